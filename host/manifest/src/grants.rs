@@ -1,0 +1,101 @@
+//! What a module may touch, as its manifest declares it.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// Templates such as `{path}` or `/etc/cron.d/{file}`, by kind. `*` means anything.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Grants {
+    pub read: Vec<String>,
+    pub write: Vec<String>,
+    pub link: Vec<String>,
+    pub run: Vec<String>,
+    pub probe: Vec<String>,
+    pub env: Vec<String>,
+    pub set_env: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum GrantKind {
+    Read,
+    Write,
+    Link,
+    Run,
+    Probe,
+    Env,
+    SetEnv,
+}
+
+/// One entry of [`Grants`].
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Grant {
+    pub kind: GrantKind,
+    pub template: String,
+}
+
+impl Grants {
+    /// Every template with its kind.
+    pub fn iter(&self) -> impl Iterator<Item = (GrantKind, &str)> {
+        [
+            (GrantKind::Read, &self.read),
+            (GrantKind::Write, &self.write),
+            (GrantKind::Link, &self.link),
+            (GrantKind::Run, &self.run),
+            (GrantKind::Probe, &self.probe),
+            (GrantKind::Env, &self.env),
+            (GrantKind::SetEnv, &self.set_env),
+        ]
+        .into_iter()
+        .flat_map(|(kind, templates)| templates.iter().map(move |text| (kind, text.as_str())))
+    }
+}
+
+impl GrantKind {
+    /// The key in the manifest.
+    pub fn key(self) -> &'static str {
+        match self {
+            GrantKind::Read => "read",
+            GrantKind::Write => "write",
+            GrantKind::Link => "link",
+            GrantKind::Run => "run",
+            GrantKind::Probe => "probe",
+            GrantKind::Env => "env",
+            GrantKind::SetEnv => "set_env",
+        }
+    }
+
+    pub fn starts_programs(self) -> bool {
+        matches!(self, GrantKind::Run | GrantKind::Probe)
+    }
+}
+
+/// The grant in plain words.
+impl fmt::Display for Grant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const POWER: &str = "a program has the login's full power";
+        let text = &self.template;
+        match (self.kind, text == "*") {
+            (GrantKind::Read, true) => write!(f, "read any file"),
+            (GrantKind::Read, false) => write!(f, "read {text} and all below it"),
+            (GrantKind::Write, true) => write!(f, "read, change and remove any file"),
+            (GrantKind::Write, false) => {
+                write!(f, "read, change and remove {text} and all below it")
+            }
+            (GrantKind::Link, true) => write!(f, "link to any file, and change it through a link"),
+            (GrantKind::Link, false) => write!(f, "link to {text}, and change it through a link"),
+            (GrantKind::Run, true) => write!(f, "run any program ({POWER})"),
+            (GrantKind::Run, false) => write!(f, "run `{text} ...` ({POWER})"),
+            (GrantKind::Probe, true) => write!(f, "run any program, in check mode too ({POWER})"),
+            (GrantKind::Probe, false) => write!(f, "run `{text} ...`, in check mode too ({POWER})"),
+            (GrantKind::Env, true) => write!(f, "read any environment variable"),
+            (GrantKind::Env, false) => write!(f, "read the environment variable {text}"),
+            (GrantKind::SetEnv, true) => write!(f, "set any environment variable of its programs"),
+            (GrantKind::SetEnv, false) => {
+                write!(f, "set the environment variable {text} of its programs")
+            }
+        }
+    }
+}

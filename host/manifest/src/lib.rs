@@ -1,0 +1,27 @@
+//! A module's arguments and grants: reading, checking and binding. This crate does no I/O.
+//!
+//! docs/manifest.md describes the format.
+
+mod bind;
+mod check;
+mod coerce;
+mod component;
+mod grants;
+mod python;
+mod schema;
+mod secrets;
+mod suggest;
+mod template;
+mod validate;
+
+pub use bind::Bound;
+pub use check::{ArgError, Checked, Target};
+pub use component::{Description, Digest, ReadError, WIT_VERSION};
+pub use grants::{Grant, GrantKind, Grants};
+pub use python::{float_repr, repr, text};
+pub use schema::{Field, MANIFEST_FORMAT, Manifest, Object, Refused, Rule, Type};
+pub use secrets::{MASK, Secrets};
+pub use suggest::nearest;
+
+/// Arguments or a result: a JSON object that keeps its order.
+pub type Map = serde_json::Map<String, serde_json::Value>;
