@@ -2,6 +2,7 @@
 //!
 //! docs/manifest.md describes the format.
 
+pub mod archive;
 mod bind;
 mod check;
 mod coerce;
