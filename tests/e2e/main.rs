@@ -1,0 +1,3 @@
+//! The built binary against a real sshd. One test binary, with a file for each topic.
+
+mod harness;

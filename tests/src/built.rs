@@ -1,0 +1,63 @@
+//! Where the things under test are. Each path is the same inside a lab.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+/// The checkout.
+pub fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .parent()
+        .expect("the package is in a workspace")
+}
+
+/// The folder of the workspace's binaries, in the profile of the running one.
+pub fn binaries() -> PathBuf {
+    let program = env::current_exe().expect("the running program has a path");
+    let mut folders = program.ancestors().skip(1);
+    folders
+        .find(|folder| !folder.ends_with("deps"))
+        .expect("it is in a folder")
+        .to_owned()
+}
+
+/// The binary that `$WEXEC` names. It is tested with the modules that it embeds.
+pub fn installed() -> Option<PathBuf> {
+    env::var_os("WEXEC").map(|path| existing(path.into()))
+}
+
+/// The binary under test.
+pub fn wexec() -> PathBuf {
+    installed().unwrap_or_else(|| existing(binaries().join("wexec")))
+}
+
+/// The archive of built-in modules, as built from source.
+pub fn builtins() -> PathBuf {
+    root().join("target/modules/builtins.bin")
+}
+
+/// The component of the built-in module `name`.
+pub fn module(name: &str) -> String {
+    component(name)
+}
+
+/// The component of the package in `tests/guests/NAME`, as an argument for `-m`.
+pub fn guest(name: &str) -> String {
+    component(&format!("guest_{}", name.replace('-', "_")))
+}
+
+fn component(stem: &str) -> String {
+    let path = root().join(format!("target/modules/wasm32-wasip2/release/{stem}.wasm"));
+    existing(path)
+        .into_os_string()
+        .into_string()
+        .expect("the checkout's path is UTF-8")
+}
+
+fn existing(path: PathBuf) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|error| {
+        panic!(
+            "{}: {error}; `cargo xtask test` builds all that the tests need",
+            path.display()
+        )
+    })
+}
