@@ -1,0 +1,36 @@
+//! SSH logins, made in process with the settings, keys and known hosts that OpenSSH would use.
+//!
+//! One [`Ssh`] serves a whole run. [`Ssh::login`] gives a [`Session`], and [`Session::exec`]
+//! starts a command on it.
+
+mod algorithms;
+mod auth;
+mod cache;
+mod channel;
+mod config;
+mod deadline;
+mod error;
+mod host_key;
+mod key_file;
+mod known_hosts;
+mod login;
+mod pattern;
+mod prompt;
+mod session;
+mod transport;
+
+pub use channel::{Channel, Tail};
+pub use error::{Error, ErrorKind};
+pub use login::{Login, Ssh};
+pub use prompt::Prompter;
+pub use session::Session;
+
+/// Property tests try the same cases on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(22),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

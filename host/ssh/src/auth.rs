@@ -1,0 +1,373 @@
+//! Proves who the user is: chooses the keys, and offers them in turn.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use russh::client::{AuthResult, Handle};
+use russh::keys::agent::AgentIdentity;
+use russh::keys::agent::client::AgentClient;
+use russh::keys::{Certificate, HashAlg, PrivateKey, PrivateKeyWithHashAlg, PublicKey};
+use russh::{MethodKind, SendError, Signer};
+use tokio::net::UnixStream;
+
+use crate::ErrorKind;
+use crate::algorithms::is_rsa;
+use crate::cache::Cache;
+use crate::config::Settings;
+use crate::deadline::Deadline;
+use crate::key_file::{self, KeyFile, Private};
+use crate::prompt::Prompts;
+use crate::session::Events;
+
+/// The keys of one run.
+#[derive(Default)]
+pub struct Keyring {
+    files: Cache<PathBuf, Arc<KeyFile>>,
+}
+
+/// One offer to the server.
+#[derive(Clone)]
+struct Offer {
+    label: String,
+    public: Option<PublicKey>,
+    certificate: Option<Certificate>,
+    holder: Holder,
+}
+
+#[derive(Clone)]
+enum Holder {
+    File(Arc<KeyFile>),
+    Agent(Arc<AgentIdentity>),
+}
+
+/// One connection's authentication.
+pub struct Authenticator<'a> {
+    handle: &'a mut Handle<Events>,
+    settings: &'a Settings,
+    prompts: &'a Prompts,
+    deadline: &'a Deadline,
+    agent: Option<AgentClient<UnixStream>>,
+    agent_keys: Option<Vec<Arc<AgentIdentity>>>,
+    /// What became of each key, for the message if none works.
+    notes: Vec<String>,
+    offered: Vec<(Option<PublicKey>, Option<Certificate>)>,
+    server_is_done: bool,
+}
+
+impl<'a> Authenticator<'a> {
+    pub fn new(
+        handle: &'a mut Handle<Events>,
+        settings: &'a Settings,
+        prompts: &'a Prompts,
+        deadline: &'a Deadline,
+    ) -> Self {
+        Self {
+            handle,
+            settings,
+            prompts,
+            deadline,
+            agent: None,
+            agent_keys: None,
+            notes: Vec::new(),
+            offered: Vec::new(),
+            server_is_done: false,
+        }
+    }
+
+    /// Keys that someone named go before the agent's, since a server allows few tries.
+    pub async fn run(mut self, keyring: &Keyring) -> Result<(), ErrorKind> {
+        let mut files = Vec::new();
+        for path in &self.settings.identity_files {
+            let read = async { Arc::new(KeyFile::read(path)) };
+            files.push(keyring.files.get(path.clone(), read).await);
+        }
+        let mut later = Vec::new();
+        for file in files {
+            let goes_first =
+                self.settings.identities_are_named || self.in_agent(&file).await.is_some();
+            if !goes_first {
+                later.push(file);
+            } else if self.try_file(file).await {
+                return Ok(());
+            }
+        }
+        if !self.settings.identities_only && self.try_agent().await {
+            return Ok(());
+        }
+        for file in later {
+            if self.try_file(file).await {
+                return Ok(());
+            }
+        }
+        if self.notes.is_empty() {
+            self.notes.push("no key was found".into());
+        }
+        Err(ErrorKind::Denied {
+            user: self.settings.user.clone(),
+            details: self.notes.join(", "),
+        })
+    }
+
+    /// The agent is contacted only when a key file is not enough.
+    async fn agent_keys(&mut self) -> Vec<Arc<AgentIdentity>> {
+        if let (None, Some(socket)) = (&self.agent_keys, &self.settings.agent) {
+            let mut keys = Vec::new();
+            if let Ok(mut agent) = AgentClient::connect_uds(socket).await {
+                if let Some(binding) = self.handle.agent_session_binding() {
+                    // Keys restricted to certain hosts need this; older agents decline it.
+                    let _ = agent.bind_session(binding, false).await;
+                }
+                keys = agent.request_identities().await.unwrap_or_default();
+                self.agent = Some(agent);
+            } else {
+                self.notes
+                    .push(format!("no agent answers at {}", socket.display()));
+            }
+            self.agent_keys = Some(keys.into_iter().map(Arc::new).collect());
+        }
+        self.agent_keys.clone().unwrap_or_default()
+    }
+
+    async fn in_agent(&mut self, file: &KeyFile) -> Option<Arc<AgentIdentity>> {
+        let public = file.public.as_ref()?;
+        let mut keys = self.agent_keys().await.into_iter();
+        keys.find(|key| key.public_key().key_data() == public.key_data())
+    }
+
+    async fn try_file(&mut self, file: Arc<KeyFile>) -> bool {
+        let label = file.path.display().to_string();
+        let in_agent = match file.private {
+            Private::Ready(_) => None,
+            _ => self.in_agent(&file).await,
+        };
+        let holder = match (in_agent, &file.private) {
+            (Some(identity), _) => Holder::Agent(identity),
+            (None, Private::Ready(_) | Private::Encrypted(_)) => Holder::File(file.clone()),
+            (None, Private::Missing) if !self.settings.identities_are_named => return false,
+            (None, Private::Missing) => return self.failed(&label, "does not exist"),
+            (None, Private::Unusable(why)) => return self.failed(&label, why),
+        };
+        let offer = Offer {
+            label,
+            public: file.public.clone(),
+            certificate: None,
+            holder,
+        };
+        self.try_with_certificates(offer, file.certificate.clone())
+            .await
+    }
+
+    async fn try_agent(&mut self) -> bool {
+        for identity in self.agent_keys().await {
+            let public = identity.public_key().into_owned();
+            let (certificate, comment) = match &*identity {
+                AgentIdentity::PublicKey { comment, .. } => (None, comment),
+                AgentIdentity::Certificate {
+                    certificate,
+                    comment,
+                } => (Some(certificate.clone()), comment),
+            };
+            let label = format!("agent key {comment:?}");
+            let offer = Offer {
+                label,
+                public: Some(public),
+                certificate,
+                holder: Holder::Agent(identity),
+            };
+            if self.try_with_certificates(offer, None).await {
+                return true;
+            }
+        }
+        false
+    }
+
+    async fn try_with_certificates(&mut self, offer: Offer, own: Option<Certificate>) -> bool {
+        let configured = self.settings.certificate_files.iter();
+        let mut certificates: Vec<_> = configured
+            .filter_map(|path| Certificate::from_openssh(&key_file::read_text(path).ok()?).ok())
+            .chain(own)
+            .collect();
+        certificates.retain(|certificate| {
+            Some(certificate.public_key()) == offer.public.as_ref().map(PublicKey::key_data)
+        });
+        for certificate in certificates {
+            let label = format!("the certificate of {}", offer.label);
+            if self
+                .try_offer(Offer {
+                    label,
+                    certificate: Some(certificate),
+                    ..offer.clone()
+                })
+                .await
+            {
+                return true;
+            }
+        }
+        self.try_offer(offer).await
+    }
+
+    async fn try_offer(&mut self, offer: Offer) -> bool {
+        let public = offer
+            .public
+            .as_ref()
+            .map(|key| PublicKey::from(key.key_data().clone()));
+        let identity = (public, offer.certificate.clone());
+        if self.server_is_done || (identity.0.is_some() && self.offered.contains(&identity)) {
+            return false;
+        }
+        self.offered.push(identity);
+        let (methods, in_part) = match self.send(&offer).await {
+            Ok(AuthResult::Success) => return true,
+            Ok(AuthResult::Failure {
+                remaining_methods,
+                partial_success,
+            }) => (remaining_methods, partial_success),
+            Err(Unsigned(why)) => return self.failed(&offer.label, why),
+        };
+        self.failed(
+            &offer.label,
+            if in_part {
+                "is not enough alone"
+            } else {
+                "was refused"
+            },
+        );
+        if !methods.contains(&MethodKind::PublicKey) {
+            self.server_is_done = true;
+            let names: Vec<&str> = methods.iter().map(Into::into).collect();
+            self.notes.push(match names[..] {
+                [] => "then the server hung up".into(),
+                _ => format!(
+                    "the server asks for {}, which is not supported",
+                    names.join(" or ")
+                ),
+            });
+        }
+        false
+    }
+
+    async fn send(&mut self, offer: &Offer) -> Result<AuthResult, Unsigned> {
+        let file = match &offer.holder {
+            Holder::Agent(identity) => return self.query(offer, Some(identity)).await,
+            Holder::File(file) => file,
+        };
+        let key = match &file.private {
+            Private::Ready(key) => Some(key.clone()),
+            Private::Encrypted(encrypted) if let Some(outcome) = encrypted.outcome() => outcome,
+            Private::Encrypted(encrypted) if self.settings.may_prompt => {
+                // Nobody is asked for the passphrase of a key that the server would refuse.
+                if offer.public.is_some()
+                    && let Ok(refusal) = self.query(offer, None).await
+                {
+                    return Ok(refusal);
+                }
+                self.deadline
+                    .paused(encrypted.unlock(&file.path, self.prompts))
+                    .await
+            }
+            _ => None,
+        };
+        self.sign(
+            key.ok_or(Unsigned("needs its passphrase"))?,
+            offer.certificate.clone(),
+        )
+        .await
+    }
+
+    /// A plain key is signed with at once, which saves the round trip of asking first.
+    async fn sign(
+        &mut self,
+        key: Arc<PrivateKey>,
+        certificate: Option<Certificate>,
+    ) -> Result<AuthResult, Unsigned> {
+        let hash = self
+            .hash_for(key.public_key(), certificate.is_some())
+            .await?;
+        let (user, key) = (&self.settings.user, PrivateKeyWithHashAlg::new(key, hash));
+        let result = match certificate {
+            Some(certificate) => {
+                self.handle
+                    .authenticate_openssh_cert(user, key, certificate)
+                    .await
+            }
+            None => self.handle.authenticate_publickey_direct(user, key).await,
+        };
+        result.map_err(|_| SendError {}.into())
+    }
+
+    /// Asks whether the server takes the key, and if so has the agent sign as `identity`.
+    async fn query(
+        &mut self,
+        offer: &Offer,
+        identity: Option<&AgentIdentity>,
+    ) -> Result<AuthResult, Unsigned> {
+        let public = offer.public.clone().ok_or(Unsigned("has no public key"))?;
+        let hash = self.hash_for(&public, offer.certificate.is_some()).await?;
+        let mut signer = AgentSigner {
+            agent: self.agent.as_mut().zip(identity),
+        };
+        let user = &self.settings.user;
+        match offer.certificate.clone() {
+            Some(certificate) => {
+                self.handle
+                    .authenticate_certificate_with(user, certificate, hash, &mut signer)
+                    .await
+            }
+            None => {
+                self.handle
+                    .authenticate_publickey_with(user, public, hash, &mut signer)
+                    .await
+            }
+        }
+    }
+
+    async fn hash_for(
+        &mut self,
+        key: &PublicKey,
+        certified: bool,
+    ) -> Result<Option<HashAlg>, Unsigned> {
+        let allowed = &self.settings.algorithms;
+        let hash = if is_rsa(&key.algorithm()) {
+            let best = self.handle.best_supported_rsa_hash().await;
+            allowed.rsa_hash(best.ok().flatten().flatten(), certified)
+        } else {
+            allowed
+                .allows_user_key(&key.algorithm(), certified)
+                .then_some(None)
+        };
+        hash.ok_or(Unsigned("is ruled out by PubkeyAcceptedAlgorithms"))
+    }
+
+    fn failed(&mut self, label: &str, why: &str) -> bool {
+        self.notes.push(format!("{label} {why}"));
+        false
+    }
+}
+
+/// Why a key gave no signature.
+struct Unsigned(&'static str);
+
+impl From<SendError> for Unsigned {
+    fn from(_: SendError) -> Self {
+        Self("was not offered because the server hung up")
+    }
+}
+
+struct AgentSigner<'a> {
+    agent: Option<(&'a mut AgentClient<UnixStream>, &'a AgentIdentity)>,
+}
+
+impl Signer for AgentSigner<'_> {
+    type Error = Unsigned;
+
+    async fn auth_sign(
+        &mut self,
+        _: &AgentIdentity,
+        hash: Option<HashAlg>,
+        data: Vec<u8>,
+    ) -> Result<Vec<u8>, Unsigned> {
+        let (agent, identity) = self.agent.as_mut().ok_or(Unsigned("is locked"))?;
+        let signed = agent.sign_request(identity, hash, data).await;
+        signed.map_err(|_| Unsigned("was withheld by the agent"))
+    }
+}

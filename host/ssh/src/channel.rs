@@ -1,0 +1,145 @@
+//! The streams of one command.
+
+use std::collections::VecDeque;
+use std::io;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use russh::client::Msg;
+use russh::{ChannelMsg, ChannelReadHalf, ChannelWriteHalf};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio_util::sync::CancellationToken;
+
+use crate::session::Link;
+use crate::transport::Severable;
+
+const TAIL_BYTES: usize = 4096;
+
+/// A running command.
+pub struct Channel {
+    /// Ends when the command has ended, and fails if the connection is lost first. Keep reading
+    /// it: that is what collects `stderr` and lets the server send more. Dropping it closes the
+    /// channel.
+    pub stdout: Pin<Box<dyn AsyncRead + Send>>,
+    /// `shutdown` sends end of file. Writes fail once the command has ended.
+    pub stdin: Pin<Box<dyn AsyncWrite + Send>>,
+    /// Complete once `stdout` has ended.
+    pub stderr: Tail,
+}
+
+impl Channel {
+    pub(crate) fn new(
+        channel: russh::Channel<Msg>,
+        closed: CancellationToken,
+        link: Arc<Link>,
+    ) -> Self {
+        let (messages, control) = channel.split();
+        let stdin = Box::pin(Severable::new(Box::pin(control.make_writer()), closed));
+        let stderr = Tail::default();
+        let stdout = Box::pin(Stdout {
+            messages,
+            control: Some(control),
+            unread: Bytes::new(),
+            stderr: stderr.clone(),
+            link,
+        });
+        Self {
+            stdout,
+            stdin,
+            stderr,
+        }
+    }
+}
+
+/// The last 4 KiB of a stream. Clones share them.
+#[derive(Debug, Clone, Default)]
+pub struct Tail(Arc<Mutex<VecDeque<u8>>>);
+
+impl Tail {
+    pub fn push(&self, bytes: &[u8]) {
+        let bytes = &bytes[bytes.len().saturating_sub(TAIL_BYTES)..];
+        let mut kept = self.0.lock();
+        let excess = (kept.len() + bytes.len()).saturating_sub(TAIL_BYTES);
+        kept.drain(..excess);
+        kept.extend(bytes);
+    }
+
+    /// As the peer sent it: escape it before showing it.
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(self.0.lock().make_contiguous()).into_owned()
+    }
+}
+
+/// Takes messages straight from the session's queue, with no task in between.
+struct Stdout {
+    messages: ChannelReadHalf,
+    /// `None` once the server has closed the channel.
+    control: Option<ChannelWriteHalf<Msg>>,
+    unread: Bytes,
+    stderr: Tail,
+    link: Arc<Link>,
+}
+
+impl AsyncRead for Stdout {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context,
+        buf: &mut ReadBuf,
+    ) -> Poll<io::Result<()>> {
+        while self.unread.is_empty() && self.control.is_some() {
+            let message = ready!(pin!(self.messages.wait()).poll(cx));
+            match message {
+                Some(ChannelMsg::Data { data }) => self.unread = data,
+                Some(ChannelMsg::ExtendedData { data, .. }) => self.stderr.push(&data),
+                Some(ChannelMsg::Close) => self.control = None,
+                Some(ChannelMsg::Failure) => {
+                    return Poll::Ready(Err(io::Error::other(
+                        "the server refused to run a command",
+                    )));
+                }
+                Some(_) => {}
+                None => {
+                    let why = self.link.why_lost();
+                    return Poll::Ready(Err(io::Error::new(io::ErrorKind::ConnectionAborted, why)));
+                }
+            }
+        }
+        let length = self.unread.len().min(buf.remaining());
+        buf.put_slice(&self.unread.split_to(length));
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl Drop for Stdout {
+    fn drop(&mut self) {
+        if let (Some(control), Ok(runtime)) =
+            (self.control.take(), tokio::runtime::Handle::try_current())
+        {
+            self.link.channel_closed(control.id());
+            runtime.spawn(async move { control.close().await });
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+        #[test]
+        fn a_tail_is_the_end_of_all_that_was_pushed(lengths in prop::collection::vec(0..6000usize, 0..6)) {
+            let (tail, mut all) = (Tail::default(), String::new());
+            for (index, length) in lengths.into_iter().enumerate() {
+                let piece = index.to_string().repeat(length);
+                tail.push(piece.as_bytes());
+                all += &piece;
+            }
+            prop_assert_eq!(tail.text(), &all[all.len().saturating_sub(TAIL_BYTES)..]);
+        }
+    }
+}

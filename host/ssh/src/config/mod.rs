@@ -1,0 +1,156 @@
+//! Finds each host's settings, by asking `ssh -G` as seldom as is safe.
+
+mod account;
+mod command_line;
+mod outline;
+mod settings;
+
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use tokio::process::Command;
+use tokio::sync::Semaphore;
+
+use crate::cache::Cache;
+use crate::{ErrorKind, Login};
+use account::Account;
+use outline::{Forecast, Outline};
+use settings::Answer;
+pub use settings::{Family, Settings, UnknownKeys};
+
+/// Long enough for a `Match exec` that has a person sign in.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(120);
+const PROCESSES_AT_ONCE: usize = 16;
+
+/// A login as `ssh -G` sees it, with the host's class in place of its name where it has one.
+type Question = (Login, Option<Vec<usize>>);
+
+pub struct Resolver {
+    account: LazyLock<Account>,
+    ssh: LazyLock<Option<PathBuf>>,
+    outlines: Cache<Vec<String>, Option<Arc<Outline>>>,
+    answers: Cache<Question, Result<Arc<Answer>, ErrorKind>>,
+    processes: Semaphore,
+}
+
+/// A checked login whose settings are yet to be looked up.
+pub struct Query {
+    login: Login,
+    forecast: Forecast,
+}
+
+impl Query {
+    /// Where the connection will go, if that is certain before ssh has answered.
+    pub fn address(&self) -> Option<(&str, u16)> {
+        let configured = self.forecast.direct_port?;
+        Some((&self.login.host, self.login.port.unwrap_or(configured)))
+    }
+}
+
+impl Resolver {
+    pub fn new() -> Self {
+        Self {
+            account: LazyLock::new(Account::current),
+            ssh: LazyLock::new(find_ssh),
+            outlines: Cache::default(),
+            answers: Cache::default(),
+            processes: Semaphore::new(PROCESSES_AT_ONCE),
+        }
+    }
+
+    pub async fn query(&self, login: &Login) -> Result<Query, ErrorKind> {
+        let login = command_line::checked(login)?;
+        let flags = command_line::flags(&login.ssh_args)?;
+        // A wrapper, or a build with another prefix, may read files that the outline does not.
+        let standard =
+            |ssh: &Path| ssh == Path::new("/usr/bin/ssh") || ssh == Path::new("/bin/ssh");
+        let read = async {
+            self.ssh.as_deref().filter(|ssh| standard(ssh))?;
+            Outline::read(&flags, &self.account).map(Arc::new)
+        };
+        let outline = self.outlines.get(login.ssh_args.clone(), read).await;
+        let forecast = outline
+            .map(|outline| outline.forecast(&login.host))
+            .unwrap_or_default();
+        Ok(Query { login, forecast })
+    }
+
+    pub async fn settings(&self, Query { login, forecast }: &Query) -> Result<Settings, ErrorKind> {
+        let Some(ssh) = self.ssh.as_deref() else {
+            self.check_nothing_is_configured(login)?;
+            return Settings::new(&Answer::default(), login, &self.account);
+        };
+        let shared = forecast.class.is_some();
+        let key = Login {
+            port: login.port,
+            user: login.user.clone(),
+            ssh_args: login.ssh_args.clone(),
+            ..Login::new(if shared { "" } else { &login.host })
+        };
+        let ask = async {
+            let mut answer = self.ask(ssh, login).await?;
+            if shared {
+                answer.forget_hostname();
+            }
+            Ok(Arc::new(answer))
+        };
+        let answer = self.answers.get((key, forecast.class.clone()), ask).await?;
+        Settings::new(&answer, login, &self.account)
+    }
+
+    fn check_nothing_is_configured(&self, login: &Login) -> Result<(), ErrorKind> {
+        let file = self.account.expand_tilde("~/.ssh/config");
+        let unread = match login.ssh_args.first() {
+            Some(arg) => format!("the SSH argument {arg}"),
+            None if std::fs::metadata(&file).is_ok_and(|file| file.len() > 0) => file,
+            None => return Ok(()),
+        };
+        Err(ErrorKind::Settings(format!(
+            "reading {unread} needs the ssh program, which is not on PATH; install the OpenSSH client"
+        )))
+    }
+
+    async fn ask(&self, ssh: &Path, login: &Login) -> Result<Answer, ErrorKind> {
+        let failed = |why: &str| {
+            ErrorKind::Settings(format!(
+                "`ssh -G` failed ({why}); correct the SSH configuration or arguments"
+            ))
+        };
+        let mut command = Command::new(ssh);
+        command
+            .args(["-G", "-T"])
+            .stdin(Stdio::null())
+            .kill_on_drop(true);
+        if let Some(user) = &login.user {
+            command.args(["-l", user]);
+        }
+        if let Some(port) = login.port {
+            command.args(["-p", &port.to_string()]);
+        }
+        command.args(&login.ssh_args).args(["--", &login.host]);
+
+        let _permit = self.processes.acquire().await;
+        let output = tokio::time::timeout(ANSWER_TIMEOUT, command.output())
+            .await
+            .map_err(|_| failed("it did not finish"))?
+            .map_err(|error| failed(&error.to_string()))?;
+        let answer = Answer::parse(&String::from_utf8_lossy(&output.stdout));
+        if !output.status.success() || !answer.has_hostname() {
+            let complaint = String::from_utf8_lossy(&output.stderr);
+            return Err(failed(
+                &complaint.lines().take(3).collect::<Vec<_>>().join("; "),
+            ));
+        }
+        Ok(answer)
+    }
+}
+
+fn find_ssh() -> Option<PathBuf> {
+    std::env::split_paths(&std::env::var_os("PATH")?)
+        .map(|folder| folder.join("ssh"))
+        .find(|file| {
+            file.is_file() && rustix::fs::access(file, rustix::fs::Access::EXEC_OK).is_ok()
+        })
+}

@@ -1,0 +1,368 @@
+//! The output of `ssh -G`, and what it means for one login.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::account::Account;
+use crate::algorithms::Allowed;
+use crate::{ErrorKind, Login, pattern};
+
+/// Settings that decide where a login goes or whom it trusts, and that are not implemented.
+const UNSUPPORTED: [&str; 9] = [
+    "ProxyJump",
+    "ProxyCommand",
+    "BindAddress",
+    "BindInterface",
+    "KnownHostsCommand",
+    "RevokedHostKeys",
+    "PKCS11Provider",
+    "RemoteCommand",
+    "ForwardAgent",
+];
+const DEFAULT_KEYS: [&str; 3] = ["~/.ssh/id_rsa", "~/.ssh/id_ecdsa", "~/.ssh/id_ed25519"];
+const DEFAULT_CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const DEFAULT_KEEPALIVE: Duration = Duration::from_secs(15);
+
+/// The values of each keyword. An empty answer stands for OpenSSH's defaults.
+#[derive(Default)]
+pub struct Answer(HashMap<String, Vec<String>>);
+
+impl Answer {
+    pub fn parse(text: &str) -> Self {
+        let mut answer = Self::default();
+        for (keyword, value) in text.lines().filter_map(|line| line.split_once(' ')) {
+            answer
+                .0
+                .entry(keyword.to_owned())
+                .or_default()
+                .push(value.to_owned());
+        }
+        answer
+    }
+
+    pub fn has_hostname(&self) -> bool {
+        self.get("hostname").is_some()
+    }
+
+    pub fn forget_hostname(&mut self) {
+        self.0.remove("hostname");
+    }
+
+    fn all(&self, keyword: &str) -> impl Iterator<Item = &str> {
+        self.0
+            .get(keyword)
+            .into_iter()
+            .flatten()
+            .map(String::as_str)
+    }
+
+    fn get(&self, keyword: &str) -> Option<&str> {
+        self.all(keyword).next()
+    }
+
+    fn is_on(&self, keyword: &str) -> bool {
+        self.get(keyword)
+            .is_some_and(|value| !["no", "false", "none"].contains(&value))
+    }
+
+    fn number<T: std::str::FromStr>(&self, keyword: &str) -> Option<T> {
+        self.get(keyword)?.parse().ok()
+    }
+
+    fn seconds(&self, keyword: &str) -> Option<Duration> {
+        self.number(keyword)
+            .filter(|&seconds| seconds > 0)
+            .map(Duration::from_secs)
+    }
+
+    fn refuse_unsupported(&self) -> Result<(), ErrorKind> {
+        if let Some(name) = UNSUPPORTED
+            .iter()
+            .find(|name| self.is_on(&name.to_lowercase()))
+        {
+            return Err(ErrorKind::Unsupported(name));
+        }
+        if matches!(self.get("pubkeyauthentication"), Some("no" | "false")) {
+            return Err(ErrorKind::Unsupported("PubkeyAuthentication=no"));
+        }
+        if self
+            .get("preferredauthentications")
+            .is_some_and(|list| !list.contains("publickey"))
+        {
+            return Err(ErrorKind::Unsupported(
+                "PreferredAuthentications without publickey",
+            ));
+        }
+        Ok(())
+    }
+
+    /// What `SendEnv` and `SetEnv` ask to pass on; of two values for a name, the later wins.
+    fn environment(&self) -> Vec<(String, String)> {
+        let wanted = |name: &str| self.all("sendenv").any(|glob| pattern::matches(glob, name));
+        let set = self.all("setenv").filter_map(|pair| pair.split_once('='));
+        std::env::vars_os()
+            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+            .filter(|(name, _)| wanted(name))
+            .chain(set.map(|(name, value)| (name.to_owned(), value.to_owned())))
+            .collect()
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Family {
+    Any,
+    V4,
+    V6,
+}
+
+/// What to do about a host that known_hosts does not list.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum UnknownKeys {
+    Refuse,
+    Ask,
+    Accept,
+}
+
+pub struct Settings {
+    pub hostname: String,
+    pub port: u16,
+    pub family: Family,
+    pub user: String,
+    pub connect_timeout: Duration,
+    pub keepalive_interval: Duration,
+    pub keepalive_count: u16,
+    pub algorithms: Allowed,
+    pub environment: Vec<(String, String)>,
+    pub may_prompt: bool,
+
+    pub identity_files: Vec<PathBuf>,
+    /// Whether someone chose `identity_files`, as opposed to their being OpenSSH's defaults.
+    pub identities_are_named: bool,
+    pub identities_only: bool,
+    pub certificate_files: Vec<PathBuf>,
+    pub agent: Option<PathBuf>,
+
+    pub host_key_alias: Option<String>,
+    pub user_known_hosts: Vec<PathBuf>,
+    pub global_known_hosts: Vec<PathBuf>,
+    pub unknown_keys: UnknownKeys,
+    pub hash_known_hosts: bool,
+    pub trust_loopback: bool,
+    pub required_rsa_size: u32,
+}
+
+impl Settings {
+    pub fn new(answer: &Answer, login: &Login, account: &Account) -> Result<Self, ErrorKind> {
+        answer.refuse_unsupported()?;
+        let hostname = answer
+            .get("hostname")
+            .map_or_else(|| login.host.to_lowercase(), String::from);
+        let port = login.port.or(answer.number("port")).unwrap_or(22);
+        let user = login
+            .user
+            .as_deref()
+            .or(answer.get("user"))
+            .unwrap_or(&account.name);
+        let alias = answer.get("hostkeyalias");
+        let may_prompt = !answer.is_on("batchmode");
+
+        let local_host = rustix::system::uname()
+            .nodename()
+            .to_string_lossy()
+            .into_owned();
+        let tokens = [
+            ('%', "%"),
+            ('d', &account.home),
+            ('h', &hostname),
+            ('i', &rustix::process::getuid().as_raw().to_string()),
+            ('k', alias.unwrap_or(&login.host)),
+            ('L', local_host.split('.').next().unwrap_or_default()),
+            ('l', &local_host),
+            ('n', &login.host),
+            ('p', &port.to_string()),
+            ('r', user),
+            ('u', &account.name),
+        ];
+        let expand = |path: &str| {
+            expand_tokens(path, &tokens).map(|path| PathBuf::from(account.expand_tilde(&path)))
+        };
+        let files = |keyword, default| file_list(answer.get(keyword).unwrap_or(default), account);
+
+        let mut configured: Vec<&str> = answer.all("identityfile").collect();
+        if configured.is_empty() {
+            configured.extend(DEFAULT_KEYS);
+        }
+        let only_defaults = DEFAULT_KEYS.iter().all(|key| configured.contains(key))
+            && configured.iter().all(|key| key.starts_with("~/.ssh/id_"));
+        let given = login.identity_files.iter();
+        let mut identity_files: Vec<PathBuf> = given
+            .map(|path| {
+                path.to_str()
+                    .map_or_else(|| path.clone(), |path| account.expand_tilde(path).into())
+            })
+            .collect();
+        if identity_files.is_empty() || !only_defaults {
+            for path in configured.into_iter().filter(|&path| path != "none") {
+                identity_files.push(expand(path)?);
+            }
+        }
+
+        Ok(Self {
+            port,
+            family: match answer.get("addressfamily") {
+                Some("inet") => Family::V4,
+                Some("inet6") => Family::V6,
+                _ => Family::Any,
+            },
+            user: user.to_owned(),
+            connect_timeout: (login.connect_timeout.filter(|limit| !limit.is_zero()))
+                .or(answer.seconds("connecttimeout"))
+                .unwrap_or(DEFAULT_CONNECT_TIMEOUT),
+            keepalive_interval: answer
+                .seconds("serveraliveinterval")
+                .unwrap_or(DEFAULT_KEEPALIVE),
+            keepalive_count: answer.number("serveralivecountmax").unwrap_or(3).max(1),
+            algorithms: Allowed::new(|keyword| answer.get(keyword))?,
+            environment: answer.environment(),
+            may_prompt,
+            identity_files,
+            identities_are_named: !login.identity_files.is_empty() || !only_defaults,
+            identities_only: answer.is_on("identitiesonly"),
+            certificate_files: answer
+                .all("certificatefile")
+                .map(expand)
+                .collect::<Result<_, _>>()?,
+            agent: match answer.get("identityagent").unwrap_or("SSH_AUTH_SOCK") {
+                "none" => None,
+                "SSH_AUTH_SOCK" => std::env::var_os("SSH_AUTH_SOCK").map(PathBuf::from),
+                name if name.starts_with('$') && !name.starts_with("${") => {
+                    std::env::var_os(&name[1..]).map(PathBuf::from)
+                }
+                path => Some(expand(path)?),
+            },
+            host_key_alias: alias.map(String::from),
+            user_known_hosts: files(
+                "userknownhostsfile",
+                "~/.ssh/known_hosts ~/.ssh/known_hosts2",
+            ),
+            global_known_hosts: files(
+                "globalknownhostsfile",
+                "/etc/ssh/ssh_known_hosts /etc/ssh/ssh_known_hosts2",
+            ),
+            unknown_keys: match answer.get("stricthostkeychecking").unwrap_or("ask") {
+                _ if login.host_key_checking == Some(false) => UnknownKeys::Accept,
+                "false" | "no" | "off" | "accept-new" => UnknownKeys::Accept,
+                "ask" if may_prompt => UnknownKeys::Ask,
+                _ => UnknownKeys::Refuse,
+            },
+            hash_known_hosts: answer.is_on("hashknownhosts"),
+            trust_loopback: answer.is_on("nohostauthenticationforlocalhost"),
+            required_rsa_size: answer.number("requiredrsasize").unwrap_or(1024),
+            hostname: hostname.clone(),
+        })
+    }
+}
+
+/// ssh prints these lists unquoted, so a relative word after an absolute path continues it.
+fn file_list(list: &str, account: &Account) -> Vec<PathBuf> {
+    let mut files: Vec<String> = Vec::new();
+    for word in list.split(' ').filter(|_| list != "none") {
+        match files.last_mut() {
+            Some(file) if file.starts_with('/') && !word.starts_with(['/', '~']) => {
+                *file += &format!(" {word}")
+            }
+            _ => files.push(account.expand_tilde(word)),
+        }
+    }
+    files.into_iter().map(PathBuf::from).collect()
+}
+
+/// Fills in `%h` and its kin, and `${NAME}` from the environment.
+fn expand_tokens(path: &str, tokens: &[(char, &str)]) -> Result<String, ErrorKind> {
+    let unknown = |what: &str| {
+        ErrorKind::Settings(format!(
+            "cannot expand {what} in the SSH setting {path:?}; write the path out"
+        ))
+    };
+    let mut expanded = String::new();
+    let mut rest = path.chars();
+    while let Some(c) = rest.next() {
+        if c == '%' {
+            let letter = rest.next().unwrap_or(' ');
+            let token = tokens.iter().find(|(name, _)| *name == letter);
+            expanded += token.ok_or_else(|| unknown(&format!("%{letter}")))?.1;
+        } else if c == '$' && rest.as_str().starts_with('{') {
+            let name: String = rest.by_ref().skip(1).take_while(|&c| c != '}').collect();
+            expanded += &std::env::var(&name).map_err(|_| unknown(&format!("${{{name}}}")))?;
+        } else {
+            expanded.push(c);
+        }
+    }
+    Ok(expanded)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    fn settings(answer: &str, login: &Login) -> Result<Settings, ErrorKind> {
+        let account = Account {
+            name: "ann".into(),
+            home: "/home/ann".into(),
+        };
+        Settings::new(&Answer::parse(answer), login, &account)
+    }
+
+    #[test]
+    fn defaults_stand_in_for_a_missing_ssh() {
+        let settings = settings("", &Login::new("Web")).unwrap();
+        assert_eq!(
+            (&*settings.hostname, settings.port, &*settings.user),
+            ("web", 22, "ann")
+        );
+        assert_eq!(
+            settings.user_known_hosts[0],
+            PathBuf::from("/home/ann/.ssh/known_hosts")
+        );
+        assert_eq!(settings.unknown_keys, UnknownKeys::Ask);
+        assert!(!settings.identities_are_named);
+    }
+
+    #[test]
+    fn paths_are_expanded_for_the_host() {
+        let answer =
+            "hostname real\nuser bob\nidentityfile ~/%r@%h:%p-%n%%\nuserknownhostsfile /a b/c /d\n";
+        let login = Login {
+            identity_files: vec!["/100%".into()],
+            ..Login::new("web")
+        };
+        let settings = settings(answer, &login).unwrap();
+        assert_eq!(
+            settings.identity_files,
+            ["/100%", "/home/ann/bob@real:22-web%"].map(PathBuf::from)
+        );
+        assert_eq!(
+            settings.user_known_hosts,
+            ["/a b/c", "/d"].map(PathBuf::from)
+        );
+    }
+
+    #[test]
+    fn an_unsupported_setting_is_refused_by_name() {
+        for name in UNSUPPORTED {
+            let refusal = settings(&format!("{} x", name.to_lowercase()), &Login::new("web"));
+            assert!(refusal.err().unwrap().to_string().contains(name));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+        #[test]
+        fn a_token_s_value_is_not_expanded_again(value in "[%h${}aé]{0,8}", text in "[a/é ]{0,8}") {
+            let expanded = expand_tokens(&format!("{text}%h{text}"), &[('h', &value)]).unwrap();
+            prop_assert_eq!(expanded, format!("{text}{value}{text}"));
+        }
+    }
+}

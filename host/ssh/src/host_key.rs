@@ -1,0 +1,223 @@
+//! Decides whether a server is the host that was meant.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::UNIX_EPOCH;
+
+use parking_lot::RwLock;
+use russh::Preferred;
+use russh::keys::{Certificate, HashAlg, PublicKey, PublicKeyOrCertificate};
+
+use crate::ErrorKind;
+use crate::cache::Cache;
+use crate::config::{Settings, UnknownKeys};
+use crate::deadline::Deadline;
+use crate::known_hosts::{Entry, KnownHosts, Marker};
+use crate::prompt::Prompts;
+
+type SharedFile = Arc<RwLock<KnownHosts>>;
+
+/// What the logins of one run know about host keys.
+#[derive(Default)]
+pub struct Trust {
+    files: Cache<PathBuf, SharedFile>,
+    /// By name and fingerprint, so that a question is put once.
+    answers: Cache<(String, String), bool>,
+}
+
+/// Checks the key of one host.
+pub struct Verifier {
+    settings: Arc<Settings>,
+    trust: Arc<Trust>,
+    prompts: Arc<Prompts>,
+    files: Vec<SharedFile>,
+    /// The host's name as in certificates: without the port.
+    bare_name: String,
+    name: String,
+    entries: Vec<Entry>,
+}
+
+impl Verifier {
+    pub async fn new(settings: Arc<Settings>, trust: Arc<Trust>, prompts: Arc<Prompts>) -> Self {
+        let mut files = Vec::new();
+        for path in settings
+            .user_known_hosts
+            .iter()
+            .chain(&settings.global_known_hosts)
+        {
+            let read = async { Arc::new(RwLock::new(KnownHosts::read(path))) };
+            files.push(trust.files.get(path.clone(), read).await);
+        }
+        let bare_name = settings
+            .host_key_alias
+            .as_ref()
+            .unwrap_or(&settings.hostname)
+            .to_lowercase();
+        let name = match (settings.port, &settings.host_key_alias) {
+            (22, _) | (_, Some(_)) => bare_name.clone(),
+            (port, None) => format!("[{bare_name}]:{port}"),
+        };
+        let mut entries = lookup(&files, &name);
+        if name != bare_name && marked(&entries, Marker::None).next().is_none() {
+            entries.extend(
+                lookup(&files, &bare_name)
+                    .into_iter()
+                    .map(Entry::for_another_port),
+            );
+        }
+        Self {
+            settings,
+            trust,
+            prompts,
+            files,
+            bare_name,
+            name,
+            entries,
+        }
+    }
+
+    pub fn offer(&self) -> Preferred {
+        let plain =
+            marked(&self.entries, Marker::None).chain(marked(&self.entries, Marker::OtherPort));
+        let known: Vec<_> = plain
+            .filter_map(|entry| Some(entry.key.as_ref()?.algorithm()))
+            .collect();
+        let has_authority = marked(&self.entries, Marker::Authority).next().is_some();
+        self.settings.algorithms.offer(&known, has_authority)
+    }
+
+    pub async fn verify(
+        &self,
+        shown: &PublicKeyOrCertificate,
+        deadline: &Deadline,
+    ) -> Result<(), ErrorKind> {
+        let key = shown.public_key();
+        let required = self.settings.required_rsa_size;
+        if key
+            .key_data()
+            .rsa()
+            .is_some_and(|rsa| rsa.key_size() < required)
+        {
+            return Err(ErrorKind::WeakHostKey(required));
+        }
+        refuse_revoked(&self.entries, &key)?;
+        if let PublicKeyOrCertificate::Certificate(certificate) = shown
+            && self.is_certified(certificate)?
+        {
+            return Ok(());
+        }
+        if self.is_known(&self.entries, &key)? {
+            return Ok(());
+        }
+        let accepted = match self.settings.unknown_keys {
+            UnknownKeys::Accept => true,
+            UnknownKeys::Ask => self.ask(&key, deadline).await,
+            UnknownKeys::Refuse => false,
+        };
+        if accepted {
+            return self.record(&key);
+        }
+        let file = self.settings.user_known_hosts.first();
+        Err(ErrorKind::UnknownHostKey {
+            key: describe(&key),
+            file: file.map_or("a UserKnownHostsFile".into(), |file| {
+                file.display().to_string()
+            }),
+        })
+    }
+
+    /// Fails if the host is known by other keys only.
+    fn is_known(&self, entries: &[Entry], key: &PublicKey) -> Result<bool, ErrorKind> {
+        if [Marker::None, Marker::OtherPort]
+            .iter()
+            .any(|&marker| find(entries, marker, key).is_some())
+        {
+            return Ok(true);
+        }
+        match marked(entries, Marker::None).last() {
+            None => Ok(false),
+            Some(old) => Err(ErrorKind::ChangedHostKey {
+                key: describe(key),
+                place: old.place.clone(),
+                name: self.name.clone(),
+            }),
+        }
+    }
+
+    fn is_certified(&self, certificate: &Certificate) -> Result<bool, ErrorKind> {
+        let authority = PublicKey::from(certificate.signature_key().clone());
+        refuse_revoked(&self.entries, &authority)?;
+        let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        Ok(find(&self.entries, Marker::Authority, &authority).is_some()
+            && certificate.cert_type().is_host()
+            && certificate.critical_options().is_empty()
+            && certificate.valid_principals().contains(&self.bare_name)
+            && self
+                .settings
+                .algorithms
+                .allows_authority(&certificate.signature().algorithm())
+            && certificate
+                .validate_at(now, [&authority.fingerprint(HashAlg::Sha256)])
+                .is_ok())
+    }
+
+    async fn ask(&self, key: &PublicKey, deadline: &Deadline) -> bool {
+        let (name, algorithm) = (self.name.clone(), key.algorithm());
+        let fingerprint = key.fingerprint(HashAlg::Sha256).to_string();
+        let question = (name.clone(), fingerprint.clone());
+        if let Some(answer) = self.trust.answers.peek(&question) {
+            return answer;
+        }
+        let ask = async {
+            let turn = self.prompts.turn().await;
+            turn.ask(move |prompter| {
+                prompter.accept_host_key(&name, algorithm.as_str(), &fingerprint)
+            })
+            .await
+        };
+        deadline.paused(self.trust.answers.get(question, ask)).await
+    }
+
+    fn record(&self, key: &PublicKey) -> Result<(), ErrorKind> {
+        let path = self.settings.user_known_hosts.first();
+        if path.is_none_or(|path| path.as_os_str() == "/dev/null") {
+            return Ok(());
+        }
+        let mut file = self.files[0].write();
+        // Another login may have recorded a key for this name meanwhile.
+        if !self.is_known(&file.lookup(&self.name), key)? {
+            // As with OpenSSH, a file that cannot be written does not stop the login.
+            let _ = file.add(&self.name, key, self.settings.hash_known_hosts);
+        }
+        Ok(())
+    }
+}
+
+fn lookup(files: &[SharedFile], name: &str) -> Vec<Entry> {
+    files
+        .iter()
+        .flat_map(|file| file.read().lookup(name))
+        .collect()
+}
+
+fn marked(entries: &[Entry], marker: Marker) -> impl Iterator<Item = &Entry> {
+    entries.iter().filter(move |entry| entry.marker == marker)
+}
+
+fn find<'a>(entries: &'a [Entry], marker: Marker, key: &PublicKey) -> Option<&'a Entry> {
+    marked(entries, marker)
+        .find(|entry| entry.key.as_ref().map(PublicKey::key_data) == Some(key.key_data()))
+}
+
+fn refuse_revoked(entries: &[Entry], key: &PublicKey) -> Result<(), ErrorKind> {
+    find(entries, Marker::Revoked, key).map_or(Ok(()), |entry| {
+        Err(ErrorKind::RevokedHostKey {
+            key: describe(key),
+            place: entry.place.clone(),
+        })
+    })
+}
+
+fn describe(key: &PublicKey) -> String {
+    format!("{} {}", key.algorithm(), key.fingerprint(HashAlg::Sha256))
+}

@@ -1,0 +1,48 @@
+//! Questions for the person who runs the program.
+
+use std::sync::Arc;
+
+use tokio::sync::{Mutex, OwnedMutexGuard};
+
+/// Answers the questions that a login may raise. The methods may block: they are called on a
+/// blocking thread, one question at a time. By default each refuses.
+pub trait Prompter: Send + Sync {
+    /// Whether to trust, and record, the key of a host that is not yet known.
+    fn accept_host_key(&self, _host: &str, _algorithm: &str, _fingerprint: &str) -> bool {
+        false
+    }
+
+    /// A passphrase, read without echo.
+    fn secret(&self, _prompt: &str) -> Option<String> {
+        None
+    }
+}
+
+/// The queue in front of a [`Prompter`].
+pub(crate) struct Prompts(Arc<Mutex<Arc<dyn Prompter>>>);
+
+/// The right to ask. Others wait until it is dropped, and so see what came of the answer.
+pub(crate) struct Turn(Arc<OwnedMutexGuard<Arc<dyn Prompter>>>);
+
+impl Prompts {
+    pub fn new(prompter: Arc<dyn Prompter>) -> Self {
+        Self(Arc::new(Mutex::new(prompter)))
+    }
+
+    pub async fn turn(&self) -> Turn {
+        Turn(Arc::new(self.0.clone().lock_owned().await))
+    }
+}
+
+impl Turn {
+    /// Gives the default, a refusal, if the prompter panics.
+    pub async fn ask<T: Default + Send + 'static>(
+        &self,
+        question: impl FnOnce(&dyn Prompter) -> T + Send + 'static,
+    ) -> T {
+        // The thread shares the turn, so that it lasts even if the login is cancelled.
+        let prompter = self.0.clone();
+        let answer = tokio::task::spawn_blocking(move || question(&***prompter));
+        answer.await.unwrap_or_default()
+    }
+}

@@ -1,0 +1,191 @@
+//! A connection that is logged in.
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use russh::client::{self, DisconnectReason, Handle, Msg};
+use russh::keys::PublicKeyOrCertificate;
+use russh::{ChannelId, Disconnect};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use crate::deadline::Deadline;
+use crate::error::printable;
+use crate::host_key::Verifier;
+use crate::{Channel, Error, ErrorKind};
+
+/// A server may spend long in PAM between accepting a key and serving the first channel.
+const OPEN_TIMEOUT: Duration = Duration::from_secs(60);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
+/// Under `MaxSessions 1`, sshd frees a channel's place a moment after it has closed.
+const OPEN_PAUSES: [Duration; 2] = [Duration::from_millis(5), Duration::from_millis(100)];
+
+/// A login. Dropping it closes the connection and ends its channels.
+pub struct Session {
+    pub(crate) handle: Handle<Events>,
+    pub(crate) link: Arc<Link>,
+    pub(crate) target: String,
+    pub(crate) environment: Vec<(String, String)>,
+    pub(crate) is_loopback: bool,
+    pub(crate) _sever_on_drop: DropGuard,
+}
+
+impl Session {
+    /// Has the user's shell run `command`. This does not wait for the server's consent: a refusal
+    /// comes as an error from the channel's `stdout`.
+    pub async fn exec(&self, command: &str) -> Result<Channel, Error> {
+        let why = match timeout(OPEN_TIMEOUT, self.start(command)).await {
+            Ok(Ok(channel)) => return Ok(channel),
+            Ok(Err(russh::Error::ChannelOpenFailure(_))) => "the server refused a session".into(),
+            Ok(Err(_)) => self.link.why_lost(),
+            Err(_) => "the server did not answer".into(),
+        };
+        Err(Error::new(&self.target, ErrorKind::Exec(why)))
+    }
+
+    async fn start(&self, command: &str) -> Result<Channel, russh::Error> {
+        let channel = self.open().await?;
+        let closed = self.link.ended.child_token();
+        self.link
+            .channels
+            .lock()
+            .insert(channel.id(), closed.clone());
+        for (name, value) in &self.environment {
+            channel.set_env(false, name, value).await?;
+        }
+        channel.exec(true, command).await?;
+        Ok(Channel::new(channel, closed, self.link.clone()))
+    }
+
+    async fn open(&self) -> Result<russh::Channel<Msg>, russh::Error> {
+        for pause in OPEN_PAUSES {
+            match self.handle.channel_open_session().await {
+                Err(russh::Error::ChannelOpenFailure(_)) => sleep(pause).await,
+                outcome => return outcome,
+            }
+        }
+        self.handle.channel_open_session().await
+    }
+
+    /// Whether the server has a loopback address, so that bytes cost less than compressing them.
+    pub fn is_loopback(&self) -> bool {
+        self.is_loopback
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.link.ended.is_cancelled() || self.handle.is_closed()
+    }
+
+    /// Sends what is queued and says goodbye, without waiting for an answer.
+    pub async fn close(&self) {
+        let goodbye = async {
+            if self
+                .handle
+                .disconnect(Disconnect::ByApplication, "", "")
+                .await
+                .is_ok()
+            {
+                self.link.ended.cancelled().await;
+            }
+        };
+        let _ = timeout(CLOSE_TIMEOUT, goodbye).await;
+        self.link.ended.cancel();
+    }
+}
+
+/// What a session, its channels and russh's task share.
+#[derive(Default)]
+pub(crate) struct Link {
+    /// Cancelled when the connection ends; cancelling it ends the connection.
+    pub ended: CancellationToken,
+    reason: OnceLock<String>,
+    channels: Mutex<HashMap<ChannelId, CancellationToken>>,
+}
+
+impl Link {
+    pub fn why_lost(&self) -> String {
+        self.reason
+            .get()
+            .map_or("the SSH connection was closed", String::as_str)
+            .to_owned()
+    }
+
+    /// Wakes a writer that waits for room on the channel; russh would leave it waiting.
+    pub fn channel_closed(&self, id: ChannelId) {
+        if let Some(closed) = self.channels.lock().remove(&id) {
+            closed.cancel();
+        }
+    }
+}
+
+/// Receives russh's calls for one connection.
+pub(crate) struct Events {
+    pub link: Arc<Link>,
+    /// `None` if the host is trusted unseen.
+    pub verifier: Option<Verifier>,
+    pub deadline: Deadline,
+}
+
+impl client::Handler for Events {
+    type Error = Ended;
+
+    async fn check_server_key(&mut self, key: &PublicKeyOrCertificate) -> Result<bool, Ended> {
+        if let Some(verifier) = &self.verifier {
+            verifier
+                .verify(key, &self.deadline)
+                .await
+                .map_err(Ended::Untrusted)?;
+        }
+        Ok(true)
+    }
+
+    async fn channel_close(&mut self, id: ChannelId, _: &mut client::Session) -> Result<(), Ended> {
+        self.link.channel_closed(id);
+        Ok(())
+    }
+
+    async fn disconnected(&mut self, reason: DisconnectReason<Ended>) -> Result<(), Ended> {
+        use russh::Error::{InactivityTimeout, KeepaliveTimeout};
+        let reason = match reason {
+            DisconnectReason::ReceivedDisconnect(info) => {
+                format!("the server disconnected: {}", printable(&info.message))
+            }
+            DisconnectReason::Error(Ended::Ssh(KeepaliveTimeout | InactivityTimeout)) => {
+                "the server stopped answering".into()
+            }
+            DisconnectReason::Error(_) => "the SSH connection was lost".into(),
+        };
+        self.link.reason.get_or_init(|| reason);
+        Ok(())
+    }
+}
+
+impl Drop for Events {
+    fn drop(&mut self) {
+        self.link.ended.cancel();
+    }
+}
+
+/// Why russh's task stopped.
+#[derive(Debug)]
+pub(crate) enum Ended {
+    Ssh(russh::Error),
+    Untrusted(ErrorKind),
+}
+
+impl From<russh::Error> for Ended {
+    fn from(error: russh::Error) -> Self {
+        Self::Ssh(error)
+    }
+}
+
+impl From<Ended> for ErrorKind {
+    fn from(ended: Ended) -> Self {
+        match ended {
+            Ended::Ssh(error) => error.into(),
+            Ended::Untrusted(kind) => kind,
+        }
+    }
+}
