@@ -1,0 +1,211 @@
+//! INI inventories.
+
+use std::collections::HashMap;
+
+use indexmap::IndexMap;
+use wexec_vars::ini_value;
+
+use crate::model::{ALL, GroupId, UNGROUPED};
+use crate::{Inventory, address};
+
+/// A line number and what is wrong there.
+type Fault = (usize, String);
+
+pub(crate) fn read(inventory: &mut Inventory, bytes: &[u8]) -> Result<(), Fault> {
+    if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
+        return Err((1, "the file is UTF-16; save it as UTF-8".into()));
+    }
+    let mut reader = Reader {
+        inventory,
+        line: 0,
+        group: UNGROUPED,
+        section: Section::Hosts,
+        undefined: IndexMap::new(),
+        child_lines: HashMap::new(),
+    };
+    let lines = (bytes.split(|byte| *byte == b'\n'))
+        .flat_map(|line| (line.strip_suffix(b"\r").unwrap_or(line)).split(|byte| *byte == b'\r'));
+    for line in lines {
+        reader.line += 1;
+        (reader.read_line(line)).map_err(|problem| (reader.line, problem))?;
+    }
+    reader.finish()
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Section {
+    Hosts,
+    Children,
+    Vars,
+}
+
+struct Reader<'a> {
+    inventory: &'a mut Inventory,
+    line: usize,
+    group: GroupId,
+    section: Section,
+    /// Groups that were named and have had no section of hosts or children yet.
+    undefined: IndexMap<GroupId, (usize, String)>,
+    child_lines: HashMap<(GroupId, GroupId), (usize, String)>,
+}
+
+impl Reader<'_> {
+    fn read_line(&mut self, bytes: &[u8]) -> Result<(), String> {
+        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+        // A comment may be in any encoding.
+        if matches!(bytes.trim_ascii_start(), [b'#' | b';', ..]) {
+            return Ok(());
+        }
+        let line =
+            str::from_utf8(bytes).map_err(|_| "this is not UTF-8; save the file as UTF-8")?;
+        let line = line.trim();
+        let bare = line.split_once('#').map_or(line, |(bare, _)| bare.trim());
+        if bare.is_empty() {
+            return Ok(());
+        }
+        let heading = (bare
+            .strip_prefix('[')
+            .and_then(|rest| rest.strip_suffix(']')))
+        .filter(|inside| !inside.contains(']'));
+        match (heading, self.section) {
+            (Some(heading), _) => self.heading(heading),
+            (None, _) if bare.starts_with('[') && !bare.contains(']') => {
+                Err("the section's name lacks its closing ]".into())
+            }
+            (None, Section::Hosts) => self.host(line),
+            (None, Section::Children) => self.child(bare),
+            (None, Section::Vars) => self.group_var(line),
+        }
+    }
+
+    fn heading(&mut self, heading: &str) -> Result<(), String> {
+        let (name, kind) = heading.split_once(':').unwrap_or((heading, "hosts"));
+        self.section = match kind {
+            "hosts" => Section::Hosts,
+            "children" => Section::Children,
+            "vars" => Section::Vars,
+            _ => return Err(format!("[{heading}] must end in :vars or :children")),
+        };
+        self.group = self.mention(name)?;
+        if self.section != Section::Vars {
+            self.undefined.swap_remove(&self.group);
+        }
+        Ok(())
+    }
+
+    fn mention(&mut self, name: &str) -> Result<GroupId, String> {
+        if name.is_empty() || name.contains(|c: char| c.is_whitespace() || ":[]".contains(c)) {
+            return Err(format!(
+                "'{name}' is not a group name; use one word, without colons or brackets"
+            ));
+        }
+        Ok(self.inventory.group_named(name).unwrap_or_else(|| {
+            let group = self.inventory.add_group(name);
+            self.undefined.insert(group, (self.line, name.into()));
+            group
+        }))
+    }
+
+    fn host(&mut self, line: &str) -> Result<(), String> {
+        let words = words(line)?;
+        let Some((host, vars)) = words.split_first() else {
+            return Ok(());
+        };
+        if host == "---" || (host.ends_with(':') && !address::is_ipv6(host)) {
+            return Err("this looks like YAML, and only INI inventories are supported".into());
+        }
+        if let Some((name, _)) = host.split_once('=') {
+            return Err(format!(
+                "'{name}' is set where a host should be; put it after a host or under [GROUP:vars]"
+            ));
+        }
+        let (name, port) = address::parse(host)?;
+        let host = self.inventory.add_host(name, port, self.group);
+        for (index, var) in vars.iter().enumerate() {
+            // The word is not quoted, since it may be the rest of a password.
+            let (name, value) = var.split_once('=').ok_or_else(|| {
+                format!(
+                    "word {} is not name=value; quote a value with spaces, and start a comment with #",
+                    index + 2
+                )
+            })?;
+            if name.is_empty() {
+                return Err("a variable has no name; leave no space before =".into());
+            }
+            self.inventory.set_host_var(host, name, ini_value(value));
+        }
+        Ok(())
+    }
+
+    fn child(&mut self, name: &str) -> Result<(), String> {
+        let child = self.mention(name)?;
+        if child == ALL {
+            return Err("'all' holds every group, so it cannot be a child".into());
+        }
+        self.inventory.add_child(self.group, child);
+        (self.child_lines).insert((self.group, child), (self.line, name.into()));
+        Ok(())
+    }
+
+    fn group_var(&mut self, line: &str) -> Result<(), String> {
+        let (name, value) = line.split_once('=').ok_or("expected name=value")?;
+        let (name, value) = (name.trim(), ini_value(value.trim()));
+        if name == "ansible_group_priority" {
+            let priority = value.to_string().parse();
+            let priority = priority.map_err(|_| format!("{name} must be a whole number"))?;
+            self.inventory.set_priority(self.group, priority);
+        } else {
+            self.inventory.set_group_var(self.group, name, value);
+        }
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<(), Fault> {
+        if let Some((line, name)) = self.undefined.into_values().min() {
+            let problem = format!("there is no group '{name}'; add a [{name}] section");
+            return Err((line, problem));
+        }
+        let Some(links) = self.inventory.find_loop() else {
+            return Ok(());
+        };
+        // Earlier sources had no loop, so one of its links is in this file.
+        let here = links
+            .iter()
+            .filter_map(|link| self.child_lines.remove(link));
+        let (line, name) = here.max().unwrap_or_default();
+        Err((line, format!("the group '{name}' would contain itself")))
+    }
+}
+
+/// Splits a host line. Unlike in a shell, `#` starts a comment even in the middle of a word.
+fn words(line: &str) -> Result<Vec<String>, String> {
+    let mut words = Vec::new();
+    let mut word: Option<String> = None;
+    let mut quote = None;
+    let mut chars = line.chars();
+    while let Some(c) = chars.next() {
+        match (c, quote) {
+            ('#', None) => break,
+            (_, None) if c.is_whitespace() => words.extend(word.take()),
+            ('"' | '\'', None) => {
+                quote = Some(c);
+                word.get_or_insert_default();
+            }
+            (_, Some(open)) if c == open => quote = None,
+            ('\\', None | Some('"')) => {
+                let next = chars.next().ok_or("the line ends in a backslash")?;
+                let word = word.get_or_insert_default();
+                if quote.is_some() && !matches!(next, '"' | '\\') {
+                    word.push(c);
+                }
+                word.push(next);
+            }
+            _ => word.get_or_insert_default().push(c),
+        }
+    }
+    if let Some(quote) = quote {
+        return Err(format!("a {quote} is never closed"));
+    }
+    words.extend(word);
+    Ok(words)
+}
