@@ -1,0 +1,90 @@
+//! How a call fails.
+
+use std::fmt;
+
+#[doc(inline)]
+pub use crate::host::types::ErrorKind;
+use crate::{Map, Value, host};
+
+/// A result whose error fails the task.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failure: a sentence for the operator, and any further keys of the result.
+///
+/// `?` converts any standard error.
+///
+/// ```
+/// let error = wexec_sdk::Error::new("the service did not start").with("rc", 3);
+/// assert_eq!(error.to_string(), "the service did not start");
+/// ```
+#[derive(Debug)]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+    keys: Map,
+}
+
+impl Error {
+    /// A failure with this `msg`.
+    pub fn new(message: impl Into<String>) -> Error {
+        Error {
+            kind: ErrorKind::Other,
+            message: message.into(),
+            keys: Map::new(),
+        }
+    }
+
+    /// Adds a key to the failed result.
+    #[must_use]
+    pub fn with(mut self, key: &str, value: impl Into<Value>) -> Error {
+        self.keys.insert(key.to_owned(), value.into());
+        self
+    }
+
+    /// Why the host refused. `Other` for the module's own errors.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    pub(crate) fn from_host(error: host::types::Error) -> Error {
+        Error {
+            kind: error.kind,
+            ..Error::new(error.message)
+        }
+    }
+
+    pub(crate) fn into_result(self) -> Map {
+        let message = self.message.clone();
+        self.with("failed", true).with("msg", message).keys
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl<E: std::error::Error> From<E> for Error {
+    fn from(error: E) -> Error {
+        Error::new(error.to_string())
+    }
+}
+
+/// Returns an [`Error`] with a formatted message.
+///
+/// ```
+/// fn check(port: u16) -> wexec_sdk::Result<()> {
+///     if port < 1024 {
+///         wexec_sdk::bail!("port {port} is reserved");
+///     }
+///     Ok(())
+/// }
+/// assert_eq!(check(80).unwrap_err().to_string(), "port 80 is reserved");
+/// ```
+#[macro_export]
+macro_rules! bail {
+    ($($message:tt)+) => {
+        return ::core::result::Result::Err($crate::Error::new(::std::format!($($message)+)))
+    };
+}

@@ -1,0 +1,262 @@
+//! Files under the `read` and `write` grants.
+//!
+//! Each function that changes something returns whether it did, and does nothing if the disk is
+//! already as asked. In check mode it returns whether it would.
+//!
+//! ```no_run
+//! use wexec_sdk::files::{self, Attributes};
+//!
+//! # fn main() -> wexec_sdk::Result<()> {
+//! let private = Attributes { mode: Some(0o700), ..Attributes::default() };
+//! let mut changed = files::create_dir_all("/etc/app", &private)?;
+//! changed |= files::edit("/etc/app/app.conf", |old| old.to_ascii_lowercase())?;
+//! # Ok(())
+//! # }
+//! ```
+
+mod reader;
+mod replace;
+
+use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+pub use reader::Reader;
+pub use replace::{Replace, Replaced};
+
+use crate::host::files as host;
+#[doc(inline)]
+pub use crate::host::files::{Access, Algorithm, Attributes, InodeFlags, Kind, Metadata, Time};
+use crate::path::{bytes, from_bytes};
+use crate::{Error, Result};
+
+/// One name in a folder.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Entry {
+    /// Without the folder.
+    pub name: PathBuf,
+    /// Of the entry itself: links are not followed.
+    pub metadata: Metadata,
+}
+
+impl Metadata {
+    /// Whether it is a regular file.
+    pub fn is_file(&self) -> bool {
+        self.kind == Kind::File
+    }
+
+    /// Whether it is a folder.
+    pub fn is_dir(&self) -> bool {
+        self.kind == Kind::Directory
+    }
+
+    /// Whether it is a symbolic link.
+    pub fn is_symlink(&self) -> bool {
+        self.kind == Kind::Symlink
+    }
+}
+
+impl Time {
+    /// The target's clock.
+    pub fn now() -> Time {
+        let since = SystemTime::now()
+            .duration_since(UNIX_EPOCH)
+            .unwrap_or_default();
+        Time {
+            seconds: since.as_secs().cast_signed(),
+            nanoseconds: since.subsec_nanos(),
+        }
+    }
+
+    /// Seconds since the Unix epoch.
+    pub fn as_secs_f64(&self) -> f64 {
+        self.seconds as f64 + f64::from(self.nanoseconds) * 1e-9
+    }
+}
+
+#[allow(clippy::derivable_impls, reason = "the struct is generated")]
+impl Default for Attributes {
+    fn default() -> Attributes {
+        Attributes {
+            mode: None,
+            owner: None,
+            group: None,
+            label: None,
+        }
+    }
+}
+
+/// All of a regular file.
+pub fn read(path: impl AsRef<Path>) -> Result<Vec<u8>> {
+    Reader::open(path)?.read_all()
+}
+
+/// All of a regular file, which must be UTF-8.
+pub fn read_to_string(path: impl AsRef<Path>) -> Result<String> {
+    let path = path.as_ref();
+    String::from_utf8(read(path)?)
+        .map_err(|_| Error::new(format!("{} is not UTF-8 text", path.display())))
+}
+
+/// Replaces or creates a file atomically, keeping its attributes. Follows links.
+pub fn write(path: impl AsRef<Path>, content: impl Into<Vec<u8>>) -> Result<bool> {
+    Ok(Replace::new(path).write(content)?.changed())
+}
+
+/// Replaces a file with what `change` makes of its bytes; a missing file counts as empty. If
+/// someone else alters the file meanwhile, `change` runs again, so no update is lost.
+pub fn edit<C: Into<Vec<u8>>>(
+    path: impl AsRef<Path>,
+    mut change: impl FnMut(&[u8]) -> C,
+) -> Result<bool> {
+    let replaced =
+        Replace::new(path).edit(|old| Ok(Some(change(old.unwrap_or_default()).into())))?;
+    Ok(replaced.changed())
+}
+
+/// Makes `to` a copy of `from`, as [`write()`] does. The bytes do not enter the module.
+pub fn copy(from: impl AsRef<Path>, to: impl AsRef<Path>) -> Result<bool> {
+    Ok(Replace::new(to).copy(from)?.changed())
+}
+
+/// What is at the path, after following links. `None` if nothing is.
+pub fn stat(path: impl AsRef<Path>) -> Result<Option<Metadata>> {
+    metadata(path, true)
+}
+
+/// What is at the path, which may be a link. `None` if nothing is.
+pub fn lstat(path: impl AsRef<Path>) -> Result<Option<Metadata>> {
+    metadata(path, false)
+}
+
+/// [`stat`] or [`lstat`], as `follow` says.
+pub fn metadata(path: impl AsRef<Path>, follow: bool) -> Result<Option<Metadata>> {
+    host::stat(bytes(&path), follow).map_err(Error::from_host)
+}
+
+/// Whether something is at the path, after following links.
+pub fn exists(path: impl AsRef<Path>) -> Result<bool> {
+    Ok(stat(path)?.is_some())
+}
+
+/// What the agent's user may do with a file. Follows links.
+pub fn access(path: impl AsRef<Path>) -> Result<Access> {
+    host::check_access(bytes(&path)).map_err(Error::from_host)
+}
+
+/// A folder's entries, sorted by name.
+pub fn read_dir(path: impl AsRef<Path>) -> Result<Vec<Entry>> {
+    let entries = host::entries(bytes(&path)).map_err(Error::from_host)?;
+    let convert = |entry: host::Entry| Entry {
+        name: from_bytes(entry.name),
+        metadata: entry.metadata,
+    };
+    Ok(entries.into_iter().map(convert).collect())
+}
+
+/// A regular file's digest, in lower-case hex. The bytes do not enter the module.
+pub fn digest(path: impl AsRef<Path>, algorithm: Algorithm) -> Result<String> {
+    host::digest(bytes(&path), algorithm).map_err(Error::from_host)
+}
+
+/// The text of a link.
+pub fn read_link(path: impl AsRef<Path>) -> Result<PathBuf> {
+    host::read_link(bytes(&path))
+        .map(from_bytes)
+        .map_err(Error::from_host)
+}
+
+/// The absolute path with every link resolved. It need not exist.
+pub fn canonicalize(path: impl AsRef<Path>) -> Result<PathBuf> {
+    host::real_path(bytes(&path))
+        .map(from_bytes)
+        .map_err(Error::from_host)
+}
+
+/// The SELinux context, if there is one.
+pub fn label(path: impl AsRef<Path>, follow: bool) -> Result<Option<String>> {
+    host::label(bytes(&path), follow).map_err(Error::from_host)
+}
+
+/// What `lsattr` shows. `None` where the file or its file system has no flags.
+pub fn flags(path: impl AsRef<Path>) -> Result<Option<InodeFlags>> {
+    host::get_flags(bytes(&path)).map_err(Error::from_host)
+}
+
+/// Sets the kernel's `FS_*_FL` bits, as `chattr` does.
+pub fn set_flags(path: impl AsRef<Path>, bits: u32) -> Result<bool> {
+    host::set_flags(bytes(&path), bits).map_err(Error::from_host)
+}
+
+/// The permission bits that new files and folders lack by default.
+pub fn umask() -> u32 {
+    host::umask()
+}
+
+/// A private folder that is removed when the call ends. It needs no grant. Changes in it are made
+/// in check mode too, and never count as changes.
+pub fn scratch() -> Result<PathBuf> {
+    host::scratch().map(from_bytes).map_err(Error::from_host)
+}
+
+/// Adds to a file in [`scratch`], creating it if needed.
+pub fn append(path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> Result<()> {
+    host::append(bytes(&path), content.as_ref()).map_err(Error::from_host)
+}
+
+/// Makes a folder and its missing parents, giving `attributes` to each one that it makes.
+pub fn create_dir_all(path: impl AsRef<Path>, attributes: &Attributes) -> Result<bool> {
+    host::create_directory(bytes(&path), attributes).map_err(Error::from_host)
+}
+
+/// Sets the attributes that are not `None`.
+pub fn set_attributes(
+    path: impl AsRef<Path>,
+    follow: bool,
+    attributes: &Attributes,
+) -> Result<bool> {
+    host::set_attributes(bytes(&path), follow, attributes).map_err(Error::from_host)
+}
+
+/// Sets the times that are not `None`.
+pub fn set_times(
+    path: impl AsRef<Path>,
+    follow: bool,
+    accessed: Option<Time>,
+    modified: Option<Time>,
+) -> Result<bool> {
+    host::set_times(bytes(&path), follow, accessed, modified).map_err(Error::from_host)
+}
+
+/// Makes `link` a link with the text `target`, atomically replacing a file or link there. It must
+/// point inside its own grant, or at a value of the `link` grant.
+pub fn symlink(target: impl AsRef<Path>, link: impl AsRef<Path>) -> Result<bool> {
+    host::symlink(bytes(&target), bytes(&link)).map_err(Error::from_host)
+}
+
+/// What the link that [`symlink`] would make leads to.
+pub fn stat_link_target(
+    target: impl AsRef<Path>,
+    link: impl AsRef<Path>,
+) -> Result<Option<Metadata>> {
+    host::stat_link_target(bytes(&target), bytes(&link)).map_err(Error::from_host)
+}
+
+/// Makes `link` another name of `existing`, which must be under `write` or `link`.
+pub fn hard_link(existing: impl AsRef<Path>, link: impl AsRef<Path>) -> Result<bool> {
+    host::hard_link(bytes(&existing), bytes(&link)).map_err(Error::from_host)
+}
+
+/// Moves a file, link or folder. Never follows links.
+pub fn rename(from: impl AsRef<Path>, to: impl AsRef<Path>) -> Result<bool> {
+    host::rename(bytes(&from), bytes(&to)).map_err(Error::from_host)
+}
+
+/// Removes a file, a link or an empty folder. Never follows links.
+pub fn remove(path: impl AsRef<Path>) -> Result<bool> {
+    host::remove(bytes(&path), false).map_err(Error::from_host)
+}
+
+/// Removes whatever is at the path, and all below it. Never follows links.
+pub fn remove_all(path: impl AsRef<Path>) -> Result<bool> {
+    host::remove(bytes(&path), true).map_err(Error::from_host)
+}

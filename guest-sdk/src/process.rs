@@ -1,0 +1,115 @@
+//! Programs under the `run` and `probe` grants. A program has the login's full power.
+//!
+//! In check mode a probe runs, and anything else ends the call as skipped. A module that can
+//! predict the effect asks [`task::check_mode`](crate::task::check_mode) first.
+//!
+//! ```no_run
+//! use wexec_sdk::process::Command;
+//!
+//! # fn main() -> wexec_sdk::Result<()> {
+//! if !Command::new("systemctl").args(["is-active", "app"]).output()?.success() {
+//!     Command::new("systemctl").args(["start", "app"]).run()?;
+//! }
+//! # Ok(())
+//! # }
+//! ```
+
+use std::borrow::Cow;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use crate::host::process as host;
+#[doc(inline)]
+pub use crate::host::process::Output;
+use crate::path::{bytes, from_bytes};
+use crate::{Error, Result};
+
+/// A program to run. No shell reads its arguments.
+#[derive(Debug, Clone)]
+pub struct Command(host::Command);
+
+impl Command {
+    /// A name without a slash is looked up in the task's PATH and the sbin folders.
+    pub fn new(program: impl AsRef<OsStr>) -> Command {
+        Command(host::Command {
+            argv: vec![program.as_ref().as_encoded_bytes().to_vec()],
+            stdin: Vec::new(),
+            cwd: None,
+            env: Vec::new(),
+        })
+    }
+
+    /// Adds an argument.
+    pub fn arg(&mut self, arg: impl AsRef<OsStr>) -> &mut Command {
+        self.0.argv.push(arg.as_ref().as_encoded_bytes().to_vec());
+        self
+    }
+
+    /// Adds arguments.
+    pub fn args(&mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> &mut Command {
+        args.into_iter().fold(self, Command::arg)
+    }
+
+    /// What the program reads before end of file. By default, nothing.
+    pub fn stdin(&mut self, input: impl Into<Vec<u8>>) -> &mut Command {
+        self.0.stdin = input.into();
+        self
+    }
+
+    /// The program's working folder.
+    pub fn current_dir(&mut self, folder: impl AsRef<Path>) -> &mut Command {
+        self.0.cwd = Some(bytes(&folder).to_vec());
+        self
+    }
+
+    /// Sets a variable that the `set_env` grant names.
+    pub fn env(&mut self, name: impl Into<String>, value: impl Into<String>) -> &mut Command {
+        self.0.env.push((name.into(), value.into()));
+        self
+    }
+
+    /// Runs the program until it exits, with whatever status.
+    pub fn output(&self) -> Result<Output> {
+        host::run(&self.0).map_err(Error::from_host)
+    }
+
+    /// As [`Command::output`], but a status other than 0 is an error that carries `rc`, `stdout`
+    /// and `stderr`.
+    pub fn run(&self) -> Result<Output> {
+        let output = self.output()?;
+        if output.success() {
+            return Ok(output);
+        }
+        let program = String::from_utf8_lossy(&self.0.argv[0]);
+        Err(
+            Error::new(format!("{program} failed with status {}", output.status))
+                .with("rc", output.status)
+                .with("stdout", output.stdout_text())
+                .with("stderr", output.stderr_text()),
+        )
+    }
+}
+
+impl Output {
+    /// Whether the status is 0.
+    pub fn success(&self) -> bool {
+        self.status == 0
+    }
+
+    /// Standard output, with U+FFFD for bytes that are not UTF-8.
+    pub fn stdout_text(&self) -> Cow<'_, str> {
+        String::from_utf8_lossy(&self.stdout)
+    }
+
+    /// Standard error, with U+FFFD for bytes that are not UTF-8.
+    pub fn stderr_text(&self) -> Cow<'_, str> {
+        String::from_utf8_lossy(&self.stderr)
+    }
+}
+
+/// Where a granted program is. `None` if it is not installed.
+pub fn which(program: &str) -> Result<Option<PathBuf>> {
+    Ok(host::which(program)
+        .map_err(Error::from_host)?
+        .map(from_bytes))
+}

@@ -1,0 +1,96 @@
+//! What any user of the target may know about it, and the variables of the `env` grant.
+//!
+//! ```no_run
+//! # fn main() -> wexec_sdk::Result<()> {
+//! let home = wexec_sdk::system::user_by_name("deploy")?.map(|user| user.home);
+//! # Ok(())
+//! # }
+//! ```
+
+use std::path::PathBuf;
+
+use crate::host::system::{self as host, Key};
+#[doc(inline)]
+pub use crate::host::system::{Address, Group, Identity, Kernel};
+use crate::path::from_bytes;
+use crate::{Error, Result};
+
+/// An account on the target.
+#[derive(Debug, Clone, PartialEq)]
+pub struct User {
+    /// The login name.
+    pub name: String,
+    /// The uid.
+    pub id: u32,
+    /// The gid of the primary group.
+    pub group: u32,
+    /// The GECOS field.
+    pub comment: String,
+    /// The home folder.
+    pub home: PathBuf,
+    /// The login shell.
+    pub shell: PathBuf,
+}
+
+/// What `uname` shows.
+pub fn uname() -> Kernel {
+    host::uname()
+}
+
+/// The ids that the call runs with.
+pub fn whoami() -> Identity {
+    host::whoami()
+}
+
+/// `None` if there is no such user.
+pub fn user_by_name(name: &str) -> Result<Option<User>> {
+    user(&Key::Name(name.to_owned()))
+}
+
+/// `None` if there is no such user.
+pub fn user_by_id(id: u32) -> Result<Option<User>> {
+    user(&Key::Id(id))
+}
+
+fn user(key: &Key) -> Result<Option<User>> {
+    Ok(host::find_user(key)
+        .map_err(Error::from_host)?
+        .map(|user| User {
+            name: user.name,
+            id: user.id,
+            group: user.group,
+            comment: user.comment,
+            home: from_bytes(user.home),
+            shell: from_bytes(user.shell),
+        }))
+}
+
+/// `None` if there is no such group.
+pub fn group_by_name(name: &str) -> Result<Option<Group>> {
+    host::find_group(&Key::Name(name.to_owned())).map_err(Error::from_host)
+}
+
+/// `None` if there is no such group.
+pub fn group_by_id(id: u32) -> Result<Option<Group>> {
+    host::find_group(&Key::Id(id)).map_err(Error::from_host)
+}
+
+/// The addresses of all network interfaces.
+pub fn addresses() -> Result<Vec<Address>> {
+    host::addresses().map_err(Error::from_host)
+}
+
+/// Seconds that local time was ahead of UTC, at a moment in seconds since the Unix epoch.
+pub fn utc_offset(at: i64) -> i32 {
+    host::utc_offset(at)
+}
+
+/// One variable of the task's environment. `None` if it is not set.
+pub fn var(name: &str) -> Result<Option<String>> {
+    host::variable(name).map_err(Error::from_host)
+}
+
+/// Every granted variable that is set.
+pub fn vars() -> Vec<(String, String)> {
+    host::variables()
+}

@@ -1,0 +1,44 @@
+//! The call itself. Needs no grant.
+//!
+//! ```no_run
+//! use wexec_sdk::task;
+//!
+//! if !task::check_mode() {
+//!     task::info("restarting");
+//! }
+//! ```
+
+use std::time::Duration;
+
+use crate::host::task::{self as host, Level};
+
+/// Whether changes are only recorded. The host sees to that for files; a module asks so that it
+/// can predict what a program would do.
+pub fn check_mode() -> bool {
+    host::check_mode()
+}
+
+/// Whether the operator asked for diffs. The host makes those of files by itself.
+pub fn diff_mode() -> bool {
+    host::diff_mode()
+}
+
+/// The time until the call's deadline.
+pub fn time_left() -> Duration {
+    Duration::from_millis(host::time_left())
+}
+
+/// Logs a detail for someone who is looking for a fault.
+pub fn debug(message: impl AsRef<str>) {
+    host::log(Level::Debug, message.as_ref());
+}
+
+/// Logs progress.
+pub fn info(message: impl AsRef<str>) {
+    host::log(Level::Info, message.as_ref());
+}
+
+/// Logs a warning, which is also listed in the result's `warnings`.
+pub fn warn(message: impl AsRef<str>) {
+    host::log(Level::Warning, message.as_ref());
+}

@@ -1,0 +1,208 @@
+//! Building components, and the archive of the built-in ones.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use serde_json::Value;
+use wexec_manifest::archive::{Archive, Entry};
+use wexec_manifest::{Description, Digest};
+
+const TARGET: &str = "wasm32-wasip2";
+const TARGET_DIR: &str = "target/modules";
+const CHECKED_IN: &str = "host/client/builtins.bin";
+const SOURCES: [&str; 6] = [
+    "wit",
+    "guest-sdk/Cargo.toml",
+    "guest-sdk/src",
+    "guest-sdk/macros/Cargo.toml",
+    "guest-sdk/macros/src",
+    "modules",
+];
+
+/// Builds the built-in modules into an archive, unless it is already of today's sources.
+pub fn build_archive(root: &Path) -> Result<PathBuf> {
+    let path = root.join(TARGET_DIR).join("builtins.bin");
+    let sources = sources_digest(root)?;
+    if recorded_sources(&path) == Some(sources) {
+        return Ok(path);
+    }
+    let components = build_components(root, &root.join("modules"))?;
+    let packed = components
+        .iter()
+        .map(|path| Packed::read(path))
+        .collect::<Result<Vec<_>>>()?;
+    let mut entries: Vec<_> = packed.iter().map(Packed::entry).collect();
+    entries.sort_by_key(|entry| entry.name);
+    let archive = Archive {
+        format: Archive::FORMAT,
+        sources,
+        entries,
+    };
+    // Running tests may be reading the old one.
+    let draft = path.with_extension(std::process::id().to_string());
+    fs::write(&draft, archive.encode())?;
+    fs::rename(draft, &path)?;
+    Ok(path)
+}
+
+/// Regenerates the archive that `wexec` embeds.
+pub fn update_checked_in(root: &Path) -> Result<()> {
+    fs::copy(build_archive(root)?, root.join(CHECKED_IN)).context(CHECKED_IN)?;
+    Ok(())
+}
+
+/// Fails if the archive that `wexec` embeds was built from other sources.
+pub fn check_fresh(root: &Path) -> Result<()> {
+    ensure!(
+        recorded_sources(&root.join(CHECKED_IN)) == Some(sources_digest(root)?),
+        "{CHECKED_IN} is not built from today's sources; run `cargo xtask modules` and commit it"
+    );
+    Ok(())
+}
+
+/// Builds a workspace of components, and returns their files.
+pub fn build_components(root: &Path, workspace_dir: &Path) -> Result<Vec<PathBuf>> {
+    let mut build = cargo(root, workspace_dir, "build")?;
+    let output = build
+        .arg("--message-format=json-render-diagnostics")
+        .stderr(Stdio::inherit())
+        .output()?;
+    ensure!(
+        output.status.success(),
+        "the components in {} did not build",
+        workspace_dir.display()
+    );
+    let mut components = Vec::new();
+    for message in serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>() {
+        let message = message?;
+        let files = message["filenames"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_str);
+        components.extend(
+            files
+                .filter(|file| file.ends_with(".wasm"))
+                .map(PathBuf::from),
+        );
+    }
+    components.sort();
+    Ok(components)
+}
+
+/// Lints a workspace of components.
+pub fn clippy(root: &Path, workspace_dir: &Path) -> Result<()> {
+    let status = cargo(root, workspace_dir, "clippy")?
+        .args(["--all-targets", "--", "-D", "warnings"])
+        .status()?;
+    ensure!(
+        status.success(),
+        "clippy found faults in {}",
+        workspace_dir.display()
+    );
+    Ok(())
+}
+
+fn cargo(root: &Path, workspace_dir: &Path, subcommand: &str) -> Result<Command> {
+    let root = root.canonicalize()?;
+    let mut command = Command::new("cargo");
+    command
+        .current_dir(root.join(workspace_dir))
+        .args([
+            subcommand,
+            "--workspace",
+            "--release",
+            "--target",
+            TARGET,
+            "--target-dir",
+        ])
+        .arg(root.join(TARGET_DIR))
+        .env(
+            "CARGO_ENCODED_RUSTFLAGS",
+            path_remappings(&root)?.join("\x1f"),
+        );
+    Ok(command)
+}
+
+/// Panic messages hold source paths, which must not tell of the machine that built them.
+fn path_remappings(root: &Path) -> Result<Vec<String>> {
+    let cargo_home = env::var_os("CARGO_HOME").map(PathBuf::from);
+    let cargo_home = cargo_home
+        .or_else(|| Some(env::home_dir()?.join(".cargo")))
+        .context("no home folder")?;
+    let mut registries = sorted_entries(&cargo_home.join("registry/src")).unwrap_or_default();
+    registries.retain(|path| path.is_dir());
+    let flag = |from: &Path, to| format!("--remap-path-prefix={}={to}", from.display());
+    // The last match wins.
+    let mut flags = vec![flag(root, "wexec")];
+    flags.extend(registries.iter().map(|registry| flag(registry, "crates")));
+    Ok(flags)
+}
+
+struct Packed {
+    name: String,
+    digest: Digest,
+    manifest: String,
+    gzip: Vec<u8>,
+}
+
+impl Packed {
+    fn read(path: &Path) -> Result<Packed> {
+        let bytes = fs::read(path)?;
+        let description =
+            Description::read(&bytes).map_err(|error| anyhow!("{} {error}", path.display()))?;
+        let mut encoder = GzEncoder::new(Vec::new(), Compression::best());
+        encoder.write_all(&bytes)?;
+        Ok(Packed {
+            digest: Digest::of(&bytes),
+            manifest: serde_json::to_string(&description.manifest)?,
+            name: description.manifest.name,
+            gzip: encoder.finish()?,
+        })
+    }
+
+    fn entry(&self) -> Entry<'_> {
+        Entry {
+            name: &self.name,
+            digest: self.digest,
+            manifest: &self.manifest,
+            gzip: &self.gzip,
+        }
+    }
+}
+
+fn recorded_sources(archive: &Path) -> Option<Digest> {
+    Some(Archive::decode(&fs::read(archive).ok()?)?.sources)
+}
+
+fn sources_digest(root: &Path) -> Result<Digest> {
+    let mut listing = Vec::new();
+    let mut pending = SOURCES.map(|source| root.join(source)).to_vec();
+    while let Some(path) = pending.pop() {
+        let extension = path.extension().and_then(|extension| extension.to_str());
+        if path.is_dir() && !path.ends_with("target") {
+            pending.extend(sorted_entries(&path)?);
+        } else if matches!(extension, Some("rs" | "toml" | "lock" | "wit")) {
+            let content = fs::read(&path).with_context(|| path.display().to_string())?;
+            writeln!(
+                listing,
+                "{} {}",
+                Digest::of(&content),
+                path.strip_prefix(root)?.display()
+            )?;
+        }
+    }
+    Ok(Digest::of(&listing))
+}
+
+fn sorted_entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries = fs::read_dir(folder)?.map(|entry| Ok(entry?.path()));
+    let mut paths = entries.collect::<Result<Vec<_>>>()?;
+    paths.sort();
+    Ok(paths)
+}
