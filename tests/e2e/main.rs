@@ -1,3 +1,5 @@
 //! The built binary against a real sshd. One test binary, with a file for each topic.
 
 mod harness;
+mod run;
+mod login;

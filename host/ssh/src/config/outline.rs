@@ -17,6 +17,8 @@ pub struct Outline {
     blocks: Vec<Vec<String>>,
     /// In the order that ssh reads them, each with the blocks that must all match.
     rules: Vec<(Vec<usize>, Rule)>,
+    /// `Match final` defers its settings, so from there on the first one read need not win.
+    out_of_order: bool,
 }
 
 #[derive(PartialEq)]
@@ -89,7 +91,10 @@ impl Outline {
                     within = [outer, &[self.blocks.len()]].concat();
                     self.blocks.push(words(value)?.map(String::from).collect());
                 }
-                "match" if ["all", "final all"].contains(&value) => within = outer.to_vec(),
+                "match" if ["all", "final all"].contains(&value) => {
+                    self.out_of_order |= value != "all";
+                    within = outer.to_vec();
+                }
                 "match" => return None,
                 "include" => {
                     let deeper = includes.deeper()?;
@@ -107,6 +112,7 @@ impl Outline {
 
     fn setting(&mut self, within: &[usize], (keyword, value): (String, &str)) -> Option<()> {
         let rule = match keyword.as_str() {
+            "port" if self.out_of_order => Rule::Reroutes,
             "port" => Rule::Port(value.parse().ok()?),
             "hostname"
             | "canonicalizehostname"
