@@ -33,6 +33,12 @@ fn new_key(lab: &Lab, name: &str, options: &str) -> String {
     public.trim().to_owned()
 }
 
+/// Starts another sshd, on port 2200, with the lab's host key and only these options.
+fn start_sshd(lab: &Lab, options: &str) {
+    lab.sh(&format!("/usr/sbin/sshd -f /dev/null -p 2200 -h /run/lab/host_key -E $PWD/log -oPidFile=$PWD/pid {options}"));
+    wexec_tests::wait_until("the second sshd listens", || lab.exists("pid"));
+}
+
 fn start_agent(lab: &Lab, keys: &str) {
     lab.sh(&format!(
         "ssh-agent -a {AGENT}; SSH_AUTH_SOCK={AGENT} ssh-add -q {keys}"
@@ -128,11 +134,12 @@ fn the_known_key_type_is_asked_for_and_certificates_work_both_ways() {
     let rsa = new_key(&lab, "rsa", "-t rsa -b 2048");
     lab.sh(
         "cp /run/lab/host_key* .; ssh-keygen -q -s ca -I host -h -n web1 host_key.pub
-        /usr/sbin/sshd -f /dev/null -p 2200 -h $PWD/host_key -h $PWD/rsa -c $PWD/host_key-cert.pub \
-            -oTrustedUserCAKeys=$PWD/ca.pub -oAuthorizedKeysFile=none -oPidFile=$PWD/pid
         ssh-keygen -q -s ca -I user -n deploy ~/.ssh/id_ed25519.pub",
     );
-    wexec_tests::wait_until("the second sshd listens", || lab.exists("pid"));
+    start_sshd(
+        &lab,
+        "-h $PWD/rsa -c $PWD/host_key-cert.pub -oTrustedUserCAKeys=$PWD/ca.pub -oAuthorizedKeysFile=none",
+    );
     configure(&lab, "Port 2200\n");
     lab.write(
         KNOWN_HOSTS,
@@ -290,15 +297,13 @@ fn no_ssh_program_is_needed_without_a_configuration() {
 
 #[test]
 fn logins_that_max_startups_drops_are_retried() {
-    let lab = lab!(
-        Setup::default()
-            .sshd_config("MaxStartups 2\nMaxSessions 1")
-            .ssh_config("ConnectTimeout 120")
-    );
+    let lab = lab!(Setup::default().ssh_config("Port 2200\nConnectTimeout 120"));
+    start_sshd(&lab, "-oMaxStartups=2 -oMaxSessions=1");
     let hosts: Vec<_> = (1..=12).map(|number| format!("web{number}")).collect();
     ping(&lab, &hosts.join(",")).run().assert_code(0);
-    assert_eq!(lab.logins(), 12);
-    assert!(lab.sshd_log().contains("MaxStartups"));
+    let log = lab.read("log");
+    assert_eq!(log.matches("Accepted ").count(), 12);
+    assert!(log.contains("MaxStartups"), "{log}");
 }
 
 #[test]
