@@ -1,5 +1,6 @@
 //! The lab is what the other tests take it for.
 
+use std::fs;
 use std::path::Path;
 
 use wexec_tests::{SUDO_PASSWORD, Setup, Signal, built, lab, wait_until};
@@ -56,4 +57,27 @@ fn a_program_can_be_typed_to_and_signalled() {
     shell.wait_for("got this");
     shell.signal(Signal::INT);
     shell.wait().assert_code(7);
+}
+
+#[test]
+fn every_guest_is_used_by_a_test() {
+    let paths = |folder| {
+        fs::read_dir(built::root().join(folder))
+            .unwrap()
+            .map(|e| e.unwrap().path())
+    };
+    let tests: String = paths("tests/e2e")
+        .filter_map(|path| fs::read_to_string(path).ok())
+        .collect();
+    let guests: Vec<_> = paths("tests/guests")
+        .filter(|path| path.join("Cargo.toml").exists())
+        .collect();
+    assert!(!guests.is_empty());
+    for guest in guests {
+        let name = guest.file_name().unwrap();
+        assert!(
+            tests.contains(&format!("guest({name:?})")),
+            "no test uses the guest {name:?}"
+        );
+    }
 }

@@ -54,7 +54,7 @@ printf '%s ALL=(ALL:ALL) %sALL\n' deploy NOPASSWD: asker '' >/etc/sudoers.d/lab
 
 ip link set lo up
 echo lab >/proc/sys/kernel/hostname
-rm -f /etc/hosts /etc/resolv.conf
+rm -f /etc/hosts /etc/resolv.conf /etc/localtime
 echo '127.0.0.1 localhost lab' >/etc/hosts
 echo "localhost,127.0.0.1 $host_key" >/home/root/.ssh/known_hosts
 n=0

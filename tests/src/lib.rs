@@ -9,12 +9,15 @@
 //! ```
 
 pub mod built;
+pub mod cases;
+mod connection;
 mod lab;
 mod output;
 mod program;
 
 use std::time::{Duration, Instant};
 
+pub use connection::{Call, Connection};
 pub use lab::{HOME, HOSTS, Lab, SUDO_PASSWORD, Setup, WORK};
 pub use output::{Outcome, Output};
 pub use program::{Program, Running};

@@ -1,1 +1,74 @@
-fn main() {}
+//! `cargo xtask`: builds, tests and benchmarks. docs/testing.md describes the tasks.
+
+mod ansible;
+mod install;
+mod modules;
+mod run;
+mod suite;
+
+use anyhow::Result;
+use clap::Parser;
+
+use run::{Run, cargo, root};
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Install what the tests need, build everything, and run the tests
+    Test {
+        /// Run only the tests whose names contain one of these
+        filters: Vec<String>,
+    },
+    /// Build the modules and the test guests
+    Guests,
+    /// Run rustfmt and clippy on all three workspaces
+    Lint,
+    /// Regenerate the checked-in archive of built-in modules
+    Modules {
+        /// Only check that it is up to date
+        #[arg(long)]
+        check: bool,
+    },
+    /// Record what Ansible does in the cases of tests/cases
+    Record {
+        /// Only compare with the checked-in records
+        #[arg(long)]
+        check: bool,
+        /// All, if none is named
+        modules: Vec<String>,
+    },
+    /// Measure a release build against its goals
+    Bench {
+        /// All, if none is named
+        names: Vec<String>,
+    },
+    /// Install the last commit with `cargo install`, and test that binary
+    InstallCheck,
+}
+
+fn main() -> Result<()> {
+    match Task::parse() {
+        Task::Test { filters } => suite::test(&filters),
+        Task::Guests => suite::build_guests(),
+        Task::Lint => suite::lint(),
+        Task::Modules { check: true } => modules::check_fresh(root()),
+        Task::Modules { check: false } => {
+            suite::install_wasm_target()?;
+            modules::update_checked_in(root()).map(drop)
+        }
+        Task::Record { check, modules } => ansible::record(check, &modules),
+        Task::Bench { names } => bench(&names),
+        Task::InstallCheck => install::check(),
+    }
+}
+
+fn bench(names: &[String]) -> Result<()> {
+    suite::install_lab()?;
+    suite::install_wasm_target()?;
+    modules::build_archive(root())?;
+    // Selecting the whole workspace would change features, and so build wasmtime a second time.
+    cargo("build --release --package wexec --package wexec-tests --bin wexec --bin bench").run()?;
+    run::as_root(&run::target().join("release/bench"))
+        .args(names)
+        .run()
+}

@@ -1,0 +1,92 @@
+//! The built-in modules do what Ansible was recorded doing, in the cases of `tests/cases`.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use serde_json::{Map, Value};
+use wexec_manifest::Manifest;
+use wexec_manifest::archive::Archive;
+use wexec_tests::cases::{Case, Table, differences};
+use wexec_tests::{built, lab};
+
+macro_rules! compare {
+    ($($module:ident)*) => {
+        const COMPARED: &[&str] = &[$(stringify!($module)),*];
+        $(
+            #[test]
+            fn $module() {
+                does_as_ansible_did(stringify!($module));
+            }
+        )*
+    };
+}
+
+compare!(command copy file lineinfile ping shell slurp stat);
+
+fn does_as_ansible_did(module: &str) {
+    let lab = lab!();
+    let table = Table::read(module);
+    let run = |case: &Case, check: bool| {
+        let wexec = lab
+            .wexec("run localhost --json")
+            .args(["-m", module, "-a", &case.args]);
+        let output = wexec.args(check.then_some("--check")).run();
+        match output.results().pop() {
+            Some(outcome) => (outcome.status, outcome.result),
+            None => (format!("no result: {}", output.stderr), Value::Null),
+        }
+    };
+    let seen = table.observe(&lab, |check| {
+        table.cases.iter().map(|case| run(case, check)).collect()
+    });
+    let differing = differences(module, &expected(&table), &seen);
+    assert!(
+        differing.is_empty(),
+        "wexec differs from Ansible (after editing a case, run `cargo xtask record {module}`):\n{}",
+        differing.join("\n")
+    );
+}
+
+fn expected(table: &Table) -> Value {
+    let record = fs::read(table.record_path()).expect("`cargo xtask record` has been run");
+    let mut record: Value = serde_json::from_slice(&record).unwrap();
+    for case in &table.cases {
+        for (pointer, ours) in &case.instead {
+            let keys = pointer.split('/').skip(1).map(|key| key.replace("~1", "/"));
+            let theirs = keys.fold(&mut record[&case.name], |value, key| &mut value[key]);
+            assert_ne!(theirs, ours, "{}: {pointer} is no difference", case.name);
+            *theirs = ours.clone();
+        }
+    }
+    record
+}
+
+#[test]
+fn every_parameter_of_every_module_is_in_a_case() {
+    let bytes = fs::read(built::builtins()).expect("`cargo xtask guests` has been run");
+    let mut missing = Vec::new();
+    for entry in Archive::decode(&bytes).unwrap().entries {
+        assert!(
+            COMPARED.contains(&entry.name),
+            "{} is not compared with Ansible",
+            entry.name
+        );
+        let manifest = Manifest::parse(entry.manifest.as_bytes()).unwrap();
+        let cases = Table::read(entry.name).cases;
+        let given: BTreeSet<_> = cases.iter().flat_map(parameters).collect();
+        for field in &manifest.args.fields {
+            if !field.names().any(|name| given.contains(name)) {
+                missing.push(format!("{}: {}", entry.name, field.name));
+            }
+        }
+    }
+    assert!(missing.is_empty(), "in no case: {missing:#?}");
+}
+
+fn parameters(case: &Case) -> Vec<String> {
+    if let Ok(object) = serde_json::from_str::<Map<String, Value>>(&case.args) {
+        return object.into_iter().map(|(name, _)| name).collect();
+    }
+    let pairs = case.args.split(' ').filter_map(|word| word.split_once('='));
+    pairs.map(|(name, _)| name.to_owned()).collect()
+}

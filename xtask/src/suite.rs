@@ -1,0 +1,65 @@
+//! The tests and the lints, with what they need.
+
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::modules;
+use crate::run::{Run, cargo, root, script};
+
+/// Debian's names for the programs that run in a lab.
+const LAB_PACKAGES: &[&str] = &[
+    "e2fsprogs",
+    "file",
+    "iproute2",
+    "openssh-client",
+    "openssh-server",
+    "procps",
+    "sudo",
+];
+
+const WASM_WORKSPACES: [&str; 2] = ["modules", "tests/guests"];
+
+pub fn install_lab() -> Result<()> {
+    script("debian-packages").args(LAB_PACKAGES).run()
+}
+
+pub fn install_wasm_target() -> Result<()> {
+    script("rust-target").arg("wasm32-wasip2").run()
+}
+
+pub fn build_guests() -> Result<()> {
+    install_wasm_target()?;
+    modules::build_archive(root())?;
+    modules::build_components(root(), &root().join("tests/guests"))?;
+    Ok(())
+}
+
+pub fn test(filters: &[String]) -> Result<()> {
+    install_lab()?;
+    build_guests()?;
+    cargo("build --workspace").run()?;
+    cargo_test().arg("--").args(filters).run()
+}
+
+/// `cargo test`, with the end-to-end tests run as root.
+pub fn cargo_test() -> Command {
+    let runner = serde_json::json!([script("test-runner").get_program().to_string_lossy()]);
+    let mut command = cargo("test --workspace --no-fail-fast --config");
+    command.arg(format!("target.'cfg(unix)'.runner = {runner}"));
+    command
+}
+
+pub fn lint() -> Result<()> {
+    install_wasm_target()?;
+    for workspace in ["."].iter().chain(&WASM_WORKSPACES) {
+        cargo("fmt --all --check")
+            .current_dir(root().join(workspace))
+            .run()?;
+    }
+    cargo("clippy --workspace --all-targets -- -D warnings").run()?;
+    for workspace in WASM_WORKSPACES {
+        modules::clippy(root(), &root().join(workspace))?;
+    }
+    Ok(())
+}
