@@ -1,1 +1,26 @@
-fn main() {}
+//! The `wexec` command: flags and display over the libraries.
+
+mod display;
+mod exit;
+mod flags;
+mod prompt;
+mod run;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::exit::Exit;
+use crate::flags::{Cli, Command};
+
+fn main() -> ExitCode {
+    wexec_client::serve_if_agent();
+    let ended = match Cli::parse().command {
+        Command::Run(flags) => run::run(flags),
+    };
+    let exit = ended.unwrap_or_else(|error| {
+        display::error(&error.to_string());
+        Exit::for_error(&error)
+    });
+    ExitCode::from(exit as u8)
+}

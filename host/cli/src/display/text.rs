@@ -1,0 +1,78 @@
+//! Results and news for people, in the shape of Ansible's ad-hoc output.
+
+use console::Style;
+use indicatif::HumanBytes;
+use serde_json::Value;
+use wexec_client::manifest::text;
+use wexec_client::{Event as News, Level, Map};
+use wexec_play::{Outcome, Status, Task};
+
+use super::json::{level_name, pretty, shipment_name, stream_name};
+use super::{diff, printable};
+
+/// Result keys that the label or other lines already tell.
+const SHOWN_ELSEWHERE: [&str; 3] = ["failed", "skipped", "warnings"];
+const VERBOSE_ONLY: [&str; 2] = ["effects", "invocation"];
+
+pub fn result(host: &str, task: &Task, outcome: Outcome, verbose: bool) -> String {
+    let Outcome { status, mut result } = outcome;
+    let diffs = result.shift_remove("diff").as_ref().map(diff::render);
+    result.retain(|key, _| {
+        !SHOWN_ELSEWHERE.contains(&key.as_str())
+            && (verbose || !VERBOSE_ONLY.contains(&key.as_str()))
+    });
+    let (label, colour) = match status {
+        Status::Ok => ("SUCCESS", Style::new().green()),
+        Status::Changed => ("CHANGED", Style::new().yellow()),
+        Status::Failed => ("FAILED!", Style::new().red()),
+        Status::Skipped => ("SKIPPED", Style::new().cyan()),
+        Status::Unreachable => ("UNREACHABLE!", Style::new().red().bold()),
+    };
+    let body = match result.get("rc") {
+        _ if status == Status::Skipped && !verbose => label.to_owned(),
+        Some(rc) if task.is_command() && status != Status::Skipped => {
+            let label = label.trim_end_matches('!');
+            format!("{label} | rc={rc} >>\n{}", command_output(&result))
+        }
+        _ => format!("{label} => {}", pretty(result.into())),
+    };
+    let lines = colour.apply_to(printable(&format!("{host} | {body}")));
+    format!("{}{lines}", diffs.unwrap_or_default())
+}
+
+fn command_output(result: &Map) -> String {
+    let parts: Vec<_> = (["stdout", "stderr", "msg"].into_iter())
+        .filter_map(|key| result.get(key)?.as_str())
+        .filter(|part| !part.is_empty())
+        .collect();
+    parts.join("\n").replace("\r\n", "\n")
+}
+
+pub fn warnings(outcome: &Outcome) -> impl Iterator<Item = String> {
+    let warnings = outcome.result.get("warnings").and_then(Value::as_array);
+    warnings.into_iter().flatten().map(text)
+}
+
+/// Lines that each start with the host's name, if this much was asked for.
+pub fn news(host: &str, news: &News, verbose: u8) -> Option<String> {
+    let sent;
+    let (needs, kind, message) = match news {
+        News::Shipped { what, bytes } => {
+            sent = format!("{} ({})", shipment_name(what), HumanBytes(*bytes));
+            (1, "sent", &sent)
+        }
+        News::Started { program } => (1, "started", program),
+        News::Log { level, message } => {
+            let needs = if matches!(level, Level::Debug) { 2 } else { 1 };
+            (needs, level_name(level), message)
+        }
+        News::Output { stream, text } => (2, stream_name(stream), text),
+        _ => return None,
+    };
+    (verbose >= needs && !message.is_empty()).then(|| {
+        let lines = message
+            .lines()
+            .map(|line| format!("{host} | {kind}: {line}"));
+        printable(&lines.collect::<Vec<_>>().join("\n"))
+    })
+}

@@ -1,0 +1,102 @@
+//! `wexec run`: one task on many hosts.
+
+use std::pin::pin;
+
+use anyhow::{Result, anyhow, bail};
+use rustix::process::{Resource, getrlimit, setrlimit};
+use tokio::runtime;
+use tokio::signal::unix::{SignalKind, signal};
+use wexec_client::{Client, Options};
+use wexec_inventory::{HostId, Inventory};
+use wexec_play::{Engine, Task};
+
+use crate::display::{self, Display};
+use crate::exit::Exit;
+use crate::flags::{HostFlags, RunFlags};
+use crate::prompt::Terminal;
+
+pub fn run(flags: RunFlags) -> Result<Exit> {
+    let (inventory, hosts) = select(&flags.pattern, &flags.hosts)?;
+    // One host has no work to share, and starts sooner without worker threads.
+    let mut runtime = if hosts.len() > 1 {
+        allow_open_files(hosts.len());
+        runtime::Builder::new_multi_thread()
+    } else {
+        runtime::Builder::new_current_thread()
+    };
+    let runtime = runtime.enable_all().build()?;
+    let (display, printer) = Display::start(flags.output)?;
+    let terminal = Terminal::if_attended(display.status_line());
+
+    let ended = runtime.block_on(async {
+        let mut options = Options::default();
+        if let Some(terminal) = &terminal {
+            options.prompter = Some(terminal.clone());
+        }
+        let client = Client::new(options);
+        let task = Task::new(&client, &flags.module, &flags.args.unwrap_or_default())?;
+        let engine = Engine::new(
+            client.clone(),
+            inventory,
+            flags.engine.into(),
+            display.clone(),
+        );
+        let mut interrupts = signal(SignalKind::interrupt())?;
+        let mut run = pin!(async {
+            let summary = engine.run(task, &hosts).await;
+            client.close().await;
+            summary
+        });
+        tokio::select! {
+            summary = &mut run => return Ok(Exit::for_summary(summary?)),
+            _ = interrupts.recv() => engine.stop(),
+        }
+        terminal.iter().for_each(|terminal| terminal.stop_asking());
+        display.warn("interrupted; calls under way will finish, unless you press Ctrl-C again");
+        tokio::select! {
+            summary = run => match summary?.not_started {
+                0 => {}
+                count => display.warn(&format!("not started on {count} of {} hosts", hosts.len())),
+            },
+            _ = interrupts.recv() => display.warn("the outcome of calls under way is unknown"),
+        }
+        Ok(Exit::Interrupted)
+    });
+
+    terminal.iter().for_each(|terminal| terminal.stop_asking());
+    runtime.shutdown_background();
+    (printer.finish()).map_err(|error| anyhow!("cannot write the results: {error}"))?;
+    ended
+}
+
+fn select(pattern: &str, flags: &HostFlags) -> Result<(Inventory, Vec<HostId>)> {
+    let mut inventory = Inventory::load(&flags.inventory)?;
+    let mut selection = inventory.select(pattern)?;
+    if let Some(limit) = &flags.limit {
+        inventory.limit(&mut selection, limit)?;
+    }
+    for name in &selection.unmatched {
+        display::warning(&format!("no host or group matches '{name}'"));
+    }
+    if selection.hosts.is_empty() {
+        if inventory.is_empty() {
+            display::warning("the inventory is empty; give one with -i, or name localhost");
+        } else if flags.limit.is_some() {
+            bail!("no host matches both the pattern and --limit");
+        } else {
+            display::warning("no hosts matched, so there is nothing to do");
+        }
+    }
+    Ok((inventory, selection.hosts))
+}
+
+/// Raises the soft limit only as far as needed, since local programs inherit it.
+fn allow_open_files(hosts: usize) {
+    let mut limit = getrlimit(Resource::Nofile);
+    let wanted = (4096 + 4 * hosts as u64).min(limit.maximum.unwrap_or(u64::MAX));
+    if limit.current.is_some_and(|current| current < wanted) {
+        limit.current = Some(wanted);
+        // If this fails, each host that finds no descriptor says so.
+        let _ = setrlimit(Resource::Nofile, limit);
+    }
+}
