@@ -1,0 +1,10 @@
+//! The agent: serves the wire on a target, and runs each call in the sandbox. It has no compiler.
+
+mod cache;
+mod call;
+mod link;
+mod program;
+mod server;
+
+pub use program::{is_self_serving, serve_if_agent};
+pub use server::serve;

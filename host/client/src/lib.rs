@@ -1,0 +1,45 @@
+//! Run wexec modules on hosts from your own engine.
+//!
+//! ```no_run
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! use wexec_client::{Client, Login, Options, Route};
+//!
+//! wexec_client::serve_if_agent(); // First in `main`: the program ships itself to its targets.
+//! let client = Client::new(Options::default());
+//! let call = client.module("ping")?.call(Default::default())?;
+//! let host = client.host("web1", Route::ssh(Login::new("web1.example.test")));
+//! println!("{:?}", host.call(&call).await?.result);
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! The library runs on tokio. It never prints, prompts or exits.
+
+mod agent_image;
+mod bootstrap;
+mod builtins;
+mod call;
+mod client;
+mod compiler;
+mod connection;
+mod error;
+mod exchange;
+mod host;
+mod module;
+mod report;
+mod route;
+mod sink;
+mod source;
+
+pub use wexec_agent::serve_if_agent;
+pub use wexec_manifest::{self as manifest, ArgError, Manifest, Map, Secrets};
+pub use wexec_ssh::{Login, Prompter};
+pub use wexec_wire::{Level, LimitError, Limits, Status, Stream};
+
+pub use call::Call;
+pub use client::{Client, Options};
+pub use error::{Error, ModuleError};
+pub use host::Host;
+pub use module::Module;
+pub use report::{Event, Report, Shipment};
+pub use route::Route;

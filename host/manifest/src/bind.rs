@@ -45,7 +45,9 @@ impl Manifest {
             };
             if let Err(why) = outcome {
                 let key = kind.key();
-                bound.refusals.push(format!("{key} = {text:?} grants nothing: {why}"));
+                bound
+                    .refusals
+                    .push(format!("{key} = {text:?} grants nothing: {why}"));
             }
         }
         bound
@@ -113,7 +115,8 @@ fn bind_path(text: &str, args: &Checked, target: &dyn Target) -> Result<Vec<Stri
     for filled in template::expand(&pieces, &args.values)? {
         for (piece, value) in pieces.iter().zip(&filled).skip(free) {
             if let Piece::Argument(name) = piece
-                && (value.starts_with('/') || value.split('/').any(|part| matches!(part, "." | "..")))
+                && (value.starts_with('/')
+                    || value.split('/').any(|part| matches!(part, "." | "..")))
             {
                 return Err(format!("`{name}` must be a plain relative name"));
             }

@@ -220,7 +220,11 @@ impl Checker<'_> {
 }
 
 /// The value given under the field's name or one of its aliases.
-fn typed_value<'a>(field: &Field, given: &'a Map, at: &Position) -> Result<Option<&'a Value>, String> {
+fn typed_value<'a>(
+    field: &Field,
+    given: &'a Map,
+    at: &Position,
+) -> Result<Option<&'a Value>, String> {
     // As in Ansible, a null stands for empty text where some value is needed.
     let null_is_text = (field.required || field.default.is_some()) && field.kind == Type::Str;
     let mut found = field
@@ -253,7 +257,8 @@ impl Presence<'_> {
             given.cloned().collect()
         };
         let lacking = |names: &[String]| -> Vec<String> {
-            let lacks = |name: &&String| !values.contains_key(*name) && !self.deferred.contains(name);
+            let lacks =
+                |name: &&String| !values.contains_key(*name) && !self.deferred.contains(name);
             names.iter().filter(lacks).cloned().collect()
         };
         match rule {
@@ -268,7 +273,11 @@ impl Presence<'_> {
             Rule::OneOf(names) if lacking(names).len() == names.len() => {
                 Err(format!("one of {} is required", at.list(names)))
             }
-            Rule::RequiredIf { name, equals, needs } if !lacking(needs).is_empty() => {
+            Rule::RequiredIf {
+                name,
+                equals,
+                needs,
+            } if !lacking(needs).is_empty() => {
                 let condition = match (values.get(name), equals) {
                     (Some(_), None) => at.name_of(name),
                     (Some(value), Some(equals)) if value == equals => {
@@ -276,7 +285,10 @@ impl Presence<'_> {
                     }
                     _ => return Ok(()),
                 };
-                Err(format!("`{condition}` also needs {}", at.list(&lacking(needs))))
+                Err(format!(
+                    "`{condition}` also needs {}",
+                    at.list(&lacking(needs))
+                ))
             }
             _ => Ok(()),
         }

@@ -94,13 +94,18 @@ impl Description {
         if !Parser::is_component(bytes) {
             return Err(ReadError::NotComponent);
         }
-        let outline = Outline::scan(bytes).map_err(|e| ReadError::Damaged(printable(e.message())))?;
+        let outline =
+            Outline::scan(bytes).map_err(|e| ReadError::Damaged(printable(e.message())))?;
         for name in outline.exports.iter().chain(&outline.imports) {
             if name.starts_with("wexec:module/") && !is_compatible(version_of(name)) {
                 return Err(ReadError::WitVersion(printable(version_of(name))));
             }
         }
-        if !outline.exports.iter().any(|name| name.starts_with("wexec:module/entry@")) {
+        if !outline
+            .exports
+            .iter()
+            .any(|name| name.starts_with("wexec:module/entry@"))
+        {
             return Err(ReadError::NotModule);
         }
         if let Some(name) = outline.imports.iter().find(|name| !is_offered(name)) {
@@ -178,7 +183,9 @@ impl<'a> Outline<'a> {
 }
 
 fn version_of(interface: &str) -> &str {
-    interface.split_once('@').map_or("without a version", |(_, version)| version)
+    interface
+        .split_once('@')
+        .map_or("without a version", |(_, version)| version)
 }
 
 /// An older patch release only lacks functions.
@@ -194,7 +201,10 @@ fn is_offered(interface: &str) -> bool {
     let (name, version) = interface.split_once('@').unwrap_or_default();
     match name.split_once('/').unwrap_or_default() {
         ("wexec:module", name) => {
-            matches!(name, "types" | "task" | "files" | "process" | "system" | "transfer")
+            matches!(
+                name,
+                "types" | "task" | "files" | "process" | "system" | "transfer"
+            )
         }
         ("wasi:cli" | "wasi:clocks" | "wasi:filesystem", _)
         | ("wasi:io" | "wasi:random" | "wasi:sockets", _) => version.starts_with("0.2."),
@@ -205,5 +215,7 @@ fn is_offered(interface: &str) -> bool {
 /// A stranger wrote these names, and they end up on a terminal.
 fn printable(text: &str) -> String {
     let shown = text.chars().take(300);
-    shown.map(|c| if c.is_control() { '?' } else { c }).collect()
+    shown
+        .map(|c| if c.is_control() { '?' } else { c })
+        .collect()
 }

@@ -29,7 +29,10 @@ impl Secrets {
     pub fn add(&mut self, secret: &str) {
         let quoted = Value::from(secret).to_string();
         let lines = secret.lines().map(str::trim).filter(|line| line.len() >= 4);
-        for form in [secret, &quoted[1..quoted.len() - 1]].into_iter().chain(lines) {
+        for form in [secret, &quoted[1..quoted.len() - 1]]
+            .into_iter()
+            .chain(lines)
+        {
             if let Err(index) = self.0.binary_search_by(|known| known.as_str().cmp(form))
                 && !form.trim().is_empty()
             {

@@ -60,7 +60,10 @@ pub fn product(lists: impl Iterator<Item = Vec<String>>) -> Result<Vec<Vec<Strin
         }
         rows = rows
             .iter()
-            .flat_map(|row| list.iter().map(move |item| [&row[..], std::slice::from_ref(item)].concat()))
+            .flat_map(|row| {
+                list.iter()
+                    .map(move |item| [&row[..], std::slice::from_ref(item)].concat())
+            })
             .collect();
     }
     Ok(rows)

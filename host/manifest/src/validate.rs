@@ -28,7 +28,9 @@ fn name(text: &str) -> Result<(), String> {
     let plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
     if text.is_empty() || text.len() > 100 || !text.chars().all(plain) {
         let text: String = text.chars().take(100).collect();
-        return Err(format!("the name {text:?} is not 1 to 100 letters, digits, `_` and `-`"));
+        return Err(format!(
+            "the name {text:?} is not 1 to 100 letters, digits, `_` and `-`"
+        ));
     }
     Ok(())
 }
@@ -41,7 +43,9 @@ fn known<'a>(object: &'a Object, name: &str) -> Result<&'a Field, String> {
 
 fn object(object: &Object, top: bool) -> Result<(), String> {
     if object.fields.iter().flat_map(Field::names).count() > MOST_FIELDS {
-        return Err(format!("it has more than {MOST_FIELDS} argument names at one level"));
+        return Err(format!(
+            "it has more than {MOST_FIELDS} argument names at one level"
+        ));
     }
     let mut seen = HashSet::new();
     for each in &object.fields {
@@ -81,7 +85,9 @@ fn field(parent: &Object, field: &Field, top: bool) -> Result<(), String> {
     if let Some(flag) = &field.remote_if {
         let flag = known(parent, flag)?;
         if field.kind != Type::Source || flag.kind != Type::Bool || !flag.env.is_empty() {
-            return Err(format!("`remote_if` of `{name}` must join a source to a plain boolean"));
+            return Err(format!(
+                "`remote_if` of `{name}` must join a source to a plain boolean"
+            ));
         }
     }
     match element {
@@ -99,7 +105,8 @@ fn grant(args: &Object, kind: GrantKind, text: &str) -> Result<(), String> {
         let mut within = Some(args);
         for part in dotted.split('.') {
             let field = within.and_then(|object| object.field(part));
-            let field = field.ok_or_else(|| format!("names `{dotted}`, which is not an argument"))?;
+            let field =
+                field.ok_or_else(|| format!("names `{dotted}`, which is not an argument"))?;
             within = match field.kind.element() {
                 Type::Object(inner) => Some(inner),
                 _ => None,

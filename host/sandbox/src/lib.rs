@@ -1,0 +1,147 @@
+//! Runs one call of a module in one new WebAssembly instance, within the call's grants and limits.
+//!
+//! Each capability is one module of this crate. Nothing here knows of SSH: the caller supplies a
+//! [`Controller`] that carries events and files.
+
+mod accounts;
+mod bindings;
+mod control;
+mod diff;
+mod engine;
+mod environment;
+mod fault;
+mod files;
+mod folder;
+mod process;
+mod record;
+mod report;
+mod state;
+mod system;
+mod task;
+mod transfer;
+mod wasi;
+mod watchdog;
+
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use wasmtime::component::{Component, HasSelf, Linker};
+use wasmtime::{Engine, Store, UpdateDeadline};
+use wexec_manifest::{Manifest, Map};
+use wexec_wire::{Done, Event, Request};
+
+pub use control::Control;
+pub use engine::config;
+pub use folder::{private_folder, private_folder_at};
+
+use crate::bindings::ModulePre;
+use crate::environment::Environment;
+use crate::state::State;
+use crate::watchdog::Watchdog;
+
+/// The far end of a call.
+pub trait Controller: Send + Sync {
+    /// Sends an event if the controller has room for it, and never waits.
+    fn offer(&self, event: &Event) -> bool;
+    /// The bytes of an item of the call's sources. Reading fails once the call is stopped.
+    fn fetch(&self, item: u32) -> Box<dyn Read + '_>;
+    /// A way to one of the call's sinks. `flush` completes the file.
+    fn send(&self, sink: u32) -> Box<dyn Write + '_>;
+    /// Called once: by the call's own thread or, if that is stuck, by the watchdog.
+    fn finish(&self, done: Done);
+}
+
+pub struct Sandbox {
+    linker: Linker<State>,
+    watchdog: Watchdog,
+    scratch_parent: PathBuf,
+}
+
+/// A compiled component, linked and ready to be instantiated.
+#[derive(Clone)]
+pub struct Loaded(ModulePre<State>);
+
+impl Sandbox {
+    /// The stack that a thread needs for [`Sandbox::run`].
+    pub const THREAD_STACK: usize = 4 * engine::GUEST_STACK;
+
+    /// Scratch folders are made in `scratch_parent`, which must be private.
+    pub fn new(scratch_parent: PathBuf) -> io::Result<Sandbox> {
+        let linker = linker().map_err(|error| io::Error::other(format!("{error:#}")))?;
+        Ok(Sandbox {
+            watchdog: Watchdog::start(linker.engine().clone())?,
+            linker,
+            scratch_parent,
+        })
+    }
+
+    /// Maps a compiled component into memory.
+    ///
+    /// # Safety
+    /// The file is native code. It must be what wasmtime compiled with [`config`], and nobody may
+    /// write to it while it is loaded.
+    pub unsafe fn load(&self, path: &Path) -> wasmtime::Result<Loaded> {
+        // SAFETY: the caller vouches for the file.
+        self.link(&unsafe { Component::deserialize_file(self.linker.engine(), path) }?)
+    }
+
+    /// # Safety
+    /// The bytes are native code. They must be what wasmtime compiled with [`config`].
+    pub unsafe fn load_bytes(&self, compiled: &[u8]) -> wasmtime::Result<Loaded> {
+        // SAFETY: the caller vouches for the bytes.
+        self.link(&unsafe { Component::deserialize(self.linker.engine(), compiled) }?)
+    }
+
+    fn link(&self, component: &Component) -> wasmtime::Result<Loaded> {
+        ModulePre::new(self.linker.instantiate_pre(component)?).map(Loaded)
+    }
+
+    /// Runs the call on this thread, and reports it through [`Controller::finish`].
+    pub fn run(
+        &self,
+        module: &Loaded,
+        manifest: &Manifest,
+        request: Request,
+        control: &Arc<Control>,
+        controller: Arc<dyn Controller>,
+    ) {
+        let environment = Environment::new(request.env.clone());
+        let args = serde_json::from_str::<Map>(&request.args)
+            .map_err(|error| error.to_string())
+            .and_then(|given| manifest.check(&given, Some(&environment)).map_err(|e| e.0));
+        let args = match args {
+            Ok(args) => args,
+            Err(message) => return controller.finish(Done::failed(&message)),
+        };
+        control.begin(manifest, args.secrets.clone());
+        // Binding opens folders, and that can hang like any host call.
+        let watch = self.watchdog.watch(control, &controller);
+        let json = serde_json::to_string(&args.values).expect("JSON values can be written");
+        let bound = manifest.bind(&args, &environment);
+        let state = State::new(self, manifest, &args, bound, request, environment, &watch);
+
+        let mut store = Store::new(self.linker.engine(), state);
+        store.limiter(|state| &mut state.memory);
+        store.set_hostcall_fuel(usize::try_from(control.limits.memory).unwrap_or(usize::MAX));
+        store.set_epoch_deadline(1);
+        store.epoch_deadline_callback(|mut store| {
+            store.data_mut().tick()?;
+            Ok(UpdateDeadline::Continue(1))
+        });
+        control.enter_guest();
+        let returned = module
+            .0
+            .instantiate(&mut store)
+            .and_then(|instance| instance.wexec_module_entry().call_run(&mut store, &json));
+        // Tearing the instance down can wait until the answer is on its way.
+        watch.finish(store.data_mut().conclude(returned));
+    }
+}
+
+fn linker() -> wasmtime::Result<Linker<State>> {
+    let mut linker = Linker::new(&Engine::new(&engine::runtime_config()?)?);
+    wasi::add_to_linker(&mut linker)?;
+    bindings::Module::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+    Ok(linker)
+}

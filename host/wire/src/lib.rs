@@ -1,0 +1,39 @@
+//! The messages between a controller and an agent.
+//!
+//! After its greeting line, an agent speaks in frames: a little-endian `u32` length and a
+//! postcard-encoded message. Many calls share one channel, so neither side ever stops reading.
+//! Instead a sender has a window of bytes for each stream, which the receiver refills with credits.
+
+mod frame;
+mod limits;
+mod message;
+mod result;
+
+pub use frame::{FrameError, MAX_FRAME, body_length, decode, encode, read_frame};
+pub use limits::{LimitError, Limits};
+pub use message::{
+    Done, Event, Flow, Id, Item, ItemKind, Level, Request, Sink, Source, Status, Stream, ToAgent,
+    ToController, Wanted,
+};
+pub use result::parse_result;
+
+/// The version of the messages. An agent states it in its greeting.
+pub const PROTOCOL: u32 = 1;
+
+/// Starts each line of the bootstrap, which ends with `ready`, the protocol and the architecture.
+pub const MARKER: &str = "wexec-bootstrap";
+
+/// The first argument of a program that is started as an agent.
+pub const AGENT_FLAG: &str = "--wexec-agent";
+
+/// The most bytes in one [`Flow::Data`].
+pub const CHUNK: usize = 128 << 10;
+
+/// The bytes that may be under way on one stream.
+pub const DATA_WINDOW: usize = 4 << 20;
+
+/// The [`Event::cost`] that may be under way for one call.
+pub const EVENT_WINDOW: usize = 512 << 10;
+
+/// Starts the name of every folder and draft that is wexec's own. No grant reaches into one.
+pub const PRIVATE_NAME: &str = ".wexec";

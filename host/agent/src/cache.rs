@@ -1,0 +1,94 @@
+//! The modules that the controller has declared, and their compiled components.
+
+use std::collections::HashMap;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use flate2::read::GzDecoder;
+use parking_lot::Mutex;
+use wexec_manifest::{Digest, Manifest};
+use wexec_sandbox::{Loaded, Sandbox};
+use wexec_wire::Wanted;
+
+use crate::call::Call;
+
+pub struct Cache {
+    /// Private to this user, and to this build of the agent.
+    folder: PathBuf,
+    modules: Mutex<HashMap<Digest, Result<Arc<Module>, String>>>,
+}
+
+pub struct Module {
+    pub manifest: Manifest,
+    path: PathBuf,
+    /// Held while loading, so that calls which arrive together ask only once.
+    loaded: Mutex<Option<Loaded>>,
+}
+
+impl Cache {
+    pub fn new(folder: PathBuf) -> Cache {
+        Cache {
+            folder,
+            modules: Mutex::default(),
+        }
+    }
+
+    pub fn declare(&self, digest: Digest, manifest: &str) {
+        let module = Manifest::parse(manifest.as_bytes())
+            .map(|manifest| Module {
+                manifest,
+                path: self.folder.join(digest.hex()),
+                loaded: Mutex::default(),
+            })
+            .map(Arc::new)
+            .map_err(|why| format!("the module {why}"));
+        self.modules.lock().insert(digest, module);
+    }
+
+    pub fn module(&self, digest: &Digest) -> Result<Arc<Module>, String> {
+        let known = self.modules.lock().get(digest).cloned();
+        known.unwrap_or_else(|| Err(format!("the controller never declared the module {digest}")))
+    }
+}
+
+impl Module {
+    /// From memory, from the cache, or else from the controller.
+    pub fn load(&self, sandbox: &Sandbox, call: &Call) -> Result<Loaded, String> {
+        let mut loaded = self.loaded.lock();
+        if let Some(module) = &*loaded {
+            return Ok(module.clone());
+        }
+        // SAFETY: only `store` writes to the private folder, whole files that it never alters.
+        let module = unsafe { sandbox.load(&self.path) }
+            .or_else(|_| self.receive(sandbox, call))
+            .map_err(|why| format!("module {} cannot be loaded: {why}", self.manifest.name))?;
+        Ok(loaded.insert(module).clone())
+    }
+
+    fn receive(&self, sandbox: &Sandbox, call: &Call) -> Result<Loaded, String> {
+        let (mut gzip, mut compiled) = (Vec::new(), Vec::new());
+        call.download(Wanted::Component)
+            .read_to_end(&mut gzip)
+            .and_then(|_| GzDecoder::new(&gzip[..]).read_to_end(&mut compiled))
+            .map_err(|error| error.to_string())?;
+        let module = match store(&self.path, &compiled) {
+            // SAFETY: the controller compiled it, and may run what it likes here anyway.
+            Ok(()) => unsafe { sandbox.load(&self.path) },
+            // A full disk must not stop the task that would make room.
+            // SAFETY: as above.
+            Err(_) => unsafe { sandbox.load_bytes(&compiled) },
+        };
+        module.map_err(|error| format!("{error:#}"))
+    }
+}
+
+fn store(path: &Path, compiled: &[u8]) -> io::Result<()> {
+    let mut draft = tempfile::Builder::new()
+        .prefix("new-")
+        .tempfile_in(path.parent().unwrap_or(path))?;
+    draft.write_all(compiled)?;
+    draft.as_file().sync_data()?;
+    draft.persist(path)?;
+    Ok(())
+}

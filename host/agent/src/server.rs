@@ -1,0 +1,180 @@
+//! Reading the controller's messages and running its calls.
+//!
+//! Threads take turns at reading. The one that reads a call passes the turn on and runs the call
+//! itself, so that no call waits for a thread to wake.
+
+use std::collections::HashMap;
+use std::io::{self, BufReader, Read, Write};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use parking_lot::{Condvar, Mutex};
+use wexec_sandbox::{Controller, Sandbox};
+use wexec_wire::{Done, Flow, FrameError, Id, Request, ToAgent, ToController, read_frame};
+
+use crate::cache::Cache;
+use crate::call::Call;
+use crate::link::Link;
+
+const MOST_IDLE_THREADS: usize = 8;
+
+type Input = BufReader<Box<dyn Read + Send>>;
+
+pub struct Server {
+    pub link: Link,
+    sandbox: Sandbox,
+    cache: Cache,
+    /// `None` after its end.
+    input: Mutex<Option<Input>>,
+    idle_threads: AtomicUsize,
+    work: Mutex<Work>,
+    work_changed: Condvar,
+}
+
+#[derive(Default)]
+struct Work {
+    calls: HashMap<Id, Arc<Call>>,
+    ended: Option<io::Result<()>>,
+}
+
+/// Serves one controller until `input` ends and every program has finished.
+///
+/// `folder` holds compiled components, so it must be private: see [`wexec_sandbox::private_folder`].
+pub fn serve(
+    input: impl Read + Send + 'static,
+    output: impl Write + Send + 'static,
+    folder: PathBuf,
+) -> io::Result<()> {
+    let server = Arc::new(Server {
+        link: Link::new(output),
+        sandbox: Sandbox::new(folder.clone())?,
+        cache: Cache::new(folder),
+        input: Mutex::new(Some(BufReader::with_capacity(32 << 10, Box::new(input)))),
+        idle_threads: AtomicUsize::new(0),
+        work: Mutex::default(),
+        work_changed: Condvar::new(),
+    });
+    server.add_thread()?;
+    let mut work = server.work.lock();
+    server.work_changed.wait_while(&mut work, |work| {
+        work.ended.is_none() || !work.calls.is_empty()
+    });
+    work.ended.replace(Ok(())).unwrap_or(Ok(()))
+}
+
+impl Server {
+    pub fn forget(&self, call: Id) {
+        let mut work = self.work.lock();
+        work.calls.remove(&call);
+        if work.ended.is_some() {
+            self.work_changed.notify_all();
+        }
+    }
+
+    fn add_thread(self: &Arc<Self>) -> io::Result<()> {
+        let server = self.clone();
+        let thread = std::thread::Builder::new()
+            .name("call".into())
+            .stack_size(Sandbox::THREAD_STACK);
+        self.idle_threads.fetch_add(1, Ordering::SeqCst);
+        thread
+            .spawn(move || server.take_turns())
+            .map(drop)
+            .inspect_err(|_| {
+                self.idle_threads.fetch_sub(1, Ordering::SeqCst);
+            })
+    }
+
+    fn take_turns(self: Arc<Self>) {
+        while let Some((call, request)) = self.next_call() {
+            let run = AssertUnwindSafe(|| self.run(&call, request));
+            let outcome = catch_unwind(run)
+                .unwrap_or_else(|_| Err("the agent failed; this is a fault in wexec".to_owned()));
+            if let Err(message) = outcome {
+                call.finish(Done::failed(&message));
+            }
+            let rejoin = |idle| (idle < MOST_IDLE_THREADS).then_some(idle + 1);
+            if self
+                .idle_threads
+                .fetch_update(Ordering::SeqCst, Ordering::SeqCst, rejoin)
+                .is_err()
+            {
+                return;
+            }
+        }
+    }
+
+    fn run(&self, call: &Arc<Call>, request: Request) -> Result<(), String> {
+        let module = self.cache.module(&request.module)?;
+        let loaded = module.load(&self.sandbox, call)?;
+        self.sandbox.run(
+            &loaded,
+            &module.manifest,
+            request,
+            &call.control,
+            call.clone(),
+        );
+        Ok(())
+    }
+
+    fn next_call(self: &Arc<Self>) -> Option<(Arc<Call>, Request)> {
+        let mut input = self.input.lock();
+        loop {
+            let (id, request) = match read_frame(input.as_mut()?) {
+                Ok(ToAgent::Call { call, request }) => (call, request),
+                Ok(other) => {
+                    self.handle(other);
+                    continue;
+                }
+                Err(error) => {
+                    *input = None;
+                    self.end(error);
+                    return None;
+                }
+            };
+            let call = Arc::new(Call::new(id, request.limits.clone(), self.clone()));
+            // Somebody must read on, or the call could never get its component.
+            if self.idle_threads.load(Ordering::SeqCst) <= 1
+                && let Err(error) = self.add_thread()
+            {
+                call.finish(Done::failed(&format!(
+                    "the agent cannot start a thread: {error}"
+                )));
+                continue;
+            }
+            self.idle_threads.fetch_sub(1, Ordering::SeqCst);
+            self.work.lock().calls.insert(id, call.clone());
+            return Some((call, request));
+        }
+    }
+
+    fn handle(&self, message: ToAgent) {
+        let running = |id| self.work.lock().calls.get(&id).cloned();
+        match message {
+            ToAgent::Declare { module, manifest } => self.cache.declare(module, &manifest),
+            ToAgent::Cancel { call, end_programs } => {
+                running(call).inspect(|call| call.control.cancel(end_programs));
+            }
+            ToAgent::Flow(id, flow) => match (running(id), flow) {
+                (Some(call), Flow::Credit(bytes)) => call.add_event_room(bytes),
+                (_, flow) => self.link.deliver(id, flow),
+            },
+            ToAgent::Ping => self.link.send(&ToController::Pong),
+            ToAgent::Call { .. } => unreachable!("the reading thread runs calls itself"),
+        }
+    }
+
+    fn end(&self, error: FrameError) {
+        let mut work = self.work.lock();
+        work.calls
+            .values()
+            .for_each(|call| call.control.cancel(false));
+        work.ended = Some(match error {
+            FrameError::Io(_) => Ok(()),
+            other => Err(io::Error::other(format!("the controller sent {other}"))),
+        });
+        self.work_changed.notify_all();
+    }
+}

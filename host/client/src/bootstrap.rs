@@ -1,0 +1,229 @@
+//! The controller's side of `bootstrap.sh`: from a shell on the target to a running agent.
+
+use std::pin::Pin;
+use std::time::Duration;
+
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::time::timeout;
+use wexec_ssh::{Channel, Tail};
+use wexec_wire::{AGENT_FLAG, CHUNK, MARKER, PROTOCOL};
+
+use crate::agent_image::{self, ID};
+use crate::{Event, Shipment};
+
+const LONGEST_SILENCE: Duration = Duration::from_secs(30);
+/// What rc files may print before the agent starts.
+const MOST_NOISE_BYTES: u64 = 1 << 20;
+/// The script tries four folders.
+const MOST_SHIPMENTS: u32 = 4;
+
+/// An agent that has greeted us and now speaks frames.
+pub struct Started {
+    pub input: BufReader<Pin<Box<dyn AsyncRead + Send>>>,
+    pub output: Pin<Box<dyn AsyncWrite + Send>>,
+    pub stderr: Tail,
+    pub architecture: &'static str,
+}
+
+enum Failure {
+    /// The cached agent did not start. Shipping it anew may help.
+    Stale(String),
+    Final(String),
+}
+
+/// `run` starts `/bin/sh -c SCRIPT` on the target. `is_near` says that moving bytes there costs
+/// less than compressing them.
+pub async fn start<F>(
+    run: impl Fn(String) -> F,
+    is_near: bool,
+    on_event: &mut (dyn FnMut(Event) + Send),
+) -> Result<Started, String>
+where
+    F: Future<Output = Result<Channel, String>>,
+{
+    let mut fresh = false;
+    loop {
+        let dialogue = Dialogue::new(run(script(fresh)).await?, is_near);
+        match dialogue.follow(on_event).await {
+            Ok(started) => return Ok(started),
+            Err(Failure::Stale(_)) if !fresh => fresh = true,
+            Err(Failure::Stale(why) | Failure::Final(why)) => return Err(why),
+        }
+    }
+}
+
+fn script(fresh: bool) -> String {
+    let lines = include_str!("bootstrap.sh").lines().map(str::trim);
+    let code: Vec<_> = lines
+        .filter(|line| !line.is_empty() && !line.starts_with('#'))
+        .collect();
+    let fresh = if fresh { "1" } else { "" };
+    format!(
+        "id={}; mark={MARKER}; flag={AGENT_FLAG}; fresh={fresh}; {}",
+        *ID,
+        code.join(" ")
+    )
+}
+
+struct Dialogue {
+    agent: Started,
+    is_near: bool,
+    /// What the target printed that was not meant for us.
+    noise: String,
+    bytes_left: u64,
+}
+
+impl Dialogue {
+    fn new(channel: Channel, is_near: bool) -> Dialogue {
+        let agent = Started {
+            input: BufReader::new(channel.stdout),
+            output: channel.stdin,
+            stderr: channel.stderr,
+            architecture: "",
+        };
+        Dialogue {
+            agent,
+            is_near,
+            noise: String::new(),
+            bytes_left: MOST_NOISE_BYTES,
+        }
+    }
+
+    async fn follow(
+        mut self,
+        on_event: &mut (dyn FnMut(Event) + Send),
+    ) -> Result<Started, Failure> {
+        let (mut has_shell, mut shipments, mut skipped) = (false, 0, Vec::new());
+        while let Some(line) = self.next_line().await.map_err(Failure::Final)? {
+            let (verb, rest) = line.split_once(' ').unwrap_or((&line, ""));
+            let words: Vec<_> = rest.split_whitespace().collect();
+            match (verb, &words[..]) {
+                ("shell", []) => has_shell = true,
+                ("skip", _) => skipped.push(rest.to_owned()),
+                ("send", [system, machine, gzip @ ..]) if shipments < MOST_SHIPMENTS => {
+                    shipments += 1;
+                    let bytes = self
+                        .ship(system, machine, !gzip.is_empty())
+                        .await
+                        .map_err(Failure::Final)?;
+                    on_event(Event::Shipped {
+                        what: Shipment::Agent,
+                        bytes,
+                    });
+                }
+                ("ready", [protocol, machine]) => {
+                    let architecture = agent_image::architecture(machine)
+                        .filter(|_| protocol.parse() == Ok(PROTOCOL));
+                    let mismatch = || {
+                        format!(
+                            "its agent speaks protocol {protocol:.20} on {machine:.20}, and this controller speaks {PROTOCOL}"
+                        )
+                    };
+                    self.agent.architecture =
+                        architecture.ok_or_else(|| Failure::Final(mismatch()))?;
+                    return Ok(self.agent);
+                }
+                ("broken", _) => {
+                    return Err(Failure::Final(agent_image::cannot_run_there(&excerpt(
+                        rest,
+                    ))));
+                }
+                ("nowhere", []) => {
+                    let reasons: Vec<_> = skipped.iter().take(8).map(|why| excerpt(why)).collect();
+                    return Err(Failure::Final(format!(
+                        "no folder there can hold the agent: {}",
+                        reasons.join("; ")
+                    )));
+                }
+                _ => {
+                    return Err(Failure::Final(format!(
+                        "it answered the bootstrap with {:?}",
+                        excerpt(&line)
+                    )));
+                }
+            }
+        }
+        Err(match (has_shell, shipments) {
+            (false, _) => Failure::Final(self.quoting("the login did not run our command")),
+            (true, 0) => Failure::Stale(self.quoting("the agent did not start")),
+            (true, _) => Failure::Final(self.quoting("the agent did not start")),
+        })
+    }
+
+    /// The next line of the script or the agent, without the marker. `None` at the end of output.
+    async fn next_line(&mut self) -> Result<Option<String>, String> {
+        loop {
+            let mut line = Vec::new();
+            let mut input = (&mut self.agent.input).take(self.bytes_left);
+            let read = timeout(LONGEST_SILENCE, input.read_until(b'\n', &mut line)).await;
+            self.bytes_left = input.limit();
+            let line = String::from_utf8_lossy(&line);
+            let (noise, ours) = line.split_once(&format!("{MARKER}: ")).unzip();
+            self.noise += noise.unwrap_or(&line);
+            match read {
+                Err(_) => {
+                    return Err(
+                        self.quoting(&format!("the login was silent for {LONGEST_SILENCE:?}"))
+                    );
+                }
+                Ok(Err(error)) => return Err(self.quoting(&error.to_string())),
+                Ok(Ok(_)) if self.bytes_left == 0 => {
+                    return Err(self.quoting("the login prints without end"));
+                }
+                Ok(Ok(0)) => return Ok(None),
+                Ok(Ok(_)) if ours.is_some() => {
+                    return Ok(ours.map(|text| text.trim_end().to_owned()));
+                }
+                Ok(Ok(_)) => {}
+            }
+        }
+    }
+
+    async fn ship(&mut self, system: &str, machine: &str, has_gzip: bool) -> Result<u64, String> {
+        let (system, machine, compress) =
+            (excerpt(system), excerpt(machine), has_gzip && !self.is_near);
+        let image =
+            crate::client::blocking(move || agent_image::image(&system, &machine, compress))
+                .await?;
+        let unpack = if image.is_gzip { "gzip" } else { "cat" };
+        let header = format!("{unpack} {} {}\n", image.bytes.len(), image.digest.hex());
+        for piece in [header.as_bytes()]
+            .into_iter()
+            .chain(image.bytes.chunks(CHUNK))
+        {
+            let output = &mut self.agent.output;
+            let write = async { output.write_all(piece).await.and(output.flush().await) };
+            if !matches!(timeout(LONGEST_SILENCE, write).await, Ok(Ok(()))) {
+                return Err(self.quoting("it stopped taking the agent"));
+            }
+        }
+        Ok(image.bytes.len() as u64)
+    }
+
+    fn quoting(&self, problem: &str) -> String {
+        match excerpt(&format!("{} {}", self.noise, self.agent.stderr.text())) {
+            said if said.is_empty() => problem.to_owned(),
+            said => format!("{problem}; the target said: {said}"),
+        }
+    }
+}
+
+/// The end of a target's words, as one line that is safe to print.
+pub fn excerpt(text: &str) -> String {
+    const MOST_BYTES: usize = 500;
+    let text = text.trim_end();
+    let end = &text[text.ceil_char_boundary(text.len().saturating_sub(MOST_BYTES))..];
+    let words: Vec<_> = end
+        .split_whitespace()
+        .map(|word| word.replace(char::is_control, "?"))
+        .collect();
+    words.join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_script_survives_any_login_shell() {
+        assert!(!super::script(true).contains(['\'', '\\', '!', '\n']));
+    }
+}

@@ -1,0 +1,61 @@
+# Starts the cached agent, or receives it first. The controller sets $id, $mark, $flag and $fresh.
+#
+# This is sent as one line in single quotes, through a login shell that may be csh or fish. So
+# comments stand on lines of their own, every line ends as if the next followed on it, and there is
+# no single quote, backslash or exclamation mark.
+
+mine() { [ -h "$1" ] && return 1; [ -d "$1" ] && [ -O "$1" ]; };
+
+start() {
+  [ -z "$fresh" ] && mine "$1" || return;
+  for a in "$1/$id"-*/agent-*; do
+    [ -O "$a" ] && [ -x "$a" ] && exec "$a" $flag serve;
+  done;
+};
+
+# Run in a subshell. Says why if folder $1 cannot hold the program $t.
+prepare() {
+  umask 077;
+  for p in "$1" "${t%/*}"; do
+    [ -e "$p" ] || mkdir "$p" || [ -d "$p" ] || exit;
+    mine "$p" || { echo "$p is not a folder of this user"; exit 1; };
+    chmod 700 "$p" || exit;
+  done;
+  : >"$t" && chmod 700 "$t" || exit;
+  [ -x "$t" ] || { echo "its file system is mounted noexec"; exit 1; };
+};
+
+# What the target cannot store must still be read, or it would be taken for the next answer.
+receive() {
+  head -c "$size" | { $unpack >"$t"; s=$?; cat >/dev/null; exit $s; };
+};
+
+install() {
+  t=$1/$id-$m/new-$$;
+  if why=$(prepare "$1" 2>&1); then
+    echo "$mark: send $(uname -s) $m $z";
+    read -r unpack_with size digest || { rm -f "$t"; exit 1; };
+    unpack=cat;
+    [ "$unpack_with" = gzip ] && unpack="gzip -dc";
+    if why=$(receive 2>&1); then
+      a=$("$t" $flag install "$digest" 2>&1 </dev/null) && exec "$a" $flag serve;
+      rm -f "$t";
+      echo "$mark: broken" $a;
+      exit 1;
+    fi;
+  fi;
+  rm -f "$t" 2>/dev/null;
+  echo "$mark: skip $1:" $why;
+};
+
+echo "$mark: shell";
+start "$HOME/.wexec";
+u=$(id -u);
+for shared in /var/tmp /tmp /dev/shm; do start "$shared/.wexec-$u"; done;
+
+m=$(uname -m);
+z=$(command -v gzip);
+if [ -O "$HOME" ]; then install "$HOME/.wexec";
+else echo "$mark: skip the home folder $HOME: it is missing or belongs to another user"; fi;
+for shared in /var/tmp /tmp /dev/shm; do install "$shared/.wexec-$u"; done;
+echo "$mark: nowhere";

@@ -1,0 +1,49 @@
+//! The modules that come with wexec.
+
+use std::sync::LazyLock;
+
+use wexec_manifest::archive::{Archive, Entry};
+
+use crate::ModuleError;
+use crate::error::reason;
+
+/// For working on the built-in modules: names an archive to use in place of the embedded one.
+const OVERRIDE: &str = "WEXEC_BUILTINS";
+const COLLECTIONS: [&str; 2] = ["ansible.builtin.", "ansible.legacy."];
+
+static ARCHIVE: LazyLock<Result<Archive<'static>, ModuleError>> = LazyLock::new(|| {
+    let path = std::env::var(OVERRIDE).ok();
+    let unreadable = |why: String| {
+        let path = format!("archive {}", path.as_deref().unwrap_or("in this build"));
+        ModuleError::Unreadable { path, why }
+    };
+    let bytes: &[u8] = match &path {
+        Some(path) => std::fs::read(path)
+            .map_err(|error| unreadable(reason(&error)))?
+            .leak(),
+        None => include_bytes!("../builtins.bin"),
+    };
+    Archive::decode(bytes)
+        .ok_or_else(|| unreadable("it is not an archive of this format".to_owned()))
+});
+
+pub fn entries() -> Result<&'static [Entry<'static>], ModuleError> {
+    Ok(&ARCHIVE.as_ref().map_err(Clone::clone)?.entries)
+}
+
+/// By its short or its fully qualified name.
+pub fn find(name: &str) -> Result<&'static Entry<'static>, ModuleError> {
+    let short = COLLECTIONS
+        .iter()
+        .find_map(|prefix| name.strip_prefix(prefix))
+        .unwrap_or(name);
+    let entries = entries()?;
+    entries
+        .iter()
+        .find(|entry| entry.name == short)
+        .ok_or_else(|| ModuleError::Unknown {
+            name: name.to_owned(),
+            nearest: wexec_manifest::nearest(short, entries.iter().map(|entry| entry.name))
+                .map(str::to_owned),
+        })
+}

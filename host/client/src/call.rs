@@ -1,0 +1,186 @@
+//! A module with checked arguments, ready for any number of hosts.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use wexec_manifest::{ArgError, Checked, Map, Secrets, Type};
+use wexec_wire::{Limits, Request};
+
+use crate::source::{Digests, Offer};
+use crate::{Error, Module};
+
+/// Made by [`Module::call`]. Cheap to clone.
+#[derive(Clone)]
+pub struct Call {
+    pub(crate) module: Module,
+    pub(crate) checked: Arc<Checked>,
+    /// As given: the target checks them again, with its own environment.
+    json: Arc<str>,
+    pub(crate) check: bool,
+    diff: bool,
+    env: Vec<(String, String)>,
+    pub(crate) limits: Limits,
+    contents: Vec<(String, Arc<[u8]>)>,
+}
+
+/// A call as it goes on the wire, and what the agent may then ask of the controller.
+pub(crate) struct Prepared {
+    pub request: Request,
+    pub offer: Offer,
+    pub sinks: Vec<PathBuf>,
+}
+
+impl Call {
+    pub(crate) fn new(module: Module, args: &Map) -> Result<Call, ArgError> {
+        Ok(Call {
+            checked: module.manifest().check(args, None)?.into(),
+            module,
+            json: serde_json::to_string(args)
+                .expect("JSON values can be written")
+                .into(),
+            check: false,
+            diff: false,
+            env: Vec::new(),
+            limits: Limits::default(),
+            contents: Vec::new(),
+        })
+    }
+
+    /// Changes are recorded and not made.
+    pub fn check(mut self, check: bool) -> Call {
+        self.check = check;
+        self
+    }
+
+    /// The result gets a `diff` of each change.
+    pub fn diff(mut self, diff: bool) -> Call {
+        self.diff = diff;
+        self
+    }
+
+    /// Sets a variable for the call and its programs.
+    pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Call {
+        self.env.push((name.into(), value.into()));
+        self
+    }
+
+    pub fn limits(mut self, limits: Limits) -> Call {
+        self.limits = limits;
+        self
+    }
+
+    /// Bounds the whole call, and ends its program when it passes.
+    pub fn timeout(mut self, timeout: Duration) -> Call {
+        self.limits.timeout = Some(timeout);
+        self
+    }
+
+    /// Makes these bytes the content of a `source` argument, in place of the file that it names.
+    pub fn source_content(
+        mut self,
+        argument: impl Into<String>,
+        content: impl Into<Arc<[u8]>>,
+    ) -> Call {
+        self.contents.push((argument.into(), content.into()));
+        self
+    }
+
+    pub fn module(&self) -> &Module {
+        &self.module
+    }
+
+    /// The values of its secret arguments.
+    pub fn secrets(&self) -> &Secrets {
+        &self.checked.secrets
+    }
+
+    /// Whether it may start a program that changes something. An engine should not send such a
+    /// call to a whole fleet at once.
+    pub fn may_disrupt(&self) -> bool {
+        self.module.manifest().may_disrupt(&self.checked)
+    }
+
+    pub(crate) fn names_controller_files(&self) -> bool {
+        self.paths(&Type::Source)
+            .chain(self.paths(&Type::Sink))
+            .next()
+            .is_some()
+    }
+
+    /// Reads the controller's disk if [`Call::names_controller_files`].
+    pub(crate) fn prepare(&self, digests: &Digests) -> Result<Prepared, Error> {
+        let failed = |why: String| {
+            Error::Failed(
+                self.secrets()
+                    .mask(&format!("{}: {why}", self.module.name()))
+                    .into(),
+            )
+        };
+        if self.json.len() as u64 > self.limits.arguments {
+            let what = format!(
+                "its arguments are larger than {}",
+                Limits::show_size(self.limits.arguments)
+            );
+            return Err(failed(Limits::broken("arguments", &what)));
+        }
+        let mut offer = Offer::default();
+        let mut sources = Vec::new();
+        for (argument, path) in self.paths(&Type::Source) {
+            let items = match self.contents.iter().find(|(name, _)| name == argument) {
+                Some((_, content)) => vec![offer.add_bytes(content.clone())],
+                None => offer.add_path(&path, digests).map_err(&failed)?,
+            };
+            sources.push(wexec_wire::Source {
+                argument: argument.to_owned(),
+                items,
+            });
+        }
+        let (sinks, sink_paths) = self
+            .paths(&Type::Sink)
+            .map(|(argument, path)| {
+                let sha1 = digests.of(&path).ok();
+                (
+                    wexec_wire::Sink {
+                        argument: argument.to_owned(),
+                        sha1,
+                    },
+                    path,
+                )
+            })
+            .unzip();
+        let request = Request {
+            module: self.module.digest(),
+            args: (*self.json).to_owned(),
+            check: self.check,
+            diff: self.diff,
+            env: self.env.clone(),
+            limits: self.limits.clone(),
+            sources,
+            sinks,
+        };
+        Ok(Prepared {
+            request,
+            offer,
+            sinks: sink_paths,
+        })
+    }
+
+    fn paths<'a>(&'a self, kind: &'a Type) -> impl Iterator<Item = (&'a str, PathBuf)> {
+        let named = self.checked.of_type(self.module.manifest(), kind);
+        named.map(
+            |(argument, path)| match path.strip_prefix("~/").zip(std::env::home_dir()) {
+                Some((below, home)) => (argument, home.join(below)),
+                None => (argument, OsString::from(path).into()),
+            },
+        )
+    }
+}
+
+/// Without the arguments, which may be secret.
+impl std::fmt::Debug for Call {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Call({})", self.module.name())
+    }
+}

@@ -1,0 +1,106 @@
+//! What one run shares among its hosts: modules, compiled code, keys and connections.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use wexec_ssh::{Prompter, Ssh};
+
+use crate::compiler::Compiler;
+use crate::host::Link;
+use crate::source::Digests;
+use crate::{Host, Module, ModuleError, Route};
+
+#[derive(Default)]
+pub struct Options {
+    /// Asked about unknown host keys and for passphrases. Without one, those logins are refused.
+    pub prompter: Option<Arc<dyn Prompter>>,
+}
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub struct Client(Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub ssh: Ssh,
+    pub compiler: Compiler,
+    pub digests: Digests,
+    modules: Mutex<HashMap<String, Module>>,
+    links: Mutex<HashMap<Route, Arc<Link>>>,
+}
+
+struct Unattended;
+
+impl Prompter for Unattended {}
+
+impl Client {
+    pub fn new(options: Options) -> Client {
+        Client(Arc::new(Shared {
+            ssh: Ssh::new(options.prompter.unwrap_or_else(|| Arc::new(Unattended))),
+            compiler: Compiler::default(),
+            digests: Digests::default(),
+            modules: Mutex::default(),
+            links: Mutex::default(),
+        }))
+    }
+
+    /// A built-in module by its short or fully qualified name, or a component by its path.
+    pub fn module(&self, name: &str) -> Result<Module, ModuleError> {
+        let mut modules = self.0.modules.lock();
+        if !modules.contains_key(name) {
+            modules.insert(name.to_owned(), Module::find(name)?);
+        }
+        Ok(modules[name].clone())
+    }
+
+    /// Starts compiling in the background, on the guess that targets are like this machine.
+    pub fn warm_up(&self, module: &Module) {
+        let (shared, module) = (self.0.clone(), module.clone());
+        // Not a task of the runtime, which would wait for it when the program ends.
+        let compile = move || shared.compiler.warm_up(&module, std::env::consts::ARCH);
+        drop(
+            std::thread::Builder::new()
+                .name("compile".into())
+                .spawn(compile),
+        );
+    }
+
+    /// Does not connect yet.
+    pub fn host(&self, name: &str, route: Route) -> Host {
+        let mut links = self.0.links.lock();
+        let link = links
+            .entry(route)
+            .or_insert_with_key(|route| Arc::new(Link::new(route.clone())));
+        Host {
+            name: name.into(),
+            client: self.0.clone(),
+            link: link.clone(),
+        }
+    }
+
+    /// Stops every running call and ends its program. Each still gets its answer.
+    pub fn end_programs(&self) {
+        let links = self.0.links.lock();
+        links
+            .values()
+            .filter_map(|link| link.current())
+            .for_each(|connection| connection.end_programs());
+    }
+
+    /// Says goodbye on every connection. Agents wait for their programs, and then exit.
+    pub async fn close(&self) {
+        let links: Vec<_> = self.0.links.lock().values().cloned().collect();
+        futures::future::join_all(links.iter().map(|link| link.close())).await;
+    }
+}
+
+/// Starts `work` at once, on a thread where it may block.
+pub(crate) fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> impl Future<Output = T> {
+    let task = tokio::task::spawn_blocking(work);
+    async {
+        task.await
+            .unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+    }
+}

@@ -1,0 +1,123 @@
+//! Compiling a component for a target's architecture, once.
+
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use flate2::Compression;
+use flate2::read::{GzDecoder, GzEncoder};
+use parking_lot::Mutex;
+use wasmtime::Engine;
+use wexec_manifest::Digest;
+use wexec_sandbox::{private_folder, private_folder_at};
+
+use crate::Module;
+
+/// Gzipped native code, or why there is none.
+type Compiled = Result<Arc<[u8]>, String>;
+type Key = (Digest, &'static str);
+
+#[derive(Default)]
+pub struct Compiler {
+    done: Mutex<HashMap<Key, Arc<OnceLock<Compiled>>>>,
+    engines: Mutex<HashMap<&'static str, Engine>>,
+    /// `None` if the controller has no private folder, and so no cache.
+    folder: OnceLock<Option<PathBuf>>,
+}
+
+impl Compiler {
+    /// Blocks, for seconds if the component is large and new.
+    pub fn compiled(&self, module: &Module, architecture: &'static str) -> Compiled {
+        let slot = self
+            .done
+            .lock()
+            .entry((module.digest(), architecture))
+            .or_default()
+            .clone();
+        let compile = || {
+            self.load_or_compile(module, architecture)
+                .map_err(|error| format!("{error:#}"))
+        };
+        slot.get_or_init(compile).clone()
+    }
+
+    /// Compiles unless the cache has it, without reading what is there.
+    pub fn warm_up(&self, module: &Module, architecture: &'static str) {
+        let path = self
+            .engine(architecture)
+            .ok()
+            .and_then(|engine| self.path(module, &engine));
+        if !path.is_some_and(|path| path.exists()) {
+            // A call that needs it reports the error.
+            let _ = self.compiled(module, architecture);
+        }
+    }
+
+    fn load_or_compile(
+        &self,
+        module: &Module,
+        architecture: &'static str,
+    ) -> wasmtime::Result<Arc<[u8]>> {
+        let engine = self.engine(architecture)?;
+        let path = self.path(module, &engine);
+        if let Some(gzip) = path.as_deref().and_then(load) {
+            return Ok(gzip.into());
+        }
+        let gzip = gzip(
+            &engine.precompile_component(&module.bytes()?)?,
+            Compression::new(2),
+        )?;
+        // Without a cache the next run is slower, and no less right.
+        let _ = path.map(|path| store(&path, &gzip));
+        Ok(gzip.into())
+    }
+
+    fn engine(&self, architecture: &'static str) -> wasmtime::Result<Engine> {
+        let mut engines = self.engines.lock();
+        if !engines.contains_key(architecture) {
+            engines.insert(
+                architecture,
+                Engine::new(&wexec_sandbox::config(architecture)?)?,
+            );
+        }
+        Ok(engines[architecture].clone())
+    }
+
+    fn path(&self, module: &Module, engine: &Engine) -> Option<PathBuf> {
+        let folder = self.folder.get_or_init(|| {
+            let folder = private_folder().ok()?.join("compiled");
+            private_folder_at(&folder).is_ok().then_some(folder)
+        });
+        let mut settings = DefaultHasher::new();
+        engine.precompile_compatibility_hash().hash(&mut settings);
+        Some(folder.as_ref()?.join(format!(
+            "{}-{:016x}.gz",
+            module.digest().hex(),
+            settings.finish()
+        )))
+    }
+}
+
+pub fn gzip(bytes: &[u8], level: Compression) -> io::Result<Vec<u8>> {
+    let mut gzip = Vec::new();
+    GzEncoder::new(bytes, level).read_to_end(&mut gzip)?;
+    Ok(gzip)
+}
+
+/// `None` unless the file is whole.
+fn load(path: &Path) -> Option<Vec<u8>> {
+    let gzip = std::fs::read(path).ok()?;
+    let length = io::copy(&mut GzDecoder::new(&gzip[..]), &mut io::sink()).ok()?;
+    (length > 0).then_some(gzip)
+}
+
+fn store(path: &Path, gzip: &[u8]) -> io::Result<()> {
+    let mut draft = tempfile::Builder::new()
+        .prefix("new-")
+        .tempfile_in(path.parent().unwrap_or(path))?;
+    draft.write_all(gzip)?;
+    draft.persist(path)?;
+    Ok(())
+}

@@ -1,0 +1,380 @@
+//! One channel to one agent, shared by many calls. Nothing that the agent says is trusted: a
+//! breach of the protocol ends this connection and harms no other.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::task::AbortHandle;
+use wexec_manifest::Digest;
+use wexec_wire::{
+    CHUNK, DATA_WINDOW, EVENT_WINDOW, Flow, FrameError, Id, Request, ToAgent, ToController,
+};
+
+use crate::Module;
+use crate::bootstrap::{Started, excerpt};
+
+/// While calls are open, this many quiet intervals in a row mean that the agent is gone.
+const PING_INTERVAL: Duration = Duration::from_secs(10);
+const MOST_QUIET_INTERVALS: u32 = 4;
+/// What an agent that keeps to its windows never has waiting for one call.
+const MOST_QUEUED_BYTES: usize = 2 * (DATA_WINDOW + EVENT_WINDOW);
+const MOST_STREAMS_PER_CALL: usize = 256;
+/// Room in a frame for all but the module's own result: effects, diffs and warnings.
+const FRAME_ALLOWANCE: usize = 64 << 20;
+
+/// Dropping it ends the agent's input.
+pub struct Connection {
+    pub architecture: &'static str,
+    shared: Arc<Shared>,
+    task: AbortHandle,
+}
+
+struct Shared {
+    outgoing: UnboundedSender<Vec<u8>>,
+    /// The bytes in `outgoing`.
+    unsent: AtomicUsize,
+    table: Mutex<Table>,
+    frame_limit: AtomicUsize,
+    has_moved: AtomicBool,
+}
+
+#[derive(Default)]
+struct Table {
+    /// Why the connection ended.
+    ended: Option<String>,
+    declared: HashSet<Digest>,
+    last_call: Id,
+    calls: HashMap<Id, Slot>,
+    /// The call that each open stream belongs to.
+    streams: HashMap<Id, Id>,
+    last_stream: Id,
+}
+
+struct Slot {
+    /// With what each message counts toward `queued`.
+    messages: UnboundedSender<(ToController, usize)>,
+    queued: Arc<AtomicUsize>,
+    streams: HashSet<Id>,
+}
+
+/// A call that has been sent. Dropping it before its answer cancels the call.
+pub struct OpenCall {
+    pub id: Id,
+    shared: Arc<Shared>,
+    messages: UnboundedReceiver<(ToController, usize)>,
+    queued: Arc<AtomicUsize>,
+}
+
+/// For the work that goes on beside a call.
+#[derive(Clone)]
+pub struct Sender(Arc<Shared>);
+
+impl Connection {
+    /// `carrier` is whatever must live as long as the channel.
+    pub fn new(agent: Started, carrier: impl Send + 'static) -> Connection {
+        let (outgoing, frames) = unbounded_channel();
+        let shared = Arc::new(Shared {
+            outgoing,
+            unsent: AtomicUsize::new(0),
+            table: Mutex::default(),
+            frame_limit: AtomicUsize::new(CHUNK),
+            has_moved: AtomicBool::new(false),
+        });
+        let architecture = agent.architecture;
+        let state = shared.clone();
+        let task = tokio::spawn(async move {
+            let _carrier = carrier;
+            let why = tokio::select! {
+                why = state.read_frames(agent.input) => why,
+                why = state.write_frames(agent.output, frames) => why,
+                why = state.watch_for_silence() => why,
+            };
+            state.end(match excerpt(&agent.stderr.text()) {
+                said if said.is_empty() => why,
+                said => format!("{why}; the target said: {said}"),
+            });
+        });
+        Connection {
+            architecture,
+            shared,
+            task: task.abort_handle(),
+        }
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.shared.table.lock().ended.is_none()
+    }
+
+    /// The error says why the connection has ended. The call has then not been sent.
+    pub fn open_call(&self, module: &Module, request: Request) -> Result<OpenCall, String> {
+        let limit = FRAME_ALLOWANCE + request.limits.result as usize;
+        self.shared.frame_limit.fetch_max(limit, Ordering::Relaxed);
+        let mut table = self.shared.table.lock();
+        if let Some(why) = &table.ended {
+            return Err(why.clone());
+        }
+        if table.declared.insert(module.digest()) {
+            let manifest =
+                serde_json::to_string(module.manifest()).expect("a manifest can be written");
+            self.shared.send(&ToAgent::Declare {
+                module: module.digest(),
+                manifest,
+            });
+        }
+        table.last_call += 2;
+        let id = table.last_call;
+        let (sender, messages) = unbounded_channel();
+        let queued = Arc::new(AtomicUsize::new(0));
+        table.calls.insert(
+            id,
+            Slot {
+                messages: sender,
+                queued: queued.clone(),
+                streams: HashSet::new(),
+            },
+        );
+        self.shared.send(&ToAgent::Call { call: id, request });
+        Ok(OpenCall {
+            id,
+            shared: self.shared.clone(),
+            messages,
+            queued,
+        })
+    }
+
+    /// Every open call is stopped and its program ended. Each still gets its answer.
+    pub fn end_programs(&self) {
+        for call in self.shared.table.lock().calls.keys() {
+            self.shared.send(&ToAgent::Cancel {
+                call: *call,
+                end_programs: true,
+            });
+        }
+    }
+
+    /// Ends the connection, and returns the sentence that its calls get.
+    pub fn breach(&self, what: &str) -> String {
+        let why = breach(what);
+        self.shared.end(why.clone());
+        self.task.abort();
+        why
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+fn breach(what: &str) -> String {
+    format!("the agent broke the protocol, so the connection was closed: it {what}")
+}
+
+impl OpenCall {
+    /// The error says why the connection has ended.
+    pub async fn next(&mut self) -> Result<ToController, String> {
+        match self.messages.recv().await {
+            Some((message, cost)) => {
+                self.queued.fetch_sub(cost, Ordering::Relaxed);
+                Ok(message)
+            }
+            None => Err(self.shared.table.lock().ended.clone().unwrap_or_default()),
+        }
+    }
+
+    pub fn sender(&self) -> Sender {
+        Sender(self.shared.clone())
+    }
+}
+
+impl Drop for OpenCall {
+    fn drop(&mut self) {
+        if self.shared.table.lock().calls.contains_key(&self.id) {
+            self.shared.send(&ToAgent::Cancel {
+                call: self.id,
+                end_programs: false,
+            });
+        }
+    }
+}
+
+impl Sender {
+    pub fn flow(&self, id: Id, flow: Flow) {
+        self.0.send(&ToAgent::Flow(id, flow));
+    }
+
+    /// What the agent still says on the stream is dropped.
+    pub fn forget(&self, stream: Id) {
+        let table = &mut *self.0.table.lock();
+        if let Some(slot) = table
+            .streams
+            .remove(&stream)
+            .and_then(|call| table.calls.get_mut(&call))
+        {
+            slot.streams.remove(&stream);
+        }
+    }
+
+    /// Waits until most of what was sent has left, so that credit alone cannot fill our memory.
+    pub async fn drained(&self) {
+        while self.0.unsent.load(Ordering::Relaxed) > 4 * DATA_WINDOW {
+            tokio::time::sleep(Duration::from_millis(2)).await;
+        }
+    }
+}
+
+impl Shared {
+    fn send(&self, message: &ToAgent) {
+        let frame = wexec_wire::encode(message);
+        self.unsent.fetch_add(frame.len(), Ordering::Relaxed);
+        // If the writer is gone, the calls are being told.
+        let _ = self.outgoing.send(frame);
+    }
+
+    fn end(&self, why: String) {
+        let mut table = self.table.lock();
+        table.ended.get_or_insert(why);
+        table.calls.clear();
+    }
+
+    async fn read_frames(&self, mut input: impl AsyncRead + Unpin) -> String {
+        loop {
+            let routed = match self.read_frame(&mut input).await {
+                Ok((message, length)) => self.table.lock().route(message, length + 64),
+                Err(FrameError::Io(error)) if error.kind() == std::io::ErrorKind::UnexpectedEof => {
+                    return "the agent ended".to_owned();
+                }
+                Err(FrameError::Io(error)) => return excerpt(&error.to_string()),
+                Err(malformed) => return breach(&format!("sent {malformed}")),
+            };
+            if let Err(what) = routed {
+                return breach(what);
+            }
+        }
+    }
+
+    async fn read_frame(
+        &self,
+        input: &mut (impl AsyncRead + Unpin),
+    ) -> Result<(ToController, usize), FrameError> {
+        // A flood that is always ready must not keep the runtime from the other hosts.
+        tokio::task::coop::consume_budget().await;
+        let mut header = [0; 4];
+        input.read_exact(&mut header).await?;
+        let length = wexec_wire::body_length(header, self.frame_limit.load(Ordering::Relaxed))?;
+        let mut body = Vec::with_capacity(length.min(2 * CHUNK));
+        let mut rest = input.take(length as u64);
+        while body.len() < length {
+            if rest.read_buf(&mut body).await? == 0 {
+                return Err(std::io::Error::from(std::io::ErrorKind::UnexpectedEof).into());
+            }
+            self.has_moved.store(true, Ordering::Relaxed);
+        }
+        Ok((wexec_wire::decode(&body)?, length))
+    }
+
+    async fn write_frames(
+        &self,
+        mut output: impl AsyncWrite + Unpin,
+        mut frames: UnboundedReceiver<Vec<u8>>,
+    ) -> String {
+        while let Some(mut batch) = frames.recv().await {
+            while batch.len() < CHUNK / 4
+                && let Ok(frame) = frames.try_recv()
+            {
+                batch.extend(frame);
+            }
+            for piece in batch.chunks(2 * CHUNK) {
+                if output
+                    .write_all(piece)
+                    .await
+                    .and(output.flush().await)
+                    .is_err()
+                {
+                    // The reader is about to learn why.
+                    tokio::time::sleep(Duration::from_secs(1)).await;
+                    return "the agent stopped reading".to_owned();
+                }
+                if piece.len() >= CHUNK {
+                    self.has_moved.store(true, Ordering::Relaxed);
+                }
+            }
+            self.unsent.fetch_sub(batch.len(), Ordering::Relaxed);
+        }
+        unreachable!("we hold the sender")
+    }
+
+    /// SSH's keepalives speak for the link, but not for the agent behind it.
+    async fn watch_for_silence(&self) -> String {
+        let mut quiet = 0;
+        while quiet < MOST_QUIET_INTERVALS {
+            tokio::time::sleep(PING_INTERVAL).await;
+            if self.has_moved.swap(false, Ordering::Relaxed) || self.table.lock().calls.is_empty() {
+                quiet = 0;
+            } else {
+                quiet += 1;
+                self.send(&ToAgent::Ping);
+            }
+        }
+        format!(
+            "the agent was silent for {:?}",
+            PING_INTERVAL * MOST_QUIET_INTERVALS
+        )
+    }
+}
+
+impl Table {
+    /// The error says how the message breaks the protocol.
+    fn route(&mut self, message: ToController, cost: usize) -> Result<(), &'static str> {
+        let (call, opened) = match &message {
+            ToController::Pong => return Ok(()),
+            ToController::Event { call, .. } | ToController::Done { call, .. } => (*call, None),
+            ToController::Want { call, stream, .. } | ToController::Give { call, stream, .. } => {
+                (*call, Some(*stream))
+            }
+            ToController::Flow(stream, _) => match self.streams.get(stream) {
+                Some(call) => (*call, None),
+                // It crossed our own last word on that stream.
+                None if stream % 2 == 1 && *stream <= self.last_stream => return Ok(()),
+                None => return Err("used a stream that was never opened"),
+            },
+        };
+        let slot = self
+            .calls
+            .get_mut(&call)
+            .ok_or("spoke of a call that is not open")?;
+        if let Some(stream) = opened {
+            if stream % 2 == 0
+                || slot.streams.len() == MOST_STREAMS_PER_CALL
+                || self.streams.insert(stream, call).is_some()
+            {
+                return Err("opened a stream that it may not");
+            }
+            slot.streams.insert(stream);
+            self.last_stream = self.last_stream.max(stream);
+        }
+        let is_last = matches!(message, ToController::Done { .. });
+        if slot.queued.fetch_add(cost, Ordering::Relaxed) + cost > MOST_QUEUED_BYTES && !is_last {
+            return Err("sent more than it had credit for");
+        }
+        // Nobody listens to a cancelled call, whose slot stays until its answer.
+        let _ = slot.messages.send((message, cost));
+        if is_last {
+            for stream in self
+                .calls
+                .remove(&call)
+                .into_iter()
+                .flat_map(|slot| slot.streams)
+            {
+                self.streams.remove(&stream);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,284 @@
+//! One call from sending to its answer: events, and the files that it moves.
+
+use std::collections::HashMap;
+use std::io::{self, Read};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::future::BoxFuture;
+use futures::stream::FuturesUnordered;
+use tokio::sync::Semaphore;
+use wexec_wire::{
+    CHUNK, DATA_WINDOW, Done, EVENT_WINDOW, Flow, Id, ToController, Wanted, parse_result,
+};
+
+use crate::call::Prepared;
+use crate::client::{Shared, blocking};
+use crate::connection::{Connection, Sender};
+use crate::error::reason;
+use crate::sink::Incoming;
+use crate::source::{Offer, Origin};
+use crate::{Call, Error, Event, Report, Shipment};
+
+/// How long after its `timeout` an agent may still answer a call.
+const TIME_TO_ANSWER: Duration = Duration::from_secs(15);
+const MOST_SECRETS: usize = 10_000;
+/// Chunks read from disk in one go.
+const CHUNKS_PER_READ: usize = 8;
+
+pub async fn run(
+    client: &Arc<Shared>,
+    connection: &Connection,
+    call: &Call,
+    prepared: Prepared,
+    on_event: &mut (dyn FnMut(Event) + Send),
+) -> Result<Report, Error> {
+    let mut open = connection
+        .open_call(&call.module, prepared.request)
+        .map_err(Error::Unreachable)?;
+    let mut exchange = Exchange {
+        client,
+        architecture: connection.architecture,
+        call,
+        offer: prepared.offer,
+        sinks: prepared.sinks,
+        sender: open.sender(),
+        streams: HashMap::new(),
+        sending: FuturesUnordered::new(),
+        uncredited: 0,
+    };
+    let overdue = async {
+        match call.limits.timeout {
+            Some(timeout) => tokio::time::sleep(timeout + TIME_TO_ANSWER).await,
+            None => std::future::pending().await,
+        }
+    };
+    tokio::pin!(overdue);
+    let breach = loop {
+        let message = tokio::select! {
+            biased;
+            () = &mut overdue => break "did not answer within the call's timeout".to_owned(),
+            Some((stream, shipped)) = exchange.sending.next() => {
+                exchange.close(stream);
+                shipped.into_iter().for_each(&mut *on_event);
+                continue;
+            }
+            message = open.next() => message.map_err(Error::OutcomeUnknown)?,
+        };
+        let handled = match message {
+            ToController::Done { done, .. } => match report(call, done) {
+                Ok(report) => return Ok(report),
+                Err(what) => break what,
+            },
+            ToController::Event { event, .. } => {
+                exchange.credit(open.id, event.cost());
+                on_event(event.into());
+                Ok(())
+            }
+            ToController::Want { stream, what, .. } => exchange.start_sending(stream, what),
+            ToController::Give { stream, sink, .. } => exchange.start_receiving(stream, sink).await,
+            ToController::Flow(stream, flow) => exchange.flow(stream, flow).await,
+            ToController::Pong => Ok(()),
+        };
+        if let Err(what) = handled {
+            break what.to_owned();
+        }
+    };
+    Err(Error::OutcomeUnknown(connection.breach(&breach)))
+}
+
+fn report(call: &Call, done: Done) -> Result<Report, String> {
+    let result = parse_result(&done.result).map_err(|why| format!("sent a result that {why}"))?;
+    let mut secrets = done.secrets;
+    if secrets.iter().count() > MOST_SECRETS + call.secrets().iter().count() {
+        return Err("named too many secrets".to_owned());
+    }
+    secrets.extend(call.secrets());
+    Ok(Report::new(done.status, result, secrets, done.denied))
+}
+
+enum Stream {
+    /// With the bytes that the agent has room for.
+    Sending(Arc<Semaphore>),
+    Receiving(Incoming, PathBuf),
+}
+
+struct Exchange<'a> {
+    client: &'a Arc<Shared>,
+    architecture: &'static str,
+    call: &'a Call,
+    offer: Offer,
+    sinks: Vec<PathBuf>,
+    sender: Sender,
+    streams: HashMap<Id, Stream>,
+    sending: FuturesUnordered<BoxFuture<'static, (Id, Option<Event>)>>,
+    /// The cost of events that were taken since the last credit.
+    uncredited: usize,
+}
+
+impl Exchange<'_> {
+    fn credit(&mut self, call: Id, cost: usize) {
+        self.uncredited += cost;
+        if self.uncredited >= EVENT_WINDOW / 4 {
+            self.sender.flow(
+                call,
+                Flow::Credit(std::mem::take(&mut self.uncredited) as u32),
+            );
+        }
+    }
+
+    fn close(&mut self, stream: Id) {
+        self.streams.remove(&stream);
+        self.sender.forget(stream);
+    }
+
+    fn start_sending(&mut self, stream: Id, what: Wanted) -> Result<(), &'static str> {
+        let item = match what {
+            Wanted::Item(id) => Some(
+                self.offer
+                    .get(id)
+                    .ok_or("asked for a controller file that the call did not name")?,
+            ),
+            Wanted::Component => None,
+        };
+        let (client, module, architecture) = (
+            self.client.clone(),
+            self.call.module.clone(),
+            self.architecture,
+        );
+        let open = move || match item {
+            Some(origin) => origin.open(),
+            None => Origin::Bytes(
+                client
+                    .compiler
+                    .compiled(&module, architecture)
+                    .map_err(io::Error::other)?,
+            )
+            .open(),
+        };
+        let room = Arc::new(Semaphore::new(DATA_WINDOW));
+        self.streams.insert(stream, Stream::Sending(room.clone()));
+        let sender = self.sender.clone();
+        self.sending.push(Box::pin(async move {
+            let sent = send(&sender, stream, &room, open).await;
+            sender.flow(stream, Flow::End(sent.as_ref().err().map(reason)));
+            let bytes = sent.ok().filter(|_| what == Wanted::Component);
+            (
+                stream,
+                bytes.map(|bytes| Event::Shipped {
+                    what: Shipment::Component,
+                    bytes,
+                }),
+            )
+        }));
+        Ok(())
+    }
+
+    async fn start_receiving(&mut self, stream: Id, sink: u32) -> Result<(), &'static str> {
+        let path = self.sinks.get(sink as usize).filter(|_| !self.call.check);
+        let path = path
+            .ok_or("sent a file that the call did not ask for")?
+            .clone();
+        let destination = path.clone();
+        let begun = blocking(move || Incoming::begin(&destination).map(Some)).await;
+        self.after_storing(stream, path, begun);
+        Ok(())
+    }
+
+    async fn flow(&mut self, id: Id, flow: Flow) -> Result<(), &'static str> {
+        match (self.streams.remove(&id), flow) {
+            // We have ended the stream meanwhile.
+            (None, _) => {}
+            (Some(Stream::Sending(room)), Flow::Credit(bytes))
+                if room.available_permits() + bytes as usize <= DATA_WINDOW =>
+            {
+                room.add_permits(bytes as usize);
+                self.streams.insert(id, Stream::Sending(room));
+            }
+            (Some(Stream::Sending(room)), Flow::End(_)) => room.close(),
+            (Some(Stream::Receiving(file, path)), Flow::Data(bytes)) => {
+                let credit = Flow::Credit(bytes.len() as u32);
+                self.after_storing(
+                    id,
+                    path,
+                    blocking(move || file.write(&bytes).map(Some)).await,
+                );
+                self.sender.drained().await;
+                self.sender.flow(id, credit);
+            }
+            (Some(Stream::Receiving(file, path)), Flow::End(None)) => {
+                self.after_storing(
+                    id,
+                    path,
+                    blocking(move || file.complete().map(|()| None)).await,
+                );
+            }
+            (Some(Stream::Receiving(..)), Flow::End(Some(_))) => self.close(id),
+            _ => return Err("misused a stream"),
+        }
+        Ok(())
+    }
+
+    /// Keeps a file that is still incoming, or tells the agent how it ended.
+    fn after_storing(&mut self, stream: Id, path: PathBuf, stored: io::Result<Option<Incoming>>) {
+        let failure = match stored {
+            Ok(Some(file)) => {
+                return drop(self.streams.insert(stream, Stream::Receiving(file, path)));
+            }
+            Ok(None) => None,
+            Err(error) => Some(format!(
+                "the controller cannot write {}: {}",
+                path.display(),
+                reason(&error)
+            )),
+        };
+        self.sender.flow(stream, Flow::End(failure));
+        self.close(stream);
+    }
+}
+
+/// Returns the number of bytes. Every chunk but the last is full.
+async fn send(
+    sender: &Sender,
+    stream: Id,
+    room: &Semaphore,
+    open: impl FnOnce() -> io::Result<Box<dyn Read + Send>> + Send + 'static,
+) -> io::Result<u64> {
+    let mut next = blocking(move || read_chunks(open()?)).await?;
+    let mut total = 0;
+    loop {
+        let (chunks, rest) = next;
+        let reading = rest.map(|reader| blocking(move || read_chunks(reader)));
+        for chunk in chunks {
+            room.acquire_many(chunk.len() as u32)
+                .await
+                .map_err(io::Error::other)?
+                .forget();
+            sender.drained().await;
+            total += chunk.len() as u64;
+            sender.flow(stream, Flow::Data(chunk.into()));
+        }
+        match reading {
+            Some(reading) => next = reading.await?,
+            None => return Ok(total),
+        }
+    }
+}
+
+type Chunks = (Vec<Vec<u8>>, Option<Box<dyn Read + Send>>);
+
+/// Gives the reader back unless it has ended.
+fn read_chunks(mut reader: Box<dyn Read + Send>) -> io::Result<Chunks> {
+    let mut chunks = Vec::new();
+    while chunks.len() < CHUNKS_PER_READ {
+        let mut chunk = Vec::with_capacity(CHUNK);
+        let length = (&mut reader).take(CHUNK as u64).read_to_end(&mut chunk)?;
+        chunks.extend((length > 0).then_some(chunk));
+        if length < CHUNK {
+            return Ok((chunks, None));
+        }
+    }
+    Ok((chunks, Some(reader)))
+}

@@ -1,0 +1,155 @@
+//! A module: a component and its manifest.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::fs::OpenOptionsExt;
+use std::sync::Arc;
+
+use flate2::read::GzDecoder;
+use wexec_manifest::{ArgError, Description, Digest, Manifest, Map};
+
+use crate::error::reason;
+use crate::{Call, ModuleError, builtins};
+
+const MOST_COMPONENT_BYTES: u64 = 256 << 20;
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub struct Module(Arc<Inner>);
+
+struct Inner {
+    digest: Digest,
+    manifest: Manifest,
+    code: Code,
+}
+
+enum Code {
+    BuiltIn {
+        gzip: &'static [u8],
+    },
+    /// Read once, so that what runs is what was hashed.
+    File {
+        path: String,
+        bytes: Vec<u8>,
+    },
+}
+
+impl Module {
+    /// `name` is a path if it has a slash or ends in `.wasm`.
+    pub(crate) fn find(name: &str) -> Result<Module, ModuleError> {
+        let invalid = |why| ModuleError::Invalid {
+            path: name.to_owned(),
+            why,
+        };
+        let inner = if name.contains('/') || name.ends_with(".wasm") {
+            let unreadable = |error| ModuleError::Unreadable {
+                path: name.to_owned(),
+                why: reason(&error),
+            };
+            let bytes = read_component(name).map_err(unreadable)?;
+            Inner {
+                digest: Digest::of(&bytes),
+                manifest: Description::read(&bytes).map_err(invalid)?.manifest,
+                code: Code::File {
+                    path: name.to_owned(),
+                    bytes,
+                },
+            }
+        } else {
+            let entry = builtins::find(name)?;
+            Inner {
+                digest: entry.digest,
+                manifest: Manifest::parse(entry.manifest.as_bytes()).map_err(invalid)?,
+                code: Code::BuiltIn { gzip: entry.gzip },
+            }
+        };
+        Ok(Module(Arc::new(inner)))
+    }
+
+    /// The names of the modules that come with wexec.
+    pub fn built_in_names() -> Result<Vec<&'static str>, ModuleError> {
+        Ok(builtins::entries()?
+            .iter()
+            .map(|entry| entry.name)
+            .collect())
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0.manifest.name
+    }
+
+    pub fn manifest(&self) -> &Manifest {
+        &self.0.manifest
+    }
+
+    /// Of the component.
+    pub fn digest(&self) -> Digest {
+        self.0.digest
+    }
+
+    /// The file that it was read from. `None` for a built-in module.
+    pub fn path(&self) -> Option<&str> {
+        match &self.0.code {
+            Code::BuiltIn { .. } => None,
+            Code::File { path, .. } => Some(path),
+        }
+    }
+
+    /// The interfaces that the component imports.
+    pub fn imports(&self) -> Result<Vec<String>, ModuleError> {
+        let path = || self.name().to_owned();
+        let bytes = self.bytes().map_err(|error| ModuleError::Unreadable {
+            path: path(),
+            why: reason(&error),
+        })?;
+        let description =
+            Description::read(&bytes).map_err(|why| ModuleError::Invalid { path: path(), why })?;
+        Ok(description.imports)
+    }
+
+    /// Checks the arguments. No host is touched.
+    pub fn call(&self, args: Map) -> Result<Call, ArgError> {
+        Call::new(self.clone(), &args)
+    }
+
+    pub(crate) fn bytes(&self) -> io::Result<Cow<'_, [u8]>> {
+        match &self.0.code {
+            Code::File { bytes, .. } => Ok(bytes.into()),
+            Code::BuiltIn { gzip } => {
+                let mut bytes = Vec::new();
+                GzDecoder::new(*gzip).read_to_end(&mut bytes)?;
+                Ok(bytes.into())
+            }
+        }
+    }
+}
+
+impl std::fmt::Debug for Module {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Module({} {})", self.name(), self.digest())
+    }
+}
+
+fn read_component(path: &str) -> io::Result<Vec<u8>> {
+    let mut file = open_regular(path.as_ref())?;
+    if file.metadata()?.len() > MOST_COMPONENT_BYTES {
+        return Err(io::Error::other("it is larger than 256 MiB"));
+    }
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// Opening a FIFO the usual way would wait for a writer.
+pub(crate) fn open_regular(path: &std::path::Path) -> io::Result<File> {
+    let without_waiting = rustix::fs::OFlags::NONBLOCK.bits() as i32;
+    let file = File::options()
+        .read(true)
+        .custom_flags(without_waiting)
+        .open(path)?;
+    match file.metadata()?.is_file() {
+        true => Ok(file),
+        false => Err(io::Error::other("it is not a regular file")),
+    }
+}

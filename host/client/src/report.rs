@@ -1,0 +1,89 @@
+//! What a call says while it runs, and when it ends.
+
+use wexec_manifest::{Map, Secrets};
+use wexec_wire::{self as wire, Level, Status, Stream};
+
+/// Secrets are masked. Text from a target can still hold terminal escapes.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Event {
+    Log {
+        level: Level,
+        message: String,
+    },
+    /// A program under the `run` grant has started.
+    Started {
+        program: String,
+    },
+    /// A program's output. If it comes faster than it is taken, a marker stands for what was
+    /// skipped; the result has it all.
+    Output {
+        stream: Stream,
+        text: String,
+    },
+    /// The target lacked something, and has been sent it.
+    Shipped {
+        what: Shipment,
+        bytes: u64,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Shipment {
+    Agent,
+    Component,
+}
+
+impl From<wire::Event> for Event {
+    fn from(event: wire::Event) -> Event {
+        match event {
+            wire::Event::Log { level, message } => Event::Log { level, message },
+            wire::Event::Started { program } => Event::Started { program },
+            wire::Event::Output { stream, text } => Event::Output { stream, text },
+        }
+    }
+}
+
+/// The answer to a call. All of it is the target's word: data, never a template or a command.
+#[derive(Clone)]
+pub struct Report {
+    pub status: Status,
+    /// Ansible's keys, and `effects`. Secrets are masked.
+    pub result: Map,
+    /// What was masked.
+    pub secrets: Secrets,
+    /// Whether the module failed after asking for something that it was not granted.
+    pub denied: bool,
+    unmasked: Option<Map>,
+}
+
+impl Report {
+    pub(crate) fn new(status: Status, result: Map, secrets: Secrets, denied: bool) -> Report {
+        let (result, unmasked) = match secrets.is_empty() {
+            true => (result, None),
+            false => (secrets.mask_map(&result), Some(result)),
+        };
+        Report {
+            status,
+            result,
+            secrets,
+            denied,
+            unmasked,
+        }
+    }
+
+    /// The result as the module gave it, for later calls to use. Do not show it.
+    pub fn into_unmasked(self) -> Map {
+        self.unmasked.unwrap_or(self.result)
+    }
+}
+
+impl std::fmt::Debug for Report {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut report = f.debug_struct("Report");
+        report
+            .field("status", &self.status)
+            .field("result", &self.result)
+            .finish_non_exhaustive()
+    }
+}

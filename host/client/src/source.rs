@@ -1,0 +1,233 @@
+//! The controller's files that a call names. An agent can ask for these, by number, and no others.
+
+use std::collections::HashMap;
+use std::fs::{self, File, Metadata};
+use std::io::{self, Read};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use sha1::{Digest, Sha1};
+use wexec_wire::{CHUNK, Item, ItemKind};
+
+use crate::error::reason;
+use crate::module::open_regular;
+
+/// A file up to this size travels with the call, while the call has room.
+const MOST_INLINE_FILE: u64 = 64 << 10;
+const MOST_INLINE_TOTAL: u64 = 256 << 10;
+const MOST_ITEMS: usize = 1_000_000;
+const MOST_DEPTH: usize = 256;
+
+type Sha1Digest = [u8; 20];
+
+/// Differs whenever a file was replaced or written to.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Version([i64; 7]);
+
+impl Version {
+    fn of(file: &Metadata) -> Version {
+        let (device, inode, size) = (file.dev() as i64, file.ino() as i64, file.size() as i64);
+        Version([
+            device,
+            inode,
+            size,
+            file.mtime(),
+            file.mtime_nsec(),
+            file.ctime(),
+            file.ctime_nsec(),
+        ])
+    }
+}
+
+/// So that a large file is hashed once, however many hosts get it.
+#[derive(Default)]
+pub struct Digests(Mutex<HashMap<Version, Arc<Mutex<Option<Sha1Digest>>>>>);
+
+impl Digests {
+    pub fn of(&self, path: &Path) -> io::Result<Sha1Digest> {
+        let mut file = open_regular(path)?;
+        let slot = self
+            .0
+            .lock()
+            .entry(Version::of(&file.metadata()?))
+            .or_default()
+            .clone();
+        let mut known = slot.lock();
+        if let Some(digest) = *known {
+            return Ok(digest);
+        }
+        let (mut hasher, mut buffer) = (Sha1::new(), vec![0; CHUNK]);
+        while let length @ 1.. = file.read(&mut buffer)? {
+            hasher.update(&buffer[..length]);
+        }
+        Ok(*known.insert(hasher.finalize().into()))
+    }
+}
+
+#[derive(Clone)]
+pub enum Origin {
+    Bytes(Arc<[u8]>),
+    File(PathBuf, Version),
+}
+
+impl Origin {
+    pub fn open(self) -> io::Result<Box<dyn Read + Send>> {
+        Ok(match self {
+            Origin::Bytes(bytes) => Box::new(io::Cursor::new(bytes)),
+            Origin::File(path, version) => Box::new(Unchanged {
+                file: open_regular(&path)?,
+                path,
+                version,
+            }),
+        })
+    }
+}
+
+/// Fails at its end if the file is not the one that was hashed.
+struct Unchanged {
+    file: File,
+    path: PathBuf,
+    version: Version,
+}
+
+impl Read for Unchanged {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.file.read(buffer)?;
+        if length == 0 && Version::of(&self.file.metadata()?) != self.version {
+            let path = self.path.display();
+            return Err(io::Error::other(format!(
+                "{path} changed on the controller while it was being sent"
+            )));
+        }
+        Ok(length)
+    }
+}
+
+/// One entry for each item of the call's sources. Only files can be asked for.
+#[derive(Default)]
+pub struct Offer {
+    origins: Vec<Option<Origin>>,
+    inline_bytes: u64,
+}
+
+impl Offer {
+    pub fn get(&self, item: u32) -> Option<Origin> {
+        self.origins.get(item as usize)?.clone()
+    }
+
+    pub fn add_bytes(&mut self, bytes: Arc<[u8]>) -> Item {
+        let mut item = blank(ItemKind::File, 0o644);
+        self.describe(&mut item, &bytes);
+        self.origins.push(Some(Origin::Bytes(bytes)));
+        item
+    }
+
+    pub fn add_path(&mut self, path: &Path, digests: &Digests) -> Result<Vec<Item>, String> {
+        let mut scan = Scan {
+            offer: self,
+            digests,
+            items: Vec::new(),
+            ancestors: Vec::new(),
+        };
+        scan.visit(path, Path::new(""))?;
+        Ok(scan.items)
+    }
+
+    fn describe(&mut self, item: &mut Item, bytes: &[u8]) {
+        item.size = bytes.len() as u64;
+        item.sha1 = Sha1::digest(bytes).into();
+        if item.size <= MOST_INLINE_FILE && self.inline_bytes + item.size <= MOST_INLINE_TOTAL {
+            self.inline_bytes += item.size;
+            item.bytes = Some(bytes.to_vec().into());
+        }
+    }
+}
+
+fn blank(kind: ItemKind, mode: u32) -> Item {
+    Item {
+        name: Default::default(),
+        kind,
+        link: None,
+        mode: mode & 0o7777,
+        size: 0,
+        sha1: [0; 20],
+        bytes: None,
+    }
+}
+
+struct Scan<'a> {
+    offer: &'a mut Offer,
+    digests: &'a Digests,
+    items: Vec<Item>,
+    /// The folders that we are in, by device and inode.
+    ancestors: Vec<(u64, u64)>,
+}
+
+impl Scan<'_> {
+    fn visit(&mut self, path: &Path, name: &Path) -> Result<(), String> {
+        let unreadable = |error| {
+            format!(
+                "cannot read {} on the controller: {}",
+                path.display(),
+                reason(&error)
+            )
+        };
+        let Some(identity) = self.add(path, name).map_err(unreadable)? else {
+            return Ok(());
+        };
+        let children =
+            fs::read_dir(path).and_then(|all| all.map(|entry| Ok(entry?.file_name())).collect());
+        let mut children: Vec<_> = children.map_err(unreadable)?;
+        children.sort_unstable();
+        self.ancestors.push(identity);
+        children
+            .iter()
+            .try_for_each(|child| self.visit(&path.join(child), &name.join(child)))?;
+        self.ancestors.pop();
+        Ok(())
+    }
+
+    /// Returns the identity of a folder that is to be entered.
+    fn add(&mut self, path: &Path, name: &Path) -> io::Result<Option<(u64, u64)>> {
+        if self.items.len() == MOST_ITEMS || self.ancestors.len() == MOST_DEPTH {
+            let why =
+                format!("a source holds at most {MOST_ITEMS} entries, {MOST_DEPTH} folders deep");
+            return Err(io::Error::other(why));
+        }
+        let link = fs::read_link(path).ok();
+        let found = match fs::metadata(path) {
+            Err(_) if link.is_some() && !self.items.is_empty() => None,
+            other => {
+                Some(other?).filter(|found| !self.ancestors.contains(&(found.dev(), found.ino())))
+            }
+        };
+        let (mut item, origin) = match &found {
+            None => (blank(ItemKind::BrokenLink, 0o777), None),
+            Some(found) if found.is_dir() => (blank(ItemKind::Directory, found.mode()), None),
+            Some(found) => {
+                let mut item = blank(ItemKind::File, found.mode());
+                if found.len() <= MOST_INLINE_FILE {
+                    let mut bytes = Vec::new();
+                    open_regular(path)?.read_to_end(&mut bytes)?;
+                    self.offer.describe(&mut item, &bytes);
+                } else {
+                    (item.size, item.sha1) = (found.len(), self.digests.of(path)?);
+                }
+                (
+                    item,
+                    Some(Origin::File(path.to_owned(), Version::of(found))),
+                )
+            }
+        };
+        item.name = name.as_os_str().as_bytes().to_vec().into();
+        item.link = link.map(|text| text.into_os_string().into_vec().into());
+        self.items.push(item);
+        self.offer.origins.push(origin);
+        Ok(found
+            .filter(Metadata::is_dir)
+            .map(|found| (found.dev(), found.ino())))
+    }
+}

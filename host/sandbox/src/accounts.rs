@@ -1,0 +1,89 @@
+//! Users and groups, through the C library.
+
+use std::ffi::{CStr, CString, c_char, c_int};
+use std::io;
+use std::mem::MaybeUninit;
+
+use crate::bindings::system::{Group, Key, User};
+
+const MOST_ENTRY_BYTES: usize = 16 << 20;
+
+pub fn user(key: &Key) -> io::Result<Option<User>> {
+    // SAFETY: these are the lookups for `passwd`, whose strings live as long as the entry.
+    unsafe {
+        find(key, libc::getpwnam_r, libc::getpwuid_r, |entry| User {
+            name: text(entry.pw_name),
+            id: entry.pw_uid,
+            group: entry.pw_gid,
+            comment: text(entry.pw_gecos),
+            home: bytes(entry.pw_dir),
+            shell: bytes(entry.pw_shell),
+        })
+    }
+}
+
+pub fn group(key: &Key) -> io::Result<Option<Group>> {
+    // SAFETY: these are the lookups for `group`, whose list of members ends with a null.
+    unsafe {
+        find(key, libc::getgrnam_r, libc::getgrgid_r, |entry| Group {
+            name: text(entry.gr_name),
+            id: entry.gr_gid,
+            members: (0..)
+                .map(|index| entry.gr_mem.add(index).read_unaligned())
+                .take_while(|member| !member.is_null())
+                .map(|member| text(member))
+                .collect(),
+        })
+    }
+}
+
+type Lookup<K, E> = unsafe extern "C" fn(K, *mut E, *mut c_char, usize, *mut *mut E) -> c_int;
+
+/// # Safety
+/// The lookups must behave as `getpwnam_r` does.
+unsafe fn find<E, T>(
+    key: &Key,
+    by_name: Lookup<*const c_char, E>,
+    by_id: Lookup<u32, E>,
+    convert: impl Fn(&E) -> T,
+) -> io::Result<Option<T>> {
+    let mut buffer: Vec<c_char> = vec![0; 1024];
+    loop {
+        let mut entry = MaybeUninit::<E>::uninit();
+        let mut found = std::ptr::null_mut();
+        let (out, space, size) = (entry.as_mut_ptr(), buffer.as_mut_ptr(), buffer.len());
+        let code = match key {
+            Key::Name(name) => {
+                let name = CString::new(name.as_str())?;
+                // SAFETY: every pointer is valid during the call.
+                unsafe { by_name(name.as_ptr(), out, space, size, &mut found) }
+            }
+            // SAFETY: as above.
+            Key::Id(id) => unsafe { by_id(*id, out, space, size, &mut found) },
+        };
+        match code {
+            // SAFETY: `found` is null, or points at `entry`, which the lookup filled in.
+            0 => return Ok(unsafe { found.as_ref() }.map(&convert)),
+            libc::ENOENT | libc::ESRCH => return Ok(None),
+            libc::ERANGE if size < MOST_ENTRY_BYTES => buffer.resize(size * 4, 0),
+            code => return Err(io::Error::from_raw_os_error(code)),
+        }
+    }
+}
+
+/// # Safety
+/// `string` is null or a C string.
+unsafe fn bytes(string: *const c_char) -> Vec<u8> {
+    match string.is_null() {
+        true => Vec::new(),
+        // SAFETY: the caller says so.
+        false => unsafe { CStr::from_ptr(string) }.to_bytes().to_vec(),
+    }
+}
+
+/// # Safety
+/// As for [`bytes`].
+pub unsafe fn text(string: *const c_char) -> String {
+    // SAFETY: the caller says so.
+    String::from_utf8_lossy(&unsafe { bytes(string) }).into_owned()
+}

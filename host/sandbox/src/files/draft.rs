@@ -1,0 +1,152 @@
+//! A file that is being made beside its destination, and the lock under which it takes its place.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::hash::{BuildHasher, RandomState};
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use rustix::fs::{self, AtFlags, FlockOperation, Mode, OFlags};
+use rustix::io::Errno;
+use wexec_wire::PRIVATE_NAME;
+
+use super::attributes::path_through;
+use super::walk::Place;
+use crate::Control;
+use crate::fault::Result;
+
+/// An unnamed file can only be given a name through /proc.
+static HAS_PROC: LazyLock<bool> = LazyLock::new(|| Path::new("/proc/self/fd").is_dir());
+
+/// A name beside a destination that is removed again, unless it is renamed to the destination.
+pub struct Temporary(Option<Place>);
+
+impl Temporary {
+    /// `create` makes something at the place that it is given.
+    pub fn beside<T>(
+        destination: &Place,
+        create: impl FnOnce(&Place) -> rustix::io::Result<T>,
+    ) -> Result<(Temporary, T)> {
+        let random = RandomState::new().hash_one(std::process::id());
+        let mut place = destination.clone();
+        place.name = OsString::from(format!("{PRIVATE_NAME}-draft-{random:016x}"));
+        let made = create(&place)?;
+        Ok((Temporary(Some(place)), made))
+    }
+
+    pub fn rename_to(&mut self, name: &OsStr) -> rustix::io::Result<()> {
+        let place = self.0.as_ref().ok_or(Errno::NOENT)?;
+        fs::renameat(&place.folder, &place.name, &place.folder, name)?;
+        self.0 = None;
+        Ok(())
+    }
+}
+
+impl Drop for Temporary {
+    fn drop(&mut self) {
+        if let Some(place) = &self.0 {
+            let _ = fs::unlinkat(&place.folder, &place.name, AtFlags::empty());
+        }
+    }
+}
+
+/// Private from its first instant. Where the file system allows, it has no name until it is
+/// whole, so that a killed agent leaves nothing.
+pub struct Draft {
+    pub file: File,
+    destination: Place,
+    name: Option<Temporary>,
+}
+
+impl Draft {
+    pub fn new(destination: &Place) -> Result<Draft> {
+        let unnamed = || {
+            let flags = OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC;
+            fs::openat(&destination.folder, ".", flags, Mode::RUSR | Mode::WUSR).ok()
+        };
+        let (name, file) = match HAS_PROC.then(unnamed).flatten() {
+            Some(file) => (None, file),
+            None => {
+                let create =
+                    |place: &Place| place.open(OFlags::RDWR | OFlags::CREATE | OFlags::EXCL);
+                let (name, file) = Temporary::beside(destination, create)?;
+                (Some(name), file)
+            }
+        };
+        Ok(Draft {
+            file: file.into(),
+            destination: destination.clone(),
+            name,
+        })
+    }
+
+    fn link_as(&self, place: &Place) -> rustix::io::Result<()> {
+        fs::linkat(
+            fs::CWD,
+            path_through(&self.file),
+            &place.folder,
+            &place.name,
+            AtFlags::SYMLINK_FOLLOW,
+        )
+    }
+
+    fn named(&mut self) -> Result<&mut Temporary> {
+        let name = match self.name.take() {
+            Some(name) => name,
+            None => Temporary::beside(&self.destination, |place| self.link_as(place))?.0,
+        };
+        Ok(self.name.insert(name))
+    }
+
+    /// For a program that must see the draft.
+    pub fn path(&mut self) -> Result<PathBuf> {
+        Ok(self
+            .named()?
+            .0
+            .as_ref()
+            .map(Place::path)
+            .unwrap_or_default())
+    }
+
+    /// The inner error is the rename's own, after which the draft is still whole.
+    pub fn publish(&mut self) -> Result<rustix::io::Result<()>> {
+        if self.name.is_none() && self.link_as(&self.destination).is_ok() {
+            return Ok(Ok(()));
+        }
+        let name = self.destination.name.clone();
+        Ok(self.named()?.rename_to(&name))
+    }
+}
+
+/// Keeps every wexec, in any process, from replacing a file in the folder until it is dropped.
+pub struct FolderLock(Option<OwnedFd>);
+
+impl FolderLock {
+    pub fn take(place: &Place, control: &Control) -> Result<FolderLock> {
+        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        // A folder that cannot be read, or is on some network file systems, cannot be locked.
+        let Ok(folder) = fs::openat(&place.folder, ".", flags, Mode::empty()) else {
+            return Ok(FolderLock(None));
+        };
+        let mut pause = Duration::from_micros(50);
+        while let Err(Errno::WOULDBLOCK | Errno::INTR) =
+            fs::flock(&folder, FlockOperation::NonBlockingLockExclusive)
+        {
+            control.proceed()?;
+            std::thread::sleep(pause);
+            pause = (pause * 2).min(Duration::from_millis(20));
+        }
+        Ok(FolderLock(Some(folder)))
+    }
+}
+
+impl Drop for FolderLock {
+    fn drop(&mut self) {
+        // Closing is not enough while a child that another call is starting shares the handle.
+        if let Some(folder) = &self.0 {
+            let _ = fs::flock(folder, FlockOperation::Unlock);
+        }
+    }
+}

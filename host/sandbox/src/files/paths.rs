@@ -1,0 +1,318 @@
+//! The path grants of one call, and the only way from a module's path to a [`Place`].
+
+use std::collections::HashMap;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use rustix::io::Errno;
+use wexec_manifest::Bound;
+
+use super::walk::{Names, Place, Reached, names};
+use crate::bindings::types::{Error, ErrorKind};
+use crate::fault::{Fault, Result};
+
+/// As Linux's `PATH_MAX`.
+const MOST_PATH_BYTES: usize = 4096;
+
+#[derive(Clone, Copy, PartialEq, PartialOrd, Debug)]
+pub enum Need {
+    Read,
+    Write,
+}
+
+/// A place that a grant covers.
+#[derive(Clone, Debug)]
+pub struct Granted {
+    pub place: Place,
+    pub in_scratch: bool,
+}
+
+impl std::ops::Deref for Granted {
+    type Target = Place;
+
+    fn deref(&self) -> &Place {
+        &self.place
+    }
+}
+
+/// One granted path, as it was when the call began.
+struct Root {
+    allows: Need,
+    is_scratch: bool,
+    place: std::result::Result<Place, Error>,
+    /// If the path was a link: its text, and where that finally led.
+    link: Option<(PathBuf, std::result::Result<Place, Error>)>,
+}
+
+/// How a root is known by a path.
+#[derive(Clone)]
+struct Name {
+    root: Arc<Root>,
+    /// The path is that of the link's final target, which only other links may use.
+    is_target: bool,
+}
+
+#[derive(Default)]
+pub struct Paths {
+    roots: HashMap<PathBuf, Vec<Name>>,
+    top: Option<Place>,
+    cwd: PathBuf,
+    declared_links: Vec<PathBuf>,
+    link_anywhere: bool,
+    /// For denials: what the call does have.
+    summary: String,
+}
+
+impl Paths {
+    pub fn bind(grants: &Bound) -> Paths {
+        let mut paths = Paths {
+            declared_links: grants.link.iter().map(PathBuf::from).collect(),
+            link_anywhere: grants.link_anywhere,
+            summary: summarise(grants),
+            ..Paths::default()
+        };
+        if grants.read.is_empty() && grants.write.is_empty() {
+            return paths;
+        }
+        paths.cwd = std::env::current_dir().unwrap_or_default();
+        paths.top = Place::file_system_root().ok();
+        // Many granted files share a few folders, and handles are scarce.
+        let mut folders = HashMap::new();
+        let reads = grants.read.iter().map(|path| (path, Need::Read));
+        for (path, allows) in grants
+            .write
+            .iter()
+            .map(|path| (path, Need::Write))
+            .chain(reads)
+        {
+            let spelled = paths.cwd.join(path);
+            let place = paths.ambient(&spelled, false).map(|mut place| {
+                place.folder = folders
+                    .entry(place.folder_path.clone())
+                    .or_insert(place.folder)
+                    .clone();
+                place
+            });
+            let text = place.as_ref().ok().and_then(|place| place.link_text().ok());
+            let link = text.map(|text| (text, paths.ambient(&spelled, true).map_err(keep)));
+            let place = place.map_err(keep);
+            paths.add(
+                spelled,
+                Root {
+                    allows,
+                    is_scratch: false,
+                    place,
+                    link,
+                },
+            );
+        }
+        paths
+    }
+
+    pub fn add_scratch(&mut self, place: Place) {
+        let (allows, spelled) = (Need::Write, place.path());
+        self.add(
+            spelled,
+            Root {
+                allows,
+                is_scratch: true,
+                place: Ok(place),
+                link: None,
+            },
+        );
+    }
+
+    fn add(&mut self, spelled: PathBuf, root: Root) {
+        let real = root
+            .place
+            .as_ref()
+            .ok()
+            .map(Place::path)
+            .filter(|real| *real != spelled);
+        let target = root
+            .link
+            .as_ref()
+            .and_then(|(_, target)| target.as_ref().ok().map(Place::path));
+        let root = Arc::new(root);
+        for (path, is_target) in [(Some(spelled), false), (real, false), (target, true)] {
+            if let Some(path) = path {
+                let root = root.clone();
+                self.roots
+                    .entry(path)
+                    .or_default()
+                    .push(Name { root, is_target });
+            }
+        }
+    }
+
+    fn ambient(&self, path: &Path, follow: bool) -> Result<Place> {
+        match &self.top {
+            Some(top) if path.is_absolute() => Place::ambient(top, path, follow),
+            _ => Err(Errno::NOENT.into()),
+        }
+    }
+
+    /// `follow` says whether a link at the end of the path is followed.
+    pub fn resolve(&self, path: &Path, need: Need, follow: bool) -> Result<Granted> {
+        match path.as_os_str().len() {
+            0 => Err(Errno::NOENT.into()),
+            MOST_PATH_BYTES.. => Err(Errno::NAMETOOLONG.into()),
+            _ => self.resolve_from(path, self.cwd.join(path), need, follow, 0),
+        }
+    }
+
+    /// Whatever leads out of a grant must lead into another.
+    fn resolve_from(
+        &self,
+        asked: &Path,
+        mut path: PathBuf,
+        need: Need,
+        follow: bool,
+        mut links: u32,
+    ) -> Result<Granted> {
+        loop {
+            let through_link = links > 0;
+            let (name, mut below) = self
+                .covering(&path, need, through_link)
+                .ok_or_else(|| self.denial(asked, need, through_link))?;
+            let root = &name.root;
+            let mut start = match &root.link {
+                Some((_, target)) if name.is_target => revive(target)?,
+                _ => revive(&root.place)?,
+            };
+            path = loop {
+                match start.walk(below, follow, &mut links)? {
+                    Reached::Place(place) => {
+                        return Ok(Granted {
+                            place,
+                            in_scratch: root.is_scratch,
+                        });
+                    }
+                    Reached::Above(path) => break path,
+                    Reached::Link { at, text, then } => {
+                        let is_root = root.place.as_ref().is_ok_and(|own| own.path() == at.path());
+                        start = match &root.link {
+                            Some((bound, target)) if is_root && *bound == text => revive(target)?,
+                            _ if !root.is_scratch && self.is_declared(&at, &text) => {
+                                self.ambient(&at.link_destination(&text, Names::new()), true)?
+                            }
+                            _ => break at.link_destination(&text, then),
+                        };
+                        below = then;
+                    }
+                }
+            };
+        }
+    }
+
+    /// The deepest grant at or above `path`, and the names below it.
+    fn covering(&self, path: &Path, need: Need, through_link: bool) -> Option<(&Name, Names)> {
+        path.ancestors().find_map(|ancestor| {
+            let fits = |name: &&Name| name.root.allows >= need && (through_link || !name.is_target);
+            let name = self.roots.get(ancestor)?.iter().find(fits)?;
+            Some((name, names(path.strip_prefix(ancestor).ok()?)))
+        })
+    }
+
+    /// A relative text means what the operator meant only at a path that the operator gave.
+    fn is_declared(&self, at: &Place, text: &Path) -> bool {
+        let is_granted_path = || {
+            let known = self.roots.get(&at.path());
+            known.is_some_and(|names| names.iter().any(|name| !name.is_target))
+        };
+        self.declared_links.iter().any(|declared| declared == text)
+            && (text.is_absolute() || is_granted_path())
+    }
+
+    /// Where a new link at `at` would lead, if the call may make it. A link outlives the call, and
+    /// the next one to be granted its path follows it, so it must not lead anywhere new.
+    pub fn permit_link(&self, at: &Granted, text: &Path) -> Result<Option<Place>> {
+        let destination = at.link_destination(text, Names::new());
+        if !at.in_scratch && (self.link_anywhere || self.is_declared(at, text)) {
+            return match self.ambient(&destination, true) {
+                Err(fault) if fault.is(ErrorKind::Denied) => Err(fault),
+                other => Ok(other.ok()),
+            };
+        }
+        // What `name/..` means changes when `name` does.
+        let mut after_leading = text
+            .components()
+            .skip_while(|part| !matches!(part, Component::Normal(_)));
+        let is_plain = !after_leading.any(|part| part == Component::ParentDir);
+        match self.resolve_from(text, destination, Need::Write, true, 1) {
+            Ok(target) if is_plain && target.in_scratch == at.in_scratch => Ok(Some(target.place)),
+            _ => {
+                let (at, text) = (at.path(), text.to_string_lossy());
+                let message = format!(
+                    "denied: a link at {} to {text} would lead out of the grant; it needs the grant link = [{text:?}]",
+                    at.display()
+                );
+                Err(Fault::new(ErrorKind::Denied, message))
+            }
+        }
+    }
+
+    /// A hard link gives full access to the file, so reading it is not enough.
+    pub fn resolve_link_source(&self, path: &Path) -> Result<Granted> {
+        if self.link_anywhere || self.declared_links.iter().any(|declared| declared == path) {
+            let place = self.ambient(&self.cwd.join(path), true)?;
+            return Ok(Granted {
+                place,
+                in_scratch: false,
+            });
+        }
+        self.resolve(path, Need::Write, true)
+    }
+
+    fn denial(&self, asked: &Path, need: Need, through_link: bool) -> Fault {
+        let (doing, key) = match need {
+            Need::Read => ("reading", "read"),
+            Need::Write => ("changing", "write"),
+        };
+        let (path, has) = (asked.to_string_lossy(), &self.summary);
+        let message = match through_link {
+            false => format!("denied: {doing} {path} needs the grant {key} = [{path:?}]; {has}"),
+            true => format!(
+                "denied: {path} passes through a link that leads outside every `{key}` grant; {has}"
+            ),
+        };
+        Fault::new(ErrorKind::Denied, message)
+    }
+}
+
+/// A granted path that cannot be reached is an error only if the module uses it.
+fn keep(fault: Fault) -> Error {
+    match fault {
+        Fault::Error(error) => error,
+        Fault::Stop(stop) => Error {
+            kind: ErrorKind::Other,
+            message: stop.to_string(),
+        },
+    }
+}
+
+fn revive(kept: &std::result::Result<Place, Error>) -> Result<Place> {
+    kept.clone().map_err(Fault::Error)
+}
+
+fn summarise(grants: &Bound) -> String {
+    const MOST_LISTED: usize = 5;
+    let list = |(key, paths): (&str, &Vec<String>)| {
+        let more = if paths.len() > MOST_LISTED {
+            " and more"
+        } else {
+            ""
+        };
+        format!("{key} = {:?}{more}", &paths[..paths.len().min(MOST_LISTED)])
+    };
+    let held = [("read", &grants.read), ("write", &grants.write)].into_iter();
+    let held: Vec<_> = held
+        .filter(|(_, paths)| !paths.is_empty())
+        .map(list)
+        .collect();
+    let has = match held.is_empty() {
+        true => "this call has no path grant".to_owned(),
+        false => format!("this call has {}", held.join(" and ")),
+    };
+    [&[has], &grants.refusals[..]].concat().join("; ")
+}

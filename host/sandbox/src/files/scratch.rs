@@ -1,0 +1,86 @@
+//! The call's private folder, made when first asked for.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::OFlags;
+use tempfile::TempDir;
+use wexec_wire::Limits;
+
+use super::Need;
+use super::walk::{Place, open_folder};
+use crate::bindings::types::ErrorKind;
+use crate::control::Stop;
+use crate::fault::{Fault, Result};
+use crate::state::State;
+
+/// What even an empty file or folder is taken to cost.
+pub const ENTRY_COST: u64 = 4096;
+
+pub struct Scratch {
+    parent: PathBuf,
+    made: Option<(TempDir, Place)>,
+    written: u64,
+}
+
+impl Scratch {
+    pub fn new(parent: PathBuf) -> Scratch {
+        Scratch {
+            parent,
+            made: None,
+            written: 0,
+        }
+    }
+
+    pub fn remove(&mut self) {
+        if let Some((_guard, place)) = self.made.take() {
+            // Unlike the guard, this gets past folders whose mode the module took away.
+            let _ = super::tree::remove(&place, true, &|| Ok(()));
+        }
+    }
+}
+
+impl State {
+    pub(super) fn scratch_path(&mut self) -> Result<PathBuf> {
+        if let Some((_, place)) = &self.scratch.made {
+            return Ok(place.path());
+        }
+        let folder_path = self.scratch.parent.canonicalize()?;
+        let guard = tempfile::Builder::new()
+            .prefix("scratch-")
+            .tempdir_in(&folder_path)?;
+        let place = Place {
+            folder: open_folder(rustix::fs::CWD, folder_path.as_ref())?.into(),
+            folder_path,
+            missing: Vec::new(),
+            name: guard.path().file_name().unwrap_or_default().to_owned(),
+        };
+        self.paths.add_scratch(place.clone());
+        Ok(self.scratch.made.insert((guard, place)).1.path())
+    }
+
+    pub(super) fn charge_scratch(&mut self, bytes: u64) -> Result<()> {
+        self.scratch.written = self.scratch.written.saturating_add(bytes);
+        let limit = self.control.limits.scratch;
+        if self.scratch.written > limit {
+            let what = format!(
+                "wrote more than {} to its scratch folder",
+                Limits::show_size(limit)
+            );
+            return Err(Stop::limit("scratch", what).into());
+        }
+        Ok(())
+    }
+
+    pub(super) fn append_to_scratch(&mut self, path: &Path, bytes: &[u8]) -> Result<()> {
+        let at = self.paths.resolve(path, Need::Write, false)?;
+        if !at.in_scratch {
+            let why =
+                "only files in the scratch folder can be appended to; others are replaced whole";
+            return Err(Fault::new(ErrorKind::Invalid, why));
+        }
+        self.charge_scratch(ENTRY_COST.max(bytes.len() as u64))?;
+        let file = at.open(OFlags::WRONLY | OFlags::CREATE | OFlags::APPEND)?;
+        Ok(std::fs::File::from(file).write_all(bytes)?)
+    }
+}

@@ -1,0 +1,292 @@
+//! Following a path one name at a time, from handle to handle.
+//!
+//! The kernel never follows a link or `..` for us. What is checked is therefore what is opened,
+//! however the tree changes meanwhile.
+
+use std::collections::VecDeque;
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat};
+use rustix::io::Errno;
+use wexec_wire::PRIVATE_NAME;
+
+use crate::bindings::types::ErrorKind;
+use crate::fault::{Fault, Result};
+
+/// As many as Linux follows.
+const MOST_LINKS: u32 = 40;
+
+pub type Names = VecDeque<OsString>;
+
+/// A name in a folder that we hold open. Nothing need be there.
+#[derive(Clone, Debug)]
+pub struct Place {
+    /// The nearest existing parent.
+    pub folder: Arc<OwnedFd>,
+    pub folder_path: PathBuf,
+    /// The parents between `folder` and `name` that do not exist.
+    pub missing: Vec<OsString>,
+    /// `.` for the root of the file system.
+    pub name: OsString,
+}
+
+pub enum Reached {
+    Place(Place),
+    /// A link that leads out of the granted place, or is that place itself.
+    Link {
+        at: Place,
+        text: PathBuf,
+        then: Names,
+    },
+    /// `..` led out, to this absolute path.
+    Above(PathBuf),
+}
+
+pub fn names(path: &Path) -> Names {
+    let name = |component: Component| match component {
+        Component::Normal(_) | Component::ParentDir => Some(component.as_os_str().to_owned()),
+        _ => None,
+    };
+    path.components().filter_map(name).collect()
+}
+
+/// Joins names to a path that holds no link, so that leading `..` can be taken literally.
+pub fn join(real: &Path, names: impl IntoIterator<Item = OsString>) -> PathBuf {
+    let mut names = names.into_iter().peekable();
+    let mut path = real.to_owned();
+    while names.next_if(|name| name == "..").is_some() {
+        path.pop();
+    }
+    path.extend(names);
+    path
+}
+
+pub fn is_private(name: &OsStr) -> bool {
+    let Some((start, rest)) = name.as_bytes().split_at_checked(PRIVATE_NAME.len()) else {
+        return false;
+    };
+    start.eq_ignore_ascii_case(PRIVATE_NAME.as_bytes()) && matches!(rest.first(), None | Some(b'-'))
+}
+
+pub fn open_folder(parent: impl rustix::fd::AsFd, name: &OsStr) -> rustix::io::Result<OwnedFd> {
+    let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    rustix::fs::openat(parent, name, flags, Mode::empty())
+}
+
+pub fn kind_of(stat: &Stat) -> FileType {
+    FileType::from_raw_mode(stat.st_mode)
+}
+
+pub fn is_same_file(a: &Stat, b: &Stat) -> bool {
+    (a.st_dev, a.st_ino) == (b.st_dev, b.st_ino)
+}
+
+impl Place {
+    pub fn file_system_root() -> Result<Place> {
+        Ok(Place {
+            folder: open_folder(rustix::fs::CWD, "/".as_ref())?.into(),
+            folder_path: "/".into(),
+            missing: Vec::new(),
+            name: ".".into(),
+        })
+    }
+
+    pub fn parent_path(&self) -> PathBuf {
+        join(&self.folder_path, self.missing.iter().cloned())
+    }
+
+    /// Absolute, and free of links up to its last name.
+    pub fn path(&self) -> PathBuf {
+        join(&self.parent_path(), names(self.name.as_ref()))
+    }
+
+    /// Never follows a link.
+    pub fn stat(&self) -> Result<Option<Stat>> {
+        if !self.missing.is_empty() {
+            return Ok(None);
+        }
+        match rustix::fs::statat(&self.folder, &self.name, AtFlags::SYMLINK_NOFOLLOW) {
+            Err(Errno::NOENT) => Ok(None),
+            other => Ok(Some(other?)),
+        }
+    }
+
+    /// Never follows a link, and never waits for the other end of a FIFO.
+    pub fn open(&self, flags: OFlags) -> rustix::io::Result<OwnedFd> {
+        if !self.missing.is_empty() {
+            return Err(Errno::NOENT);
+        }
+        let always = OFlags::NOFOLLOW | OFlags::CLOEXEC | OFlags::NONBLOCK | OFlags::NOCTTY;
+        rustix::fs::openat(
+            &self.folder,
+            &self.name,
+            flags | always,
+            Mode::RUSR | Mode::WUSR,
+        )
+    }
+
+    /// Merely opening a device can set it off, so the kind is checked before as well as after.
+    pub fn open_regular(&self, flags: OFlags) -> Result<(File, Stat)> {
+        require_regular(&self.stat()?.ok_or(Errno::NOENT)?)?;
+        let file = self.open(flags)?;
+        let stat = rustix::fs::fstat(&file)?;
+        require_regular(&stat)?;
+        Ok((file.into(), stat))
+    }
+
+    pub fn link_text(&self) -> rustix::io::Result<PathBuf> {
+        if !self.missing.is_empty() {
+            return Err(Errno::NOENT);
+        }
+        let text = rustix::fs::readlinkat(&self.folder, &self.name, Vec::new())?;
+        Ok(OsString::from_vec(text.into_bytes()).into())
+    }
+
+    /// A place in the folder that this one names and `folder` holds open.
+    pub fn child(&self, folder: &Arc<OwnedFd>, name: OsString) -> Place {
+        Place {
+            folder: folder.clone(),
+            folder_path: self.path(),
+            missing: Vec::new(),
+            name,
+        }
+    }
+
+    /// Walks to `below` without leaving this place. `links` counts those followed so far.
+    pub fn walk(&self, below: Names, follow: bool, links: &mut u32) -> Result<Reached> {
+        let mut pending: Names = self.missing.iter().cloned().collect();
+        pending.extend(names(self.name.as_ref()));
+        // With this many folders entered, we are inside.
+        let inside = pending.len();
+        pending.extend(below);
+
+        let mut entered: Vec<Arc<OwnedFd>> = Vec::new();
+        let mut here = self.clone();
+        here.missing.clear();
+        loop {
+            let Some(name) = pending.pop_front() else {
+                // The path ended in a folder that we are in. Name it from its parent.
+                here.name = match entered.pop() {
+                    Some(parent) => {
+                        let name = here.folder_path.file_name().unwrap_or_default().to_owned();
+                        here.folder = parent;
+                        here.folder_path.pop();
+                        name
+                    }
+                    None => ".".into(),
+                };
+                return Ok(Reached::Place(here));
+            };
+            if name == ".." {
+                if !here.missing.is_empty() {
+                    return Err(Errno::NOENT.into());
+                }
+                here.folder_path.pop();
+                match entered.pop() {
+                    Some(parent) if entered.len() >= inside => here.folder = parent,
+                    _ => return Ok(Reached::Above(join(&here.folder_path, pending))),
+                }
+                continue;
+            }
+            here.name = name;
+            if is_private(&here.name) {
+                let path = here.path();
+                let message = format!(
+                    "denied: {} is wexec's own, and no grant reaches into it",
+                    path.display()
+                );
+                return Err(Fault::new(ErrorKind::Denied, message));
+            }
+            let is_last = pending.is_empty();
+            if is_last && (!follow || !here.missing.is_empty()) {
+                return Ok(Reached::Place(here));
+            }
+            if !is_last {
+                let opened = match here.missing.is_empty() {
+                    true => open_folder(&here.folder, &here.name),
+                    false => Err(Errno::NOENT),
+                };
+                match opened {
+                    Ok(folder) => {
+                        entered.push(std::mem::replace(&mut here.folder, folder.into()));
+                        here.folder_path.push(&here.name);
+                        continue;
+                    }
+                    Err(Errno::NOENT) => {
+                        here.missing.push(here.name.clone());
+                        continue;
+                    }
+                    Err(Errno::NOTDIR | Errno::LOOP) => {}
+                    Err(other) => return Err(other.into()),
+                }
+            }
+            let text = match here.link_text() {
+                Err(Errno::INVAL | Errno::NOENT) if is_last => return Ok(Reached::Place(here)),
+                Err(Errno::INVAL) => return Err(Errno::NOTDIR.into()),
+                other => other?,
+            };
+            count_link(links)?;
+            if text.is_absolute() || entered.len() < inside {
+                return Ok(Reached::Link {
+                    at: here,
+                    text,
+                    then: pending,
+                });
+            }
+            names(&text)
+                .into_iter()
+                .rev()
+                .for_each(|name| pending.push_front(name));
+        }
+    }
+
+    /// Where a link here with this text points, as an absolute path.
+    pub fn link_destination(&self, text: &Path, then: Names) -> PathBuf {
+        let start = if text.is_absolute() {
+            "/".into()
+        } else {
+            self.parent_path()
+        };
+        join(&start, names(text).into_iter().chain(then))
+    }
+
+    /// Resolves an absolute path with the login's own authority. Only for paths that the operator gave.
+    pub fn ambient(root: &Place, path: &Path, follow: bool) -> Result<Place> {
+        let (mut path, mut links) = (path.to_owned(), 0);
+        loop {
+            path = match root.walk(names(&path), follow, &mut links)? {
+                Reached::Place(place) => return Ok(place),
+                Reached::Link { at, text, then } => at.link_destination(&text, then),
+                Reached::Above(path) => path,
+            };
+        }
+    }
+}
+
+fn count_link(links: &mut u32) -> Result<()> {
+    *links += 1;
+    match *links > MOST_LINKS {
+        true => Err(Errno::LOOP.into()),
+        false => Ok(()),
+    }
+}
+
+pub fn require_regular(stat: &Stat) -> Result<()> {
+    let what = match kind_of(stat) {
+        FileType::RegularFile => return Ok(()),
+        FileType::Directory => return Err(Errno::ISDIR.into()),
+        FileType::Fifo => "a FIFO",
+        FileType::Socket => "a socket",
+        FileType::Symlink => "a link",
+        _ => "a device",
+    };
+    Err(Fault::new(
+        ErrorKind::Invalid,
+        format!("it is {what}, not a regular file"),
+    ))
+}

@@ -1,0 +1,58 @@
+//! The folder in which wexec keeps native code, which only its owner may reach.
+
+use std::fs::{self, DirBuilder};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use wexec_wire::PRIVATE_NAME;
+
+/// The first usable of `~/.wexec` and a folder for this user in each shared temporary folder.
+/// The error gives the reason for each.
+pub fn private_folder() -> io::Result<PathBuf> {
+    let user = rustix::process::geteuid().as_raw();
+    // Under sudo, HOME may be somebody else's.
+    let is_mine = |home: &PathBuf| fs::metadata(home).is_ok_and(|found| found.uid() == user);
+    let home = std::env::home_dir().filter(is_mine);
+    let shared = ["/var/tmp", "/tmp", "/dev/shm"].map(Path::new);
+    let shared = shared.map(|parent| parent.join(format!("{PRIVATE_NAME}-{user}")));
+    let mut reasons = Vec::new();
+    for candidate in home
+        .map(|home| home.join(PRIVATE_NAME))
+        .into_iter()
+        .chain(shared)
+    {
+        match private_folder_at(&candidate) {
+            Ok(()) => return Ok(candidate),
+            Err(why) => reasons.push(format!("{}: {why}", candidate.display())),
+        }
+    }
+    Err(io::Error::other(format!(
+        "no folder will do for wexec's cache ({})",
+        reasons.join("; ")
+    )))
+}
+
+/// Makes the folder if needed, and checks that it is private and can hold code.
+pub fn private_folder_at(path: &Path) -> io::Result<()> {
+    match DirBuilder::new().mode(0o700).create(path) {
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
+        _ => {}
+    }
+    let found = fs::symlink_metadata(path)?;
+    let flags = rustix::fs::statvfs(path)?.f_flag;
+    let problem = if !found.is_dir() {
+        "it is not a folder"
+    } else if found.uid() != rustix::process::geteuid().as_raw() {
+        "it belongs to another user"
+    } else if found.mode() & 0o022 != 0 {
+        "others may write to it"
+    } else if flags.contains(rustix::fs::StatVfsMountFlags::RDONLY) {
+        "its file system is read-only"
+    } else if flags.contains(rustix::fs::StatVfsMountFlags::NOEXEC) {
+        "its file system is mounted noexec"
+    } else {
+        return Ok(());
+    };
+    Err(io::Error::other(problem))
+}

@@ -1,0 +1,220 @@
+//! The `process` capability: which programs a call may start.
+
+mod capture;
+mod child;
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use rustix::fs::Access;
+use wexec_wire::Event;
+
+use crate::bindings::process::{self, Host, Output};
+use crate::bindings::types::ErrorKind;
+use crate::control::Stop;
+use crate::environment::is_granted;
+use crate::fault::{Fault, Result};
+use crate::record::without_credentials;
+use crate::state::State;
+
+const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+const SBIN_PATH: &str = "/usr/local/sbin:/usr/sbin:/sbin";
+
+/// On whose authority a program runs.
+#[derive(Clone, Copy, PartialEq)]
+enum Authority {
+    Run,
+    Probe,
+    Validate,
+}
+
+impl Host for State {
+    fn run(&mut self, command: process::Command) -> Result<Output> {
+        let argv: Vec<_> = command.argv.into_iter().map(OsString::from_vec).collect();
+        let Some(program) = argv.first() else {
+            return Err(Fault::new(ErrorKind::Invalid, "the command is empty"));
+        };
+        self.host_call("run", program.display(), |state| {
+            let authority = state.authority_for(&argv)?;
+            let is_allowed =
+                |name: &str| is_granted(&state.grants.set_env, name) && !name.contains('=');
+            if let Some((name, _)) = command.env.iter().find(|(name, _)| !is_allowed(name)) {
+                let message = format!(
+                    "denied: setting the variable {name} needs the grant set_env = [{name:?}]"
+                );
+                return Err(Fault::new(ErrorKind::Denied, message));
+            }
+            if state.check && authority == Authority::Run {
+                state.control.record.lock().program("run", &texts(&argv));
+                return Err(Stop::Skipped(program.display().to_string()).into());
+            }
+            let mut process = state.command(&argv)?;
+            process.envs(command.env);
+            if let Some(cwd) = command.cwd.map(OsString::from_vec) {
+                // Starting would report this as the program being absent.
+                let context =
+                    |error| Fault::from(error).while_doing(format_args!("enter {}", cwd.display()));
+                std::fs::metadata(Path::new(&cwd).join(".")).map_err(context)?;
+                process.current_dir(cwd);
+            }
+            state.start(authority, &argv, process, &command.stdin)
+        })
+    }
+
+    fn which(&mut self, program: String) -> Result<Option<Vec<u8>>> {
+        self.host_call("look for", &program, |state| {
+            let mut granted = state.grants.run.iter().chain(&state.grants.probe);
+            if !granted.any(|words| words.first().is_none_or(|first| *first == program)) {
+                return Err(state.deny_program(program.as_ref()));
+            }
+            let found = state
+                .locate(program.as_ref())
+                .filter(|path| is_executable(path));
+            Ok(found.map(|path| path.into_os_string().into_vec()))
+        })
+    }
+}
+
+impl State {
+    /// Runs each of the operator's `validate` commands on a draft.
+    pub fn validate(&self, draft: &Path) -> Result<()> {
+        for validator in &self.validators {
+            let with_draft = |word: String| {
+                let parts: Vec<_> = word.split("%s").map(str::as_bytes).collect();
+                OsString::from_vec(parts.join(draft.as_os_str().as_bytes()))
+            };
+            // Split first, so that the path stays one word whatever it holds.
+            let argv: Vec<_> = shlex::split(validator)
+                .into_iter()
+                .flatten()
+                .map(with_draft)
+                .collect();
+            let output = self
+                .command(&argv)
+                .and_then(|command| self.start(Authority::Validate, &argv, command, &[]))
+                .map_err(|fault| fault.while_doing(format_args!("validate with `{validator}`")))?;
+            if output.status != 0 {
+                let said =
+                    String::from_utf8_lossy(&[output.stderr, output.stdout].concat()).into_owned();
+                let message = format!(
+                    "failed to validate: `{validator}` exited with {}: {said}",
+                    output.status
+                );
+                return Err(Fault::new(
+                    ErrorKind::Rejected,
+                    message.trim_end_matches([':', ' ', '\n']),
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn authority_for(&self, argv: &[OsString]) -> Result<Authority> {
+        let covers = |words: &Vec<String>| {
+            words.len() <= argv.len()
+                && words
+                    .iter()
+                    .zip(argv)
+                    .all(|(word, given)| given == word.as_str())
+        };
+        if self.grants.probe.iter().any(covers) {
+            Ok(Authority::Probe)
+        } else if self.grants.run.iter().any(covers) {
+            Ok(Authority::Run)
+        } else {
+            Err(self.deny_program(&argv[0]))
+        }
+    }
+
+    fn deny_program(&self, program: &OsStr) -> Fault {
+        let program = program.to_string_lossy();
+        let granted = self.grants.run.iter().chain(&self.grants.probe);
+        let granted: Vec<_> = granted
+            .map(|words| format!("`{} ...`", words.join(" ")))
+            .collect();
+        let has = match granted.is_empty() {
+            true => "no program".to_owned(),
+            false => granted.join(", "),
+        };
+        let message = format!(
+            "denied: running {program} needs the grant run = [{program:?}]; this call may run {has}"
+        );
+        Fault::new(ErrorKind::Denied, message)
+    }
+
+    fn command(&self, argv: &[OsString]) -> Result<Command> {
+        let missing = || Fault::new(ErrorKind::NotFound, "No such file or directory");
+        let program = argv.first().ok_or_else(missing)?;
+        let mut command = Command::new(self.locate(program).ok_or_else(missing)?);
+        command.arg0(program).args(&argv[1..]);
+        command.envs(
+            self.environment
+                .task
+                .iter()
+                .map(|(name, value)| (name, value)),
+        );
+        Ok(command)
+    }
+
+    /// Neither the variables nor the working folder that a module sets have a say in this, unless
+    /// it may run anything.
+    fn locate(&self, program: &OsStr) -> Option<PathBuf> {
+        if program.as_bytes().contains(&b'/') {
+            return match self.grants.run.iter().any(Vec::is_empty) {
+                true => Some(program.into()),
+                false => std::path::absolute(program).ok(),
+            };
+        }
+        let path = self
+            .environment
+            .get("PATH")
+            .unwrap_or_else(|| DEFAULT_PATH.to_owned());
+        let folders = path.split(':').chain(SBIN_PATH.split(':'));
+        folders
+            .filter_map(|folder| std::path::absolute(Path::new(folder).join(program)).ok())
+            .find(|candidate| is_executable(candidate))
+    }
+
+    fn start(
+        &self,
+        authority: Authority,
+        argv: &[OsString],
+        command: Command,
+        stdin: &[u8],
+    ) -> Result<Output> {
+        let words = texts(argv);
+        let child = child::spawn(command, !stdin.is_empty())?;
+        let (kind, limit) = match authority {
+            Authority::Run => ("run", None),
+            Authority::Probe => ("probe", Some(self.control.limits.host_call)),
+            Authority::Validate => ("validate", Some(self.control.limits.host_call)),
+        };
+        self.control.record.lock().program(kind, &words);
+        let live = (authority == Authority::Run).then_some(&*self.controller);
+        if let Some(controller) = live {
+            let line = without_credentials(&words.join(" "));
+            let line = self.control.subject().secrets.mask(&line);
+            let program = crate::task::pieces(&line)
+                .next()
+                .unwrap_or_default()
+                .to_owned();
+            controller.offer(&Event::Started { program });
+        }
+        let output = child::wait(child, stdin, limit, &self.control, live)?;
+        self.control.record.lock().output_cut |= output.cut;
+        Ok(output)
+    }
+}
+
+fn is_executable(path: &Path) -> bool {
+    rustix::fs::access(path, Access::EXEC_OK).is_ok() && path.is_file()
+}
+
+fn texts(argv: &[OsString]) -> Vec<String> {
+    argv.iter()
+        .map(|word| word.to_string_lossy().into_owned())
+        .collect()
+}

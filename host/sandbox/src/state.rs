@@ -1,0 +1,233 @@
+//! All that an instance starts with.
+
+use std::collections::HashSet;
+use std::fmt::Display;
+use std::sync::Arc;
+use std::time::Duration;
+
+use wasmtime::ResourceLimiter;
+use wasmtime::component::{ResourceTable, ResourceTableError};
+use wexec_manifest::{Bound, Checked, Manifest, Type};
+use wexec_wire::{Done, Level, Limits, Request, parse_result};
+
+use crate::bindings::types;
+use crate::control::{Activity, Stop};
+use crate::environment::Environment;
+use crate::fault::{Fault, Result};
+use crate::files::{Paths, Scratch};
+use crate::transfer::Sources;
+use crate::wasi::Wasi;
+use crate::watchdog::{TICK, Watch};
+use crate::{Control, Controller, Sandbox, report};
+
+pub struct State {
+    pub control: Arc<Control>,
+    pub controller: Arc<dyn Controller>,
+    pub check: bool,
+    pub diff: bool,
+    pub grants: Bound,
+    pub paths: Paths,
+    pub scratch: Scratch,
+    pub environment: Environment,
+    /// The operator's commands that must accept a file's new content.
+    pub validators: Vec<String>,
+    pub sources: Sources,
+    pub wasi: Wasi,
+    pub table: ResourceTable,
+    pub memory: Memory,
+    pub logged: u64,
+    /// What has been moved outside the deadline. Moving it again counts, or a loop would never end.
+    moved: HashSet<Cargo>,
+    computed: Duration,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+pub enum Cargo {
+    File { device: u64, inode: u64 },
+    Item(u32),
+}
+
+impl State {
+    /// An instance has its bound grants and nothing else: WASI gives it clocks, random numbers,
+    /// an empty stdin and captured output, and no file, socket, argument or variable.
+    pub fn new(
+        sandbox: &Sandbox,
+        manifest: &Manifest,
+        args: &Checked,
+        grants: Bound,
+        request: Request,
+        environment: Environment,
+        watch: &Watch,
+    ) -> State {
+        let limits = &watch.control.limits;
+        let mut table = ResourceTable::new();
+        table.set_max_capacity(limits.handles as usize);
+        let validators = args.of_type(manifest, &Type::Validate);
+        State {
+            control: watch.control.clone(),
+            controller: watch.controller.clone(),
+            check: request.check,
+            diff: request.diff,
+            paths: Paths::bind(&grants),
+            grants,
+            scratch: Scratch::new(sandbox.scratch_parent.clone()),
+            environment,
+            validators: validators.map(|(_, command)| command.to_owned()).collect(),
+            sources: Sources::new(request.sources, request.sinks),
+            wasi: Wasi::new(limits),
+            table,
+            memory: Memory {
+                limit: limits.memory,
+                used: 0,
+            },
+            logged: 0,
+            moved: HashSet::new(),
+            computed: Duration::ZERO,
+        }
+    }
+
+    /// Runs a host call under the watchdog's eye. Errors read "cannot `doing` `subject`: why".
+    pub fn host_call<T>(
+        &mut self,
+        doing: &'static str,
+        subject: impl Display,
+        call: impl FnOnce(&mut State) -> Result<T>,
+    ) -> Result<T> {
+        self.control.proceed()?;
+        self.computed = Duration::ZERO;
+        self.control.enter(Activity::Host(doing));
+        let outcome = call(self);
+        self.control.enter_guest();
+        self.control.proceed()?;
+        outcome.map_err(|fault| fault.while_doing(format_args!("{doing} {subject}")))
+    }
+
+    /// The rest of this host call is outside the deadline, the first time that `cargo` moves.
+    pub fn start_moving(&mut self, cargo: Cargo) {
+        if self.moved.insert(cargo) {
+            self.control.enter(Activity::Moving);
+        }
+    }
+
+    /// Called for each tick of the watchdog that finds the guest computing.
+    pub fn tick(&mut self) -> std::result::Result<(), Stop> {
+        self.computed += TICK;
+        let limit = self.control.limits.compute;
+        if self.computed > limit {
+            let what = format!("computed for more than {limit:?} without a host call");
+            return Err(Stop::limit("compute", what));
+        }
+        self.control.proceed()
+    }
+
+    pub fn conclude(&mut self, returned: wasmtime::Result<String>) -> Done {
+        self.control
+            .enter(Activity::Host("remove the scratch folder"));
+        self.scratch.remove();
+        let printed = self.wasi.printed();
+        let limits = &self.control.limits;
+        let outcome = match returned {
+            Ok(json) if json.len() as u64 > limits.result => {
+                let size = Limits::show_size(limits.result);
+                Err(Stop::limit(
+                    "result",
+                    format!("returned a result of more than {size}"),
+                ))
+            }
+            Ok(json) => parse_result(&json)
+                .map_err(|why| Stop::Failed(format!("returned a result that {why}"))),
+            Err(trap) => Err(self.explain(&trap, &printed)),
+        };
+        if !printed.is_empty() {
+            self.offer_log(Level::Debug, &printed);
+        }
+        report::of(&self.control, outcome)
+    }
+
+    fn explain(&self, trap: &wasmtime::Error, printed: &str) -> Stop {
+        let limits = &self.control.limits;
+        if let Some(stop) = trap.downcast_ref::<Stop>() {
+            stop.clone()
+        } else if let Some(ResourceTableError::Full) = trap.downcast_ref() {
+            Stop::too_many_handles(limits)
+        } else if self.wasi.is_flooded() {
+            Stop::limit(
+                "log",
+                format!("printed more than {}", Limits::show_size(limits.log)),
+            )
+        } else if let Some(wasmtime::Trap::StackOverflow) = trap.downcast_ref() {
+            Stop::Failed("overflowed its stack: its recursion is too deep".to_owned())
+        } else if let Some((_, panic)) = printed.rsplit_once("panicked at ") {
+            let panic = panic.split("\nnote: run with").next().unwrap_or_default();
+            Stop::Failed(format!(
+                "panicked at {}",
+                panic.trim().replacen('\n', " ", 1)
+            ))
+        } else {
+            let last_words = printed.lines().rfind(|line| !line.trim().is_empty());
+            let last_words = last_words.map(|line| format!("; it printed: {line}"));
+            Stop::Failed(format!(
+                "crashed: {}{}",
+                trap.root_cause(),
+                last_words.unwrap_or_default()
+            ))
+        }
+    }
+}
+
+impl types::Host for State {
+    fn convert_error(&mut self, fault: Fault) -> wasmtime::Result<types::Error> {
+        match fault {
+            Fault::Error(error) => {
+                self.control.record.lock().denied |= error.kind == types::ErrorKind::Denied;
+                Ok(error)
+            }
+            Fault::Stop(stop) => Err(self.control.stop(stop).into()),
+        }
+    }
+}
+
+/// One budget for all memories and tables of an instance.
+pub struct Memory {
+    limit: u64,
+    used: u64,
+}
+
+impl Memory {
+    fn grow(&mut self, bytes: usize) -> wasmtime::Result<bool> {
+        self.used = self.used.saturating_add(bytes as u64);
+        if self.used > self.limit {
+            let what = format!(
+                "asked for more than {} of memory",
+                Limits::show_size(self.limit)
+            );
+            return Err(Stop::limit("memory", what).into());
+        }
+        Ok(true)
+    }
+}
+
+impl ResourceLimiter for Memory {
+    fn memory_growing(
+        &mut self,
+        from: usize,
+        to: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        self.grow(to.saturating_sub(from))
+    }
+
+    fn table_growing(
+        &mut self,
+        from: usize,
+        to: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        self.grow(to.saturating_sub(from).saturating_mul(size_of::<usize>()))
+    }
+
+    /// Each memory reserves gigabytes of address space, however small it is.
+    fn memories(&self) -> usize {
+        16
+    }
+}

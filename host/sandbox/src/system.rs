@@ -1,0 +1,133 @@
+//! The `system` capability.
+
+use std::ffi::CStr;
+use std::io;
+use std::net::{IpAddr, Ipv4Addr};
+
+use rustix::process;
+
+use crate::accounts;
+use crate::bindings::system::{Address, Group, Host, Identity, Kernel, Key, User};
+use crate::bindings::types::ErrorKind;
+use crate::environment::is_granted;
+use crate::fault::{Fault, Result};
+use crate::state::State;
+
+impl Host for State {
+    fn uname(&mut self) -> wasmtime::Result<Kernel> {
+        let uname = rustix::system::uname();
+        let text = |field: &CStr| field.to_string_lossy().into_owned();
+        Ok(Kernel {
+            name: text(uname.sysname()),
+            hostname: text(uname.nodename()),
+            release: text(uname.release()),
+            version: text(uname.version()),
+            machine: text(uname.machine()),
+        })
+    }
+
+    fn whoami(&mut self) -> wasmtime::Result<Identity> {
+        Ok(Identity {
+            user: process::getuid().as_raw(),
+            group: process::getgid().as_raw(),
+            effective_user: process::geteuid().as_raw(),
+            effective_group: process::getegid().as_raw(),
+        })
+    }
+
+    fn find_user(&mut self, key: Key) -> Result<Option<User>> {
+        self.host_call("look up", "a user", |_| Ok(accounts::user(&key)?))
+    }
+
+    fn find_group(&mut self, key: Key) -> Result<Option<Group>> {
+        self.host_call("look up", "a group", |_| Ok(accounts::group(&key)?))
+    }
+
+    fn addresses(&mut self) -> Result<Vec<Address>> {
+        self.host_call("list", "the network interfaces", |_| Ok(addresses()?))
+    }
+
+    fn utc_offset(&mut self, at: i64) -> wasmtime::Result<i32> {
+        Ok(local_time(at).tm_gmtoff as i32)
+    }
+
+    fn variable(&mut self, name: String) -> Result<Option<String>> {
+        if !is_granted(&self.grants.env, &name) {
+            let message =
+                format!("denied: reading the variable {name} needs the grant env = [{name:?}]");
+            return Err(Fault::new(ErrorKind::Denied, message));
+        }
+        Ok(self.environment.get(&name))
+    }
+
+    fn variables(&mut self) -> wasmtime::Result<Vec<(String, String)>> {
+        let all = self.environment.all().into_iter();
+        Ok(all
+            .filter(|(name, _)| is_granted(&self.grants.env, name))
+            .collect())
+    }
+}
+
+/// All zeros for a moment that the C library cannot express.
+pub fn local_time(at: i64) -> libc::tm {
+    // SAFETY: `tm` is plain data, and both pointers are valid during the call.
+    unsafe {
+        let mut time = std::mem::zeroed();
+        libc::localtime_r(&at, &mut time);
+        time
+    }
+}
+
+fn addresses() -> io::Result<Vec<Address>> {
+    let mut first = std::ptr::null_mut();
+    // SAFETY: the list is read only between `getifaddrs` and `freeifaddrs`.
+    unsafe {
+        if libc::getifaddrs(&mut first) != 0 {
+            return Err(io::Error::last_os_error());
+        }
+        let found = std::iter::successors(first.as_ref(), |entry| entry.ifa_next.as_ref())
+            .filter_map(|entry| {
+                let has_broadcast = entry.ifa_flags & libc::IFF_BROADCAST as u32 != 0;
+                let broadcast = ip_address(entry.ifa_ifu).filter(|_| has_broadcast);
+                Some(Address {
+                    device: accounts::text(entry.ifa_name),
+                    address: ip_address(entry.ifa_addr)?.to_string(),
+                    prefix: match ip_address(entry.ifa_netmask)? {
+                        IpAddr::V4(mask) => mask.to_bits().count_ones() as u8,
+                        IpAddr::V6(mask) => mask.to_bits().count_ones() as u8,
+                    },
+                    broadcast: broadcast.map(|address| address.to_string()),
+                })
+            })
+            .collect();
+        libc::freeifaddrs(first);
+        Ok(found)
+    }
+}
+
+/// # Safety
+/// `address` is null, or a socket address as long as its family says.
+unsafe fn ip_address(address: *const libc::sockaddr) -> Option<IpAddr> {
+    // SAFETY: the caller says so.
+    unsafe {
+        match i32::from(address.as_ref()?.sa_family) {
+            libc::AF_INET => {
+                let raw = address
+                    .cast::<libc::sockaddr_in>()
+                    .read_unaligned()
+                    .sin_addr
+                    .s_addr;
+                Some(Ipv4Addr::from(raw.to_ne_bytes()).into())
+            }
+            libc::AF_INET6 => Some(
+                address
+                    .cast::<libc::sockaddr_in6>()
+                    .read_unaligned()
+                    .sin6_addr
+                    .s6_addr
+                    .into(),
+            ),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! The `task` capability.
+
+use std::time::Duration;
+
+use wexec_wire::{Event, Level, Limits};
+
+use crate::bindings::task::{self, Host};
+use crate::control::Stop;
+use crate::fault::Fault;
+use crate::state::State;
+
+/// A longer message goes out in pieces, since each event must fit the wire's window.
+const MOST_EVENT_BYTES: usize = 32 << 10;
+
+impl Host for State {
+    fn check_mode(&mut self) -> wasmtime::Result<bool> {
+        Ok(self.check)
+    }
+
+    fn diff_mode(&mut self) -> wasmtime::Result<bool> {
+        Ok(self.diff)
+    }
+
+    fn time_left(&mut self) -> wasmtime::Result<u64> {
+        Ok(self.control.time_left().as_millis() as u64)
+    }
+
+    fn log(&mut self, level: task::Level, message: String) -> wasmtime::Result<()> {
+        // Empty lines cost something too.
+        self.logged += message.len() as u64 + 16;
+        let limit = self.control.limits.log;
+        if self.logged > limit {
+            return Err(Stop::limit(
+                "log",
+                format!("logged more than {}", Limits::show_size(limit)),
+            )
+            .into());
+        }
+        let level = match level {
+            task::Level::Debug => Level::Debug,
+            task::Level::Info => Level::Info,
+            task::Level::Warning => {
+                self.control.record.lock().warnings.push(message.clone());
+                Level::Warning
+            }
+        };
+        let sent = self.host_call("send a log line", "", |state| {
+            for event in state.log_events(level, &message) {
+                while !state.controller.offer(&event) {
+                    state.control.proceed()?;
+                    std::thread::sleep(Duration::from_millis(2));
+                }
+            }
+            Ok(())
+        });
+        match sent {
+            Err(Fault::Stop(stop)) => Err(stop.into()),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl State {
+    /// Logs as much as the controller has room for.
+    pub fn offer_log(&self, level: Level, message: &str) {
+        let events = self.log_events(level, message);
+        events.iter().all(|event| self.controller.offer(event));
+    }
+
+    fn log_events(&self, level: Level, message: &str) -> Vec<Event> {
+        let masked = self.control.subject().secrets.mask(message);
+        let event = |piece: &str| Event::Log {
+            level,
+            message: piece.to_owned(),
+        };
+        pieces(&masked).map(event).collect()
+    }
+}
+
+/// The text in pieces that each fit an event.
+pub fn pieces(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let piece;
+        (piece, text) = text.split_at(text.floor_char_boundary(MOST_EVENT_BYTES));
+        (!piece.is_empty()).then_some(piece)
+    })
+}

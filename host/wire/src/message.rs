@@ -1,0 +1,191 @@
+//! What the two sides say.
+
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+use wexec_manifest::{Digest, Secrets};
+
+use crate::Limits;
+
+/// Names a call or a stream. The controller picks even numbers and the agent odd ones.
+pub type Id = u64;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+// Most messages are calls, and none is kept.
+#[allow(clippy::large_enum_variant)]
+pub enum ToAgent {
+    /// Comes once, before the first call of a module.
+    Declare {
+        module: Digest,
+        manifest: String,
+    },
+    Call {
+        call: Id,
+        request: Request,
+    },
+    /// Stops the call at its next step. A running program finishes unless `end_programs` is set.
+    Cancel {
+        call: Id,
+        end_programs: bool,
+    },
+    Flow(Id, Flow),
+    /// Asks for a sign of life.
+    Ping,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum ToController {
+    Event {
+        call: Id,
+        event: Event,
+    },
+    /// The last word on a call and its streams.
+    Done {
+        call: Id,
+        done: Done,
+    },
+    /// Opens a stream from the controller.
+    Want {
+        call: Id,
+        stream: Id,
+        what: Wanted,
+    },
+    /// Opens a stream to one of the call's sinks, by index. The controller answers its end with
+    /// an end of its own, which says whether the file was stored.
+    Give {
+        call: Id,
+        stream: Id,
+        sink: u32,
+    },
+    Flow(Id, Flow),
+    Pong,
+}
+
+/// Traffic on a stream. Credit for a call's id refills its window for events.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Flow {
+    Data(ByteBuf),
+    Credit(u32),
+    /// With the reason, if the stream is incomplete.
+    End(Option<String>),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Wanted {
+    /// The call's module, compiled and gzipped.
+    Component,
+    /// An item of the call's sources, counted through all of them in order.
+    Item(u32),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    pub module: Digest,
+    /// A JSON object, as the operator gave it.
+    pub args: String,
+    pub check: bool,
+    pub diff: bool,
+    pub env: Vec<(String, String)>,
+    pub limits: Limits,
+    pub sources: Vec<Source>,
+    pub sinks: Vec<Sink>,
+}
+
+/// The controller's file or folder that an argument names.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Source {
+    pub argument: String,
+    pub items: Vec<Item>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Item {
+    /// Relative to the source.
+    pub name: ByteBuf,
+    pub kind: ItemKind,
+    pub link: Option<ByteBuf>,
+    pub mode: u32,
+    pub size: u64,
+    pub sha1: [u8; 20],
+    /// A small file travels with the call.
+    pub bytes: Option<ByteBuf>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ItemKind {
+    File,
+    Directory,
+    /// A link that dangles or loops.
+    BrokenLink,
+}
+
+/// The controller's file that an argument allows the call to send.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Sink {
+    pub argument: String,
+    /// Of what is there now.
+    pub sha1: Option<[u8; 20]>,
+}
+
+/// News of a running call. Secrets are already masked.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Event {
+    Log { level: Level, message: String },
+    Started { program: String },
+    Output { stream: Stream, text: String },
+}
+
+impl Event {
+    /// What the event takes from [`EVENT_WINDOW`](crate::EVENT_WINDOW).
+    pub fn cost(&self) -> usize {
+        let (Event::Log { message: text, .. }
+        | Event::Started { program: text }
+        | Event::Output { text, .. }) = self;
+        text.len() + 64
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Level {
+    Debug,
+    Info,
+    Warning,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Status {
+    Ok,
+    Changed,
+    Failed,
+    Skipped,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Done {
+    pub status: Status,
+    /// A JSON object. It is not masked, since later tasks may need its values.
+    pub result: String,
+    /// Includes those that came from the target's environment.
+    pub secrets: Secrets,
+    /// Whether the call failed after asking for something that it was not granted.
+    pub denied: bool,
+}
+
+impl Done {
+    /// A call that failed before its module ran.
+    pub fn failed(message: &str) -> Done {
+        let result =
+            serde_json::json!({"changed": false, "failed": true, "msg": message, "effects": []});
+        Done {
+            status: Status::Failed,
+            result: result.to_string(),
+            secrets: Secrets::default(),
+            denied: false,
+        }
+    }
+}
