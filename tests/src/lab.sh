@@ -9,7 +9,8 @@ mount -t tmpfs -o mode=700 none /dev/shm
 n=0
 for kept; do
   n=$((n + 1))
-  mount --mkdir --rbind "$kept" /dev/shm/$n
+  mkdir /dev/shm/$n
+  mount --rbind "$kept" /dev/shm/$n
 done
 for folder in /run /home /srv /mnt /tmp; do mount -t tmpfs -o mode=755 none $folder; done
 mkdir -p /run/sshd $lab/etc/upper $lab/etc/work $lab/usr/upper $lab/usr/work $lab/var/upper $lab/var/work
@@ -19,15 +20,17 @@ done
 n=0
 for kept; do
   n=$((n + 1))
-  mount --mkdir --move /dev/shm/$n "$kept"
+  mkdir -p "$kept"
+  mount --move /dev/shm/$n "$kept"
+  rmdir /dev/shm/$n
 done
 mount -o remount,bind,ro /
 chmod 1777 /tmp /srv /dev/shm
 mkdir -m 777 /srv/work
 [ -n "$KEEP_PYTHON" ] || rm -f /usr/bin/python* /usr/local/bin/python*
 
-mkdir -p -m 700 /home/root /home/root/.ssh /home/root/.wexec
-[ -z "$COMPILED" ] || mount --mkdir --bind "$COMPILED" /home/root/.wexec/compiled
+mkdir -p -m 700 /home/root /home/root/.ssh /home/root/.wexec /home/root/.wexec/compiled
+[ -z "$COMPILED" ] || mount --bind "$COMPILED" /home/root/.wexec/compiled
 ssh-keygen -q -t ed25519 -N '' -C '' -f $lab/host_key
 ssh-keygen -q -t ed25519 -N '' -C '' -f /home/root/.ssh/id_ed25519
 read -r host_key <$lab/host_key.pub
