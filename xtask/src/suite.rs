@@ -39,7 +39,17 @@ pub fn test(filters: &[String]) -> Result<()> {
     install_lab()?;
     build_guests()?;
     cargo("build --workspace").run()?;
-    cargo_test().arg("--").args(filters).run()
+    cargo_test().arg("--").args(filters).run()?;
+    test_module_libraries(filters)
+}
+
+/// The code that modules share has unit tests, which run natively.
+fn test_module_libraries(filters: &[String]) -> Result<()> {
+    let mut test = cargo("test --manifest-path modules/Cargo.toml --target-dir target/modules");
+    for library in std::fs::read_dir(root().join("modules/lib"))? {
+        test.arg("--package").arg(library?.file_name());
+    }
+    test.arg("--").args(filters).run()
 }
 
 /// `cargo test`, with the end-to-end tests run as root.

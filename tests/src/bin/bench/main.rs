@@ -1,0 +1,83 @@
+//! `bench [NAME...]`: measures wexec against its goals, in a lab. See `cargo xtask bench`.
+
+mod connection;
+mod measure;
+mod startup;
+
+use std::env;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use wexec_tests::Setup;
+
+use measure::Finding;
+
+/// Runs inside the lab.
+type Benchmark = fn() -> Result<Finding>;
+
+const BENCHMARKS: &[(&str, Benchmark)] = &[
+    ("ping", startup::ping),
+    ("call", connection::call),
+    ("round-trips", connection::round_trips),
+    ("memory", connection::memory),
+];
+
+const INSIDE: &str = "--inside-lab";
+
+fn main() -> Result<ExitCode> {
+    wexec_client::serve_if_agent();
+    let arguments: Vec<String> = env::args().skip(1).collect();
+    let all_hold = match &arguments[..] {
+        [flag, name] if flag == INSIDE => {
+            let finding = named(name)?()?;
+            println!("{name:<12} {finding}");
+            finding.holds()
+        }
+        [] => run_in_lab(BENCHMARKS.iter().map(|(name, _)| *name).collect())?,
+        names => run_in_lab(names.iter().map(String::as_str).collect())?,
+    };
+    Ok(if all_hold {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
+}
+
+fn named(name: &str) -> Result<Benchmark> {
+    let names: Vec<_> = BENCHMARKS.iter().map(|(name, _)| *name).collect();
+    let found = BENCHMARKS.iter().find(|(known, _)| *known == name);
+    let hint = || {
+        format!(
+            "no benchmark is named {name}; choose from: {}",
+            names.join(", ")
+        )
+    };
+    Ok(found.with_context(hint)?.1)
+}
+
+fn run_in_lab(names: Vec<&str>) -> Result<bool> {
+    for name in &names {
+        named(name)?;
+    }
+    if cfg!(debug_assertions) {
+        println!("this is a development build; the goals are for `cargo xtask bench`");
+    }
+    let lab = Setup::default()
+        .start()
+        .map_err(|why| anyhow!("cannot start a lab: {why}"))?;
+    let proxy = format!("[web1]:{} {}", connection::PROXY_PORT, lab.host_key());
+    lab.sh(&format!("echo '{proxy}' >> ~/.ssh/known_hosts"));
+    let mut all_hold = true;
+    for name in names {
+        let program = lab.program(env::current_exe()?);
+        let output = program
+            .args([INSIDE, name])
+            .timeout(Duration::from_secs(1800))
+            .run();
+        print!("{}", output.stdout);
+        eprint!("{}", output.stderr);
+        all_hold &= output.code() == Some(0);
+    }
+    Ok(all_hold)
+}

@@ -1,0 +1,66 @@
+//! `caller local|USER@HOST`: the smallest engine on the client library, behind `Lab::connect`.
+//!
+//! Each line of stdin is a JSON list of calls, `{"module", "args", "check", "diff"}`, which are
+//! made at once on the one agent. A line for each, in order, follows on stdout as with `--json`.
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, BufReader};
+use wexec_client::{Client, Host, Login, Map, Options, Route};
+use wexec_play::Outcome;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Request {
+    module: String,
+    args: Map,
+    #[serde(default)]
+    check: bool,
+    #[serde(default)]
+    diff: bool,
+}
+
+fn main() -> Result<()> {
+    wexec_client::serve_if_agent();
+    let destination = std::env::args()
+        .nth(1)
+        .context("usage: caller local|USER@HOST")?;
+    tokio::runtime::Runtime::new()?.block_on(serve(&destination))
+}
+
+async fn serve(destination: &str) -> Result<()> {
+    let route = match destination.split_once('@') {
+        Some((user, host)) => Route::ssh(Login {
+            user: Some(user.to_owned()),
+            ..Login::new(host)
+        }),
+        None => Route::local(),
+    };
+    let client = Client::new(Options::default());
+    let host = client.host(destination, route);
+    let mut lines = BufReader::new(tokio::io::stdin()).lines();
+    while let Some(line) = lines.next_line().await? {
+        let requests: Vec<Request> = serde_json::from_str(&line)?;
+        let calls = requests
+            .into_iter()
+            .map(|request| call(&client, &host, request));
+        for outcome in futures::future::try_join_all(calls).await? {
+            let (status, result) = (outcome.status.name(), Value::from(outcome.result));
+            println!(
+                "{}",
+                json!({"host": destination, "status": status, "result": result})
+            );
+        }
+    }
+    client.close().await;
+    Ok(())
+}
+
+async fn call(client: &Client, host: &Host, request: Request) -> Result<Outcome> {
+    let call = client.module(&request.module)?.call(request.args)?;
+    let report = host
+        .call(&call.check(request.check).diff(request.diff))
+        .await;
+    Ok(report.map_or_else(Outcome::from, Outcome::from))
+}
