@@ -142,7 +142,7 @@ fn a_variable_that_cannot_be_honoured_fails_its_host_alone() {
     ];
     let lines = cases.map(|(host, name, value)| format!("{host} {name}={value}\n"));
     lab.write("hosts", lines.concat() + "web1 ansible_become=false");
-    let output = lab.wexec("run all -i hosts -m ping --json").run();
+    let output = lab.wexec("run all -i hosts -u deploy -m ping --json").run();
     output.assert_code(2).result("web1").assert_status("ok");
     for (host, name, _) in cases {
         output
@@ -161,7 +161,7 @@ fn hosts_that_do_not_answer_hold_up_nobody() {
     let silent = (0..8).map(|n| format!("silent{n} ansible_host=127.0.0.1 ansible_port=2200\n"));
     lab.write("hosts", silent.collect::<String>() + "web1");
     let mut run = lab
-        .wexec("run all -i hosts -T 3600 -a false --json")
+        .wexec("run all -i hosts -u deploy -T 3600 -a false --json")
         .spawn();
     run.wait_for("}\n");
     assert_eq!(hosts(&run.so_far()), ["web1"]);
@@ -205,7 +205,7 @@ fn programs_run_five_at_a_time_and_an_interrupt_starts_no_more() {
 }
 
 #[test]
-fn a_second_interrupt_does_not_wait() {
+fn a_second_interrupt_ends_programs() {
     let lab = lab!();
     lab.sh("mkdir -m 777 started");
     let mut run = lab.wexec(&format!("run localhost {HELD}")).spawn();
@@ -213,7 +213,10 @@ fn a_second_interrupt_does_not_wait() {
     run.signal(Signal::INT);
     run.wait_for("interrupted");
     run.signal(Signal::INT);
-    run.wait().assert_code(130).assert_says("unknown");
+    run.wait()
+        .assert_code(130)
+        .result("localhost")
+        .assert_status("failed");
 }
 
 #[test]
@@ -305,7 +308,11 @@ fn a_closed_pipe_is_no_error_and_a_full_disk_is() {
 fn a_terminal_is_asked_about_host_keys_and_passphrases() {
     let lab = lab!();
     lab.sh(": >~/.ssh/known_hosts; ssh-keygen -q -p -a 1 -N 'long phrase' -f ~/.ssh/id_ed25519");
-    let ping = || lab.wexec("run all -i web1, -m ping").on_terminal().spawn();
+    let ping = || {
+        lab.wexec("run all -i web1, -u deploy -m ping")
+            .on_terminal()
+            .spawn()
+    };
     for (answer, code) in [("no\n", 4), ("\x03", 130)] {
         let mut run = ping();
         run.wait_for("(yes/no)?");

@@ -1,11 +1,13 @@
 //! `wexec run`: one task on many hosts.
 
 use std::pin::pin;
+use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 use rustix::process::{Resource, getrlimit, setrlimit};
 use tokio::runtime;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::timeout;
 use wexec_client::{Client, Options};
 use wexec_inventory::{HostId, Inventory};
 use wexec_play::{Engine, Task};
@@ -14,6 +16,9 @@ use crate::display::{self, Display};
 use crate::exit::Exit;
 use crate::flags::{HostFlags, RunFlags};
 use crate::prompt::Terminal;
+
+/// How long hosts have to answer once their programs are told to end.
+const LAST_ANSWERS: Duration = Duration::from_secs(10);
 
 pub fn run(flags: RunFlags) -> Result<Exit> {
     let (inventory, hosts) = select(&flags.pattern, &flags.hosts)?;
@@ -52,13 +57,20 @@ pub fn run(flags: RunFlags) -> Result<Exit> {
             _ = interrupts.recv() => engine.stop(),
         }
         terminal.iter().for_each(|terminal| terminal.stop_asking());
-        display.warn("interrupted; calls under way will finish, unless you press Ctrl-C again");
-        tokio::select! {
-            summary = run => match summary?.not_started {
-                0 => {}
-                count => display.warn(&format!("not started on {count} of {} hosts", hosts.len())),
-            },
-            _ = interrupts.recv() => display.warn("the outcome of calls under way is unknown"),
+        display.warn("interrupted; running programs may finish, unless you press Ctrl-C again");
+        let summary = tokio::select! {
+            summary = &mut run => Ok(summary),
+            _ = interrupts.recv() => {
+                client.end_programs();
+                timeout(LAST_ANSWERS, run).await
+            }
+        };
+        match summary.ok().transpose()?.map(|summary| summary.not_started) {
+            None => display.warn("the outcome is unknown on hosts that have not answered"),
+            Some(0) => {}
+            Some(count) => {
+                display.warn(&format!("not started on {count} of {} hosts", hosts.len()))
+            }
         }
         Ok(Exit::Interrupted)
     });
