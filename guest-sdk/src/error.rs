@@ -41,6 +41,13 @@ impl Error {
         self
     }
 
+    /// Adds several keys to the failed result.
+    #[must_use]
+    pub fn with_all(mut self, mut keys: Map) -> Error {
+        self.keys.append(&mut keys);
+        self
+    }
+
     /// Why the host refused. `Other` for the module's own errors.
     pub fn kind(&self) -> ErrorKind {
         self.kind

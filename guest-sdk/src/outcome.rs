@@ -1,6 +1,6 @@
 //! What a call reports.
 
-use crate::{Args, Map, Result, Value};
+use crate::{Args, Error, Map, Result, Value};
 
 /// The result of a call that did not fail. The host adds `diff` and `effects`.
 ///
@@ -58,6 +58,11 @@ impl Outcome {
     pub fn warn(mut self, warning: impl Into<String>) -> Outcome {
         self.warnings.push(warning.into().into());
         self
+    }
+
+    /// Turns it into a failure that keeps its keys.
+    pub fn fail(self, message: impl Into<String>) -> Error {
+        Error::new(message).with_all(self.into_result())
     }
 
     /// Whether it reports a change.

@@ -48,6 +48,7 @@ impl Replace {
                 follow: true,
                 parents: false,
                 backup: false,
+                in_place_fallback: false,
             },
         }
     }
@@ -79,6 +80,13 @@ impl Replace {
     /// Whether to keep the old content beside the file.
     pub fn backup(mut self, backup: bool) -> Replace {
         self.options.backup = backup;
+        self
+    }
+
+    /// Whether to overwrite the file in place where it cannot be replaced atomically, as on a
+    /// bind mount.
+    pub fn in_place_fallback(mut self, allowed: bool) -> Replace {
+        self.options.in_place_fallback = allowed;
         self
     }
 

@@ -1,0 +1,196 @@
+//! The arguments and result keys that all file modules share.
+
+pub mod flags;
+mod report;
+
+use std::path::Path;
+
+pub use file_mode::Mode;
+pub use report::{describe, state_name, text};
+use wexec_sdk::files::{self, Attributes, Metadata};
+use wexec_sdk::{Error, Result, Value, bail, system};
+
+#[derive(wexec_sdk::Args)]
+pub struct FileArgs {
+    /// Permissions, in octal (`"0644"`) or symbolic form (`u=rw,g=r`).
+    pub mode: Option<Value>,
+    /// The owner's name or id.
+    owner: Option<String>,
+    /// The group's name or id.
+    group: Option<String>,
+    /// The user part of the SELinux context.
+    seuser: Option<String>,
+    /// The role part of the SELinux context.
+    serole: Option<String>,
+    /// The type part of the SELinux context.
+    setype: Option<String>,
+    /// The level part of the SELinux context.
+    selevel: Option<String>,
+    /// Flags as `chattr` takes them, such as `+i`.
+    #[arg(alias = "attr")]
+    attributes: Option<String>,
+    /// Overwrite a file in place where it cannot be replaced atomically.
+    pub unsafe_writes: bool,
+}
+
+/// What the operator wants of a file, with names looked up.
+#[derive(Clone, Default, PartialEq)]
+pub struct Wanted {
+    pub mode: Option<Mode>,
+    owner: Option<u32>,
+    group: Option<u32>,
+    context: [Option<String>; 4],
+    flags: Option<flags::Change>,
+}
+
+impl FileArgs {
+    pub fn resolve(&self) -> Result<Wanted> {
+        let user = |name: &str| Ok(system::user_by_name(name)?.map(|user| user.id));
+        let group = |name: &str| Ok(system::group_by_name(name)?.map(|group| group.id));
+        Ok(Wanted {
+            mode: self.mode.as_ref().map(parse_mode).transpose()?,
+            owner: id(&self.owner, "chown failed: failed to look up user", user)?,
+            group: id(&self.group, "chgrp failed: failed to look up group", group)?,
+            context: [&self.seuser, &self.serole, &self.setype, &self.selevel].map(Clone::clone),
+            flags: self
+                .attributes
+                .as_deref()
+                .map(flags::Change::parse)
+                .transpose()?,
+        })
+    }
+}
+
+pub fn parse_mode(value: &Value) -> Result<Mode> {
+    let mode = match value {
+        Value::String(text) => Mode::parse(text),
+        other => other.as_u64().and_then(Mode::exact),
+    };
+    mode.ok_or_else(|| {
+        Error::new(format!(
+            "mode must be in octal or symbolic form, such as \"0644\" or u=rw, not {value}"
+        ))
+    })
+}
+
+fn id(
+    name: &Option<String>,
+    failure: &str,
+    find: fn(&str) -> Result<Option<u32>>,
+) -> Result<Option<u32>> {
+    let Some(name) = name else {
+        return Ok(None);
+    };
+    match name
+        .parse()
+        .map_or_else(|_| find(name), |id| Ok(Some(id)))?
+    {
+        // A task that check mode did not carry out may be the one that adds the account.
+        None if wexec_sdk::task::check_mode() => {
+            wexec_sdk::task::warn(format!(
+                "{failure} {name}; it must exist by this point in a real run"
+            ));
+            Ok(None)
+        }
+        None => bail!("{failure} {name}"),
+        found => Ok(found),
+    }
+}
+
+impl Wanted {
+    pub fn is_empty(&self) -> bool {
+        *self == Wanted::default()
+    }
+
+    /// The same owner, group and context, with another mode and no flags.
+    pub fn with_mode(&self, mode: Option<Mode>) -> Wanted {
+        Wanted {
+            mode,
+            flags: None,
+            ..self.clone()
+        }
+    }
+
+    /// For a folder that is about to be made.
+    pub fn for_new_dir(&self) -> Attributes {
+        self.attributes(None, true)
+    }
+
+    /// For a file that is about to be written. Call [`Wanted::finish`] afterwards.
+    pub fn for_file(&self, path: &Path, follow: bool) -> Result<Attributes> {
+        let current = match self.mode {
+            Some(Mode::Symbolic(_)) => files::metadata(path, follow)?.filter(Metadata::is_file),
+            _ => None,
+        };
+        Ok(self.attributes(current.map(|current| current.mode), false))
+    }
+
+    /// Brings something that exists into line. Returns whether that changed it.
+    pub fn apply(&self, path: &Path, follow: bool, current: &Metadata) -> Result<bool> {
+        let wanted = self.attributes(Some(current.mode), current.is_dir());
+        let mut differing = Attributes {
+            mode: wanted.mode.filter(|_| !current.is_symlink()),
+            owner: wanted.owner.filter(|owner| *owner != current.owner),
+            group: wanted.group.filter(|group| *group != current.group),
+            label: None,
+        };
+        // A change of owner clears the set-id bits, so then even an equal mode must be set.
+        if differing.owner.or(differing.group).is_none() {
+            differing.mode = differing.mode.filter(|mode| *mode != current.mode);
+        }
+        let changed =
+            differing != Attributes::default() && files::set_attributes(path, follow, &differing)?;
+        Ok(self.finish(path, follow)? || changed)
+    }
+
+    /// Sets the SELinux context and the flags, which depend on what a new file was given.
+    pub fn finish(&self, path: &Path, follow: bool) -> Result<bool> {
+        let wants_context = self.context.iter().any(Option::is_some);
+        if !wants_context && self.flags.is_none() {
+            return Ok(false);
+        }
+        let Some(current) = files::metadata(path, follow)? else {
+            return Ok(false);
+        };
+        let mut changed = wants_context && self.set_context(path, follow)?;
+        if let Some(flags) = self.flags.filter(|_| !current.is_symlink()) {
+            changed |= flags.apply(path)?;
+        }
+        Ok(changed)
+    }
+
+    fn attributes(&self, current: Option<u32>, is_dir: bool) -> Attributes {
+        let mode = self.mode.as_ref().map(|mode| {
+            let umask = files::umask();
+            let fresh = if is_dir { 0o777 } else { 0o666 } & !umask;
+            mode.apply(current.unwrap_or(fresh), is_dir, umask)
+        });
+        Attributes {
+            mode,
+            owner: self.owner,
+            group: self.group,
+            label: None,
+        }
+    }
+
+    /// Without SELinux there is no context, and nothing to do.
+    fn set_context(&self, path: &Path, follow: bool) -> Result<bool> {
+        let Some(current) = files::label(path, follow)? else {
+            return Ok(false);
+        };
+        if self.context.iter().flatten().any(|part| part == "_default") {
+            bail!(
+                "`_default` is not supported in an SELinux context; name the value, or run restorecon"
+            );
+        }
+        let parts = current.splitn(4, ':').zip(&self.context);
+        let parts: Vec<_> = parts
+            .map(|(current, wanted)| wanted.as_deref().unwrap_or(current))
+            .collect();
+        let attributes = Attributes {
+            label: Some(parts.join(":")),
+            ..Attributes::default()
+        };
+        files::set_attributes(path, follow, &attributes)
+    }
+}

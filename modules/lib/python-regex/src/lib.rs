@@ -1,0 +1,139 @@
+//! Python's regular expressions, over bytes: `\w`, `\d`, `\s` and case are ASCII.
+
+mod syntax;
+mod template;
+
+use std::fmt;
+
+use fancy_regex::{BytesMode, RegexBuilder};
+
+/// What is wrong with a pattern or a replacement, or why a search was given up.
+#[derive(Debug)]
+pub struct Error(String);
+
+/// A pattern to search single lines with. A line includes its newline.
+pub struct LinePattern {
+    regex: fancy_regex::Regex,
+    text: String,
+}
+
+impl LinePattern {
+    pub fn new(text: &str) -> Result<LinePattern, Error> {
+        let invalid = |why: String| {
+            Error(format!(
+                "the regular expression `{text}` is not valid: {why}"
+            ))
+        };
+        let translated = syntax::translate(text).map_err(invalid)?;
+        let regex = RegexBuilder::new(&translated)
+            .bytes_mode(BytesMode::Ascii)
+            .build();
+        Ok(LinePattern {
+            regex: regex.map_err(|why| invalid(why.to_string()))?,
+            text: text.to_owned(),
+        })
+    }
+
+    pub fn is_match(&self, line: &[u8]) -> Result<bool, Error> {
+        self.regex.is_match(line).map_err(|why| self.gave_up(&why))
+    }
+
+    /// `template` with `\1` and `\g<name>` filled in from the first match in `line`.
+    pub fn expand(&self, line: &[u8], template: &str) -> Result<Option<Vec<u8>>, Error> {
+        let Some(captures) = self
+            .regex
+            .captures(line)
+            .map_err(|why| self.gave_up(&why))?
+        else {
+            return Ok(None);
+        };
+        let group = |name: &str| {
+            let named = || {
+                self.regex
+                    .capture_names()
+                    .position(|known| known == Some(name))
+            };
+            let index = name
+                .parse()
+                .ok()
+                .or_else(named)
+                .filter(|index| *index < captures.len())?;
+            Some(
+                captures
+                    .get(index)
+                    .map_or(&[][..], |found| &line[found.start()..found.end()]),
+            )
+        };
+        let invalid = |why| Error(format!("the replacement `{template}` is not valid: {why}"));
+        template::expand(template, group).map(Some).map_err(invalid)
+    }
+
+    fn gave_up(&self, why: &fancy_regex::Error) -> Error {
+        Error(format!("searching for `{}` failed: {why}", self.text))
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Error {}
+
+#[cfg(test)]
+mod tests {
+    use super::LinePattern;
+
+    #[test]
+    fn matches_as_python_does() {
+        for (pattern, line, expected) in [
+            ("^a$", &b"a\n"[..], true),
+            ("^$", b"a\n", false),
+            ("^$", b"\n", true),
+            (r"a\Z", b"a\n", false),
+            (r"^a\s", b"a\n", true),
+            (r"\<a\>", b"<a>\n", true),
+            (r"[[$]x", b"[x\n", true),
+            (r"[]a]", b"]\n", true),
+            (r"[^]a]b", b"]b\n", false),
+            (r"[a&&b]", b"&\n", true),
+            (r"[\w.-]+=", b"a-=\n", true),
+            (r"x{ y}", b"x{ y}\n", true),
+            (r"^a{,2}b", b"aab\n", true),
+            (r"(?i)^PORT\b", b"port 1\n", true),
+            (r"(?i)(?<!#)PORT\b", b"port 1\n", true),
+            (r"^(?!#)(\w)\1", b"aa\n", true),
+            (r"(?P<x>a)(?P=x)(b)\2", b"aabb\n", true),
+            (r"^a.b", b"a\xffb\n", true),
+            (r"^a[^=]b", b"a\xffb\n", true),
+            ("^caf\u{e9}$", "caf\u{e9}\n".as_bytes(), true),
+            ("(?i)^CAF\u{e9}(?=$)", "caf\u{e9}\n".as_bytes(), true),
+            ("^caf[\u{e9}e]", "caf\u{e9}\n".as_bytes(), true),
+            (r"\xe9", b"caf\xe9\n", true),
+            (r"a\040b\#", b"a b#\n", true),
+        ] {
+            let compiled = LinePattern::new(pattern).unwrap_or_else(|error| panic!("{error}"));
+            assert_eq!(compiled.is_match(line).unwrap(), expected, "{pattern}");
+        }
+    }
+
+    #[test]
+    fn refuses_what_python_refuses() {
+        for pattern in ["(", "[a", r"\h", "a\\", "*a"] {
+            assert!(LinePattern::new(pattern).is_err(), "{pattern}");
+        }
+    }
+
+    #[test]
+    fn fills_in_groups() {
+        let pattern = LinePattern::new(r"(?P<key>\w+)=(x)?(.*)$").unwrap();
+        let expand = |template| pattern.expand(b"a=b\n", template);
+        assert_eq!(
+            expand(r"\g<key>\2\t\g<3>0\.\\\101").unwrap().unwrap(),
+            b"a\tb0\\.\\A"
+        );
+        assert!(expand(r"\4").is_err());
+        assert!(expand(r"\q").is_err());
+    }
+}
