@@ -36,10 +36,16 @@ fn does_as_ansible_did(module: &str) {
             None => (format!("no result: {}", output.stderr), Value::Null),
         }
     };
-    let seen = table.observe(&lab, |check| {
+    let mut seen = table.observe(&lab, |check| {
         table.cases.iter().map(|case| run(case, check)).collect()
     });
-    let differing = differences(module, &expected(&table), &seen);
+    let expected = expected(&table);
+    // In check mode Ansible often leaves out keys that a real run has. wexec may give them.
+    for Case { name, .. } in &table.cases {
+        let ours = seen[name]["check"]["result"].as_object_mut().unwrap();
+        ours.retain(|key, _| expected[name]["check"]["result"].get(key).is_some());
+    }
+    let differing = differences(module, &expected, &seen);
     assert!(
         differing.is_empty(),
         "wexec differs from Ansible (after editing a case, run `cargo xtask record {module}`):\n{}",

@@ -196,12 +196,16 @@ fn describe(path: &Path) -> std::io::Result<String> {
         if metadata.atime() < FIXED_TIMES_END && metadata.atime() != metadata.mtime() {
             text += &format!(" atime={}", metadata.atime());
         }
-        let mut bytes = Vec::new();
-        File::options()
+        let mut file = File::options()
             .read(true)
             .custom_flags(libc::O_NOATIME)
-            .open(path)?
-            .read_to_end(&mut bytes)?;
+            .open(path)?;
+        let flags = rustix::fs::ioctl_getflags(&file).map_or(0, |flags| flags.bits());
+        if flags != 0 {
+            text += &format!(" flags={flags:#x}");
+        }
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes)?;
         text += &format!(" links={} '{}'", metadata.nlink(), bytes.escape_ascii());
     }
     Ok(text)
