@@ -6,6 +6,8 @@ mod modules;
 mod run;
 mod suite;
 
+use std::process::ExitCode;
+
 use anyhow::Result;
 use clap::Parser;
 
@@ -46,8 +48,18 @@ enum Task {
     InstallCheck,
 }
 
-fn main() -> Result<()> {
-    match Task::parse() {
+fn main() -> ExitCode {
+    match perform(Task::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn perform(task: Task) -> Result<()> {
+    match task {
         Task::Test { filters } => suite::test(&filters),
         Task::Guests => suite::build_guests(),
         Task::Lint => suite::lint(),

@@ -51,9 +51,9 @@ pub fn on_target(job: &Job, src: &Path, found: &Metadata) -> Result<Outcome> {
         changed |= job.wanted.apply(dest, true, &current)?;
     }
     let outcome = Outcome::new(changed)
-        .with("dest", text(dest))
+        .with("dest", text(&top))
         .with("src", text(src));
-    Ok(outcome.with_all(describe(dest, false)))
+    Ok(outcome.with_all(describe(&top, false)))
 }
 
 fn destination(job: &Job, src: &Path) -> Result<PathBuf> {

@@ -162,8 +162,12 @@ impl Job<'_> {
         })?;
         let is_written =
             placed.as_ref().is_some_and(|placed| placed.content_changed) && !task::check_mode();
+        let written = match files::lstat(&path)? {
+            Some(found) if *follow && found.is_symlink() => files::canonicalize(&path)?,
+            _ => path.clone(),
+        };
         let mut outcome =
-            Outcome::from(placed.clone().unwrap_or_default()).with("dest", text(&path));
+            Outcome::from(placed.clone().unwrap_or_default()).with("dest", text(&written));
         if let Some(src) = src {
             outcome = outcome.with("src", text(src));
         }

@@ -107,6 +107,8 @@ fn absent(path: &Path, changed: bool) -> Outcome {
     Outcome::new(changed)
         .with("path", text(path))
         .with("state", "absent")
+        // In check mode it is still there, and Ansible describes it.
+        .with_all(describe(path, false))
 }
 
 /// A path, and the attributes and times that it must have.

@@ -124,7 +124,9 @@ fn finish(goal: &Goal, is_new: bool, src: Option<&Path>) -> Result<Outcome> {
 
 fn report(changed: bool, path: &Path, src: Option<&Path>) -> Outcome {
     let outcome = Outcome::new(changed).with("dest", text(path));
-    outcome
-        .with("src", src.map(text))
-        .with_all(describe(path, false))
+    let outcome = outcome.with("src", src.map(text));
+    match files::stat(path) {
+        Ok(None) => outcome,
+        _ => outcome.with_all(describe(path, false)),
+    }
 }

@@ -110,6 +110,7 @@ fn lineinfile(args: Args) -> Result<Outcome> {
     let attributes_changed = match current {
         Some(found) if message.is_empty() => wanted.apply(path, true, &found)?,
         Some(_) => wanted.finish(path, true)? || replaced.attributes_changed,
+        None if wexec_sdk::task::check_mode() => false,
         None => wanted.finish(path, true)? || (replaced.changed() && !wanted.is_empty()),
     };
 

@@ -39,6 +39,8 @@ pub struct Wanted {
     pub mode: Option<Mode>,
     owner: Option<u32>,
     group: Option<u32>,
+    /// Only in check mode: the owner or group does not exist yet, so no file has it.
+    lacks_account: bool,
     context: [Option<String>; 4],
     flags: Option<flags::Change>,
 }
@@ -47,10 +49,14 @@ impl FileArgs {
     pub fn resolve(&self) -> Result<Wanted> {
         let user = |name: &str| Ok(system::user_by_name(name)?.map(|user| user.id));
         let group = |name: &str| Ok(system::group_by_name(name)?.map(|group| group.id));
+        let owner = id(&self.owner, "chown failed: failed to look up user", user)?;
+        let group = id(&self.group, "chgrp failed: failed to look up group", group)?;
         Ok(Wanted {
             mode: self.mode.as_ref().map(parse_mode).transpose()?,
-            owner: id(&self.owner, "chown failed: failed to look up user", user)?,
-            group: id(&self.group, "chgrp failed: failed to look up group", group)?,
+            owner,
+            group,
+            lacks_account: owner.is_some() != self.owner.is_some()
+                || group.is_some() != self.group.is_some(),
             context: [&self.seuser, &self.serole, &self.setype, &self.selevel].map(Clone::clone),
             flags: self
                 .attributes
@@ -145,6 +151,9 @@ impl Wanted {
 
     /// Sets the SELinux context and the flags, which depend on what a new file was given.
     pub fn finish(&self, path: &Path, follow: bool) -> Result<bool> {
+        if self.lacks_account {
+            return Ok(true);
+        }
         let wants_context = self.context.iter().any(Option::is_some);
         if !wants_context && self.flags.is_none() {
             return Ok(false);
