@@ -26,8 +26,8 @@ pub struct Server {
     pub link: Link,
     sandbox: Sandbox,
     cache: Cache,
-    /// `None` after its end.
-    input: Mutex<Option<Input>>,
+    /// `None` after its end. Threads wait here for long, so it is the kind that does not spin.
+    input: std::sync::Mutex<Option<Input>>,
     idle_threads: AtomicUsize,
     work: Mutex<Work>,
     work_changed: Condvar,
@@ -51,7 +51,7 @@ pub fn serve(
         link: Link::new(output),
         sandbox: Sandbox::new(folder.clone())?,
         cache: Cache::new(folder),
-        input: Mutex::new(Some(BufReader::with_capacity(32 << 10, Box::new(input)))),
+        input: std::sync::Mutex::new(Some(BufReader::with_capacity(32 << 10, Box::new(input)))),
         idle_threads: AtomicUsize::new(0),
         work: Mutex::default(),
         work_changed: Condvar::new(),
@@ -120,7 +120,7 @@ impl Server {
     }
 
     fn next_call(self: &Arc<Self>) -> Option<(Arc<Call>, Request)> {
-        let mut input = self.input.lock();
+        let mut input = self.input.lock().ok()?;
         loop {
             let (id, request) = match read_frame(input.as_mut()?) {
                 Ok(ToAgent::Call { call, request }) => (call, request),

@@ -20,7 +20,7 @@ use crate::connection::{Connection, Sender};
 use crate::error::reason;
 use crate::sink::Incoming;
 use crate::source::{Offer, Origin};
-use crate::{Call, Error, Event, Report, Shipment};
+use crate::{Call, Error, Event, Map, Report, Shipment};
 
 /// How long after its `timeout` an agent may still answer a call.
 const TIME_TO_ANSWER: Duration = Duration::from_secs(15);
@@ -90,13 +90,24 @@ pub async fn run(
 }
 
 fn report(call: &Call, done: Done) -> Result<Report, String> {
-    let result = parse_result(&done.result).map_err(|why| format!("sent a result that {why}"))?;
     let mut secrets = done.secrets;
     if secrets.iter().count() > MOST_SECRETS + call.secrets().iter().count() {
         return Err("named too many secrets".to_owned());
     }
     secrets.extend(call.secrets());
-    Ok(Report::new(done.status, result, secrets, done.denied))
+    Ok(match parse_result(&done.result) {
+        Ok(result) => Report::new(done.status, result, secrets, done.denied),
+        // The agent reads only the top level, so this may well be the module's doing.
+        Err(why) => {
+            let failure = Done::failed(&format!(
+                "module {} returned a result that {why}",
+                call.module.name()
+            ));
+            let mut result: Map = parse_result(&failure.result)?;
+            result.shift_remove("effects");
+            Report::new(failure.status, result, secrets, false)
+        }
+    })
 }
 
 enum Stream {

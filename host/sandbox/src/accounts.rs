@@ -1,14 +1,82 @@
 //! Users and groups, through the C library.
 
+use std::collections::HashMap;
 use std::ffi::{CStr, CString, c_char, c_int};
 use std::io;
 use std::mem::MaybeUninit;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rustix::fs::Stat;
 
 use crate::bindings::system::{Group, Key, User};
+use crate::files::version;
 
 const MOST_ENTRY_BYTES: usize = 16 << 20;
 
+/// Accounts from a directory service change without a trace in any file.
+const LONGEST_MEMORY: Duration = Duration::from_secs(1);
+
 pub fn user(key: &Key) -> io::Result<Option<User>> {
+    static RECENT: Recent<User> = Recent::new("/etc/passwd");
+    RECENT.get(key, look_up_user)
+}
+
+pub fn group(key: &Key) -> io::Result<Option<Group>> {
+    static RECENT: Recent<Group> = Recent::new("/etc/group");
+    RECENT.get(key, look_up_group)
+}
+
+/// Nearly every result names a file's owner, and a lookup takes a dozen system calls.
+struct Recent<T> {
+    file: &'static str,
+    found: Mutex<Option<Found<T>>>,
+}
+
+struct Found<T> {
+    since: Instant,
+    file: Stat,
+    by_id: HashMap<u32, T>,
+}
+
+impl<T: Clone> Recent<T> {
+    const fn new(file: &'static str) -> Self {
+        Recent {
+            file,
+            found: Mutex::new(None),
+        }
+    }
+
+    fn get(&self, key: &Key, look_up: fn(&Key) -> io::Result<Option<T>>) -> io::Result<Option<T>> {
+        let (Key::Id(id), Ok(file)) = (key, rustix::fs::stat(self.file)) else {
+            return look_up(key);
+        };
+        let is_current = |found: &Found<T>| {
+            version(&found.file) == version(&file) && found.since.elapsed() < LONGEST_MEMORY
+        };
+        if let Some(entry) = self
+            .found
+            .lock()
+            .as_ref()
+            .filter(|found| is_current(found))
+            .and_then(|found| found.by_id.get(id))
+        {
+            return Ok(Some(entry.clone()));
+        }
+        let entry = look_up(key)?;
+        let mut found = self.found.lock();
+        found.take_if(|found| !is_current(found));
+        let found = found.get_or_insert_with(|| Found {
+            since: Instant::now(),
+            file,
+            by_id: HashMap::new(),
+        });
+        found.by_id.extend(entry.clone().map(|entry| (*id, entry)));
+        Ok(entry)
+    }
+}
+
+fn look_up_user(key: &Key) -> io::Result<Option<User>> {
     // SAFETY: these are the lookups for `passwd`, whose strings live as long as the entry.
     unsafe {
         find(key, libc::getpwnam_r, libc::getpwuid_r, |entry| User {
@@ -22,7 +90,7 @@ pub fn user(key: &Key) -> io::Result<Option<User>> {
     }
 }
 
-pub fn group(key: &Key) -> io::Result<Option<Group>> {
+fn look_up_group(key: &Key) -> io::Result<Option<Group>> {
     // SAFETY: these are the lookups for `group`, whose list of members ends with a null.
     unsafe {
         find(key, libc::getgrnam_r, libc::getgrgid_r, |entry| Group {

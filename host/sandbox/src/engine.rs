@@ -19,7 +19,3 @@ pub fn config(architecture: &str) -> wasmtime::Result<Config> {
         .wasm_memory64(false);
     Ok(config)
 }
-
-pub fn runtime_config() -> wasmtime::Result<Config> {
-    config(std::env::consts::ARCH)
-}

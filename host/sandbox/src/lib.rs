@@ -12,9 +12,11 @@ mod environment;
 mod fault;
 mod files;
 mod folder;
+mod instance;
 mod process;
 mod record;
 mod report;
+mod runtime;
 mod state;
 mod system;
 mod task;
@@ -26,18 +28,17 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use wasmtime::component::{Component, HasSelf, Linker};
-use wasmtime::{Engine, Store, UpdateDeadline};
+use wasmtime::component::Component;
 use wexec_manifest::{Manifest, Map};
 use wexec_wire::{Done, Event, Request};
 
 pub use control::Control;
 pub use engine::config;
 pub use folder::{private_folder, private_folder_at};
+pub use runtime::Loaded;
 
-use crate::bindings::ModulePre;
 use crate::environment::Environment;
-use crate::state::State;
+use crate::runtime::Runtime;
 use crate::watchdog::Watchdog;
 
 /// The far end of a call.
@@ -53,14 +54,10 @@ pub trait Controller: Send + Sync {
 }
 
 pub struct Sandbox {
-    linker: Linker<State>,
+    runtime: Arc<Runtime>,
     watchdog: Watchdog,
     scratch_parent: PathBuf,
 }
-
-/// A compiled component, linked and ready to be instantiated.
-#[derive(Clone)]
-pub struct Loaded(ModulePre<State>);
 
 impl Sandbox {
     /// The stack that a thread needs for [`Sandbox::run`].
@@ -68,10 +65,10 @@ impl Sandbox {
 
     /// Scratch folders are made in `scratch_parent`, which must be private.
     pub fn new(scratch_parent: PathBuf) -> io::Result<Sandbox> {
-        let linker = linker().map_err(|error| io::Error::other(format!("{error:#}")))?;
+        let runtime = Arc::new(Runtime::new());
         Ok(Sandbox {
-            watchdog: Watchdog::start(linker.engine().clone())?,
-            linker,
+            watchdog: Watchdog::start(runtime.clone())?,
+            runtime,
             scratch_parent,
         })
     }
@@ -83,18 +80,16 @@ impl Sandbox {
     /// write to it while it is loaded.
     pub unsafe fn load(&self, path: &Path) -> wasmtime::Result<Loaded> {
         // SAFETY: the caller vouches for the file.
-        self.link(&unsafe { Component::deserialize_file(self.linker.engine(), path) }?)
+        self.runtime
+            .load(|engine| unsafe { Component::deserialize_file(engine, path) })
     }
 
     /// # Safety
     /// The bytes are native code. They must be what wasmtime compiled with [`config`].
     pub unsafe fn load_bytes(&self, compiled: &[u8]) -> wasmtime::Result<Loaded> {
         // SAFETY: the caller vouches for the bytes.
-        self.link(&unsafe { Component::deserialize(self.linker.engine(), compiled) }?)
-    }
-
-    fn link(&self, component: &Component) -> wasmtime::Result<Loaded> {
-        ModulePre::new(self.linker.instantiate_pre(component)?).map(Loaded)
+        self.runtime
+            .load(|engine| unsafe { Component::deserialize(engine, compiled) })
     }
 
     /// Runs the call on this thread, and reports it through [`Controller::finish`].
@@ -114,34 +109,29 @@ impl Sandbox {
             Ok(args) => args,
             Err(message) => return controller.finish(Done::failed(&message)),
         };
+        let mut instance = match self.runtime.instance(module, &control.limits) {
+            Ok(instance) => instance,
+            Err(error) => {
+                return controller
+                    .finish(Done::failed(&format!("cannot make an instance: {error:#}")));
+            }
+        };
         control.begin(manifest, args.secrets.clone());
         // Binding opens folders, and that can hang like any host call.
         let watch = self.watchdog.watch(control, &controller);
         let json = serde_json::to_string(&args.values).expect("JSON values can be written");
-        let bound = manifest.bind(&args, &environment);
-        let state = State::new(self, manifest, &args, bound, request, environment, &watch);
-
-        let mut store = Store::new(self.linker.engine(), state);
-        store.limiter(|state| &mut state.memory);
-        store.set_hostcall_fuel(usize::try_from(control.limits.memory).unwrap_or(usize::MAX));
-        store.set_epoch_deadline(1);
-        store.epoch_deadline_callback(|mut store| {
-            store.data_mut().tick()?;
-            Ok(UpdateDeadline::Continue(1))
-        });
+        instance.state().begin(
+            manifest,
+            &args,
+            request,
+            environment,
+            &watch,
+            &self.scratch_parent,
+        );
         control.enter_guest();
-        let returned = module
-            .0
-            .instantiate(&mut store)
-            .and_then(|instance| instance.wexec_module_entry().call_run(&mut store, &json));
-        // Tearing the instance down can wait until the answer is on its way.
-        watch.finish(store.data_mut().conclude(returned));
+        let returned = instance.run(&json);
+        watch.finish(instance.state().conclude(returned));
+        drop((instance, watch));
+        self.runtime.make_spare(module, &control.limits);
     }
-}
-
-fn linker() -> wasmtime::Result<Linker<State>> {
-    let mut linker = Linker::new(&Engine::new(&engine::runtime_config()?)?);
-    wasi::add_to_linker(&mut linker)?;
-    bindings::Module::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
-    Ok(linker)
 }

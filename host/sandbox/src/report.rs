@@ -1,17 +1,31 @@
 //! Joining what a module says with what the host saw. Where they differ, the host is right.
 
+use std::borrow::Cow;
+
+use indexmap::IndexMap;
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
-use wexec_manifest::Map;
 use wexec_wire::{Done, Limits, Status};
 
 use crate::Control;
 use crate::control::Stop;
 
-pub fn of(control: &Control, outcome: Result<Map, Stop>) -> Done {
+/// More top-level keys than any result needs.
+const MOST_KEYS: usize = 100_000;
+
+/// Only the top level is taken apart. What is below it passes through as the module wrote it.
+type Fields<'a> = IndexMap<String, Cow<'a, RawValue>>;
+
+pub fn of(control: &Control, returned: Result<&str, Stop>) -> Done {
     let subject = control.subject();
-    let mut said = outcome.unwrap_or_else(|stop| stopped(&subject.module, &stop));
+    let mut said = returned
+        .and_then(parse)
+        .unwrap_or_else(|stop| stopped(&subject.module, &stop));
     let mut record = control.record.lock();
-    let mut flag = |key| said.shift_remove(key) == Some(Value::Bool(true));
+    let mut flag = |key| {
+        said.shift_remove(key)
+            .is_some_and(|value| value.get() == "true")
+    };
     let changed = flag("changed") | record.changed;
     let (failed, skipped) = (flag("failed"), flag("skipped"));
     let status = match (failed, changed, skipped) {
@@ -21,57 +35,88 @@ pub fn of(control: &Control, outcome: Result<Map, Stop>) -> Done {
         _ => Status::Ok,
     };
 
-    let mut result = Map::from_iter([("changed".to_owned(), changed.into())]);
+    let mut result = Fields::new();
+    set(&mut result, "changed", changed);
     match status {
-        Status::Failed => drop(result.insert("failed".to_owned(), true.into())),
-        Status::Skipped => drop(result.insert("skipped".to_owned(), true.into())),
+        Status::Failed => set(&mut result, "failed", true),
+        Status::Skipped => set(&mut result, "skipped", true),
         Status::Ok | Status::Changed => {}
     }
-    // Only the controller can find a host unreachable.
-    said.shift_remove("unreachable");
-    said.shift_remove("output_cut");
+    // These are not a module's to say.
+    said.retain(|key, _| !matches!(key.as_str(), "unreachable" | "output_cut" | "effects"));
     result.append(&mut said);
 
     let mut warnings: Vec<Value> = record.warnings.drain(..).map(Value::from).collect();
     if record.output_cut {
         let size = Limits::show_size(control.limits.output);
         let sentence = Limits::broken("output", &format!("a program's output was cut at {size}"));
-        result.insert("output_cut".to_owned(), sentence.as_str().into());
+        set(&mut result, "output_cut", sentence.as_str());
         warnings.push(sentence.into());
     }
-    put_first(&mut result, "warnings", warnings);
-    put_first(&mut result, "diff", record.take_diffs());
-    result.insert("effects".to_owned(), record.take_effects().into());
+    put_first(&mut result, "warnings", &warnings);
+    put_first(&mut result, "diff", &record.take_diffs());
+    set(&mut result, "effects", record.take_effects());
     Done {
         status,
-        result: Value::Object(result).to_string(),
+        result: serde_json::to_string(&result).expect("JSON can be written"),
         secrets: subject.secrets.clone(),
         denied: failed && record.denied,
     }
 }
 
-fn stopped(module: &str, stop: &Stop) -> Map {
-    let mut result = Map::new();
-    let key = match stop {
-        Stop::Skipped(_) => "skipped",
-        Stop::Failed(_) | Stop::TimedOut(_) => "failed",
-    };
-    result.insert(key.to_owned(), true.into());
-    result.insert("msg".to_owned(), format!("module {module} {stop}").into());
+fn parse(json: &str) -> Result<Fields<'_>, Stop> {
+    let fields: IndexMap<String, &RawValue> = wexec_wire::parse_result(json)
+        .map_err(|why| Stop::Failed(format!("returned a result that {why}")))?;
+    if fields.len() > MOST_KEYS {
+        return Err(Stop::Failed(format!(
+            "returned a result with more than {MOST_KEYS} keys"
+        )));
+    }
+    Ok(fields
+        .into_iter()
+        .map(|(key, value)| (key, Cow::Borrowed(value)))
+        .collect())
+}
+
+fn stopped(module: &str, stop: &Stop) -> Fields<'static> {
+    let mut result = Fields::new();
+    match stop {
+        Stop::Skipped(_) => set(&mut result, "skipped", true),
+        Stop::Failed(_) | Stop::TimedOut(_) => set(&mut result, "failed", true),
+    }
+    set(&mut result, "msg", format!("module {module} {stop}"));
     if let Stop::TimedOut(period) = stop {
-        result.insert("timedout".to_owned(), json!({"period": period.as_secs()}));
+        set(&mut result, "timedout", json!({"period": period.as_secs()}));
     }
     result
 }
 
+fn set(result: &mut Fields, key: &str, value: impl Into<Value>) {
+    let value = to_raw_value(&value.into()).expect("JSON can be written");
+    result.insert(key.to_owned(), Cow::Owned(value));
+}
+
 /// Makes `key` a list of the host's entries and then the module's.
-fn put_first(result: &mut Map, key: &str, mut entries: Vec<Value>) {
-    match result.shift_remove(key) {
-        Some(Value::Array(theirs)) => entries.extend(theirs),
-        None | Some(Value::Null) => {}
-        Some(single) => entries.push(single),
-    }
+fn put_first(result: &mut Fields, key: &str, ours: &[Value]) {
+    let theirs = result
+        .shift_remove(key)
+        .filter(|value| value.get() != "null");
+    let theirs = theirs.as_ref().map(|value| {
+        let list = value
+            .get()
+            .strip_prefix('[')
+            .and_then(|rest| rest.strip_suffix(']'));
+        list.unwrap_or(value.get()).trim().to_owned()
+    });
+    let entries: Vec<_> = ours
+        .iter()
+        .map(Value::to_string)
+        .chain(theirs)
+        .filter(|json| !json.is_empty())
+        .collect();
     if !entries.is_empty() {
-        result.insert(key.to_owned(), entries.into());
+        let list =
+            RawValue::from_string(format!("[{}]", entries.join(","))).expect("each entry is JSON");
+        result.insert(key.to_owned(), Cow::Owned(list));
     }
 }

@@ -2,13 +2,15 @@
 
 use std::collections::HashSet;
 use std::fmt::Display;
+use std::io::{self, Read, Write};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use wasmtime::ResourceLimiter;
 use wasmtime::component::{ResourceTable, ResourceTableError};
 use wexec_manifest::{Bound, Checked, Manifest, Type};
-use wexec_wire::{Done, Level, Limits, Request, parse_result};
+use wexec_wire::{Done, Event, Level, Limits, Request};
 
 use crate::bindings::types;
 use crate::control::{Activity, Stop};
@@ -18,14 +20,14 @@ use crate::files::{Paths, Scratch};
 use crate::transfer::Sources;
 use crate::wasi::Wasi;
 use crate::watchdog::{TICK, Watch};
-use crate::{Control, Controller, Sandbox, report};
+use crate::{Control, Controller, report};
 
 pub struct State {
     pub control: Arc<Control>,
     pub controller: Arc<dyn Controller>,
     pub check: bool,
     pub diff: bool,
-    pub grants: Bound,
+    pub grants: Arc<Bound>,
     pub paths: Paths,
     pub scratch: Scratch,
     pub environment: Environment,
@@ -48,32 +50,24 @@ pub enum Cargo {
 }
 
 impl State {
-    /// An instance has its bound grants and nothing else: WASI gives it clocks, random numbers,
-    /// an empty stdin and captured output, and no file, socket, argument or variable.
-    pub fn new(
-        sandbox: &Sandbox,
-        manifest: &Manifest,
-        args: &Checked,
-        grants: Bound,
-        request: Request,
-        environment: Environment,
-        watch: &Watch,
-    ) -> State {
-        let limits = &watch.control.limits;
+    /// An instance starts with nothing: no grant, no controller and no time. WASI gives it clocks,
+    /// random numbers, an empty stdin and captured output, and no file, socket, argument or variable.
+    pub fn idle(limits: &Limits) -> State {
         let mut table = ResourceTable::new();
         table.set_max_capacity(limits.handles as usize);
-        let validators = args.of_type(manifest, &Type::Validate);
+        let control = Control::new(limits.clone());
+        control.cancel(true);
         State {
-            control: watch.control.clone(),
-            controller: watch.controller.clone(),
-            check: request.check,
-            diff: request.diff,
-            paths: Paths::bind(&grants),
-            grants,
-            scratch: Scratch::new(sandbox.scratch_parent.clone()),
-            environment,
-            validators: validators.map(|(_, command)| command.to_owned()).collect(),
-            sources: Sources::new(request.sources, request.sinks),
+            control: Arc::new(control),
+            controller: Arc::new(Nobody),
+            check: true,
+            diff: false,
+            paths: Paths::default(),
+            grants: Arc::default(),
+            scratch: Scratch::default(),
+            environment: Environment::new(Vec::new()),
+            validators: Vec::new(),
+            sources: Sources::default(),
             wasi: Wasi::new(limits),
             table,
             memory: Memory {
@@ -84,6 +78,28 @@ impl State {
             moved: HashSet::new(),
             computed: Duration::ZERO,
         }
+    }
+
+    /// Gives the instance its one call, and the grants that are bound to that call's arguments.
+    pub fn begin(
+        &mut self,
+        manifest: &Manifest,
+        args: &Checked,
+        request: Request,
+        environment: Environment,
+        watch: &Watch,
+        scratch_parent: &Path,
+    ) {
+        let validators = args.of_type(manifest, &Type::Validate);
+        self.control = watch.control.clone();
+        self.controller = watch.controller.clone();
+        (self.check, self.diff) = (request.check, request.diff);
+        self.grants = manifest.bind(args, &environment).into();
+        self.paths = Paths::bind(&self.grants);
+        self.scratch = Scratch::new(scratch_parent.to_owned());
+        self.environment = environment;
+        self.validators = validators.map(|(_, command)| command.to_owned()).collect();
+        self.sources = Sources::new(request.sources, request.sinks);
     }
 
     /// Runs a host call under the watchdog's eye. Errors read "cannot `doing` `subject`: why".
@@ -126,7 +142,7 @@ impl State {
         self.scratch.remove();
         let printed = self.wasi.printed();
         let limits = &self.control.limits;
-        let outcome = match returned {
+        let outcome = match &returned {
             Ok(json) if json.len() as u64 > limits.result => {
                 let size = Limits::show_size(limits.result);
                 Err(Stop::limit(
@@ -134,9 +150,8 @@ impl State {
                     format!("returned a result of more than {size}"),
                 ))
             }
-            Ok(json) => parse_result(&json)
-                .map_err(|why| Stop::Failed(format!("returned a result that {why}"))),
-            Err(trap) => Err(self.explain(&trap, &printed)),
+            Ok(json) => Ok(json.as_str()),
+            Err(trap) => Err(self.explain(trap, &printed)),
         };
         if !printed.is_empty() {
             self.offer_log(Level::Debug, &printed);
@@ -185,6 +200,24 @@ impl types::Host for State {
             Fault::Stop(stop) => Err(self.control.stop(stop).into()),
         }
     }
+}
+
+struct Nobody;
+
+impl Controller for Nobody {
+    fn offer(&self, _: &Event) -> bool {
+        false
+    }
+
+    fn fetch(&self, _: u32) -> Box<dyn Read + '_> {
+        Box::new(io::empty())
+    }
+
+    fn send(&self, _: u32) -> Box<dyn Write + '_> {
+        Box::new(io::sink())
+    }
+
+    fn finish(&self, _: Done) {}
 }
 
 /// One budget for all memories and tables of an instance.

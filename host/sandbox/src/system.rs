@@ -52,6 +52,7 @@ impl Host for State {
     }
 
     fn variable(&mut self, name: String) -> Result<Option<String>> {
+        self.control.proceed()?;
         if !is_granted(&self.grants.env, &name) {
             let message =
                 format!("denied: reading the variable {name} needs the grant env = [{name:?}]");
@@ -61,6 +62,7 @@ impl Host for State {
     }
 
     fn variables(&mut self) -> wasmtime::Result<Vec<(String, String)>> {
+        self.control.proceed()?;
         let all = self.environment.all().into_iter();
         Ok(all
             .filter(|(name, _)| is_granted(&self.grants.env, name))

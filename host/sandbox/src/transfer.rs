@@ -15,6 +15,7 @@ use crate::files::{Content, Expected, digest, pour, rewound};
 use crate::record::Change;
 use crate::state::{Cargo, State};
 
+#[derive(Default)]
 pub struct Sources {
     /// Of all sources, in order.
     items: Arc<[wexec_wire::Item]>,
@@ -72,6 +73,7 @@ fn not_named(argument: &str, kind: &str) -> Fault {
 
 impl Host for State {
     fn items(&mut self, argument: String) -> Result<Vec<Item>> {
+        self.control.proceed()?;
         let Sources {
             items, arguments, ..
         } = &self.sources;

@@ -10,10 +10,10 @@ use std::thread;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use wasmtime::Engine;
 use wexec_wire::Done;
 
 use crate::control::Activity;
+use crate::runtime::Runtime;
 use crate::{Control, Controller, report};
 
 pub const TICK: Duration = Duration::from_millis(100);
@@ -32,7 +32,7 @@ pub struct Watch {
 }
 
 impl Watchdog {
-    pub fn start(engine: Engine) -> io::Result<Watchdog> {
+    pub fn start(runtime: Arc<Runtime>) -> io::Result<Watchdog> {
         let calls = Arc::new(Calls::default());
         let weak = Arc::downgrade(&calls);
         thread::Builder::new()
@@ -40,7 +40,7 @@ impl Watchdog {
             .spawn(move || {
                 while let Some(running) = weak.upgrade().map(|calls| still_running(&calls)) {
                     running.into_iter().for_each(|watch| watch.tick());
-                    engine.increment_epoch();
+                    runtime.interrupt_guests();
                     thread::sleep(TICK);
                 }
             })?;

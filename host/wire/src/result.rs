@@ -1,12 +1,12 @@
 //! Reading a result that a stranger wrote.
 
-use wexec_manifest::Map;
+use serde::Deserialize;
 
 /// A parsed value takes some forty times the two bytes that can spell it, so size is no bound.
 const MOST_VALUES: usize = 5_000_000;
 
-/// The error reads on from "the result".
-pub fn parse_result(json: &str) -> Result<Map, String> {
+/// `T` is some kind of map. The error reads on from "the result".
+pub fn parse_result<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, String> {
     if json.len() > MOST_VALUES && count_values(json) > MOST_VALUES {
         return Err(format!("holds more than {MOST_VALUES} values"));
     }

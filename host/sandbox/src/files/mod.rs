@@ -20,7 +20,7 @@ use rustix::fs::{self, AtFlags, FileType, Stat};
 
 pub use self::content::{Content, rewound};
 pub use self::paths::{Granted, Need, Paths};
-pub use self::reader::{OpenFile, digest, pour};
+pub use self::reader::{OpenFile, digest, pour, version};
 pub use self::replace::Expected;
 pub use self::scratch::Scratch;
 

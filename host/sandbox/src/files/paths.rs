@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use rustix::io::Errno;
 use wexec_manifest::Bound;
@@ -60,22 +60,23 @@ pub struct Paths {
     declared_links: Vec<PathBuf>,
     link_anywhere: bool,
     /// For denials: what the call does have.
-    summary: String,
+    grants: Arc<Bound>,
 }
 
 impl Paths {
-    pub fn bind(grants: &Bound) -> Paths {
+    pub fn bind(grants: &Arc<Bound>) -> Paths {
         let mut paths = Paths {
             declared_links: grants.link.iter().map(PathBuf::from).collect(),
             link_anywhere: grants.link_anywhere,
-            summary: summarise(grants),
+            grants: grants.clone(),
             ..Paths::default()
         };
         if grants.read.is_empty() && grants.write.is_empty() {
             return paths;
         }
         paths.cwd = std::env::current_dir().unwrap_or_default();
-        paths.top = Place::file_system_root().ok();
+        static TOP: LazyLock<Option<Place>> = LazyLock::new(|| Place::file_system_root().ok());
+        paths.top = TOP.clone().or_else(|| Place::file_system_root().ok());
         // Many granted files share a few folders, and handles are scarce.
         let mut folders = HashMap::new();
         let reads = grants.read.iter().map(|path| (path, Need::Read));
@@ -269,7 +270,7 @@ impl Paths {
             Need::Read => ("reading", "read"),
             Need::Write => ("changing", "write"),
         };
-        let (path, has) = (asked.to_string_lossy(), &self.summary);
+        let (path, has) = (asked.to_string_lossy(), summarise(&self.grants));
         let message = match through_link {
             false => format!("denied: {doing} {path} needs the grant {key} = [{path:?}]; {has}"),
             true => format!(

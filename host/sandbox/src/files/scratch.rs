@@ -17,6 +17,7 @@ use crate::state::State;
 /// What even an empty file or folder is taken to cost.
 pub const ENTRY_COST: u64 = 4096;
 
+#[derive(Default)]
 pub struct Scratch {
     parent: PathBuf,
     made: Option<(TempDir, Place)>,
