@@ -4,6 +4,8 @@ use wexec_client::ModuleError;
 use wexec_inventory::{LoadError, PatternError};
 use wexec_play::{Summary, TaskError};
 
+use crate::flags::WrongLimits;
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Exit {
     Success = 0,
@@ -39,7 +41,7 @@ impl Exit {
                 LoadError::Missing(_) | LoadError::Unreadable { .. } => Self::Other,
                 LoadError::List(_) => Self::FailedOrMistyped,
             }
-        } else if error.is::<PatternError>() {
+        } else if error.is::<PatternError>() || error.is::<WrongLimits>() {
             Self::FailedOrMistyped
         } else {
             Self::Other

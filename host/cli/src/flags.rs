@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{ArgAction, Args, Parser, Subcommand};
+use wexec_client::Limits;
 use wexec_play::{Connection, ConnectionDefaults, Settings};
 
 /// Run sandboxed WebAssembly automation modules over SSH.
@@ -23,7 +24,13 @@ pub enum Command {
   wexec run localhost -m ping
   wexec run all -i web1,web2 -u deploy -a uptime
   wexec run web -i hosts.ini -m lineinfile -a 'path=app.conf line=port=80' -C -D")]
-    Run(RunFlags),
+    Run(Box<RunFlags>),
+    /// Approve all that these modules may do, in wexec.lock
+    Trust {
+        /// The path of a .wasm file
+        #[arg(required = true, value_name = "MODULE")]
+        modules: Vec<String>,
+    },
 }
 
 #[derive(Args)]
@@ -77,6 +84,12 @@ pub struct EngineFlags {
     /// Show how files change
     #[arg(short = 'D', long)]
     diff: bool,
+    /// End a task on a host, and its programs, after this long; 0 is never
+    #[arg(long, value_name = "SECONDS")]
+    task_timeout: Option<u32>,
+    /// Set limits of each call, such as memory=64M,compute=5s; may be repeated [env: WEXEC_LIMITS]
+    #[arg(long, value_name = "NAME=VALUE")]
+    limits: Vec<String>,
 }
 
 #[derive(Args, Clone, Copy)]
@@ -89,19 +102,53 @@ pub struct OutputFlags {
     pub verbose: u8,
 }
 
-impl From<EngineFlags> for Settings {
-    fn from(flags: EngineFlags) -> Self {
-        let seconds = flags.timeout.map(|seconds| seconds.get().into());
-        Self {
-            forks: flags.forks,
-            check: flags.check,
-            diff: flags.diff,
+/// A list of limits that cannot be used.
+#[derive(Debug)]
+pub struct WrongLimits(String);
+
+impl std::fmt::Display for WrongLimits {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for WrongLimits {}
+
+impl EngineFlags {
+    pub fn settings(self) -> Result<Settings, WrongLimits> {
+        let seconds = self.timeout.map(|seconds| seconds.get().into());
+        Ok(Settings {
+            forks: self.forks,
+            check: self.check,
+            diff: self.diff,
+            limits: self.limits()?,
             connection: ConnectionDefaults {
-                connection: flags.connection,
-                user: flags.user,
-                private_key: flags.private_key,
+                connection: self.connection,
+                user: self.user,
+                private_key: self.private_key,
                 timeout: seconds.map(Duration::from_secs),
             },
+        })
+    }
+
+    /// The environment first, then the flags: the last word on a limit holds.
+    fn limits(&self) -> Result<Limits, WrongLimits> {
+        const VARIABLE: &str = "WEXEC_LIMITS";
+        let inherited = std::env::var_os(VARIABLE).unwrap_or_default();
+        let inherited = inherited.to_string_lossy();
+        let typed = self.limits.iter().map(|list| ("--limits", list.as_str()));
+        let mut limits = Limits::default();
+        for (origin, list) in [(VARIABLE, &*inherited)].into_iter().chain(typed) {
+            let wrong = |why: String| WrongLimits(format!("in {origin}, {why}"));
+            for pair in list.split(',').filter(|pair| !pair.trim().is_empty()) {
+                let (name, value) = (pair.split_once('='))
+                    .ok_or_else(|| wrong(format!("{pair:?} is not NAME=VALUE")))?;
+                (limits.set(name.trim(), value.trim())).map_err(|why| wrong(why.to_string()))?;
+            }
         }
+        if let Some(seconds) = self.task_timeout {
+            limits.timeout = (seconds > 0).then(|| Duration::from_secs(seconds.into()));
+        }
+        Ok(limits)
     }
 }

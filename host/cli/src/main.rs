@@ -5,6 +5,7 @@ mod exit;
 mod flags;
 mod prompt;
 mod run;
+mod trust;
 
 use std::process::ExitCode;
 
@@ -16,7 +17,8 @@ use crate::flags::{Cli, Command};
 fn main() -> ExitCode {
     wexec_client::serve_if_agent();
     let ended = match Cli::parse().command {
-        Command::Run(flags) => run::run(flags),
+        Command::Run(flags) => run::run(*flags),
+        Command::Trust { modules } => trust::trust(&modules),
     };
     let exit = ended.unwrap_or_else(|error| {
         display::error(&error.to_string());

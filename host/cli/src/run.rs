@@ -21,6 +21,7 @@ use crate::prompt::Terminal;
 const LAST_ANSWERS: Duration = Duration::from_secs(10);
 
 pub fn run(flags: RunFlags) -> Result<Exit> {
+    let settings = flags.engine.settings()?;
     let (inventory, hosts) = select(&flags.pattern, &flags.hosts)?;
     // One host has no work to share, and starts sooner without worker threads.
     let mut runtime = if hosts.len() > 1 {
@@ -40,12 +41,7 @@ pub fn run(flags: RunFlags) -> Result<Exit> {
         }
         let client = Client::new(options);
         let task = Task::new(&client, &flags.module, &flags.args.unwrap_or_default())?;
-        let engine = Engine::new(
-            client.clone(),
-            inventory,
-            flags.engine.into(),
-            display.clone(),
-        );
+        let engine = Engine::new(client.clone(), inventory, settings, display.clone());
         let mut interrupts = signal(SignalKind::interrupt())?;
         let mut run = pin!(async {
             let summary = engine.run(task, &hosts).await;

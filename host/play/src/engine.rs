@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use tokio::sync::watch;
-use wexec_client::{Call, Client};
+use wexec_client::{Call, Client, Limits};
 use wexec_inventory::{HostId, Inventory};
 
 use crate::route::route;
@@ -20,6 +20,7 @@ pub struct Settings {
     pub forks: Option<NonZeroUsize>,
     pub check: bool,
     pub diff: bool,
+    pub limits: Limits,
     pub connection: ConnectionDefaults,
 }
 
@@ -63,6 +64,7 @@ impl Engine {
     pub async fn run(&self, task: Task, hosts: &[HostId]) -> Result<Summary, TaskError> {
         let call = task.call()?;
         let call = call.check(self.settings.check).diff(self.settings.diff);
+        let call = call.limits(self.settings.limits.clone());
         let mut summary = Summary::default();
         if hosts.is_empty() {
             return Ok(summary);
