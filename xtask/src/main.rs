@@ -1,6 +1,7 @@
 //! `cargo xtask`: builds, tests and benchmarks. docs/testing.md describes the tasks.
 
 mod ansible;
+mod fuzz;
 mod install;
 mod modules;
 mod run;
@@ -23,7 +24,7 @@ enum Task {
     },
     /// Build the modules and the test guests
     Guests,
-    /// Run rustfmt and clippy on all three workspaces
+    /// Run rustfmt and clippy on every workspace
     Lint,
     /// Regenerate the checked-in archive of built-in modules
     Modules {
@@ -43,6 +44,11 @@ enum Task {
     Bench {
         /// All, if none is named
         names: Vec<String>,
+    },
+    /// Fuzz the wire decoder and the manifest reader
+    Fuzz {
+        #[arg(long, default_value_t = 600)]
+        seconds: u32,
     },
     /// Install the last commit with `cargo install`, and test that binary
     InstallCheck,
@@ -70,6 +76,7 @@ fn perform(task: Task) -> Result<()> {
         }
         Task::Record { check, modules } => ansible::record(check, &modules),
         Task::Bench { names } => bench(&names),
+        Task::Fuzz { seconds } => fuzz::run(seconds),
         Task::InstallCheck => install::check(),
     }
 }

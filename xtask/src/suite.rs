@@ -5,7 +5,7 @@ use std::process::Command;
 use anyhow::Result;
 
 use crate::modules;
-use crate::run::{Run, cargo, root, script};
+use crate::run::{Run, cargo, root, script, target};
 
 /// Debian's names for the programs that run in a lab.
 const LAB_PACKAGES: &[&str] = &[
@@ -62,12 +62,16 @@ pub fn cargo_test() -> Command {
 
 pub fn lint() -> Result<()> {
     install_wasm_target()?;
-    for workspace in ["."].iter().chain(&WASM_WORKSPACES) {
+    for workspace in [".", "fuzz"].iter().chain(&WASM_WORKSPACES) {
         cargo("fmt --all --check")
             .current_dir(root().join(workspace))
             .run()?;
     }
     cargo("clippy --workspace --all-targets -- -D warnings").run()?;
+    cargo("clippy --manifest-path fuzz/Cargo.toml --target-dir")
+        .arg(target().join("fuzz"))
+        .args(["--", "-D", "warnings"])
+        .run()?;
     for workspace in WASM_WORKSPACES {
         modules::clippy(root(), &root().join(workspace))?;
     }
