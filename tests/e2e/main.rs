@@ -1,7 +1,15 @@
 //! The built binary against a real sshd. One test binary, with a file for each topic.
 
+mod files;
+mod grants;
+mod approval;
 mod harness;
+mod hostile;
+mod interruption;
+mod limits;
 mod login;
 mod modules;
+mod programs;
 mod run;
+mod secrets;
 mod spine;

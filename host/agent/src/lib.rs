@@ -3,8 +3,9 @@
 mod cache;
 mod call;
 mod link;
+mod local;
 mod program;
 mod server;
 
+pub use local::serve;
 pub use program::{is_self_serving, serve_if_agent};
-pub use server::serve;

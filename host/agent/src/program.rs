@@ -28,6 +28,7 @@ pub fn serve_if_agent() {
     }
     let outcome = match rest {
         [verb] if verb == "serve" => serve(program.as_ref()),
+        [verb, folder] if verb == "local" => serve_local(folder.as_ref()),
         [verb, digest] if verb == "install" => install(program.as_ref(), &digest.to_string_lossy()),
         _ => Err(io::Error::other("only a wexec controller starts an agent")),
     };
@@ -68,13 +69,28 @@ fn serve(program: &Path) -> io::Result<()> {
     folder.ancestors().take(2).try_for_each(private_folder_at)?;
     outlive_hangup();
 
-    let input = File::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let mut output = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+    let (input, mut output) = link()?;
     // Larger pipes mean fewer wake-ups while a file streams.
     let _ = rustix::pipe::fcntl_setpipe_size(&input, 1 << 20);
     let greeting = format!("\n{MARKER}: ready {PROTOCOL} {}\n", std::env::consts::ARCH);
     output.write_all(greeting.as_bytes())?;
-    crate::serve(input, output, folder.to_owned())
+    crate::server::serve(input, output, folder.to_owned())
+}
+
+fn serve_local(folder: &Path) -> io::Result<()> {
+    // Ctrl-C and a closed terminal are for the controller, which tells us what to do.
+    // SAFETY: it has no preconditions.
+    unsafe { libc::setsid() };
+    folder.ancestors().take(2).try_for_each(private_folder_at)?;
+    let (input, output) = link()?;
+    crate::server::serve(input, output, folder.to_owned())
+}
+
+/// Our stdin and stdout, without their buffers.
+fn link() -> io::Result<(File, File)> {
+    let input = io::stdin().as_fd().try_clone_to_owned()?;
+    let output = io::stdout().as_fd().try_clone_to_owned()?;
+    Ok((input.into(), output.into()))
 }
 
 /// After a lost link we still have programs to wait for. A handler, unlike ignoring the signal,

@@ -4,7 +4,7 @@ use std::pin::Pin;
 use std::time::Duration;
 
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 use wexec_ssh::{Channel, Tail};
 use wexec_wire::{AGENT_FLAG, CHUNK, MARKER, PROTOCOL};
 
@@ -12,6 +12,10 @@ use crate::agent_image::{self, ID};
 use crate::{Event, Shipment};
 
 const LONGEST_SILENCE: Duration = Duration::from_secs(30);
+/// How long rc files may go on printing, so that a drip cannot hold a login for ever.
+const LONGEST_NOISE: Duration = Duration::from_secs(120);
+/// The script and the agent say no more than this.
+const MOST_LINES: usize = 16;
 /// What rc files may print before the agent starts.
 const MOST_NOISE_BYTES: u64 = 1 << 20;
 /// The script tries four folders.
@@ -94,7 +98,14 @@ impl Dialogue {
         on_event: &mut (dyn FnMut(Event) + Send),
     ) -> Result<Started, Failure> {
         let (mut has_shell, mut shipments, mut skipped) = (false, 0, Vec::new());
+        let mut lines = 0;
         while let Some(line) = self.next_line().await.map_err(Failure::Final)? {
+            lines += 1;
+            if lines > MOST_LINES {
+                return Err(Failure::Final(
+                    "it answered the bootstrap without end".to_owned(),
+                ));
+            }
             let (verb, rest) = line.split_once(' ').unwrap_or((&line, ""));
             let words: Vec<_> = rest.split_whitespace().collect();
             match (verb, &words[..]) {
@@ -115,6 +126,7 @@ impl Dialogue {
                     let architecture = agent_image::architecture(machine)
                         .filter(|_| protocol.parse() == Ok(PROTOCOL));
                     let mismatch = || {
+                        let (protocol, machine) = (excerpt(protocol), excerpt(machine));
                         format!(
                             "its agent speaks protocol {protocol:.20} on {machine:.20}, and this controller speaks {PROTOCOL}"
                         )
@@ -152,6 +164,7 @@ impl Dialogue {
 
     /// The next line of the script or the agent, without the marker. `None` at the end of output.
     async fn next_line(&mut self) -> Result<Option<String>, String> {
+        let began = Instant::now();
         loop {
             let mut line = Vec::new();
             let mut input = (&mut self.agent.input).take(self.bytes_left);
@@ -167,7 +180,7 @@ impl Dialogue {
                     );
                 }
                 Ok(Err(error)) => return Err(self.quoting(&error.to_string())),
-                Ok(Ok(_)) if self.bytes_left == 0 => {
+                Ok(Ok(_)) if self.bytes_left == 0 || began.elapsed() > LONGEST_NOISE => {
                     return Err(self.quoting("the login prints without end"));
                 }
                 Ok(Ok(0)) => return Ok(None),

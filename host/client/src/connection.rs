@@ -24,6 +24,7 @@ const MOST_QUIET_INTERVALS: u32 = 4;
 /// What an agent that keeps to its windows never has waiting for one call.
 const MOST_QUEUED_BYTES: usize = 2 * (DATA_WINDOW + EVENT_WINDOW);
 const MOST_STREAMS_PER_CALL: usize = 256;
+const MOST_SECRETS: usize = 1_000_000;
 /// Room in a frame for all but the module's own result: effects, diffs and warnings.
 const FRAME_ALLOWANCE: usize = 64 << 20;
 
@@ -53,6 +54,7 @@ struct Table {
     /// The call that each open stream belongs to.
     streams: HashMap<Id, Id>,
     last_stream: Id,
+    unanswered_pings: usize,
 }
 
 struct Slot {
@@ -176,6 +178,16 @@ fn breach(what: &str) -> String {
     format!("the agent broke the protocol, so the connection was closed: it {what}")
 }
 
+/// A secret takes 24 times the one byte that can spell it, so they are counted before decoding.
+fn secrets_in(body: &[u8]) -> usize {
+    const DONE: u32 = 1;
+    // The kind of message, the call, its status, its result, and the length of the list.
+    match postcard::take_from_bytes::<(u32, Id, u32, &[u8], usize)>(body) {
+        Ok(((DONE, _, _, _, count), _)) => count,
+        _ => 0,
+    }
+}
+
 impl OpenCall {
     /// The error says why the connection has ended.
     pub async fn next(&mut self) -> Result<ToController, String> {
@@ -222,8 +234,11 @@ impl Sender {
     }
 
     /// Waits until most of what was sent has left, so that credit alone cannot fill our memory.
+    /// Nothing leaves a connection that has ended, so that ends the wait too.
     pub async fn drained(&self) {
-        while self.0.unsent.load(Ordering::Relaxed) > 4 * DATA_WINDOW {
+        while self.0.unsent.load(Ordering::Relaxed) > 4 * DATA_WINDOW
+            && self.0.table.lock().ended.is_none()
+        {
             tokio::time::sleep(Duration::from_millis(2)).await;
         }
     }
@@ -276,6 +291,9 @@ impl Shared {
             }
             self.has_moved.store(true, Ordering::Relaxed);
         }
+        if secrets_in(&body) > MOST_SECRETS {
+            return Err(FrameError::Malformed);
+        }
         Ok((wexec_wire::decode(&body)?, length))
     }
 
@@ -319,6 +337,7 @@ impl Shared {
                 quiet = 0;
             } else {
                 quiet += 1;
+                self.table.lock().unanswered_pings += 1;
                 self.send(&ToAgent::Ping);
             }
         }
@@ -333,7 +352,11 @@ impl Table {
     /// The error says how the message breaks the protocol.
     fn route(&mut self, message: ToController, cost: usize) -> Result<(), &'static str> {
         let (call, opened) = match &message {
-            ToController::Pong => return Ok(()),
+            ToController::Pong => {
+                let left = self.unanswered_pings.checked_sub(1);
+                self.unanswered_pings = left.ok_or("answered a ping that was never sent")?;
+                return Ok(());
+            }
             ToController::Event { call, .. } | ToController::Done { call, .. } => (*call, None),
             ToController::Want { call, stream, .. } | ToController::Give { call, stream, .. } => {
                 (*call, Some(*stream))

@@ -1,6 +1,6 @@
 //! One call from sending to its answer: events, and the files that it moves.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, Read};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -16,7 +16,7 @@ use wexec_wire::{
 
 use crate::call::Prepared;
 use crate::client::{Shared, blocking};
-use crate::connection::{Connection, Sender};
+use crate::connection::{Connection, OpenCall, Sender};
 use crate::error::reason;
 use crate::sink::Incoming;
 use crate::source::{Offer, Origin};
@@ -24,7 +24,10 @@ use crate::{Call, Error, Event, Map, Report, Shipment};
 
 /// How long after its `timeout` an agent may still answer a call.
 const TIME_TO_ANSWER: Duration = Duration::from_secs(15);
-const MOST_SECRETS: usize = 10_000;
+/// The places in a result where secrets that only the agent knows could have to be masked.
+const MOST_MASKS: usize = 16 << 20;
+/// An agent moves one file at a time for a call. Each stream holds a file open, and its chunks.
+const MOST_STREAMS: usize = 4;
 /// Chunks read from disk in one go.
 const CHUNKS_PER_READ: usize = 8;
 
@@ -48,6 +51,7 @@ pub async fn run(
         streams: HashMap::new(),
         sending: FuturesUnordered::new(),
         uncredited: 0,
+        has_sent_component: false,
     };
     let overdue = async {
         match call.limits.timeout {
@@ -55,44 +59,27 @@ pub async fn run(
             None => std::future::pending().await,
         }
     };
-    tokio::pin!(overdue);
-    let breach = loop {
-        let message = tokio::select! {
-            biased;
-            () = &mut overdue => break "did not answer within the call's timeout".to_owned(),
-            Some((stream, shipped)) = exchange.sending.next() => {
-                exchange.close(stream);
-                shipped.into_iter().for_each(&mut *on_event);
-                continue;
-            }
-            message = open.next() => message.map_err(Error::OutcomeUnknown)?,
-        };
-        let handled = match message {
-            ToController::Done { done, .. } => match report(call, done) {
-                Ok(report) => return Ok(report),
-                Err(what) => break what,
-            },
-            ToController::Event { event, .. } => {
-                exchange.credit(open.id, event.cost());
-                on_event(event.into());
-                Ok(())
-            }
-            ToController::Want { stream, what, .. } => exchange.start_sending(stream, what),
-            ToController::Give { stream, sink, .. } => exchange.start_receiving(stream, sink).await,
-            ToController::Flow(stream, flow) => exchange.flow(stream, flow).await,
-            ToController::Pong => Ok(()),
-        };
-        if let Err(what) = handled {
-            break what.to_owned();
-        }
+    let followed = tokio::select! {
+        biased;
+        () = overdue => Err(Failure::Breach("did not answer within the call's timeout".to_owned())),
+        followed = exchange.follow(&mut open, on_event) => followed,
     };
-    Err(Error::OutcomeUnknown(connection.breach(&breach)))
+    followed.map_err(|failure| {
+        Error::OutcomeUnknown(match failure {
+            Failure::Lost(why) => why,
+            Failure::Breach(what) => connection.breach(&what),
+        })
+    })
 }
 
 fn report(call: &Call, done: Done) -> Result<Report, String> {
     let mut secrets = done.secrets;
-    if secrets.iter().count() > MOST_SECRETS + call.secrets().iter().count() {
-        return Err("named too many secrets".to_owned());
+    let known: HashSet<_> = call.secrets().iter().collect();
+    // However long a secret is, looking for it takes time.
+    let masks = |secret: &str| done.result.len() / secret.len().clamp(1, 64);
+    let new = secrets.iter().filter(|secret| !known.contains(secret));
+    if new.map(masks).sum::<usize>() > MOST_MASKS {
+        return Err("named too many secrets for so large a result".to_owned());
     }
     secrets.extend(call.secrets());
     Ok(match parse_result(&done.result) {
@@ -127,9 +114,59 @@ struct Exchange<'a> {
     sending: FuturesUnordered<BoxFuture<'static, (Id, Option<Event>)>>,
     /// The cost of events that were taken since the last credit.
     uncredited: usize,
+    has_sent_component: bool,
+}
+
+enum Failure {
+    /// Says why the connection has ended.
+    Lost(String),
+    /// Says what the agent did.
+    Breach(String),
 }
 
 impl Exchange<'_> {
+    async fn follow(
+        &mut self,
+        open: &mut OpenCall,
+        on_event: &mut (dyn FnMut(Event) + Send),
+    ) -> Result<Report, Failure> {
+        loop {
+            // Streams that the agent has abandoned must wind down before it may open more.
+            let has_room = self.sending.len() <= MOST_STREAMS;
+            let message = tokio::select! {
+                biased;
+                Some((stream, shipped)) = self.sending.next() => {
+                    self.close(stream);
+                    shipped.into_iter().for_each(&mut *on_event);
+                    continue;
+                }
+                message = open.next(), if has_room => message.map_err(Failure::Lost)?,
+            };
+            let handled = match message {
+                ToController::Done { done, .. } => {
+                    return report(self.call, done).map_err(Failure::Breach);
+                }
+                ToController::Event { event, .. } => {
+                    self.credit(open.id, event.cost());
+                    on_event(event.into());
+                    Ok(())
+                }
+                ToController::Want { .. } | ToController::Give { .. }
+                    if self.streams.len() == MOST_STREAMS =>
+                {
+                    Err("opened too many streams")
+                }
+                ToController::Want { stream, what, .. } => self.start_sending(stream, what),
+                ToController::Give { stream, sink, .. } => self.start_receiving(stream, sink).await,
+                ToController::Flow(stream, flow) => self.flow(stream, flow).await,
+                ToController::Pong => Ok(()),
+            };
+            handled.map_err(|what| Failure::Breach(what.to_owned()))?;
+            // Replies must not pile up for an agent that speaks and never reads.
+            self.sender.drained().await;
+        }
+    }
+
     fn credit(&mut self, call: Id, cost: usize) {
         self.uncredited += cost;
         if self.uncredited >= EVENT_WINDOW / 4 {
@@ -146,6 +183,9 @@ impl Exchange<'_> {
     }
 
     fn start_sending(&mut self, stream: Id, what: Wanted) -> Result<(), &'static str> {
+        if what == Wanted::Component && std::mem::replace(&mut self.has_sent_component, true) {
+            return Err("asked for the component twice");
+        }
         let item = match what {
             Wanted::Item(id) => Some(
                 self.offer
@@ -203,7 +243,7 @@ impl Exchange<'_> {
             // We have ended the stream meanwhile.
             (None, _) => {}
             (Some(Stream::Sending(room)), Flow::Credit(bytes))
-                if room.available_permits() + bytes as usize <= DATA_WINDOW =>
+                if bytes > 0 && room.available_permits() + bytes as usize <= DATA_WINDOW =>
             {
                 room.add_permits(bytes as usize);
                 self.streams.insert(id, Stream::Sending(room));
@@ -216,7 +256,6 @@ impl Exchange<'_> {
                     path,
                     blocking(move || file.write(&bytes).map(Some)).await,
                 );
-                self.sender.drained().await;
                 self.sender.flow(id, credit);
             }
             (Some(Stream::Receiving(file, path)), Flow::End(None)) => {

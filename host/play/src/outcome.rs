@@ -57,6 +57,7 @@ impl From<Report> for Outcome {
         for (stream, key) in [("stdout", "stdout_lines"), ("stderr", "stderr_lines")] {
             if let Some(Json::String(text)) = result.get(stream)
                 && !result.contains_key(key)
+                && text.matches(ends_line).nth(MOST_LINES).is_none()
             {
                 result.insert(key.into(), lines(text));
             }
@@ -75,10 +76,15 @@ impl From<Error> for Outcome {
     }
 }
 
+/// A line takes some seventy times the byte that can spell it, so longer output is not split.
+const MOST_LINES: usize = 2_000_000;
+
+fn ends_line(c: char) -> bool {
+    matches!(c, '\n'..='\r' | '\x1c'..='\x1e' | '\u{85}' | '\u{2028}' | '\u{2029}')
+}
+
 /// Python's `str.splitlines`.
 fn lines(text: &str) -> Json {
-    let ends_line =
-        |c| matches!(c, '\n'..='\r' | '\x1c'..='\x1e' | '\u{85}' | '\u{2028}' | '\u{2029}');
     text.replace("\r\n", "\n")
         .split_terminator(ends_line)
         .collect()

@@ -1,0 +1,38 @@
+//! The agent for the controller's own machine.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::Command;
+
+use wexec_wire::AGENT_FLAG;
+
+use crate::{is_self_serving, server};
+
+/// Serves a controller in this process until `input` ends and every program has finished.
+///
+/// If this program can be an agent, the work is done in a child process. That outlives a killed
+/// controller, so running programs keep their pipes and drafts are removed. Otherwise it is done
+/// on threads, which cannot promise that.
+///
+/// `folder` holds compiled components, so it must be private: see [`wexec_sandbox::private_folder`].
+pub fn serve(input: UnixStream, output: UnixStream, folder: PathBuf) -> io::Result<()> {
+    if !is_self_serving() {
+        return server::serve(input, output, folder);
+    }
+    // Unlike the program's path, this is the same build even after an upgrade.
+    let ended = Command::new("/proc/self/exe")
+        .arg0("wexec")
+        .args([AGENT_FLAG, "local"])
+        .arg(folder)
+        .stdin(OwnedFd::from(input))
+        .stdout(OwnedFd::from(output))
+        .output()?;
+    if ended.status.success() {
+        return Ok(());
+    }
+    let said = String::from_utf8_lossy(&ended.stderr);
+    Err(io::Error::other(format!("{said} ({})", ended.status)))
+}
