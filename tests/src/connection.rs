@@ -18,6 +18,18 @@ impl Call {
         self.0[key] = value.into();
         self
     }
+
+    /// Sets a limit, as `--limits NAME=VALUE` does.
+    pub fn limit(mut self, name: &str, value: &str) -> Call {
+        self.0["limits"][name] = value.into();
+        self
+    }
+
+    /// Sets a variable for the call and its programs.
+    pub fn env(mut self, name: &str, value: &str) -> Call {
+        self.0["env"][name] = value.into();
+        self
+    }
 }
 
 /// An open connection to one agent.

@@ -11,6 +11,29 @@ use crate::Map;
 /// What stands in place of a secret.
 pub const MASK: &str = "********";
 
+const DISTINCTIVE: usize = 6;
+const RESULT_KEYS: [&str; 19] = [
+    "changed",
+    "failed",
+    "skipped",
+    "msg",
+    "rc",
+    "stdout",
+    "stderr",
+    "warnings",
+    "output_cut",
+    "timedout",
+    "diff",
+    "before",
+    "after",
+    "before_header",
+    "after_header",
+    "prepared",
+    "effects",
+    "effect",
+    "argv",
+];
+
 /// Texts that must not be shown.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Secrets(Vec<String>);
@@ -28,9 +51,12 @@ impl Secrets {
     /// are shown line by line.
     pub fn add(&mut self, secret: &str) {
         let quoted = Value::from(secret).to_string();
+        let debugged = format!("{secret:?}");
+        let escaped = [&quoted, &debugged].map(|form| &form[1..form.len() - 1]);
         let lines = secret.lines().map(str::trim).filter(|line| line.len() >= 4);
-        for form in [secret, &quoted[1..quoted.len() - 1]]
+        for form in [secret, secret.trim()]
             .into_iter()
+            .chain(escaped)
             .chain(lines)
         {
             if let Err(index) = self.0.binary_search_by(|known| known.as_str().cmp(form))
@@ -84,19 +110,46 @@ impl Secrets {
     pub fn mask_value(&self, value: &Value) -> Value {
         match value {
             Value::String(text) => self.mask(text).into(),
-            Value::Number(number) if self.0.contains(&number.to_string()) => MASK.into(),
+            Value::Number(number) if self.shows_in(&number.to_string()) => MASK.into(),
             Value::Array(items) => items.iter().map(|item| self.mask_value(item)).collect(),
             Value::Object(map) => self.mask_map(map).into(),
             other => other.clone(),
         }
     }
 
-    /// A key is masked only if it is a whole secret, so that a short one cannot garble `changed`.
+    /// The keys that give a result its shape stay, whatever the secrets are.
     pub fn mask_map(&self, map: &Map) -> Map {
-        let key = |key: &String| if self.0.contains(key) { MASK } else { key }.to_owned();
+        let key = |key: &String| match self.shows_in(key) && !RESULT_KEYS.contains(&key.as_str()) {
+            true => self.mask(key).into_owned(),
+            false => key.clone(),
+        };
         map.iter()
             .map(|(name, value)| (key(name), self.mask_value(value)))
             .collect()
+    }
+
+    /// How much of `bytes` can be masked alone: its end is not within what may be a secret.
+    pub fn safe_end(&self, bytes: &[u8]) -> usize {
+        let starts_secret = |secret: &str| {
+            let secret = secret.as_bytes();
+            (1..secret.len()).rfind(|length| bytes.ends_with(&secret[..*length]))
+        };
+        let mut end = bytes.len() - self.iter().filter_map(starts_secret).max().unwrap_or(0);
+        // Holding that back may in turn split a whole secret.
+        let straddles = |end: usize, secret: &str| {
+            let mut starts = (end + 1).saturating_sub(secret.len())..end;
+            starts.find(|start| bytes[*start..].starts_with(secret.as_bytes()))
+        };
+        while let Some(start) = self.iter().find_map(|secret| straddles(end, secret)) {
+            end = start;
+        }
+        end
+    }
+
+    /// For a key or a number, of which a short secret is a part by chance.
+    fn shows_in(&self, word: &str) -> bool {
+        self.iter()
+            .any(|secret| secret == word || secret.len() >= DISTINCTIVE && word.contains(secret))
     }
 }
 

@@ -65,12 +65,23 @@ pub fn of(control: &Control, returned: Result<&str, Stop>) -> Done {
 }
 
 fn parse(json: &str) -> Result<Fields<'_>, Stop> {
-    let fields: IndexMap<String, &RawValue> = wexec_wire::parse_result(json)
+    let fields: IndexMap<String, &RawValue> = wexec_wire::check_module_result(json)
+        .and_then(|()| wexec_wire::parse_result(json))
         .map_err(|why| Stop::Failed(format!("returned a result that {why}")))?;
     if fields.len() > MOST_KEYS {
         return Err(Stop::Failed(format!(
             "returned a result with more than {MOST_KEYS} keys"
         )));
+    }
+    for flag in ["changed", "failed", "skipped"] {
+        if fields
+            .get(flag)
+            .is_some_and(|value| !matches!(value.get(), "true" | "false" | "null"))
+        {
+            return Err(Stop::Failed(format!(
+                "returned a result whose `{flag}` is neither true nor false"
+            )));
+        }
     }
     Ok(fields
         .into_iter()

@@ -1,6 +1,6 @@
 //! All that an instance starts with.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt::Display;
 use std::io::{self, Read, Write};
 use std::path::Path;
@@ -38,6 +38,8 @@ pub struct State {
     pub table: ResourceTable,
     pub memory: Memory,
     pub logged: u64,
+    /// The variables that the module has read by name, with their values.
+    pub variables_read: BTreeMap<String, String>,
     /// What has been moved outside the deadline. Moving it again counts, or a loop would never end.
     moved: HashSet<Cargo>,
     computed: Duration,
@@ -75,6 +77,7 @@ impl State {
                 used: 0,
             },
             logged: 0,
+            variables_read: BTreeMap::new(),
             moved: HashSet::new(),
             computed: Duration::ZERO,
         }
@@ -109,13 +112,18 @@ impl State {
         subject: impl Display,
         call: impl FnOnce(&mut State) -> Result<T>,
     ) -> Result<T> {
-        self.control.proceed()?;
-        self.computed = Duration::ZERO;
+        self.quick_host_call()?;
         self.control.enter(Activity::Host(doing));
         let outcome = call(self);
         self.control.enter_guest();
         self.control.proceed()?;
         outcome.map_err(|fault| fault.while_doing(format_args!("{doing} {subject}")))
+    }
+
+    /// A host call that cannot hang. It ends a stretch of computing.
+    pub fn quick_host_call(&mut self) -> std::result::Result<(), Stop> {
+        self.computed = Duration::ZERO;
+        self.control.proceed()
     }
 
     /// The rest of this host call is outside the deadline, the first time that `cargo` moves.
@@ -127,12 +135,13 @@ impl State {
 
     /// Called for each tick of the watchdog that finds the guest computing.
     pub fn tick(&mut self) -> std::result::Result<(), Stop> {
-        self.computed += TICK;
         let limit = self.control.limits.compute;
-        if self.computed > limit {
+        if self.computed >= limit {
             let what = format!("computed for more than {limit:?} without a host call");
             return Err(Stop::limit("compute", what));
         }
+        // Counted afterwards, since the first tick may have passed in a host call.
+        self.computed += TICK;
         self.control.proceed()
     }
 
@@ -140,7 +149,7 @@ impl State {
         self.control
             .enter(Activity::Host("remove the scratch folder"));
         self.scratch.remove();
-        let printed = self.wasi.printed();
+        let printed = self.wasi.printed(&self.control.subject().secrets);
         let limits = &self.control.limits;
         let outcome = match &returned {
             Ok(json) if json.len() as u64 > limits.result => {
@@ -172,6 +181,15 @@ impl State {
             )
         } else if let Some(wasmtime::Trap::StackOverflow) = trap.downcast_ref() {
             Stop::Failed("overflowed its stack: its recursion is too deep".to_owned())
+        } else if let Some(wasmtime::Trap::MemoryOutOfBounds) = trap.downcast_ref() {
+            // Compilers keep a second stack in the guest's memory.
+            Stop::Failed("reached outside its memory: its recursion may be too deep".to_owned())
+        } else if let Some(wasmtime_wasi::I32Exit(status)) = trap.downcast_ref() {
+            let how = if *status == 0 { "" } else { " with an error" };
+            Stop::Failed(format!(
+                "exited{how} and returned no result{}",
+                last_words(printed)
+            ))
         } else if let Some((_, panic)) = printed.rsplit_once("panicked at ") {
             let panic = panic.split("\nnote: run with").next().unwrap_or_default();
             Stop::Failed(format!(
@@ -179,15 +197,19 @@ impl State {
                 panic.trim().replacen('\n', " ", 1)
             ))
         } else {
-            let last_words = printed.lines().rfind(|line| !line.trim().is_empty());
-            let last_words = last_words.map(|line| format!("; it printed: {line}"));
             Stop::Failed(format!(
                 "crashed: {}{}",
                 trap.root_cause(),
-                last_words.unwrap_or_default()
+                last_words(printed)
             ))
         }
     }
+}
+
+fn last_words(printed: &str) -> String {
+    let line = printed.lines().rfind(|line| !line.trim().is_empty());
+    line.map(|line| format!("; it printed: {line}"))
+        .unwrap_or_default()
 }
 
 impl types::Host for State {

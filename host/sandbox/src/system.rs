@@ -52,17 +52,20 @@ impl Host for State {
     }
 
     fn variable(&mut self, name: String) -> Result<Option<String>> {
-        self.control.proceed()?;
+        self.quick_host_call()?;
         if !is_granted(&self.grants.env, &name) {
             let message =
                 format!("denied: reading the variable {name} needs the grant env = [{name:?}]");
             return Err(Fault::new(ErrorKind::Denied, message));
         }
-        Ok(self.environment.get(&name))
+        let value = self.environment.get(&name);
+        self.variables_read
+            .extend(value.clone().map(|value| (name, value)));
+        Ok(value)
     }
 
     fn variables(&mut self) -> wasmtime::Result<Vec<(String, String)>> {
-        self.control.proceed()?;
+        self.quick_host_call()?;
         let all = self.environment.all().into_iter();
         Ok(all
             .filter(|(name, _)| is_granted(&self.grants.env, name))

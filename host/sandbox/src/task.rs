@@ -14,17 +14,17 @@ const MOST_EVENT_BYTES: usize = 32 << 10;
 
 impl Host for State {
     fn check_mode(&mut self) -> wasmtime::Result<bool> {
-        self.control.proceed()?;
+        self.quick_host_call()?;
         Ok(self.check)
     }
 
     fn diff_mode(&mut self) -> wasmtime::Result<bool> {
-        self.control.proceed()?;
+        self.quick_host_call()?;
         Ok(self.diff)
     }
 
     fn time_left(&mut self) -> wasmtime::Result<u64> {
-        self.control.proceed()?;
+        self.quick_host_call()?;
         Ok(self.control.time_left().as_millis() as u64)
     }
 

@@ -9,6 +9,7 @@ use wasmtime_wasi::p2::bindings::clocks::monotonic_clock;
 use wasmtime_wasi::p2::pipe::MemoryOutputPipe;
 use wasmtime_wasi::p2::{DynPollable, Pollable, subscribe};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+use wexec_manifest::Secrets;
 use wexec_wire::Limits;
 
 use crate::Control;
@@ -41,8 +42,14 @@ impl Wasi {
         }
     }
 
-    pub fn printed(&self) -> String {
-        String::from_utf8_lossy(&self.output.contents()).into_owned()
+    pub fn printed(&self, secrets: &Secrets) -> String {
+        let bytes = self.output.contents();
+        if !self.is_flooded() {
+            return String::from_utf8_lossy(&bytes).into_owned();
+        }
+        let kept = String::from_utf8_lossy(&bytes[..secrets.safe_end(&bytes)]);
+        let limit = Limits::show_size(self.capacity as u64);
+        format!("{kept}\n[wexec: no more than {limit} of what a module prints is kept]")
     }
 
     pub fn is_flooded(&self) -> bool {
@@ -84,7 +91,7 @@ impl monotonic_clock::Host for State {
     }
 
     fn subscribe_duration(&mut self, nanoseconds: u64) -> wasmtime::Result<Resource<DynPollable>> {
-        self.control.proceed()?;
+        self.quick_host_call()?;
         let sleep = self.table.push(Sleep {
             start: Instant::now(),
             length: Duration::from_nanos(nanoseconds),

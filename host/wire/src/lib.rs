@@ -15,7 +15,7 @@ pub use message::{
     Done, Event, Flow, Id, Item, ItemKind, Level, Request, Sink, Source, Status, Stream, ToAgent,
     ToController, Wanted,
 };
-pub use result::parse_result;
+pub use result::{check_module_result, parse_result};
 
 /// The version of the messages. An agent states it in its greeting.
 pub const PROTOCOL: u32 = 1;

@@ -1,9 +1,15 @@
 //! Reading a result that a stranger wrote.
 
+use std::fmt;
+
 use serde::Deserialize;
+use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
 /// A parsed value takes some forty times the two bytes that can spell it, so size is no bound.
 const MOST_VALUES: usize = 5_000_000;
+/// A module gets less than a reader accepts, which leaves room for what the host adds.
+const MOST_MODULE_VALUES: usize = 3_000_000;
+const MOST_MODULE_DEPTH: usize = 100;
 
 /// `T` is some kind of map. The error reads on from "the result".
 pub fn parse_result<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, String> {
@@ -14,6 +20,93 @@ pub fn parse_result<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, String> 
         true => "is not a JSON object".to_owned(),
         false => format!("is not valid JSON: {error}"),
     })
+}
+
+/// Checks, without building it, that the controller will be able to read what a module returned.
+/// If it could not, the call's effects would be lost with the rest. The error reads as above.
+pub fn check_module_result(json: &str) -> Result<(), String> {
+    if json.len() > MOST_MODULE_VALUES && count_values(json) > MOST_MODULE_VALUES {
+        return Err(format!("holds more than {MOST_MODULE_VALUES} values"));
+    }
+    let walked = Walk { depth: 0 }.deserialize(&mut serde_json::Deserializer::from_str(json));
+    walked.map_err(|error| match error.is_data() {
+        true => error.to_string(),
+        false => format!("is not valid JSON: {error}"),
+    })
+}
+
+/// Decodes every value and keeps none. `IgnoredAny` would skip them undecoded.
+#[derive(Clone, Copy)]
+struct Walk {
+    depth: usize,
+}
+
+impl Walk {
+    fn deeper<E: de::Error>(self) -> Result<Walk, E> {
+        let depth = self.depth + 1;
+        let too_deep = || E::custom(format!("is nested more than {MOST_MODULE_DEPTH} deep"));
+        (depth <= MOST_MODULE_DEPTH)
+            .then_some(Walk { depth })
+            .ok_or_else(too_deep)
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Walk {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, json: D) -> Result<(), D::Error> {
+        json.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Walk {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("JSON")
+    }
+
+    fn visit_unit<E>(self) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_bool<E>(self, _: bool) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_i64<E>(self, _: i64) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_u64<E>(self, _: u64) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_f64<E>(self, _: f64) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_str<E>(self, _: &str) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+        let inner = self.deeper()?;
+        while items.next_element_seed(inner)?.is_some() {}
+        Ok(())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
+        let inner = self.deeper()?;
+        while let Some(key) = entries.next_key::<String>()? {
+            // serde_json takes the value of this key for more JSON to parse.
+            if key == "$serde_json::private::RawValue" {
+                return Err(de::Error::custom(format!("uses the reserved key {key}")));
+            }
+            entries.next_value_seed(inner)?;
+        }
+        Ok(())
+    }
 }
 
 fn count_values(json: &str) -> usize {

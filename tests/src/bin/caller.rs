@@ -1,13 +1,15 @@
 //! `caller local|USER@HOST`: the smallest engine on the client library, behind `Lab::connect`.
 //!
-//! Each line of stdin is a JSON list of calls, `{"module", "args", "check", "diff"}`, which are
+//! Each line of stdin is a JSON list of calls, each a [`Request`], which are
 //! made at once on the one agent. A line for each, in order, follows on stdout as with `--json`.
+
+use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
-use wexec_client::{Client, Host, Login, Map, Options, Route};
+use wexec_client::{Client, Host, Limits, Login, Map, Options, Route};
 use wexec_play::Outcome;
 
 #[derive(Deserialize)]
@@ -19,6 +21,14 @@ struct Request {
     check: bool,
     #[serde(default)]
     diff: bool,
+    /// As `--limits` takes them.
+    #[serde(default)]
+    limits: BTreeMap<String, String>,
+    #[serde(default)]
+    env: BTreeMap<String, String>,
+    /// Adds the result as the module gave it, under `unmasked`.
+    #[serde(default)]
+    unmasked: bool,
 }
 
 fn main() -> Result<()> {
@@ -37,7 +47,12 @@ async fn serve(destination: &str) -> Result<()> {
         }),
         None => Route::local(),
     };
-    let client = Client::new(Options::default());
+    let client = Client::new(Options {
+        approver: Some(std::sync::Arc::new(
+            |_: &wexec_client::Module, _: &[wexec_manifest::Grant]| true,
+        )),
+        ..Options::default()
+    });
     let host = client.host(destination, route);
     let mut lines = BufReader::new(tokio::io::stdin()).lines();
     while let Some(line) = lines.next_line().await? {
@@ -59,8 +74,18 @@ async fn serve(destination: &str) -> Result<()> {
 
 async fn call(client: &Client, host: &Host, request: Request) -> Result<Outcome> {
     let call = client.module(&request.module)?.call(request.args)?;
-    let report = host
-        .call(&call.check(request.check).diff(request.diff))
-        .await;
-    Ok(report.map_or_else(Outcome::from, Outcome::from))
+    let mut limits = Limits::default();
+    for (name, value) in &request.limits {
+        limits.set(name, value)?;
+    }
+    let call = call.check(request.check).diff(request.diff).limits(limits);
+    let call = (request.env.iter()).fold(call, |call, (name, value)| call.env(name, value));
+    Ok(match host.call(&call).await {
+        Ok(mut report) if request.unmasked => {
+            let unmasked = report.clone().into_unmasked();
+            report.result.insert("unmasked".to_owned(), unmasked.into());
+            report.into()
+        }
+        report => report.map_or_else(Outcome::from, Outcome::from),
+    })
 }

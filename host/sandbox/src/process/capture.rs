@@ -9,6 +9,8 @@ use wexec_wire::{Event, Limits, Stream};
 use crate::{Control, Controller};
 
 const READ_SIZE: usize = 64 << 10;
+/// Output that is one secret after another has no safe place to be split.
+const MOST_HELD_BACK: usize = 4 * READ_SIZE;
 
 pub struct Capture<'a> {
     /// `None` after its end.
@@ -18,7 +20,7 @@ pub struct Capture<'a> {
     live: Option<&'a dyn Controller>,
     kept: Vec<u8>,
     total: u64,
-    /// Read and not yet shown. Whole lines are shown, so that a secret is never split.
+    /// Read and not yet shown. A secret is never split between two showings.
     unshown: Vec<u8>,
     skipped: usize,
 }
@@ -63,9 +65,14 @@ impl<'a> Capture<'a> {
             .iter()
             .rposition(|byte| matches!(byte, b'\n' | b'\r'))
         {
-            Some(end) => self.show(end + 1),
+            Some(end) => self.show(self.safe_end(&self.unshown[..=end])),
             None if self.unshown.len() > READ_SIZE => self.show(self.safe_end(&self.unshown)),
             None => {}
+        }
+        if self.unshown.len() > MOST_HELD_BACK {
+            self.unshown = b"\n[wexec: the rest is not shown live]\n".to_vec();
+            self.show(self.unshown.len());
+            self.live = None;
         }
     }
 
@@ -98,23 +105,8 @@ impl<'a> Capture<'a> {
         (self.kept, is_cut)
     }
 
-    /// How much of `bytes` can stand alone: its end is not within what may be a secret.
     fn safe_end(&self, bytes: &[u8]) -> usize {
-        let secrets = &self.control.subject().secrets;
-        let starts_secret = |secret: &str| {
-            let secret = secret.as_bytes();
-            (1..secret.len()).rfind(|length| bytes.ends_with(&secret[..*length]))
-        };
-        let mut end = bytes.len() - secrets.iter().filter_map(starts_secret).max().unwrap_or(0);
-        // Holding that back may in turn split a whole secret.
-        let straddles = |end: usize, secret: &str| {
-            let mut starts = end.saturating_sub(secret.len() - 1)..end;
-            starts.find(|start| bytes[*start..].starts_with(secret.as_bytes()))
-        };
-        while let Some(start) = secrets.iter().find_map(|secret| straddles(end, secret)) {
-            end = start;
-        }
-        end
+        self.control.subject().secrets.safe_end(bytes)
     }
 
     fn show(&mut self, length: usize) {

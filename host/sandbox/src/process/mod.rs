@@ -3,6 +3,7 @@
 mod capture;
 mod child;
 
+use std::cmp::Reverse;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::process::CommandExt;
@@ -22,6 +23,8 @@ use crate::state::State;
 
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 const SBIN_PATH: &str = "/usr/local/sbin:/usr/sbin:/sbin";
+/// A shorter value of a variable is in most commands by chance.
+const SHORTEST_HIDDEN_VALUE: usize = 4;
 
 /// On whose authority a program runs.
 #[derive(Clone, Copy, PartialEq)]
@@ -48,7 +51,11 @@ impl Host for State {
                 return Err(Fault::new(ErrorKind::Denied, message));
             }
             if state.check && authority == Authority::Run {
-                state.control.record.lock().program("run", &texts(&argv));
+                state
+                    .control
+                    .record
+                    .lock()
+                    .program("run", &state.shown(&argv));
                 return Err(Stop::Skipped(program.display().to_string()).into());
             }
             let mut process = state.command(&argv)?;
@@ -178,6 +185,22 @@ impl State {
             .find(|candidate| is_executable(candidate))
     }
 
+    /// A command as effects and events show it. Secrets go first: once a part of one has been
+    /// replaced, the rest would no longer be recognised.
+    fn shown(&self, argv: &[OsString]) -> Vec<String> {
+        let mut variables: Vec<_> = self.variables_read.iter().collect();
+        variables.retain(|(_, value)| value.len() >= SHORTEST_HIDDEN_VALUE);
+        variables.sort_by_key(|(_, value)| Reverse(value.len()));
+        let show = |word: &OsString| {
+            let word = word.to_string_lossy();
+            let masked = self.control.subject().secrets.mask(&word).into_owned();
+            variables.iter().fold(masked, |word, (name, value)| {
+                word.replace(*value, &format!("${name}"))
+            })
+        };
+        argv.iter().map(show).collect()
+    }
+
     fn start(
         &self,
         authority: Authority,
@@ -185,7 +208,7 @@ impl State {
         command: Command,
         stdin: &[u8],
     ) -> Result<Output> {
-        let words = texts(argv);
+        let words = self.shown(argv);
         let child = child::spawn(command, !stdin.is_empty())?;
         let (kind, limit) = match authority {
             Authority::Run => ("run", None),
@@ -196,6 +219,7 @@ impl State {
         let live = (authority == Authority::Run).then_some(&*self.controller);
         if let Some(controller) = live {
             let line = without_credentials(&words.join(" "));
+            // A secret may span several words.
             let line = self.control.subject().secrets.mask(&line);
             let program = crate::task::pieces(&line)
                 .next()
@@ -211,10 +235,4 @@ impl State {
 
 fn is_executable(path: &Path) -> bool {
     rustix::fs::access(path, Access::EXEC_OK).is_ok() && path.is_file()
-}
-
-fn texts(argv: &[OsString]) -> Vec<String> {
-    argv.iter()
-        .map(|word| word.to_string_lossy().into_owned())
-        .collect()
 }
