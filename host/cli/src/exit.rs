@@ -1,6 +1,6 @@
 //! Exit statuses.
 
-use wexec_client::ModuleError;
+use wexec_client::{ApprovalError, LockError, ModuleError};
 use wexec_inventory::{LoadError, PatternError};
 use wexec_play::{Summary, TaskError};
 
@@ -26,13 +26,32 @@ impl Exit {
         }
     }
 
+    fn for_module(error: &ModuleError) -> Self {
+        match error {
+            ModuleError::Invalid { .. } => Self::UnreachableOrUnparsed,
+            ModuleError::Unreadable { .. } => Self::Other,
+            _ => Self::FailedOrMistyped,
+        }
+    }
+
+    fn for_lock(error: &LockError) -> Self {
+        match error {
+            LockError::Invalid { .. } => Self::UnreachableOrUnparsed,
+            _ => Self::Other,
+        }
+    }
+
     pub fn for_error(error: &anyhow::Error) -> Self {
         if let Some(error) = error.downcast_ref() {
             match error {
-                TaskError::Module(ModuleError::Invalid { .. }) => Self::UnreachableOrUnparsed,
-                TaskError::Module(ModuleError::Unreadable { .. }) => Self::Other,
+                TaskError::Module(error) => Self::for_module(error),
+                TaskError::Unapproved(ApprovalError::Lock(error)) => Self::for_lock(error),
                 _ => Self::FailedOrMistyped,
             }
+        } else if let Some(error) = error.downcast_ref() {
+            Self::for_module(error)
+        } else if let Some(error) = error.downcast_ref() {
+            Self::for_lock(error)
         } else if let Some(error) = error.downcast_ref() {
             match error {
                 LoadError::Syntax { .. } | LoadError::Unsupported { .. } => {

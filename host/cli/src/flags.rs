@@ -30,6 +30,17 @@ pub enum Command {
         /// The path of a .wasm file
         #[arg(required = true, value_name = "MODULE")]
         modules: Vec<String>,
+        /// Withdraw the approval of other components with the same name
+        #[arg(long)]
+        replace: bool,
+    },
+    /// Show a module's imports, grants, arguments and digest, and whether it is approved
+    Inspect {
+        /// A built-in module's name, or the path of a .wasm file
+        module: String,
+        /// Print one JSON object
+        #[arg(long)]
+        json: bool,
     },
 }
 
@@ -97,7 +108,7 @@ pub struct OutputFlags {
     /// Print one JSON object a line
     #[arg(long)]
     pub json: bool,
-    /// Show what is sent and started; twice, also programs' output as it comes
+    /// Show what is sent and started, and programs' output as it comes; twice, also debug lines
     #[arg(short, long, action = ArgAction::Count)]
     pub verbose: u8,
 }

@@ -3,6 +3,7 @@
 mod display;
 mod exit;
 mod flags;
+mod inspect;
 mod prompt;
 mod run;
 mod trust;
@@ -10,6 +11,7 @@ mod trust;
 use std::process::ExitCode;
 
 use clap::Parser;
+use wexec_client::Namesakes;
 
 use crate::exit::Exit;
 use crate::flags::{Cli, Command};
@@ -18,7 +20,15 @@ fn main() -> ExitCode {
     wexec_client::serve_if_agent();
     let ended = match Cli::parse().command {
         Command::Run(flags) => run::run(*flags),
-        Command::Trust { modules } => trust::trust(&modules),
+        Command::Trust { modules, replace } => {
+            let namesakes = if replace {
+                Namesakes::Remove
+            } else {
+                Namesakes::Keep
+            };
+            trust::trust(&modules, namesakes)
+        }
+        Command::Inspect { module, json } => inspect::inspect(&module, json),
     };
     let exit = ended.unwrap_or_else(|error| {
         display::error(&error.to_string());

@@ -40,6 +40,12 @@ impl Terminal {
         self.stopped.store(true, Ordering::Relaxed);
     }
 
+    /// Anything but yes is no.
+    pub fn confirm(&self, question: &str) -> bool {
+        let answer = self.ask(question, true).unwrap_or_default();
+        matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
+    }
+
     fn is_wanted(&self) -> io::Result<()> {
         match self.stopped.load(Ordering::Relaxed) {
             true => Err(io::ErrorKind::Interrupted.into()),

@@ -1,6 +1,7 @@
 //! `wexec run`: one task on many hosts.
 
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
@@ -16,6 +17,7 @@ use crate::display::{self, Display};
 use crate::exit::Exit;
 use crate::flags::{HostFlags, RunFlags};
 use crate::prompt::Terminal;
+use crate::trust::Operator;
 
 /// How long hosts have to answer once their programs are told to end.
 const LAST_ANSWERS: Duration = Duration::from_secs(10);
@@ -35,11 +37,10 @@ pub fn run(flags: RunFlags) -> Result<Exit> {
     let terminal = Terminal::if_attended(display.status_line());
 
     let ended = runtime.block_on(async {
-        let mut options = Options::default();
-        if let Some(terminal) = &terminal {
-            options.prompter = Some(terminal.clone());
-        }
-        let client = Client::new(options);
+        let client = Client::new(Options {
+            prompter: terminal.clone().map(|terminal| terminal as _),
+            approver: Some(Arc::new(Operator(terminal.clone()))),
+        });
         let task = Task::new(&client, &flags.module, &flags.args.unwrap_or_default())?;
         let engine = Engine::new(client.clone(), inventory, settings, display.clone());
         let mut interrupts = signal(SignalKind::interrupt())?;

@@ -6,15 +6,19 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use wexec_ssh::{Prompter, Ssh};
 
+use crate::approval::Approvals;
 use crate::compiler::Compiler;
 use crate::host::Link;
 use crate::source::Digests;
-use crate::{Host, Module, ModuleError, Route};
+use crate::{ApprovalError, Approver, Call, Host, Module, ModuleError, Route};
 
 #[derive(Default)]
 pub struct Options {
     /// Asked about unknown host keys and for passphrases. Without one, those logins are refused.
     pub prompter: Option<Arc<dyn Prompter>>,
+    /// Asked when a module that is not built in wants more than its arguments give it. Without
+    /// one, such calls are refused. A [`Lock`](crate::Lock) is one, and so is a closure.
+    pub approver: Option<Arc<dyn Approver>>,
 }
 
 /// Cheap to clone.
@@ -23,6 +27,7 @@ pub struct Client(Arc<Shared>);
 
 pub(crate) struct Shared {
     pub ssh: Ssh,
+    pub approvals: Approvals,
     pub compiler: Compiler,
     pub digests: Digests,
     modules: Mutex<HashMap<String, Module>>,
@@ -37,6 +42,7 @@ impl Client {
     pub fn new(options: Options) -> Client {
         Client(Arc::new(Shared {
             ssh: Ssh::new(options.prompter.unwrap_or_else(|| Arc::new(Unattended))),
+            approvals: Approvals::new(options.approver),
             compiler: Compiler::default(),
             digests: Digests::default(),
             modules: Mutex::default(),
@@ -51,6 +57,11 @@ impl Client {
             modules.insert(name.to_owned(), Module::find(name)?);
         }
         Ok(modules[name].clone())
+    }
+
+    /// Settles a call's approval ahead of any login. [`Host::call`] insists on it in any case.
+    pub async fn approve(&self, call: &Call) -> Result<(), ApprovalError> {
+        self.0.approvals.require(call).await
     }
 
     /// Starts compiling in the background, on the guess that targets are like this machine.

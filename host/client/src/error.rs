@@ -2,6 +2,8 @@
 
 use wexec_manifest::ReadError;
 
+use crate::ApprovalError;
+
 /// A call that has no [`Report`](crate::Report). A module that runs and fails does have one.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -16,6 +18,9 @@ pub enum Error {
     /// The controller could not prepare the call.
     #[error("{0}")]
     Failed(String),
+    /// The call was not sent, and caused no login.
+    #[error(transparent)]
+    Unapproved(#[from] ApprovalError),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

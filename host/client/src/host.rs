@@ -68,6 +68,7 @@ impl Host {
         call: &Call,
         mut on_event: impl FnMut(Event) + Send,
     ) -> Result<Report, Error> {
+        self.client.approvals.require(call).await?;
         let prepare = async {
             if !call.names_controller_files() {
                 return call.prepare(&self.client.digests);

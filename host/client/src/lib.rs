@@ -16,6 +16,7 @@
 //! The library runs on tokio. It never prints, prompts or exits.
 
 mod agent_image;
+mod approval;
 mod bootstrap;
 mod builtins;
 mod call;
@@ -25,6 +26,8 @@ mod connection;
 mod error;
 mod exchange;
 mod host;
+mod lock;
+mod lock_file;
 mod module;
 mod report;
 mod route;
@@ -36,10 +39,12 @@ pub use wexec_manifest::{self as manifest, ArgError, Manifest, Map, Secrets};
 pub use wexec_ssh::{Login, Prompter};
 pub use wexec_wire::{Level, LimitError, Limits, Status, Stream};
 
+pub use approval::{ApprovalError, Approver};
 pub use call::Call;
 pub use client::{Client, Options};
 pub use error::{Error, ModuleError};
 pub use host::Host;
+pub use lock::{Lock, LockError, Namesakes};
 pub use module::Module;
 pub use report::{Event, Report, Shipment};
 pub use route::Route;

@@ -1,8 +1,13 @@
 //! Turning a manifest's grants into what one call may touch.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use crate::check::expand_home;
 use crate::template::{self, Piece};
-use crate::{Checked, Grant, GrantKind, Manifest, Target, Type};
+use crate::{Checked, Field, Grant, GrantKind, Manifest, Target, Type};
+
+/// How much of a default a grant's description quotes.
+const MOST_QUOTED_CHARS: usize = 1000;
 
 /// The grants of one call, with its arguments filled in.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -53,19 +58,93 @@ impl Manifest {
         bound
     }
 
-    /// The grants of this call that the operator's arguments do not account for: programs, fixed
-    /// values, and values that come from a default or from the target's environment.
+    /// The grants of this call that reach anything but a value exactly as the operator gave it:
+    /// programs, fixed text, defaults and the target's environment.
     pub fn grants_to_approve(&self, args: &Checked) -> Vec<Grant> {
-        let is_supplied = |name: &str| {
-            let mut prefixes = name.match_indices('.').map(|(end, _)| &name[..end]);
-            args.supplied.contains(name) || prefixes.any(|name| args.supplied.contains(name))
-        };
         let declared = self.grants.iter().filter(|(kind, text)| {
-            let mut names = template::arguments(text).peekable();
-            kind.starts_programs() || names.peek().is_none() || names.any(is_supplied)
+            if kind.starts_programs() {
+                return true;
+            }
+            if self.names_controller_path(text, args) {
+                return false;
+            }
+            let mut inputs = template::arguments(text).flat_map(|name| self.inputs(name));
+            if inputs.any(|(name, _)| args.supplied.contains(name)) {
+                return true;
+            }
+            !self.is_verbatim(text) && !bind_word(text, args).is_ok_and(|all| all.is_empty())
         });
         let fallbacks = args.fallbacks.iter().map(|name| (GrantKind::Env, &**name));
-        declared.chain(fallbacks).map(grant).collect()
+        in_order(declared.chain(fallbacks).map(grant).collect())
+    }
+
+    /// Whether some call would have [`Manifest::grants_to_approve`].
+    pub fn may_need_approval(&self) -> bool {
+        self.all_grants().iter().any(|grant| {
+            grant.kind.starts_programs()
+                || !self.is_verbatim(&grant.template)
+                || !self.untyped_values(grant).is_empty()
+        })
+    }
+
+    /// The grant in plain words, with the defaults that it may be bound to.
+    pub fn describe(&self, grant: &Grant) -> String {
+        format!("{grant}{}", self.untyped_values(grant))
+    }
+
+    /// Such as ` (path defaults to "/etc/motd")`. Empty if only the operator fills in the grant.
+    pub fn untyped_values(&self, grant: &Grant) -> String {
+        let inputs = template::arguments(&grant.template).flat_map(|name| self.inputs(name));
+        let mut notes = Vec::new();
+        for (name, field) in inputs.collect::<BTreeMap<_, _>>() {
+            let variables = field.env.iter();
+            notes.extend(variables.map(|variable| format!("{name} may come from ${variable}")));
+            if let Some(default) = &field.default {
+                let mut text = default.to_string();
+                if let Some((end, _)) = text.char_indices().nth(MOST_QUOTED_CHARS) {
+                    text.replace_range(end.., "... and more, which `wexec inspect` shows");
+                }
+                notes.push(format!("{name} defaults to {text}"));
+            }
+        }
+        match notes.is_empty() {
+            true => String::new(),
+            false => format!(" ({})", notes.join("; ")),
+        }
+    }
+
+    /// Whether the template is one argument of free text and nothing else. Joined to fixed text or
+    /// to another argument, a harmless value names a path that the operator never saw. A choice is
+    /// the manifest's word, and a number is not meant as a name.
+    fn is_verbatim(&self, text: &str) -> bool {
+        let Some([Piece::Argument(name)]) = template::parse(text)
+            .as_deref()
+            .and_then(|pieces| <[Piece; 1]>::try_from(pieces).ok())
+        else {
+            return false;
+        };
+        self.inputs(name).iter().any(|(dotted, field)| {
+            *dotted == name && matches!(field.kind.element(), Type::Str | Type::Path | Type::Source)
+        })
+    }
+
+    /// The arguments that decide what `{dotted}` stands for: itself, those that hold it, and the
+    /// flag that turns it into a path on the target.
+    fn inputs<'a>(&'a self, dotted: &'a str) -> Vec<(&'a str, &'a Field)> {
+        let (mut inputs, mut object, mut start) = (Vec::new(), &self.args, 0);
+        for part in dotted.split('.') {
+            let Some(field) = object.field(part) else {
+                break;
+            };
+            inputs.push((&dotted[..start + part.len()], field));
+            start += part.len() + 1;
+            let flag = field.remote_if.as_ref().and_then(|by| object.field(by));
+            inputs.extend(flag.map(|flag| (flag.name.as_str(), flag)));
+            if let Type::Object(inner) = field.kind.element() {
+                object = inner;
+            }
+        }
+        inputs
     }
 
     /// All that any call could be granted, with the variables that arguments fall back to.
@@ -80,7 +159,7 @@ impl Manifest {
                 }
             }
         }
-        all
+        in_order(all)
     }
 
     /// Whether the call may start a program that changes something. Such calls are not sent to a
@@ -95,6 +174,10 @@ impl Manifest {
             .filter_map(|name| self.args.field(name))
             .any(|field| matches!(field.kind, Type::Source | Type::Sink) && !args.is_remote(field))
     }
+}
+
+fn in_order(grants: Vec<Grant>) -> Vec<Grant> {
+    BTreeSet::from_iter(grants).into_iter().collect()
 }
 
 fn grant((kind, template): (GrantKind, &str)) -> Grant {
@@ -154,4 +237,87 @@ fn bind_word(text: &str, args: &Checked) -> Result<Vec<String>, String> {
     let pieces = template::parse(text).unwrap_or_default();
     let filled = template::expand(&pieces, &args.values)?;
     Ok(filled.iter().map(|pieces| pieces.concat()).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use crate::Manifest;
+
+    /// What must be approved for a module with this one grant, in plain words.
+    fn asked(kind: &str, template: &str, given: Value) -> Vec<String> {
+        let inner =
+            json!({"object": {"fields": [{"name": "p", "type": "path", "default": "/deep"}]}});
+        let manifest = json!({"format": 1, "name": "m", "grants": {kind: [template]}, "args": {"fields": [
+            {"name": "x", "type": "str"},
+            {"name": "paths", "type": {"list": "path"}},
+            {"name": "preset", "type": "path", "default": "/etc/shadow"},
+            {"name": "items", "type": {"list": inner}},
+            {"name": "outer", "type": inner, "default": {"p": "/outer"}},
+            {"name": "mode", "type": {"choice": ["/"]}},
+            {"name": "count", "type": "int"},
+            {"name": "src", "type": "source", "remote_if": "remote"},
+            {"name": "remote", "type": "bool", "default": true},
+            {"name": "inherited", "type": "path", "env": ["WHERE"]},
+        ]}});
+        let manifest = Manifest::parse(manifest.to_string().as_bytes()).unwrap();
+        let mut given = given.as_object().unwrap().clone();
+        given.entry("inherited").or_insert("/typed".into());
+        let grants = manifest.grants_to_approve(&manifest.check(&given, None).unwrap());
+        assert!(grants.is_empty() || manifest.may_need_approval());
+        grants
+            .iter()
+            .map(|grant| manifest.describe(grant))
+            .collect()
+    }
+
+    #[test]
+    fn what_was_typed_or_binds_to_nothing_needs_no_approval() {
+        for (kind, template, given) in [
+            ("write", "{x}", json!({"x": "/a"})),
+            ("write", "{paths}", json!({"paths": ["/a", "/b"]})),
+            ("write", "{preset}", json!({"preset": "/a"})),
+            ("write", "{items.p}", json!({"items": [{"p": "/a"}]})),
+            ("write", "/etc/{x}", json!({})),
+            ("read", "{src}", json!({"src": "/a", "remote": true})),
+            ("read", "{src}", json!({"src": "/a", "remote": false})),
+            ("env", "{x}", json!({"x": "LANG"})),
+        ] {
+            assert_eq!(asked(kind, template, given), [""; 0], "{template}");
+        }
+    }
+
+    #[test]
+    fn all_that_a_manifest_adds_needs_approval() {
+        for (kind, template, given, shown) in [
+            ("read", "*", json!({}), "any file"),
+            ("read", "{preset}", json!({}), "/etc/shadow"),
+            (
+                "read",
+                "{items.p}",
+                json!({"items": [{"p": "/a"}, {}]}),
+                "/deep",
+            ),
+            ("read", "{outer.p}", json!({}), "/outer"),
+            ("read", "{inherited}", json!({"inherited": null}), "$WHERE"),
+            (
+                "write",
+                "{src}",
+                json!({"src": "/a"}),
+                "remote defaults to true",
+            ),
+            ("read", "{mode}", json!({"mode": "/"}), "{mode}"),
+            ("read", "{count}", json!({"count": 1}), "{count}"),
+            ("read", "{x}/etc/shadow", json!({"x": "/"}), "/etc/shadow"),
+            ("write", "/etc/cron.d/{x}", json!({"x": "hello"}), "cron.d"),
+            ("link", "{x}{x}", json!({"x": "."}), "{x}{x}"),
+            ("env", "{x}*", json!({"x": "A"}), "{x}*"),
+            ("env", "AWS_{x}", json!({"x": "KEY"}), "AWS_"),
+            ("probe", "{x}", json!({"x": "id"}), "full power"),
+        ] {
+            let asked = asked(kind, template, given).join("\n");
+            assert!(asked.contains(shown), "{template}: {asked}");
+        }
+    }
 }

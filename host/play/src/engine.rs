@@ -60,7 +60,7 @@ impl Engine {
         }
     }
 
-    /// Runs a task on each host. Wrong arguments are an error before any login.
+    /// Runs a task on each host. Wrong arguments and lack of approval are errors before any login.
     pub async fn run(&self, task: Task, hosts: &[HostId]) -> Result<Summary, TaskError> {
         let call = task.call()?;
         let call = call.check(self.settings.check).diff(self.settings.diff);
@@ -69,6 +69,11 @@ impl Engine {
         if hosts.is_empty() {
             return Ok(summary);
         }
+        let Some(approved) = self.unless_stopped(self.client.approve(&call)).await else {
+            summary.not_started = hosts.len();
+            return Ok(summary);
+        };
+        approved?;
         self.client.warm_up(&task.module);
         let task = Arc::new(task);
         let name = |host: &HostId| self.inventory.name(*host).clone();

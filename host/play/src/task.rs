@@ -1,6 +1,6 @@
 //! A module and the arguments that the user wrote for it.
 
-use wexec_client::{ArgError, Call, Client, Manifest, Module, ModuleError};
+use wexec_client::{ApprovalError, ArgError, Call, Client, Manifest, Module, ModuleError};
 use wexec_vars::{COMMAND_KEYS, Map, Origin, SplitError, Value, split_pairs};
 
 /// Ansible's name for free-form text among arguments that are a mapping.
@@ -20,6 +20,8 @@ pub enum TaskError {
     Module(#[from] ModuleError),
     #[error(transparent)]
     Arguments(#[from] ArgError),
+    #[error(transparent)]
+    Unapproved(#[from] ApprovalError),
     #[error("in the arguments, {0}; close it, or give the arguments as JSON")]
     Split(SplitError),
     #[error("the arguments are not valid JSON: {0}")]
@@ -39,7 +41,7 @@ impl Task {
     pub fn new(client: &Client, module: &str, args: &str) -> Result<Self, TaskError> {
         let name = module.to_owned();
         let module = client.module(module)?;
-        let args = read_arguments(module.manifest(), args)?;
+        let args = read_arguments(&module, args)?;
         Ok(Self { name, module, args })
     }
 
@@ -49,7 +51,7 @@ impl Task {
 
     /// Whether the task's result is a command's output.
     pub fn is_command(&self) -> bool {
-        is_command(self.module.manifest())
+        is_command(&self.module)
     }
 
     /// Checks the arguments against the module's manifest.
@@ -62,18 +64,20 @@ impl Task {
     }
 }
 
-fn is_command(manifest: &Manifest) -> bool {
-    matches!(manifest.name.as_str(), "command" | "shell")
+/// Any component can call itself `command`.
+fn is_command(module: &Module) -> bool {
+    module.path().is_none() && matches!(module.name(), "command" | "shell")
 }
 
-fn read_arguments(manifest: &Manifest, text: &str) -> Result<Map, TaskError> {
+fn read_arguments(module: &Module, text: &str) -> Result<Map, TaskError> {
+    let manifest = module.manifest();
     let (mut args, free_form) = match json_object(manifest, text)? {
         Some(mut args) => {
             let free_form = args.shift_remove(RAW_PARAMS);
             (args, free_form)
         }
         None => {
-            let pairs = split_pairs(text, |key| is_key(manifest, key)).map_err(TaskError::Split)?;
+            let pairs = split_pairs(text, |key| is_key(module, key)).map_err(TaskError::Split)?;
             let free_form = Some(&pairs.free_form).filter(|text| !text.is_empty());
             (pairs.named, free_form.map(|text| Value::user_text(text)))
         }
@@ -109,10 +113,11 @@ fn json_object(manifest: &Manifest, text: &str) -> Result<Option<Map>, TaskError
 }
 
 /// Whether `key=…` is an argument, and not part of the free-form text.
-fn is_key(manifest: &Manifest, key: &str) -> bool {
+fn is_key(module: &Module, key: &str) -> bool {
+    let manifest = module.manifest();
     if manifest.free_form.is_none() {
         true
-    } else if is_command(manifest) {
+    } else if is_command(module) {
         COMMAND_KEYS.contains(&key)
     } else {
         let mut fields = manifest.args.fields.iter();

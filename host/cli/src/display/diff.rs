@@ -1,15 +1,15 @@
 //! A result's `diff` as unified diffs.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use console::Style;
 use serde_json::Value;
 use similar::TextDiff;
 
 use super::json::pretty;
-use super::printable;
+use super::{one_line, printable};
 
-/// After this long the search settles for a correct diff that may not be the shortest.
+/// For all the files of a result. After it, the search settles for a correct diff that may not be the shortest.
 const SEARCH_TIME: Duration = Duration::from_secs(1);
 
 pub fn render(diff: &Value) -> String {
@@ -17,8 +17,10 @@ pub fn render(diff: &Value) -> String {
         .as_array()
         .map_or(std::slice::from_ref(diff), Vec::as_slice);
     let mut out = String::new();
-    for entry in entries.iter().map(unified).filter(|text| !text.is_empty()) {
-        for line in printable(&entry).lines() {
+    let deadline = Instant::now() + SEARCH_TIME;
+    let texts = entries.iter().map(|entry| unified(entry, deadline));
+    for entry in texts.filter(|text| !text.is_empty()) {
+        for line in entry.lines() {
             let colour = match line.chars().next() {
                 Some('+') => Style::new().green(),
                 Some('-') => Style::new().red(),
@@ -32,23 +34,50 @@ pub fn render(diff: &Value) -> String {
     out
 }
 
-fn unified(entry: &Value) -> String {
+fn unified(entry: &Value, deadline: Instant) -> String {
+    // Escaped first, or a lone carriage return would count as the end of a line.
     let content = |side: &str| match &entry[side] {
         Value::Null => String::new(),
-        Value::String(text) => text.clone(),
-        other => pretty(other.clone()) + "\n",
+        Value::String(text) => printable(text),
+        other => printable(&pretty(other.clone())) + "\n",
     };
     let header = |side: &str| match entry[format!("{side}_header")].as_str() {
-        Some(name) => format!("{side}: {name}"),
+        Some(name) => format!("{side}: {}", one_line(name)),
         None => side.to_owned(),
     };
     let (before, after) = (content("before"), content("after"));
     let changes = TextDiff::configure()
-        .timeout(SEARCH_TIME)
+        .deadline(deadline)
         .diff_lines(&before, &after);
     let mut unified = changes.unified_diff();
     unified
         .header(&header("before"), &header("after"))
         .to_string()
         + &content("prepared")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    fn shown(diff: serde_json::Value) -> String {
+        console::strip_ansi_codes(&super::render(&diff)).into_owned()
+    }
+
+    #[test]
+    fn attributes_and_summaries_show_and_names_stay_on_their_line() {
+        let text = shown(json!([
+            {"before_header": "a\n+b", "before": {"mode": "0644"}, "after": {"mode": "0600"}},
+            {"prepared": "x: binary\u{1b}"},
+            {"before": "a\rb\n", "after": "c\n"},
+        ]));
+        for line in [
+            r"--- before: a\u000a+b",
+            r#"+    "mode": "0600""#,
+            r"x: binary\u001b",
+            r"-a\u000db",
+        ] {
+            assert!(text.lines().any(|found| found == line), "{line} in {text}");
+        }
+    }
 }

@@ -15,3 +15,8 @@ pub fn printable(text: &str) -> String {
     }
     out
 }
+
+/// For a name that must not pass for a line of ours.
+pub fn one_line(text: &str) -> String {
+    printable(text).replace('\n', "\\u000a")
+}

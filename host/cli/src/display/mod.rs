@@ -17,7 +17,7 @@ use console::{Style, style};
 use wexec_client::{Event as News, Level};
 use wexec_play::{Event, Observer};
 
-pub use self::escape::printable;
+pub use self::escape::{one_line, printable};
 pub use self::status::StatusLine;
 use self::status::Tally;
 use crate::flags::OutputFlags;
@@ -25,6 +25,14 @@ use crate::flags::OutputFlags;
 /// Bytes of live news that may wait for a slow reader. Results always wait.
 const MAX_BACKLOG: usize = 16 << 20;
 const REDRAW: Duration = Duration::from_millis(200);
+
+/// Writes to standard output, outside a run. A reader that went away is no error.
+pub fn print(text: &str) -> io::Result<()> {
+    match io::stdout().write_all(printable(text).as_bytes()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written,
+    }
+}
 
 pub fn error(message: &str) {
     notice("error:", Style::new().red(), message);
@@ -152,6 +160,10 @@ impl Screen {
                 Ok(Message::End) | Err(RecvTimeoutError::Disconnected) => break,
                 Err(RecvTimeoutError::Timeout) => {}
             }
+            if self.flags.verbose > 0 && !self.flags.json {
+                let reminders = self.tally.reminders();
+                self.write(reminders.map(|lines| style(lines).dim().to_string()));
+            }
             self.status_line.draw(&self.tally);
         }
         self.status_line.remove();
@@ -183,7 +195,8 @@ impl Screen {
                 return self.warn(&format!("{host}: {message}"));
             }
             Event::Progress { host, news, .. } => {
-                text::news(&host, &news, verbose).map(|lines| style(lines).dim().to_string())
+                text::news(&host, &news, self.tally.age(&host), verbose)
+                    .map(|lines| style(lines).dim().to_string())
             }
             Event::HostFinished {
                 task,
@@ -201,6 +214,10 @@ impl Screen {
                 Some(text::result(&host, &task, outcome, verbose > 0))
             }
         };
+        self.write(lines);
+    }
+
+    fn write(&mut self, lines: Option<String>) {
         if let Some(lines) = lines.filter(|_| self.written.is_ok()) {
             let write = || io::stdout().write_all((lines + "\n").as_bytes());
             self.written = self.status_line.aside(write);

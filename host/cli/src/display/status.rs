@@ -1,18 +1,20 @@
 //! The live count of hosts at the foot of a terminal.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, IsTerminal};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use wexec_client::Event as News;
 use wexec_play::{Event, Status};
 
-use super::printable;
+use super::one_line;
 
 /// More than fits on one line.
 const MAX_NAMES: usize = 20;
 const MAX_OUTPUT: usize = 200;
+const REMINDER_INTERVAL: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub struct StatusLine(ProgressBar);
@@ -37,7 +39,7 @@ impl StatusLine {
         if tally.total > 0 && !self.0.is_hidden() {
             self.0.set_prefix(tally.counts());
             self.0
-                .set_message(printable(&tally.activity()).replace('\t', " "));
+                .set_message(one_line(&tally.activity()).replace('\t', " "));
         }
     }
 
@@ -53,6 +55,14 @@ pub(super) struct Tally {
     troubled: usize,
     waiting: BTreeSet<Arc<str>>,
     last_output: Option<(Arc<str>, String)>,
+    /// The last program that each unfinished host started.
+    programs: BTreeMap<Arc<str>, Program>,
+    reminded: Option<Instant>,
+}
+
+struct Program {
+    line: String,
+    started: Instant,
 }
 
 impl Tally {
@@ -66,6 +76,13 @@ impl Tally {
                 };
             }
             Event::Progress { host, news, .. } => {
+                if let News::Started { program } = news {
+                    let line = program.chars().take(MAX_OUTPUT).collect();
+                    let started = Instant::now();
+                    self.programs
+                        .insert(host.clone(), Program { line, started });
+                    self.last_output.take_if(|(source, _)| source == host);
+                }
                 if let News::Output { text, .. } = news
                     && let Some(line) = text.rsplit(['\n', '\r']).find(|line| !line.is_empty())
                 {
@@ -75,11 +92,34 @@ impl Tally {
             }
             Event::HostFinished { host, outcome, .. } => {
                 self.waiting.remove(host);
+                self.programs.remove(host);
                 self.last_output.take_if(|(source, _)| source == host);
                 let troubled = matches!(outcome.status, Status::Failed | Status::Unreachable);
                 self.troubled += usize::from(troubled);
             }
         }
+    }
+
+    /// How long ago the host started its last program.
+    pub fn age(&self, host: &str) -> Duration {
+        let program = self.programs.get(host);
+        program.map_or(Duration::ZERO, |program| program.started.elapsed())
+    }
+
+    /// Now and then, a line for each program that takes long.
+    pub fn reminders(&mut self) -> Option<String> {
+        if self.reminded.get_or_insert_with(Instant::now).elapsed() < REMINDER_INTERVAL {
+            return None;
+        }
+        self.reminded = Some(Instant::now());
+        let lines: Vec<_> = (self.programs.iter())
+            .filter(|(_, program)| program.started.elapsed() > REMINDER_INTERVAL / 2)
+            .map(|(host, Program { line, started })| {
+                let age = started.elapsed().as_secs();
+                one_line(&format!("{host} | running for {age}s: {line}"))
+            })
+            .collect();
+        (!lines.is_empty()).then(|| lines.join("\n"))
     }
 
     fn counts(&self) -> String {
@@ -92,8 +132,13 @@ impl Tally {
 
     fn activity(&self) -> String {
         let names: Vec<_> = self.waiting.iter().take(MAX_NAMES).cloned().collect();
-        match &self.last_output {
-            Some((host, line)) => format!("{host}: {line}"),
+        let oldest = self
+            .programs
+            .iter()
+            .min_by_key(|(_, program)| program.started);
+        let output = self.last_output.as_ref().map(|(host, line)| (host, line));
+        match output.or(oldest.map(|(host, program)| (host, &program.line))) {
+            Some((host, line)) => format!("{host}: {line} ({}s)", self.age(host).as_secs()),
             None if names.is_empty() => String::new(),
             None => format!("waiting for {}", names.join(", ")),
         }

@@ -1,5 +1,7 @@
 //! Results and news for people, in the shape of Ansible's ad-hoc output.
 
+use std::time::Duration;
+
 use console::Style;
 use indicatif::HumanBytes;
 use serde_json::Value;
@@ -54,8 +56,8 @@ pub fn warnings(outcome: &Outcome) -> impl Iterator<Item = String> {
 }
 
 /// Lines that each start with the host's name, if this much was asked for.
-pub fn news(host: &str, news: &News, verbose: u8) -> Option<String> {
-    let sent;
+pub fn news(host: &str, news: &News, age: Duration, verbose: u8) -> Option<String> {
+    let (sent, aged);
     let (needs, kind, message) = match news {
         News::Shipped { what, bytes } => {
             sent = format!("{} ({})", shipment_name(what), HumanBytes(*bytes));
@@ -66,7 +68,10 @@ pub fn news(host: &str, news: &News, verbose: u8) -> Option<String> {
             let needs = if matches!(level, Level::Debug) { 2 } else { 1 };
             (needs, level_name(level), message)
         }
-        News::Output { stream, text } => (2, stream_name(stream), text),
+        News::Output { stream, text } => {
+            aged = format!("{} at {}s", stream_name(stream), age.as_secs());
+            (1, aged.as_str(), text)
+        }
         _ => return None,
     };
     (verbose >= needs && !message.is_empty()).then(|| {

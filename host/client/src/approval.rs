@@ -1,0 +1,103 @@
+//! The operator's consent to what a module may do beyond the arguments that they gave.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use wexec_manifest::{Digest, Grant};
+
+use crate::client::blocking;
+use crate::{Call, LockError, Module};
+
+/// Decides whether a module that is not built in gets grants that its arguments do not account for.
+pub trait Approver: Send + Sync {
+    /// May block. A client asks one question at a time, and never the same one twice.
+    fn approve(&self, module: &Module, grants: &[Grant]) -> Result<bool, LockError>;
+}
+
+impl<F: Fn(&Module, &[Grant]) -> bool + Send + Sync> Approver for F {
+    fn approve(&self, module: &Module, grants: &[Grant]) -> Result<bool, LockError> {
+        Ok(self(module, grants))
+    }
+}
+
+/// Why a call was held back. Nothing of it has been sent.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ApprovalError {
+    #[error(
+        "{path} is not approved to:\n{}To approve it, run: wexec trust {}",
+        list(.described), shell_word(.path)
+    )]
+    Refused {
+        path: String,
+        digest: Digest,
+        grants: Vec<Grant>,
+        /// Each of `grants` in plain words.
+        described: Vec<String>,
+    },
+    #[error(transparent)]
+    Lock(#[from] LockError),
+}
+
+fn list(lines: &[String]) -> String {
+    lines.iter().map(|line| format!("  - {line}\n")).collect()
+}
+
+fn shell_word(path: &str) -> String {
+    let here = if path.starts_with('-') { "./" } else { "" };
+    let path = format!("{here}{path}");
+    // Only a NUL cannot be quoted, and no file has one in its name.
+    shlex::try_quote(&path).unwrap_or_default().into_owned()
+}
+
+type Answers = HashMap<(Digest, Vec<Grant>), Result<bool, LockError>>;
+
+/// A client's approver, and what it has said.
+pub(crate) struct Approvals {
+    approver: Option<Arc<dyn Approver>>,
+    answers: Arc<tokio::sync::Mutex<Answers>>,
+}
+
+impl Approvals {
+    pub fn new(approver: Option<Arc<dyn Approver>>) -> Approvals {
+        let answers = Arc::default();
+        Approvals { approver, answers }
+    }
+
+    pub async fn require(&self, call: &Call) -> Result<(), ApprovalError> {
+        let module = &call.module;
+        let Some(path) = module.path() else {
+            return Ok(());
+        };
+        let grants = module.manifest().grants_to_approve(&call.checked);
+        if grants.is_empty() || self.ask(module, &grants).await? {
+            return Ok(());
+        }
+        let describe = |grant| module.manifest().describe(grant);
+        Err(ApprovalError::Refused {
+            path: path.to_owned(),
+            digest: module.digest(),
+            described: grants.iter().map(describe).collect(),
+            grants,
+        })
+    }
+
+    async fn ask(&self, module: &Module, grants: &[Grant]) -> Result<bool, LockError> {
+        let Some(approver) = &self.approver else {
+            return Ok(false);
+        };
+        let question = (module.digest(), grants.to_vec());
+        let mut answers = self.answers.clone().lock_owned().await;
+        if let Some(answer) = answers.get(&question) {
+            return answer.clone();
+        }
+        // The thread keeps the lock, so the answer is noted even if this call is dropped.
+        let (approver, module) = (approver.clone(), module.clone());
+        blocking(move || {
+            let answer = approver.approve(&module, &question.1);
+            answers.insert(question, answer.clone());
+            answer
+        })
+        .await
+    }
+}

@@ -1,0 +1,89 @@
+//! Finding, reading and replacing `wexec.lock` on the controller's disk.
+
+use std::fs::{self, File, Metadata, Permissions, TryLockError};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use crate::module::open_regular;
+
+const NAME: &str = "wexec.lock";
+const MOST_BYTES: u64 = 16 << 20;
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
+
+/// The nearest lock between `start` and its repository's root, or else where a new one belongs.
+pub fn locate(start: &Path) -> PathBuf {
+    let holds = |folder: &Path, name| folder.join(name).symlink_metadata().is_ok();
+    let above = (start.ancestors().skip(1))
+        .take_while(|folder| folder.metadata().is_ok_and(|found| is_private(&found)));
+    let mut folders: Vec<_> = std::iter::once(start).chain(above).collect();
+    let root = folders.iter().position(|folder| holds(folder, ".git"));
+    let root = root.unwrap_or(0);
+    folders.truncate(root + 1);
+    let nearest = folders.iter().find(|folder| holds(folder, NAME));
+    nearest.unwrap_or(&folders[root]).join(NAME)
+}
+
+/// Whether it is ours or root's, and not open for all to write.
+fn is_private(found: &Metadata) -> bool {
+    [0, rustix::process::geteuid().as_raw()].contains(&found.uid()) && found.mode() & 0o002 == 0
+}
+
+/// Empty if there is no such file.
+pub fn read(path: &Path) -> io::Result<String> {
+    match path.symlink_metadata() {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(String::new()),
+        Ok(found) if found.is_symlink() => {
+            return Err(io::Error::other("it is a link; put the file in its place"));
+        }
+        _ => {}
+    }
+    let file = open_regular(path)?;
+    let found = file.metadata()?;
+    if !is_private(&found) {
+        return Err(io::Error::other(
+            "another user owns it, or anyone may write to it; review it, then use chown or chmod o-w",
+        ));
+    }
+    if found.len() > MOST_BYTES {
+        return Err(io::Error::other("it is larger than 16 MiB"));
+    }
+    let mut text = String::new();
+    file.take(MOST_BYTES).read_to_string(&mut text)?;
+    Ok(text)
+}
+
+fn folder_of(path: &Path) -> &Path {
+    let folder = path.parent().filter(|folder| *folder != Path::new(""));
+    folder.unwrap_or(Path::new("."))
+}
+
+/// Keeps other writers out until dropped. It locks the folder, since the file gets replaced.
+pub fn exclude_writers(path: &Path) -> io::Result<File> {
+    let (folder, began) = (File::open(folder_of(path))?, Instant::now());
+    loop {
+        match folder.try_lock() {
+            Ok(()) => return Ok(folder),
+            Err(TryLockError::Error(error)) => return Err(error),
+            Err(TryLockError::WouldBlock) if began.elapsed() > LONGEST_WAIT => {
+                return Err(io::Error::other("another program keeps its folder locked"));
+            }
+            Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(10)),
+        }
+    }
+}
+
+pub fn replace(path: &Path, text: &str) -> io::Result<()> {
+    let mut draft = tempfile::Builder::new()
+        .prefix(".wexec.lock.")
+        .permissions(Permissions::from_mode(0o644))
+        .tempfile_in(folder_of(path))?;
+    if let Ok(old) = fs::metadata(path) {
+        draft.as_file().set_permissions(old.permissions())?;
+    }
+    draft.write_all(text.as_bytes())?;
+    draft.as_file().sync_all()?;
+    draft.persist(path)?;
+    Ok(())
+}
