@@ -118,8 +118,9 @@ pub fn dress(draft: &File, old: Option<(&Stat, Option<&File>)>, wanted: &Attribu
     if let Some((stat, _)) = old {
         // Only root can give a file away, and that must not keep others from editing it.
         let (old_owner, old_group) = (Uid::from_raw(stat.st_uid), Gid::from_raw(stat.st_gid));
-        let _ = fs::fchown(draft, Some(old_owner), Some(old_group))
-            .or_else(|_| fs::fchown(draft, None, Some(old_group)));
+        let group = group.or(Some(old_group));
+        let _ = fs::fchown(draft, owner.or(Some(old_owner)), group)
+            .or_else(|_| fs::fchown(draft, None, group));
     }
     if owner.is_some() || group.is_some() {
         fs::fchown(draft, owner, group)?;
@@ -152,13 +153,31 @@ fn copy_xattrs(from: &File, to: &File) -> Result<()> {
         }
         let mut value = Vec::with_capacity(MOST_XATTR_BYTES);
         let copied = fs::fgetxattr(from, name, rustix::buffer::spare_capacity(&mut value))
-            .and_then(|_| fs::fsetxattr(to, name, &value, XattrFlags::empty()));
+            .and_then(|_| {
+                if name == ACL {
+                    close_acl(&mut value);
+                }
+                fs::fsetxattr(to, name, &value, XattrFlags::empty())
+            });
         match copied {
             Err(Errno::PERM | Errno::ACCESS | Errno::NOTSUP | Errno::NODATA) if name != ACL => {}
             other => other?,
         }
     }
     Ok(())
+}
+
+/// Setting an ACL sets the mode too, which would open a draft as wide as the old file. This clears
+/// the two entries that the mode stands for; setting the mode fills them in again.
+fn close_acl(acl: &mut [u8]) {
+    const MASK: u16 = 0x10;
+    const OTHER: u16 = 0x20;
+    // After a version come entries of a tag, permissions and an id.
+    for entry in acl.get_mut(4..).unwrap_or_default().chunks_exact_mut(8) {
+        if matches!(u16::from_le_bytes([entry[0], entry[1]]), MASK | OTHER) {
+            entry[2..4].fill(0);
+        }
+    }
 }
 
 /// Attributes that differ, as the two sides of a diff.

@@ -194,7 +194,9 @@ impl Host for State {
     fn stat_link_target(&mut self, target: Bytes, path: Bytes) -> Result<Option<Metadata>> {
         self.on_path("look at the target of", &path, |state, path| {
             let at = state.paths.resolve(path, Need::Write, false)?;
-            let target = state.paths.permit_link(&at, as_path(&target))?;
+            let target = state
+                .paths
+                .permit_link(&at, as_path(&target), &state.control)?;
             Ok(target
                 .map(|place| place.stat())
                 .transpose()?

@@ -87,7 +87,7 @@ impl State {
         {
             return Ok(false);
         }
-        self.paths.permit_link(&at, text)?;
+        self.paths.permit_link(&at, text, &self.control)?;
         self.put_link(&at, old.as_ref(), text, |place| {
             fs::symlinkat(text, &place.folder, &place.name)
         })?;
@@ -158,6 +158,9 @@ impl State {
             return Ok(false);
         }
         self.require_parents(&to)?;
+        if moved.as_ref().map(kind_of) == Some(FileType::Directory) {
+            self.displace_folder(&from)?;
+        }
         self.permit_moved_links(&from, &to)?;
         if !self.pretends(&to) {
             fs::renameat(&from.folder, &from.name, &to.folder, &to.name)?;
@@ -179,6 +182,20 @@ impl State {
         Ok(true)
     }
 
+    /// Comes before a folder is moved or removed.
+    fn displace_folder(&mut self, at: &Granted) -> Result<()> {
+        let path = at.path();
+        if self.scratch.is_kept_below(&path) {
+            let message = format!(
+                "denied: {} holds wexec's own folder, which is in use",
+                path.display()
+            );
+            return Err(Fault::new(ErrorKind::Denied, message));
+        }
+        self.paths.has_displaced_folder |= !at.in_scratch;
+        Ok(())
+    }
+
     /// A link that is moved is a new link where it lands.
     fn permit_moved_links(&self, from: &Granted, to: &Granted) -> Result<()> {
         let from_path = from.path();
@@ -190,7 +207,8 @@ impl State {
                     let parent = std::mem::replace(&mut landing.place.name, name.to_owned());
                     landing.place.missing.push(parent);
                 }
-                self.paths.permit_link(&landing, &place.link_text()?)?;
+                self.paths
+                    .permit_link(&landing, &place.link_text()?, &self.control)?;
             }
             Ok(())
         })
@@ -211,6 +229,9 @@ impl State {
                 ErrorKind::Invalid,
                 "it is the root of the file system",
             ));
+        }
+        if is_folder {
+            self.displace_folder(&at)?;
         }
         if is_folder && tree::children(&at).is_ok_and(|mut children| children.next().is_some()) {
             if !recursive {

@@ -1,13 +1,16 @@
 //! The path grants of one call, and the only way from a module's path to a [`Place`].
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
+use rustix::fs::FileType;
 use rustix::io::Errno;
 use wexec_manifest::Bound;
 
-use super::walk::{Names, Place, Reached, names};
+use super::tree;
+use super::walk::{Names, Place, Reached, is_same_file, kind_of, names};
+use crate::Control;
 use crate::bindings::types::{Error, ErrorKind};
 use crate::fault::{Fault, Result};
 
@@ -59,6 +62,8 @@ pub struct Paths {
     cwd: PathBuf,
     declared_links: Vec<PathBuf>,
     link_anywhere: bool,
+    /// The call has moved or removed a folder, which a grant below it may hold open.
+    pub has_displaced_folder: bool,
     /// For denials: what the call does have.
     grants: Arc<Bound>,
 }
@@ -209,10 +214,37 @@ impl Paths {
     /// The deepest grant at or above `path`, and the names below it.
     fn covering(&self, path: &Path, need: Need, through_link: bool) -> Option<(&Name, Names)> {
         path.ancestors().find_map(|ancestor| {
-            let fits = |name: &&Name| name.root.allows >= need && (through_link || !name.is_target);
+            let fits = |name: &&Name| {
+                name.root.allows >= need
+                    && (through_link || !name.is_target)
+                    && !self.is_displaced(name)
+            };
             let name = self.roots.get(ancestor)?.iter().find(fits)?;
             Some((name, names(path.strip_prefix(ancestor).ok()?)))
         })
+    }
+
+    fn is_displaced(&self, name: &Name) -> bool {
+        let place = match &name.root.link {
+            Some((_, target)) if name.is_target => target,
+            _ => &name.root.place,
+        };
+        self.has_displaced_folder
+            && !name.root.is_scratch
+            && place.as_ref().is_ok_and(|place| !self.is_in_place(place))
+    }
+
+    /// Whether the folder that `place` holds open is still where its path says.
+    fn is_in_place(&self, place: &Place) -> bool {
+        let Ok(now) = self.ambient(&place.folder_path, false) else {
+            return false;
+        };
+        match (now.stat(), rustix::fs::fstat(&place.folder)) {
+            (Ok(Some(found)), Ok(held)) => {
+                now.path() == place.folder_path && is_same_file(&found, &held)
+            }
+            _ => false,
+        }
     }
 
     /// A relative text means what the operator meant only at a path that the operator gave.
@@ -227,30 +259,79 @@ impl Paths {
 
     /// Where a new link at `at` would lead, if the call may make it. A link outlives the call, and
     /// the next one to be granted its path follows it, so it must not lead anywhere new.
-    pub fn permit_link(&self, at: &Granted, text: &Path) -> Result<Option<Place>> {
-        let destination = at.link_destination(text, Names::new());
+    pub fn permit_link(
+        &self,
+        at: &Granted,
+        text: &Path,
+        control: &Control,
+    ) -> Result<Option<Place>> {
         if !at.in_scratch && (self.link_anywhere || self.is_declared(at, text)) {
-            return match self.ambient(&destination, true) {
+            return match self.ambient(&at.link_destination(text, Names::new()), true) {
                 Err(fault) if fault.is(ErrorKind::Denied) => Err(fault),
                 other => Ok(other.ok()),
             };
         }
+        let why = match self.link_target(at, text) {
+            _ if !at.in_scratch && !self.is_in_place(at) => "its folder has moved".to_owned(),
+            Ok(target) if target.in_scratch == at.in_scratch => {
+                match self.way_out_below(&target, control)? {
+                    None => return Ok(Some(target.place)),
+                    Some(link) => format!("the link {} does", link.display()),
+                }
+            }
+            _ => format!("it needs the grant link = [{text:?}]"),
+        };
+        let (at, text) = (at.path(), text.display());
+        let message = format!(
+            "denied: a link at {} to {text} would lead out of the grant; {why}",
+            at.display()
+        );
+        Err(Fault::new(ErrorKind::Denied, message))
+    }
+
+    /// Where a link at `at` leads, if the call may write there.
+    fn link_target(&self, at: &Place, text: &Path) -> Result<Granted> {
         // What `name/..` means changes when `name` does.
         let mut after_leading = text
             .components()
             .skip_while(|part| !matches!(part, Component::Normal(_)));
-        let is_plain = !after_leading.any(|part| part == Component::ParentDir);
-        match self.resolve_from(text, destination, Need::Write, true, 1) {
-            Ok(target) if is_plain && target.in_scratch == at.in_scratch => Ok(Some(target.place)),
-            _ => {
-                let (at, text) = (at.path(), text.to_string_lossy());
-                let message = format!(
-                    "denied: a link at {} to {text} would lead out of the grant; it needs the grant link = [{text:?}]",
-                    at.display()
-                );
-                Err(Fault::new(ErrorKind::Denied, message))
-            }
+        if after_leading.any(|part| part == Component::ParentDir) {
+            return Err(self.denial(text, Need::Write, true));
         }
+        let destination = at.link_destination(text, Names::new());
+        self.resolve_from(text, destination, Need::Write, true, 1)
+    }
+
+    /// A link that leads out of the grants from the folder `target`. A link to that folder would
+    /// give it a second path, and complete any dangling link that was aimed at that path.
+    fn way_out_below(&self, target: &Granted, control: &Control) -> Result<Option<PathBuf>> {
+        if target.in_scratch || self.covering("/".as_ref(), Need::Write, false).is_some() {
+            return Ok(None);
+        }
+        let (mut pending, mut seen) = (vec![target.path()], HashSet::new());
+        let mut way_out = None;
+        while let Some(path) = pending.pop().filter(|_| way_out.is_none()) {
+            let folder = self.ambient(&path, false)?;
+            if folder.stat()?.as_ref().map(kind_of) != Some(FileType::Directory)
+                || path.ancestors().any(|above| seen.contains(above))
+            {
+                continue;
+            }
+            seen.insert(path);
+            tree::descend(&folder, 0, &mut |place, kind, _| {
+                control.proceed()?;
+                if kind == FileType::Symlink {
+                    match self.link_target(place, &place.link_text()?) {
+                        Ok(next) => pending.push(next.path()),
+                        Err(fault) if fault.is(ErrorKind::Denied) => way_out = Some(place.path()),
+                        // It leads nowhere.
+                        Err(_) => {}
+                    }
+                }
+                Ok(())
+            })?;
+        }
+        Ok(way_out)
     }
 
     /// A hard link gives full access to the file, so reading it is not enough.

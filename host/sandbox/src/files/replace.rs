@@ -17,7 +17,7 @@ use super::reader::{pour, version};
 use super::scratch::ENTRY_COST;
 use super::walk::{Place, kind_of, require_regular};
 use super::{Granted, Need};
-use crate::bindings::files::{ReplaceOptions, Replaced};
+use crate::bindings::files::{Attributes, ReplaceOptions, Replaced};
 use crate::bindings::types::ErrorKind;
 use crate::diff::{self, Side};
 use crate::fault::{Fault, Result};
@@ -204,15 +204,32 @@ impl State {
         content: &mut dyn Read,
         options: &ReplaceOptions,
     ) -> Result<()> {
-        let (file, _) = at.open_regular(OFlags::WRONLY | OFlags::TRUNC)?;
+        let (file, stat) = at.open_regular(OFlags::WRONLY)?;
+        // Only a file's owner may set its attributes, even to what they are.
+        let apply = |wanted: &Attributes| match Difference::between(
+            at,
+            &rustix::fs::fstat(&file)?,
+            wanted,
+        )?
+        .is_empty()
+        {
+            true => Ok(()),
+            false => attributes::apply(at, wanted),
+        };
         // From here on the file is altered, whatever else fails.
         self.control.record.lock().changed |= !at.in_scratch;
+        // Neither the old content nor the new may be seen under the other's mode.
+        apply(&Attributes {
+            mode: options.attributes.mode.map(|mode| mode & stat.st_mode),
+            ..options.attributes.clone()
+        })?;
+        file.set_len(0)?;
         self.fill(&file, content)?;
         // The kernel's own stamp is too coarse to tell two quick edits apart.
         let _ = file.set_modified(SystemTime::now());
         match rustix::fs::fsync(&file) {
             // Files in /proc and /sys have nothing to sync.
-            Ok(()) | Err(Errno::INVAL) => attributes::apply(at, &options.attributes),
+            Ok(()) | Err(Errno::INVAL) => apply(&options.attributes),
             Err(errno) => Err(errno.into()),
         }
     }

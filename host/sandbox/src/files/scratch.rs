@@ -33,6 +33,11 @@ impl Scratch {
         }
     }
 
+    pub fn is_kept_below(&self, folder: &Path) -> bool {
+        let parent = self.parent.canonicalize();
+        parent.is_ok_and(|parent| parent.starts_with(folder))
+    }
+
     pub fn remove(&mut self) {
         if let Some((_guard, place)) = self.made.take() {
             // Unlike the guard, this gets past folders whose mode the module took away.

@@ -1,0 +1,286 @@
+//! Files as they are on real machines, and writes that go wrong.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+use proptest::prelude::Rng;
+use proptest::test_runner::{RngAlgorithm, TestRng};
+use serde_json::json;
+use wexec_tests::{Call, Lab, Outcome, Signal, built, lab};
+
+fn add_line(lab: &Lab, path: &str) -> Outcome {
+    lab.module("lineinfile", json!({"path": path, "line": "new"}))
+}
+
+#[test]
+fn a_link_is_edited_through_and_replaced_by_copy_unless_it_follows() {
+    let lab = lab!();
+    lab.sh("echo old >/srv/real; ln -s /srv/real link");
+    add_line(&lab, "link").assert_status("changed");
+    assert_eq!(lab.sh("test -L link; cat /srv/real"), "old\nnew\n");
+    lab.module(
+        "copy",
+        json!({"dest": "link", "content": "a", "follow": true}),
+    );
+    assert_eq!(lab.sh("test -L link; cat /srv/real"), "a");
+    lab.module("copy", json!({"dest": "link", "content": "b"}));
+    assert_eq!(lab.sh("test ! -L link; cat link /srv/real"), "ba");
+}
+
+#[test]
+fn a_bind_mounted_file_is_overwritten_only_with_unsafe_writes() {
+    let lab = lab!();
+    lab.sh("mkdir d; echo old >real; touch d/f; mount --bind real d/f");
+    add_line(&lab, "d/f")
+        .assert_status("failed")
+        .assert_says("unsafe_writes=true");
+    assert_eq!(lab.sh("cat real; ls -A d"), "old\nf\n");
+    lab.module(
+        "lineinfile",
+        json!({"path": "d/f", "line": "new", "unsafe_writes": true}),
+    )
+    .assert_status("changed");
+    assert_eq!(lab.sh("cat real; ls -A d"), "old\nnew\nf\n");
+}
+
+#[test]
+fn owner_mode_acl_and_xattrs_survive() {
+    let lab = lab!();
+    lab.sh(
+        "mkdir d; echo old | tee d/rich >d/bare; chown deploy:plain d/rich; chmod 2750 d/rich
+        setfacl -m u:asker:r d/rich; setfattr -n trusted.note -v kept d/rich
+        setfacl -d -m u:plain:rw d",
+    );
+    let attributes = || lab.sh("stat -c '%a %U %G' d/*; getfacl d/*; getfattr -d -m - d/*");
+    let before = attributes();
+    assert!(before.contains("user:asker:r") && before.contains("kept"));
+    for path in ["d/rich", "d/bare"] {
+        add_line(&lab, path).assert_status("changed");
+        lab.module("copy", json!({"dest": path, "content": "x"}))
+            .assert_status("changed");
+    }
+    assert_eq!(attributes(), before);
+}
+
+#[test]
+fn untouched_lines_stay_byte_for_byte() {
+    let lab = lab!();
+    let around = |line: &[u8]| [b"\xef\xbb\xbfa\r\ncaf\xe9 \xff\r\n\r\n", line, b"no end"].concat();
+    lab.write("f", around(b"port=1\n"));
+    lab.module(
+        "lineinfile",
+        json!({"path": "f", "regexp": "^port=", "line": "port=2"}),
+    )
+    .assert_status("changed");
+    assert_eq!(lab.read_bytes("f"), around(b"port=2\n"));
+}
+
+#[test]
+fn names_need_not_be_utf_8() {
+    let lab = lab!();
+    lab.write(OsStr::from_bytes(b"from/caf\xe9"), b"\xff");
+    for remote in [false, true] {
+        lab.module(
+            "copy",
+            json!({"src": "from/", "dest": "to", "remote_src": remote}),
+        )
+        .assert_status("changed");
+        assert_eq!(lab.read_bytes(OsStr::from_bytes(b"to/caf\xe9")), b"\xff");
+        lab.module("file", json!({"path": "to", "state": "absent"}));
+        assert!(!lab.exists("to"));
+    }
+}
+
+#[test]
+fn a_full_disk_or_a_failed_validation_leaves_the_old_file_and_no_draft() {
+    let lab = lab!();
+    lab.sh("mkdir d; mount -t tmpfs -o size=64k none d; echo old >d/f; head -c 1M /dev/zero >big");
+    for (arguments, message) in [
+        (
+            json!({"src": "big", "dest": "d/f", "backup": true}),
+            "No space left",
+        ),
+        (json!({"src": "big", "dest": "d/new"}), "No space left"),
+        (
+            json!({"content": "bad", "dest": "d/f", "validate": "grep good %s"}),
+            "validate",
+        ),
+    ] {
+        let outcome = lab.module("copy", arguments);
+        outcome.assert_status("failed").assert_says(message);
+        assert_eq!(outcome["changed"], false);
+        assert_eq!(lab.sh("cat d/f; ls -A d"), "old\nf\n");
+    }
+}
+
+#[test]
+fn thirty_edits_at_once_give_thirty_lines() {
+    let lab = lab!();
+    let names = Vec::from_iter((10..40).map(|number| format!("web{number}")));
+    let lines = names.join("\n") + "\n";
+    let edit = |path, line| {
+        Call::new(
+            "lineinfile",
+            json!({"path": path, "line": line, "create": true}),
+        )
+    };
+    let edits = names.iter().map(|name| edit("/srv/work/one", name));
+    for outcome in lab.connect("deploy@web1").call_at_once(edits) {
+        outcome.assert_status("changed");
+    }
+    assert_eq!(lab.sh("sort one"), lines);
+
+    let start = |name| {
+        let arguments = format!("path=/srv/work/many line={name} create=true");
+        lab.wexec(&format!(
+            "run all -i {name}, -u deploy -m lineinfile -a '{arguments}'"
+        ))
+        .spawn()
+    };
+    for running in Vec::from_iter(names.iter().map(start)) {
+        running.wait().assert_code(0);
+    }
+    assert_eq!(lab.sh("sort many"), lines);
+    assert_eq!(lab.logins(), 31);
+}
+
+#[test]
+fn a_secret_is_never_readable_by_others() {
+    let lab = lab!();
+    lab.sh(
+        "mkdir d; head -c 16M /dev/zero >secret; echo old | tee real d/mounted >d/old
+        mount --bind real d/mounted",
+    );
+    let (done, mut seen) = (AtomicBool::new(false), false);
+    let watch = || {
+        while !done.load(Ordering::Relaxed) {
+            for found in fs::read_dir("d")
+                .unwrap()
+                .flat_map(|entry| entry?.metadata())
+            {
+                let holds_secret = found.len() > 4;
+                seen |= holds_secret;
+                assert!(!holds_secret || found.mode() & 0o077 == 0, "{found:?}");
+            }
+            thread::sleep(Duration::from_micros(100));
+        }
+    };
+    let outcomes = thread::scope(|scope| {
+        scope.spawn(|| lab.inside(watch));
+        let copies = scope.spawn(|| {
+            ["d/new", "d/old", "d/mounted"].map(|dest| {
+                let arguments = json!({
+                    "src": "secret", "dest": dest, "mode": "0600", "unsafe_writes": true,
+                    "validate": "sh -c 'find $0 -perm 600 | grep .' %s",
+                });
+                lab.module("copy", arguments)
+            })
+        });
+        let outcomes = copies.join();
+        done.store(true, Ordering::Relaxed);
+        outcomes.unwrap()
+    });
+    for outcome in outcomes {
+        outcome.assert_status("changed");
+    }
+    assert!(seen);
+}
+
+#[test]
+fn a_fifo_or_a_device_is_refused_at_once() {
+    let lab = lab!();
+    lab.sh("mkfifo fifo; mknod zero c 1 5");
+    let mut agent = lab.connect("local");
+    for (path, kind) in [("fifo", "FIFO"), ("zero", "device")] {
+        for (module, arguments) in [
+            ("slurp", json!({"src": path})),
+            ("lineinfile", json!({"path": path, "line": "x"})),
+            ("copy", json!({"dest": path, "content": "x"})),
+            (
+                "copy",
+                json!({"src": path, "dest": "new", "remote_src": true}),
+            ),
+        ] {
+            let outcome = agent.call(Call::new(module, arguments));
+            outcome.assert_status("failed").assert_says(kind);
+        }
+        agent
+            .call(Call::new("stat", json!({"path": path})))
+            .assert_status("ok");
+    }
+    lab.sh("test -p fifo; test -c zero; test ! -e new");
+}
+
+#[test]
+fn slurp_fails_on_a_file_that_no_result_can_hold() {
+    let lab = lab!();
+    for (size, message) in [("128M", "`result`"), ("900M", "too large for a result")] {
+        lab.sh(&format!("truncate -s {size} big"));
+        let outcome = lab.module("slurp", json!({"src": "big"}));
+        outcome.assert_status("failed").assert_says(message);
+        assert!(outcome["content"].is_null());
+    }
+}
+
+#[test]
+fn a_file_is_sent_to_the_controller_once() {
+    let lab = lab!();
+    lab.sh("head -c 3000001 /dev/urandom >theirs");
+    let arguments = json!({"src": "/srv/work/theirs", "dest": "/srv/work/ours"});
+    let send = Call::new(&built::guest("sender"), arguments);
+    let mut agent = lab.connect("deploy@web1");
+    agent
+        .call(send.clone().with("check", true))
+        .assert_status("changed");
+    assert!(!lab.exists("ours"));
+    let sent = agent.call(send.clone());
+    assert_eq!(
+        sent.assert_status("changed")["effects"][0]["effect"],
+        "send"
+    );
+    lab.sh("cmp theirs ours");
+    agent.call(send.clone()).assert_status("ok");
+    lab.sh(": >theirs");
+    agent.call(send).assert_status("changed");
+    assert_eq!(lab.read("ours"), "");
+}
+
+#[test]
+fn a_killed_copy_leaves_the_old_file_or_the_new() {
+    let lab = lab!();
+    let (old, new) = (vec![b'o'; 1 << 20], vec![b'n'; 2 << 20]);
+    lab.write("new", &new);
+    let mut random = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
+    // The agent of `localhost` runs in the controller's process.
+    let copy = || lab.wexec("run localhost -m copy -a 'src=new dest=d/f'");
+    copy().args(["--check"]).run().assert_code(0);
+    lab.write("d/f", &old);
+    let start = Instant::now();
+    copy().run().assert_code(0);
+    let mut until_replaced = start.elapsed();
+    let mut replaced = 0;
+    for round in 0..200 {
+        lab.write("d/f", &old);
+        let running = copy().spawn();
+        let share = 0.7 + f64::from(random.next_u32() % 600) / 1000.0;
+        thread::sleep(until_replaced.mul_f64(share));
+        running.signal(Signal::KILL);
+        running.wait();
+        let found = lab.read_bytes("d/f");
+        assert!(
+            found == old || found == new,
+            "round {round}: {} bytes",
+            found.len()
+        );
+        replaced += u32::from(found == new);
+        // This keeps the kills around the moment of replacement, however busy the machine is.
+        until_replaced = until_replaced.mul_f64(if found == new { 0.9 } else { 1.1 });
+    }
+    assert!((20..=180).contains(&replaced), "{replaced} were replaced");
+    copy().run().assert_code(0);
+    assert!(lab.read_bytes("d/f") == new);
+}
