@@ -1,8 +1,8 @@
 //! The built binary against a real sshd. One test binary, with a file for each topic.
 
+mod approval;
 mod files;
 mod grants;
-mod approval;
 mod harness;
 mod hostile;
 mod interruption;
