@@ -167,7 +167,7 @@ async fn log_in(
     })
 }
 
-/// The same agent and the same wire, on threads of this process.
+/// The same agent and the same wire, with no login.
 fn start_local() -> io::Result<Open> {
     let architecture = std::env::consts::ARCH;
     let folder = private_folder()?.join(format!("{}-{architecture}", *agent_image::ID));

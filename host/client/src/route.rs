@@ -9,7 +9,7 @@ pub struct Route {
 }
 
 impl Route {
-    /// This machine, as this user, within this process.
+    /// This machine, as this user.
     pub fn local() -> Route {
         Route { login: None }
     }

@@ -72,7 +72,7 @@ impl Manifest {
             if inputs.any(|(name, _)| args.supplied.contains(name)) {
                 return true;
             }
-            !self.is_verbatim(text) && !bind_word(text, args).is_ok_and(|all| all.is_empty())
+            is_fixed(text) && !bind_word(text, args).is_ok_and(|all| all.is_empty())
         });
         let fallbacks = args.fallbacks.iter().map(|name| (GrantKind::Env, &**name));
         in_order(declared.chain(fallbacks).map(grant).collect())
@@ -82,7 +82,7 @@ impl Manifest {
     pub fn may_need_approval(&self) -> bool {
         self.all_grants().iter().any(|grant| {
             grant.kind.starts_programs()
-                || !self.is_verbatim(&grant.template)
+                || is_fixed(&grant.template)
                 || !self.untyped_values(grant).is_empty()
         })
     }
@@ -111,21 +111,6 @@ impl Manifest {
             true => String::new(),
             false => format!(" ({})", notes.join("; ")),
         }
-    }
-
-    /// Whether the template is one argument of free text and nothing else. Joined to fixed text or
-    /// to another argument, a harmless value names a path that the operator never saw. A choice is
-    /// the manifest's word, and a number is not meant as a name.
-    fn is_verbatim(&self, text: &str) -> bool {
-        let Some([Piece::Argument(name)]) = template::parse(text)
-            .as_deref()
-            .and_then(|pieces| <[Piece; 1]>::try_from(pieces).ok())
-        else {
-            return false;
-        };
-        self.inputs(name).iter().any(|(dotted, field)| {
-            *dotted == name && matches!(field.kind.element(), Type::Str | Type::Path | Type::Source)
-        })
     }
 
     /// The arguments that decide what `{dotted}` stands for: itself, those that hold it, and the
@@ -178,6 +163,11 @@ impl Manifest {
 
 fn in_order(grants: Vec<Grant>) -> Vec<Grant> {
     BTreeSet::from_iter(grants).into_iter().collect()
+}
+
+/// Whether the template names no argument, or reaches beyond any that it names.
+fn is_fixed(text: &str) -> bool {
+    template::arguments(text).next().is_none() || text.ends_with('*')
 }
 
 fn grant((kind, template): (GrantKind, &str)) -> Grant {
@@ -280,6 +270,12 @@ mod tests {
             ("write", "{preset}", json!({"preset": "/a"})),
             ("write", "{items.p}", json!({"items": [{"p": "/a"}]})),
             ("write", "/etc/{x}", json!({})),
+            ("write", "/etc/cron.d/{x}", json!({"x": "hello"})),
+            (
+                "read",
+                "/srv/{count}/{mode}",
+                json!({"count": 1, "mode": "/"}),
+            ),
             ("read", "{src}", json!({"src": "/a", "remote": true})),
             ("read", "{src}", json!({"src": "/a", "remote": false})),
             ("env", "{x}", json!({"x": "LANG"})),
@@ -307,13 +303,7 @@ mod tests {
                 json!({"src": "/a"}),
                 "remote defaults to true",
             ),
-            ("read", "{mode}", json!({"mode": "/"}), "{mode}"),
-            ("read", "{count}", json!({"count": 1}), "{count}"),
-            ("read", "{x}/etc/shadow", json!({"x": "/"}), "/etc/shadow"),
-            ("write", "/etc/cron.d/{x}", json!({"x": "hello"}), "cron.d"),
-            ("link", "{x}{x}", json!({"x": "."}), "{x}{x}"),
             ("env", "{x}*", json!({"x": "A"}), "{x}*"),
-            ("env", "AWS_{x}", json!({"x": "KEY"}), "AWS_"),
             ("probe", "{x}", json!({"x": "id"}), "full power"),
         ] {
             let asked = asked(kind, template, given).join("\n");

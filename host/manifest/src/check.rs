@@ -150,7 +150,8 @@ impl Checker<'_> {
             match value {
                 Some(value) => {
                     let value = self.value(&field.kind, value, &here)?;
-                    if field.secret {
+                    // A default is there for all to read, and could be chosen to mask the effects.
+                    if field.secret && (here.given || fallback.is_some()) {
                         self.checked.secrets.add_value(&value);
                     }
                     values.insert(field.name.clone(), value);

@@ -90,8 +90,11 @@ impl State {
     pub fn validate(&self, draft: &Path) -> Result<()> {
         for validator in &self.validators {
             let with_draft = |word: String| {
-                let parts: Vec<_> = word.split("%s").map(str::as_bytes).collect();
-                OsString::from_vec(parts.join(draft.as_os_str().as_bytes()))
+                let fill = |text: &str| {
+                    let parts: Vec<_> = text.split("%s").map(str::as_bytes).collect();
+                    parts.join(draft.as_os_str().as_bytes())
+                };
+                OsString::from_vec(word.split("%%").map(fill).collect::<Vec<_>>().join(&b'%'))
             };
             // Split first, so that the path stays one word whatever it holds.
             let argv: Vec<_> = shlex::split(validator)
