@@ -36,9 +36,11 @@ impl Value {
             }
             Self::Text(text) => Json::from(&**text),
             Self::List(items) => items.iter().map(Self::to_json).collect(),
-            Self::Map(map) => (map.iter())
+            Self::Map(_) | Self::Object(_) => (self.as_map().unwrap_or_default().iter())
                 .map(|(key, item)| (key.to_string(), item.to_json()))
                 .collect(),
+            Self::Deferred(text) => text.unresolved(),
+            Self::Omit | Self::Undefined(_) => self.to_string().into(),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The value of a variable or an argument.
 
+use std::any::Any;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::ops::Deref;
@@ -21,6 +22,75 @@ pub enum Value {
     Text(Text),
     List(Arc<Vec<Value>>),
     Map(Arc<Map>),
+    /// Leaves out the argument, entry or item that holds it.
+    Omit,
+    /// Can be passed on and tested for. Using it is an error.
+    Undefined(Arc<Undefined>),
+    /// A mapping whose entries are worked out when they are read, such as `hostvars`.
+    Object(Shared<dyn Object>),
+    /// Text that is worked out when a template first needs it, such as an inline vault.
+    Deferred(Shared<dyn Deferred>),
+}
+
+/// Why there is no value.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Undefined {
+    pub message: String,
+    /// The variable that nobody defined, if that is the cause.
+    pub variable: Option<Arc<str>>,
+    /// The value exists and could not be worked out, so `default` does not stand in for it.
+    pub is_failure: bool,
+}
+
+/// See [`Value::Object`]. Its entries are data: they are not rendered again.
+pub trait Object: Any + Send + Sync {
+    fn get(&self, key: &str) -> Option<Value>;
+    fn keys(&self) -> Vec<Arc<str>>;
+
+    fn contains(&self, key: &str) -> bool {
+        self.get(key).is_some()
+    }
+
+    fn count(&self) -> usize {
+        self.keys().len()
+    }
+}
+
+/// See [`Value::Deferred`].
+pub trait Deferred: Any + Send + Sync {
+    /// Text of [`Origin::User`] is then rendered like any other.
+    fn resolve(&self) -> Result<Text, String>;
+    /// What stands for it where it is listed and not used.
+    fn unresolved(&self) -> serde_json::Value;
+}
+
+/// An `Arc` that equals only itself.
+pub struct Shared<T: ?Sized>(pub Arc<T>);
+
+impl<T: ?Sized> Clone for Shared<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<T: ?Sized> PartialEq for Shared<T> {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl<T: ?Sized> Deref for Shared<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+impl<T: ?Sized> fmt::Debug for Shared<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
+    }
 }
 
 /// Where a text came from, which decides whether it can be a template.
@@ -37,6 +107,7 @@ pub enum Origin {
 pub struct Text {
     chars: Arc<str>,
     origin: Origin,
+    is_template: bool,
 }
 
 /// A key of a [`Map`]. As in Python, `80` and `"80"` are different keys.
@@ -69,13 +140,79 @@ impl Value {
         }
     }
 
-    /// Whether there is a template in the value, at any depth.
+    /// Whether rendering could change the value, at any depth.
     pub fn has_template(&self) -> bool {
         match self {
             Self::Text(text) => text.is_template(),
             Self::List(items) => items.iter().any(Self::has_template),
             Self::Map(map) => map.values().any(Self::has_template),
-            Self::Null | Self::Bool(_) | Self::Int(_) | Self::Float(_) => false,
+            Self::Deferred(_) => true,
+            _ => false,
+        }
+    }
+
+    pub fn undefined(message: impl Into<String>) -> Self {
+        Self::Undefined(Arc::new(Undefined {
+            message: message.into(),
+            variable: None,
+            is_failure: false,
+        }))
+    }
+
+    pub fn object(object: impl Object) -> Self {
+        Self::Object(Shared(Arc::new(object)))
+    }
+
+    pub fn as_list(&self) -> Option<&[Value]> {
+        match self {
+            Self::List(items) => Some(items),
+            _ => None,
+        }
+    }
+
+    /// The entries of a map or an object.
+    pub fn as_map(&self) -> Option<Arc<Map>> {
+        match self {
+            Self::Map(map) => Some(map.clone()),
+            Self::Object(object) => {
+                let entry = |key: Arc<str>| Some((Key::Text(key.clone()), object.get(&key)?));
+                Some(Arc::new(
+                    object.keys().into_iter().filter_map(entry).collect(),
+                ))
+            }
+            _ => None,
+        }
+    }
+
+    /// An entry of a map or an object.
+    pub fn get(&self, key: &str) -> Option<Value> {
+        match self {
+            Self::Map(map) => map.get(key).cloned(),
+            Self::Object(object) => object.get(key),
+            _ => None,
+        }
+    }
+
+    /// Python's name for the type.
+    pub fn type_name(&self) -> &'static str {
+        match self {
+            Self::Null => "NoneType",
+            Self::Bool(_) => "bool",
+            Self::Int(_) => "int",
+            Self::Float(_) => "float",
+            Self::Text(_) | Self::Deferred(_) => "str",
+            Self::List(_) => "list",
+            Self::Map(_) | Self::Object(_) => "dict",
+            Self::Omit => "_OmitType",
+            Self::Undefined(_) => "UndefinedMarker",
+        }
+    }
+
+    /// Python's `repr(value)`.
+    pub fn repr(&self) -> String {
+        match self {
+            Self::Text(text) => wexec_manifest::repr(&(**text).into()),
+            other => other.to_string(),
         }
     }
 }
@@ -86,7 +223,28 @@ impl fmt::Display for Value {
         match self {
             Self::Text(text) => f.write_str(text),
             Self::Float(float) => f.write_str(&wexec_manifest::float_repr(*float)),
-            other => f.write_str(&wexec_manifest::text(&other.to_json())),
+            Self::Null => f.write_str("None"),
+            Self::Bool(switch) => f.write_str(if *switch { "True" } else { "False" }),
+            Self::Int(int) => int.fmt(f),
+            Self::List(items) => {
+                let items: Vec<_> = items.iter().map(Self::repr).collect();
+                write!(f, "[{}]", items.join(", "))
+            }
+            Self::Map(_) | Self::Object(_) => {
+                let entry = |(key, item): (&Key, &Value)| {
+                    format!("{}: {}", Self::from(key.clone()).repr(), item.repr())
+                };
+                let entries: Vec<_> = self
+                    .as_map()
+                    .unwrap_or_default()
+                    .iter()
+                    .map(entry)
+                    .collect();
+                write!(f, "{{{}}}", entries.join(", "))
+            }
+            Self::Omit => f.write_str("<<Omit>>"),
+            Self::Undefined(why) => write!(f, "<< {} >>", why.message),
+            Self::Deferred(text) => text.unresolved().fmt(f),
         }
     }
 }
@@ -94,6 +252,53 @@ impl fmt::Display for Value {
 impl From<Vec<Value>> for Value {
     fn from(items: Vec<Value>) -> Self {
         Self::List(Arc::new(items))
+    }
+}
+
+/// Text that is data.
+impl From<&str> for Value {
+    fn from(chars: &str) -> Self {
+        Self::Text(Text::data(chars))
+    }
+}
+
+impl From<String> for Value {
+    fn from(chars: String) -> Self {
+        Self::Text(Text::data(chars))
+    }
+}
+
+impl From<Arc<str>> for Value {
+    fn from(chars: Arc<str>) -> Self {
+        Self::Text(Text::data(chars))
+    }
+}
+
+impl From<bool> for Value {
+    fn from(switch: bool) -> Self {
+        Self::Bool(switch)
+    }
+}
+
+impl From<usize> for Value {
+    fn from(count: usize) -> Self {
+        Self::Int(count as i128)
+    }
+}
+
+impl From<Key> for Value {
+    fn from(key: Key) -> Self {
+        match key {
+            Key::Text(name) => name.into(),
+            Key::Int(int) => Self::Int(int),
+            Key::Bool(switch) => Self::Bool(switch),
+        }
+    }
+}
+
+impl<T: Into<Value>> FromIterator<T> for Value {
+    fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
+        Self::List(Arc::new(items.into_iter().map(Into::into).collect()))
     }
 }
 
@@ -105,8 +310,28 @@ impl From<Map> for Value {
 
 impl Text {
     pub fn new(chars: &str, origin: Origin) -> Self {
-        let chars = chars.into();
-        Self { chars, origin }
+        // `${#name}` is shell, so a comment counts only when it is closed.
+        let has_comment = || (chars.split_once("{#")).is_some_and(|(_, rest)| rest.contains("#}"));
+        let has_markup = || {
+            chars.contains('{') && (chars.contains("{{") || chars.contains("{%") || has_comment())
+        };
+        Self {
+            chars: chars.into(),
+            origin,
+            is_template: origin == Origin::User && has_markup(),
+        }
+    }
+
+    pub fn data(chars: impl Into<Arc<str>>) -> Self {
+        Self {
+            chars: chars.into(),
+            origin: Origin::Data,
+            is_template: false,
+        }
+    }
+
+    pub fn shared(&self) -> &Arc<str> {
+        &self.chars
     }
 
     pub fn origin(&self) -> Origin {
@@ -115,9 +340,7 @@ impl Text {
 
     /// Whether the user wrote this text and it holds Jinja markup.
     pub fn is_template(&self) -> bool {
-        // `${#name}` is shell, so a comment counts only when it is closed.
-        let has_comment = || (self.split_once("{#")).is_some_and(|(_, rest)| rest.contains("#}"));
-        self.origin == Origin::User && (self.contains("{{") || self.contains("{%") || has_comment())
+        self.is_template
     }
 }
 
@@ -132,6 +355,20 @@ impl Deref for Text {
 impl PartialEq for Text {
     fn eq(&self, other: &Self) -> bool {
         self.chars == other.chars
+    }
+}
+
+impl Key {
+    /// `None` for a value that cannot be a key.
+    pub fn of(value: &Value) -> Option<Self> {
+        match value {
+            Value::Text(text) => Some(Self::Text(text.chars.clone())),
+            Value::Int(int) => Some(Self::Int(*int)),
+            Value::Bool(switch) => Some(Self::Bool(*switch)),
+            Value::Float(float) if float.fract() == 0.0 => Some(Self::Int(*float as i128)),
+            Value::Float(_) | Value::Null => Some(value.to_string().as_str().into()),
+            _ => None,
+        }
     }
 }
 

@@ -1,0 +1,307 @@
+//! One rendering: its scopes, and what filters and lookups may ask of it.
+
+use std::cell::Cell;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::lower::Dialect;
+use super::settle::Memory;
+use super::statement::{Inheritance, Output};
+use super::syntax::{Lacking, Name};
+use super::{Args, Error, FileSyntax, Result, Templar, Variable, Variables, library, ops};
+use crate::{Text, Undefined, Value};
+
+/// Templates, macros and includes within each other.
+const MOST_NESTING: usize = 60;
+
+thread_local! {
+    /// Counted for the thread, since `hostvars` renders in a context of its own. It stays past the
+    /// limit until the outermost template ends, so that no other branch starts the same descent.
+    static NESTING: Cell<(usize, bool)> = const { Cell::new((0, false)) };
+}
+
+/// A value as the evaluator holds it.
+#[derive(Clone)]
+pub(super) struct Operand {
+    pub value: Value,
+    /// Whether it may hold templates, or containers that this rendering may change.
+    pub is_unsettled: bool,
+}
+
+impl Operand {
+    pub fn unsettled(value: Value) -> Operand {
+        Operand {
+            value,
+            is_unsettled: true,
+        }
+    }
+
+    /// A part of this operand.
+    pub fn part(&self, value: Value) -> Operand {
+        Operand {
+            value,
+            is_unsettled: self.is_unsettled,
+        }
+    }
+}
+
+impl<T: Into<Value>> From<T> for Operand {
+    fn from(value: T) -> Operand {
+        Operand {
+            value: value.into(),
+            is_unsettled: false,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Frame {
+    pub names: Vec<(Name, Operand)>,
+    parent: Option<usize>,
+}
+
+/// The template file that is being rendered.
+#[derive(Clone)]
+pub(super) struct File {
+    pub path: Arc<Path>,
+    pub source: Arc<str>,
+    pub syntax: Arc<FileSyntax>,
+}
+
+pub struct Context<'a> {
+    pub(super) templar: &'a Templar,
+    variables: &'a dyn Variables,
+    pub(super) frames: Vec<Frame>,
+    pub(super) frame: Option<usize>,
+    /// Frames up to here may be used by a macro after their end.
+    pub(super) kept_frames: usize,
+    pub(super) memory: Memory,
+    pub(super) inheritance: Inheritance,
+    pub(super) file: Option<File>,
+    /// Whether the error that is on its way out has been given its line.
+    pub(super) is_error_placed: bool,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(templar: &'a Templar, variables: &'a dyn Variables) -> Context<'a> {
+        Context {
+            templar,
+            variables,
+            frames: Vec::new(),
+            frame: None,
+            kept_frames: 0,
+            memory: Memory::default(),
+            inheritance: Inheritance::default(),
+            file: None,
+            is_error_placed: false,
+        }
+    }
+
+    pub fn templar(&self) -> &'a Templar {
+        self.templar
+    }
+
+    pub fn variables(&self) -> &'a dyn Variables {
+        self.variables
+    }
+
+    /// A variable's rendered value, in which parts that fail are left as [`Value::Undefined`].
+    pub fn variable(&mut self, name: &str) -> Option<Value> {
+        let operand = self.outer(name)?;
+        Some(self.settle(operand).unwrap_or_else(Value::from))
+    }
+
+    /// The folders in which files are looked for.
+    pub fn search_path(&mut self) -> Vec<PathBuf> {
+        let folders = self
+            .variable("ansible_search_path")
+            .or_else(|| Some(self.variable("playbook_dir").into_iter().collect()));
+        let folders = folders
+            .iter()
+            .flat_map(|folders| folders.as_list().unwrap_or_default());
+        let folders: Vec<PathBuf> = folders
+            .filter_map(Value::as_str)
+            .map(PathBuf::from)
+            .collect();
+        if folders.is_empty() {
+            vec![".".into()]
+        } else {
+            folders
+        }
+    }
+
+    /// A filter whose input or argument is undefined gives that, unless it is meant for it.
+    pub fn filter(&mut self, name: &str, input: Value, args: Args) -> Result<Value> {
+        let filter = library::filter(name).ok_or_else(|| lacking("filter", name))?;
+        let undefined = std::iter::once(&input)
+            .chain(args.values())
+            .find(|value| matches!(value, Value::Undefined(_)));
+        match undefined {
+            Some(undefined) if !library::filter_takes_undefined(name) => Ok(undefined.clone()),
+            _ => filter(self, input, args)
+                .map_err(|error| error.within(format_args!("the filter '{name}' failed"))),
+        }
+    }
+
+    pub fn test(&mut self, name: &str, input: Value, args: Args) -> Result<bool> {
+        let test = library::test(name).ok_or_else(|| lacking("test", name))?;
+        if !library::test_takes_undefined(name) {
+            std::iter::once(&input)
+                .chain(args.values())
+                .try_for_each(|value| value.clone().defined().map(drop))?;
+        }
+        test(self, input, args)
+            .map_err(|error| error.within(format_args!("the test '{name}' failed")))
+    }
+
+    /// The items that a lookup finds for the terms in `args`.
+    pub fn lookup(&mut self, name: &str, args: Args) -> Result<Vec<Value>> {
+        let lookup = library::lookup(name).ok_or_else(|| lacking("lookup", name))?;
+        lookup(self, args).map_err(|error| error.within(format_args!("the lookup '{name}' failed")))
+    }
+
+    /// Renders the templates in a value, leaving parts that fail as [`Value::Undefined`].
+    pub fn render_leniently(&mut self, value: &Value) -> Result<Value> {
+        self.settle(Operand::unsettled(value.clone()))
+    }
+
+    pub(super) fn finish(&mut self, operand: Operand) -> Result<Value> {
+        ops::plain(&self.settle(operand)?)
+    }
+
+    pub(super) fn evaluate(&mut self, expression: &str) -> Result<Value> {
+        let program = self.templar.program(expression, &Dialect::Expression)?;
+        match &program.body[0].action {
+            super::syntax::Action::Emit(expr) => self.value_of(expr),
+            _ => unreachable!("an expression is lowered to one `Emit`"),
+        }
+    }
+
+    /// A template that gives one value keeps its type.
+    pub(super) fn render_text(&mut self, text: &Text) -> Result<Value> {
+        let program = self.templar.program(text, &Dialect::Inline)?;
+        let outer = (self.file.take(), std::mem::take(&mut self.inheritance));
+        let mut output = Output::default();
+        let rendered = self.nested(None, |cx| cx.run_program(&program, &mut output));
+        (self.file, self.inheritance) = outer;
+        rendered?;
+        Ok(match output.into_value() {
+            Value::Text(result) if text.ends_with('\n') => {
+                with_final_newlines((*result).to_owned(), text, "\n").into()
+            }
+            other => other,
+        })
+    }
+
+    pub fn render_file(
+        &mut self,
+        path: &Path,
+        source: &str,
+        syntax: &FileSyntax,
+    ) -> Result<String> {
+        let mut output = Output::default();
+        let newline = self.in_file(path, source, syntax, None, |cx, program| {
+            cx.run_program(program, &mut output)?;
+            Ok(cx
+                .file
+                .as_ref()
+                .map(|file| file.syntax.newline.clone())
+                .unwrap_or_default())
+        })?;
+        Ok(with_final_newlines(output.into_text()?, source, &newline))
+    }
+
+    /// A name of the template's own, or else a variable.
+    pub(super) fn name(&mut self, name: &Name) -> Option<Operand> {
+        let mut next = self.frame;
+        while let Some(frame) = next.and_then(|index| self.frames.get(index)) {
+            if let Some((_, operand)) = frame.names.iter().find(|(known, _)| known == name) {
+                return Some(operand.clone());
+            }
+            next = frame.parent;
+        }
+        self.outer(name)
+    }
+
+    fn outer(&self, name: &str) -> Option<Operand> {
+        match self.variables.get(name) {
+            Some(Variable::Written(value)) => Some(Operand::unsettled(value)),
+            Some(Variable::Data(value)) => Some(value.into()),
+            None => (name == "omit").then(|| Value::Omit.into()),
+        }
+    }
+
+    pub(super) fn define(&mut self, name: &Name, operand: Operand) {
+        if let Some(frame) = self.frame.and_then(|index| self.frames.get_mut(index)) {
+            frame.names.retain(|(known, _)| known != name);
+            frame.names.push((name.clone(), operand));
+        }
+    }
+
+    /// Runs `work` in a new frame that sees the names of `parent`.
+    pub(super) fn scoped<T>(
+        &mut self,
+        parent: Option<usize>,
+        work: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let index = self.frames.len();
+        self.frames.push(Frame {
+            names: Vec::new(),
+            parent,
+        });
+        let outer = self.frame.replace(index);
+        let result = work(self);
+        self.frame = outer;
+        self.frames.truncate(index.max(self.kept_frames));
+        result
+    }
+
+    /// As `scoped`, for work that could lead back to itself.
+    pub(super) fn nested<T>(
+        &mut self,
+        parent: Option<usize>,
+        work: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let (depth, has_overflowed) = NESTING.get();
+        if has_overflowed || depth == MOST_NESTING {
+            NESTING.set((depth, true));
+            return Err(Error::new(format!(
+                "templates are nested more than {MOST_NESTING} deep; one of them probably uses itself"
+            )));
+        }
+        NESTING.set((depth + 1, false));
+        let result = self.scoped(parent, work);
+        NESTING.set((depth, depth > 0 && NESTING.get().1));
+        result
+    }
+}
+
+pub(super) fn undefined_variable(name: &Name) -> Value {
+    let message = format!("'{name}' is undefined");
+    Value::Undefined(Arc::new(Undefined {
+        message,
+        variable: Some(name.clone()),
+        is_failure: false,
+    }))
+}
+
+fn lacking(kind: &'static str, name: &str) -> Error {
+    Error::new(
+        Lacking {
+            kind,
+            name: name.to_owned(),
+        }
+        .to_string(),
+    )
+}
+
+/// Jinja drops a final newline, and Ansible puts back as many as the source ends with.
+fn with_final_newlines(mut text: String, source: &str, newline: &str) -> String {
+    let count = |text: &str| {
+        text[text.trim_end_matches(['\r', '\n']).len()..]
+            .replace("\r\n", "\n")
+            .len()
+    };
+    text += &newline.repeat(count(source).saturating_sub(count(&text)));
+    text
+}

@@ -1,0 +1,563 @@
+//! From minijinja's syntax tree to ours.
+
+use std::sync::Arc;
+
+use minijinja::machinery::{self, ast};
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::ValueKind;
+
+use super::ops::Operator;
+use super::syntax::{Action, Argument, Body, Expr, Lacking, Loop, Macro, Name, Program, Statement};
+use super::{Error, Result, library};
+use crate::escapes::{Octal, decode};
+use crate::{Value, ini_value};
+
+/// Stands for a backslash while minijinja reads the source, since its escapes are not Python's
+/// and Ansible often wants none. Unicode reserves this character for such internal use.
+const BACKSLASH: char = '\u{fdd0}';
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Dialect {
+    /// A value in a playbook. Between `{{` and `}}`, a backslash is only a backslash.
+    Inline,
+    /// A condition, with no braces.
+    Expression,
+    File(Box<FileSyntax>),
+}
+
+/// The settings of the `template` module, and of a `#jinja2:` header.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct FileSyntax {
+    block: [String; 2],
+    variable: [String; 2],
+    comment: [String; 2],
+    line_statement: String,
+    line_comment: String,
+    trim_blocks: bool,
+    lstrip_blocks: bool,
+    pub(super) newline: String,
+}
+
+impl Default for FileSyntax {
+    fn default() -> FileSyntax {
+        FileSyntax {
+            block: ["{%", "%}"].map(String::from),
+            variable: ["{{", "}}"].map(String::from),
+            comment: ["{#", "#}"].map(String::from),
+            line_statement: String::new(),
+            line_comment: String::new(),
+            trim_blocks: true,
+            lstrip_blocks: false,
+            newline: "\n".to_owned(),
+        }
+    }
+}
+
+impl FileSyntax {
+    /// Returns false if no setting has this name, such as `trim_blocks` or `block_start_string`.
+    pub fn set(&mut self, name: &str, value: &Value) -> Result<bool> {
+        let switch = || {
+            value
+                .as_switch()
+                .ok_or_else(|| Error::new(format!("{name} must be true or false")))
+        };
+        let text = value.to_string();
+        match name {
+            "block_start_string" => self.block[0] = text,
+            "block_end_string" => self.block[1] = text,
+            "variable_start_string" => self.variable[0] = text,
+            "variable_end_string" => self.variable[1] = text,
+            "comment_start_string" => self.comment[0] = text,
+            "comment_end_string" => self.comment[1] = text,
+            "line_statement_prefix" => self.line_statement = text,
+            "line_comment_prefix" => self.line_comment = text,
+            "trim_blocks" => self.trim_blocks = switch()?,
+            "lstrip_blocks" => self.lstrip_blocks = switch()?,
+            // Ansible keeps the final newline either way.
+            "keep_trailing_newline" => drop(switch()?),
+            "newline_sequence" => {
+                self.newline = decode(&text, Octal::Keep);
+                if !matches!(&*self.newline, "\n" | "\r" | "\r\n") {
+                    return Err(Error::new(r"newline_sequence must be \n, \r or \r\n"));
+                }
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    /// Applies a first line such as `#jinja2: lstrip_blocks: True`, and returns the rest.
+    pub(super) fn with_header<'a>(&self, source: &'a str) -> Result<(FileSyntax, &'a str)> {
+        let mut syntax = self.clone();
+        let Some(rest) = source
+            .trim_start_matches('\u{feff}')
+            .strip_prefix("#jinja2:")
+        else {
+            return Ok((syntax, source));
+        };
+        let (header, body) = rest.split_once('\n').unwrap_or((rest, ""));
+        for pair in header.split(',').filter(|pair| !pair.trim().is_empty()) {
+            let (name, value) = pair.split_once(':').unwrap_or((pair, ""));
+            if !syntax.set(name.trim(), &ini_value(value.trim()))? {
+                return Err(Error::new(format!(
+                    "the #jinja2: header has no setting '{}'",
+                    name.trim()
+                )));
+            }
+        }
+        Ok((syntax, body))
+    }
+
+    fn config(&self) -> std::result::Result<SyntaxConfig, minijinja::Error> {
+        let mut builder = SyntaxConfig::builder();
+        builder
+            .block_delimiters(self.block[0].clone(), self.block[1].clone())
+            .variable_delimiters(self.variable[0].clone(), self.variable[1].clone())
+            .comment_delimiters(self.comment[0].clone(), self.comment[1].clone())
+            .line_statement_prefix(self.line_statement.clone())
+            .line_comment_prefix(self.line_comment.clone())
+            .trim_blocks(self.trim_blocks)
+            .lstrip_blocks(self.lstrip_blocks)
+            .build()
+    }
+}
+
+pub fn parse(source: &str, dialect: &Dialect) -> Result<Program> {
+    let default = FileSyntax::default();
+    let syntax = match dialect {
+        Dialect::File(syntax) => syntax,
+        _ => &default,
+    };
+    let mut lowering = Lowering {
+        dialect,
+        newline: &syntax.newline,
+        keeps_backslashes: false,
+        trusts_text: *dialect == Dialect::Expression,
+        blocks: Vec::new(),
+        lacking: Vec::new(),
+    };
+    let source = hide_backslashes(&source.replace("\r\n", "\n").replace('\r', "\n"));
+    let body = match dialect {
+        Dialect::Expression => machinery::parse_expr(&source).map(|expr| {
+            Body::from([Statement {
+                line: 1,
+                action: Action::Emit(lowering.expr(&expr)),
+            }])
+        }),
+        _ => syntax
+            .config()
+            .and_then(|config| machinery::parse(&source, "", config))
+            .map(|root| lowering.body(&[root])),
+    };
+    let body = body.map_err(|error| {
+        let line = error
+            .line()
+            .filter(|_| source.trim_end().contains('\n'))
+            .map(|line| format!(" at line {line}"));
+        let what = error
+            .detail()
+            .map_or_else(|| error.kind().to_string(), str::to_owned);
+        let advice = match dialect {
+            Dialect::Expression if source.contains("{{") => {
+                "; a condition is an expression already, so leave out the braces"
+            }
+            _ => "",
+        };
+        Error::new(format!(
+            "syntax error in template{}: {what}{advice}",
+            line.unwrap_or_default()
+        ))
+    })?;
+    Ok(Program {
+        body,
+        blocks: lowering.blocks,
+        lacking: lowering.lacking,
+    })
+}
+
+/// An escaped quote keeps a real backslash as well, so that it still does not end its string.
+fn hide_backslashes(source: &str) -> String {
+    let mut hidden = String::with_capacity(source.len());
+    let mut is_escaped = false;
+    for c in source.chars() {
+        match c {
+            '\\' => hidden.push(BACKSLASH),
+            '\'' | '"' if is_escaped => hidden.extend(['\\', c]),
+            c => hidden.push(c),
+        }
+        is_escaped = c == '\\' && !is_escaped;
+    }
+    hidden
+}
+
+struct Lowering<'a> {
+    dialect: &'a Dialect,
+    newline: &'a str,
+    keeps_backslashes: bool,
+    /// In conditions and in the terms of a lookup, quoted text may hold templates.
+    trusts_text: bool,
+    blocks: Vec<(Name, Body)>,
+    lacking: Vec<Lacking>,
+}
+
+impl Lowering<'_> {
+    fn body(&mut self, statements: &[ast::Stmt]) -> Body {
+        let mut lowered = Vec::new();
+        statements
+            .iter()
+            .for_each(|statement| self.statement(statement, &mut lowered));
+        lowered.into()
+    }
+
+    fn statement(&mut self, statement: &ast::Stmt, out: &mut Vec<Statement>) {
+        use ast::Stmt;
+        let (span, action) = match statement {
+            Stmt::Template(root) => {
+                return root
+                    .children
+                    .iter()
+                    .for_each(|child| self.statement(child, out));
+            }
+            Stmt::AutoEscape(s) => {
+                return s.body.iter().for_each(|child| self.statement(child, out));
+            }
+            Stmt::EmitRaw(s) if s.raw.is_empty() => return,
+            Stmt::EmitRaw(s) => {
+                let text = s
+                    .raw
+                    .replace('\\', "")
+                    .replace(BACKSLASH, "\\")
+                    .replace('\n', self.newline);
+                (s.span(), Action::Text(text.into()))
+            }
+            Stmt::EmitExpr(s) => {
+                self.keeps_backslashes = *self.dialect == Dialect::Inline;
+                let expr = self.expr(&s.expr);
+                self.keeps_backslashes = false;
+                (s.span(), Action::Emit(expr))
+            }
+            Stmt::ForLoop(s) => {
+                let lowered = Loop {
+                    target: self.expr(&s.target),
+                    items: self.expr(&s.iter),
+                    filter: s.filter_expr.as_ref().map(|filter| self.expr(filter)),
+                    is_recursive: s.recursive,
+                    body: self.body(&s.body),
+                    otherwise: self.body(&s.else_body),
+                };
+                (s.span(), Action::For(Arc::new(lowered)))
+            }
+            Stmt::IfCond(s) => (
+                s.span(),
+                Action::If(
+                    self.expr(&s.expr),
+                    self.body(&s.true_body),
+                    self.body(&s.false_body),
+                ),
+            ),
+            Stmt::WithBlock(s) => {
+                let pairs = s
+                    .assignments
+                    .iter()
+                    .map(|(target, value)| (self.expr(target), self.expr(value)))
+                    .collect();
+                (s.span(), Action::With(pairs, self.body(&s.body)))
+            }
+            Stmt::Set(s) => (
+                s.span(),
+                Action::Set(self.expr(&s.target), self.expr(&s.expr)),
+            ),
+            Stmt::SetBlock(s) => (
+                s.span(),
+                Action::Set(
+                    self.expr(&s.target),
+                    self.filtered(s.filter.as_ref(), &s.body),
+                ),
+            ),
+            Stmt::FilterBlock(s) => (
+                s.span(),
+                Action::Emit(self.filtered(Some(&s.filter), &s.body)),
+            ),
+            Stmt::Block(s) => {
+                let body = self.body(&s.body);
+                self.blocks.push((s.name.into(), body));
+                (s.span(), Action::Block(s.name.into()))
+            }
+            Stmt::Import(s) => (
+                s.span(),
+                Action::Set(self.expr(&s.name), Expr::Import(self.expr(&s.expr).into())),
+            ),
+            Stmt::FromImport(s) => {
+                let (line, module) = (s.span().start_line as usize, || {
+                    Expr::Variable("(import)".into())
+                });
+                out.push(Statement {
+                    line,
+                    action: Action::Set(module(), Expr::Import(self.expr(&s.expr).into())),
+                });
+                for (name, alias) in &s.names {
+                    let value = Expr::Item([module(), Expr::Constant(name_of(name).into())].into());
+                    out.push(Statement {
+                        line,
+                        action: Action::Set(self.expr(alias.as_ref().unwrap_or(name)), value),
+                    });
+                }
+                return;
+            }
+            Stmt::Extends(s) => (s.span(), Action::Extends(self.expr(&s.name))),
+            Stmt::Include(s) => (
+                s.span(),
+                Action::Include {
+                    name: self.expr(&s.name),
+                    ignore_missing: s.ignore_missing,
+                },
+            ),
+            Stmt::Macro(s) => (
+                s.span(),
+                Action::Set(Expr::Variable(s.name.into()), self.definition(s)),
+            ),
+            Stmt::CallBlock(s) => {
+                let caller = Argument::Named("caller".into(), self.definition(&s.macro_decl));
+                (s.span(), Action::Emit(self.call(&s.call, Some(caller))))
+            }
+            Stmt::Do(s) => (s.span(), Action::Do(self.call(&s.call, None))),
+            Stmt::Continue(s) => (s.span(), Action::Continue),
+            Stmt::Break(s) => (s.span(), Action::Break),
+        };
+        out.push(Statement {
+            line: span.start_line as usize,
+            action,
+        });
+    }
+
+    /// A body under a chain of filters, whose innermost has no input of its own.
+    fn filtered(&mut self, filter: Option<&ast::Expr>, body: &[ast::Stmt]) -> Expr {
+        match filter {
+            Some(ast::Expr::Filter(filter)) => {
+                let input = self.filtered(filter.expr.as_ref(), body);
+                self.filter(filter, input)
+            }
+            _ => Expr::Capture(self.body(body)),
+        }
+    }
+
+    fn definition(&mut self, definition: &ast::Macro) -> Expr {
+        let without_default = definition.args.len() - definition.defaults.len();
+        let defaults =
+            std::iter::repeat_n(None, without_default).chain(definition.defaults.iter().map(Some));
+        let parameter = |(name, default): (_, Option<_>)| {
+            (name_of(name), default.map(|default| self.expr(default)))
+        };
+        let parameters = definition
+            .args
+            .iter()
+            .zip(defaults)
+            .map(parameter)
+            .collect();
+        Expr::Macro(Arc::new(Macro {
+            name: definition.name.into(),
+            parameters,
+            body: self.body(&definition.body),
+        }))
+    }
+
+    fn expr(&mut self, expr: &ast::Expr) -> Expr {
+        match expr {
+            ast::Expr::Var(e) => Expr::Variable(e.id.into()),
+            ast::Expr::Const(e) => Expr::Constant(self.constant(&e.value)),
+            ast::Expr::List(e) => Expr::List(e.items.iter().map(|item| self.expr(item)).collect()),
+            ast::Expr::Tuple(e) => Expr::List(e.items.iter().map(|item| self.expr(item)).collect()),
+            ast::Expr::Map(e) => Expr::Map(
+                e.keys
+                    .iter()
+                    .zip(&e.values)
+                    .map(|(key, value)| (self.expr(key), self.expr(value)))
+                    .collect(),
+            ),
+            ast::Expr::GetAttr(e) => postfix(self.expr(&e.expr), |value| {
+                Expr::Item([value, Expr::Constant(e.name.into())].into())
+            }),
+            ast::Expr::GetItem(e) => postfix(self.expr(&e.expr), |value| {
+                Expr::Item([value, self.expr(&e.subscript_expr)].into())
+            }),
+            ast::Expr::Slice(e) => {
+                let [start, stop, step] =
+                    [&e.start, &e.stop, &e.step].map(|part| self.or(part.as_ref(), Value::Null));
+                Expr::Slice([self.expr(&e.expr), start, stop, step].into())
+            }
+            ast::Expr::UnaryOp(e) => match e.op {
+                ast::UnaryOpKind::Not => Expr::Not(self.expr(&e.expr).into()),
+                ast::UnaryOpKind::Neg => Expr::Negative(self.expr(&e.expr).into()),
+            },
+            ast::Expr::BinOp(e) => binary(&e.op, self.expr(&e.left), self.expr(&e.right)),
+            ast::Expr::Compare(e) => {
+                let links = e
+                    .ops
+                    .iter()
+                    .map(|link| (comparison(&link.op), self.expr(&link.expr)))
+                    .collect();
+                Expr::Operation(self.expr(&e.expr).into(), links)
+            }
+            ast::Expr::IfExpr(e) => {
+                let otherwise = self.or(e.false_expr.as_ref(), "".into());
+                Expr::If([self.expr(&e.test_expr), self.expr(&e.true_expr), otherwise].into())
+            }
+            ast::Expr::Filter(e) => {
+                let input = self.or(e.expr.as_ref(), Value::Null);
+                self.filter(e, input)
+            }
+            ast::Expr::Test(e) => {
+                self.require("test", e.name);
+                Expr::Test(
+                    e.name.into(),
+                    self.expr(&e.expr).into(),
+                    self.arguments(&e.args),
+                )
+            }
+            ast::Expr::Call(e) => self.call(e, None),
+        }
+    }
+
+    fn or(&mut self, expr: Option<&ast::Expr>, absent: Value) -> Expr {
+        expr.map_or(Expr::Constant(absent), |expr| self.expr(expr))
+    }
+
+    fn filter(&mut self, filter: &ast::Filter, input: Expr) -> Expr {
+        self.require("filter", filter.name);
+        let arguments = self.arguments(&filter.args);
+        match filter.name {
+            "map" => self.require_named("filter", arguments.first()),
+            "select" | "reject" => self.require_named("test", arguments.first()),
+            "selectattr" | "rejectattr" => self.require_named("test", arguments.get(1)),
+            _ => {}
+        }
+        Expr::Filter(filter.name.into(), input.into(), arguments)
+    }
+
+    fn call(&mut self, call: &ast::Call, extra: Option<Argument>) -> Expr {
+        let is_lookup = matches!(&call.expr, ast::Expr::Var(name) if matches!(name.id, "lookup" | "query" | "q"));
+        let trusted_before = self.trusts_text;
+        self.trusts_text |= is_lookup;
+        let mut arguments = self.arguments(&call.args);
+        self.trusts_text = trusted_before;
+        arguments.extend(extra);
+        if is_lookup {
+            self.require_named("lookup", arguments.first());
+        }
+        match &call.expr {
+            ast::Expr::GetAttr(e) => postfix(self.expr(&e.expr), |value| {
+                Expr::Method(value.into(), e.name.into(), arguments)
+            }),
+            callee => postfix(self.expr(callee), |value| {
+                Expr::Call(value.into(), arguments)
+            }),
+        }
+    }
+
+    fn arguments(&mut self, arguments: &[ast::CallArg]) -> Vec<Argument> {
+        let lower = |argument: &ast::CallArg| match argument {
+            ast::CallArg::Pos(value) => Argument::Positional(self.expr(value)),
+            ast::CallArg::Kwarg(name, value) => Argument::Named((*name).into(), self.expr(value)),
+            ast::CallArg::PosSplat(value) => Argument::Spread(self.expr(value)),
+            ast::CallArg::KwargSplat(value) => Argument::SpreadNamed(self.expr(value)),
+        };
+        arguments.iter().map(lower).collect()
+    }
+
+    fn constant(&self, value: &minijinja::Value) -> Value {
+        match value.kind() {
+            ValueKind::Bool => value.is_true().into(),
+            ValueKind::Number if value.is_integer() => {
+                i128::try_from(value.clone()).map_or(Value::Null, Value::Int)
+            }
+            ValueKind::Number => f64::try_from(value.clone()).map_or(Value::Null, Value::Float),
+            ValueKind::String => {
+                let written = value.as_str().unwrap_or_default().replace(BACKSLASH, "\\");
+                let text = if self.keeps_backslashes {
+                    written
+                } else {
+                    decode(&written, Octal::Decode)
+                };
+                if self.trusts_text {
+                    Value::user_text(&text)
+                } else {
+                    text.into()
+                }
+            }
+            _ => Value::Null,
+        }
+    }
+
+    fn require(&mut self, kind: &'static str, name: &str) {
+        let is_known = match kind {
+            "filter" => library::filter(name).is_some(),
+            "test" => library::test(name).is_some(),
+            _ => library::lookup(name).is_some(),
+        };
+        if !is_known {
+            self.lacking.push(Lacking {
+                kind,
+                name: name.to_owned(),
+            });
+        }
+    }
+
+    fn require_named(&mut self, kind: &'static str, argument: Option<&Argument>) {
+        if let Some(Argument::Positional(Expr::Constant(Value::Text(name)))) = argument {
+            self.require(kind, name);
+        }
+    }
+}
+
+fn name_of(expr: &ast::Expr) -> Name {
+    match expr {
+        ast::Expr::Var(name) => name.id.into(),
+        _ => Name::default(),
+    }
+}
+
+/// minijinja reads `-a.b` as `(-a).b`.
+fn postfix(value: Expr, apply: impl FnOnce(Expr) -> Expr) -> Expr {
+    match value {
+        Expr::Negative(inner) => Expr::Negative(apply(*inner).into()),
+        other => apply(other),
+    }
+}
+
+fn binary(kind: &ast::BinOpKind, left: Expr, right: Expr) -> Expr {
+    use ast::BinOpKind as Kind;
+    let operator = match kind {
+        Kind::ScAnd => return Expr::And([left, right].into()),
+        Kind::ScOr => return Expr::Or([left, right].into()),
+        Kind::Eq => Operator::Equal,
+        Kind::Ne => Operator::NotEqual,
+        Kind::Lt => Operator::Less,
+        Kind::Lte => Operator::AtMost,
+        Kind::Gt => Operator::Greater,
+        Kind::Gte => Operator::AtLeast,
+        Kind::In => Operator::In,
+        Kind::Add => Operator::Add,
+        Kind::Sub => Operator::Subtract,
+        Kind::Mul => Operator::Multiply,
+        Kind::Div => Operator::Divide,
+        Kind::FloorDiv => Operator::FloorDivide,
+        Kind::Rem => Operator::Remainder,
+        Kind::Pow => Operator::Power,
+        Kind::Concat => Operator::Concatenate,
+    };
+    Expr::Operation(left.into(), vec![(operator, right)])
+}
+
+fn comparison(kind: &ast::CompareOpKind) -> Operator {
+    use ast::CompareOpKind as Kind;
+    match kind {
+        Kind::Eq => Operator::Equal,
+        Kind::Ne => Operator::NotEqual,
+        Kind::Lt => Operator::Less,
+        Kind::Lte => Operator::AtMost,
+        Kind::Gt => Operator::Greater,
+        Kind::Gte => Operator::AtLeast,
+        Kind::In => Operator::In,
+        Kind::NotIn => Operator::NotIn,
+    }
+}

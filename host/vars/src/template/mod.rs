@@ -1,0 +1,201 @@
+//! Jinja as Ansible uses it.
+//!
+//! minijinja parses. Evaluation is ours, since Ansible's differs in kind: variables are rendered
+//! when used, results keep their types, an undefined value chains and yet is strict, containers
+//! can be changed in place, and only text that the user wrote is ever a template.
+
+mod args;
+mod call;
+mod context;
+mod error;
+mod expression;
+mod library;
+mod lower;
+pub mod ops;
+mod settle;
+mod statement;
+mod syntax;
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+
+pub use self::args::Args;
+pub use self::context::Context;
+pub use self::error::{Error, Result};
+pub use self::lower::FileSyntax;
+pub use self::syntax::Lacking;
+
+use self::context::Operand;
+use self::lower::Dialect;
+use self::syntax::Program;
+use crate::{Map, Origin, Value};
+
+/// The value of a variable.
+pub enum Variable {
+    /// From the user's files or flags, so it may hold templates.
+    Written(Value),
+    /// Known to hold none, which saves looking.
+    Data(Value),
+}
+
+/// The variables that a template sees.
+pub trait Variables {
+    fn get(&self, name: &str) -> Option<Variable>;
+    fn names(&self) -> Vec<Arc<str>>;
+}
+
+impl Variables for Map {
+    fn get(&self, name: &str) -> Option<Variable> {
+        Map::get(self, name).cloned().map(Variable::Written)
+    }
+
+    fn names(&self) -> Vec<Arc<str>> {
+        self.keys().map(|key| key.to_string().into()).collect()
+    }
+}
+
+/// Some variables in front of others.
+pub struct Layered<'a>(pub &'a dyn Variables, pub &'a dyn Variables);
+
+impl Variables for Layered<'_> {
+    fn get(&self, name: &str) -> Option<Variable> {
+        self.0.get(name).or_else(|| self.1.get(name))
+    }
+
+    fn names(&self) -> Vec<Arc<str>> {
+        let all: indexmap::IndexSet<_> = self.1.names().into_iter().chain(self.0.names()).collect();
+        all.into_iter().collect()
+    }
+}
+
+type BySource = HashMap<Arc<str>, Arc<Program>>;
+
+/// Renders templates, and parses each only once.
+#[derive(Default)]
+pub struct Templar {
+    programs: RwLock<HashMap<Dialect, BySource>>,
+}
+
+impl Templar {
+    /// Renders every template in a value. The result is plain data, or [`Value::Omit`].
+    pub fn render(&self, value: &Value, variables: &dyn Variables) -> Result<Value> {
+        self.run(variables, |cx| cx.finish(Operand::unsettled(value.clone())))
+    }
+
+    /// A variable's rendered value, in which parts that fail are left as [`Value::Undefined`].
+    pub fn variable(&self, name: &str, variables: &dyn Variables) -> Option<Value> {
+        Context::new(self, variables).variable(name)
+    }
+
+    /// Evaluates an expression, which has no braces around it. Parts of the result, or all of it,
+    /// may be [`Value::Undefined`].
+    pub fn evaluate(&self, expression: &str, variables: &dyn Variables) -> Result<Value> {
+        self.run(variables, |cx| cx.evaluate(expression))
+    }
+
+    /// Whether a condition such as `when` holds. It must come out as true or false.
+    pub fn holds(&self, condition: &Value, variables: &dyn Variables) -> Result<bool> {
+        let result = self.run(variables, |cx| {
+            let mut condition = condition.clone();
+            if let Some(text) = condition.as_str().map(str::trim)
+                && text.starts_with("{{")
+                && text.ends_with("}}")
+            {
+                condition = cx.finish(Operand::unsettled(condition))?;
+            }
+            match &condition {
+                Value::Text(text) if text.origin() == Origin::Data => Err(Error::new(
+                    "a condition must be written in the playbook; this one is text that came from data",
+                )),
+                Value::Text(text) if text.trim().is_empty() => Err(Error::new("a condition cannot be empty")),
+                Value::Text(text) => cx.evaluate(text)?.defined(),
+                _ => Ok(condition),
+            }
+        })?;
+        match result {
+            Value::Bool(holds) => Ok(holds),
+            other => Err(Error::new(format!(
+                "a condition must be true or false, and this one is of type {}; compare it, or add `| bool`",
+                other.type_name()
+            ))),
+        }
+    }
+
+    /// Renders a template file whose text is `source`. What it includes is looked for beside it
+    /// and along the variable `ansible_search_path`.
+    pub fn render_file(
+        &self,
+        path: &Path,
+        source: &str,
+        syntax: &FileSyntax,
+        variables: &dyn Variables,
+    ) -> Result<String> {
+        self.run(variables, |cx| cx.render_file(path, source, syntax))
+    }
+
+    /// Parses the templates in a value, and lists the filters, tests and lookups that they name
+    /// and that we lack.
+    pub fn check(&self, value: &Value) -> Result<Vec<Lacking>> {
+        let mut lacking = Vec::new();
+        let mut pending = vec![value];
+        while let Some(value) = pending.pop() {
+            match value {
+                Value::Text(text) if text.is_template() => {
+                    lacking.extend_from_slice(&self.program(text, &Dialect::Inline)?.lacking)
+                }
+                Value::List(items) => pending.extend(items.iter().rev()),
+                Value::Map(map) => pending.extend(map.values().rev()),
+                _ => {}
+            }
+        }
+        Ok(lacking)
+    }
+
+    /// As [`Templar::check`], for a condition.
+    pub fn check_condition(&self, condition: &Value) -> Result<Vec<Lacking>> {
+        match condition.as_str().map(str::trim) {
+            Some(text) if !text.starts_with("{{") => {
+                Ok(self.program(text, &Dialect::Expression)?.lacking.clone())
+            }
+            _ => self.check(condition),
+        }
+    }
+
+    /// As [`Templar::check`], for the text of a template file.
+    pub fn check_file(&self, source: &str, syntax: &FileSyntax) -> Result<Vec<Lacking>> {
+        let (syntax, source) = syntax.with_header(source)?;
+        Ok(self
+            .program(source, &Dialect::File(Box::new(syntax)))?
+            .lacking
+            .clone())
+    }
+
+    fn run<T>(
+        &self,
+        variables: &dyn Variables,
+        work: impl FnOnce(&mut Context) -> Result<T>,
+    ) -> Result<T> {
+        work(&mut Context::new(self, variables)).map_err(|error| error.with_hint(variables))
+    }
+
+    fn program(&self, source: &str, dialect: &Dialect) -> Result<Arc<Program>> {
+        if let Some(program) = self
+            .programs
+            .read()
+            .get(dialect)
+            .and_then(|known| known.get(source))
+        {
+            return Ok(program.clone());
+        }
+        let program = Arc::new(lower::parse(source, dialect)?);
+        let mut programs = self.programs.write();
+        programs
+            .entry(dialect.clone())
+            .or_default()
+            .insert(source.into(), program.clone());
+        Ok(program)
+    }
+}
