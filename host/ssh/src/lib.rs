@@ -14,6 +14,7 @@ mod host_key;
 mod key_file;
 mod known_hosts;
 mod login;
+mod password;
 mod pattern;
 mod prompt;
 mod session;
@@ -22,6 +23,7 @@ mod transport;
 pub use channel::{Channel, Tail};
 pub use error::{Error, ErrorKind};
 pub use login::{Login, Ssh};
+pub use password::Password;
 pub use prompt::Prompter;
 pub use session::Session;
 

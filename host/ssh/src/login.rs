@@ -17,7 +17,7 @@ use crate::host_key::{Trust, Verifier};
 use crate::prompt::Prompts;
 use crate::session::{Events, Link};
 use crate::transport::{self, Severable};
-use crate::{Error, ErrorKind, Prompter, Session};
+use crate::{Error, ErrorKind, Password, Prompter, Session};
 
 /// The most that a server may send ahead of the reader, and so a bound on a channel's memory.
 const WINDOW_BYTES: u32 = 4 << 20;
@@ -35,6 +35,8 @@ pub struct Login {
     pub user: Option<String>,
     /// Tried before all other keys.
     pub identity_files: Vec<PathBuf>,
+    /// Tried once, if no key is enough. It is never sent to a jump host.
+    pub password: Option<Password>,
     /// Extra OpenSSH flags, such as `-o` and `-F`.
     pub ssh_args: Vec<String>,
     /// `Some(false)` accepts an unknown host without asking. Otherwise `StrictHostKeyChecking`
