@@ -15,6 +15,9 @@ pub enum Error {
     /// sent again.
     #[error("outcome unknown: {0}")]
     OutcomeUnknown(String),
+    /// The target would not change user, so the call was not sent. The host itself was reached.
+    #[error("{0}")]
+    Become(String),
     /// The controller could not prepare the call.
     #[error("{0}")]
     Failed(String),

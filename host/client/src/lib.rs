@@ -36,7 +36,7 @@ mod source;
 
 pub use wexec_agent::serve_if_agent;
 pub use wexec_manifest::{self as manifest, ArgError, Manifest, Map, Secrets};
-pub use wexec_ssh::{Login, Prompter};
+pub use wexec_ssh::{Login, Password, Prompter};
 pub use wexec_wire::{Level, LimitError, Limits, Status, Stream};
 
 pub use approval::{ApprovalError, Approver};
@@ -47,4 +47,4 @@ pub use host::Host;
 pub use lock::{Lock, LockError, Namesakes};
 pub use module::Module;
 pub use report::{Event, Report, Shipment};
-pub use route::Route;
+pub use route::{Become, BecomeMethod, Route, Runtime, Step, UnknownBecomeMethod};
