@@ -1,12 +1,18 @@
 //! Values and arguments, typed as Ansible types them.
 
+mod config;
 mod escapes;
 mod json;
 mod literal;
+mod loader;
 mod pairs;
 pub mod template;
 mod value;
+pub mod vault;
+pub mod yaml;
 
+pub use config::{Config, ConfigError, FactCaching, Gathering};
 pub use literal::ini_value;
+pub use loader::{LoadError, Loader};
 pub use pairs::{COMMAND_KEYS, Pairs, SplitError, split_pairs};
 pub use value::{Deferred, Key, Map, Object, Origin, Shared, Text, Undefined, Value};

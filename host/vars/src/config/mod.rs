@@ -1,0 +1,197 @@
+//! `ansible.cfg` and the `ANSIBLE_*` variables.
+
+mod ini;
+mod moot;
+mod settings;
+
+use std::collections::BTreeMap;
+use std::num::{NonZeroU16, NonZeroUsize};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use self::settings::Settings;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConfigError {
+    #[error(transparent)]
+    Load(#[from] crate::LoadError),
+    #[error("{setting}: {problem}")]
+    Value { setting: String, problem: String },
+}
+
+/// When facts are gathered for a play that does not say.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Gathering {
+    #[default]
+    Implicit,
+    Explicit,
+    Smart,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum FactCaching {
+    #[default]
+    Memory,
+    JsonFile,
+}
+
+/// The settings, under Ansible's names. `None` and an empty list mean that nothing was set.
+/// Paths are absolute.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Config {
+    /// The file that was read.
+    pub path: Option<PathBuf>,
+    pub warnings: Vec<String>,
+
+    pub inventory: Vec<PathBuf>,
+    pub forks: Option<NonZeroUsize>,
+    pub log_path: Option<PathBuf>,
+    /// Ansible's default folders, unless set. The same goes for the next two.
+    pub roles_path: Vec<PathBuf>,
+    pub collections_path: Vec<PathBuf>,
+    pub library: Vec<PathBuf>,
+
+    pub remote_user: Option<String>,
+    pub remote_port: Option<NonZeroU16>,
+    pub private_key_file: Option<PathBuf>,
+    pub timeout: Option<Duration>,
+    pub host_key_checking: Option<bool>,
+    pub transport: Option<String>,
+    pub ask_pass: bool,
+    pub connection_password_file: Option<PathBuf>,
+    pub ssh_args: Option<String>,
+    pub ssh_common_args: Option<String>,
+    pub ssh_extra_args: Option<String>,
+
+    pub vault_password_file: Option<PathBuf>,
+    /// Each as `--vault-id` takes it.
+    pub vault_identity_list: Vec<String>,
+    pub vault_encrypt_identity: Option<String>,
+    pub ask_vault_pass: bool,
+
+    pub r#become: bool,
+    pub become_user: Option<String>,
+    pub become_method: Option<String>,
+    pub become_ask_pass: bool,
+    pub become_exe: Option<String>,
+    pub become_flags: Option<String>,
+    pub become_password_file: Option<PathBuf>,
+
+    pub gathering: Gathering,
+    pub fact_caching: FactCaching,
+    pub fact_caching_connection: Option<PathBuf>,
+    /// Zero is for ever.
+    pub fact_caching_timeout: Duration,
+    pub fact_caching_prefix: String,
+    pub inject_facts_as_vars: bool,
+
+    pub strategy: Option<String>,
+    pub force_handlers: bool,
+    pub any_errors_fatal: bool,
+    pub error_on_missing_handler: bool,
+    pub task_timeout: Option<Duration>,
+    pub ansible_managed: String,
+    pub no_log: bool,
+
+    pub nocolor: bool,
+    pub force_color: bool,
+    pub display_skipped_hosts: bool,
+    pub display_ok_hosts: bool,
+    pub diff_always: bool,
+    pub verbosity: u8,
+}
+
+/// No file and no variables.
+impl Default for Config {
+    fn default() -> Self {
+        Self::from_settings(Settings::default()).expect("the defaults are valid")
+    }
+}
+
+impl Config {
+    /// Finds the file as Ansible does, and lets this process's variables override it.
+    pub fn load() -> Result<Self, ConfigError> {
+        let variables = std::env::vars_os()
+            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+            .collect();
+        let folder = std::env::current_dir().unwrap_or_default();
+        Self::load_in(&folder, variables, Path::new("/etc/ansible/ansible.cfg"))
+    }
+
+    /// [`Config::load`] with a given working folder, variables and file of last resort.
+    pub fn load_in(
+        folder: &Path,
+        variables: BTreeMap<String, String>,
+        system_file: &Path,
+    ) -> Result<Self, ConfigError> {
+        Self::from_settings(Settings::find(folder, variables, system_file)?)
+    }
+
+    /// The first argument lists a setting's names from the strongest to the weakest: variables,
+    /// then keys. A key without a section is in `[defaults]`.
+    #[rustfmt::skip]
+    fn from_settings(mut s: Settings) -> Result<Self, ConfigError> {
+        let gathering = [("implicit", Gathering::Implicit), ("explicit", Gathering::Explicit), ("smart", Gathering::Smart)];
+        let caches = [("memory", FactCaching::Memory), ("jsonfile", FactCaching::JsonFile)];
+        let config = Self {
+            inventory: s.paths("ANSIBLE_INVENTORY inventory", ',').unwrap_or_default(),
+            forks: s.number("ANSIBLE_FORKS forks")?,
+            log_path: s.path("ANSIBLE_LOG_PATH log_path"),
+            roles_path: s.search_path("ANSIBLE_ROLES_PATH roles_path", "~/.ansible/roles:/usr/share/ansible/roles:/etc/ansible/roles"),
+            collections_path: s.search_path("ANSIBLE_COLLECTIONS_PATH collections_path", "~/.ansible/collections:/usr/share/ansible/collections"),
+            library: s.search_path("ANSIBLE_LIBRARY library", "~/.ansible/plugins/modules:/usr/share/ansible/plugins/modules"),
+
+            remote_user: s.text("ANSIBLE_REMOTE_USER remote_user"),
+            remote_port: s.number("ANSIBLE_REMOTE_PORT remote_port")?,
+            private_key_file: s.path("ANSIBLE_PRIVATE_KEY_FILE private_key_file"),
+            timeout: s.seconds("ANSIBLE_SSH_TIMEOUT ANSIBLE_TIMEOUT ssh_connection.timeout timeout")?,
+            host_key_checking: s.switch("ANSIBLE_SSH_HOST_KEY_CHECKING ANSIBLE_HOST_KEY_CHECKING ssh_connection.host_key_checking host_key_checking")?,
+            transport: s.text("ANSIBLE_TRANSPORT transport"),
+            ask_pass: s.switch("ANSIBLE_ASK_PASS ask_pass")?.unwrap_or(false),
+            connection_password_file: s.path("ANSIBLE_CONNECTION_PASSWORD_FILE connection_password_file"),
+            ssh_args: s.text("ANSIBLE_SSH_ARGS ssh_connection.ssh_args"),
+            ssh_common_args: s.text("ANSIBLE_SSH_COMMON_ARGS ssh_connection.ssh_common_args"),
+            ssh_extra_args: s.text("ANSIBLE_SSH_EXTRA_ARGS ssh_connection.ssh_extra_args"),
+
+            vault_password_file: s.path("ANSIBLE_VAULT_PASSWORD_FILE vault_password_file"),
+            vault_identity_list: s.vault_ids("ANSIBLE_VAULT_IDENTITY_LIST vault_identity_list"),
+            vault_encrypt_identity: s.text("ANSIBLE_VAULT_ENCRYPT_IDENTITY vault_encrypt_identity"),
+            ask_vault_pass: s.switch("ANSIBLE_ASK_VAULT_PASS ask_vault_pass")?.unwrap_or(false),
+
+            r#become: s.switch("ANSIBLE_BECOME privilege_escalation.become")?.unwrap_or(false),
+            become_user: s.text("ANSIBLE_BECOME_USER privilege_escalation.become_user"),
+            become_method: s.text("ANSIBLE_BECOME_METHOD privilege_escalation.become_method"),
+            become_ask_pass: s.switch("ANSIBLE_BECOME_ASK_PASS privilege_escalation.become_ask_pass")?.unwrap_or(false),
+            become_exe: s.text("ANSIBLE_BECOME_EXE privilege_escalation.become_exe"),
+            become_flags: s.text("ANSIBLE_BECOME_FLAGS privilege_escalation.become_flags"),
+            become_password_file: s.path("ANSIBLE_BECOME_PASSWORD_FILE become_password_file"),
+
+            gathering: s.choice("ANSIBLE_GATHERING gathering", &gathering)?.unwrap_or_default(),
+            fact_caching: s.choice("ANSIBLE_CACHE_PLUGIN fact_caching", &caches)?.unwrap_or_default(),
+            fact_caching_connection: s.path("ANSIBLE_CACHE_PLUGIN_CONNECTION fact_caching_connection"),
+            fact_caching_timeout: s.seconds("ANSIBLE_CACHE_PLUGIN_TIMEOUT fact_caching_timeout")?.unwrap_or(Duration::from_secs(86_400)),
+            fact_caching_prefix: s.text("ANSIBLE_CACHE_PLUGIN_PREFIX fact_caching_prefix").unwrap_or_default(),
+            inject_facts_as_vars: s.switch("ANSIBLE_INJECT_FACT_VARS inject_facts_as_vars")?.unwrap_or(true),
+
+            strategy: s.text("ANSIBLE_STRATEGY strategy"),
+            force_handlers: s.switch("ANSIBLE_FORCE_HANDLERS force_handlers")?.unwrap_or(false),
+            any_errors_fatal: s.switch("ANSIBLE_ANY_ERRORS_FATAL any_errors_fatal")?.unwrap_or(false),
+            error_on_missing_handler: s.switch("ANSIBLE_ERROR_ON_MISSING_HANDLER error_on_missing_handler")?.unwrap_or(true),
+            task_timeout: s.seconds("ANSIBLE_TASK_TIMEOUT task_timeout")?.filter(|limit| !limit.is_zero()),
+            ansible_managed: s.text("ansible_managed").unwrap_or_else(|| "Ansible managed".into()),
+            no_log: s.switch("ANSIBLE_NO_LOG no_log")?.unwrap_or(false),
+
+            nocolor: s.switch("ANSIBLE_NOCOLOR nocolor")?.unwrap_or(false),
+            force_color: s.switch("ANSIBLE_FORCE_COLOR force_color")?.unwrap_or(false),
+            display_skipped_hosts: s.switch("ANSIBLE_DISPLAY_SKIPPED_HOSTS display_skipped_hosts")?.unwrap_or(true),
+            display_ok_hosts: s.switch("ANSIBLE_DISPLAY_OK_HOSTS display_ok_hosts")?.unwrap_or(true),
+            diff_always: s.switch("ANSIBLE_DIFF_ALWAYS diff.always")?.unwrap_or(false),
+            verbosity: s.number("ANSIBLE_VERBOSITY verbosity")?.unwrap_or(0),
+
+            path: s.file.clone(),
+            warnings: Vec::new(),
+        };
+        moot::check(&mut s)?;
+        Ok(Self { warnings: s.into_warnings(), ..config })
+    }
+}

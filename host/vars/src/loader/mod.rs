@@ -1,0 +1,163 @@
+//! Reading the user's files, vaulted or not.
+
+mod masking;
+mod unsealing;
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+use parking_lot::Mutex;
+use wexec_manifest::Secrets;
+
+use self::unsealing::Vaults;
+use crate::vault::{self, Keyring, VaultError};
+use crate::yaml::{self, Kind, Node, Place, Source, SyntaxError};
+use crate::{Origin, Value};
+
+#[derive(Debug, thiserror::Error)]
+pub enum LoadError {
+    #[error("cannot read {}: {source}", path.display())]
+    Unreadable { path: PathBuf, source: io::Error },
+    #[error("cannot decrypt {}: {source}", path.display())]
+    Vault { path: PathBuf, source: VaultError },
+    #[error(transparent)]
+    Syntax(#[from] SyntaxError),
+}
+
+impl LoadError {
+    pub fn is_syntax(&self) -> bool {
+        matches!(self, Self::Syntax(_))
+    }
+}
+
+/// Reads YAML and JSON files, each once, and remembers what came out of vaults.
+#[derive(Default)]
+pub struct Loader {
+    vaults: Arc<Vaults>,
+    nodes: Mutex<HashMap<PathBuf, Node>>,
+    values: Mutex<HashMap<PathBuf, Value>>,
+    warnings: Mutex<IndexSet<String>>,
+}
+
+impl Loader {
+    pub fn new(keyring: Keyring) -> Self {
+        Self {
+            vaults: Arc::new(Vaults::new(keyring)),
+            ..Self::default()
+        }
+    }
+
+    pub fn keyring(&self) -> &Keyring {
+        &self.vaults.keyring
+    }
+
+    /// A file's one document. An empty file is null.
+    pub fn node(&self, path: &Path) -> Result<Node, LoadError> {
+        cached(&self.nodes, path, || {
+            let (bytes, was_vault) = self.open(path)?;
+            let text = utf8(&bytes, path)?;
+            if !was_vault {
+                return self.parse_node(text, path);
+            }
+            let node = self.document(text, &Source::hidden(path))?;
+            self.vaults.hide(&masking::of_node(&node));
+            Ok(node)
+        })
+    }
+
+    pub fn value(&self, path: &Path) -> Result<Value, LoadError> {
+        cached(&self.values, path, || Ok(self.node(path)?.to_value()))
+    }
+
+    /// Text that the user wrote. Errors call it `name`.
+    pub fn parse_node(&self, text: &str, name: &Path) -> Result<Node, LoadError> {
+        self.document(text, &Source::shown(name, text))
+    }
+
+    /// A file's bytes, decrypted if it is a vault.
+    pub fn bytes(&self, path: &Path) -> Result<Vec<u8>, LoadError> {
+        let (bytes, was_vault) = self.open(path)?;
+        if was_vault && let Ok(text) = str::from_utf8(&bytes) {
+            self.vaults.hide(&masking::of_text(text));
+        }
+        Ok(bytes)
+    }
+
+    /// Reads only the header.
+    pub fn is_vault(path: &Path) -> bool {
+        let mut start = Vec::new();
+        let read = |file: File| {
+            file.take(vault::HEADER_REACH as u64)
+                .read_to_end(&mut start)
+        };
+        File::open(path).and_then(read).is_ok() && vault::is_vault(&start)
+    }
+
+    /// What has been decrypted so far, to be masked where it is displayed.
+    pub fn secrets(&self) -> Arc<Secrets> {
+        self.vaults.secrets()
+    }
+
+    pub fn take_warnings(&self) -> Vec<String> {
+        self.warnings.lock().drain(..).collect()
+    }
+
+    /// The plain bytes, and whether they were in a vault.
+    fn open(&self, path: &Path) -> Result<(Vec<u8>, bool), LoadError> {
+        let bytes = fs::read(path).map_err(|source| LoadError::Unreadable {
+            path: path.into(),
+            source,
+        })?;
+        if !vault::is_vault(&bytes) {
+            return Ok((bytes, false));
+        }
+        let (plain, _) = (self.keyring().decrypt(&bytes)).map_err(|source| LoadError::Vault {
+            path: path.into(),
+            source,
+        })?;
+        Ok((plain, true))
+    }
+
+    fn document(&self, text: &str, source: &Arc<Source>) -> Result<Node, LoadError> {
+        let seal = |text: &str, origin: Origin, at: &Place| self.vaults.inline(text, origin, at);
+        let mut read = yaml::read(text, source, Origin::User, Some(&seal))?;
+        self.warnings.lock().extend(read.warnings);
+        if let Some(second) = read.documents.get(1) {
+            let problem = "a second document starts here; remove the --- before it";
+            return Err(second.place.error(problem).into());
+        }
+        Ok(read.documents.pop().unwrap_or_else(|| Node {
+            place: source.place(1, 1),
+            kind: Kind::Scalar(Value::Null),
+        }))
+    }
+}
+
+/// The lock is not held while loading, so that files load side by side.
+fn cached<T: Clone>(
+    cache: &Mutex<HashMap<PathBuf, T>>,
+    path: &Path,
+    load: impl FnOnce() -> Result<T, LoadError>,
+) -> Result<T, LoadError> {
+    if let Some(known) = cache.lock().get(path) {
+        return Ok(known.clone());
+    }
+    let loaded = load()?;
+    Ok(cache.lock().entry(path.into()).or_insert(loaded).clone())
+}
+
+pub(crate) fn utf8<'a>(bytes: &'a [u8], path: &Path) -> Result<&'a str, SyntaxError> {
+    str::from_utf8(bytes).map_err(|error| {
+        let start = String::from_utf8_lossy(&bytes[..error.valid_up_to()]);
+        let place = Source::hidden(path).place_after(&start);
+        place.error("this is not UTF-8; save the file as UTF-8")
+    })
+}
+
+pub(crate) fn without_bom(text: &str) -> &str {
+    text.strip_prefix('\u{feff}').unwrap_or(text)
+}

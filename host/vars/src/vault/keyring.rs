@@ -1,0 +1,126 @@
+//! Vault passwords, and where they come from.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::OnceLock;
+
+use super::{VaultError, decrypt, encrypt, is_vault, label};
+
+/// The label of a password that was given none.
+pub const DEFAULT_LABEL: &str = "default";
+
+/// A password and its label.
+pub struct Identity {
+    label: String,
+    /// Empty for a password that the caller gave.
+    path: PathBuf,
+    password: OnceLock<Result<Vec<u8>, String>>,
+}
+
+impl Identity {
+    pub fn label(&self) -> &str {
+        &self.label
+    }
+
+    /// Reads the file or runs the script, the first time only.
+    pub fn password(&self) -> Result<&[u8], VaultError> {
+        let password = self.password.get_or_init(|| fetch(&self.path, &self.label));
+        password.as_deref().map_err(|problem| VaultError::Source {
+            path: self.path.clone(),
+            problem: problem.clone(),
+        })
+    }
+
+    pub fn encrypt(&self, plain: &[u8]) -> Result<String, VaultError> {
+        encrypt(plain, self.password()?, Some(&self.label))
+    }
+}
+
+/// Passwords, in the order in which they are tried.
+#[derive(Default)]
+pub struct Keyring(Vec<Identity>);
+
+impl Keyring {
+    pub fn add_password(&mut self, label: &str, password: impl Into<Vec<u8>>) {
+        self.0.push(Identity {
+            label: label.into(),
+            path: PathBuf::new(),
+            password: Ok(password.into()).into(),
+        });
+    }
+
+    /// A file that holds a password or, if it is executable, prints one.
+    pub fn add_file(&mut self, label: &str, path: &Path) {
+        let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
+        if !(self.0.iter()).any(|known| known.label == label && known.path == path) {
+            self.0.push(Identity {
+                label: label.into(),
+                path,
+                password: OnceLock::new(),
+            });
+        }
+    }
+
+    pub fn identities(&self) -> &[Identity] {
+        &self.0
+    }
+
+    /// The plain bytes, and the identity that fitted. Those with the vault's label are tried first.
+    pub fn decrypt(&self, vault: &[u8]) -> Result<(Vec<u8>, &Identity), VaultError> {
+        if !is_vault(vault) {
+            return Err(VaultError::NotVault);
+        }
+        let wanted = label(vault).unwrap_or(DEFAULT_LABEL);
+        let mut identities: Vec<_> = self.0.iter().collect();
+        identities.sort_by_key(|identity| identity.label != wanted);
+        let mut failure = VaultError::NoPassword;
+        for identity in identities {
+            match (identity.password()).and_then(|password| decrypt(vault, password)) {
+                Ok(plain) => return Ok((plain, identity)),
+                Err(error @ (VaultError::Damaged | VaultError::Unsupported)) => return Err(error),
+                // A password that could not be had says more than one that is wrong.
+                Err(_) if matches!(failure, VaultError::Source { .. }) => {}
+                Err(error) => failure = error,
+            }
+        }
+        Err(failure)
+    }
+}
+
+fn fetch(path: &Path, label: &str) -> Result<Vec<u8>, String> {
+    let metadata = fs::metadata(path).map_err(|error| error.to_string())?;
+    let password = if metadata.is_file() && metadata.permissions().mode() & 0o111 != 0 {
+        run(path, label)?
+    } else {
+        let bytes = fs::read(path).map_err(|error| error.to_string())?;
+        bytes.trim_ascii().to_vec()
+    };
+    if password.is_empty() {
+        Err("the password is empty".into())
+    } else if is_vault(&password) {
+        Err("it is itself a vault; give a file or a script with the plain password".into())
+    } else {
+        Ok(password)
+    }
+}
+
+fn run(script: &Path, label: &str) -> Result<Vec<u8>, String> {
+    let mut command = Command::new(script);
+    if (script.file_stem()).is_some_and(|stem| stem.to_string_lossy().ends_with("-client")) {
+        command.args(["--vault-id", label]);
+    }
+    // The script may ask for a passphrase of its own.
+    let output = (command.stdin(Stdio::inherit()).stderr(Stdio::inherit()))
+        .output()
+        .map_err(|error| format!("it cannot be run: {error}; if it is no script, chmod -x it"))?;
+    if !output.status.success() {
+        return Err(format!("the script failed ({})", output.status));
+    }
+    let mut password = &output.stdout[..];
+    while let [b'\r' | b'\n', rest @ ..] | [rest @ .., b'\r' | b'\n'] = password {
+        password = rest;
+    }
+    Ok(password.to_vec())
+}

@@ -1,0 +1,113 @@
+//! The types of scalars without quotes, in YAML 1.1.
+
+use crate::Value;
+
+/// What a scalar without quotes stands for, unless it is text.
+pub(super) fn typed(text: &str) -> Option<Value> {
+    match text {
+        "" | "~" | "null" | "Null" | "NULL" => Some(Value::Null),
+        "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => Some(true.into()),
+        "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => {
+            Some(false.into())
+        }
+        ".nan" | ".NaN" | ".NAN" => Some(Value::Float(f64::NAN)),
+        _ if !text.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c)) => None,
+        _ => int(text).map(Value::Int).or(float(text).map(Value::Float)),
+    }
+}
+
+/// Whether some reader would take this text, without quotes, for something else.
+pub(super) fn needs_quotes(text: &str) -> bool {
+    let is_long_number = || is_decimal(split_sign(text).1) && !text.contains(['_', '+', '-']);
+    typed(text).is_some()
+        || matches!(text, "<<" | "=")
+        || is_timestamp(text)
+        || !text.starts_with('0') && is_long_number()
+}
+
+fn split_sign(text: &str) -> (i8, &str) {
+    let sign = if text.starts_with('-') { -1 } else { 1 };
+    (sign, text.strip_prefix(['-', '+']).unwrap_or(text))
+}
+
+fn is_digits(text: &str, radix: u32) -> bool {
+    text.chars().all(|c| c == '_' || c.is_digit(radix))
+}
+
+fn is_decimal(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_digit()) && is_digits(text, 10)
+}
+
+fn digits(text: &str, radix: u32) -> Option<i128> {
+    is_digits(text, radix).then(|| i128::from_str_radix(&text.replace('_', ""), radix).ok())?
+}
+
+/// `90`, or `1:30`.
+fn base_sixty(text: &str) -> Option<i128> {
+    let mut parts = text.split(':');
+    let first = digits(parts.next().filter(|first| is_decimal(first))?, 10)?;
+    parts.try_fold(first, |sum, part| {
+        let is_short = part.len() <= 2 && !part.contains('_');
+        let part = digits(part, 10).filter(|part| is_short && *part < 60)?;
+        sum.checked_mul(60)?.checked_add(part)
+    })
+}
+
+fn int(text: &str) -> Option<i128> {
+    let (sign, unsigned) = split_sign(text);
+    let size = match unsigned.as_bytes() {
+        [b'0', b'b', ..] => digits(&unsigned[2..], 2),
+        [b'0', b'x', ..] => digits(&unsigned[2..], 16),
+        [b'0', ..] => digits(unsigned, 8),
+        _ => base_sixty(unsigned),
+    };
+    Some(size? * i128::from(sign))
+}
+
+fn float(text: &str) -> Option<f64> {
+    let (sign, unsigned) = split_sign(text);
+    let (whole, rest) = unsigned.split_once('.')?;
+    let size = if matches!(unsigned, ".inf" | ".Inf" | ".INF") {
+        f64::INFINITY
+    } else if whole.contains(':') {
+        let fraction = is_digits(rest, 10).then(|| format!("0.{}", rest.replace('_', "")))?;
+        base_sixty(whole)? as f64 + fraction.parse::<f64>().ok()?
+    } else {
+        let (fraction, exponent) = rest.split_once(['e', 'E']).unwrap_or((rest, "+0"));
+        let starts_well = is_decimal(whole) || text.starts_with('.') && is_decimal(fraction);
+        let ends_well = exponent.starts_with(['+', '-']) && !exponent.contains('_');
+        let is_float = starts_well && is_digits(fraction, 10) && ends_well;
+        is_float.then(|| unsigned.replace('_', "").parse().ok())??
+    };
+    Some(size * f64::from(sign))
+}
+
+/// `2001-12-14`, or `2001-12-14 21:59:43.10 -5`.
+fn is_timestamp(text: &str) -> bool {
+    fn number(text: &str, least: usize, most: usize) -> Option<&str> {
+        let rest = text.trim_start_matches(|c: char| c.is_ascii_digit());
+        ((least..=most).contains(&(text.len() - rest.len()))).then_some(rest)
+    }
+    fn field(text: &str, mark: char, least: usize) -> Option<&str> {
+        number(text.strip_prefix(mark)?, least, 2)
+    }
+    let matched = || {
+        let after_date = field(field(number(text, 4, 4)?, '-', 1)?, '-', 1)?;
+        if after_date.is_empty() {
+            return Some(text.len() == "2001-12-14".len());
+        }
+        let time = after_date.strip_prefix(['T', 't']);
+        let time = time.unwrap_or(after_date.trim_start_matches([' ', '\t']));
+        let mut rest = field(field(number(time, 1, 2)?, ':', 2)?, ':', 2)?;
+        if let Some(fraction) = rest.strip_prefix('.') {
+            rest = number(fraction, 0, usize::MAX)?;
+        }
+        let zone = rest.trim_start_matches([' ', '\t']);
+        if rest.is_empty() || zone == "Z" {
+            return Some(true);
+        }
+        let minutes = number(zone.strip_prefix(['+', '-'])?, 1, 2)?;
+        Some(minutes.is_empty() || field(minutes, ':', 2)?.is_empty())
+    };
+    matched().unwrap_or(false)
+}
