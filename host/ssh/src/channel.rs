@@ -35,6 +35,7 @@ impl Channel {
         channel: russh::Channel<Msg>,
         closed: CancellationToken,
         link: Arc<Link>,
+        is_tunnel: bool,
     ) -> Self {
         let (messages, control) = channel.split();
         let stdin = Box::pin(Severable::new(Box::pin(control.make_writer()), closed));
@@ -45,6 +46,7 @@ impl Channel {
             unread: Bytes::new(),
             stderr: stderr.clone(),
             link,
+            is_tunnel,
         });
         Self {
             stdout,
@@ -81,6 +83,8 @@ struct Stdout {
     unread: Bytes,
     stderr: Tail,
     link: Arc<Link>,
+    /// A tunnel is over at end of file, while a command may still write to stderr.
+    is_tunnel: bool,
 }
 
 impl AsyncRead for Stdout {
@@ -95,6 +99,7 @@ impl AsyncRead for Stdout {
                 Some(ChannelMsg::Data { data }) => self.unread = data,
                 Some(ChannelMsg::ExtendedData { data, .. }) => self.stderr.push(&data),
                 Some(ChannelMsg::Close) => self.control = None,
+                Some(ChannelMsg::Eof) if self.is_tunnel => break,
                 Some(ChannelMsg::Failure) => {
                     return Poll::Ready(Err(io::Error::other(
                         "the server refused to run a command",

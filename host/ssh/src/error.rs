@@ -63,11 +63,30 @@ pub enum ErrorKind {
     )]
     WeakHostKey(u32),
     #[error(
-        "permission denied for user {user} ({details}); check the user name, and name a key that it accepts or add one to ssh-agent"
+        "permission denied for user {user} ({details}); check the user name, and give a key or a password that it accepts"
     )]
     Denied { user: String, details: String },
+    #[error("its jump host failed: {0}")]
+    Jump(Box<Error>),
+    #[error(
+        "the jump host {0} refuses to forward to it; check AllowTcpForwarding and PermitOpen there"
+    )]
+    ForwardingRefused(String),
+    #[error("the ProxyCommand {how}, saying {said:?}; check that it works with ssh")]
+    ProxyCommand { how: String, said: String },
     #[error("cannot start a command ({0}); check the server's MaxSessions and its log")]
     Exec(String),
+}
+
+impl ErrorKind {
+    /// Whether a server that is restarting could be the cause.
+    pub(crate) fn may_pass(&self) -> bool {
+        match self {
+            Self::Jump(error) => error.kind.may_pass(),
+            Self::ProxyCommand { said, .. } => !said.contains("Permission denied"),
+            other => matches!(other, Self::Connect(_) | Self::Timeout(_) | Self::Dropped),
+        }
+    }
 }
 
 impl From<russh::Error> for ErrorKind {

@@ -10,13 +10,16 @@ mod channel;
 mod config;
 mod deadline;
 mod error;
+mod forwarded_agent;
 mod host_key;
+mod jump;
 mod key_file;
 mod known_hosts;
 mod login;
 mod password;
 mod pattern;
 mod prompt;
+mod proxy_command;
 mod session;
 mod transport;
 

@@ -9,12 +9,16 @@ use futures::future::{OptionFuture, maybe_done};
 use russh::client;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
+use tokio::time::Instant;
 
 use crate::auth::{Authenticator, Keyring};
-use crate::config::{Family, Resolver, Settings};
+use crate::config::{Family, Proxy, Resolver, Settings};
 use crate::deadline::Deadline;
+use crate::forwarded_agent::ForwardedAgent;
 use crate::host_key::{Trust, Verifier};
+use crate::jump::JumpHosts;
 use crate::prompt::Prompts;
+use crate::proxy_command::ProxyProcess;
 use crate::session::{Events, Link};
 use crate::transport::{self, Severable};
 use crate::{Error, ErrorKind, Password, Prompter, Session};
@@ -25,6 +29,10 @@ const PACKET_BYTES: u32 = 65_535;
 const QUEUED_MESSAGES: usize = 16_384;
 const FIRST_BACKOFF: Duration = Duration::from_millis(40);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(1);
+/// How long sshd may take to come back after a restart.
+const RESTART_TIME: Duration = Duration::from_secs(10);
+/// A ProxyCommand's own login may have been dropped, but it may as well have been denied.
+const PROXY_RETRIES: usize = 2;
 
 /// Where to log in. What is left unset comes from the user's SSH configuration.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
@@ -58,6 +66,7 @@ impl Login {
 /// Makes logins. It reads settings, keys and known hosts once, so keep one for a whole run.
 pub struct Ssh {
     resolver: Resolver,
+    jump_hosts: JumpHosts,
     keyring: Keyring,
     trust: Arc<Trust>,
     prompts: Arc<Prompts>,
@@ -67,6 +76,7 @@ impl Ssh {
     pub fn new(prompter: Arc<dyn Prompter>) -> Self {
         Self {
             resolver: Resolver::new(),
+            jump_hosts: JumpHosts::default(),
             keyring: Keyring::default(),
             trust: Arc::default(),
             prompts: Arc::new(Prompts::new(prompter)),
@@ -81,7 +91,7 @@ impl Ssh {
         // Where the address is already certain, sshd starts up while ssh works out the rest.
         let early = query
             .address()
-            .map(|(host, port)| transport::connect(host, port, Family::Any));
+            .map(|(host, port)| transport::connect(host, port, Family::Any, None));
         let mut early = pin!(maybe_done(OptionFuture::from(early)));
         let mut resolving = pin!(self.resolver.settings(&query));
         let settings = tokio::select! {
@@ -90,6 +100,9 @@ impl Ssh {
             settings = &mut resolving => settings,
         };
         let settings = Arc::new(settings.map_err(unresolved)?);
+        JumpHosts::refuse_loop(&self.resolver, &settings)
+            .await
+            .map_err(unresolved)?;
         let first = async {
             if query.address() != Some((&settings.hostname, settings.port)) {
                 return None;
@@ -99,11 +112,11 @@ impl Ssh {
         };
 
         let deadline = Deadline::after(settings.connect_timeout);
-        let mut on_expiry = ErrorKind::Timeout(settings.connect_timeout);
+        let mut progress = Progress::default();
         let attempts = async {
             let first = first.await.transpose()?;
             // Boxed, so that the caller's future stays small for as long as the session lives.
-            Box::pin(self.persist(first, &settings, &deadline, &mut on_expiry)).await
+            Box::pin(self.persist(first, &settings, &deadline, &mut progress)).await
         };
         let outcome = tokio::select! {
             biased;
@@ -111,8 +124,22 @@ impl Ssh {
             () = deadline.expired() => None,
         };
         outcome
-            .unwrap_or(Err(on_expiry))
+            .unwrap_or_else(|| Err(progress.on_expiry(settings.connect_timeout)))
             .map_err(|kind| Error::new(&target(&settings), kind))
+    }
+
+    /// As [`Ssh::login`], for a host that was reached before. Its sshd may be restarting, so
+    /// connections that are refused, reset or time out are tried again for ten seconds.
+    pub async fn login_again(&self, login: &Login) -> Result<Session, Error> {
+        let (start, mut backoff) = (Instant::now(), Backoff::default());
+        loop {
+            match self.login(login).await {
+                Err(error) if error.kind().may_pass() && start.elapsed() < RESTART_TIME => {
+                    backoff.wait().await
+                }
+                outcome => return outcome,
+            }
+        }
     }
 
     /// Tries again, with backoff, for as long as the server drops the connection.
@@ -121,36 +148,100 @@ impl Ssh {
         mut first: Option<TcpStream>,
         settings: &Arc<Settings>,
         deadline: &Deadline,
-        on_expiry: &mut ErrorKind,
+        progress: &mut Progress,
     ) -> Result<Session, ErrorKind> {
-        let mut backoff = FIRST_BACKOFF;
+        let mut backoff = Backoff::default();
         loop {
-            let stream = match first.take() {
-                Some(stream) => stream,
-                None => {
-                    transport::connect(&settings.hostname, settings.port, settings.family).await?
+            let outcome = match &settings.proxy {
+                None => self.directly(first.take(), settings, deadline).await,
+                Some(Proxy::Jump(jump)) => self.by_jump(jump, settings, deadline).await,
+                Some(Proxy::Command(command)) => {
+                    self.by_command(command, settings, deadline, progress).await
                 }
             };
-            let is_loopback = stream
-                .peer_addr()
-                .is_ok_and(|peer| peer.ip().to_canonical().is_loopback());
-            match self
-                .handshake(transport::tuned(stream), is_loopback, settings, deadline)
-                .await
-            {
-                Err(ErrorKind::Dropped) => *on_expiry = ErrorKind::Dropped,
+            match outcome {
+                Err(ErrorKind::Dropped) => progress.drops += 1,
                 outcome => return outcome,
             }
-            // Logins that were dropped together must not come back together.
-            let jitter = f64::from(getrandom::u32().unwrap_or(0)) / f64::from(u32::MAX);
-            tokio::time::sleep(backoff.mul_f64(0.5 + jitter)).await;
-            backoff = LONGEST_BACKOFF.min(backoff * 2);
+            backoff.wait().await;
+        }
+    }
+
+    async fn directly(
+        &self,
+        open: Option<TcpStream>,
+        settings: &Arc<Settings>,
+        deadline: &Deadline,
+    ) -> Result<Session, ErrorKind> {
+        let stream = match open {
+            Some(stream) => stream,
+            None => {
+                transport::connect(
+                    &settings.hostname,
+                    settings.port,
+                    settings.family,
+                    settings.bind_address,
+                )
+                .await?
+            }
+        };
+        let is_loopback = stream
+            .peer_addr()
+            .is_ok_and(|peer| peer.ip().to_canonical().is_loopback());
+        self.handshake(
+            Box::new(transport::tuned(stream)),
+            is_loopback,
+            settings,
+            deadline,
+        )
+        .await
+    }
+
+    async fn by_jump(
+        &self,
+        jump: &Login,
+        settings: &Arc<Settings>,
+        deadline: &Deadline,
+    ) -> Result<Session, ErrorKind> {
+        // That login has a clock of its own.
+        let bastion = deadline.paused(self.jump_hosts.session(self, jump)).await;
+        let bastion = bastion.map_err(|error| ErrorKind::Jump(error.into()))?;
+        let tunnel = bastion.tunnel(&settings.hostname, settings.port).await?;
+        let stream = Box::new(tokio::io::join(tunnel.stdout, tunnel.stdin));
+        let mut session = self.handshake(stream, false, settings, deadline).await?;
+        session.jump_host = Some(bastion);
+        Ok(session)
+    }
+
+    async fn by_command(
+        &self,
+        command: &str,
+        settings: &Arc<Settings>,
+        deadline: &Deadline,
+        progress: &mut Progress,
+    ) -> Result<Session, ErrorKind> {
+        let (process, stream) = ProxyProcess::start(command)?;
+        let process = progress.proxy.insert(process);
+        match self
+            .handshake(Box::new(stream), false, settings, deadline)
+            .await
+        {
+            Ok(session) => {
+                if let Some(process) = progress.proxy.take() {
+                    process.end_with(session.link.ended.clone());
+                }
+                Ok(session)
+            }
+            Err(ErrorKind::Dropped) => {
+                Err(process.why_it_ended(progress.drops < PROXY_RETRIES).await)
+            }
+            Err(other) => Err(other),
         }
     }
 
     async fn handshake(
         &self,
-        stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+        stream: Box<dyn Stream>,
         is_loopback: bool,
         settings: &Arc<Settings>,
         deadline: &Deadline,
@@ -177,6 +268,9 @@ impl Ssh {
             }
             Err(denied) => Err(denied),
             Ok(()) => Ok(Session {
+                agent: (settings.forwarded_agent.as_deref())
+                    .map(|socket| ForwardedAgent::new(socket, handle.agent_session_binding())),
+                jump_host: None,
                 handle,
                 link,
                 target: target(settings),
@@ -185,6 +279,39 @@ impl Ssh {
                 _sever_on_drop: sever_on_drop,
             }),
         }
+    }
+}
+
+/// One type for every route, so that russh's client is compiled once.
+trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
+impl<S: AsyncRead + AsyncWrite + Unpin + Send> Stream for S {}
+
+/// How far a login came, for the message if its time runs out.
+#[derive(Default)]
+struct Progress {
+    drops: usize,
+    proxy: Option<ProxyProcess>,
+}
+
+impl Progress {
+    fn on_expiry(&self, limit: Duration) -> ErrorKind {
+        match &self.proxy {
+            Some(proxy) => proxy.failure(format!("led to no login within {limit:?}")),
+            None if self.drops > 0 => ErrorKind::Dropped,
+            None => ErrorKind::Timeout(limit),
+        }
+    }
+}
+
+#[derive(Default)]
+struct Backoff(Duration);
+
+impl Backoff {
+    async fn wait(&mut self) {
+        self.0 = (self.0 * 2).clamp(FIRST_BACKOFF, LONGEST_BACKOFF);
+        // Logins that were dropped together must not come back together.
+        let jitter = f64::from(getrandom::u32().unwrap_or(0)) / f64::from(u32::MAX);
+        tokio::time::sleep(self.0.mul_f64(0.5 + jitter)).await;
     }
 }
 

@@ -12,7 +12,7 @@ pub trait Prompter: Send + Sync {
         false
     }
 
-    /// A passphrase, read without echo.
+    /// A passphrase, a password or the answer to a server's question, read without echo.
     fn secret(&self, _prompt: &str) -> Option<String> {
         None
     }

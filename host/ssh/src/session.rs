@@ -5,14 +5,15 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use russh::client::{self, DisconnectReason, Handle, Msg};
+use russh::client::{self, ChannelOpenHandle, DisconnectReason, Handle, Msg};
 use russh::keys::PublicKeyOrCertificate;
-use russh::{ChannelId, Disconnect};
+use russh::{ChannelId, ChannelOpenFailure, Disconnect};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::deadline::Deadline;
 use crate::error::printable;
+use crate::forwarded_agent::ForwardedAgent;
 use crate::host_key::Verifier;
 use crate::{Channel, Error, ErrorKind};
 
@@ -28,6 +29,9 @@ pub struct Session {
     pub(crate) link: Arc<Link>,
     pub(crate) target: String,
     pub(crate) environment: Vec<(String, String)>,
+    pub(crate) agent: Option<ForwardedAgent>,
+    /// Kept open for as long as this session is.
+    pub(crate) jump_host: Option<Arc<Session>>,
     pub(crate) is_loopback: bool,
     pub(crate) _sever_on_drop: DropGuard,
 }
@@ -47,16 +51,36 @@ impl Session {
 
     async fn start(&self, command: &str) -> Result<Channel, russh::Error> {
         let channel = self.open().await?;
-        let closed = self.link.ended.child_token();
-        self.link
-            .channels
-            .lock()
-            .insert(channel.id(), closed.clone());
+        let closed = self.link.watch(channel.id());
+        if let Some(agent) = &self.agent {
+            self.link.agent.get_or_init(|| agent.clone());
+            channel.agent_forward(false).await?;
+        }
         for (name, value) in &self.environment {
             channel.set_env(false, name, value).await?;
         }
         channel.exec(true, command).await?;
-        Ok(Channel::new(channel, closed, self.link.clone()))
+        Ok(Channel::new(channel, closed, self.link.clone(), false))
+    }
+
+    /// Has the server connect to `host` for us.
+    pub(crate) async fn tunnel(&self, host: &str, port: u16) -> Result<Channel, ErrorKind> {
+        let opened = self
+            .handle
+            .channel_open_direct_tcpip(host, port.into(), "127.0.0.1", 65_535);
+        match opened.await {
+            Ok(channel) => {
+                let closed = self.link.watch(channel.id());
+                Ok(Channel::new(channel, closed, self.link.clone(), true))
+            }
+            Err(russh::Error::ChannelOpenFailure(ChannelOpenFailure::ConnectFailed)) => Err(
+                ErrorKind::Connect(format!("the jump host {} cannot reach it", self.target)),
+            ),
+            Err(russh::Error::ChannelOpenFailure(_)) => {
+                Err(ErrorKind::ForwardingRefused(self.target.clone()))
+            }
+            Err(_) => Err(ErrorKind::Dropped),
+        }
     }
 
     async fn open(&self) -> Result<russh::Channel<Msg>, russh::Error> {
@@ -101,6 +125,8 @@ pub(crate) struct Link {
     /// Cancelled when the connection ends; cancelling it ends the connection.
     pub ended: CancellationToken,
     reason: OnceLock<String>,
+    /// Set once forwarding has been offered. Until then the server gets no agent.
+    agent: OnceLock<ForwardedAgent>,
     channels: Mutex<HashMap<ChannelId, CancellationToken>>,
 }
 
@@ -110,6 +136,13 @@ impl Link {
             .get()
             .map_or("the SSH connection was closed", String::as_str)
             .to_owned()
+    }
+
+    /// A token that is cancelled when the channel closes.
+    fn watch(&self, id: ChannelId) -> CancellationToken {
+        let closed = self.ended.child_token();
+        self.channels.lock().insert(id, closed.clone());
+        closed
     }
 
     /// Wakes a writer that waits for room on the channel; russh would leave it waiting.
@@ -143,6 +176,20 @@ impl client::Handler for Events {
 
     async fn channel_close(&mut self, id: ChannelId, _: &mut client::Session) -> Result<(), Ended> {
         self.link.channel_closed(id);
+        Ok(())
+    }
+
+    async fn server_channel_open_agent_forward(
+        &mut self,
+        channel: russh::Channel<Msg>,
+        reply: ChannelOpenHandle,
+        _: &mut client::Session,
+    ) -> Result<(), Ended> {
+        // Dropping the reply refuses the channel.
+        if let Some(agent) = self.link.agent.get() {
+            let relay = agent.clone().relay(channel, reply);
+            tokio::spawn(self.link.ended.clone().run_until_cancelled_owned(relay));
+        }
         Ok(())
     }
 

@@ -1,14 +1,14 @@
 //! The byte stream under a session.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use futures::stream::{FuturesUnordered, StreamExt};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::TcpStream;
+use tokio::net::{TcpSocket, TcpStream};
 use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
 
 use crate::ErrorKind;
@@ -17,7 +17,12 @@ use crate::config::Family;
 /// How long an address has to itself before the next one is tried too (RFC 8305).
 const HEAD_START: Duration = Duration::from_millis(250);
 
-pub async fn connect(host: &str, port: u16, family: Family) -> Result<TcpStream, ErrorKind> {
+pub async fn connect(
+    host: &str,
+    port: u16,
+    family: Family,
+    from: Option<IpAddr>,
+) -> Result<TcpStream, ErrorKind> {
     let resolved = tokio::net::lookup_host((host, port)).await;
     let mut addresses = resolved
         .map_err(|error| ErrorKind::Resolve(error.to_string()))?
@@ -27,7 +32,7 @@ pub async fn connect(host: &str, port: u16, family: Family) -> Result<TcpStream,
     let mut failure = ErrorKind::Resolve("no address fits AddressFamily".into());
     let mut attempts = FuturesUnordered::new();
     loop {
-        attempts.extend(addresses.next().map(TcpStream::connect));
+        attempts.extend(addresses.next().map(|to| connect_from(from, to)));
         match tokio::time::timeout(HEAD_START, attempts.next()).await {
             Ok(Some(Ok(stream))) => return Ok(stream),
             Ok(Some(Err(error))) => failure = ErrorKind::Connect(error.to_string()),
@@ -35,6 +40,19 @@ pub async fn connect(host: &str, port: u16, family: Family) -> Result<TcpStream,
             Err(_still_waiting) => {}
         }
     }
+}
+
+async fn connect_from(from: Option<IpAddr>, to: SocketAddr) -> io::Result<TcpStream> {
+    let socket = if to.is_ipv4() {
+        TcpSocket::new_v4()?
+    } else {
+        TcpSocket::new_v6()?
+    };
+    if let Some(from) = from {
+        let named = |error| io::Error::other(format!("BindAddress {from}: {error}"));
+        socket.bind((from, 0).into()).map_err(named)?;
+    }
+    socket.connect(to).await
 }
 
 /// Reads a socket without ever delaying an acknowledgement. During a login sshd leaves Nagle's

@@ -3,7 +3,9 @@
 mod account;
 mod command_line;
 mod outline;
+mod proxy;
 mod settings;
+mod tokens;
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -17,6 +19,7 @@ use crate::cache::Cache;
 use crate::{ErrorKind, Login};
 use account::Account;
 use outline::{Forecast, Outline};
+pub use proxy::Proxy;
 use settings::Answer;
 pub use settings::{Family, Settings, UnknownKeys};
 

@@ -48,7 +48,7 @@ impl Outline {
             match flag {
                 'F' => only_file = Some(value),
                 'o' => outline.setting(&[], split_line(value)?)?,
-                'C' | 'T' | 'a' | 'c' | 'i' | 'l' | 'm' | 'q' | 't' | 'v' | 'x' => {}
+                'A' | 'C' | 'T' | 'a' | 'c' | 'i' | 'l' | 'm' | 'q' | 't' | 'v' | 'x' => {}
                 _ => return None,
             }
         }

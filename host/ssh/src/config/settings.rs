@@ -1,24 +1,26 @@
 //! The output of `ssh -G`, and what it means for one login.
 
 use std::collections::HashMap;
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use russh::MethodKind;
+
 use super::account::Account;
+use super::proxy::Proxy;
+use super::tokens;
 use crate::algorithms::Allowed;
-use crate::{ErrorKind, Login, pattern};
+use crate::{ErrorKind, Login, Password, pattern};
 
 /// Settings that decide where a login goes or whom it trusts, and that are not implemented.
-const UNSUPPORTED: [&str; 9] = [
-    "ProxyJump",
-    "ProxyCommand",
-    "BindAddress",
+const UNSUPPORTED: [&str; 6] = [
+    "ProxyUseFdpass",
     "BindInterface",
     "KnownHostsCommand",
     "RevokedHostKeys",
     "PKCS11Provider",
     "RemoteCommand",
-    "ForwardAgent",
 ];
 const DEFAULT_KEYS: [&str; 3] = ["~/.ssh/id_rsa", "~/.ssh/id_ecdsa", "~/.ssh/id_ed25519"];
 const DEFAULT_CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -57,7 +59,7 @@ impl Answer {
             .map(String::as_str)
     }
 
-    fn get(&self, keyword: &str) -> Option<&str> {
+    pub fn get(&self, keyword: &str) -> Option<&str> {
         self.all(keyword).next()
     }
 
@@ -83,18 +85,32 @@ impl Answer {
         {
             return Err(ErrorKind::Unsupported(name));
         }
-        if matches!(self.get("pubkeyauthentication"), Some("no" | "false")) {
-            return Err(ErrorKind::Unsupported("PubkeyAuthentication=no"));
-        }
-        if self
-            .get("preferredauthentications")
-            .is_some_and(|list| !list.contains("publickey"))
-        {
-            return Err(ErrorKind::Unsupported(
-                "PreferredAuthentications without publickey",
-            ));
-        }
         Ok(())
+    }
+
+    /// The ways to authenticate that are turned on, in the order to try them.
+    fn methods(&self) -> Vec<MethodKind> {
+        let preferred = self.get("preferredauthentications");
+        let names = preferred.unwrap_or("publickey,keyboard-interactive,password");
+        let method = |name| {
+            let (method, switch) = match name {
+                "publickey" => (MethodKind::PublicKey, "pubkeyauthentication"),
+                "password" => (MethodKind::Password, "passwordauthentication"),
+                "keyboard-interactive" => (
+                    MethodKind::KeyboardInteractive,
+                    "kbdinteractiveauthentication",
+                ),
+                _ => return None,
+            };
+            (self.get(switch).is_none() || self.is_on(switch)).then_some(method)
+        };
+        names.split(',').filter_map(method).collect()
+    }
+
+    fn bind_address(&self) -> Result<Option<IpAddr>, ErrorKind> {
+        let address = self.get("bindaddress").map(str::parse).transpose();
+        address
+            .map_err(|_| ErrorKind::Unsupported("BindAddress with a name in place of an address"))
     }
 
     /// What `SendEnv` and `SetEnv` ask to pass on; of two values for a name, the later wins.
@@ -128,6 +144,8 @@ pub struct Settings {
     pub hostname: String,
     pub port: u16,
     pub family: Family,
+    pub bind_address: Option<IpAddr>,
+    pub proxy: Option<Proxy>,
     pub user: String,
     pub connect_timeout: Duration,
     pub keepalive_interval: Duration,
@@ -135,7 +153,10 @@ pub struct Settings {
     pub algorithms: Allowed,
     pub environment: Vec<(String, String)>,
     pub may_prompt: bool,
+    pub forwarded_agent: Option<PathBuf>,
 
+    pub methods: Vec<MethodKind>,
+    pub password: Option<Password>,
     pub identity_files: Vec<PathBuf>,
     /// Whether someone chose `identity_files`, as opposed to their being OpenSSH's defaults.
     pub identities_are_named: bool,
@@ -185,7 +206,7 @@ impl Settings {
             ('u', &account.name),
         ];
         let expand = |path: &str| {
-            expand_tokens(path, &tokens).map(|path| PathBuf::from(account.expand_tilde(&path)))
+            tokens::in_path(path, &tokens).map(|path| PathBuf::from(account.expand_tilde(&path)))
         };
         let files = |keyword, default| file_list(answer.get(keyword).unwrap_or(default), account);
 
@@ -207,6 +228,16 @@ impl Settings {
                 identity_files.push(expand(path)?);
             }
         }
+
+        let socket = |setting: &str| match setting {
+            "none" => Ok(None),
+            "SSH_AUTH_SOCK" => Ok(std::env::var_os(setting).map(PathBuf::from)),
+            name if name.starts_with('$') && !name.starts_with("${") => {
+                Ok(std::env::var_os(&name[1..]).map(PathBuf::from))
+            }
+            path => expand(path).map(Some),
+        };
+        let agent = socket(answer.get("identityagent").unwrap_or("SSH_AUTH_SOCK"))?;
 
         Ok(Self {
             port,
@@ -233,14 +264,16 @@ impl Settings {
                 .all("certificatefile")
                 .map(expand)
                 .collect::<Result<_, _>>()?,
-            agent: match answer.get("identityagent").unwrap_or("SSH_AUTH_SOCK") {
-                "none" => None,
-                "SSH_AUTH_SOCK" => std::env::var_os("SSH_AUTH_SOCK").map(PathBuf::from),
-                name if name.starts_with('$') && !name.starts_with("${") => {
-                    std::env::var_os(&name[1..]).map(PathBuf::from)
-                }
-                path => Some(expand(path)?),
+            forwarded_agent: match answer.get("forwardagent").unwrap_or("no") {
+                "no" => None,
+                "yes" => agent.clone(),
+                other => socket(other)?,
             },
+            agent,
+            methods: answer.methods(),
+            password: login.password.clone(),
+            bind_address: answer.bind_address()?,
+            proxy: Proxy::new(answer, login, &tokens)?,
             host_key_alias: alias.map(String::from),
             user_known_hosts: files(
                 "userknownhostsfile",
@@ -278,34 +311,9 @@ fn file_list(list: &str, account: &Account) -> Vec<PathBuf> {
     files.into_iter().map(PathBuf::from).collect()
 }
 
-/// Fills in `%h` and its kin, and `${NAME}` from the environment.
-fn expand_tokens(path: &str, tokens: &[(char, &str)]) -> Result<String, ErrorKind> {
-    let unknown = |what: &str| {
-        ErrorKind::Settings(format!(
-            "cannot expand {what} in the SSH setting {path:?}; write the path out"
-        ))
-    };
-    let mut expanded = String::new();
-    let mut rest = path.chars();
-    while let Some(c) = rest.next() {
-        if c == '%' {
-            let letter = rest.next().unwrap_or(' ');
-            let token = tokens.iter().find(|(name, _)| *name == letter);
-            expanded += token.ok_or_else(|| unknown(&format!("%{letter}")))?.1;
-        } else if c == '$' && rest.as_str().starts_with('{') {
-            let name: String = rest.by_ref().skip(1).take_while(|&c| c != '}').collect();
-            expanded += &std::env::var(&name).map_err(|_| unknown(&format!("${{{name}}}")))?;
-        } else {
-            expanded.push(c);
-        }
-    }
-    Ok(expanded)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use proptest::prelude::*;
 
     fn settings(answer: &str, login: &Login) -> Result<Settings, ErrorKind> {
         let account = Account {
@@ -354,15 +362,6 @@ mod tests {
         for name in UNSUPPORTED {
             let refusal = settings(&format!("{} x", name.to_lowercase()), &Login::new("web"));
             assert!(refusal.err().unwrap().to_string().contains(name));
-        }
-    }
-
-    proptest! {
-        #![proptest_config(crate::seeded())]
-        #[test]
-        fn a_token_s_value_is_not_expanded_again(value in "[%h${}aé]{0,8}", text in "[a/é ]{0,8}") {
-            let expanded = expand_tokens(&format!("{text}%h{text}"), &[('h', &value)]).unwrap();
-            prop_assert_eq!(expanded, format!("{text}{value}{text}"));
         }
     }
 }

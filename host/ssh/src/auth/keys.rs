@@ -1,29 +1,17 @@
-//! Proves who the user is: chooses the keys, and offers them in turn.
+//! Chooses the keys, and offers them in turn.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use russh::client::{AuthResult, Handle};
+use russh::client::AuthResult;
 use russh::keys::agent::AgentIdentity;
 use russh::keys::agent::client::AgentClient;
 use russh::keys::{Certificate, HashAlg, PrivateKey, PrivateKeyWithHashAlg, PublicKey};
 use russh::{MethodKind, SendError, Signer};
 use tokio::net::UnixStream;
 
-use crate::ErrorKind;
+use super::{Authenticator, Keyring};
 use crate::algorithms::is_rsa;
-use crate::cache::Cache;
-use crate::config::Settings;
-use crate::deadline::Deadline;
 use crate::key_file::{self, KeyFile, Private};
-use crate::prompt::Prompts;
-use crate::session::Events;
-
-/// The keys of one run.
-#[derive(Default)]
-pub struct Keyring {
-    files: Cache<PathBuf, Arc<KeyFile>>,
-}
 
 /// One offer to the server.
 #[derive(Clone)]
@@ -40,42 +28,9 @@ enum Holder {
     Agent(Arc<AgentIdentity>),
 }
 
-/// One connection's authentication.
-pub struct Authenticator<'a> {
-    handle: &'a mut Handle<Events>,
-    settings: &'a Settings,
-    prompts: &'a Prompts,
-    deadline: &'a Deadline,
-    agent: Option<AgentClient<UnixStream>>,
-    agent_keys: Option<Vec<Arc<AgentIdentity>>>,
-    /// What became of each key, for the message if none works.
-    notes: Vec<String>,
-    offered: Vec<(Option<PublicKey>, Option<Certificate>)>,
-    server_is_done: bool,
-}
-
-impl<'a> Authenticator<'a> {
-    pub fn new(
-        handle: &'a mut Handle<Events>,
-        settings: &'a Settings,
-        prompts: &'a Prompts,
-        deadline: &'a Deadline,
-    ) -> Self {
-        Self {
-            handle,
-            settings,
-            prompts,
-            deadline,
-            agent: None,
-            agent_keys: None,
-            notes: Vec::new(),
-            offered: Vec::new(),
-            server_is_done: false,
-        }
-    }
-
+impl Authenticator<'_> {
     /// Keys that someone named go before the agent's, since a server allows few tries.
-    pub async fn run(mut self, keyring: &Keyring) -> Result<(), ErrorKind> {
+    pub(super) async fn try_keys(&mut self, keyring: &Keyring) -> bool {
         let mut files = Vec::new();
         for path in &self.settings.identity_files {
             let read = async { Arc::new(KeyFile::read(path)) };
@@ -88,24 +43,21 @@ impl<'a> Authenticator<'a> {
             if !goes_first {
                 later.push(file);
             } else if self.try_file(file).await {
-                return Ok(());
+                return true;
             }
         }
         if !self.settings.identities_only && self.try_agent().await {
-            return Ok(());
+            return true;
         }
         for file in later {
             if self.try_file(file).await {
-                return Ok(());
+                return true;
             }
         }
         if self.notes.is_empty() {
             self.notes.push("no key was found".into());
         }
-        Err(ErrorKind::Denied {
-            user: self.settings.user.clone(),
-            details: self.notes.join(", "),
-        })
+        false
     }
 
     /// The agent is contacted only when a key file is not enough.
@@ -212,38 +164,16 @@ impl<'a> Authenticator<'a> {
             .as_ref()
             .map(|key| PublicKey::from(key.key_data().clone()));
         let identity = (public, offer.certificate.clone());
-        if self.server_is_done || (identity.0.is_some() && self.offered.contains(&identity)) {
+        if !self.server_takes(MethodKind::PublicKey)
+            || (identity.0.is_some() && self.offered.contains(&identity))
+        {
             return false;
         }
         self.offered.push(identity);
-        let (methods, in_part) = match self.send(&offer).await {
-            Ok(AuthResult::Success) => return true,
-            Ok(AuthResult::Failure {
-                remaining_methods,
-                partial_success,
-            }) => (remaining_methods, partial_success),
-            Err(Unsigned(why)) => return self.failed(&offer.label, why),
-        };
-        self.failed(
-            &offer.label,
-            if in_part {
-                "is not enough alone"
-            } else {
-                "was refused"
-            },
-        );
-        if !methods.contains(&MethodKind::PublicKey) {
-            self.server_is_done = true;
-            let names: Vec<&str> = methods.iter().map(Into::into).collect();
-            self.notes.push(match names[..] {
-                [] => "then the server hung up".into(),
-                _ => format!(
-                    "the server asks for {}, which is not supported",
-                    names.join(" or ")
-                ),
-            });
+        match self.send(&offer).await {
+            Ok(result) => self.judge(&offer.label, result),
+            Err(Unsigned(why)) => self.failed(&offer.label, why),
         }
-        false
     }
 
     async fn send(&mut self, offer: &Offer) -> Result<AuthResult, Unsigned> {
@@ -336,11 +266,6 @@ impl<'a> Authenticator<'a> {
                 .then_some(None)
         };
         hash.ok_or(Unsigned("is ruled out by PubkeyAcceptedAlgorithms"))
-    }
-
-    fn failed(&mut self, label: &str, why: &str) -> bool {
-        self.notes.push(format!("{label} {why}"));
-        false
     }
 }
 

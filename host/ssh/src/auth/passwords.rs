@@ -1,0 +1,183 @@
+//! The `password` and `keyboard-interactive` methods.
+
+use russh::MethodKind;
+use russh::client::{AuthResult, KeyboardInteractiveAuthResponse as Reply, Prompt};
+
+use super::{Authenticator, Keyring, MOST_STEPS};
+use crate::Password;
+use crate::error::printable;
+
+/// A question with one of these words wants a second factor, and must not get the password.
+const SECOND_FACTORS: [&str; 5] = ["code", "token", "otp", "one-time", "yubikey"];
+
+/// One go at one method.
+struct Attempt {
+    /// Taken when it is sent.
+    known: Option<Password>,
+    typed: Option<Password>,
+    has_answered: bool,
+}
+
+/// Why an attempt got no verdict.
+enum Stopped {
+    Unanswered(String),
+    HungUp,
+}
+
+impl From<russh::Error> for Stopped {
+    fn from(_: russh::Error) -> Self {
+        Self::HungUp
+    }
+}
+
+impl Authenticator<'_> {
+    pub(super) async fn try_password(&mut self, method: MethodKind, keyring: &Keyring) -> bool {
+        let settings = self.settings;
+        let account = (
+            settings.user.clone(),
+            settings.hostname.clone(),
+            settings.port,
+        );
+        let remembered = keyring.passwords.lock().get(&account).cloned();
+        let mut attempt = Attempt {
+            known: settings.password.clone().or(remembered),
+            typed: None,
+            has_answered: false,
+        };
+        let (label, outcome) = match method {
+            MethodKind::Password => ("the password", self.send_password(&mut attempt).await),
+            _ => ("the password or code", self.converse(&mut attempt).await),
+        };
+        if attempt.has_answered {
+            // Both methods lead to the same check, and failures can lock the account.
+            self.spent
+                .extend([MethodKind::Password, MethodKind::KeyboardInteractive]);
+        }
+        let verdict = match outcome {
+            Ok(verdict) => verdict,
+            Err(Stopped::Unanswered(question)) => {
+                if method == MethodKind::KeyboardInteractive {
+                    // russh now waits for that answer, and would ignore any other request.
+                    self.spent.extend(&settings.methods);
+                }
+                return self.failed("no answer was given to", &format!("{question:?}"));
+            }
+            Err(Stopped::HungUp) => {
+                self.wanted = Some(Vec::new());
+                return false;
+            }
+        };
+        if let AuthResult::Failure {
+            partial_success: false,
+            remaining_methods,
+        } = &verdict
+        {
+            if !attempt.has_answered {
+                self.wanted = Some(remaining_methods.to_vec());
+                return false;
+            }
+            keyring.passwords.lock().remove(&account);
+        } else {
+            // Keys that came too early may be the next factor.
+            self.offered.clear();
+            keyring
+                .passwords
+                .lock()
+                .extend(attempt.typed.map(|typed| (account, typed)));
+        }
+        self.judge(label, verdict)
+    }
+
+    async fn send_password(&mut self, attempt: &mut Attempt) -> Result<AuthResult, Stopped> {
+        let question = Prompt {
+            prompt: "Password: ".into(),
+            echo: false,
+        };
+        let password = self.answer("", &question, attempt).await?;
+        attempt.has_answered = true;
+        Ok(self
+            .handle
+            .authenticate_password(&self.settings.user, password)
+            .await?)
+    }
+
+    async fn converse(&mut self, attempt: &mut Attempt) -> Result<AuthResult, Stopped> {
+        let user = &self.settings.user;
+        let mut reply = self
+            .handle
+            .authenticate_keyboard_interactive_start(user, None)
+            .await?;
+        let mut preamble = String::new();
+        for _ in 0..MOST_STEPS {
+            let questions = match reply {
+                Reply::Success => return Ok(AuthResult::Success),
+                Reply::Failure {
+                    remaining_methods,
+                    partial_success,
+                } => {
+                    return Ok(AuthResult::Failure {
+                        remaining_methods,
+                        partial_success,
+                    });
+                }
+                Reply::InfoRequest {
+                    name,
+                    instructions,
+                    prompts,
+                } => {
+                    preamble.extend(
+                        name.lines()
+                            .chain(instructions.lines())
+                            .flat_map(|line| [line, " "]),
+                    );
+                    prompts
+                }
+            };
+            let mut answers = Vec::new();
+            for question in &questions {
+                answers.push(
+                    self.answer(&std::mem::take(&mut preamble), question, attempt)
+                        .await?,
+                );
+            }
+            attempt.has_answered |= !answers.is_empty();
+            reply = self
+                .handle
+                .authenticate_keyboard_interactive_respond(answers)
+                .await?;
+        }
+        Err(Stopped::Unanswered("questions without end".into()))
+    }
+
+    async fn answer(
+        &mut self,
+        preamble: &str,
+        question: &Prompt,
+        attempt: &mut Attempt,
+    ) -> Result<String, Stopped> {
+        let lower = question.prompt.to_lowercase();
+        let wants_password = !question.echo
+            && (lower.starts_with("password for ")
+                || !SECOND_FACTORS.iter().any(|word| lower.contains(word)));
+        if wants_password && let Some(password) = attempt.known.take() {
+            return Ok(password.expose().to_owned());
+        }
+        let unanswered = || Stopped::Unanswered(question.prompt.trim().to_owned());
+        if !self.settings.may_prompt {
+            return Err(unanswered());
+        }
+        // The server's words come after ours, so that it cannot pose as another host or a key.
+        let (user, host) = (&self.settings.user, &self.settings.hostname);
+        let text = format!("({user}@{host}) {preamble}{}", question.prompt);
+        let text = printable(&text.replace(['\r', '\n'], " "));
+        let ask = async {
+            let turn = self.prompts.turn().await;
+            turn.ask(move |prompter| prompter.secret(&text)).await
+        };
+        let typed = self.deadline.paused(ask).await.ok_or_else(unanswered)?;
+        if wants_password && lower.contains("password") {
+            attempt.typed = Some(typed.clone().into());
+        }
+        Ok(typed)
+    }
+}

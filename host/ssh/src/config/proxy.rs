@@ -1,0 +1,94 @@
+//! `ProxyJump` and `ProxyCommand`, as settings.
+
+use super::command_line;
+use super::settings::Answer;
+use super::tokens::{self, Tokens};
+use crate::{ErrorKind, Login};
+
+/// What stands between here and a host.
+pub enum Proxy {
+    /// The last jump host. Its own settings lead through the earlier ones.
+    Jump(Login),
+    /// A line of shell, with its tokens filled in.
+    Command(String),
+}
+
+impl Proxy {
+    pub fn new(answer: &Answer, login: &Login, tokens: &Tokens) -> Result<Option<Self>, ErrorKind> {
+        let setting = |keyword: &str| {
+            let value = answer
+                .get(&keyword.to_lowercase())
+                .filter(|&value| value != "none");
+            value
+                .map(|value| tokens::in_command(keyword, value, tokens))
+                .transpose()
+        };
+        match setting("ProxyJump")? {
+            Some(chain) => Ok(Some(Self::Jump(last_jump(&chain, login)?))),
+            None => Ok(setting("ProxyCommand")?.map(Self::Command)),
+        }
+    }
+}
+
+/// As in OpenSSH, `-F` is the only argument that reaches a jump host.
+fn last_jump(chain: &str, behind: &Login) -> Result<Login, ErrorKind> {
+    let flags = command_line::flags(&behind.ssh_args)?;
+    let file = flags.iter().rfind(|(flag, _)| *flag == 'F');
+    let mut ssh_args: Vec<String> = file
+        .iter()
+        .flat_map(|&&(_, file)| ["-F".into(), file.into()])
+        .collect();
+    let last = chain.rsplit_once(',').map_or(chain, |(earlier, last)| {
+        ssh_args.extend(["-J".into(), earlier.into()]);
+        last
+    });
+    let (user, address) = match last.rsplit_once('@') {
+        Some((user, address)) => (Some(user.to_owned()), address),
+        None => (None, last),
+    };
+    let (host, port) = match address.rsplit_once(':') {
+        Some((host, port)) if !address.ends_with(']') => (host, Some(port)),
+        _ => (address, None),
+    };
+    let port = port.map(str::parse).transpose().map_err(|_| {
+        ErrorKind::Settings(format!(
+            "{last:?} in ProxyJump has a bad port; write [user@]host[:port]"
+        ))
+    })?;
+    Ok(Login {
+        user,
+        port,
+        ssh_args,
+        connect_timeout: behind.connect_timeout,
+        ..Login::new(host.trim_matches(['[', ']']))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_jump_host_gets_the_file_and_the_earlier_jumps_but_no_password() {
+        let behind = Login {
+            ssh_args: ["-oUser=x", "-Ffile"].map(String::from).into(),
+            password: Some(String::from("sesame").into()),
+            ..Login::new("web")
+        };
+        assert!(!format!("{behind:?}").contains("sesame"));
+        let expected = Login {
+            user: Some("ann@corp".into()),
+            port: Some(23),
+            ssh_args: ["-F", "file", "-J", "a,b:2"].map(String::from).into(),
+            ..Login::new("::1")
+        };
+        assert_eq!(
+            last_jump("a,b:2,ann@corp@[::1]:23", &behind).unwrap(),
+            expected
+        );
+        assert_eq!(
+            last_jump("[::1]", &Login::new("web")).unwrap(),
+            Login::new("::1")
+        );
+    }
+}

@@ -1,0 +1,104 @@
+//! The process of a `ProxyCommand`.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process};
+use tokio::io::{AsyncReadExt, BufReader, Join};
+use tokio::process::{Child, ChildStdin, ChildStdout, Command};
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use crate::{ErrorKind, Tail};
+
+/// How long a process that has closed its output gets to finish its complaint.
+const LAST_WORDS: Duration = Duration::from_millis(500);
+
+/// Dropping it hangs up on the process, as OpenSSH does, which lets it restore the terminal.
+pub struct ProxyProcess {
+    child: Child,
+    stderr: Tail,
+    collector: JoinHandle<()>,
+}
+
+impl ProxyProcess {
+    pub fn start(
+        command: &str,
+    ) -> Result<(Self, Join<BufReader<ChildStdout>, ChildStdin>), ErrorKind> {
+        let shell = std::env::var_os("SHELL").filter(|shell| !shell.is_empty());
+        let mut child = Command::new(shell.unwrap_or("/bin/sh".into()))
+            .args(["-c", &format!("exec {command}")])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .map_err(|error| {
+                ErrorKind::Settings(format!(
+                    "cannot start a shell for the ProxyCommand ({error}); check $SHELL"
+                ))
+            })?;
+        let pipes = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let (Some(input), Some(output), Some(mut complaints)) = pipes else {
+            unreachable!("all three are piped");
+        };
+        let stderr = Tail::default();
+        let tail = stderr.clone();
+        let collector = tokio::spawn(async move {
+            let mut buffer = [0; 512];
+            while let Ok(length @ 1..) = complaints.read(&mut buffer).await {
+                tail.push(&buffer[..length]);
+            }
+        });
+        let stream = tokio::io::join(BufReader::new(output), input);
+        Ok((
+            Self {
+                child,
+                stderr,
+                collector,
+            },
+            stream,
+        ))
+    }
+
+    pub fn end_with(self, ended: CancellationToken) {
+        tokio::spawn(async move {
+            ended.cancelled().await;
+            drop(self);
+        });
+    }
+
+    /// Tells a failure of the command from a connection that was dropped beyond it.
+    pub async fn why_it_ended(&mut self, may_retry: bool) -> ErrorKind {
+        let status = timeout(LAST_WORDS, self.child.wait()).await;
+        let _ = timeout(LAST_WORDS, &mut self.collector).await;
+        let said = self.stderr.text();
+        // This is how an inner `ssh`, with or without `-q`, reports a drop past MaxStartups.
+        let looks_dropped = said.is_empty() || said.contains("_exchange_identification");
+        match status {
+            Ok(Ok(status)) if !(status.success() || may_retry && looks_dropped) => {
+                self.failure(format!("ended with {status}"))
+            }
+            _ => ErrorKind::Dropped,
+        }
+    }
+
+    pub fn failure(&self, how: String) -> ErrorKind {
+        let said = self.stderr.text().lines().collect::<Vec<_>>().join("; ");
+        ErrorKind::ProxyCommand { how, said }
+    }
+}
+
+impl Drop for ProxyProcess {
+    fn drop(&mut self) {
+        self.collector.abort();
+        // A child has an id only until it is reaped, so this is never another process.
+        if let Some(pid) = self
+            .child
+            .id()
+            .and_then(|id| Pid::from_raw(id.cast_signed()))
+        {
+            let _ = kill_process(pid, Signal::HUP);
+        }
+    }
+}
