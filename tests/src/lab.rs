@@ -161,6 +161,8 @@ impl Lab {
         command.envs([("USER", "root"), ("LOGNAME", "root")]);
         if built::installed().is_none() {
             command.env("WEXEC_BUILTINS", built::builtins());
+            // `cargo xtask test` sets it, since only that knows the static agent to be up to date.
+            command.envs(std::env::var_os("WEXEC_AGENTS").map(|list| ("WEXEC_AGENTS", list)));
         }
         Program::new(self, command)
     }

@@ -1,6 +1,7 @@
 //! `cargo xtask`: builds, tests and benchmarks. docs/testing.md describes the tasks.
 
 mod ansible;
+mod dist;
 mod fuzz;
 mod install;
 mod modules;
@@ -24,6 +25,17 @@ enum Task {
     },
     /// Build the modules and the test guests
     Guests,
+    /// Build the static agent that the tests ship
+    Agent {
+        #[arg(default_value = std::env::consts::ARCH, value_parser = dist::ARCHITECTURES)]
+        architecture: String,
+    },
+    /// Build target/dist/wexec, with static agents for x86_64 and aarch64 inside
+    Dist {
+        /// Also start it on every kind of target, aarch64 under emulation too
+        #[arg(long)]
+        check: bool,
+    },
     /// Run rustfmt and clippy on every workspace
     Lint,
     /// Regenerate the checked-in archive of built-in modules
@@ -68,6 +80,9 @@ fn perform(task: Task) -> Result<()> {
     match task {
         Task::Test { filters } => suite::test(&filters),
         Task::Guests => suite::build_guests(),
+        Task::Agent { architecture } => dist::build_agent(&architecture).map(drop),
+        Task::Dist { check: true } => dist::check(),
+        Task::Dist { check: false } => dist::build().map(drop),
         Task::Lint => suite::lint(),
         Task::Modules { check: true } => modules::check_fresh(root()),
         Task::Modules { check: false } => {

@@ -130,18 +130,33 @@ fn cargo(root: &Path, workspace_dir: &Path, subcommand: &str) -> Result<Command>
 }
 
 /// Panic messages hold source paths, which must not tell of the machine that built them.
-fn path_remappings(root: &Path) -> Result<Vec<String>> {
+pub fn path_remappings(root: &Path) -> Result<Vec<String>> {
+    let flag = |from: &Path, to| format!("--remap-path-prefix={}={to}", from.display());
+    // The last match wins.
+    let mut flags = vec![flag(root, "wexec")];
+    flags.extend(
+        registries()?
+            .iter()
+            .map(|registry| flag(registry, "crates")),
+    );
+    Ok(flags)
+}
+
+/// Where cargo unpacks the dependencies.
+pub fn registries() -> Result<Vec<PathBuf>> {
     let cargo_home = env::var_os("CARGO_HOME").map(PathBuf::from);
     let cargo_home = cargo_home
         .or_else(|| Some(env::home_dir()?.join(".cargo")))
         .context("no home folder")?;
     let mut registries = sorted_entries(&cargo_home.join("registry/src")).unwrap_or_default();
     registries.retain(|path| path.is_dir());
-    let flag = |from: &Path, to| format!("--remap-path-prefix={}={to}", from.display());
-    // The last match wins.
-    let mut flags = vec![flag(root, "wexec")];
-    flags.extend(registries.iter().map(|registry| flag(registry, "crates")));
-    Ok(flags)
+    Ok(registries)
+}
+
+pub fn gzip(bytes: &[u8]) -> Result<Vec<u8>> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::best());
+    encoder.write_all(bytes)?;
+    Ok(encoder.finish()?)
 }
 
 struct Packed {
@@ -156,13 +171,11 @@ impl Packed {
         let bytes = fs::read(path)?;
         let description =
             Description::read(&bytes).map_err(|error| anyhow!("{} {error}", path.display()))?;
-        let mut encoder = GzEncoder::new(Vec::new(), Compression::best());
-        encoder.write_all(&bytes)?;
         Ok(Packed {
             digest: Digest::of(&bytes),
             manifest: serde_json::to_string(&description.manifest)?,
             name: description.manifest.name,
-            gzip: encoder.finish()?,
+            gzip: gzip(&bytes)?,
         })
     }
 

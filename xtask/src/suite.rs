@@ -4,18 +4,24 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use crate::modules;
 use crate::run::{Run, cargo, root, script, target};
+use crate::{dist, modules};
 
 /// Debian's names for the programs that run in a lab.
 const LAB_PACKAGES: &[&str] = &[
+    "busybox-static",
+    "dropbear-bin",
+    "dropbear-bin",
     "e2fsprogs",
     "file",
+    "fish",
     "iproute2",
     "openssh-client",
     "openssh-server",
     "procps",
     "sudo",
+    "tcsh",
+    "zsh",
 ];
 
 const WASM_WORKSPACES: [&str; 2] = ["modules", "tests/guests"];
@@ -39,7 +45,12 @@ pub fn test(filters: &[String]) -> Result<()> {
     install_lab()?;
     build_guests()?;
     cargo("build --workspace").run()?;
-    cargo_test().arg("--").args(filters).run()?;
+    let agent = dist::build_agent(std::env::consts::ARCH)?;
+    (cargo_test()
+        .env("WEXEC_AGENTS", agent)
+        .arg("--")
+        .args(filters))
+    .run()?;
     test_module_libraries(filters)
 }
 

@@ -9,13 +9,16 @@ use flate2::read::GzDecoder;
 use parking_lot::Mutex;
 use wexec_manifest::{Digest, Manifest};
 use wexec_sandbox::{Loaded, Sandbox};
-use wexec_wire::Wanted;
+use wexec_wire::{Done, Status, Wanted};
 
 use crate::call::Call;
+use crate::upkeep::{self, Claim};
 
 pub struct Cache {
     /// Private to this user, and to this build of the agent.
-    folder: PathBuf,
+    pub folder: PathBuf,
+    /// `None` after a clean, until the next call.
+    claim: Mutex<Option<Claim>>,
     modules: Mutex<HashMap<Digest, Result<Arc<Module>, String>>>,
 }
 
@@ -27,10 +30,32 @@ pub struct Module {
 }
 
 impl Cache {
-    pub fn new(folder: PathBuf) -> Cache {
-        Cache {
+    pub fn new(folder: PathBuf) -> io::Result<Cache> {
+        let claim = Claim::new(&folder)?;
+        // Logins that wait for the agent's arrival can start it now.
+        let _ = std::fs::remove_file(folder.join(upkeep::TURN));
+        Ok(Cache {
+            claim: Mutex::new(Some(claim)),
             folder,
             modules: Mutex::default(),
+        })
+    }
+
+    /// Lets the folder go, once the day's expiry is done.
+    pub fn release(&self) {
+        self.claim.lock().take();
+    }
+
+    /// Removes all that is not in use, which includes our own folder if we are idle.
+    pub fn clean(&self, is_idle: impl Fn() -> bool) -> Done {
+        let mut claim = self.claim.lock();
+        claim.take_if(|_| is_idle());
+        let cleaned = upkeep::clean(&self.folder);
+        let lists = [cleaned.removed, cleaned.in_use, cleaned.errors];
+        Done {
+            status: Status::Ok,
+            result: serde_json::json!(lists).to_string(),
+            ..Done::failed("")
         }
     }
 
@@ -47,6 +72,10 @@ impl Cache {
     }
 
     pub fn module(&self, digest: &Digest) -> Result<Arc<Module>, String> {
+        if let claim @ None = &mut *self.claim.lock() {
+            let failed = |error| format!("cannot use {}: {error}", self.folder.display());
+            *claim = Some(Claim::new(&self.folder).map_err(failed)?);
+        }
         let known = self.modules.lock().get(digest).cloned();
         known.unwrap_or_else(|| Err(format!("the controller never declared the module {digest}")))
     }
@@ -59,6 +88,7 @@ impl Module {
         if let Some(module) = &*loaded {
             return Ok(module.clone());
         }
+        let _ = wexec_sandbox::cache::renew(&self.path);
         // SAFETY: only `store` writes to the private folder, whole files that it never alters.
         let module = unsafe { sandbox.load(&self.path) }
             .or_else(|_| self.receive(sandbox, call))

@@ -2,10 +2,14 @@
 
 mod cache;
 mod call;
+mod gate;
+mod launch;
 mod link;
 mod local;
 mod program;
 mod server;
+mod step;
+mod upkeep;
 
 pub use local::serve;
 pub use program::{is_self_serving, serve_if_agent};

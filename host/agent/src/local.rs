@@ -9,6 +9,7 @@ use std::process::Command;
 
 use wexec_wire::AGENT_FLAG;
 
+use crate::cache::Cache;
 use crate::{is_self_serving, server};
 
 /// Serves a controller in this process until `input` ends and every program has finished.
@@ -20,7 +21,7 @@ use crate::{is_self_serving, server};
 /// `folder` holds compiled components, so it must be private: see [`wexec_sandbox::private_folder`].
 pub fn serve(input: UnixStream, output: UnixStream, folder: PathBuf) -> io::Result<()> {
     if !is_self_serving() {
-        return server::serve(input, output, folder);
+        return server::serve(input, output, Cache::new(folder)?);
     }
     // Unlike the program's path, this is the same build even after an upgrade.
     let ended = Command::new("/proc/self/exe")

@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use wexec_manifest::Digest;
-use wexec_sandbox::private_folder_at;
 use wexec_wire::{AGENT_FLAG, MARKER, PROTOCOL};
+
+use crate::cache::Cache;
 
 static SELF_SERVING: AtomicBool = AtomicBool::new(false);
 
@@ -26,6 +27,7 @@ pub fn serve_if_agent() {
     if flag != AGENT_FLAG {
         return;
     }
+    wexec_sandbox::restrict_name_services();
     let outcome = match rest {
         [verb] if verb == "serve" => serve(program.as_ref()),
         [verb, folder] if verb == "local" => serve_local(folder.as_ref()),
@@ -66,7 +68,8 @@ fn serve(program: &Path) -> io::Result<()> {
         return Err(io::Error::other("the cached agent was truncated"));
     }
     let folder = program.parent().unwrap_or(program);
-    folder.ancestors().take(2).try_for_each(private_folder_at)?;
+    // Before the greeting, so that a controller ships anew if the folder will not do.
+    let cache = Cache::new(folder.to_owned())?;
     outlive_hangup();
 
     let (input, mut output) = link()?;
@@ -74,16 +77,15 @@ fn serve(program: &Path) -> io::Result<()> {
     let _ = rustix::pipe::fcntl_setpipe_size(&input, 1 << 20);
     let greeting = format!("\n{MARKER}: ready {PROTOCOL} {}\n", std::env::consts::ARCH);
     output.write_all(greeting.as_bytes())?;
-    crate::server::serve(input, output, folder.to_owned())
+    crate::server::serve(input, output, cache)
 }
 
 fn serve_local(folder: &Path) -> io::Result<()> {
     // Ctrl-C and a closed terminal are for the controller, which tells us what to do.
     // SAFETY: it has no preconditions.
     unsafe { libc::setsid() };
-    folder.ancestors().take(2).try_for_each(private_folder_at)?;
     let (input, output) = link()?;
-    crate::server::serve(input, output, folder.to_owned())
+    crate::server::serve(input, output, Cache::new(folder.to_owned())?)
 }
 
 /// Our stdin and stdout, without their buffers.

@@ -6,17 +6,19 @@
 use std::collections::HashMap;
 use std::io::{self, BufReader, Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::{Condvar, Mutex};
 use wexec_sandbox::{Controller, Sandbox};
-use wexec_wire::{Done, Flow, FrameError, Id, Request, ToAgent, ToController, read_frame};
+use wexec_wire::{
+    Done, Ending, Flow, FrameError, Id, Launch, News, Request, ToAgent, ToController, read_frame,
+};
 
 use crate::cache::Cache;
 use crate::call::Call;
 use crate::link::Link;
+use crate::step::Step;
 
 const MOST_IDLE_THREADS: usize = 8;
 
@@ -36,21 +38,20 @@ pub struct Server {
 #[derive(Default)]
 struct Work {
     calls: HashMap<Id, Arc<Call>>,
+    steps: HashMap<Id, Arc<Step>>,
     ended: Option<io::Result<()>>,
 }
 
 /// Serves one controller until `input` ends and every program has finished.
-///
-/// `folder` holds compiled components, so it must be private: see [`wexec_sandbox::private_folder`].
 pub fn serve(
     input: impl Read + Send + 'static,
     output: impl Write + Send + 'static,
-    folder: PathBuf,
+    cache: Cache,
 ) -> io::Result<()> {
     let server = Arc::new(Server {
         link: Link::new(output),
-        sandbox: Sandbox::new(folder.clone())?,
-        cache: Cache::new(folder),
+        sandbox: Sandbox::new(cache.folder.clone())?,
+        cache,
         input: std::sync::Mutex::new(Some(BufReader::with_capacity(32 << 10, Box::new(input)))),
         idle_threads: AtomicUsize::new(0),
         work: Mutex::default(),
@@ -59,15 +60,20 @@ pub fn serve(
     server.add_thread()?;
     let mut work = server.work.lock();
     server.work_changed.wait_while(&mut work, |work| {
-        work.ended.is_none() || !work.calls.is_empty()
+        work.ended.is_none() || !work.calls.is_empty() || !work.steps.is_empty()
     });
-    work.ended.replace(Ok(())).unwrap_or(Ok(()))
+    let ended = work.ended.replace(Ok(())).unwrap_or(Ok(()));
+    drop(work);
+    server.cache.release();
+    ended
 }
 
 impl Server {
-    pub fn forget(&self, call: Id) {
+    /// A call or a step.
+    pub fn forget(&self, id: Id) {
         let mut work = self.work.lock();
-        work.calls.remove(&call);
+        work.calls.remove(&id);
+        work.steps.remove(&id);
         if work.ended.is_some() {
             self.work_changed.notify_all();
         }
@@ -150,7 +156,18 @@ impl Server {
         }
     }
 
-    fn handle(&self, message: ToAgent) {
+    fn enter(self: &Arc<Self>, id: Id, launch: Launch) -> io::Result<()> {
+        let (server, step) = (self.clone(), Arc::new(Step::new(id)?));
+        self.work.lock().steps.insert(id, step.clone());
+        let relay = move || {
+            step.run(&server.link, launch);
+            server.forget(id);
+        };
+        let thread = std::thread::Builder::new().name("step".into());
+        thread.spawn(relay).map(drop)
+    }
+
+    fn handle(self: &Arc<Self>, message: ToAgent) {
         let running = |id| self.work.lock().calls.get(&id).cloned();
         match message {
             ToAgent::Declare { module, manifest } => self.cache.declare(module, &manifest),
@@ -161,6 +178,21 @@ impl Server {
                 (Some(call), Flow::Credit(bytes)) => call.add_event_room(bytes),
                 (_, flow) => self.link.deliver(id, flow),
             },
+            ToAgent::Clean { call } => {
+                let done = self.cache.clean(|| self.work.lock().calls.is_empty());
+                self.link.send(&ToController::Done { call, done });
+            }
+            ToAgent::Enter { step, launch } => {
+                if let Err(error) = self.enter(step, launch) {
+                    self.forget(step);
+                    let news = News::Ended(Ending::Unstarted(error.to_string()));
+                    self.link.send(&ToController::Step(step, news));
+                }
+            }
+            ToAgent::Step(id, flow) => {
+                let step = self.work.lock().steps.get(&id).cloned();
+                step.inspect(|step| step.take(&self.link, flow));
+            }
             ToAgent::Ping => self.link.send(&ToController::Pong),
             ToAgent::Call { .. } => unreachable!("the reading thread runs calls itself"),
         }
@@ -171,6 +203,7 @@ impl Server {
         work.calls
             .values()
             .for_each(|call| call.control.cancel(false));
+        work.steps.values().for_each(|step| step.close());
         work.ended = Some(match error {
             FrameError::Io(_) => Ok(()),
             other => Err(io::Error::other(format!("the controller sent {other}"))),

@@ -1,5 +1,6 @@
 //! The `wexec` command: flags and display over the libraries.
 
+mod agents;
 mod display;
 mod exit;
 mod flags;

@@ -40,6 +40,7 @@ pub fn run(flags: RunFlags) -> Result<Exit> {
         let client = Client::new(Options {
             prompter: terminal.clone().map(|terminal| terminal as _),
             approver: Some(Arc::new(Operator(terminal.clone()))),
+            agents: crate::agents::all()?,
         });
         let task = Task::new(&client, &flags.module, &flags.args.unwrap_or_default())?;
         let engine = Engine::new(client.clone(), inventory, settings, display.clone());

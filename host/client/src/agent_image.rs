@@ -1,26 +1,139 @@
-//! The program that is shipped to targets.
+//! The programs that are shipped to targets.
 
 use std::env::consts::{ARCH, OS};
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use flate2::Compression;
+use flate2::read::GzDecoder;
 use wexec_manifest::Digest;
 
 use crate::compiler::gzip;
 use crate::error::reason;
 
-/// Architectures that components can be compiled for.
-const ARCHITECTURES: [&str; 2] = ["x86_64", "aarch64"];
+/// Architectures that components can be compiled for, with their numbers in an ELF header.
+const ARCHITECTURES: [(&str, u16); 2] = [("x86_64", 62), ("aarch64", 183)];
+/// This is the running program even if its file has been replaced.
+const OWN_PROGRAM: &str = "/proc/self/exe";
 
-/// Names this program's agent in the caches of targets.
-pub static ID: LazyLock<String> = LazyLock::new(|| {
-    let digest = match buildid::build_id() {
-        Some(id) => Digest::of(id),
-        None => own_program().map_or(Digest::of(&[]), |program| program.digest),
+/// A `wexec-agent` program for one architecture, built from the same sources as this library.
+pub struct Agent {
+    architecture: &'static str,
+    /// Differs for different programs, and is known without reading them.
+    version: String,
+    source: Source,
+    plain: OnceLock<Result<Image, String>>,
+    gzip: OnceLock<Option<Arc<[u8]>>>,
+}
+
+enum Source {
+    File(PathBuf),
+    Gzip(&'static [u8]),
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{} cannot be used as an agent: {why}", path.display())]
+pub struct AgentError {
+    path: PathBuf,
+    why: String,
+}
+
+impl Agent {
+    /// Its header says which architecture it is for. The rest is read when a target lacks it.
+    pub fn file(path: impl Into<PathBuf>) -> Result<Agent, AgentError> {
+        let path = path.into();
+        match describe(&path) {
+            Ok((architecture, version)) => {
+                Ok(Agent::new(architecture, version, Source::File(path)))
+            }
+            Err(error) => Err(AgentError {
+                why: reason(&error),
+                path,
+            }),
+        }
+    }
+
+    /// The files that `WEXEC_AGENTS` lists, parted by colons.
+    pub fn from_environment() -> Result<Vec<Agent>, AgentError> {
+        let list = std::env::var_os("WEXEC_AGENTS").unwrap_or_default();
+        std::env::split_paths(&list)
+            .filter(|path| !path.as_os_str().is_empty())
+            .map(Agent::file)
+            .collect()
+    }
+
+    /// A gzipped program from `include_bytes!`, for targets whose `uname -m` is `architecture`.
+    pub fn embedded(architecture: &'static str, gzip: &'static [u8]) -> Agent {
+        // Gzip ends with the content's checksum and length.
+        let trailer = &gzip[gzip.len().saturating_sub(8)..];
+        Agent::new(architecture, hex::encode(trailer), Source::Gzip(gzip))
+    }
+
+    fn new(architecture: &'static str, version: String, source: Source) -> Agent {
+        Agent {
+            architecture,
+            version,
+            source,
+            plain: OnceLock::new(),
+            gzip: OnceLock::new(),
+        }
+    }
+
+    fn image(&self, compress: bool) -> Result<Image, String> {
+        let plain = self.plain.get_or_init(|| self.read()).clone()?;
+        let compressed = || match self.source {
+            Source::File(_) => gzip(&plain.bytes, Compression::new(2)).ok().map(Arc::from),
+            Source::Gzip(bytes) => Some(bytes.into()),
+        };
+        let gzip = compress
+            .then(|| self.gzip.get_or_init(compressed).clone())
+            .flatten();
+        Ok(Image {
+            digest: plain.digest,
+            is_gzip: gzip.is_some(),
+            bytes: gzip.unwrap_or(plain.bytes),
+        })
+    }
+
+    fn read(&self) -> Result<Image, String> {
+        let mut bytes = Vec::new();
+        match &self.source {
+            Source::File(path) => File::open(path)
+                .and_then(|mut file| file.read_to_end(&mut bytes))
+                .map_err(|error| format!("cannot read {}: {}", path.display(), reason(&error))),
+            Source::Gzip(gzip) => GzDecoder::new(*gzip)
+                .read_to_end(&mut bytes)
+                .map_err(|error| format!("the embedded agent is damaged: {error}")),
+        }?;
+        Ok(Image {
+            digest: Digest::of(&bytes),
+            bytes: bytes.into(),
+            is_gzip: false,
+        })
+    }
+}
+
+/// The architecture and the version of a program file.
+fn describe(path: &Path) -> io::Result<(&'static str, String)> {
+    let mut header = Vec::new();
+    let found = fs::metadata(path)?;
+    if found.is_file() {
+        File::open(path)?.take(20).read_to_end(&mut header)?;
+    }
+    let is_for = |number: u16| {
+        header.starts_with(b"\x7fELF") && header.get(18..) == Some(&number.to_le_bytes())
     };
-    digest.hex()[..16].to_owned()
-});
+    let (architecture, _) = (ARCHITECTURES.into_iter())
+        .find(|(_, number)| is_for(*number))
+        .ok_or_else(|| io::Error::other("it is not a Linux program for x86_64 or aarch64"))?;
+    let version = (found.len(), found.mtime(), found.mtime_nsec(), found.ino());
+    Ok((architecture, format!("{version:?}")))
+}
 
+#[derive(Clone)]
 pub struct Image {
     /// Of the program before any compression.
     pub digest: Digest,
@@ -28,66 +141,69 @@ pub struct Image {
     pub is_gzip: bool,
 }
 
-struct Program {
-    digest: Digest,
-    bytes: Arc<[u8]>,
-    gzip: OnceLock<Option<Arc<[u8]>>>,
+/// All that one client can ship. Cheap to clone.
+#[derive(Clone)]
+pub struct Agents {
+    /// Names them in the caches of targets.
+    pub id: Arc<str>,
+    given: Arc<[Agent]>,
+    own: Arc<Agent>,
+}
+
+impl Agents {
+    pub fn new(given: Vec<Agent>) -> Agents {
+        let version = match buildid::build_id() {
+            Some(id) => hex::encode(id),
+            None => describe(OWN_PROGRAM.as_ref()).unwrap_or_default().1,
+        };
+        let own = Agent::new(ARCH, version, Source::File(OWN_PROGRAM.into()));
+        let versions: Vec<_> = (given.iter().chain([&own]))
+            .map(|agent| agent.version.as_str())
+            .collect();
+        Agents {
+            id: Digest::of(versions.join(" ").as_bytes()).hex()[..16].into(),
+            given: given.into(),
+            own: own.into(),
+        }
+    }
+
+    /// For a target with this `uname -s` and `uname -m`. Blocks while it reads and compresses.
+    pub fn image(&self, system: &str, machine: &str, compress: bool) -> Result<Image, String> {
+        if system != "Linux" || architecture(machine).is_none() {
+            return Err(format!(
+                "it runs {system} on {machine}, and targets must run Linux on x86_64 or aarch64"
+            ));
+        }
+        if let Some(agent) = self.given_for(machine) {
+            return agent.image(compress);
+        }
+        if !wexec_agent::is_self_serving() {
+            return Err(format!(
+                "this program has no agent for {machine}: give one in Options::agents, or call wexec_client::serve_if_agent() first in main"
+            ));
+        }
+        if (OS, ARCH) != ("linux", machine) {
+            let why = format!("it is built for {OS} on {ARCH}, and the target is {machine}");
+            return Err(self.cannot_run_on(machine, &why));
+        }
+        self.own.image(compress)
+    }
+
+    pub fn cannot_run_on(&self, machine: &str, why: &str) -> String {
+        match self.given_for(machine) {
+            Some(_) => format!("the agent for {machine} cannot run there ({why})"),
+            None => format!(
+                "this program ships itself as the agent and cannot run there ({why}); use a build with static agents, from `cargo xtask dist`"
+            ),
+        }
+    }
+
+    fn given_for(&self, machine: &str) -> Option<&Agent> {
+        (self.given.iter()).find(|agent| agent.architecture == machine)
+    }
 }
 
 pub fn architecture(machine: &str) -> Option<&'static str> {
-    ARCHITECTURES.into_iter().find(|known| *known == machine)
-}
-
-/// For a target with this `uname -s` and `uname -m`. Blocks while it reads and compresses.
-pub fn image(system: &str, machine: &str, compress: bool) -> Result<Image, String> {
-    if system != "Linux" || architecture(machine).is_none() {
-        return Err(format!(
-            "it runs {system} on {machine}, and targets must run Linux on x86_64 or aarch64"
-        ));
-    }
-    if !wexec_agent::is_self_serving() {
-        return Err(
-            "this program has no agent to ship: call wexec_client::serve_if_agent() first in main"
-                .to_owned(),
-        );
-    }
-    if (OS, ARCH) != ("linux", machine) {
-        return Err(cannot_run_there(&format!(
-            "it is built for {OS} on {ARCH}, and the target is {machine}"
-        )));
-    }
-    let program = own_program()?;
-    let compressed = || {
-        gzip(&program.bytes, Compression::fast())
-            .ok()
-            .map(Arc::from)
-    };
-    let gzip = compress
-        .then(|| program.gzip.get_or_init(compressed).clone())
-        .flatten();
-    Ok(Image {
-        digest: program.digest,
-        is_gzip: gzip.is_some(),
-        bytes: gzip.unwrap_or_else(|| program.bytes.clone()),
-    })
-}
-
-pub fn cannot_run_there(why: &str) -> String {
-    format!(
-        "this program ships itself as the agent and cannot run there ({why}); use a build with static agents, from `cargo xtask dist`"
-    )
-}
-
-fn own_program() -> Result<&'static Program, String> {
-    static PROGRAM: LazyLock<Result<Program, String>> = LazyLock::new(|| {
-        // This is the running program even if its file has been replaced.
-        let bytes = std::fs::read("/proc/self/exe")
-            .map_err(|error| format!("cannot read this program to ship it: {}", reason(&error)))?;
-        Ok(Program {
-            digest: Digest::of(&bytes),
-            bytes: bytes.into(),
-            gzip: OnceLock::new(),
-        })
-    });
-    PROGRAM.as_ref().map_err(Clone::clone)
+    let mut names = ARCHITECTURES.into_iter().map(|(name, _)| name);
+    names.find(|known| *known == machine)
 }

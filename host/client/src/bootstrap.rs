@@ -8,7 +8,7 @@ use tokio::time::{Instant, timeout};
 use wexec_ssh::{Channel, Tail};
 use wexec_wire::{AGENT_FLAG, CHUNK, MARKER, PROTOCOL};
 
-use crate::agent_image::{self, ID};
+use crate::agent_image::{self, Agents};
 use crate::{Event, Shipment};
 
 const LONGEST_SILENCE: Duration = Duration::from_secs(30);
@@ -38,6 +38,7 @@ enum Failure {
 /// `run` starts `/bin/sh -c SCRIPT` on the target. `is_near` says that moving bytes there costs
 /// less than compressing them.
 pub async fn start<F>(
+    agents: &Agents,
     run: impl Fn(String) -> F,
     is_near: bool,
     on_event: &mut (dyn FnMut(Event) + Send),
@@ -47,7 +48,7 @@ where
 {
     let mut fresh = false;
     loop {
-        let dialogue = Dialogue::new(run(script(fresh)).await?, is_near);
+        let dialogue = Dialogue::new(run(script(&agents.id, fresh)).await?, agents, is_near);
         match dialogue.follow(on_event).await {
             Ok(started) => return Ok(started),
             Err(Failure::Stale(_)) if !fresh => fresh = true,
@@ -56,21 +57,21 @@ where
     }
 }
 
-fn script(fresh: bool) -> String {
+fn script(id: &str, fresh: bool) -> String {
     let lines = include_str!("bootstrap.sh").lines().map(str::trim);
     let code: Vec<_> = lines
         .filter(|line| !line.is_empty() && !line.starts_with('#'))
         .collect();
     let fresh = if fresh { "1" } else { "" };
     format!(
-        "id={}; mark={MARKER}; flag={AGENT_FLAG}; fresh={fresh}; {}",
-        *ID,
+        "id={id}; mark={MARKER}; flag={AGENT_FLAG}; fresh={fresh}; {}",
         code.join(" ")
     )
 }
 
 struct Dialogue {
     agent: Started,
+    agents: Agents,
     is_near: bool,
     /// What the target printed that was not meant for us.
     noise: String,
@@ -78,7 +79,7 @@ struct Dialogue {
 }
 
 impl Dialogue {
-    fn new(channel: Channel, is_near: bool) -> Dialogue {
+    fn new(channel: Channel, agents: &Agents, is_near: bool) -> Dialogue {
         let agent = Started {
             input: BufReader::new(channel.stdout),
             output: channel.stdin,
@@ -87,6 +88,7 @@ impl Dialogue {
         };
         Dialogue {
             agent,
+            agents: agents.clone(),
             is_near,
             noise: String::new(),
             bytes_left: MOST_NOISE_BYTES,
@@ -135,10 +137,9 @@ impl Dialogue {
                         architecture.ok_or_else(|| Failure::Final(mismatch()))?;
                     return Ok(self.agent);
                 }
-                ("broken", _) => {
-                    return Err(Failure::Final(agent_image::cannot_run_there(&excerpt(
-                        rest,
-                    ))));
+                ("broken", [machine, why @ ..]) => {
+                    let why = excerpt(&why.join(" "));
+                    return Err(Failure::Final(self.agents.cannot_run_on(machine, &why)));
                 }
                 ("nowhere", []) => {
                     let reasons: Vec<_> = skipped.iter().take(8).map(|why| excerpt(why)).collect();
@@ -195,9 +196,9 @@ impl Dialogue {
     async fn ship(&mut self, system: &str, machine: &str, has_gzip: bool) -> Result<u64, String> {
         let (system, machine, compress) =
             (excerpt(system), excerpt(machine), has_gzip && !self.is_near);
+        let agents = self.agents.clone();
         let image =
-            crate::client::blocking(move || agent_image::image(&system, &machine, compress))
-                .await?;
+            crate::client::blocking(move || agents.image(&system, &machine, compress)).await?;
         let unpack = if image.is_gzip { "gzip" } else { "cat" };
         let header = format!("{unpack} {} {}\n", image.bytes.len(), image.digest.hex());
         for piece in [header.as_bytes()]
@@ -237,6 +238,6 @@ pub fn excerpt(text: &str) -> String {
 mod tests {
     #[test]
     fn the_script_survives_any_login_shell() {
-        assert!(!super::script(true).contains(['\'', '\\', '!', '\n']));
+        assert!(!super::script("0", true).contains(['\'', '\\', '!', '\n']));
     }
 }

@@ -8,7 +8,10 @@ mine() { [ -h "$1" ] && return 1; [ -d "$1" ] && [ -O "$1" ]; };
 
 start() {
   [ -z "$fresh" ] && mine "$1" || return;
-  for a in "$1/$id"-*/agent-*; do
+  set -- "$1" "$1/$id"-*;
+  # Machines of two architectures share this folder.
+  [ $# -gt 2 ] && set -- "$1" "$1/$id-$(uname -m)";
+  for a in "$2"/agent-*; do
     [ -O "$a" ] && [ -x "$a" ] && exec "$a" $flag serve;
   done;
 };
@@ -23,28 +26,48 @@ prepare() {
   done;
   : >"$t" && chmod 700 "$t" || exit;
   [ -x "$t" ] || { echo "its file system is mounted noexec"; exit 1; };
+  rm "$t";
+};
+
+# Of logins that come together, one receives the agent and the others start that copy. The file
+# $turn holds its process id. After 15 seconds each takes a copy of its own.
+take_turn() {
+  n=0;
+  while [ $n -lt 300 ]; do
+    start "$1";
+    {
+      (set -C; echo $$ >"$turn") && return;
+      [ -d "${turn%/*}" ] || return;
+      sleep 0.05 || { sleep 1; n=$((n + 19)); };
+      n=$((n + 1));
+      if [ -e "$turn" ]; then read -r p <"$turn" && kill -0 "$p" || [ $n -lt 3 ] || return; fi;
+    } 2>/dev/null;
+  done;
 };
 
 # What the target cannot store must still be read, or it would be taken for the next answer.
 receive() {
-  head -c "$size" | { $unpack >"$t"; s=$?; cat >/dev/null; exit $s; };
+  umask 077;
+  head -c "$size" | { $unpack >"$t" && chmod 700 "$t"; s=$?; cat >/dev/null; exit $s; };
 };
 
 install() {
   t=$1/$id-$m/new-$$;
+  turn=${t%/*}/new-turn;
   if why=$(prepare "$1" 2>&1); then
+    take_turn "$1";
     echo "$mark: send $(uname -s) $m $z";
-    read -r unpack_with size digest || { rm -f "$t"; exit 1; };
+    read -r unpack_with size digest || { rm -f "$turn"; exit 1; };
     unpack=cat;
     [ "$unpack_with" = gzip ] && unpack="gzip -dc";
     if why=$(receive 2>&1); then
       a=$("$t" $flag install "$digest" 2>&1 </dev/null) && exec "$a" $flag serve;
-      rm -f "$t";
-      echo "$mark: broken" $a;
+      rm -f "$t" "$turn";
+      echo "$mark: broken $m" $a;
       exit 1;
     fi;
   fi;
-  rm -f "$t" 2>/dev/null;
+  mine "$1" && rm -f "$t" "$turn" 2>/dev/null;
   echo "$mark: skip $1:" $why;
 };
 

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use wexec_ssh::{Prompter, Ssh};
 
+use crate::agent_image::{Agent, Agents};
 use crate::approval::Approvals;
 use crate::compiler::Compiler;
-use crate::host::Link;
+use crate::link::Link;
 use crate::source::Digests;
 use crate::{ApprovalError, Approver, Call, Host, Module, ModuleError, Route};
 
@@ -19,14 +20,18 @@ pub struct Options {
     /// Asked when a module that is not built in wants more than its arguments give it. Without
     /// one, such calls are refused. A [`Lock`](crate::Lock) is one, and so is a closure.
     pub approver: Option<Arc<dyn Approver>>,
+    /// A target gets the first that is for its architecture. If there is none, this program ships
+    /// itself: see [`serve_if_agent`](crate::serve_if_agent).
+    pub agents: Vec<Agent>,
 }
 
 /// Cheap to clone.
 #[derive(Clone)]
-pub struct Client(Arc<Shared>);
+pub struct Client(pub(crate) Arc<Shared>);
 
 pub(crate) struct Shared {
     pub ssh: Ssh,
+    pub agents: Agents,
     pub approvals: Approvals,
     pub compiler: Compiler,
     pub digests: Digests,
@@ -42,6 +47,7 @@ impl Client {
     pub fn new(options: Options) -> Client {
         Client(Arc::new(Shared {
             ssh: Ssh::new(options.prompter.unwrap_or_else(|| Arc::new(Unattended))),
+            agents: Agents::new(options.agents),
             approvals: Approvals::new(options.approver),
             compiler: Compiler::default(),
             digests: Digests::default(),
@@ -78,24 +84,17 @@ impl Client {
 
     /// Does not connect yet.
     pub fn host(&self, name: &str, route: Route) -> Host {
-        let mut links = self.0.links.lock();
-        let link = links
-            .entry(route)
-            .or_insert_with_key(|route| Arc::new(Link::new(route.clone())));
         Host {
             name: name.into(),
             client: self.0.clone(),
-            link: link.clone(),
+            link: link_for(&mut self.0.links.lock(), route),
         }
     }
 
     /// Stops every running call and ends its program. Each still gets its answer.
     pub fn end_programs(&self) {
         let links = self.0.links.lock();
-        links
-            .values()
-            .filter_map(|link| link.current())
-            .for_each(|connection| connection.end_programs());
+        links.values().for_each(|link| link.end_programs());
     }
 
     /// Says goodbye on every connection. Agents wait for their programs, and then exit.
@@ -103,6 +102,17 @@ impl Client {
         let links: Vec<_> = self.0.links.lock().values().cloned().collect();
         futures::future::join_all(links.iter().map(|link| link.close())).await;
     }
+}
+
+fn link_for(links: &mut HashMap<Route, Arc<Link>>, route: Route) -> Arc<Link> {
+    if let Some(link) = links.get(&route) {
+        return link.clone();
+    }
+    let mut prefix = route.clone();
+    let outer = prefix.steps.pop().map(|_| link_for(links, prefix));
+    let link = Link::new(route.clone(), outer);
+    links.insert(route, link.clone());
+    link
 }
 
 /// Starts `work` at once, on a thread where it may block.

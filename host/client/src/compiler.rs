@@ -11,6 +11,7 @@ use flate2::read::{GzDecoder, GzEncoder};
 use parking_lot::Mutex;
 use wasmtime::Engine;
 use wexec_manifest::Digest;
+use wexec_sandbox::cache::{UNUSED_FOR, entries, is_older, renew};
 use wexec_sandbox::{private_folder, private_folder_at};
 
 use crate::Module;
@@ -49,7 +50,7 @@ impl Compiler {
             .engine(architecture)
             .ok()
             .and_then(|engine| self.path(module, &engine));
-        if !path.is_some_and(|path| path.exists()) {
+        if path.is_none_or(|path| renew(&path).is_err()) {
             // A call that needs it reports the error.
             let _ = self.compiled(module, architecture);
         }
@@ -108,15 +109,21 @@ pub fn gzip(bytes: &[u8], level: Compression) -> io::Result<Vec<u8>> {
 
 /// `None` unless the file is whole.
 fn load(path: &Path) -> Option<Vec<u8>> {
+    let _ = renew(path);
     let gzip = std::fs::read(path).ok()?;
     let length = io::copy(&mut GzDecoder::new(&gzip[..]), &mut io::sink()).ok()?;
     (length > 0).then_some(gzip)
 }
 
 fn store(path: &Path, gzip: &[u8]) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    // The cache grows only here, and a reader keeps what it has opened.
+    for (_, unused) in entries(folder).filter(|(_, path)| is_older(path, UNUSED_FOR)) {
+        let _ = std::fs::remove_file(unused);
+    }
     let mut draft = tempfile::Builder::new()
         .prefix("new-")
-        .tempfile_in(path.parent().unwrap_or(path))?;
+        .tempfile_in(folder)?;
     draft.write_all(gzip)?;
     draft.persist(path)?;
     Ok(())

@@ -11,14 +11,17 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::AbortHandle;
 use wexec_manifest::Digest;
+use wexec_ssh::Channel;
 use wexec_wire::{
-    CHUNK, DATA_WINDOW, EVENT_WINDOW, Flow, FrameError, Id, Request, ToAgent, ToController,
+    CHUNK, DATA_WINDOW, EVENT_WINDOW, Flow, FrameError, Id, Launch, News, Request, ToAgent,
+    ToController,
 };
 
 use crate::Module;
 use crate::bootstrap::{Started, excerpt};
+use crate::tunnel::Tunnel;
 
-/// While calls are open, this many quiet intervals in a row mean that the agent is gone.
+/// While calls or steps are open, this many quiet intervals in a row mean that the agent is gone.
 const PING_INTERVAL: Duration = Duration::from_secs(10);
 const MOST_QUIET_INTERVALS: u32 = 4;
 /// What an agent that keeps to its windows never has waiting for one call.
@@ -49,11 +52,13 @@ struct Table {
     /// Why the connection ended.
     ended: Option<String>,
     declared: HashSet<Digest>,
-    last_call: Id,
+    last_id: Id,
     calls: HashMap<Id, Slot>,
     /// The call that each open stream belongs to.
     streams: HashMap<Id, Id>,
     last_stream: Id,
+    /// Each stays until the agent has said that it ended.
+    steps: HashMap<Id, Arc<Tunnel>>,
     unanswered_pings: usize,
 }
 
@@ -117,9 +122,7 @@ impl Connection {
         let limit = FRAME_ALLOWANCE + request.limits.result as usize;
         self.shared.frame_limit.fetch_max(limit, Ordering::Relaxed);
         let mut table = self.shared.table.lock();
-        if let Some(why) = &table.ended {
-            return Err(why.clone());
-        }
+        let id = table.next_id()?;
         if table.declared.insert(module.digest()) {
             let manifest =
                 serde_json::to_string(module.manifest()).expect("a manifest can be written");
@@ -128,8 +131,19 @@ impl Connection {
                 manifest,
             });
         }
-        table.last_call += 2;
-        let id = table.last_call;
+        Ok(self.open(&mut table, |call| ToAgent::Call { call, request }))
+    }
+
+    /// Asks the agent to remove what wexec has left. The error is as for a call.
+    pub fn open_clean(&self) -> Result<OpenCall, String> {
+        let mut table = self.shared.table.lock();
+        match table.ended.clone() {
+            Some(why) => Err(why),
+            None => Ok(self.open(&mut table, |call| ToAgent::Clean { call })),
+        }
+    }
+
+    fn open(&self, table: &mut Table, message: impl FnOnce(Id) -> ToAgent) -> OpenCall {
         let (sender, messages) = unbounded_channel();
         let queued = Arc::new(AtomicUsize::new(0));
         table.calls.insert(
@@ -140,13 +154,25 @@ impl Connection {
                 streams: HashSet::new(),
             },
         );
-        self.shared.send(&ToAgent::Call { call: id, request });
-        Ok(OpenCall {
+        self.shared.send(&message(id));
+        OpenCall {
             id,
             shared: self.shared.clone(),
             messages,
             queued,
-        })
+        }
+    }
+
+    /// The error says why the connection has ended.
+    pub fn open_step(&self, launch: Launch) -> Result<(Arc<Tunnel>, Channel), String> {
+        let limit = &self.shared.frame_limit;
+        limit.fetch_max(2 * CHUNK, Ordering::Relaxed);
+        let mut table = self.shared.table.lock();
+        let (step, tunnel) = (table.next_id()?, Arc::<Tunnel>::default());
+        table.steps.insert(step, tunnel.clone());
+        self.shared.send(&ToAgent::Enter { step, launch });
+        let channel = tunnel.channel(Sender(self.shared.clone()), step);
+        Ok((tunnel, channel))
     }
 
     /// Every open call is stopped and its program ended. Each still gets its answer.
@@ -221,6 +247,14 @@ impl Sender {
         self.0.send(&ToAgent::Flow(id, flow));
     }
 
+    pub fn to_step(&self, step: Id, flow: Flow) {
+        self.0.send(&ToAgent::Step(step, flow));
+    }
+
+    pub fn is_backed_up(&self) -> bool {
+        self.0.unsent.load(Ordering::Relaxed) > 4 * DATA_WINDOW
+    }
+
     /// What the agent still says on the stream is dropped.
     pub fn forget(&self, stream: Id) {
         let table = &mut *self.0.table.lock();
@@ -236,9 +270,7 @@ impl Sender {
     /// Waits until most of what was sent has left, so that credit alone cannot fill our memory.
     /// Nothing leaves a connection that has ended, so that ends the wait too.
     pub async fn drained(&self) {
-        while self.0.unsent.load(Ordering::Relaxed) > 4 * DATA_WINDOW
-            && self.0.table.lock().ended.is_none()
-        {
+        while self.is_backed_up() && self.0.table.lock().ended.is_none() {
             tokio::time::sleep(Duration::from_millis(2)).await;
         }
     }
@@ -254,7 +286,10 @@ impl Shared {
 
     fn end(&self, why: String) {
         let mut table = self.table.lock();
-        table.ended.get_or_insert(why);
+        let why = table.ended.get_or_insert(why).clone();
+        for (_, tunnel) in table.steps.drain() {
+            tunnel.finish(Err(why.clone()));
+        }
         table.calls.clear();
     }
 
@@ -333,7 +368,8 @@ impl Shared {
         let mut quiet = 0;
         while quiet < MOST_QUIET_INTERVALS {
             tokio::time::sleep(PING_INTERVAL).await;
-            if self.has_moved.swap(false, Ordering::Relaxed) || self.table.lock().calls.is_empty() {
+            let is_idle = |table: &Table| table.calls.is_empty() && table.steps.is_empty();
+            if self.has_moved.swap(false, Ordering::Relaxed) || is_idle(&self.table.lock()) {
                 quiet = 0;
             } else {
                 quiet += 1;
@@ -349,9 +385,31 @@ impl Shared {
 }
 
 impl Table {
+    /// The error says why the connection has ended.
+    fn next_id(&mut self) -> Result<Id, String> {
+        self.last_id += 2;
+        self.ended.clone().map_or(Ok(self.last_id), Err)
+    }
+
+    fn route_news(&mut self, step: Id, news: News) -> Result<(), &'static str> {
+        let is_last = matches!(news, News::Ended(_));
+        match self.steps.get(&step) {
+            Some(tunnel) => tunnel.take(news)?,
+            None => return Err("spoke of a step that is not open"),
+        }
+        if is_last {
+            self.steps.remove(&step);
+        }
+        Ok(())
+    }
+
     /// The error says how the message breaks the protocol.
     fn route(&mut self, message: ToController, cost: usize) -> Result<(), &'static str> {
+        if let ToController::Step(step, news) = message {
+            return self.route_news(step, news);
+        }
         let (call, opened) = match &message {
+            ToController::Step(..) => unreachable!("it was routed above"),
             ToController::Pong => {
                 let left = self.unanswered_pings.checked_sub(1);
                 self.unanswered_pings = left.ok_or("answered a ping that was never sent")?;

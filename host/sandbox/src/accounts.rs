@@ -11,6 +11,7 @@ use rustix::fs::Stat;
 
 use crate::bindings::system::{Group, Key, User};
 use crate::files::version;
+use crate::name_service::{self, Entry};
 
 const MOST_ENTRY_BYTES: usize = 16 << 20;
 
@@ -20,6 +21,11 @@ const LONGEST_MEMORY: Duration = Duration::from_secs(1);
 pub fn user(key: &Key) -> io::Result<Option<User>> {
     static RECENT: Recent<User> = Recent::new("/etc/passwd");
     RECENT.get(key, look_up_user)
+}
+
+pub fn is_current_user(name: &str) -> bool {
+    let found = user(&Key::Name(name.to_owned())).ok().flatten();
+    found.is_some_and(|user| user.id == rustix::process::geteuid().as_raw())
 }
 
 pub fn group(key: &Key) -> io::Result<Option<Group>> {
@@ -36,10 +42,10 @@ struct Recent<T> {
 struct Found<T> {
     since: Instant,
     file: Stat,
-    by_id: HashMap<u32, T>,
+    by_id: HashMap<u32, Option<T>>,
 }
 
-impl<T: Clone> Recent<T> {
+impl<T: Clone + Entry> Recent<T> {
     const fn new(file: &'static str) -> Self {
         Recent {
             file,
@@ -49,7 +55,7 @@ impl<T: Clone> Recent<T> {
 
     fn get(&self, key: &Key, look_up: fn(&Key) -> io::Result<Option<T>>) -> io::Result<Option<T>> {
         let (Key::Id(id), Ok(file)) = (key, rustix::fs::stat(self.file)) else {
-            return look_up(key);
+            return name_service::look_up(key, look_up);
         };
         let is_current = |found: &Found<T>| {
             version(&found.file) == version(&file) && found.since.elapsed() < LONGEST_MEMORY
@@ -61,9 +67,9 @@ impl<T: Clone> Recent<T> {
             .filter(|found| is_current(found))
             .and_then(|found| found.by_id.get(id))
         {
-            return Ok(Some(entry.clone()));
+            return Ok(entry.clone());
         }
-        let entry = look_up(key)?;
+        let entry = name_service::look_up(key, look_up)?;
         let mut found = self.found.lock();
         found.take_if(|found| !is_current(found));
         let found = found.get_or_insert_with(|| Found {
@@ -71,7 +77,7 @@ impl<T: Clone> Recent<T> {
             file,
             by_id: HashMap::new(),
         });
-        found.by_id.extend(entry.clone().map(|entry| (*id, entry)));
+        found.by_id.insert(*id, entry.clone());
         Ok(entry)
     }
 }

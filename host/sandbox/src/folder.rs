@@ -7,21 +7,22 @@ use std::path::{Path, PathBuf};
 
 use wexec_wire::PRIVATE_NAME;
 
-/// The first usable of `~/.wexec` and a folder for this user in each shared temporary folder.
-/// The error gives the reason for each.
-pub fn private_folder() -> io::Result<PathBuf> {
+/// The candidates, in order: `~/.wexec`, and a folder for this user in each shared temporary folder.
+pub fn private_folders() -> Vec<PathBuf> {
     let user = rustix::process::geteuid().as_raw();
     // Under sudo, HOME may be somebody else's.
     let is_mine = |home: &PathBuf| fs::metadata(home).is_ok_and(|found| found.uid() == user);
     let home = std::env::home_dir().filter(is_mine);
     let shared = ["/var/tmp", "/tmp", "/dev/shm"].map(Path::new);
     let shared = shared.map(|parent| parent.join(format!("{PRIVATE_NAME}-{user}")));
+    let home = home.map(|home| home.join(PRIVATE_NAME));
+    home.into_iter().chain(shared).collect()
+}
+
+/// The first usable of [`private_folders`]. The error gives the reason for each.
+pub fn private_folder() -> io::Result<PathBuf> {
     let mut reasons = Vec::new();
-    for candidate in home
-        .map(|home| home.join(PRIVATE_NAME))
-        .into_iter()
-        .chain(shared)
-    {
+    for candidate in private_folders() {
         match private_folder_at(&candidate) {
             Ok(()) => return Ok(candidate),
             Err(why) => reasons.push(format!("{}: {why}", candidate.display())),

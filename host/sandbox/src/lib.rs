@@ -5,6 +5,7 @@
 
 mod accounts;
 mod bindings;
+pub mod cache;
 mod control;
 mod diff;
 mod engine;
@@ -13,6 +14,7 @@ mod fault;
 mod files;
 mod folder;
 mod instance;
+mod name_service;
 mod process;
 mod record;
 mod report;
@@ -32,9 +34,12 @@ use wasmtime::component::Component;
 use wexec_manifest::{Manifest, Map};
 use wexec_wire::{Done, Event, Request};
 
+pub use accounts::is_current_user;
 pub use control::Control;
 pub use engine::config;
-pub use folder::{private_folder, private_folder_at};
+pub use files::remove_tree;
+pub use folder::{private_folder, private_folder_at, private_folders};
+pub use name_service::restrict_name_services;
 pub use runtime::Loaded;
 
 use crate::environment::Environment;

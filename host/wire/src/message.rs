@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use wexec_manifest::{Digest, Secrets};
 
-use crate::Limits;
+use crate::{Launch, Limits, News};
 
-/// Names a call or a stream. The controller picks even numbers and the agent odd ones.
+/// Names a call, a step or a stream. The controller picks even numbers and the agent odd ones.
 pub type Id = u64;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -30,6 +30,18 @@ pub enum ToAgent {
     Flow(Id, Flow),
     /// Asks for a sign of life.
     Ping,
+    /// Starts a step inward.
+    Enter {
+        step: Id,
+        launch: Launch,
+    },
+    /// A step's stdin, and credit for its stdout.
+    Step(Id, Flow),
+    /// Remove what wexec has left for this user. The result in its [`Done`] is three lists: the
+    /// folders removed, those in use, and errors.
+    Clean {
+        call: Id,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -58,6 +70,7 @@ pub enum ToController {
     },
     Flow(Id, Flow),
     Pong,
+    Step(Id, News),
 }
 
 /// Traffic on a stream. Credit for a call's id refills its window for events.

@@ -51,6 +51,7 @@ async fn serve(destination: &str) -> Result<()> {
         approver: Some(std::sync::Arc::new(
             |_: &wexec_client::Module, _: &[wexec_manifest::Grant]| true,
         )),
+        agents: wexec_client::Agent::from_environment()?,
         ..Options::default()
     });
     let host = client.host(destination, route);

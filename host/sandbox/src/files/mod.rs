@@ -22,7 +22,7 @@ pub use self::content::{Content, rewound};
 pub use self::paths::{Granted, Need, Paths};
 pub use self::reader::{OpenFile, digest, pour, version};
 pub use self::replace::Expected;
-pub use self::scratch::Scratch;
+pub use self::scratch::{Scratch, remove_tree};
 
 use self::attributes::Difference;
 use crate::bindings::files::{

@@ -1,6 +1,6 @@
 //! The call's private folder, made when first asked for.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::OFlags;
@@ -46,6 +46,26 @@ impl Scratch {
     }
 }
 
+/// Removes a file or folder of wexec's own, whatever modes a module has set in it.
+pub fn remove_tree(path: &Path) -> io::Result<()> {
+    match super::tree::remove(&place_of(path)?, true, &|| Ok(())) {
+        Err(Fault::Error(error)) if error.kind != ErrorKind::NotFound => {
+            Err(io::Error::other(error.message))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn place_of(path: &Path) -> io::Result<Place> {
+    let folder_path = path.parent().unwrap_or(path).canonicalize()?;
+    Ok(Place {
+        folder: open_folder(rustix::fs::CWD, folder_path.as_ref())?.into(),
+        folder_path,
+        missing: Vec::new(),
+        name: path.file_name().unwrap_or_default().to_owned(),
+    })
+}
+
 impl State {
     pub(super) fn scratch_path(&mut self) -> Result<PathBuf> {
         if let Some((_, place)) = &self.scratch.made {
@@ -55,12 +75,7 @@ impl State {
         let guard = tempfile::Builder::new()
             .prefix("scratch-")
             .tempdir_in(&folder_path)?;
-        let place = Place {
-            folder: open_folder(rustix::fs::CWD, folder_path.as_ref())?.into(),
-            folder_path,
-            missing: Vec::new(),
-            name: guard.path().file_name().unwrap_or_default().to_owned(),
-        };
+        let place = place_of(guard.path())?;
         self.paths.add_scratch(place.clone());
         Ok(self.scratch.made.insert((guard, place)).1.path())
     }

@@ -1,0 +1,98 @@
+//! The static agents, and the release binary that holds them.
+
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::run::{Run, cargo, root, script, target};
+use crate::{modules, suite};
+
+pub const ARCHITECTURES: [&str; 2] = ["x86_64", "aarch64"];
+const MOST_AGENT_BYTES: usize = 3 << 20;
+
+/// Builds the agent in a cargo run of its own, or feature unification would add the compiler.
+pub fn build_agent(architecture: &str) -> Result<PathBuf> {
+    let triple = format!("{architecture}-unknown-linux-gnu");
+    script("rust-target").arg(&triple).run()?;
+    let folder = root().join("target/agents");
+    let mut flags = modules::path_remappings(&root().canonicalize()?)?;
+    flags.push("-Ctarget-feature=+crt-static".to_owned());
+    let mut build = cargo("build --profile agent --package wexec-agent --target");
+    build.args([&triple, "--target-dir"]).arg(&folder);
+    if architecture != std::env::consts::ARCH {
+        let name = triple.to_uppercase().replace('-', "_");
+        build.env(
+            format!("CARGO_TARGET_{name}_LINKER"),
+            format!("{architecture}-linux-gnu-gcc"),
+        );
+    }
+    (build.env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))).run()?;
+    Ok(folder.join(triple).join("agent/wexec-agent"))
+}
+
+/// Builds `target/dist/wexec`.
+pub fn build() -> Result<PathBuf> {
+    modules::check_fresh(root())?;
+    let folder = target().join("dist");
+    let agents = folder.join("agents");
+    fs::create_dir_all(&agents)?;
+    for architecture in ARCHITECTURES {
+        let gzip = modules::gzip(&fs::read(build_agent(architecture)?)?)?;
+        let size = gzip.len();
+        ensure!(
+            size <= MOST_AGENT_BYTES,
+            "the agent for {architecture} is {size} bytes gzipped, and at most {MOST_AGENT_BYTES} may be shipped"
+        );
+        eprintln!("the agent for {architecture} is {size} bytes gzipped");
+        let path = agents.join(format!("{architecture}.gz"));
+        // A new time on the file would make cargo build the command again.
+        if fs::read(&path).ok().as_ref() != Some(&gzip) {
+            fs::write(path, gzip)?;
+        }
+    }
+    // These packages, as in the benchmarks, so that both use one build of the dependencies.
+    cargo("build --release --package wexec --package wexec-tests --bin wexec")
+        .env("WEXEC_EMBED", &agents)
+        .run()?;
+
+    let built = target().join("release/wexec");
+    let mut program = fs::read(&built)?;
+    for folder in modules::registries()?
+        .iter()
+        .chain([&target().join("release/build")])
+    {
+        blank_out(&mut program, folder);
+    }
+    let (draft, path) = (folder.join("wexec.new"), folder.join("wexec"));
+    fs::write(&draft, program)?;
+    fs::set_permissions(&draft, fs::metadata(&built)?.permissions())?;
+    fs::rename(draft, &path).context("cannot replace the last build")?;
+    eprintln!("built {}", path.display());
+    Ok(path)
+}
+
+/// Starts the release binary on every kind of target, the emulated ones too.
+pub fn check() -> Result<()> {
+    suite::install_lab()?;
+    script("debian-packages").arg("qemu-user").run()?;
+    suite::build_guests()?;
+    let program = build()?;
+    cargo("build --workspace").run()?;
+    suite::cargo_test()
+        .args(["--test", "e2e", "starting::", "--", "--include-ignored"])
+        .env("WEXEC", program)
+        .run()
+}
+
+/// Panic messages hold source paths, which must not tell of the machine that built them. Asking
+/// rustc to remap them would take a second release build of every dependency.
+fn blank_out(program: &mut [u8], folder: &Path) {
+    let folder = folder.as_os_str().as_bytes();
+    for start in 0..program.len() {
+        if program[start..].starts_with(folder) {
+            program[start..][..folder.len()].fill(b'.');
+        }
+    }
+}
