@@ -12,6 +12,7 @@ use crate::ErrorKind;
 use crate::cache::Cache;
 use crate::config::{Settings, UnknownKeys};
 use crate::deadline::Deadline;
+use crate::key_lists;
 use crate::known_hosts::{Entry, KnownHosts, Marker};
 use crate::prompt::Prompts;
 
@@ -21,6 +22,7 @@ type SharedFile = Arc<RwLock<KnownHosts>>;
 #[derive(Default)]
 pub struct Trust {
     files: Cache<PathBuf, SharedFile>,
+    revocations: Cache<PathBuf, Result<SharedFile, ErrorKind>>,
     /// By name and fingerprint, so that a question is put once.
     answers: Cache<(String, String), bool>,
 }
@@ -31,49 +33,47 @@ pub struct Verifier {
     trust: Arc<Trust>,
     prompts: Arc<Prompts>,
     files: Vec<SharedFile>,
-    /// The host's name as in certificates: without the port.
-    bare_name: String,
-    name: String,
     entries: Vec<Entry>,
 }
 
 impl Verifier {
-    pub async fn new(settings: Arc<Settings>, trust: Arc<Trust>, prompts: Arc<Prompts>) -> Self {
+    pub async fn new(
+        settings: Arc<Settings>,
+        trust: Arc<Trust>,
+        prompts: Arc<Prompts>,
+    ) -> Result<Self, ErrorKind> {
         let mut files = Vec::new();
         for path in settings
             .user_known_hosts
             .iter()
             .chain(&settings.global_known_hosts)
         {
-            let read = async { Arc::new(RwLock::new(KnownHosts::read(path))) };
+            let read = async { shared(KnownHosts::read(path)) };
             files.push(trust.files.get(path.clone(), read).await);
         }
-        let bare_name = settings
-            .host_key_alias
-            .as_ref()
-            .unwrap_or(&settings.hostname)
-            .to_lowercase();
-        let name = match (settings.port, &settings.host_key_alias) {
-            (22, _) | (_, Some(_)) => bare_name.clone(),
-            (port, None) => format!("[{bare_name}]:{port}"),
-        };
-        let mut entries = lookup(&files, &name);
+        if let Some(words) = &settings.known_hosts_command {
+            files.push(shared(key_lists::from_command(words).await?));
+        }
+        if let Some(path) = &settings.revoked_host_keys {
+            let read = async { key_lists::revoked(path).map(shared) };
+            files.push(trust.revocations.get(path.clone(), read).await?);
+        }
+        let (name, bare_name) = (&settings.known_name, &settings.certified_name);
+        let mut entries = lookup(&files, name);
         if name != bare_name && marked(&entries, Marker::None).next().is_none() {
             entries.extend(
-                lookup(&files, &bare_name)
+                lookup(&files, bare_name)
                     .into_iter()
                     .map(Entry::for_another_port),
             );
         }
-        Self {
+        Ok(Self {
             settings,
             trust,
             prompts,
             files,
-            bare_name,
-            name,
             entries,
-        }
+        })
     }
 
     pub fn offer(&self) -> Preferred {
@@ -139,7 +139,7 @@ impl Verifier {
             Some(old) => Err(ErrorKind::ChangedHostKey {
                 key: describe(key),
                 place: old.place.clone(),
-                name: self.name.clone(),
+                name: self.settings.known_name.clone(),
             }),
         }
     }
@@ -151,7 +151,9 @@ impl Verifier {
         Ok(find(&self.entries, Marker::Authority, &authority).is_some()
             && certificate.cert_type().is_host()
             && certificate.critical_options().is_empty()
-            && certificate.valid_principals().contains(&self.bare_name)
+            && certificate
+                .valid_principals()
+                .contains(&self.settings.certified_name)
             && self
                 .settings
                 .algorithms
@@ -162,7 +164,7 @@ impl Verifier {
     }
 
     async fn ask(&self, key: &PublicKey, deadline: &Deadline) -> bool {
-        let (name, algorithm) = (self.name.clone(), key.algorithm());
+        let (name, algorithm) = (self.settings.known_name.clone(), key.algorithm());
         let fingerprint = key.fingerprint(HashAlg::Sha256).to_string();
         let question = (name.clone(), fingerprint.clone());
         if let Some(answer) = self.trust.answers.peek(&question) {
@@ -185,12 +187,20 @@ impl Verifier {
         }
         let mut file = self.files[0].write();
         // Another login may have recorded a key for this name meanwhile.
-        if !self.is_known(&file.lookup(&self.name), key)? {
+        if !self.is_known(&file.lookup(&self.settings.known_name), key)? {
             // As with OpenSSH, a file that cannot be written does not stop the login.
-            let _ = file.add(&self.name, key, self.settings.hash_known_hosts);
+            let _ = file.add(
+                &self.settings.known_name,
+                key,
+                self.settings.hash_known_hosts,
+            );
         }
         Ok(())
     }
+}
+
+fn shared(file: KnownHosts) -> SharedFile {
+    Arc::new(RwLock::new(file))
 }
 
 fn lookup(files: &[SharedFile], name: &str) -> Vec<Entry> {

@@ -66,7 +66,7 @@ impl KnownHosts {
         )
     }
 
-    fn parse(path: &Path, text: &str) -> Self {
+    pub fn parse(path: &Path, text: &str) -> Self {
         let mut file = Self {
             path: path.to_owned(),
             ..Self::default()

@@ -14,6 +14,7 @@ mod forwarded_agent;
 mod host_key;
 mod jump;
 mod key_file;
+mod key_lists;
 mod known_hosts;
 mod login;
 mod password;

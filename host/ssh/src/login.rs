@@ -247,7 +247,7 @@ impl Ssh {
         deadline: &Deadline,
     ) -> Result<Session, ErrorKind> {
         let verifier =
-            Verifier::new(settings.clone(), self.trust.clone(), self.prompts.clone()).await;
+            Verifier::new(settings.clone(), self.trust.clone(), self.prompts.clone()).await?;
         let config = russh_config(settings, &verifier);
         let link = Arc::new(Link::default());
         let sever_on_drop = link.ended.clone().drop_guard();

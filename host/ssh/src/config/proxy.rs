@@ -16,9 +16,7 @@ pub enum Proxy {
 impl Proxy {
     pub fn new(answer: &Answer, login: &Login, tokens: &Tokens) -> Result<Option<Self>, ErrorKind> {
         let setting = |keyword: &str| {
-            let value = answer
-                .get(&keyword.to_lowercase())
-                .filter(|&value| value != "none");
+            let value = answer.unless_none(&keyword.to_lowercase());
             value
                 .map(|value| tokens::in_command(keyword, value, tokens))
                 .transpose()

@@ -14,11 +14,9 @@ use crate::algorithms::Allowed;
 use crate::{ErrorKind, Login, Password, pattern};
 
 /// Settings that decide where a login goes or whom it trusts, and that are not implemented.
-const UNSUPPORTED: [&str; 6] = [
+const UNSUPPORTED: [&str; 4] = [
     "ProxyUseFdpass",
     "BindInterface",
-    "KnownHostsCommand",
-    "RevokedHostKeys",
     "PKCS11Provider",
     "RemoteCommand",
 ];
@@ -59,8 +57,12 @@ impl Answer {
             .map(String::as_str)
     }
 
-    pub fn get(&self, keyword: &str) -> Option<&str> {
+    fn get(&self, keyword: &str) -> Option<&str> {
         self.all(keyword).next()
+    }
+
+    pub fn unless_none(&self, keyword: &str) -> Option<&str> {
+        self.get(keyword).filter(|&value| value != "none")
     }
 
     fn is_on(&self, keyword: &str) -> bool {
@@ -164,7 +166,12 @@ pub struct Settings {
     pub certificate_files: Vec<PathBuf>,
     pub agent: Option<PathBuf>,
 
-    pub host_key_alias: Option<String>,
+    /// The host's name as in certificates: without the port.
+    pub certified_name: String,
+    /// The host's name as in known_hosts.
+    pub known_name: String,
+    pub known_hosts_command: Option<Vec<String>>,
+    pub revoked_host_keys: Option<PathBuf>,
     pub user_known_hosts: Vec<PathBuf>,
     pub global_known_hosts: Vec<PathBuf>,
     pub unknown_keys: UnknownKeys,
@@ -186,6 +193,11 @@ impl Settings {
             .or(answer.get("user"))
             .unwrap_or(&account.name);
         let alias = answer.get("hostkeyalias");
+        let certified_name = alias.unwrap_or(&hostname).to_lowercase();
+        let known_name = match (port, alias) {
+            (22, _) | (_, Some(_)) => certified_name.clone(),
+            (port, None) => format!("[{certified_name}]:{port}"),
+        };
         let may_prompt = !answer.is_on("batchmode");
 
         let local_host = rustix::system::uname()
@@ -274,7 +286,20 @@ impl Settings {
             password: login.password.clone(),
             bind_address: answer.bind_address()?,
             proxy: Proxy::new(answer, login, &tokens)?,
-            host_key_alias: alias.map(String::from),
+            known_hosts_command: (answer.unless_none("knownhostscommand"))
+                .map(|line| {
+                    tokens::in_words(
+                        line,
+                        &[&tokens[..], &[('H', &known_name), ('I', "HOSTNAME")]].concat(),
+                    )
+                })
+                .transpose()?,
+            revoked_host_keys: answer
+                .unless_none("revokedhostkeys")
+                .map(expand)
+                .transpose()?,
+            certified_name,
+            known_name,
             user_known_hosts: files(
                 "userknownhostsfile",
                 "~/.ssh/known_hosts ~/.ssh/known_hosts2",

@@ -8,7 +8,7 @@ pub type Tokens<'a> = [(char, &'a str)];
 pub fn in_path(path: &str, tokens: &Tokens) -> Result<String, ErrorKind> {
     let unknown = |what: &str| {
         ErrorKind::Settings(format!(
-            "cannot expand {what} in the SSH setting {path:?}; write the path out"
+            "cannot expand {what} in the SSH setting {path:?}; write it out"
         ))
     };
     let mut expanded = String::new();
@@ -25,6 +25,16 @@ pub fn in_path(path: &str, tokens: &Tokens) -> Result<String, ErrorKind> {
         }
     }
     Ok(expanded)
+}
+
+/// The words of a command that no shell will read. A value stays within its word.
+pub fn in_words(line: &str, tokens: &Tokens) -> Result<Vec<String>, ErrorKind> {
+    let words = shlex::split(line).ok_or_else(|| {
+        ErrorKind::Settings(format!(
+            "the SSH setting {line:?} has an open quote; close it"
+        ))
+    })?;
+    words.iter().map(|word| in_path(word, tokens)).collect()
 }
 
 /// A token may stand inside any kind of quotes, so no quoting would be right. Instead its value
