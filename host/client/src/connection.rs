@@ -131,19 +131,17 @@ impl Connection {
                 manifest,
             });
         }
-        Ok(self.open(&mut table, |call| ToAgent::Call { call, request }))
+        Ok(self.open(&mut table, id, &ToAgent::Call { call: id, request }))
     }
 
     /// Asks the agent to remove what wexec has left. The error is as for a call.
     pub fn open_clean(&self) -> Result<OpenCall, String> {
         let mut table = self.shared.table.lock();
-        match table.ended.clone() {
-            Some(why) => Err(why),
-            None => Ok(self.open(&mut table, |call| ToAgent::Clean { call })),
-        }
+        let id = table.next_id()?;
+        Ok(self.open(&mut table, id, &ToAgent::Clean { call: id }))
     }
 
-    fn open(&self, table: &mut Table, message: impl FnOnce(Id) -> ToAgent) -> OpenCall {
+    fn open(&self, table: &mut Table, id: Id, message: &ToAgent) -> OpenCall {
         let (sender, messages) = unbounded_channel();
         let queued = Arc::new(AtomicUsize::new(0));
         table.calls.insert(
@@ -154,7 +152,7 @@ impl Connection {
                 streams: HashSet::new(),
             },
         );
-        self.shared.send(&message(id));
+        self.shared.send(message);
         OpenCall {
             id,
             shared: self.shared.clone(),
