@@ -4,31 +4,44 @@ use std::fs;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{Instant, sleep, sleep_until};
-use wexec_client::{Call, Client, Login, Options, Route, Status};
+use wexec_client::{Become, Call, Client, Login, Options, Route, Status, Step};
 use wexec_ssh::{Prompter, Ssh};
 
-use crate::measure::{Finding, block_on, race};
+use crate::measure::{Finding, block_on, race, resident_kib};
 
 pub const PROXY_PORT: u16 = 2200;
 const PROXY_DELAY: Duration = Duration::from_millis(25);
 
 pub fn call() -> Result<Finding> {
-    block_on(stat_against_echo(22, 2001, 3.0))
+    block_on(stat_against_echo(22, None, 2001, 3.0))
+}
+
+pub fn round_trips() -> Result<Finding> {
+    behind_delay(None)
+}
+
+pub fn round_trips_as_root() -> Result<Finding> {
+    behind_delay(Some(Step::Become(Become::default())))
+}
+
+pub fn call_as_root() -> Result<Finding> {
+    let sudo = Step::Become(Become::default());
+    block_on(stat_against_echo(22, Some(sudo), 2001, 4.0))
 }
 
 /// Behind the delay an echo takes one round trip, and little else counts.
-pub fn round_trips() -> Result<Finding> {
+fn behind_delay(step: Option<Step>) -> Result<Finding> {
     block_on(async {
         tokio::spawn(delaying_proxy(
             TcpListener::bind(("web1", PROXY_PORT)).await?,
         ));
-        stat_against_echo(PROXY_PORT, 21, 1.25).await
+        stat_against_echo(PROXY_PORT, step, 21, 1.25).await
     })
 }
 
@@ -43,7 +56,7 @@ pub fn memory() -> Result<Finding> {
             );
         }
         sleep(Duration::from_secs(1)).await;
-        let figure = resident_kib("/home/plain/.wexec")? as f64 / 1024.0;
+        let figure = agents_kib("/home/plain/.wexec")? as f64 / 1024.0;
         client.close().await;
         Ok(Finding {
             figure,
@@ -53,7 +66,7 @@ pub fn memory() -> Result<Finding> {
     })
 }
 
-async fn stat_against_echo(port: u16, turns: usize, goal: f64) -> Result<Finding> {
+async fn stat_against_echo(port: u16, step: Option<Step>, turns: usize, goal: f64) -> Result<Finding> {
     struct Nobody;
     impl Prompter for Nobody {}
 
@@ -70,7 +83,8 @@ async fn stat_against_echo(port: u16, turns: usize, goal: f64) -> Result<Finding
     };
 
     let client = Client::new(Options::default());
-    let host = client.host("web1", Route::ssh(login));
+    let route = step.into_iter().fold(Route::ssh(login), Route::then);
+    let host = client.host("web1", route);
     let call = stat(&client)?;
     let stat = async || {
         let result = host.call(&call).await?.result;
@@ -97,26 +111,19 @@ fn stat(client: &Client) -> Result<Call> {
     prepare(client, "stat", json!({"path": "/etc/passwd"}))
 }
 
-fn prepare(client: &Client, module: &str, arguments: Value) -> Result<Call> {
+pub fn prepare(client: &Client, module: &str, arguments: Value) -> Result<Call> {
     Ok(client
         .module(module)?
         .call(serde_json::from_value(arguments)?)?)
 }
 
 /// Of all the processes whose program is in `folder`.
-fn resident_kib(folder: &str) -> Result<u64> {
+fn agents_kib(folder: &str) -> Result<u64> {
     let mut total = 0;
     for process in fs::read_dir("/proc")? {
         let process = process?.path();
         if fs::read_link(process.join("exe")).is_ok_and(|program| program.starts_with(folder)) {
-            let status = fs::read_to_string(process.join("status"))?;
-            let size = status
-                .lines()
-                .find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB"));
-            total += size
-                .context("the status has no VmRSS")?
-                .trim()
-                .parse::<u64>()?;
+            total += resident_kib(&process)?;
         }
     }
     ensure!(total > 0, "no agent runs from {folder}");

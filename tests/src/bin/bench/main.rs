@@ -1,6 +1,7 @@
 //! `bench [NAME...]`: measures wexec against its goals, in a lab. See `cargo xtask bench`.
 
 mod connection;
+mod hosts;
 mod measure;
 mod startup;
 
@@ -20,7 +21,10 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("ping", startup::ping),
     ("call", connection::call),
     ("round-trips", connection::round_trips),
+    ("become", connection::round_trips_as_root),
+    ("become-call", connection::call_as_root),
     ("memory", connection::memory),
+    ("hosts", hosts::memory),
 ];
 
 const INSIDE: &str = "--inside-lab";

@@ -1,9 +1,10 @@
 //! Timing, and what is made of it.
 
 use std::fmt;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 /// A figure and the most that it may be.
 pub struct Finding {
@@ -80,4 +81,13 @@ pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
         .enable_all()
         .build()?
         .block_on(work)
+}
+
+/// `process` is a folder in `/proc`.
+pub fn resident_kib(process: &Path) -> Result<u64> {
+    let status = std::fs::read_to_string(process.join("status"))?;
+    let size = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB"));
+    Ok(size.context("the status has no VmRSS")?.trim().parse()?)
 }
