@@ -54,11 +54,9 @@ impl Exit {
             Self::for_lock(error)
         } else if let Some(error) = error.downcast_ref() {
             match error {
-                LoadError::Syntax { .. } | LoadError::Unsupported { .. } => {
-                    Self::UnreachableOrUnparsed
-                }
-                LoadError::Missing(_) | LoadError::Unreadable { .. } => Self::Other,
                 LoadError::List(_) => Self::FailedOrMistyped,
+                _ if error.is_syntax() => Self::UnreachableOrUnparsed,
+                _ => Self::Other,
             }
         } else if error.is::<PatternError>() || error.is::<WrongLimits>() {
             Self::FailedOrMistyped

@@ -1,6 +1,5 @@
 //! The command line. Flags are spelled as Ansible spells them.
 
-use std::ffi::OsString;
 use std::num::{NonZeroU16, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -25,6 +24,8 @@ pub enum Command {
   wexec run all -i web1,web2 -u deploy -a uptime
   wexec run web -i hosts.ini -m lineinfile -a 'path=app.conf line=port=80' -C -D")]
     Run(Box<RunFlags>),
+    /// Show an inventory's hosts, groups and variables
+    Inventory(Box<crate::inventory::InventoryFlags>),
     /// Approve all that these modules may do, in wexec.lock
     Trust {
         /// The path of a .wasm file
@@ -64,10 +65,10 @@ pub struct RunFlags {
 
 #[derive(Args)]
 pub struct HostFlags {
-    /// An INI file, or hosts parted by commas; may be repeated
+    /// A file, script or folder, or hosts parted by commas; may be repeated
     #[arg(short, long, alias = "inventory-file")]
-    pub inventory: Vec<OsString>,
-    /// Keep only the hosts that also match this pattern
+    pub inventory: Vec<String>,
+    /// Keep only the hosts that also match this pattern, or one in @FILE
     #[arg(short, long, value_name = "PATTERN")]
     pub limit: Option<String>,
 }

@@ -5,6 +5,7 @@ mod display;
 mod exit;
 mod flags;
 mod inspect;
+mod inventory;
 mod prompt;
 mod run;
 mod trust;
@@ -21,6 +22,7 @@ fn main() -> ExitCode {
     wexec_client::serve_if_agent();
     let ended = match Cli::parse().command {
         Command::Run(flags) => run::run(*flags),
+        Command::Inventory(flags) => inventory::show(*flags),
         Command::Trust { modules, replace } => {
             let namesakes = if replace {
                 Namesakes::Remove

@@ -80,14 +80,10 @@ pub fn run(flags: RunFlags) -> Result<Exit> {
 }
 
 fn select(pattern: &str, flags: &HostFlags) -> Result<(Inventory, Vec<HostId>)> {
-    let mut inventory = Inventory::load(&flags.inventory)?;
-    let mut selection = inventory.select(pattern)?;
-    if let Some(limit) = &flags.limit {
-        inventory.limit(&mut selection, limit)?;
-    }
-    for name in &selection.unmatched {
-        display::warning(&format!("no host or group matches '{name}'"));
-    }
+    let (config, loader) = (wexec_vars::Config::load()?, wexec_vars::Loader::default());
+    let mut inventory = crate::inventory::load(flags, ".".as_ref(), &config, &loader)?;
+    let selection = crate::inventory::select(&mut inventory, pattern, flags)?;
+    (selection.hosts.iter()).try_for_each(|host| inventory.check_vars(*host))?;
     if selection.hosts.is_empty() {
         if inventory.is_empty() {
             display::warning("the inventory is empty; give one with -i, or name localhost");

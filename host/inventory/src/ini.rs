@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use indexmap::IndexMap;
-use wexec_vars::ini_value;
+use wexec_vars::{Map, ini_value};
 
-use crate::model::{ALL, GroupId, UNGROUPED};
+use crate::model::{GroupId, UNGROUPED};
 use crate::{Inventory, address};
 
 /// A line number and what is wrong there.
@@ -46,7 +46,7 @@ struct Reader<'a> {
     section: Section,
     /// Groups that were named and have had no section of hosts or children yet.
     undefined: IndexMap<GroupId, (usize, String)>,
-    child_lines: HashMap<(GroupId, GroupId), (usize, String)>,
+    child_lines: HashMap<(GroupId, GroupId), usize>,
 }
 
 impl Reader<'_> {
@@ -100,7 +100,7 @@ impl Reader<'_> {
             ));
         }
         Ok(self.inventory.group_named(name).unwrap_or_else(|| {
-            let group = self.inventory.add_group(name);
+            let group = self.inventory.ensure_group(name);
             self.undefined.insert(group, (self.line, name.into()));
             group
         }))
@@ -112,15 +112,14 @@ impl Reader<'_> {
             return Ok(());
         };
         if host == "---" || (host.ends_with(':') && !address::is_ipv6(host)) {
-            return Err("this looks like YAML, and only INI inventories are supported".into());
+            return Err("this line looks like YAML, but the file began as INI".into());
         }
         if let Some((name, _)) = host.split_once('=') {
             return Err(format!(
                 "'{name}' is set where a host should be; put it after a host or under [GROUP:vars]"
             ));
         }
-        let (name, port) = address::parse(host)?;
-        let host = self.inventory.add_host(name, port, self.group);
+        let mut typed = Map::new();
         for (index, var) in vars.iter().enumerate() {
             // The word is not quoted, since it may be the rest of a password.
             let (name, value) = var.split_once('=').ok_or_else(|| {
@@ -132,35 +131,25 @@ impl Reader<'_> {
             if name.is_empty() {
                 return Err("a variable has no name; leave no space before =".into());
             }
-            self.inventory.set_host_var(host, name, ini_value(value));
+            typed.insert(name.into(), ini_value(value));
         }
-        Ok(())
+        self.inventory.list_hosts(host, self.group, typed.into())
     }
 
     fn child(&mut self, name: &str) -> Result<(), String> {
         let child = self.mention(name)?;
-        if child == ALL {
-            return Err("'all' holds every group, so it cannot be a child".into());
-        }
-        self.inventory.add_child(self.group, child);
-        (self.child_lines).insert((self.group, child), (self.line, name.into()));
+        self.inventory.add_child(self.group, child)?;
+        self.child_lines.insert((self.group, child), self.line);
         Ok(())
     }
 
     fn group_var(&mut self, line: &str) -> Result<(), String> {
         let (name, value) = line.split_once('=').ok_or("expected name=value")?;
         let (name, value) = (name.trim(), ini_value(value.trim()));
-        if name == "ansible_group_priority" {
-            let priority = value.to_string().parse();
-            let priority = priority.map_err(|_| format!("{name} must be a whole number"))?;
-            self.inventory.set_priority(self.group, priority);
-        } else {
-            self.inventory.set_group_var(self.group, name, value);
-        }
-        Ok(())
+        self.inventory.set_group_var(self.group, name.into(), value)
     }
 
-    fn finish(mut self) -> Result<(), Fault> {
+    fn finish(self) -> Result<(), Fault> {
         if let Some((line, name)) = self.undefined.into_values().min() {
             let problem = format!("there is no group '{name}'; add a [{name}] section");
             return Err((line, problem));
@@ -169,11 +158,12 @@ impl Reader<'_> {
             return Ok(());
         };
         // Earlier sources had no loop, so one of its links is in this file.
-        let here = links
+        let line = |link: &(GroupId, GroupId)| self.child_lines.get(link).copied().unwrap_or(1);
+        let last = links
             .iter()
-            .filter_map(|link| self.child_lines.remove(link));
-        let (line, name) = here.max().unwrap_or_default();
-        Err((line, format!("the group '{name}' would contain itself")))
+            .max_by_key(|link| line(link))
+            .unwrap_or(&links[0]);
+        Err((line(last), self.inventory.loop_problem(last.1)))
     }
 }
 

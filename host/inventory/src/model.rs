@@ -1,58 +1,68 @@
-//! Hosts and groups, linked by index, and the precedence of their variables.
+//! Hosts and groups, linked by index.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use indexmap::{IndexMap, IndexSet};
-use wexec_vars::{Map, Value};
+use wexec_vars::{Key, Map, Value};
 
-const LOCAL_NAMES: [&str; 3] = ["localhost", "127.0.0.1", "::1"];
+use crate::address;
+use crate::variables::Layers;
+use crate::vars_files::VarsFolders;
+
+pub(crate) const LOCAL_NAMES: [&str; 3] = ["localhost", "127.0.0.1", "::1"];
+pub(crate) const PRIORITY: &str = "ansible_group_priority";
 
 /// A host of one [`Inventory`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct HostId(usize);
+pub struct HostId(pub(crate) usize);
+
+impl HostId {
+    /// Hosts are numbered from zero, without gaps.
+    pub fn index(self) -> usize {
+        self.0
+    }
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct GroupId(usize);
+pub(crate) struct GroupId(pub(crate) usize);
 
 pub(crate) const ALL: GroupId = GroupId(0);
 pub(crate) const UNGROUPED: GroupId = GroupId(1);
 
 /// The hosts that a run can reach, with their groups and variables.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Inventory {
-    hosts: IndexMap<Arc<str>, Host>,
-    groups: IndexMap<Arc<str>, Group>,
+    pub(crate) hosts: IndexMap<Arc<str>, Host>,
+    pub(crate) groups: IndexMap<Arc<str>, Group>,
+    /// Those beside the sources, weakest first.
+    pub(crate) folders: Vec<VarsFolders>,
+    pub(crate) playbook_folders: Option<VarsFolders>,
+    /// `inventory_file` and `inventory_dir` for the hosts that are added next.
+    pub(crate) source: Arc<Map>,
+    pub(crate) names_from_ranges: usize,
+    pub(crate) groups_variable: OnceLock<Value>,
+    pub(crate) warnings: Vec<String>,
 }
 
-#[derive(Debug, Default)]
-struct Host {
-    vars: Map,
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Host {
+    pub vars: Arc<Map>,
+    pub source: Arc<Map>,
     /// Only the groups that list the host. The implicit localhost has none.
-    groups: IndexSet<GroupId>,
+    pub groups: IndexSet<GroupId>,
+    pub layers: OnceLock<Layers>,
 }
 
-#[derive(Debug, Default)]
-struct Group {
-    vars: Map,
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Group {
+    pub vars: Arc<Map>,
+    /// Hosts that left `ungrouped` stay here; read it through `own_hosts`.
     hosts: IndexSet<HostId>,
-    children: IndexSet<GroupId>,
-    parents: Vec<GroupId>,
+    pub children: IndexSet<GroupId>,
+    pub parents: Vec<GroupId>,
     /// The longest way down from `all`.
-    depth: usize,
-    priority: i128,
-}
-
-/// A host's variables: its own over those of its groups. Nothing is copied.
-#[derive(Debug)]
-pub struct HostVars<'a> {
-    weakest_first: Vec<&'a Map>,
-}
-
-impl<'a> HostVars<'a> {
-    pub fn get(&self, name: &str) -> Option<&'a Value> {
-        let mut layers = self.weakest_first.iter().rev();
-        layers.find_map(|layer| layer.get(name))
-    }
+    pub depth: usize,
+    pub priority: i128,
 }
 
 impl Inventory {
@@ -61,74 +71,154 @@ impl Inventory {
         entry.expect("the host is of this inventory").0
     }
 
-    pub fn vars(&self, host: HostId) -> HostVars<'_> {
-        let host = &self.hosts[host.0];
-        let start = host.groups.iter().copied().chain([ALL]).collect();
-        let mut groups: Vec<_> = (self.walk(start, |group| &group.parents).into_iter())
-            .filter_map(|group| self.groups.get_index(group.0))
-            .collect();
-        groups.sort_by_key(|&(name, group)| (group.depth, group.priority, name));
-        let layers = groups.into_iter().map(|(_, group)| &group.vars);
-        HostVars {
-            weakest_first: layers.chain([&host.vars]).collect(),
+    /// The host of exactly this name. The implicit localhost is found once it has been named.
+    pub fn find(&self, name: &str) -> Option<HostId> {
+        self.hosts.get_index_of(name).map(HostId)
+    }
+
+    /// As [`Self::find`], but `localhost` and its kin stand for a listed one or the controller.
+    pub fn find_or_implicit(&mut self, name: &str) -> Option<HostId> {
+        let found = self.find(name);
+        if found.is_some() || !LOCAL_NAMES.contains(&name) {
+            return found;
         }
+        let known = LOCAL_NAMES.iter().filter_map(|name| self.find(name)).min();
+        Some(known.unwrap_or_else(|| {
+            let local = [("ansible_connection".into(), Value::user_text("local"))];
+            let host = Host {
+                vars: Arc::new(local.into()),
+                ..Host::default()
+            };
+            HostId(self.hosts.insert_full(name.into(), host).0)
+        }))
+    }
+
+    /// Every host but the implicit localhost, in the order in which they were first named.
+    pub fn hosts(&self) -> impl Iterator<Item = HostId> {
+        let hosts = (0..self.hosts.len()).map(HostId);
+        hosts.filter(|host| !self.hosts[host.0].groups.is_empty())
     }
 
     /// Whether no source listed a host.
     pub fn is_empty(&self) -> bool {
-        self.listed_hosts().next().is_none()
+        self.hosts().next().is_none()
+    }
+
+    /// What the user should hear of, since the last call.
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.warnings)
     }
 
     pub(crate) fn new() -> Self {
         let mut inventory = Self {
             hosts: IndexMap::new(),
             groups: IndexMap::new(),
+            folders: Vec::new(),
+            playbook_folders: None,
+            source: Arc::default(),
+            names_from_ranges: 0,
+            groups_variable: OnceLock::new(),
+            warnings: Vec::new(),
         };
-        inventory.add_group("all");
-        inventory.add_group("ungrouped");
+        inventory.set_source(Value::Null, Value::Null);
+        inventory.ensure_group("all");
+        inventory.ensure_group("ungrouped");
+        inventory.groups[ALL.0].children.insert(UNGROUPED);
+        inventory.groups[UNGROUPED.0].parents.push(ALL);
         inventory
     }
 
-    pub(crate) fn add_group(&mut self, name: &str) -> GroupId {
-        let entry = self.groups.entry(name.into());
-        let id = GroupId(entry.index());
-        entry.or_insert_with(|| Group {
-            priority: 1,
-            ..Group::default()
-        });
-        id
+    pub(crate) fn set_source(&mut self, file: Value, folder: Value) {
+        let source = [
+            ("inventory_file".into(), file),
+            ("inventory_dir".into(), folder),
+        ];
+        self.source = Arc::new(source.into());
     }
 
-    /// As in Ansible, the port counts only where a host is first named.
-    pub(crate) fn add_host(&mut self, name: &str, port: Option<u16>, group: GroupId) -> HostId {
-        let entry = self.hosts.entry(name.into());
-        let id = HostId(entry.index());
-        let port = port.map(|port| ("ansible_port".into(), Value::Int(port.into())));
-        let host = entry.or_insert_with(|| Host {
-            vars: port.into_iter().collect(),
-            ..Host::default()
-        });
-        host.groups.insert(group);
-        self.groups[group.0].hosts.insert(id);
-        id
+    pub(crate) fn ensure_group(&mut self, name: &str) -> GroupId {
+        self.group_named(name).unwrap_or_else(|| {
+            let group = Group {
+                priority: 1,
+                ..Group::default()
+            };
+            GroupId(self.groups.insert_full(name.into(), group).0)
+        })
     }
 
-    pub(crate) fn add_child(&mut self, parent: GroupId, child: GroupId) {
-        if self.groups[parent.0].children.insert(child) {
+    pub(crate) fn ensure_host(&mut self, name: &str) -> HostId {
+        self.find(name).unwrap_or_else(|| {
+            let host = Host {
+                source: self.source.clone(),
+                ..Host::default()
+            };
+            HostId(self.hosts.insert_full(name.into(), host).0)
+        })
+    }
+
+    /// Adds the hosts that an address stands for. A port counts only where a host is first named.
+    pub(crate) fn list_hosts(
+        &mut self,
+        address: &str,
+        group: GroupId,
+        vars: Arc<Map>,
+    ) -> Result<(), String> {
+        let (names, port) = address::parse(address, &mut self.names_from_ranges)?;
+        let with_port = port.map(|port| {
+            let mut with_port = Map::from([("ansible_port".into(), Value::Int(port.into()))]);
+            with_port.extend((*vars).clone());
+            Arc::new(with_port)
+        });
+        for name in names {
+            let first_vars = with_port.as_ref().filter(|_| self.find(&name).is_none());
+            let host = self.ensure_host(&name);
+            self.join(host, group);
+            self.set_host_vars(host, first_vars.unwrap_or(&vars));
+        }
+        Ok(())
+    }
+
+    /// Whether the host is new to the group.
+    pub(crate) fn join(&mut self, host: HostId, group: GroupId) -> bool {
+        self.hosts[host.0].groups.insert(group);
+        self.groups[group.0].hosts.insert(host)
+    }
+
+    /// Whether the link is new. Longer loops are for [`Self::find_loop`].
+    pub(crate) fn add_child(&mut self, parent: GroupId, child: GroupId) -> Result<bool, String> {
+        if child == ALL {
+            return Err("'all' holds every group, so it cannot be a child".into());
+        }
+        let is_new = self.groups[parent.0].children.insert(child);
+        if is_new {
             self.groups[child.0].parents.push(parent);
+        }
+        Ok(is_new)
+    }
+
+    pub(crate) fn set_host_vars(&mut self, host: HostId, vars: &Arc<Map>) {
+        let own = &mut self.hosts[host.0].vars;
+        if own.is_empty() {
+            *own = vars.clone();
+        } else if !vars.is_empty() {
+            Arc::make_mut(own).extend((**vars).clone());
         }
     }
 
-    pub(crate) fn set_host_var(&mut self, host: HostId, name: &str, value: Value) {
-        self.hosts[host.0].vars.insert(name.into(), value);
-    }
-
-    pub(crate) fn set_group_var(&mut self, group: GroupId, name: &str, value: Value) {
-        self.groups[group.0].vars.insert(name.into(), value);
-    }
-
-    pub(crate) fn set_priority(&mut self, group: GroupId, priority: i128) {
-        self.groups[group.0].priority = priority;
+    pub(crate) fn set_group_var(
+        &mut self,
+        group: GroupId,
+        name: Key,
+        value: Value,
+    ) -> Result<(), String> {
+        let group = &mut self.groups[group.0];
+        if matches!(&name, Key::Text(name) if &**name == PRIORITY) {
+            let priority = value.to_string().parse();
+            group.priority = priority.map_err(|_| format!("{name} must be a whole number"))?;
+        } else {
+            Arc::make_mut(&mut group.vars).insert(name, value);
+        }
+        Ok(())
     }
 
     /// The links, as parent and child, by which some group contains itself.
@@ -148,71 +238,79 @@ impl Inventory {
         }
     }
 
+    pub(crate) fn loop_problem(&self, group: GroupId) -> String {
+        format!(
+            "the group '{}' would contain itself",
+            self.group_name(group)
+        )
+    }
+
     /// Fills `all` and `ungrouped` and ranks the groups, once every source is read.
     pub(crate) fn settle(&mut self) {
-        for group in self.group_ids().skip(1) {
-            if self.groups[group.0].parents.is_empty() {
-                self.add_child(ALL, group);
-            }
+        self.group_ids()
+            .for_each(|group| self.adopt_if_orphan(group));
+        self.rank_groups();
+        (0..self.hosts.len()).for_each(|host| self.settle_host(HostId(host)));
+        for name in self
+            .groups
+            .keys()
+            .filter(|name| self.hosts.contains_key(*name))
+        {
+            (self.warnings).push(format!("'{name}' names both a host and a group"));
         }
+    }
+
+    pub(crate) fn adopt_if_orphan(&mut self, group: GroupId) {
+        if group != ALL && self.groups[group.0].parents.is_empty() {
+            self.groups[ALL.0].children.insert(group);
+            self.groups[group.0].parents.push(ALL);
+            self.groups[group.0].depth = 1;
+        }
+    }
+
+    pub(crate) fn rank_groups(&mut self) {
         for group in self.parents_first() {
-            let parents = self.groups[group.0].parents.iter();
-            let depth = parents.map(|parent| self.groups[parent.0].depth + 1).max();
-            self.groups[group.0].depth = depth.unwrap_or(0);
-        }
-        let ungrouped = &mut self.groups[UNGROUPED.0].hosts;
-        ungrouped.clear();
-        for (index, host) in self.hosts.values_mut().enumerate() {
-            host.groups.swap_remove(&UNGROUPED);
-            if host.groups.iter().all(|group| *group == ALL) {
-                host.groups.insert(UNGROUPED);
-                ungrouped.insert(HostId(index));
-            }
+            self.rank_group(group);
         }
     }
 
-    /// The host that `localhost` and its kin stand for: a listed one, or else the controller.
-    pub(crate) fn localhost(&mut self, name: &str) -> Option<HostId> {
-        if !LOCAL_NAMES.contains(&name) {
-            return None;
-        }
-        let known = LOCAL_NAMES
-            .iter()
-            .filter_map(|name| self.hosts.get_index_of(*name));
-        let index = known.min().unwrap_or_else(|| {
-            let mut host = Host::default();
-            (host.vars).insert("ansible_connection".into(), Value::user_text("local"));
-            self.hosts.insert_full(name.into(), host).0
-        });
-        Some(HostId(index))
+    pub(crate) fn rank_group(&mut self, group: GroupId) {
+        let parents = self.groups[group.0].parents.iter();
+        let depth = parents.map(|parent| self.groups[parent.0].depth + 1).max();
+        self.groups[group.0].depth = depth.unwrap_or(0);
     }
 
-    pub(crate) fn host_named(&self, name: &str) -> Option<HostId> {
-        self.hosts.get_index_of(name).map(HostId)
+    /// A host is in `ungrouped` exactly if it is in no other group.
+    pub(crate) fn settle_host(&mut self, host: HostId) {
+        let groups = &mut self.hosts[host.0].groups;
+        groups.swap_remove(&UNGROUPED);
+        if groups.iter().all(|group| *group == ALL) {
+            self.join(host, UNGROUPED);
+        }
     }
 
     pub(crate) fn group_named(&self, name: &str) -> Option<GroupId> {
         self.groups.get_index_of(name).map(GroupId)
     }
 
-    pub(crate) fn listed_hosts(&self) -> impl Iterator<Item = (&str, HostId)> {
-        (self.hosts.iter().enumerate())
-            .filter(|(_, (_, host))| !host.groups.is_empty())
-            .map(|(index, (name, _))| (&**name, HostId(index)))
+    pub(crate) fn group_name(&self, group: GroupId) -> &Arc<str> {
+        let entry = self.groups.get_index(group.0);
+        entry.expect("the group is of this inventory").0
     }
 
-    pub(crate) fn groups(&self) -> impl Iterator<Item = (&str, GroupId)> {
-        self.groups.keys().map(|name| &**name).zip(self.group_ids())
+    pub(crate) fn own_hosts(&self, group: GroupId) -> impl Iterator<Item = HostId> {
+        let hosts = self.groups[group.0].hosts.iter().copied();
+        hosts.filter(move |host| group != UNGROUPED || self.hosts[host.0].groups.contains(&group))
     }
 
     /// The hosts of some groups and of all below them, in Ansible's order.
     pub(crate) fn members(&self, groups: Vec<GroupId>) -> IndexSet<HostId> {
         (self.walk(groups, |group| &group.children).into_iter())
-            .flat_map(|group| self.groups[group.0].hosts.iter().copied())
+            .flat_map(|group| self.own_hosts(group))
             .collect()
     }
 
-    fn group_ids(&self) -> impl Iterator<Item = GroupId> + use<> {
+    pub(crate) fn group_ids(&self) -> impl Iterator<Item = GroupId> + use<> {
         (0..self.groups.len()).map(GroupId)
     }
 
@@ -234,7 +332,7 @@ impl Inventory {
     }
 
     /// The groups that can be reached from `start` along `links`: for each, the nearest first.
-    fn walk<'a, Links>(
+    pub(crate) fn walk<'a, Links>(
         &'a self,
         start: Vec<GroupId>,
         links: impl Fn(&'a Group) -> Links,

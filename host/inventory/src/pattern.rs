@@ -1,5 +1,8 @@
 //! Host patterns, such as `web:db:&prod:!web3`.
 
+use std::{fs, io};
+
+use fancy_regex::Regex;
 use indexmap::IndexSet;
 
 use crate::model::ALL;
@@ -18,10 +21,10 @@ pub struct Selection {
 pub enum PatternError {
     #[error("the host pattern is empty; name a host or a group, or use 'all'")]
     Empty,
-    #[error("host pattern '{0}': regular expressions are not supported; use * and ?")]
-    Regex(String),
-    #[error("host pattern '{0}': reading hosts from a file is not supported; list them")]
-    File(String),
+    #[error("host pattern '{0}' is not a usable regular expression: {1}")]
+    Regex(String, String),
+    #[error("cannot read the list of hosts {0}: {1}")]
+    File(String, io::Error),
     #[error("host pattern '{0}': there is no host at that position")]
     Position(String),
 }
@@ -29,10 +32,63 @@ pub enum PatternError {
 impl Inventory {
     /// Matches a pattern. Naming `localhost` adds that host if no source listed it.
     pub fn select(&mut self, pattern: &str) -> Result<Selection, PatternError> {
-        let terms: Vec<_> = pattern.split(',').flat_map(terms).collect();
+        let terms = self.terms(pattern)?;
+        self.evaluate(terms)
+    }
+
+    /// Keeps those of a selection's hosts that also match `pattern`, as `--limit` does.
+    /// There, `@FILE` stands for the file's lines.
+    pub fn limit(&mut self, selection: &mut Selection, pattern: &str) -> Result<(), PatternError> {
+        let mut terms = Vec::new();
+        for term in self.terms(pattern)? {
+            let Some(path) = term.strip_prefix('@') else {
+                terms.push(term.to_owned());
+                continue;
+            };
+            let text =
+                fs::read_to_string(path).map_err(|why| PatternError::File(path.into(), why))?;
+            let lines = text
+                .trim_start_matches('\u{feff}')
+                .split(['\n', '\r'])
+                .map(str::trim);
+            terms.extend(lines.filter(|line| !line.is_empty()).map(String::from));
+        }
+        // An empty file allows no host.
+        let limit = match terms.is_empty() {
+            true => Selection::default(),
+            false => self.evaluate(terms.iter().map(String::as_str).collect())?,
+        };
+        let allowed: IndexSet<_> = limit.hosts.into_iter().collect();
+        selection.hosts.retain(|host| allowed.contains(host));
+        selection.unmatched.extend(limit.unmatched);
+        Ok(())
+    }
+
+    fn terms<'a>(&self, pattern: &'a str) -> Result<Vec<&'a str>, PatternError> {
+        let has_commas = pattern.contains(',');
+        let mut terms = Vec::new();
+        for part in pattern
+            .split(',')
+            .map(str::trim)
+            .filter(|part| !part.is_empty())
+        {
+            let name = part.trim_start_matches(['&', '!']);
+            let is_whole = address::is_ipv6(name)
+                || (has_commas && name.starts_with(['~', '@']))
+                || self.find(name).is_some()
+                || self.group_named(name).is_some();
+            match is_whole {
+                true => terms.push(part),
+                false => terms.extend(split_at_colons(part)),
+            }
+        }
         if terms.is_empty() {
             return Err(PatternError::Empty);
         }
+        Ok(terms)
+    }
+
+    fn evaluate(&mut self, terms: Vec<&str>) -> Result<Selection, PatternError> {
         // Wherever they stand, `&` and `!` apply after all the other terms.
         let (filters, unions): (Vec<_>, Vec<_>) = terms
             .into_iter()
@@ -43,7 +99,11 @@ impl Inventory {
             false => IndexSet::new(),
         };
         for term in unions {
-            hosts.extend(self.matching(term, &mut unmatched)?);
+            // Here a host wins over a group of the same name; after `&` and `!` the group does.
+            match self.find(term) {
+                Some(host) => hosts.extend([host]),
+                None => hosts.extend(self.matching(term, &mut unmatched)?),
+            }
         }
         let mut excluded = IndexSet::new();
         for term in filters {
@@ -58,27 +118,14 @@ impl Inventory {
         Ok(Selection { hosts, unmatched })
     }
 
-    /// Keeps those of a selection's hosts that also match `pattern`, as `--limit` does.
-    pub fn limit(&mut self, selection: &mut Selection, pattern: &str) -> Result<(), PatternError> {
-        let limit = self.select(pattern)?;
-        let allowed: IndexSet<_> = limit.hosts.into_iter().collect();
-        selection.hosts.retain(|host| allowed.contains(host));
-        selection.unmatched.extend(limit.unmatched);
-        Ok(())
-    }
-
     fn matching(
         &mut self,
         term: &str,
         unmatched: &mut Vec<String>,
     ) -> Result<IndexSet<HostId>, PatternError> {
-        if term.starts_with('~') {
-            return Err(PatternError::Regex(term.into()));
-        } else if term.starts_with('@') {
-            return Err(PatternError::File(term.into()));
-        }
-        let subscript = Subscript::split(term);
-        let Some(hosts) = self.named(subscript.as_ref().map_or(term, |(name, _)| name)) else {
+        let is_literal = term.starts_with('~') || self.find(term).is_some();
+        let subscript = Subscript::split(term).filter(|_| !is_literal);
+        let Some(hosts) = self.named(subscript.as_ref().map_or(term, |(name, _)| name))? else {
             unmatched.push(term.into());
             return Ok(IndexSet::new());
         };
@@ -90,35 +137,51 @@ impl Inventory {
         }
     }
 
-    fn named(&mut self, name: &str) -> Option<IndexSet<HostId>> {
-        if name.contains(['*', '?', '[']) {
-            let groups = self
-                .groups()
-                .filter(|(group, _)| glob::matches(name, group));
-            let groups: Vec<_> = groups.map(|(_, id)| id).collect();
-            let names_a_group = !groups.is_empty();
-            let mut hosts = self.members(groups);
-            let listed = self
-                .listed_hosts()
-                .filter(|(host, _)| glob::matches(name, host));
-            hosts.extend(listed.map(|(_, id)| id));
-            (names_a_group || !hosts.is_empty()).then_some(hosts)
+    /// `None` if the name matches no host and no group.
+    fn named(&mut self, name: &str) -> Result<Option<IndexSet<HostId>>, PatternError> {
+        if let Some(expression) = name.strip_prefix('~') {
+            let wrong = |why: fancy_regex::Error| PatternError::Regex(name.into(), why.to_string());
+            let regex = Regex::new(expression).map_err(wrong)?;
+            self.search(|name| {
+                Ok(regex
+                    .find(name)
+                    .map_err(wrong)?
+                    .is_some_and(|found| found.start() == 0))
+            })
+        } else if name.contains(['*', '?', '[']) {
+            self.search(|candidate| Ok(candidate == name || glob::matches(name, candidate)))
         } else if let Some(group) = self.group_named(name) {
-            Some(self.members(vec![group]))
+            Ok(Some(self.members(vec![group])))
         } else {
-            let host = self.host_named(name).or_else(|| self.localhost(name))?;
-            Some(IndexSet::from([host]))
+            Ok(self
+                .find_or_implicit(name)
+                .map(|host| IndexSet::from([host])))
         }
+    }
+
+    fn search(
+        &self,
+        matches: impl Fn(&str) -> Result<bool, PatternError>,
+    ) -> Result<Option<IndexSet<HostId>>, PatternError> {
+        let mut groups = Vec::new();
+        for group in self.group_ids() {
+            groups.extend(matches(self.group_name(group))?.then_some(group));
+        }
+        let names_a_group = !groups.is_empty();
+        let mut hosts = self.members(groups);
+        for host in self.hosts() {
+            hosts.extend(matches(self.name(host))?.then_some(host));
+        }
+        Ok((names_a_group || !hosts.is_empty()).then_some(hosts))
     }
 }
 
-/// Colons and spaces part terms too, except in brackets and in an IPv6 address.
-fn terms(text: &str) -> impl Iterator<Item = &str> {
-    let whole = address::is_ipv6(text.trim().trim_start_matches(['&', '!']));
+/// Colons and spaces part terms too, except in brackets.
+fn split_at_colons(text: &str) -> impl Iterator<Item = &str> {
     let mut in_brackets = false;
     text.split(move |c: char| {
         in_brackets = c == '[' || (in_brackets && c != ']');
-        c.is_whitespace() || (c == ':' && !whole && !in_brackets)
+        c.is_whitespace() || (c == ':' && !in_brackets)
     })
     .filter(|term| !term.is_empty())
 }

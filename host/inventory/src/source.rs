@@ -1,87 +1,155 @@
 //! Telling what kind of source `-i` names, and reading it.
 
 use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{self, Path, PathBuf};
+use std::sync::Arc;
 use std::{fs, io};
 
-use crate::model::UNGROUPED;
-use crate::{Inventory, address, ini};
+use wexec_vars::{Loader, Value};
 
-/// Why an inventory could not be loaded.
-#[derive(Debug, thiserror::Error)]
-pub enum LoadError {
-    #[error("there is no inventory file {0}; for a single host, add a comma: -i {0},")]
-    Missing(String),
-    #[error("cannot read the inventory {}: {reason}", path.display())]
-    Unreadable { path: PathBuf, reason: io::Error },
-    #[error("{}: {what} are not supported; use an INI file or a comma list", path.display())]
-    Unsupported { path: PathBuf, what: &'static str },
-    #[error("{}:{line}: {problem}", path.display())]
-    Syntax {
-        path: PathBuf,
-        line: usize,
-        problem: String,
-    },
-    #[error("in the list of hosts, {0}")]
-    List(String),
-}
+use crate::model::UNGROUPED;
+use crate::{Inventory, LoadError, address, ini, script, yaml};
+
+const SKIPPED_NAMES: [&str; 3] = ["group_vars", "host_vars", "vars_plugins"];
+const SKIPPED_ENDINGS: [&str; 12] = [
+    ".pyc", ".pyo", ".swp", ".bak", "~", ".rpm", ".md", ".txt", ".rst", ".orig", ".cfg", ".retry",
+];
 
 impl Inventory {
-    /// Reads each source in turn: the path of an INI file, or hosts parted by commas.
-    pub fn load(sources: &[impl AsRef<OsStr>]) -> Result<Self, LoadError> {
+    /// Reads each source in turn: a file, a script, a folder of those, or hosts parted by commas.
+    pub fn load(sources: &[String], loader: &Loader) -> Result<Self, LoadError> {
         let mut inventory = Self::new();
+        let mut folders = Vec::new();
         for source in sources {
-            let path = Path::new(source);
-            match path.to_str() {
-                Some(list) if list.contains(',') && !path.exists() => inventory.add_list(list)?,
-                _ => inventory.add_file(path)?,
+            if source.contains(',') && !Path::new(source).exists() {
+                inventory.add_list(source)?;
+                continue;
             }
+            let path = locate(source)?;
+            inventory.add_path(&path, loader)?;
+            let folder = path.parent().filter(|_| !path.is_dir()).unwrap_or(&path);
+            folders.retain(|known| known != folder);
+            folders.push(folder.to_owned());
         }
+        inventory.set_source(Value::Null, Value::Null);
         inventory.settle();
+        for folder in folders {
+            let folders = inventory.read_vars_folders(&folder, loader)?;
+            inventory.folders.push(folders);
+        }
         Ok(inventory)
     }
 
     fn add_list(&mut self, list: &str) -> Result<(), LoadError> {
+        self.set_source(list.into(), Value::Null);
         for entry in list.split(',').map(str::trim).filter(|e| !e.is_empty()) {
-            let (name, port) = address::parse(entry).map_err(LoadError::List)?;
-            self.add_host(name, port, UNGROUPED);
+            (self.list_hosts(entry, UNGROUPED, Arc::default())).map_err(LoadError::List)?;
         }
         Ok(())
     }
 
-    fn add_file(&mut self, path: &Path) -> Result<(), LoadError> {
-        let unsupported = |path: &Path, what| {
-            let path = path.into();
-            Err(LoadError::Unsupported { path, what })
-        };
-        if path.is_dir() {
-            return unsupported(path, "inventory folders");
+    fn add_path(&mut self, path: &Path, loader: &Loader) -> Result<(), LoadError> {
+        let metadata = fs::metadata(path).map_err(LoadError::unreadable(path))?;
+        if !metadata.is_dir() {
+            return self.add_file(path, metadata.permissions().mode() & 0o111 != 0, loader);
         }
-        let bytes = fs::read(path).map_err(|reason| match reason.kind() {
-            io::ErrorKind::NotFound => LoadError::Missing(path.display().to_string()),
-            _ => LoadError::Unreadable {
-                path: path.into(),
-                reason,
-            },
-        })?;
-        let extension = path.extension().and_then(OsStr::to_str);
-        if matches!(extension, Some("yml" | "yaml" | "json" | "toml")) {
-            return unsupported(path, "YAML, JSON and TOML inventories");
-        } else if bytes.starts_with(b"#!") {
-            return unsupported(path, "inventory scripts");
-        } else if bytes.starts_with(b"$ANSIBLE_VAULT;") {
-            return unsupported(path, "encrypted inventories");
-        }
-        // These may say where and as whom to log in, so going on without them is not safe.
-        for folder in ["group_vars", "host_vars"].map(|name| path.with_file_name(name)) {
-            if folder.is_dir() {
-                return unsupported(&folder, "folders of variables");
+        for (name, path) in sorted_entries(path)? {
+            let is_skipped = name.starts_with('.')
+                || SKIPPED_NAMES.contains(&&*name)
+                || SKIPPED_ENDINGS.iter().any(|ending| name.ends_with(ending));
+            if !is_skipped {
+                self.add_path(&path, loader)?;
             }
         }
-        ini::read(self, &bytes).map_err(|(line, problem)| LoadError::Syntax {
-            path: path.into(),
-            line,
-            problem,
-        })
+        Ok(())
     }
+
+    fn add_file(
+        &mut self,
+        path: &Path,
+        is_executable: bool,
+        loader: &Loader,
+    ) -> Result<(), LoadError> {
+        let text = |path: &Path| Value::from(&*path.to_string_lossy());
+        self.set_source(text(path), path.parent().map(text).unwrap_or_default());
+        let bytes = loader.bytes(path)?;
+        let refuse = |problem| Err(LoadError::syntax(path.display(), problem));
+        let extension = path.extension().and_then(OsStr::to_str);
+        // On some file systems every file is executable, so that alone makes no script.
+        let programs: [&[u8]; 3] = [b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe"];
+        if is_executable && programs.iter().any(|start| bytes.starts_with(start)) {
+            script::read(self, path, loader)
+        } else if extension == Some("toml") {
+            refuse("TOML inventories are not supported; use INI or YAML")
+        } else if is_yaml(&bytes, extension) {
+            // A pipe cannot be read twice.
+            let node = match path.is_file() {
+                true => loader.node(path)?,
+                false => loader.parse_node(&String::from_utf8_lossy(&bytes), path)?,
+            };
+            yaml::read(self, &node)
+        } else if bytes.starts_with(b"#!/") {
+            refuse("this script is not executable; run chmod +x on it")
+        } else {
+            ini::read(self, &bytes).map_err(|(line, problem)| {
+                LoadError::syntax(format!("{}:{line}", path.display()), problem)
+            })
+        }
+    }
+}
+
+/// The absolute path, with `~` expanded and without `..` where that names the same file.
+fn locate(source: &str) -> Result<PathBuf, LoadError> {
+    let given = Path::new(source);
+    let at_home =
+        (given.strip_prefix("~").ok()).and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+    let given = at_home.as_deref().unwrap_or(given);
+    let real = match fs::metadata(given) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            return Err(LoadError::Missing(source.into()));
+        }
+        _ => fs::canonicalize(given).ok(),
+    };
+    let absolute = path::absolute(given).map_err(LoadError::unreadable(given))?;
+    let mut plain = PathBuf::new();
+    for part in absolute.components() {
+        match part {
+            path::Component::ParentDir => drop(plain.pop()),
+            part => plain.push(part),
+        }
+    }
+    Ok(if fs::canonicalize(&plain).ok() == real {
+        plain
+    } else {
+        absolute
+    })
+}
+
+/// Goes by the first line that says something, since either format is found under any name.
+fn is_yaml(bytes: &[u8], extension: Option<&str>) -> bool {
+    let text = String::from_utf8_lossy(bytes);
+    let mut lines = text
+        .trim_start_matches('\u{feff}')
+        .split(['\n', '\r'])
+        .map(str::trim);
+    let Some(line) = lines.find(|line| !line.is_empty() && !line.starts_with(['#', ';'])) else {
+        return false;
+    };
+    let word = line.split_whitespace().next().unwrap_or(line);
+    let is_heading = word.starts_with('[') && word.ends_with(']');
+    word.starts_with(['{', '%'])
+        || word == "---"
+        || (word.ends_with(':') && !address::is_ipv6(word))
+        || (matches!(extension, Some("yml" | "yaml" | "json")) && !is_heading)
+}
+
+/// A folder's names and paths.
+pub(crate) fn sorted_entries(folder: &Path) -> Result<Vec<(String, PathBuf)>, LoadError> {
+    let named = |entry: fs::DirEntry| (entry.file_name().to_string_lossy().into(), entry.path());
+    let mut entries: Vec<(String, _)> = fs::read_dir(folder)
+        .and_then(|entries| entries.map(|entry| entry.map(named)).collect())
+        .map_err(LoadError::unreadable(folder))?;
+    entries.sort();
+    Ok(entries)
 }

@@ -108,7 +108,7 @@ impl Engine {
     /// `None` if the engine was stopped before the call began.
     async fn run_on(&self, host: HostId, task: &Arc<Task>, call: &Call) -> Option<Outcome> {
         let name = self.inventory.name(host);
-        let host = match route(name, &self.inventory.vars(host), &self.settings.connection) {
+        let host = match route(&self.inventory, host, &self.settings.connection) {
             Ok(route) => self.client.host(name, route),
             Err(error) => return Some(Outcome::failed(error.to_string())),
         };

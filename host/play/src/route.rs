@@ -6,7 +6,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use wexec_client::{Login, Route};
-use wexec_inventory::HostVars;
+use wexec_inventory::{HostId, Inventory};
 use wexec_vars::Value;
 
 // Where a setting has several names, the first that is set wins, as in Ansible.
@@ -73,11 +73,11 @@ pub(crate) struct RouteError {
 }
 
 pub(crate) fn route(
-    name: &str,
-    vars: &HostVars,
+    inventory: &Inventory,
+    host: HostId,
     defaults: &ConnectionDefaults,
 ) -> Result<Route, RouteError> {
-    let vars = Reader(vars);
+    let (name, vars) = (inventory.name(host), Reader(inventory, host));
     vars.read(&["ansible_become"], |value| match value.as_switch() {
         Some(false) => Ok(()),
         _ => Err("is not supported; log in as the user that the task needs".into()),
@@ -120,7 +120,7 @@ fn expand_home(path: PathBuf) -> PathBuf {
     (below_home.and_then(|rest| Some(std::env::home_dir()?.join(rest)))).unwrap_or(path)
 }
 
-struct Reader<'a>(&'a HostVars<'a>);
+struct Reader<'a>(&'a Inventory, HostId);
 
 impl Reader<'_> {
     /// Converts the first of `names` that has a value.
@@ -130,7 +130,8 @@ impl Reader<'_> {
         convert: impl FnOnce(&Value) -> Result<T, String>,
     ) -> Result<Option<T>, RouteError> {
         let is_set = |value: &&Value| **value != Value::Null && value.as_str() != Some("");
-        let found = (names.iter()).find_map(|name| Some((*name, self.0.get(name).filter(is_set)?)));
+        let found =
+            (names.iter()).find_map(|name| Some((*name, self.0.var(self.1, name).filter(is_set)?)));
         let Some((variable, value)) = found else {
             return Ok(None);
         };

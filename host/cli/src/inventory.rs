@@ -1,0 +1,146 @@
+//! `wexec inventory`, and loading the inventory for every command.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use clap::{ArgGroup, Args};
+use serde::Serialize;
+use serde_json::ser::PrettyFormatter;
+use serde_json::{Serializer, Value as Json, json};
+use wexec_inventory::{Inventory, Selection, View};
+use wexec_vars::yaml::{self, DumpOptions};
+use wexec_vars::{Config, Loader, Origin, Value};
+
+use crate::display;
+use crate::exit::Exit;
+use crate::flags::HostFlags;
+
+/// Used if it exists and nothing names another.
+const SYSTEM_INVENTORY: &str = "/etc/ansible/hosts";
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("action").required(true).args(["list", "graph", "host"])))]
+pub struct InventoryFlags {
+    /// Print all groups, hosts and variables
+    #[arg(long)]
+    list: bool,
+    /// Draw the groups and their hosts
+    #[arg(long)]
+    graph: bool,
+    /// Print one host's variables
+    #[arg(long)]
+    host: Option<String>,
+    /// The group that --graph starts from [default: all]
+    #[arg(conflicts_with_all = ["list", "host"])]
+    group: Option<String>,
+    /// Print YAML, not JSON
+    #[arg(short, long, conflicts_with = "graph")]
+    yaml: bool,
+    /// Add variables to --graph
+    #[arg(long)]
+    vars: bool,
+    /// Show variables where they are set, not on each host that gets them
+    #[arg(long)]
+    export: bool,
+    /// Also read the group_vars and host_vars in this folder
+    #[arg(long, default_value = ".", value_name = "FOLDER")]
+    playbook_dir: PathBuf,
+    #[command(flatten)]
+    hosts: HostFlags,
+}
+
+/// Loads what `-i` names, or else what the configuration does, and shows the warnings.
+pub fn load(
+    flags: &HostFlags,
+    playbook_folder: &Path,
+    config: &Config,
+    loader: &Loader,
+) -> Result<Inventory> {
+    let mut sources = flags.inventory.clone();
+    if sources.is_empty() {
+        sources.extend((config.inventory.iter()).map(|path| path.to_string_lossy().into()));
+    }
+    if sources.is_empty() && Path::new(SYSTEM_INVENTORY).exists() {
+        sources.push(SYSTEM_INVENTORY.into());
+    }
+    let mut inventory = Inventory::load(&sources, loader)?;
+    inventory.set_playbook_folder(playbook_folder, loader)?;
+    for warning in [loader.take_warnings(), inventory.take_warnings()].concat() {
+        display::warning(&warning);
+    }
+    Ok(inventory)
+}
+
+/// The hosts that match a pattern and `--limit`, with a warning for each term that matches none.
+pub fn select(inventory: &mut Inventory, pattern: &str, flags: &HostFlags) -> Result<Selection> {
+    let mut selection = inventory.select(pattern)?;
+    if let Some(limit) = &flags.limit {
+        inventory.limit(&mut selection, limit)?;
+    }
+    for name in &selection.unmatched {
+        display::warning(&format!("no host or group matches '{name}'"));
+    }
+    Ok(selection)
+}
+
+pub fn show(flags: InventoryFlags) -> Result<Exit> {
+    let config = Config::load()?;
+    config
+        .warnings
+        .iter()
+        .for_each(|text| display::warning(text));
+    let loader = Loader::default();
+    let mut inventory = load(&flags.hosts, &flags.playbook_dir, &config, &loader)?;
+    if inventory.is_empty() {
+        display::warning("the inventory is empty; give one with -i");
+    }
+    let hosts = select(&mut inventory, "*", &flags.hosts)?.hosts;
+    let find = |name| {
+        (inventory.find_or_implicit(name)).with_context(|| format!("there is no host '{name}'"))
+    };
+    let host = flags.host.as_deref().map(find).transpose()?;
+    let view = View {
+        inventory: &inventory,
+        hosts: hosts.into_iter().collect(),
+        export: flags.export,
+    };
+    let text = if flags.graph {
+        view.graph(flags.group.as_deref().unwrap_or("all"), flags.vars)?
+    } else if flags.yaml {
+        let map = host.map_or_else(|| view.tree(), |host| Ok(view.host(host)?))?;
+        let options = DumpOptions {
+            flow_style: Some(false),
+            ..DumpOptions::default()
+        };
+        yaml::dump(&map.into(), options)
+    } else {
+        let map = host.map_or_else(|| view.list(), |host| view.host(host))?;
+        let mut text = Vec::new();
+        let formatter = PrettyFormatter::with_indent(b"    ");
+        Listed(&map.into()).serialize(&mut Serializer::with_formatter(&mut text, formatter))?;
+        String::from_utf8(text)? + "\n"
+    };
+    display::print(&text)?;
+    Ok(Exit::Success)
+}
+
+/// JSON with sorted keys, and with a mark on text that must not become a template.
+struct Listed<'a>(&'a Value);
+
+impl Serialize for Listed<'_> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Value::Text(text) if text.origin() == Origin::Data => {
+                json!({"__ansible_unsafe": **text}).serialize(serializer)
+            }
+            Value::List(items) => serializer.collect_seq(items.iter().map(Listed)),
+            Value::Map(map) => {
+                let entries = map
+                    .iter()
+                    .map(|(key, item)| (key.to_string(), Listed(item)));
+                serializer.collect_map(entries.collect::<std::collections::BTreeMap<_, _>>())
+            }
+            other => Json::serialize(&other.to_json(), serializer),
+        }
+    }
+}

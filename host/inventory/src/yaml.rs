@@ -1,0 +1,131 @@
+//! YAML and JSON inventories.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use wexec_vars::yaml::{Node, Place};
+use wexec_vars::{Map, Value};
+
+use crate::model::GroupId;
+use crate::{Inventory, LoadError};
+
+pub(crate) fn read(inventory: &mut Inventory, document: &Node) -> Result<(), LoadError> {
+    if let Some(plugin) = document.get("plugin")
+        && let Some(name) = plugin.as_str()
+    {
+        let problem = format!(
+            "there is no inventory plugin '{name}'; use a script, or save the output of \
+             `ansible-inventory --list --yaml`"
+        );
+        return Err(wrong(plugin, problem));
+    }
+    let mut reader = Reader {
+        inventory,
+        links: HashMap::new(),
+    };
+    for (name, body) in entries(document, "an inventory")? {
+        reader.group(name, Some(body))?;
+    }
+    let Some(links) = reader.inventory.find_loop() else {
+        return Ok(());
+    };
+    let here = links
+        .iter()
+        .filter_map(|link| Some((reader.links.get(link)?, link.1)));
+    let last = here.max_by_key(|(place, _)| place.line());
+    let (place, group) = last.unwrap_or((&document.place, links[0].1));
+    Err(LoadError::syntax(
+        place,
+        reader.inventory.loop_problem(group),
+    ))
+}
+
+struct Reader<'a> {
+    inventory: &'a mut Inventory,
+    links: HashMap<(GroupId, GroupId), Place>,
+}
+
+impl Reader<'_> {
+    fn group(&mut self, name: &Node, body: Option<&Node>) -> Result<GroupId, LoadError> {
+        let group = self.inventory.ensure_group(text(name)?);
+        let Some(body) = body else {
+            return Ok(group);
+        };
+        for (key, section) in entries(body, "a group")? {
+            match text(key)? {
+                "vars" => {
+                    for (name, value) in entries(section, "vars")? {
+                        let key = name
+                            .as_key()
+                            .ok_or_else(|| wrong(name, "this is no name"))?;
+                        (self.inventory.set_group_var(group, key, value.to_value()))
+                            .map_err(|problem| wrong(name, problem))?;
+                    }
+                }
+                "hosts" => {
+                    for (name, vars) in members(section, "hosts")? {
+                        (self
+                            .inventory
+                            .list_hosts(text(name)?, group, host_vars(vars)?))
+                        .map_err(|problem| wrong(name, problem))?;
+                    }
+                }
+                "children" => {
+                    for (name, body) in members(section, "children")? {
+                        let child = self.group(name, body)?;
+                        (self.inventory.add_child(group, child))
+                            .map_err(|problem| wrong(name, problem))?;
+                        self.links.insert((group, child), name.place.clone());
+                    }
+                }
+                other => self.inventory.warnings.push(format!(
+                    "{}: '{other}' is skipped; a group has only hosts, children and vars",
+                    key.place
+                )),
+            }
+        }
+        Ok(group)
+    }
+}
+
+fn host_vars(vars: Option<&Node>) -> Result<Arc<Map>, LoadError> {
+    match vars.map(|vars| (vars, vars.to_value())) {
+        None | Some((_, Value::Null)) => Ok(Arc::default()),
+        Some((_, Value::Map(map))) => Ok(map),
+        Some((vars, _)) => Err(wrong(
+            vars,
+            "a host's variables must be `name: value` entries",
+        )),
+    }
+}
+
+/// One name alone stands for a map with that key.
+fn members<'a>(
+    section: &'a Node,
+    what: &str,
+) -> Result<Vec<(&'a Node, Option<&'a Node>)>, LoadError> {
+    if section.as_str().is_some() {
+        return Ok(vec![(section, None)]);
+    }
+    let entries = entries(section, what)?.iter();
+    Ok(entries.map(|(name, body)| (name, Some(body))).collect())
+}
+
+fn entries<'a>(node: &'a Node, what: &str) -> Result<&'a [(Node, Node)], LoadError> {
+    let entries = node.as_map().or(node.is_null().then_some(&[]));
+    entries.ok_or_else(|| {
+        wrong(
+            node,
+            format!("{what} must be a map; write each entry as `name:`, with no dash"),
+        )
+    })
+}
+
+fn text(name: &Node) -> Result<&str, LoadError> {
+    let text = name.as_str().filter(|text| !text.is_empty());
+    text.ok_or_else(|| wrong(name, "a name must be text; put it in quotes"))
+}
+
+fn wrong(node: &Node, problem: impl Into<String>) -> LoadError {
+    LoadError::syntax(&node.place, problem)
+}
