@@ -10,14 +10,18 @@ use crate::{dist, modules};
 /// Debian's names for the programs that run in a lab.
 const LAB_PACKAGES: &[&str] = &[
     "busybox-static",
+    "crun",
     "dropbear-bin",
     "dropbear-bin",
     "e2fsprogs",
     "file",
     "fish",
     "iproute2",
+    "lxc",
+    "opendoas",
     "openssh-client",
     "openssh-server",
+    "podman",
     "procps",
     "sudo",
     "tcsh",

@@ -159,7 +159,7 @@ impl Exchange<'_> {
                 ToController::Want { stream, what, .. } => self.start_sending(stream, what),
                 ToController::Give { stream, sink, .. } => self.start_receiving(stream, sink).await,
                 ToController::Flow(stream, flow) => self.flow(stream, flow).await,
-                ToController::Pong => Ok(()),
+                ToController::Pong | ToController::Step(..) => Ok(()),
             };
             handled.map_err(|what| Failure::Breach(what.to_owned()))?;
             // Replies must not pile up for an agent that speaks and never reads.

@@ -8,6 +8,7 @@ mod frame;
 mod limits;
 mod message;
 mod result;
+mod step;
 
 pub use frame::{FrameError, MAX_FRAME, body_length, decode, encode, read_frame};
 pub use limits::{LimitError, Limits};
@@ -16,6 +17,7 @@ pub use message::{
     ToController, Wanted,
 };
 pub use result::{check_module_result, parse_result};
+pub use step::{Ending, Launch, News, Terminal};
 
 /// The version of the messages. An agent states it in its greeting.
 pub const PROTOCOL: u32 = 1;

@@ -1,15 +1,17 @@
 //! `caller local|USER@HOST`: the smallest engine on the client library, behind `Lab::connect`.
 //!
 //! Each line of stdin is a JSON list of calls, each a [`Request`], which are
-//! made at once on the one agent. A line for each, in order, follows on stdout as with `--json`.
+//! made at once over the one login. A line for each, in order, follows on stdout as with `--json`.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
-use wexec_client::{Client, Host, Limits, Login, Map, Options, Route};
+use wexec_client::{Become, Client, Limits, Login, Map, Options, Route, Runtime, Step};
 use wexec_play::Outcome;
 
 #[derive(Deserialize)]
@@ -29,6 +31,53 @@ struct Request {
     /// Adds the result as the module gave it, under `unmasked`.
     #[serde(default)]
     unmasked: bool,
+    /// Where the call goes from the login.
+    #[serde(default)]
+    steps: Vec<StepRequest>,
+    /// Disconnects first.
+    #[serde(default)]
+    disconnect: bool,
+    /// Ends all programs once this file exists.
+    end_programs_at: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct StepRequest {
+    /// A become method or a container runtime.
+    by: String,
+    #[serde(default)]
+    container: String,
+    user: Option<String>,
+    password: Option<String>,
+    program: Option<String>,
+    flags: Option<Vec<String>>,
+}
+
+impl StepRequest {
+    fn step(self) -> Result<Step> {
+        let (container, user) = (self.container, self.user);
+        let runtime = match &*self.by {
+            "lxc" => return Ok(Step::Lxc { container, user }),
+            "docker" => Runtime::Docker,
+            "podman" => Runtime::Podman,
+            method => {
+                return Ok(Step::Become(Become {
+                    method: method.parse()?,
+                    user: user.unwrap_or_default(),
+                    password: self.password.map(Into::into),
+                    program: self.program,
+                    flags: self.flags,
+                }));
+            }
+        };
+        Ok(Step::Container {
+            runtime,
+            name: container,
+            user,
+            extra_args: self.flags.unwrap_or_default(),
+        })
+    }
 }
 
 fn main() -> Result<()> {
@@ -54,13 +103,12 @@ async fn serve(destination: &str) -> Result<()> {
         agents: wexec_client::Agent::from_environment()?,
         ..Options::default()
     });
-    let host = client.host(destination, route);
     let mut lines = BufReader::new(tokio::io::stdin()).lines();
     while let Some(line) = lines.next_line().await? {
         let requests: Vec<Request> = serde_json::from_str(&line)?;
         let calls = requests
             .into_iter()
-            .map(|request| call(&client, &host, request));
+            .map(|request| call(&client, route.clone(), request));
         for outcome in futures::future::try_join_all(calls).await? {
             let (status, result) = (outcome.status.name(), Value::from(outcome.result));
             println!(
@@ -73,7 +121,23 @@ async fn serve(destination: &str) -> Result<()> {
     Ok(())
 }
 
-async fn call(client: &Client, host: &Host, request: Request) -> Result<Outcome> {
+async fn call(client: &Client, mut route: Route, request: Request) -> Result<Outcome> {
+    for step in request.steps {
+        route = route.then(step.step()?);
+    }
+    let host = client.host("target", route);
+    if request.disconnect {
+        host.disconnect();
+    }
+    if let Some(path) = request.end_programs_at {
+        let client = client.clone();
+        tokio::spawn(async move {
+            while !path.exists() {
+                tokio::time::sleep(Duration::from_millis(10)).await;
+            }
+            client.end_programs();
+        });
+    }
     let call = client.module(&request.module)?.call(request.args)?;
     let mut limits = Limits::default();
     for (name, value) in &request.limits {

@@ -66,7 +66,12 @@ pub fn memory() -> Result<Finding> {
     })
 }
 
-async fn stat_against_echo(port: u16, step: Option<Step>, turns: usize, goal: f64) -> Result<Finding> {
+async fn stat_against_echo(
+    port: u16,
+    step: Option<Step>,
+    turns: usize,
+    goal: f64,
+) -> Result<Finding> {
     struct Nobody;
     impl Prompter for Nobody {}
 

@@ -2,6 +2,7 @@
 
 mod connection;
 mod hosts;
+mod inventory;
 mod measure;
 mod startup;
 
@@ -25,6 +26,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("become-call", connection::call_as_root),
     ("memory", connection::memory),
     ("hosts", hosts::memory),
+    ("inventory", inventory::list),
 ];
 
 const INSIDE: &str = "--inside-lab";
@@ -67,14 +69,22 @@ fn run_in_lab(names: Vec<&str>) -> Result<bool> {
     if cfg!(debug_assertions) {
         println!("this is a development build; the goals are for `cargo xtask bench`");
     }
-    let lab = Setup::default()
+    let venv = env::var_os("ANSIBLE_VENV");
+    let setup = match &venv {
+        Some(venv) => Setup::default().venv(venv.as_ref())?,
+        None => Setup::default(),
+    };
+    let lab = setup
         .start()
         .map_err(|why| anyhow!("cannot start a lab: {why}"))?;
     let proxy = format!("[web1]:{} {}", connection::PROXY_PORT, lab.host_key());
     lab.sh(&format!("echo '{proxy}' >> ~/.ssh/known_hosts"));
     let mut all_hold = true;
     for name in names {
-        let program = lab.program(env::current_exe()?);
+        let mut program = lab.program(env::current_exe()?);
+        if let Some(venv) = &venv {
+            program = program.env("ANSIBLE_VENV", venv);
+        }
         let output = program
             .args([INSIDE, name])
             .timeout(Duration::from_secs(1800))

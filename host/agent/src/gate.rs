@@ -1,0 +1,106 @@
+//! What lies between a step's start and the bootstrap's first line: at most one password.
+
+use wexec_wire::{Ending, MARKER};
+
+const KEPT_OUTPUT: usize = 1024;
+
+pub struct Gate {
+    password: Option<String>,
+    stage: Stage,
+    /// The end of what stdout has carried.
+    output: Vec<u8>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    Unasked,
+    /// The rest of the first prompt may still be on its way.
+    Typed,
+    LineEnded,
+    /// A new line has begun, as a second prompt would begin one.
+    LineBegun,
+}
+
+impl Gate {
+    pub fn new(password: Option<String>) -> Gate {
+        Gate {
+            password,
+            stage: Stage::Unasked,
+            output: Vec::new(),
+        }
+    }
+
+    /// Takes bytes from stdout, and says whether the bootstrap has begun.
+    pub fn is_passed_by(&mut self, bytes: &[u8]) -> bool {
+        self.output.extend(bytes);
+        let mut windows = self.output.windows(MARKER.len());
+        let is_passed = windows.any(|window| window == MARKER.as_bytes());
+        let excess = self.output.len().saturating_sub(KEPT_OUTPUT);
+        self.output.drain(..excess);
+        is_passed
+    }
+
+    /// Takes bytes from the terminal.
+    pub fn see(&mut self, bytes: &[u8]) {
+        for byte in bytes {
+            self.stage = match (self.stage, byte) {
+                (Stage::Unasked, _) => Stage::Unasked,
+                (_, b'\n') => Stage::LineEnded,
+                (Stage::Typed, _) | (_, b'\r') => self.stage,
+                _ => Stage::LineBegun,
+            };
+        }
+    }
+
+    /// For a terminal that hides its input: the line to type, if it is time.
+    pub fn answer(&mut self) -> Result<Option<String>, Ending> {
+        match self.stage {
+            Stage::Unasked => {
+                let password = self.password.take().ok_or(Ending::PasswordMissing)?;
+                self.stage = Stage::Typed;
+                Ok(Some(password + "\n"))
+            }
+            Stage::Typed | Stage::LineEnded => Ok(None),
+            Stage::LineBegun => Err(Ending::PasswordWrong),
+        }
+    }
+
+    /// For a program that has ended here.
+    pub fn refusal(&self) -> Ending {
+        Ending::Refused {
+            after_password: self.stage != Stage::Unasked,
+        }
+    }
+
+    pub fn output(&self) -> &[u8] {
+        &self.output
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_new_line_after_the_password_is_a_second_prompt() {
+        let mut gate = Gate::new(Some("secret".to_owned()));
+        gate.see(b"A lecture.\r\n\r\nPass");
+        assert_eq!(gate.answer(), Ok(Some("secret\n".to_owned())));
+        for harmless in ["wort: ", "******", "\r\n", "Leider falsch.\r\n"] {
+            gate.see(harmless.as_bytes());
+            assert_eq!(gate.answer(), Ok(None));
+        }
+        gate.see(b"Passwort: ");
+        assert_eq!(gate.answer(), Err(Ending::PasswordWrong));
+    }
+
+    #[test]
+    fn the_marker_is_found_wherever_it_is_cut() {
+        let output = format!("{}{MARKER}", "noise ".repeat(500));
+        for cut in 0..output.len() {
+            let mut gate = Gate::new(None);
+            assert!(!gate.is_passed_by(&output.as_bytes()[..cut]));
+            assert!(gate.is_passed_by(&output.as_bytes()[cut..]));
+        }
+    }
+}

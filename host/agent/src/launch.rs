@@ -1,0 +1,107 @@
+//! Starting a step's program, with a terminal of its own if it may need one.
+
+use std::fs::{File, OpenOptions};
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+
+use rustix::io::ioctl_fionbio;
+use rustix::pty::{OpenptFlags, openpt, ptsname, unlockpt};
+use rustix::termios::{InputModes, LocalModes, tcgetattr};
+use wexec_wire::{Launch, Terminal};
+
+/// Our ends never block.
+pub struct Launched {
+    pub child: Child,
+    pub stdin: File,
+    pub stdout: File,
+    pub stderr: Option<File>,
+    pub terminal: Option<Pty>,
+}
+
+/// Dropping it hangs up.
+pub struct Pty {
+    pub master: File,
+    /// Held so that the master stays readable while the program has no descriptor on it.
+    slave: File,
+}
+
+impl Pty {
+    fn open() -> io::Result<Pty> {
+        let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC)?;
+        unlockpt(&master)?;
+        let slave = OpenOptions::new()
+            .read(true)
+            .write(true)
+            .custom_flags(libc::O_NOCTTY)
+            .open(&*ptsname(&master, Vec::new())?.to_string_lossy())?;
+        let master = unblocked(master)?;
+        Ok(Pty { master, slave })
+    }
+
+    /// Whatever its words, a password prompt turns echo off. So does the raw mode of sudo's
+    /// `use_pty`, but that also stops translating line ends.
+    pub fn hides_input(&self) -> bool {
+        tcgetattr(&self.master).is_ok_and(|modes| {
+            !modes.local_modes.contains(LocalModes::ECHO)
+                && modes.input_modes.contains(InputModes::ICRNL)
+        })
+    }
+}
+
+pub fn launch(launch: &Launch) -> io::Result<Launched> {
+    let terminal = match (launch.terminal, &launch.password) {
+        (Terminal::None, _) => None,
+        // Only `requiretty` would miss it, and sudo says so itself.
+        (Terminal::Controlling, None) => Pty::open().ok(),
+        _ => Some(Pty::open().map_err(|error| {
+            io::Error::other(format!("no terminal can be opened for it: {error}"))
+        })?),
+    };
+    let mut command = Command::new(&launch.program);
+    command.args(&launch.args);
+    let (stdin, stdout): (OwnedFd, OwnedFd) = match &terminal {
+        Some(Pty { slave, .. }) if launch.terminal == Terminal::OnStdin => {
+            let (ours, theirs) = UnixStream::pair()?;
+            command.stdin(slave.try_clone()?).stderr(slave.try_clone()?);
+            command.stdout(OwnedFd::from(theirs));
+            (ours.try_clone()?.into(), ours.into())
+        }
+        _ => {
+            let ((their_input, stdin), (stdout, their_output)) = (io::pipe()?, io::pipe()?);
+            command.stdin(their_input).stdout(their_output);
+            command.stderr(Stdio::piped());
+            (stdin.into(), stdout.into())
+        }
+    };
+    let slave = terminal.as_ref().map(|pty| pty.slave.as_raw_fd());
+    // A session of its own keeps the program from any terminal of ours.
+    // SAFETY: both calls are async-signal-safe, and the slave stays open until `spawn` returns.
+    unsafe {
+        command.pre_exec(move || {
+            rustix::process::setsid()?;
+            if let Some(slave) = slave {
+                rustix::process::ioctl_tiocsctty(BorrowedFd::borrow_raw(slave))?;
+            }
+            Ok(())
+        })
+    };
+    let (stdin, stdout) = (unblocked(stdin)?, unblocked(stdout)?);
+    let mut child = command.spawn()?;
+    Ok(Launched {
+        stderr: child.stderr.take().map(unblocked).transpose()?,
+        child,
+        stdin,
+        stdout,
+        terminal,
+    })
+}
+
+fn unblocked(descriptor: impl Into<OwnedFd>) -> io::Result<File> {
+    let descriptor = descriptor.into();
+    ioctl_fionbio(&descriptor, true)?;
+    Ok(descriptor.into())
+}

@@ -1,0 +1,259 @@
+//! The connection behind a route. Links form a tree: a login, and the steps that go on from it.
+
+use std::io;
+use std::os::unix::net::UnixStream;
+use std::sync::{Arc, Weak};
+use std::time::Instant;
+
+use futures::future::BoxFuture;
+use parking_lot::Mutex;
+use tokio::io::BufReader;
+use wexec_sandbox::{private_folder, private_folder_at};
+use wexec_ssh::{ErrorKind, Login, Session};
+
+use crate::bootstrap::{self, Started};
+use crate::client::Shared;
+use crate::connection::Connection;
+use crate::error::reason;
+use crate::{Error, Event, Route, step};
+
+/// What hosts with the same route share.
+pub(crate) struct Link {
+    pub route: Route,
+    /// For the route without its last step.
+    outer: Option<Arc<Link>>,
+    inner: Mutex<Vec<Weak<Link>>>,
+    state: Mutex<State>,
+    /// Held while connecting.
+    attempt: tokio::sync::Mutex<()>,
+}
+
+#[derive(Default)]
+struct State {
+    open: Option<Open>,
+    /// Every connection that it has had. Calls may still run on an earlier one.
+    opened: Vec<Weak<Connection>>,
+    /// Kept for those who waited for that attempt.
+    failure: Option<(Instant, Failure)>,
+}
+
+#[derive(Clone)]
+struct Open {
+    connection: Arc<Connection>,
+    session: Option<Arc<Session>>,
+    is_near: bool,
+}
+
+pub struct Failure {
+    pub error: Error,
+    /// A password was turned down. Trying it again could lock the account.
+    pub is_lasting: bool,
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Failure {
+        Failure {
+            error,
+            is_lasting: false,
+        }
+    }
+}
+
+impl Link {
+    pub fn new(route: Route, outer: Option<Arc<Link>>) -> Arc<Link> {
+        let link = Arc::new(Link {
+            route,
+            outer,
+            inner: Mutex::default(),
+            state: Mutex::default(),
+            attempt: Default::default(),
+        });
+        if let Some(outer) = &link.outer {
+            outer.inner.lock().push(Arc::downgrade(&link));
+        }
+        link
+    }
+
+    pub fn end_programs(&self) {
+        let opened = self.state.lock().opened.clone();
+        for connection in opened.iter().filter_map(Weak::upgrade) {
+            connection.end_programs();
+        }
+    }
+
+    /// Lets go of the whole tree.
+    pub fn disconnect(&self) {
+        match &self.outer {
+            Some(outer) => outer.disconnect(),
+            None => self.forget_inward(),
+        }
+    }
+
+    fn forget_inward(&self) {
+        let mut state = self.state.lock();
+        (state.open, state.failure) = (None, None);
+        drop(state);
+        for inner in self.inner.lock().iter().filter_map(Weak::upgrade) {
+            inner.forget_inward();
+        }
+    }
+
+    pub async fn close(&self) {
+        let open = self.state.lock().open.take();
+        if let Some(session) = open.and_then(|open| open.session) {
+            session.close().await;
+        }
+    }
+
+    pub async fn connection(
+        &self,
+        client: &Shared,
+        on_event: &mut (dyn FnMut(Event) + Send),
+    ) -> Result<Arc<Connection>, Error> {
+        let open = match self.current() {
+            Some(open) => open,
+            None => self.reopen(client, on_event).await?,
+        };
+        Ok(open.connection)
+    }
+
+    fn current(&self) -> Option<Open> {
+        let open = self.state.lock().open.clone();
+        open.filter(|open| open.connection.is_open())
+    }
+
+    /// Boxed, so that a call on an open connection does not carry a login's state around.
+    fn reopen<'a>(
+        &'a self,
+        client: &'a Shared,
+        on_event: &'a mut (dyn FnMut(Event) + Send),
+    ) -> BoxFuture<'a, Result<Open, Error>> {
+        Box::pin(async move {
+            let asked = Instant::now();
+            let _attempt = self.attempt.lock().await;
+            if let Some(open) = self.current() {
+                return Ok(open);
+            }
+            if let Some((failed, failure)) = &self.state.lock().failure
+                && (failure.is_lasting || *failed > asked)
+            {
+                return Err(failure.error.clone());
+            }
+            let opened = self.open(client, on_event).await;
+            let mut state = self.state.lock();
+            match opened {
+                Ok(open) => {
+                    state.opened.retain(|earlier| earlier.strong_count() > 0);
+                    state.opened.push(Arc::downgrade(&open.connection));
+                    Ok(state.open.insert(open).clone())
+                }
+                Err(failure) => {
+                    let error = failure.error.clone();
+                    state.failure = Some((Instant::now(), failure));
+                    Err(error)
+                }
+            }
+        })
+    }
+
+    async fn open(
+        &self,
+        client: &Shared,
+        on_event: &mut (dyn FnMut(Event) + Send),
+    ) -> Result<Open, Failure> {
+        let login = self.route.login.as_ref();
+        let (Some(outer), Some(step)) = (&self.outer, self.route.steps.last()) else {
+            let Some(login) = login else {
+                let failed = |error| format!("cannot start the local agent: {}", reason(&error));
+                return Ok(start_local(&client.agents.id)
+                    .map_err(failed)
+                    .map_err(Error::Unreachable)?);
+            };
+            let was_open = !self.state.lock().opened.is_empty();
+            let session = log_in(client, login, was_open).await?;
+            return Ok(start_remote(client, login, session, on_event)
+                .await
+                .map_err(Error::Unreachable)?);
+        };
+        let Open {
+            connection,
+            is_near,
+            ..
+        } = outer.reopen(client, on_event).await?;
+        let place = login.map_or("this machine", |login| &login.host);
+        Ok(Open {
+            connection: step::take(client, step, &connection, place, is_near, on_event).await?,
+            session: None,
+            is_near,
+        })
+    }
+}
+
+async fn log_in(client: &Shared, login: &Login, was_open: bool) -> Result<Arc<Session>, Failure> {
+    let session = match was_open {
+        true => client.ssh.login_again(login).await,
+        false => client.ssh.login(login).await,
+    };
+    session.map(Arc::new).map_err(|error| Failure {
+        is_lasting: login.password.is_some() && matches!(error.kind(), ErrorKind::Denied { .. }),
+        error: Error::Unreachable(error.to_string()),
+    })
+}
+
+async fn start_remote(
+    client: &Shared,
+    login: &Login,
+    session: Arc<Session>,
+    on_event: &mut (dyn FnMut(Event) + Send),
+) -> Result<Open, String> {
+    let run = |script| {
+        let session = session.clone();
+        async move {
+            session
+                .exec(&format!("exec /bin/sh -c '{script}'"))
+                .await
+                .map_err(|error| error.to_string())
+        }
+    };
+    let agent = bootstrap::start(&client.agents, run, session.is_loopback(), on_event).await;
+    let agent = agent.map_err(|why| format!("cannot start the agent on {}: {why}", login.host))?;
+    Ok(Open {
+        is_near: session.is_loopback(),
+        connection: Connection::new(agent, session.clone()).into(),
+        session: Some(session),
+    })
+}
+
+/// The same agent and the same wire, with no login.
+fn start_local(id: &str) -> io::Result<Open> {
+    let architecture = std::env::consts::ARCH;
+    let folder = private_folder()?.join(format!("{id}-{architecture}"));
+    private_folder_at(&folder)?;
+    let (ours, theirs) = UnixStream::pair()?;
+    let (their_input, stderr) = (theirs.try_clone()?, wexec_ssh::Tail::default());
+    let last_words = stderr.clone();
+    std::thread::Builder::new()
+        .name("agent".into())
+        .spawn(move || {
+            if let Err(error) = their_input
+                .try_clone()
+                .and_then(|output| wexec_agent::serve(their_input, output, folder))
+            {
+                last_words.push(error.to_string().as_bytes());
+            }
+            drop(theirs);
+        })?;
+    ours.set_nonblocking(true)?;
+    let (input, output) = tokio::net::UnixStream::from_std(ours)?.into_split();
+    let agent = Started {
+        input: BufReader::new(Box::pin(input)),
+        output: Box::pin(output),
+        stderr,
+        architecture,
+    };
+    Ok(Open {
+        connection: Connection::new(agent, ()).into(),
+        session: None,
+        is_near: true,
+    })
+}

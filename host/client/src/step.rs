@@ -1,0 +1,122 @@
+//! Taking one step inward: from an agent to the agent that it starts.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::io::AsyncWriteExt;
+use wexec_wire::Ending;
+
+use crate::bootstrap::{self, excerpt};
+use crate::client::Shared;
+use crate::connection::Connection;
+use crate::link::Failure;
+use crate::{BecomeMethod, Error, Event, Step, step_command};
+
+/// How sudo, sudo-rs and doas say, in English, that `-n` kept them from asking.
+const WOULD_ASK: [&str; 4] = [
+    "password is required",
+    "authentication is required",
+    "Authentication required",
+    "Authorization required",
+];
+
+/// `place` names the machine for messages. `is_near` is as for [`bootstrap::start`].
+pub async fn take(
+    client: &Shared,
+    step: &Step,
+    outer: &Arc<Connection>,
+    place: &str,
+    is_near: bool,
+    on_event: &mut (dyn FnMut(Event) + Send),
+) -> Result<Arc<Connection>, Failure> {
+    let fail = |why: String| error(step, place, &why);
+    let launch = step_command::launch(step).map_err(fail)?;
+    let latest = Mutex::new(None);
+    let run = |script| {
+        let opened = outer.open_step(launch.clone()).map(|(tunnel, channel)| {
+            *latest.lock() = Some(tunnel);
+            channel
+        });
+        async move {
+            let mut channel = opened?;
+            // One line, so that the shell has read it all before anything else comes.
+            let line = format!("{} {script} exit\n", step_command::prelude(step));
+            // Reading will show why, if this fails.
+            let _ = channel.stdin.write_all(line.as_bytes()).await;
+            Ok(channel)
+        }
+    };
+    let why = match bootstrap::start(&client.agents, run, is_near, on_event).await {
+        Ok(agent) => return Ok(Connection::new(agent, outer.clone()).into()),
+        Err(why) => why,
+    };
+    let Some(tunnel) = latest.into_inner() else {
+        return Err(Error::Unreachable(why).into());
+    };
+    let ending = match tunnel.end() {
+        Some(Err(lost)) => return Err(Error::Unreachable(lost).into()),
+        None | Some(Ok(Ending::Left)) => return Err(fail(why).into()),
+        Some(Ok(Ending::Unneeded)) if launch.unless_user.is_some() => return Ok(outer.clone()),
+        Some(Ok(ending)) => ending,
+    };
+    let said = excerpt(&tunnel.said.text());
+    let problem = match (&ending, step) {
+        (Ending::Unstarted(why), _) => {
+            let why = excerpt(why.split(" (os error").next().unwrap_or_default());
+            format!("{} cannot be started there: {why}", launch.program)
+        }
+        (_, Step::Become(change)) => refusal(change.method, &ending, &said),
+        _ => format!(
+            "{} failed; check that the container is running",
+            launch.program
+        ),
+    };
+    Err(Failure {
+        error: fail(match said.is_empty() {
+            true => problem,
+            false => format!("{problem}; the target said: {said}"),
+        }),
+        is_lasting: matches!(
+            ending,
+            Ending::PasswordWrong
+                | Ending::Refused {
+                    after_password: true
+                }
+        ),
+    })
+}
+
+fn error(step: &Step, place: &str, why: &str) -> Error {
+    let (kind, name) = match step {
+        Step::Become(change) => {
+            let user = change.user().escape_debug();
+            return Error::Become(format!("cannot become {user}: {why}"));
+        }
+        Step::Lxc { container, .. } => ("LXC".to_owned(), container),
+        Step::Container { runtime, name, .. } => (runtime.to_string(), name),
+    };
+    Error::Unreachable(format!(
+        "cannot enter the {kind} container {} on {place}: {why}",
+        name.escape_debug()
+    ))
+}
+
+/// Playbooks look for Ansible's words: "Missing sudo password" and "Incorrect sudo password".
+fn refusal(method: BecomeMethod, ending: &Ending, said: &str) -> String {
+    let missing = format!("Missing {method} password; give it with -K or ansible_become_password");
+    match ending {
+        Ending::PasswordMissing => missing,
+        Ending::PasswordWrong => format!("Incorrect {method} password"),
+        // sudo would have asked again, whereas su and doas give up.
+        Ending::Refused {
+            after_password: true,
+        } if method == BecomeMethod::Sudo => "sudo refused after the password was given".to_owned(),
+        Ending::Refused {
+            after_password: true,
+        } => {
+            format!("Incorrect {method} password, or {method} does not allow it")
+        }
+        _ if WOULD_ASK.iter().any(|words| said.contains(words)) => missing,
+        _ => format!("{method} refused"),
+    }
+}
