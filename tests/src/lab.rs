@@ -65,6 +65,21 @@ impl Setup {
         self
     }
 
+    /// Keeps a virtual environment, and the Python that it runs on.
+    pub fn venv(self, venv: &Path) -> anyhow::Result<Setup> {
+        use anyhow::Context;
+        let python = venv.join("bin/python").canonicalize();
+        let python = python.context("the venv has no Python")?;
+        let prefix = python.ancestors().nth(2);
+        let prefix = prefix.context("Python is not in PREFIX/bin")?;
+        let setup = self.python().keep(venv);
+        // The lab has its own writable view of /usr.
+        Ok(match prefix == Path::new("/usr") {
+            true => setup,
+            false => setup.keep(prefix),
+        })
+    }
+
     /// An error says what this machine lacks. Tests use [`lab!`](crate::lab!).
     pub fn start(self) -> Result<Lab, String> {
         if !rustix::process::geteuid().is_root() {

@@ -11,6 +11,7 @@
 pub mod built;
 pub mod cases;
 mod connection;
+pub mod inventories;
 mod lab;
 mod output;
 mod program;

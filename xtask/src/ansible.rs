@@ -1,9 +1,10 @@
 //! Recording what Ansible does, for the tests to compare with.
 
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::run::{Run, as_root, cargo, script, target};
 use crate::suite;
@@ -12,6 +13,9 @@ pub fn record(check: bool, modules: &[String]) -> Result<()> {
     suite::install_lab()?;
     let venv = venv()?;
     cargo("build --workspace --bin record").run()?;
+    if modules.is_empty() {
+        exchange_vaults(&venv)?;
+    }
     let mode = if check { "check" } else { "write" };
     as_root(&target().join("debug/record"))
         .arg(mode)
@@ -20,8 +24,32 @@ pub fn record(check: bool, modules: &[String]) -> Result<()> {
         .run()
 }
 
+/// Each tool decrypts what the other encrypted, in formats 1.1 and 1.2.
+fn exchange_vaults(venv: &Path) -> Result<()> {
+    const PLAIN: &[u8] = b"key: caf\xc3\xa9\r\n\xff\0";
+    cargo("build --workspace --bin wexec").run()?;
+    let folder = target().join("vault-exchange");
+    fs::create_dir_all(&folder)?;
+    fs::write(folder.join("password"), "sésame ouvre-toi\n")?;
+    let ansible = (venv.join("bin/ansible-vault"), None);
+    let wexec = (target().join("debug/wexec"), Some("vault"));
+    for (writer, reader) in [(&ansible, &wexec), (&wexec, &ansible)] {
+        for id in ["password", "prod@password"] {
+            fs::write(folder.join("file"), PLAIN)?;
+            for ((program, subcommand), action) in [(writer, "encrypt"), (reader, "decrypt")] {
+                let mut command = Command::new(program);
+                command.args(subcommand).current_dir(&folder);
+                command.args([action, "--vault-id", id, "file"]).run()?;
+            }
+            let is_intact = fs::read(folder.join("file"))? == PLAIN;
+            ensure!(is_intact, "a vault by {} was misread", writer.0.display());
+        }
+    }
+    Ok(())
+}
+
 /// A virtual environment with ansible-core 2.19.
-fn venv() -> Result<PathBuf> {
+pub fn venv() -> Result<PathBuf> {
     if let Some(given) = std::env::var_os("ANSIBLE_VENV") {
         return Ok(std::path::absolute(given)?);
     }

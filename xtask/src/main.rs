@@ -44,7 +44,7 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
-    /// Record what Ansible does in the cases of tests/cases
+    /// Record what Ansible does in the cases of tests/cases, and with tests/inventories
     Record {
         /// Only compare with the checked-in records
         #[arg(long)]
@@ -103,6 +103,7 @@ fn bench(names: &[String]) -> Result<()> {
     // Selecting the whole workspace would change features, and so build wasmtime a second time.
     cargo("build --release --package wexec --package wexec-tests --bin wexec --bin bench").run()?;
     run::as_root(&run::target().join("release/bench"))
+        .env("ANSIBLE_VENV", ansible::venv()?)
         .args(names)
         .run()
 }

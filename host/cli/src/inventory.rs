@@ -14,6 +14,7 @@ use wexec_vars::{Config, Loader, Origin, Value};
 use crate::display;
 use crate::exit::Exit;
 use crate::flags::HostFlags;
+use crate::vault::VaultFlags;
 
 /// Used if it exists and nothing names another.
 const SYSTEM_INVENTORY: &str = "/etc/ansible/hosts";
@@ -47,6 +48,8 @@ pub struct InventoryFlags {
     playbook_dir: PathBuf,
     #[command(flatten)]
     hosts: HostFlags,
+    #[command(flatten)]
+    vault: VaultFlags,
 }
 
 /// Loads what `-i` names, or else what the configuration does, and shows the warnings.
@@ -89,7 +92,7 @@ pub fn show(flags: InventoryFlags) -> Result<Exit> {
         .warnings
         .iter()
         .for_each(|text| display::warning(text));
-    let loader = Loader::default();
+    let loader = flags.vault.loader(&config)?;
     let mut inventory = load(&flags.hosts, &flags.playbook_dir, &config, &loader)?;
     if inventory.is_empty() {
         display::warning("the inventory is empty; give one with -i");

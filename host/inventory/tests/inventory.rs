@@ -6,7 +6,8 @@ use std::fs;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
-use wexec_inventory::{Inventory, LoadError};
+use wexec_inventory::{Inventory, LoadError, View};
+use wexec_vars::{Loader, Map};
 
 const FLEET: &str = r#"
 u1
@@ -39,7 +40,22 @@ fn load(content: impl AsRef<[u8]>) -> Result<Inventory, LoadError> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("hosts");
     fs::write(&path, content).unwrap();
-    Inventory::load(&[path])
+    open(&[path.to_str().unwrap()])
+}
+
+fn open(sources: &[&str]) -> Result<Inventory, LoadError> {
+    let sources: Vec<_> = sources.iter().map(|source| source.to_string()).collect();
+    Inventory::load(&sources, &Loader::default())
+}
+
+/// All that an inventory says, but for where its file is.
+fn listed(mut inventory: Inventory) -> Map {
+    let view = View {
+        hosts: inventory.select("all").unwrap().hosts.into_iter().collect(),
+        inventory: &inventory,
+        export: false,
+    };
+    view.list().unwrap()
 }
 
 fn names(inventory: &mut Inventory, pattern: &str) -> String {
@@ -50,7 +66,7 @@ fn names(inventory: &mut Inventory, pattern: &str) -> String {
 
 fn var(inventory: &mut Inventory, host: &str, name: &str) -> Value {
     let host = inventory.select(host).unwrap().hosts[0];
-    let value = inventory.vars(host).get(name);
+    let value = inventory.var(host, name);
     value.map_or(Value::Null, |value| value.to_json())
 }
 
@@ -80,7 +96,7 @@ fn patterns_match_in_ansibles_order() {
         assert_eq!(names(&mut fleet, pattern), hosts, "{pattern}");
     }
     assert_eq!(fleet.select("web:nope").unwrap().unmatched, ["nope"]);
-    for refused in ["", "web[9]", "~w.*", "@hosts.retry"] {
+    for refused in ["", "web[9]", "~w(", "web[-9]"] {
         let message = fleet.select(refused).unwrap_err().to_string();
         assert!(message.contains(refused), "{message}");
     }
@@ -121,7 +137,7 @@ fn localhost_is_implicit_unless_listed() {
     assert_eq!(var(&mut fleet, "localhost", "level"), "all");
     assert!(!names(&mut fleet, "all,*").contains("localhost"));
 
-    let mut listed = Inventory::load(&["127.0.0.1,"]).unwrap();
+    let mut listed = open(&["127.0.0.1,"]).unwrap();
     assert_eq!(names(&mut listed, "localhost"), "127.0.0.1");
     assert_eq!(
         var(&mut listed, "localhost", "ansible_connection"),
@@ -131,7 +147,7 @@ fn localhost_is_implicit_unless_listed() {
 
 #[test]
 fn comma_lists_add_up() {
-    let mut lists = Inventory::load(&["a:22, b,,[::1]:3", "b,c"]).unwrap();
+    let mut lists = open(&["a:22, b,,[::1]:3", "b,c"]).unwrap();
     assert_eq!(names(&mut lists, "all"), "a b ::1 c");
     assert_eq!(var(&mut lists, "::1", "ansible_port"), 3);
 }
@@ -152,9 +168,13 @@ fn a_mistake_names_its_file_and_line() {
         ("a x='1", "hosts:1: a ' is never closed"),
         ("a:99999", "hosts:1: 'a:99999' needs a port"),
         (
-            "web[1:3]",
-            "hosts:1: 'web[1:3]': host ranges are not supported",
+            "web[3:1]",
+            "hosts:1: 'web[3:1]': [3:1] ends before it begins",
         ),
+        ("w[01:100]", "hosts:1: 'w[01:100]': both ends"),
+        ("w[1:2:0]", "hosts:1: 'w[1:2:0]': [1:2:0] is not a range"),
+        ("w[0:999][0:999][0:999]", "at most 1000000 names"),
+        ("w[0:18446744073709551615]", "at most 1000000 names"),
         (
             "[web]\nansible_user=x",
             "hosts:2: 'ansible_user' is set where a host",
@@ -167,10 +187,19 @@ fn a_mistake_names_its_file_and_line() {
             "hosts:4: the group 'a' would contain",
         ),
         ("[a:children]\nall", "hosts:2: 'all' holds every group"),
-        ("all:\n  hosts:", "hosts:1: this looks like YAML"),
+        ("a\nall:\n  hosts:", "hosts:2: this line looks like YAML"),
+        ("#!/bin/sh\necho", "hosts: this script is not executable"),
+        ("all:\n  hosts:\n    - a", "hosts:3:5: hosts must be a map"),
+        ("all:\n  hosts:\n    a: b", "hosts:3:8: a host's variables"),
+        ("all:\n  hosts:\n    010:", "hosts:3:5: a name must be text"),
+        ("all:\n  hosts:\n    a: b: c", "hosts:3:"),
         (
-            "#!/bin/sh\necho",
-            "hosts: inventory scripts are not supported",
+            "a:\n  children:\n    b:\n      children: a",
+            "hosts:4:17: the group 'a' would contain",
+        ),
+        (
+            "---\nplugin: aws_ec2",
+            "hosts:2:9: there is no inventory plugin 'aws_ec2'",
         ),
     ] {
         let message = load(content).unwrap_err().to_string();
@@ -181,16 +210,61 @@ fn a_mistake_names_its_file_and_line() {
 }
 
 #[test]
-fn folders_of_variables_are_not_passed_over() {
+fn hosts_and_groups_added_later_get_their_variables() {
     let folder = tempfile::tempdir().unwrap();
-    fs::write(folder.path().join("hosts"), "a").unwrap();
-    fs::create_dir(folder.path().join("host_vars")).unwrap();
-    let error = Inventory::load(&[folder.path().join("hosts")]).unwrap_err();
-    assert!(
-        error
-            .to_string()
-            .contains("host_vars: folders of variables")
+    for (path, content) in [
+        ("hosts", "lone\n[web]\nw1\n[web:vars]\nx=web"),
+        ("group_vars/made.yml", "x: made"),
+        ("group_vars/top.yml", "y: top"),
+        ("host_vars/new.yml", "own: file"),
+    ] {
+        let path = folder.path().join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+    let (root, loader) = (folder.path().to_str().unwrap(), Loader::default());
+    let mut fleet = open(&[root]).unwrap();
+    assert_eq!(var(&mut fleet, "w1", "inventory_dir"), root);
+    assert_eq!(
+        var(&mut fleet, "w1", "inventory_file"),
+        format!("{root}/hosts")
     );
+    assert_eq!(fleet.groups().to_json()["ungrouped"], json!(["lone"]));
+
+    let vars = Map::from([("own".into(), "given".into()), ("n".into(), 1.into())]);
+    assert!(
+        fleet
+            .add_host("new", &["web"], vars.clone(), &loader)
+            .unwrap()
+    );
+    assert!(!fleet.add_host("new", &["web"], vars, &loader).unwrap());
+    assert_eq!(var(&mut fleet, "new", "own"), "file");
+    assert_eq!(var(&mut fleet, "new", "n"), 1);
+    assert_eq!(var(&mut fleet, "new", "x"), "web");
+
+    let [new, lone] = ["new", "lone"].map(|name| fleet.find(name).unwrap());
+    assert!(fleet.add_to_group(new, "made", &["top"], &loader).unwrap());
+    assert!(!fleet.add_to_group(new, "made", &["top"], &loader).unwrap());
+    assert_eq!(var(&mut fleet, "new", "x"), "made");
+    assert_eq!(
+        fleet.group_names(new).to_json(),
+        json!(["made", "top", "web"])
+    );
+    assert!(fleet.add_to_group(lone, "web", &["top"], &loader).unwrap());
+    assert_eq!(var(&mut fleet, "w1", "y"), "top");
+    assert_eq!(fleet.groups().to_json()["ungrouped"], json!([]));
+    assert!(fleet.add_to_group(new, "top", &["made"], &loader).is_err());
+}
+
+#[test]
+fn an_unopened_vault_fails_only_its_own_hosts() {
+    let mut fleet = open(&["../../tests/inventories/vault/inv"]).unwrap();
+    let [open, locked] = ["o", "l"].map(|name| fleet.find_or_implicit(name).unwrap());
+    fleet.check_vars(open).unwrap();
+    let message = fleet.check_vars(locked).unwrap_err().to_string();
+    assert!(message.contains("locked.yml"), "{message}");
+    let any = fleet.var(locked, "ansible_host");
+    assert!(matches!(any, Some(wexec_vars::Value::Undefined(why)) if why.is_failure));
 }
 
 #[test]
@@ -219,7 +293,7 @@ proptest! {
     ) {
         let lines = FLEET.trim().lines().map(|line| format!("{indent}{line}{ending}"));
         let saved = load(bom + &lines.collect::<String>()).unwrap();
-        prop_assert_eq!(format!("{saved:?}"), format!("{:?}", load(FLEET).unwrap()));
+        prop_assert_eq!(listed(saved), listed(load(FLEET).unwrap()));
     }
 
     #[test]
@@ -227,8 +301,8 @@ proptest! {
         content in r#"(\[a\]|\[[ab]:(vars|children)\]|[abé=:\[\]'"\\ ]|\n|\n){0,16}"#,
     ) {
         if let Err(error) = load(&content) {
-            let lines = 1..=content.lines().count();
-            let located = matches!(&error, LoadError::Syntax { line, .. } if lines.contains(line));
+            let mut lines = 1..=content.lines().count() + 1;
+            let located = lines.any(|line| error.to_string().contains(&format!("hosts:{line}:")));
             prop_assert!(located, "{}", error);
         }
     }

@@ -4,10 +4,13 @@ use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 use wexec_tests::cases::{Table, differences};
-use wexec_tests::{Lab, Setup};
+use wexec_tests::{Lab, Setup, inventories};
+
+/// Names the inventory queries, where a module can be named.
+const INVENTORIES: &str = "inventories";
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -15,20 +18,8 @@ fn main() -> Result<()> {
         bail!("usage: record write|check VENV [MODULE...]");
     };
     let venv = Path::new(venv);
-    let python = venv
-        .join("bin/python")
-        .canonicalize()
-        .context("the venv has no Python")?;
-    let prefix = python
-        .ancestors()
-        .nth(2)
-        .context("Python is not in PREFIX/bin")?;
-    let mut setup = Setup::default().python().keep(venv);
-    // The lab has its own writable view of /usr.
-    if prefix != Path::new("/usr") {
-        setup = setup.keep(prefix);
-    }
-    let lab = setup
+    let lab = Setup::default()
+        .venv(venv)?
         .start()
         .map_err(|why| anyhow!("cannot start a lab: {why}"))?;
     let version = lab.program(venv.join("bin/ansible")).arg("--version").run();
@@ -39,17 +30,22 @@ fn main() -> Result<()> {
 
     let mut stale = Vec::new();
     for module in if modules.is_empty() {
-        Table::modules()
+        [Table::modules(), vec![INVENTORIES.into()]].concat()
     } else {
         modules.to_vec()
     } {
-        let table = Table::read(&module);
-        println!("{module}: {} cases", table.cases.len());
-        let seen = table.observe(&lab, |check| play(&lab, venv, &table, check));
-        if mode == "write" {
-            fs::write(table.record_path(), format!("{seen:#}\n"))?;
+        let (seen, path) = if module == INVENTORIES {
+            (ask_inventories(&lab, venv), inventories::record_path())
         } else {
-            let recorded = serde_json::from_slice(&fs::read(table.record_path())?)?;
+            let table = Table::read(&module);
+            println!("{module}: {} cases", table.cases.len());
+            let seen = table.observe(&lab, |check| play(&lab, venv, &table, check));
+            (seen, table.record_path())
+        };
+        if mode == "write" {
+            fs::write(path, format!("{seen:#}\n"))?;
+        } else {
+            let recorded = serde_json::from_slice(&fs::read(path)?)?;
             stale.extend(differences(&module, &recorded, &seen));
         }
     }
@@ -59,6 +55,22 @@ fn main() -> Result<()> {
         stale.join("\n")
     );
     Ok(())
+}
+
+fn ask_inventories(lab: &Lab, venv: &Path) -> Value {
+    let ask = |query: inventories::Query| {
+        let ansible = match query.is_match {
+            true => lab.program(venv.join("bin/ansible")).arg("--list-hosts"),
+            false => lab.program(venv.join("bin/ansible-inventory")),
+        };
+        let output = ansible
+            .args(&query.arguments)
+            .current_dir(&query.folder)
+            .run();
+        let answer = query.answer(&output.assert_code(0).stdout);
+        (query.line, answer)
+    };
+    inventories::queries().into_iter().map(ask).collect()
 }
 
 /// Runs all of a table's cases as the tasks of one play.

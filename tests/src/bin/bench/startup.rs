@@ -20,7 +20,7 @@ pub fn ping() -> Result<Finding> {
     ))
 }
 
-fn run(program: impl AsRef<OsStr>, arguments: &str, expected: &str) -> Result<()> {
+pub fn run(program: impl AsRef<OsStr>, arguments: &str, expected: &str) -> Result<()> {
     let output = Command::new(program).args(arguments.split(' ')).output()?;
     let as_expected = String::from_utf8_lossy(&output.stdout).contains(expected);
     ensure!(

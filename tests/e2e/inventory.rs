@@ -1,0 +1,93 @@
+//! Inventories, against what Ansible makes of them.
+
+use std::fs;
+
+use serde_json::Value;
+use wexec_inventory::Inventory;
+use wexec_tests::cases::differences;
+use wexec_tests::inventories::{self, Query};
+use wexec_tests::lab;
+use wexec_vars::Loader;
+
+fn assert_as_recorded(is_match: bool, ask: impl Fn(&Query) -> Value) {
+    let record = fs::read(inventories::record_path()).unwrap();
+    let record: Value = serde_json::from_slice(&record).unwrap();
+    let mut queries = inventories::queries();
+    queries.retain(|query| query.is_match == is_match);
+    assert!(queries.len() >= 20);
+    let wrong: Vec<_> = (queries.iter())
+        .flat_map(|query| differences(&query.line, &record[&query.line], &ask(query)))
+        .collect();
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn listings_and_graphs_equal_ansibles() {
+    let lab = lab!();
+    assert_as_recorded(false, |query| {
+        let wexec = lab.wexec("inventory").args(&query.arguments);
+        let output = wexec.current_dir(&query.folder).run();
+        query.answer(&output.assert_code(0).stdout)
+    });
+}
+
+#[test]
+fn patterns_match_ansibles_hosts_in_its_order() {
+    assert_as_recorded(true, |query| {
+        let [_, source, pattern, limit @ ..] = &query.arguments[..] else {
+            panic!("{} is not -i SOURCE PATTERN [-l LIMIT]", query.line);
+        };
+        let folder = query.folder.to_str().unwrap();
+        let sources = [format!("{folder}/{source}")];
+        let mut inventory = Inventory::load(&sources, &Loader::default()).unwrap();
+        let mut selection = inventory.select(pattern).unwrap();
+        if let [_, limit] = limit {
+            let limit = limit.replace('@', &format!("@{folder}/"));
+            inventory.limit(&mut selection, &limit).unwrap();
+        }
+        let hosts = selection.hosts.iter();
+        hosts.map(|host| &**inventory.name(*host)).collect()
+    });
+}
+
+#[test]
+fn a_script_that_goes_wrong_stops_the_run() {
+    let lab = lab!();
+    for (body, seconds, message) in [
+        ("echo no token >&2; exit 3", "60", "no token"),
+        ("echo hello", "60", "did not answer --list with JSON"),
+        (
+            r#"echo '{"g": {"hosts": "h"}}'"#,
+            "60",
+            "its hosts must be a list",
+        ),
+        (
+            r#"echo '{"g": {"children": ["g"]}}'"#,
+            "60",
+            "'g' would contain itself",
+        ),
+        ("exec sleep 600", "1", "did not answer --list within 1 s"),
+    ] {
+        lab.write("script", format!("#!/bin/sh\n{body}\n"));
+        lab.sh("chmod +x script");
+        let wexec = lab.wexec("inventory -i script --list");
+        let output = wexec.env("WEXEC_INVENTORY_TIMEOUT", seconds).run();
+        output.assert_code(1).assert_says(message);
+    }
+}
+
+#[test]
+fn a_mistake_in_a_file_of_variables_names_its_line() {
+    let lab = lab!();
+    lab.sh("mkdir group_vars; printf 'a: 1\\nb: c: d\\n' > group_vars/all.yml");
+    let output = lab.wexec("inventory -i h, --list").run();
+    output.assert_code(4).assert_says("group_vars/all.yml:2:");
+}
+
+#[test]
+fn an_empty_limit_file_allows_no_host() {
+    let lab = lab!();
+    lab.write("none", "\n");
+    let output = lab.wexec("run all -i web1, -l @none -m ping").run();
+    output.assert_code(1).assert_says("no host matches both");
+}

@@ -1,0 +1,4 @@
+web:
+  hosts:
+    w1: {x: more}
+    w2:

@@ -1,0 +1,2 @@
+two: inv-b
+three: inv-b

@@ -1,0 +1,2 @@
+four: inv-h
+five: inv-h

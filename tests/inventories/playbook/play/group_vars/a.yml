@@ -1,0 +1,2 @@
+three: play-a
+four: play-a

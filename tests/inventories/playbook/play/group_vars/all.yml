@@ -1,0 +1,2 @@
+one: play-all
+two: play-all

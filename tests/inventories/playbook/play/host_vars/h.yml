@@ -1,0 +1,1 @@
+five: play-h

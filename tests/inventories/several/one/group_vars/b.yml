@@ -1,0 +1,2 @@
+who: one-b
+only: one

@@ -1,0 +1,2 @@
+map: {b: 2}
+inline: group-file
