@@ -4,7 +4,6 @@ use std::fs;
 
 use serde_json::Value;
 use wexec_inventory::Inventory;
-use wexec_tests::cases::differences;
 use wexec_tests::inventories::{self, Query};
 use wexec_tests::lab;
 use wexec_vars::Loader;
@@ -15,10 +14,9 @@ fn assert_as_recorded(is_match: bool, ask: impl Fn(&Query) -> Value) {
     let mut queries = inventories::queries();
     queries.retain(|query| query.is_match == is_match);
     assert!(queries.len() >= 20);
-    let wrong: Vec<_> = (queries.iter())
-        .flat_map(|query| differences(&query.line, &record[&query.line], &ask(query)))
-        .collect();
-    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+    for query in queries {
+        assert_eq!(ask(&query), record[&query.line], "{}", query.line);
+    }
 }
 
 #[test]

@@ -40,7 +40,8 @@ impl Inventory {
             return Ok(());
         }
         // Playbooks often lie beside their inventory, whose files are already read.
-        let real = fs::canonicalize(folder).map_err(LoadError::unreadable(folder))?;
+        let real =
+            fs::canonicalize(Path::new(".").join(folder)).map_err(LoadError::unreadable(folder))?;
         let is_same =
             |known: &&VarsFolders| fs::canonicalize(&known.beside).is_ok_and(|path| path == real);
         let mut folders = match self.folders.iter().find(is_same) {

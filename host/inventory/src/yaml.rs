@@ -104,7 +104,7 @@ fn members<'a>(
     section: &'a Node,
     what: &str,
 ) -> Result<Vec<(&'a Node, Option<&'a Node>)>, LoadError> {
-    if section.as_str().is_some() {
+    if (section.as_str()).is_some_and(|name| !name.contains('\u{a0}')) {
         return Ok(vec![(section, None)]);
     }
     let entries = entries(section, what)?.iter();
@@ -112,6 +112,10 @@ fn members<'a>(
 }
 
 fn entries<'a>(node: &'a Node, what: &str) -> Result<&'a [(Node, Node)], LoadError> {
+    if node.as_str().is_some_and(|text| text.contains(":\u{a0}")) {
+        let problem = "a no-break space follows the colon; type a plain space";
+        return Err(wrong(node, problem));
+    }
     let entries = node.as_map().or(node.is_null().then_some(&[]));
     entries.ok_or_else(|| {
         wrong(

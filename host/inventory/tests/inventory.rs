@@ -189,6 +189,10 @@ fn a_mistake_names_its_file_and_line() {
         ("[a:children]\nall", "hosts:2: 'all' holds every group"),
         ("a\nall:\n  hosts:", "hosts:2: this line looks like YAML"),
         ("#!/bin/sh\necho", "hosts: this script is not executable"),
+        (
+            "all:\n  vars:\n    a:\u{a0}b",
+            "hosts:3:5: a no-break space",
+        ),
         ("all:\n  hosts:\n    - a", "hosts:3:5: hosts must be a map"),
         ("all:\n  hosts:\n    a: b", "hosts:3:8: a host's variables"),
         ("all:\n  hosts:\n    010:", "hosts:3:5: a name must be text"),
