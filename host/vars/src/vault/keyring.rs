@@ -24,6 +24,11 @@ impl Identity {
         &self.label
     }
 
+    /// The file or script, unless the caller gave the password.
+    pub fn path(&self) -> Option<&Path> {
+        (!self.path.as_os_str().is_empty()).then_some(&self.path)
+    }
+
     /// Reads the file or runs the script, the first time only.
     pub fn password(&self) -> Result<&[u8], VaultError> {
         let password = self.password.get_or_init(|| fetch(&self.path, &self.label));

@@ -1,12 +1,14 @@
 //! From the parser's events to nodes: tags, aliases, merges and the limits.
 
 use std::collections::HashMap;
+use std::io;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use indexmap::IndexMap;
 use libyaml_safer::{Encoding, Event, EventData, Mark, Parser, ScalarStyle};
 
+use super::input::{self, LAST_BREAK};
 use super::{Kind, Node, Place, Read, Seal, Source, SyntaxError, scalar};
 use crate::{Key, Origin, Text, Value};
 
@@ -28,14 +30,17 @@ pub(super) fn read(
     origin: Origin,
     seal: Option<Seal>,
 ) -> Result<Read> {
-    if let Some((at, found)) = text.char_indices().find(|(_, c)| !is_allowed(*c)) {
-        return Err(source.place_after(&text[..at]).error(format!(
-            "YAML does not allow the character U+{:04X}; remove it, and save the file as UTF-8",
-            u32::from(found)
-        )));
+    input::check_characters(text, source)?;
+    if let Some(spaced) = input::with_spaced_commas(text) {
+        compose(&spaced, source, origin, seal)?;
     }
+    compose(text, source, origin, seal)
+}
+
+fn compose(text: &str, source: &Arc<Source>, origin: Origin, seal: Option<Seal>) -> Result<Read> {
+    let ending = if text.ends_with('\n') { "" } else { LAST_BREAK };
     let mut parser = Parser::new();
-    parser.set_input(text.as_bytes());
+    parser.set_input(io::Read::chain(text.as_bytes(), ending.as_bytes()));
     parser.set_encoding(Encoding::Utf8);
     let mut composer = Composer {
         parser,
@@ -62,11 +67,6 @@ pub(super) fn read(
     }
 }
 
-fn is_allowed(c: char) -> bool {
-    matches!(c, '\t' | '\n' | '\r' | '\u{85}')
-        || !(c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}'))
-}
-
 struct Anchored {
     node: Node,
     size: usize,
@@ -74,7 +74,7 @@ struct Anchored {
 }
 
 struct Composer<'a> {
-    parser: Parser<&'a [u8]>,
+    parser: Parser<io::Chain<&'a [u8], &'a [u8]>>,
     text: &'a str,
     source: &'a Arc<Source>,
     seal: Option<Seal<'a>>,
@@ -148,6 +148,18 @@ impl Composer<'_> {
         let core = tag.and_then(|tag| tag.strip_prefix(CORE_TAGS));
         let kind = match (&event.data, core) {
             (EventData::Scalar { value, style, .. }, _) => {
+                let value = match self.text.get(event.end_mark.index as usize..) {
+                    None => value.strip_suffix(LAST_BREAK).unwrap_or(value),
+                    Some(rest)
+                        if rest.starts_with(" ,")
+                            && tag.is_some()
+                            && value.is_empty()
+                            && *style == ScalarStyle::Plain =>
+                    {
+                        return Err(unknown_tag(&place));
+                    }
+                    Some(_) => value,
+                };
                 self.written += value.len() / BYTES_PER_VALUE;
                 let tag = tag.or((*style == ScalarStyle::Plain).then_some("!"));
                 Kind::Scalar(self.scalar(value, tag, origin, &place)?)

@@ -2,6 +2,7 @@
 
 mod compose;
 mod dump;
+mod input;
 mod json;
 mod place;
 mod scalar;

@@ -1,0 +1,187 @@
+//! The flags that name vault passwords.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use clap::Args;
+use console::Term;
+use wexec_client::Prompter;
+use wexec_vars::vault::{DEFAULT_LABEL, Identity, Keyring};
+use wexec_vars::{Config, Loader};
+
+use crate::display::{StatusLine, printable};
+use crate::prompt::Terminal;
+
+const PROMPT: &str = "prompt";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Decrypt,
+    /// A typed password is asked for twice.
+    Encrypt,
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Vault")]
+pub struct VaultFlags {
+    /// A vault password's label and source: a file, a script or the word prompt
+    #[arg(long, value_name = "[LABEL@]SOURCE")]
+    vault_id: Vec<String>,
+    /// A file that holds a vault password, or a script that prints it
+    #[arg(long, alias = "vault-pass-file", value_name = "FILE")]
+    vault_password_file: Vec<PathBuf>,
+    /// Ask for the vault password
+    #[arg(
+        short = 'J',
+        long,
+        alias = "ask-vault-password",
+        conflicts_with = "vault_password_file"
+    )]
+    ask_vault_pass: bool,
+}
+
+impl VaultFlags {
+    /// Asks at once for the passwords that are typed. Files and scripts wait until they are needed.
+    pub fn loader(&self, config: &Config) -> Result<Loader> {
+        Ok(Loader::new(self.keyring(config, Purpose::Decrypt)?))
+    }
+
+    /// Asks for a password if none is named.
+    pub(super) fn or_ask(&self, config: &Config, purpose: Purpose) -> Result<Keyring> {
+        let mut keyring = self.keyring(config, purpose)?;
+        if keyring.identities().is_empty() {
+            add_id(&mut keyring, PROMPT, purpose)?;
+        }
+        Ok(keyring)
+    }
+
+    fn keyring(&self, config: &Config, purpose: Purpose) -> Result<Keyring> {
+        let mut keyring = Keyring::default();
+        for id in &self.vault_id {
+            add_id(&mut keyring, id, purpose)?;
+        }
+        for path in &self.vault_password_file {
+            keyring.add_file(DEFAULT_LABEL, path);
+        }
+        if self.ask_vault_pass || config.ask_vault_pass && keyring.identities().is_empty() {
+            add_id(&mut keyring, PROMPT, purpose)?;
+        }
+        // A mistyped flag shows now, and not half way through a run.
+        if let Some(path) = (keyring.identities().iter())
+            .filter_map(Identity::path)
+            .find(|path| !path.exists())
+        {
+            bail!("the vault password file {} does not exist", path.display());
+        }
+        for id in &config.vault_identity_list {
+            add_id(&mut keyring, id, purpose)?;
+        }
+        if let Some(path) = &config.vault_password_file {
+            keyring.add_file(DEFAULT_LABEL, path);
+        }
+        Ok(keyring)
+    }
+}
+
+#[derive(Args)]
+pub struct EncryptFlags {
+    #[command(flatten)]
+    pub passwords: VaultFlags,
+    /// The label of the password to encrypt with, if there are several
+    #[arg(long, value_name = "LABEL")]
+    pub encrypt_vault_id: Option<String>,
+}
+
+impl EncryptFlags {
+    pub fn choose<'k>(&self, keyring: &'k Keyring, config: &Config) -> Result<&'k Identity> {
+        let known = keyring.identities();
+        let labels: Vec<_> = known.iter().map(Identity::label).collect();
+        let labels = labels.join(", ");
+        let wanted = (self.encrypt_vault_id.as_ref()).or(config.vault_encrypt_identity.as_ref());
+        match (wanted, known) {
+            (Some(label), _) => (known.iter().find(|identity| identity.label() == label))
+                .with_context(|| format!("no vault id is labelled {label}; there are: {labels}")),
+            (None, [only]) => Ok(only),
+            (None, _) => bail!("choose a vault id with --encrypt-vault-id; there are: {labels}"),
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct NewPasswordFlags {
+    /// The new password's label and source
+    #[arg(long, value_name = "[LABEL@]SOURCE")]
+    new_vault_id: Option<String>,
+    /// A file that holds the new password, or a script that prints it
+    #[arg(long, value_name = "FILE", conflicts_with = "new_vault_id")]
+    new_vault_password_file: Option<PathBuf>,
+}
+
+impl NewPasswordFlags {
+    /// It holds one identity.
+    pub fn keyring(&self) -> Result<Keyring> {
+        let mut keyring = Keyring::default();
+        let id = self.new_vault_id.as_deref().unwrap_or(PROMPT);
+        match &self.new_vault_password_file {
+            Some(path) => keyring.add_file(DEFAULT_LABEL, path),
+            None => add_id(&mut keyring, id, Purpose::Encrypt)?,
+        }
+        Ok(keyring)
+    }
+}
+
+fn add_id(keyring: &mut Keyring, id: &str, purpose: Purpose) -> Result<()> {
+    let (label, source) = id.split_once('@').unwrap_or(("", id));
+    let label = if label.is_empty() {
+        DEFAULT_LABEL
+    } else {
+        label
+    };
+    if source == PROMPT {
+        keyring.add_password(label, ask_password(label, purpose)?);
+    } else if let Some((rest, home)) = source.strip_prefix("~/").zip(std::env::home_dir()) {
+        // A shell leaves the ~ of label@~/file alone.
+        keyring.add_file(label, &home.join(rest));
+    } else {
+        keyring.add_file(label, Path::new(source));
+    }
+    Ok(())
+}
+
+fn ask_password(label: &str, purpose: Purpose) -> Result<String> {
+    let which = match label {
+        DEFAULT_LABEL => String::new(),
+        _ => format!(" ({label})"),
+    };
+    let ask = |name: &str| {
+        let answer = ask(&format!("{name}{which}: "), false);
+        answer.map_err(|why| anyhow!("no vault password: {why}; use --vault-password-file"))
+    };
+    let password = match purpose {
+        Purpose::Decrypt => ask("Vault password")?,
+        Purpose::Encrypt => ask("New vault password")?,
+    };
+    ensure!(
+        !password.trim_ascii().is_empty(),
+        "the vault password is empty"
+    );
+    if purpose == Purpose::Encrypt {
+        ensure!(ask("Repeat it")? == password, "the two passwords differ");
+    }
+    Ok(password.trim_ascii().into())
+}
+
+pub fn ask(question: &str, echo: bool) -> Result<String> {
+    if !echo && let Some(terminal) = Terminal::if_attended(StatusLine::new(false)) {
+        return terminal.secret(question).context("nothing was typed");
+    }
+    // Standard input may be the text to encrypt, while the operator is still at the terminal.
+    let screen = Term::stderr();
+    ensure!(screen.is_term(), "there is no terminal to ask on");
+    screen.write_str(&printable(question))?;
+    Ok(match echo {
+        true => io::stdin().lines().next().context("nothing was typed")??,
+        false => screen.read_secure_line()?,
+    })
+}
