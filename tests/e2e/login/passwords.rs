@@ -4,9 +4,10 @@ use super::*;
 
 const BOTH: &str = "UsePAM yes\nKbdInteractiveAuthentication yes\nPasswordAuthentication yes";
 
-/// PAM checks the password, with no delay after a wrong one.
+/// PAM checks the password, with no delay after a wrong one. Each check adds a line to `checks`.
 fn use_plain_pam(lab: &Lab) {
-    lab.write("/etc/pam.d/sshd", "auth required pam_unix.so nodelay\naccount required pam_permit.so\nsession required pam_permit.so\n");
+    lab.write("count", "echo check >>/srv/work/checks");
+    lab.write("/etc/pam.d/sshd", "auth optional pam_exec.so /bin/sh /srv/work/count\nauth required pam_unix.so nodelay\naccount required pam_permit.so\nsession required pam_permit.so\n");
 }
 
 fn with_password(lab: &Lab, password: &str) -> Output {
@@ -18,25 +19,22 @@ fn with_password(lab: &Lab, password: &str) -> Output {
 
 #[test]
 fn a_given_password_works_by_either_method_and_a_wrong_one_is_tried_once() {
-    let lab = lab!(Setup::default().sshd_config(&format!(
-        "{BOTH}\nPubkeyAuthentication no\nLogLevel VERBOSE"
-    )));
+    let lab = lab!(Setup::default().sshd_config(&format!("{BOTH}\nPubkeyAuthentication no")));
     use_plain_pam(&lab);
     for (setting, method) in [
         ("", "keyboard-interactive/pam"),
         ("KbdInteractiveAuthentication no", "password"),
     ] {
         configure(&lab, setting);
-        let earlier = lab.sshd_log().len();
+        lab.write("checks", "");
         assert_unreachable(&with_password(&lab, "mistaken"), "web1", "was refused");
         with_password(&lab, SUDO_PASSWORD).assert_code(0);
-        let log = &lab.sshd_log()[earlier..];
+        let log = lab.sshd_log();
         assert!(
             log.contains(&format!("Accepted {method} for asker")),
             "{log}"
         );
-        let failures = ["Failed password", "Failed keyboard"].map(|line| log.matches(line).count());
-        assert_eq!(failures.iter().sum::<usize>(), 1, "{log}");
+        assert_eq!(lab.read("checks").lines().count(), 2, "{log}");
     }
 }
 
