@@ -12,7 +12,6 @@ const LAB_PACKAGES: &[&str] = &[
     "busybox-static",
     "crun",
     "dropbear-bin",
-    "dropbear-bin",
     "e2fsprogs",
     "file",
     "fish",
