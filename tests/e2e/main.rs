@@ -17,3 +17,4 @@ mod run;
 mod secrets;
 mod spine;
 mod starting;
+mod vault;

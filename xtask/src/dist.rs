@@ -19,6 +19,9 @@ pub fn build_agent(architecture: &str) -> Result<PathBuf> {
     let folder = root().join("target/agents");
     let mut flags = modules::path_remappings(&root().canonicalize()?)?;
     flags.push("-Ctarget-feature=+crt-static".to_owned());
+    // By default it seeks the system call with `dlsym`, finds none in a static program, and then
+    // needs /dev/urandom.
+    flags.push(r#"--cfg=getrandom_backend="linux_getrandom""#.to_owned());
     let mut build = cargo("build --profile agent --package wexec-agent --target");
     build.args([&triple, "--target-dir"]).arg(&folder);
     if architecture != std::env::consts::ARCH {
