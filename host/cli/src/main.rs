@@ -9,6 +9,7 @@ mod inventory;
 mod prompt;
 mod run;
 mod trust;
+mod vault;
 
 use std::process::ExitCode;
 
@@ -31,6 +32,7 @@ fn main() -> ExitCode {
             };
             trust::trust(&modules, namesakes)
         }
+        Command::Vault(command) => vault::vault(command),
         Command::Inspect { module, json } => inspect::inspect(&module, json),
     };
     let exit = ended.unwrap_or_else(|error| {

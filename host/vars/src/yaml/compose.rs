@@ -9,10 +9,9 @@ use indexmap::IndexMap;
 use libyaml_safer::{Encoding, Event, EventData, Mark, Parser, ScalarStyle};
 
 use super::input::{self, LAST_BREAK};
-use super::{Kind, Node, Place, Read, Seal, Source, SyntaxError, scalar};
+use super::{Kind, MAX_DEPTH, Node, Place, Read, Seal, Source, SyntaxError, scalar};
 use crate::{Key, Origin, Text, Value};
 
-const MAX_DEPTH: usize = 128;
 /// Aliases may repeat this many values, and `REPEATS_PER_VALUE` more for each that is written out.
 const FREE_REPEATS: usize = 1_000_000;
 const REPEATS_PER_VALUE: usize = 100;

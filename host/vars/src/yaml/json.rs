@@ -1,40 +1,89 @@
 //! JSON, which YAML 1.1 would misread: `1e3` is a number, and `\ud83d\ude00` a character.
 
-use serde_json::Value as Json;
+use std::sync::Arc;
 
-use super::{Kind, Node, Place, Seal};
-use crate::{Origin, Value};
+use indexmap::IndexMap;
+use serde_json::from_str;
+use serde_json::value::RawValue;
 
-/// `None` unless the text is a JSON object or array. Every node gets the same place.
-pub(super) fn read(text: &str, place: &Place, origin: Origin, seal: Option<Seal>) -> Option<Node> {
+use super::{Kind, MAX_DEPTH, Node, Place, Seal, Source, scalar};
+use crate::{Origin, Text, Value};
+
+/// `None` unless the text is a JSON object or array. A key has the place of its value.
+pub(super) fn read(
+    text: &str,
+    source: &Arc<Source>,
+    origin: Origin,
+    seal: Option<Seal>,
+) -> Option<Node> {
     if !text.trim_start().starts_with(['{', '[']) {
         return None;
     }
-    Some(node(&serde_json::from_str(text).ok()?, place, origin, seal))
-}
-
-fn node(json: &Json, place: &Place, origin: Origin, seal: Option<Seal>) -> Node {
-    let child = |json: &Json| node(json, place, origin, seal);
-    let kind = match (seal.and_then(|seal| marked(json, place, seal)), json) {
-        (Some(value), _) => Kind::Scalar(value),
-        (_, Json::Array(items)) => Kind::List(items.iter().map(child).collect()),
-        (_, Json::Object(map)) => {
-            let entry = |(key, item): (&String, _)| (child(&key.as_str().into()), child(item));
-            Kind::Map(map.iter().map(entry).collect())
-        }
-        _ => Kind::Scalar(Value::from_json(json, origin)),
+    let root = from_str(text).ok()?;
+    let line_starts = text.split('\n').map(|line| line.as_ptr().addr()).collect();
+    let reader = Reader {
+        source,
+        origin,
+        seal,
+        line_starts,
     };
-    let place = place.clone();
-    Node { place, kind }
+    reader.node(root, 0)
 }
 
-/// JSON's spellings of `!vault` and `!unsafe`.
-fn marked(json: &Json, place: &Place, seal: Seal) -> Option<Value> {
-    let map = json.as_object().filter(|map| map.len() == 1)?;
-    let (key, text) = map.iter().next()?;
-    match key.as_str() {
-        "__ansible_vault" => Some(seal(text.as_str()?, Origin::User, place)),
-        "__ansible_unsafe" => Some(text.as_str()?.into()),
-        _ => None,
+/// Reads a level at a time, which gives places, and numbers with all their digits.
+struct Reader<'a> {
+    source: &'a Arc<Source>,
+    origin: Origin,
+    seal: Option<Seal<'a>>,
+    /// Addresses within the text.
+    line_starts: Vec<usize>,
+}
+
+impl Reader<'_> {
+    fn node(&self, raw: &RawValue, depth: usize) -> Option<Node> {
+        let (json, at) = (raw.get(), raw.get().as_ptr().addr());
+        let line = self.line_starts.partition_point(|start| *start <= at);
+        let place = self.source.place(line, at - self.line_starts[line - 1] + 1);
+        let kind = match json.as_bytes() {
+            _ if depth > MAX_DEPTH => return None,
+            [b'[', ..] => {
+                let items = from_str::<Vec<&RawValue>>(json).ok()?.into_iter();
+                Kind::List(
+                    items
+                        .map(|item| self.node(item, depth + 1))
+                        .collect::<Option<_>>()?,
+                )
+            }
+            [b'{', ..] => self.object(&from_str(json).ok()?, &place, depth)?,
+            [b'"', ..] => self.text(&from_str::<String>(json).ok()?),
+            [b't' | b'f' | b'n', ..] => Kind::Scalar(scalar::typed(json)?),
+            _ if json.contains(['.', 'e', 'E']) => Kind::Scalar(Value::Float(json.parse().ok()?)),
+            _ => {
+                (json.parse()).map_or_else(|_| self.text(json), |int| Kind::Scalar(Value::Int(int)))
+            }
+        };
+        Some(Node { place, kind })
+    }
+
+    fn text(&self, text: &str) -> Kind {
+        Kind::Scalar(Value::Text(Text::new(text, self.origin)))
+    }
+
+    fn object(&self, map: &IndexMap<String, &RawValue>, at: &Place, depth: usize) -> Option<Kind> {
+        // JSON's spellings of `!vault` and `!unsafe`.
+        if let Some(seal) = self.seal.filter(|_| map.len() == 1) {
+            let marked = |key: &str| from_str::<String>(map.get(key)?.get()).ok();
+            if let Some(sealed) = marked("__ansible_vault") {
+                return Some(Kind::Scalar(seal(&sealed, self.origin, at)));
+            } else if let Some(text) = marked("__ansible_unsafe") {
+                return Some(Kind::Scalar(text.into()));
+            }
+        }
+        let entry = |(key, item): (&String, &&RawValue)| {
+            let item = self.node(item, depth + 1)?;
+            let (place, kind) = (item.place.clone(), self.text(key));
+            Some((Node { place, kind }, item))
+        };
+        map.iter().map(entry).collect::<Option<_>>().map(Kind::Map)
     }
 }

@@ -16,6 +16,8 @@ pub use place::{Place, SyntaxError};
 
 use crate::{Key, Map, Origin, Value};
 
+const MAX_DEPTH: usize = 128;
+
 /// A value and where it was written. Cloning one copies no text, list or map.
 #[derive(Debug, Clone)]
 pub struct Node {
@@ -107,7 +109,7 @@ pub(crate) fn read(
     seal: Option<Seal>,
 ) -> Result<Read, SyntaxError> {
     let text = crate::loader::without_bom(text);
-    match json::read(text, &source.place(1, 1), origin, seal) {
+    match json::read(text, source, origin, seal) {
         Some(node) => Ok(Read {
             documents: vec![node],
             warnings: Vec::new(),
