@@ -65,7 +65,7 @@ impl Object for Turn {
     }
 }
 
-fn downcast<T: Any>(value: &Value) -> Option<&T> {
+pub(super) fn downcast<T: Any>(value: &Value) -> Option<&T> {
     match value {
         Value::Object(object) => (&**object as &dyn Any).downcast_ref(),
         _ => None,
@@ -150,6 +150,9 @@ impl Context<'_> {
 
     fn call_value(&mut self, callee: Value, arguments: &[Argument]) -> Result<Operand> {
         let args = self.shared_arguments(arguments)?;
+        if let Some(joiner) = downcast::<library::Joiner>(&callee) {
+            return joiner.call(args).map(Operand::from);
+        }
         let mut output = Output::default();
         if let Some(closure) = downcast::<Closure>(&callee) {
             let outer = std::mem::replace(&mut self.file, closure.file.clone());

@@ -9,6 +9,7 @@ mod call;
 mod context;
 mod error;
 mod expression;
+mod files;
 mod library;
 mod lower;
 pub mod ops;
@@ -25,13 +26,14 @@ use parking_lot::RwLock;
 pub use self::args::Args;
 pub use self::context::Context;
 pub use self::error::{Error, Result};
+pub use self::files::{FILE_KIND, find_file, template_variables};
 pub use self::lower::FileSyntax;
 pub use self::syntax::Lacking;
 
 use self::context::Operand;
 use self::lower::Dialect;
 use self::syntax::Program;
-use crate::{Map, Origin, Value};
+use crate::{Loader, Map, Origin, Value};
 
 /// The value of a variable.
 pub enum Variable {
@@ -77,9 +79,21 @@ type BySource = HashMap<Arc<str>, Arc<Program>>;
 #[derive(Default)]
 pub struct Templar {
     programs: RwLock<HashMap<Dialect, BySource>>,
+    loader: Arc<Loader>,
 }
 
 impl Templar {
+    /// Lookups and includes read their files through `loader`, which opens vaults.
+    pub fn new(loader: Arc<Loader>) -> Templar {
+        Templar { programs: RwLock::default(), loader }
+    }
+
+    /// A file's text, decrypted if it is a vault.
+    pub fn read(&self, path: &Path) -> Result<String> {
+        let bytes = self.loader.bytes(path).map_err(|why| Error::new(why.to_string()))?;
+        String::from_utf8(bytes).map_err(|_| Error::new(format!("{} is not UTF-8 text", path.display())))
+    }
+
     /// Renders every template in a value. The result is plain data, or [`Value::Omit`].
     pub fn render(&self, value: &Value, variables: &dyn Variables) -> Result<Value> {
         self.run(variables, |cx| cx.finish(Operand::unsettled(value.clone())))

@@ -112,6 +112,9 @@ pub fn number(value: &Value) -> Option<f64> {
 
 fn arithmetic(operator: Operator, left: &Value, right: &Value) -> Result<Value> {
     use Operator::*;
+    if let Some(time) = library::time::arithmetic(operator, left, right) {
+        return Ok(time);
+    }
     let Some((a, b)) = number(left).zip(number(right)) else {
         let (verb, left, right) = (
             format!("{operator:?}").to_lowercase(),
@@ -178,6 +181,9 @@ fn make_plain(value: &Value, depth: usize, seen: &mut usize) -> Result<Option<Va
     match value {
         Value::Undefined(_) => value.clone().defined().map(Some),
         Value::Object(_) => {
+            if let Some(text) = library::time::text(value) {
+                return Ok(Some(text.into()));
+            }
             let map = Value::Map(value.as_map().unwrap_or_default());
             Ok(make_plain(&map, depth, seen)?.or(Some(map)))
         }
@@ -245,6 +251,9 @@ pub fn truthy(value: &Value) -> Result<bool> {
 }
 
 pub fn equal(left: &Value, right: &Value) -> Result<bool> {
+    if let Some(order) = library::time::compare(left, right) {
+        return Ok(order.is_eq());
+    }
     match (require(left)?, require(right)?) {
         (Value::List(a), Value::List(b)) => a
             .iter()
@@ -267,6 +276,9 @@ pub fn equal(left: &Value, right: &Value) -> Result<bool> {
 }
 
 pub fn compare(left: &Value, right: &Value) -> Result<Ordering> {
+    if let Some(order) = library::time::compare(left, right) {
+        return Ok(order);
+    }
     match (require(left)?, require(right)?) {
         (Value::Text(a), Value::Text(b)) => Ok(str::cmp(a, b)),
         (Value::Int(a), Value::Int(b)) => Ok(a.cmp(b)),

@@ -361,9 +361,7 @@ impl Context<'_> {
                 .find(|path| path.is_file())
                 .filter(|_| !name.split('/').any(|part| part == ".."))
             {
-                let unreadable =
-                    |error| Error::new(format!("cannot read {}: {error}", path.display()));
-                let source = std::fs::read_to_string(&path).map_err(unreadable)?;
+                let source = self.templar.read(&path)?;
                 return Ok(Some((path, source)));
             }
         }

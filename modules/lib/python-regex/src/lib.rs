@@ -1,17 +1,23 @@
-//! Python's regular expressions, over bytes: `\w`, `\d`, `\s` and case are ASCII.
+//! Python's regular expressions.
 
 mod syntax;
 mod template;
+#[cfg(feature = "text")]
+mod text;
 
 use std::fmt;
 
 use fancy_regex::{BytesMode, RegexBuilder};
+
+#[cfg(feature = "text")]
+pub use text::{Match, TextPattern};
 
 /// What is wrong with a pattern or a replacement, or why a search was given up.
 #[derive(Debug)]
 pub struct Error(String);
 
 /// A pattern to search single lines with. A line includes its newline.
+/// It works on bytes: `\w`, `\d`, `\s` and case are ASCII.
 pub struct LinePattern {
     regex: fancy_regex::Regex,
     text: String,
@@ -24,7 +30,7 @@ impl LinePattern {
                 "the regular expression `{text}` is not valid: {why}"
             ))
         };
-        let translated = syntax::translate(text).map_err(invalid)?;
+        let translated = syntax::translate(text, "(?m:$)", true).map_err(invalid)?;
         let regex = RegexBuilder::new(&translated)
             .bytes_mode(BytesMode::Ascii)
             .build();

@@ -2,14 +2,15 @@
 
 use crate::template::octal;
 
-/// For a pattern that is matched against one line at a time.
-pub fn translate(pattern: &str) -> Result<String, String> {
+/// `dollar` stands for `$`, which in Python also matches before a final newline.
+pub fn translate(pattern: &str, dollar: &str, is_for_bytes: bool) -> Result<String, String> {
     let mut out = String::new();
     let mut rest = pattern.as_bytes();
     let mut in_class = false;
     while let Some((&byte, after)) = rest.split_first() {
         rest = after;
         match byte {
+            b'\\' if rest.first().is_some_and(|next| !next.is_ascii()) => {}
             b'\\' => escape(&mut rest, in_class, &mut out)?,
             b'[' if !in_class => {
                 in_class = true;
@@ -29,10 +30,15 @@ pub fn translate(pattern: &str) -> Result<String, String> {
             }
             // Python has no nested classes and no set operators.
             b'[' | b'&' | b'~' | b' ' | b'#' if in_class => literal(byte, &mut out),
-            // Python's `$` also matches before a final newline.
-            b'$' if !in_class => out += "(?m:$)",
+            b'$' if !in_class => out += dollar,
             b'{' if !in_class && !is_repetition(rest) => literal(byte, &mut out),
-            0x80.. => literal(byte, &mut out),
+            0x80.. if is_for_bytes => literal(byte, &mut out),
+            0x80.. => {
+                let start = pattern.len() - rest.len() - 1;
+                let end = pattern.ceil_char_boundary(start + 1);
+                out += &pattern[start..end];
+                rest = &pattern.as_bytes()[end..];
+            }
             _ => out.push(byte.into()),
         }
     }
@@ -47,7 +53,9 @@ fn escape(rest: &mut &[u8], in_class: bool, out: &mut String) -> Result<(), Stri
     match *rest.split_off_first().ok_or("it ends in a backslash")? {
         b'Z' => *out += r"\z",
         b'b' if in_class => literal(8, out),
-        known if b"AbBdDsSwWafnrtvx123456789".contains(&known) => out.extend(['\\', known.into()]),
+        known if b"AbBdDsSwWafnrtvxuU123456789".contains(&known) => {
+            out.extend(['\\', known.into()])
+        }
         letter if letter.is_ascii_alphabetic() => {
             return Err(format!("bad escape \\{}", char::from(letter)));
         }

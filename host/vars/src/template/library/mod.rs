@@ -1,6 +1,36 @@
 //! The filters, tests, functions, methods and lookups, by name.
 
-use super::{Args, Context, Error, Result};
+mod addresses;
+mod containers;
+mod digests;
+mod format;
+mod functions;
+mod given;
+mod json_query;
+mod layout;
+mod lookups;
+mod mappings;
+mod numbers;
+mod paths;
+mod patterns;
+mod predicates;
+mod random;
+mod selection;
+mod sequences;
+mod serialize;
+mod sets;
+mod strings;
+mod text;
+pub(super) mod time;
+mod versions;
+mod web;
+
+pub use self::containers::mutator;
+pub use self::format::percent_format;
+pub use self::functions::Joiner;
+pub use self::lookups::lookup;
+
+use super::{Args, Context, Result};
 use crate::Value;
 
 pub type Filter = fn(&mut Context, Value, Args) -> Result<Value>;
@@ -11,42 +41,67 @@ pub type Method = fn(&Value, Args) -> Result<Value>;
 /// A method that changes its list or map.
 pub type Mutator = fn(&mut Value, Args) -> Result<Value>;
 
-pub fn filter(_name: &str) -> Option<Filter> {
-    None
+fn short(name: &str) -> &str {
+    (name.strip_prefix("ansible.builtin."))
+        .or_else(|| name.strip_prefix("ansible.legacy."))
+        .unwrap_or(name)
 }
 
-pub fn filter_takes_undefined(_name: &str) -> bool {
-    false
+pub fn filter(name: &str) -> Option<Filter> {
+    const TOPICS: [fn(&str) -> Option<Filter>; 16] = [
+        selection::filter,
+        numbers::filter,
+        text::filter,
+        sequences::filter,
+        mappings::filter,
+        sets::filter,
+        patterns::filter,
+        serialize::filter,
+        paths::filter,
+        layout::filter,
+        digests::filter,
+        random::filter,
+        time::filter,
+        web::filter,
+        addresses::filter,
+        json_query::filter,
+    ];
+    let name = short(name);
+    TOPICS.iter().find_map(|topic| topic(name))
+}
+
+pub fn filter_takes_undefined(name: &str) -> bool {
+    matches!(
+        short(name),
+        "default" | "d" | "mandatory" | "ternary" | "type_debug"
+    )
 }
 
 pub fn test(name: &str) -> Option<Test> {
-    match name {
-        "defined" => Some(|_, value, _| value.is_defined()),
-        _ => None,
-    }
+    let name = short(name);
+    predicates::test(name)
+        .or_else(|| patterns::test(name))
+        .or_else(|| versions::test(name))
+        .or_else(|| sets::test(name))
+        .or_else(|| paths::test(name))
+        .or_else(|| web::test(name))
 }
 
 pub fn test_takes_undefined(name: &str) -> bool {
-    name == "defined"
+    matches!(short(name), "defined" | "undefined")
 }
 
-pub fn function(_name: &str) -> Option<Function> {
-    None
+pub fn function(name: &str) -> Option<Function> {
+    functions::function(name).or_else(|| lookups::function(name))
 }
 
-pub fn lookup(_name: &str) -> Option<Lookup> {
-    None
-}
-
-pub fn method(_receiver: &Value, _name: &str) -> Option<Method> {
-    None
-}
-
-pub fn mutator(_receiver: &Value, _name: &str) -> Option<Mutator> {
-    None
-}
-
-/// Python's `format % values`. A list stands for a tuple.
-pub fn percent_format(_format: &str, _values: &Value) -> Result<String> {
-    Err(Error::new("formatting with % is not supported"))
+pub fn method(receiver: &Value, name: &str) -> Option<Method> {
+    match receiver {
+        Value::Text(_) => strings::method(name),
+        Value::List(_) => containers::list_method(name),
+        _ if time::is_time(receiver) => time::method(name),
+        _ if functions::is_cycler(receiver) => functions::cycler_method(name),
+        Value::Map(_) | Value::Object(_) => containers::map_method(name),
+        _ => None,
+    }
 }

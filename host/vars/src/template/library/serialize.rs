@@ -1,0 +1,272 @@
+//! To and from JSON and YAML.
+
+use std::fmt::Write;
+
+use super::given::*;
+use super::{Args, Context, Filter, Result, sequences};
+use crate::template::ops;
+use crate::yaml::{self, DumpOptions};
+use crate::{Origin, Value};
+
+pub fn filter(name: &str) -> Option<Filter> {
+    Some(match name {
+        "to_json" => |_, value, args| to_json(&value, args, None),
+        "to_nice_json" => |_, value, args| to_json(&value, args, Some(4)),
+        "tojson" => |_, value, mut args| {
+            args.named.push(("sort_keys".into(), true.into()));
+            let json = to_json(&value, args, None)?.to_string();
+            let escape = |json: String, c: char| json.replace(c, &format!("\\u{:04x}", c as u32));
+            Ok("<>&'".chars().fold(json, escape).into())
+        },
+        "from_json" => |_, text, args| {
+            let json = serde_json::from_str(string(&text)?).map_err(failure)?;
+            bare(args, Value::from_json(&json, Origin::Data))
+        },
+        "to_yaml" => |_, value, args| to_yaml(&value, args, DumpOptions::default()),
+        "to_nice_yaml" => |_, value, args| {
+            to_yaml(
+                &value,
+                args,
+                DumpOptions {
+                    indent: 4,
+                    flow_style: Some(false),
+                    ..Default::default()
+                },
+            )
+        },
+        "from_yaml" => |_, text, args| match text.as_str().map(documents).transpose()? {
+            None => bare(args, text),
+            Some(all) if all.len() > 1 => fail("the text has several documents; use from_yaml_all"),
+            Some(mut all) => bare(args, all.pop().unwrap_or_default()),
+        },
+        "from_yaml_all" => |_, text, args| match text {
+            Value::Text(text) => bare(args, documents(&text)?),
+            Value::Null => bare(args, Vec::new()),
+            other => bare(args, other),
+        },
+        "pprint" => pprint,
+        _ => return None,
+    })
+}
+
+fn documents(text: &str) -> Result<Vec<Value>> {
+    yaml::parse(text, Origin::Data).map_err(failure)
+}
+
+fn to_yaml(value: &Value, args: Args, defaults: DumpOptions) -> Result<Value> {
+    let [
+        indent,
+        width,
+        flow_style,
+        style,
+        sort_keys,
+        start,
+        end,
+        unicode,
+    ] = args.bind([
+        "indent",
+        "width",
+        "default_flow_style",
+        "default_style",
+        "sort_keys",
+        "explicit_start",
+        "explicit_end",
+        "allow_unicode",
+    ])?;
+    let options = DumpOptions {
+        indent: indent.size_or(defaults.indent)?,
+        width: match width.given().as_ref().map(real).transpose()? {
+            Some(width) => (if width < 0.0 { i32::MAX } else { width as i32 }) as usize,
+            None => defaults.width,
+        },
+        flow_style: match flow_style {
+            None => defaults.flow_style,
+            given => given.given().as_ref().map(ops::truthy).transpose()?,
+        },
+        scalar_style: style.text_or("")?.chars().next(),
+        sort_keys: sort_keys.flag(true)?,
+        explicit_start: start.flag(false)?,
+        explicit_end: end.flag(false)?,
+        allow_unicode: unicode.flag(true)?,
+    };
+    Ok(yaml::dump(&ops::plain(value)?, options).into())
+}
+
+/// Python's `json.dumps`, whose spacing, escapes and floats are its own.
+struct Json {
+    out: String,
+    indent: Option<String>,
+    separators: [String; 2],
+    sort_keys: bool,
+    ensure_ascii: bool,
+}
+
+fn to_json(value: &Value, args: Args, nice_indent: Option<i128>) -> Result<Value> {
+    let [indent, sort_keys, ensure_ascii, separators, vault_to_text] = args.bind([
+        "indent",
+        "sort_keys",
+        "ensure_ascii",
+        "separators",
+        "vault_to_text",
+    ])?;
+    if !vault_to_text.flag(true)? {
+        return fail("vault_to_text=false is not supported");
+    }
+    let indent = match indent.or(nice_indent.map(Value::Int)).given() {
+        None => None,
+        Some(Value::Text(text)) => Some(text.to_string()),
+        width => Some(" ".repeat(width.size_or(0)?)),
+    };
+    let separators = match separators
+        .given()
+        .as_ref()
+        .map(ops::iterate)
+        .transpose()?
+        .as_ref()
+        .map(|both| &both[..])
+    {
+        Some([item, key]) => [ops::text(item)?, ops::text(key)?],
+        Some(_) => return fail("separators must be a pair"),
+        None if indent.is_some() || nice_indent.is_some() => [",", ": "].map(String::from),
+        None => [", ", ": "].map(String::from),
+    };
+    let (sort_keys, ensure_ascii) = (
+        sort_keys.flag(nice_indent.is_some())?,
+        ensure_ascii.flag(true)?,
+    );
+    let mut json = Json {
+        out: String::new(),
+        indent,
+        separators,
+        sort_keys,
+        ensure_ascii,
+    };
+    json.value(&ops::plain(value)?, 0)?;
+    Ok(json.out.into())
+}
+
+fn by_key(entries: &[Value]) -> Result<Vec<Value>> {
+    let sorted = sequences::sorted(entries, false, |entry| Ok(list(entry)?[0].clone()))?;
+    Ok(sorted.into_iter().map(|(_, entry)| entry).collect())
+}
+
+impl Json {
+    fn value(&mut self, value: &Value, depth: usize) -> Result<()> {
+        match value {
+            Value::Text(text) => self.text(text),
+            Value::List(items) => self.each(['[', ']'], items, depth, Self::value)?,
+            Value::Map(_) => {
+                let entries = entries(value)?;
+                let entries = if self.sort_keys {
+                    by_key(&entries)?
+                } else {
+                    entries
+                };
+                self.each(['{', '}'], &entries, depth, Self::entry)?;
+            }
+            Value::Float(float) if !float.is_finite() => {
+                self.out += &float.to_string().replace("inf", "Infinity");
+            }
+            Value::Null => self.out += "null",
+            Value::Bool(_) | Value::Int(_) | Value::Float(_) => {
+                self.out += &value.to_string().to_lowercase()
+            }
+            other => return mistyped("data", other),
+        }
+        fits(1, self.out.len())
+    }
+
+    fn entry(&mut self, entry: &Value, depth: usize) -> Result<()> {
+        let entry = list(entry)?;
+        match &entry[0] {
+            Value::Text(key) => self.text(key),
+            key => self.text(&key.to_string().to_lowercase()),
+        }
+        self.out += &self.separators[1];
+        self.value(&entry[1], depth)
+    }
+
+    fn each(
+        &mut self,
+        [open, close]: [char; 2],
+        items: &[Value],
+        depth: usize,
+        write: fn(&mut Self, &Value, usize) -> Result<()>,
+    ) -> Result<()> {
+        self.out.push(open);
+        for (index, item) in items.iter().enumerate() {
+            self.out += if index > 0 { &self.separators[0] } else { "" };
+            self.new_line(depth + 1)?;
+            write(self, item, depth + 1)?;
+        }
+        if !items.is_empty() {
+            self.new_line(depth)?;
+        }
+        self.out.push(close);
+        Ok(())
+    }
+
+    fn new_line(&mut self, depth: usize) -> Result<()> {
+        if let Some(indent) = &self.indent {
+            fits(depth, indent.len())?;
+            self.out.push('\n');
+            self.out += &indent.repeat(depth);
+        }
+        Ok(())
+    }
+
+    fn text(&mut self, text: &str) {
+        for c in serde_json::Value::from(text).to_string().chars() {
+            if c < '\x7f' || !self.ensure_ascii {
+                self.out.push(c);
+                continue;
+            }
+            for unit in c.encode_utf16(&mut [0; 2]) {
+                let _ = write!(self.out, "\\u{unit:04x}");
+            }
+        }
+    }
+}
+
+fn pprint(_: &mut Context, value: Value, args: Args) -> Result<Value> {
+    bare(args, pretty(&ops::plain(&value)?, Some((0, 0)))?)
+}
+
+/// `margins` are the columns in use before and after the value. Without them it stays on one line.
+fn pretty(value: &Value, margins: Option<(usize, usize)>) -> Result<String> {
+    const WIDTH: usize = 80;
+    if let Some((before, after)) = margins {
+        let line = pretty(value, None)?;
+        if before + line.chars().count() + after <= WIDTH {
+            return Ok(line);
+        }
+    }
+    let (open, close, items) = match value {
+        Value::List(items) => ('[', ']', items.to_vec()),
+        Value::Map(_) => ('{', '}', by_key(&entries(value)?)?),
+        Value::Text(text) if margins.is_some() && text.trim_end().contains(char::is_whitespace) => {
+            return fail(
+                "folding a text that is wider than a line is not supported; use to_nice_json",
+            );
+        }
+        other => return Ok(other.repr()),
+    };
+    let parts = items.iter().enumerate().map(|(index, item)| {
+        let (key, item) = match (open, item.as_list()) {
+            ('{', Some([key, item])) => (key.repr() + ": ", item),
+            _ => (String::new(), item),
+        };
+        let is_last = index + 1 == items.len();
+        let margins = margins.map(|(before, after)| {
+            (
+                before + 1 + key.chars().count(),
+                if is_last { after + 1 } else { 1 },
+            )
+        });
+        Ok(key + &pretty(item, margins)?)
+    });
+    let separator = margins.map_or(", ".to_owned(), |(before, _)| {
+        format!(",\n {}", " ".repeat(before))
+    });
+    Ok(format!("{open}{}{close}", joined(parts, &separator)?))
+}
