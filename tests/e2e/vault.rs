@@ -62,7 +62,7 @@ fn an_edit_is_private_keeps_the_label_and_leaves_nothing_behind() {
     let lab = lab!();
     lab.write("f", BY_ANSIBLE);
     lab.write("ansible.cfg", "[defaults]\nvault_password_file = pw\n");
-    lab.sh("echo sesame >pw");
+    lab.sh("echo sesame >pw; chmod o-w .");
     let edit = |action: &str, script: &str| {
         let command = lab.wexec(&format!("vault {action}"));
         command.env("EDITOR", format!("sh -c '{script}'")).run()
