@@ -1,0 +1,100 @@
+//! `wexec clean`: removing what wexec left on targets.
+
+use std::num::NonZeroUsize;
+use std::pin::pin;
+
+use anyhow::{Result, ensure};
+use clap::Args;
+use futures::{StreamExt, stream};
+use serde_json::{Value, json};
+use wexec_client::{Cleaned, Error, Host};
+use wexec_play::Status;
+
+use crate::display;
+use crate::exit::Exit;
+use crate::flags::SessionFlags;
+use crate::session::Session;
+
+const HOSTS_AT_ONCE: usize = 64;
+
+#[derive(Args)]
+pub struct CleanFlags {
+    /// Hosts or groups, such as all, localhost or 'web:!web3'
+    pattern: String,
+    #[command(flatten)]
+    session: SessionFlags,
+}
+
+pub fn clean(flags: CleanFlags) -> Result<Exit> {
+    let mut session = Session::open(&flags.session, None)?;
+    ensure!(
+        !session.settings.check,
+        "clean has no check mode; leave out --check"
+    );
+    let hosts = crate::run::select(&mut session.inventory, &flags.pattern, &flags.session.hosts)?;
+    let names: Vec<_> = (hosts.iter())
+        .map(|host| session.inventory.name(*host).clone())
+        .collect();
+    let forks = session
+        .settings
+        .forks
+        .map_or(HOSTS_AT_ONCE, NonZeroUsize::get);
+    let mut statuses = Vec::new();
+    let exit = session.drive(hosts.len(), async |_, engine| {
+        let mut cleaning = pin!(
+            stream::iter(hosts.iter().zip(&names))
+                .take_until(tokio::signal::ctrl_c())
+                .map(async |(host, name)| (name, clean_host(engine.host(*host)).await))
+                .buffer_unordered(forks)
+        );
+        while let Some((host, (status, mut result))) = cleaning.next().await {
+            if let Some(Value::String(message)) = result.get_mut("msg") {
+                *message = engine.mask(message);
+            }
+            statuses.push(status);
+            let status = status.name();
+            display::print(&if flags.session.output.json {
+                let line =
+                    json!({"host": &**host, "task": "clean", "status": status, "result": result});
+                format!("{line}\n")
+            } else {
+                format!("{host} | {} => {result:#}\n", status.to_uppercase())
+            })?;
+        }
+        Ok(())
+    })?;
+    Ok(match exit {
+        Exit::Success if statuses.contains(&Status::Unreachable) => Exit::UnreachableOrUnparsed,
+        Exit::Success if statuses.contains(&Status::Failed) => Exit::FailedOrMistyped,
+        other => other,
+    })
+}
+
+async fn clean_host(host: Result<Host, String>) -> (Status, Value) {
+    let cleaned = match host {
+        Ok(host) => host.clean().await,
+        Err(why) => Err(Error::Failed(why)),
+    };
+    match cleaned {
+        Ok(Cleaned {
+            removed,
+            in_use,
+            errors,
+        }) => {
+            let changed = !removed.is_empty();
+            let mut result = json!({"changed": changed, "removed": removed, "in_use": in_use});
+            if errors.is_empty() {
+                return (if changed { Status::Changed } else { Status::Ok }, result);
+            }
+            result["msg"] = errors.join("; ").into();
+            (Status::Failed, result)
+        }
+        Err(error) => {
+            let status = match error {
+                Error::Unreachable(_) | Error::OutcomeUnknown(_) => Status::Unreachable,
+                _ => Status::Failed,
+            };
+            (status, json!({"changed": false, "msg": error.to_string()}))
+        }
+    }
+}
