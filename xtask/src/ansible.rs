@@ -10,8 +10,14 @@ use crate::run::{Run, as_root, cargo, script, target};
 use crate::suite;
 
 pub fn record(check: bool, modules: &[String]) -> Result<()> {
-    suite::install_lab()?;
     let venv = venv()?;
+    if modules.is_empty() || modules == ["templates"] {
+        crate::templates::record(&venv, check)?;
+    }
+    if modules == ["templates"] {
+        return Ok(());
+    }
+    suite::install_lab()?;
     cargo("build --workspace --bin record").run()?;
     if modules.is_empty() {
         exchange_vaults(&venv)?;

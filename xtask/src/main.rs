@@ -7,6 +7,7 @@ mod install;
 mod modules;
 mod run;
 mod suite;
+mod templates;
 
 use std::process::ExitCode;
 
@@ -44,7 +45,7 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
-    /// Record what Ansible does in the cases of tests/cases, and with tests/inventories
+    /// Record what Ansible does in the cases of tests/cases, and with `templates`, and with tests/inventories
     Record {
         /// Only compare with the checked-in records
         #[arg(long)]

@@ -199,6 +199,16 @@ impl<'a> Context<'a> {
         source: &str,
         syntax: &FileSyntax,
     ) -> Result<String> {
+        ops::text(&self.render_file_value(path, source, syntax)?)
+    }
+
+    /// A file that gives one value, and no newline after it, keeps the value's type.
+    pub fn render_file_value(
+        &mut self,
+        path: &Path,
+        source: &str,
+        syntax: &FileSyntax,
+    ) -> Result<Value> {
         let mut output = Output::default();
         let newline = self.in_file(path, source, syntax, None, |cx, program| {
             cx.run_program(program, &mut output)?;
@@ -208,7 +218,12 @@ impl<'a> Context<'a> {
                 .map(|file| file.syntax.newline.clone())
                 .unwrap_or_default())
         })?;
-        Ok(with_final_newlines(output.into_text()?, source, &newline))
+        match output {
+            Output::One(value) if value != Value::Omit && !source.ends_with(['\r', '\n']) => {
+                Ok(value)
+            }
+            _ => Ok(with_final_newlines(output.into_text()?, source, &newline).into()),
+        }
     }
 
     /// A name of the template's own, or else a variable.

@@ -137,6 +137,10 @@ pub fn parse(source: &str, dialect: &Dialect) -> Result<Program> {
         lacking: Vec::new(),
     };
     let source = hide_backslashes(&source.replace("\r\n", "\n").replace('\r', "\n"));
+    if let Ok(config) = syntax.config() {
+        let tokens = machinery::tokenize(&source, *dialect == Dialect::Expression, config);
+        super::depth::check(tokens.map_while(|token| Some(token.ok()?.0)))?;
+    }
     let body = match dialect {
         Dialect::Expression => machinery::parse_expr(&source).map(|expr| {
             Body::from([Statement {

@@ -7,6 +7,7 @@
 mod args;
 mod call;
 mod context;
+mod depth;
 mod error;
 mod expression;
 mod files;
@@ -85,13 +86,20 @@ pub struct Templar {
 impl Templar {
     /// Lookups and includes read their files through `loader`, which opens vaults.
     pub fn new(loader: Arc<Loader>) -> Templar {
-        Templar { programs: RwLock::default(), loader }
+        Templar {
+            programs: RwLock::default(),
+            loader,
+        }
     }
 
     /// A file's text, decrypted if it is a vault.
     pub fn read(&self, path: &Path) -> Result<String> {
-        let bytes = self.loader.bytes(path).map_err(|why| Error::new(why.to_string()))?;
-        String::from_utf8(bytes).map_err(|_| Error::new(format!("{} is not UTF-8 text", path.display())))
+        let bytes = self
+            .loader
+            .bytes(path)
+            .map_err(|why| Error::new(why.to_string()))?;
+        String::from_utf8(bytes)
+            .map_err(|_| Error::new(format!("{} is not UTF-8 text", path.display())))
     }
 
     /// Renders every template in a value. The result is plain data, or [`Value::Omit`].

@@ -61,15 +61,6 @@ pub fn apply(operator: Operator, left: &Value, right: &Value) -> Result<Value> {
             items.iter().cycle().take(count).cloned().collect()
         }
         (Remainder, Value::Text(format), _) => library::percent_format(format, right)?.into(),
-        // Python has this for the keys of a dict, which are lists here.
-        (Subtract, Value::List(a), Value::List(_)) => {
-            let kept = a.iter().filter_map(|item| {
-                contains(right, item)
-                    .map(|has| (!has).then(|| item.clone()))
-                    .transpose()
-            });
-            kept.collect::<Result<Vec<_>>>()?.into()
-        }
         _ => arithmetic(operator, left, right)?,
     })
 }
@@ -352,6 +343,13 @@ pub fn item(value: &Value, key: &Value) -> Value {
     let found = match (value, key) {
         (Value::Undefined(_), _) => return value.clone(),
         (_, Value::Undefined(_)) => return key.clone(),
+        // `groupby` makes pairs whose parts have names.
+        (Value::List(pair), Value::Text(name)) => match (&pair[..], &**name) {
+            ([part, Value::List(_)], "grouper") | ([_, part @ Value::List(_)], "list") => {
+                Some(part.clone())
+            }
+            _ => None,
+        },
         (_, Value::Text(name)) => value.get(name),
         (Value::Map(map), _) => Key::of(key).and_then(|key| map.get(&key).cloned()),
         (Value::List(items), _) => {

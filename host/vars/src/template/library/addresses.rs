@@ -200,10 +200,10 @@ fn answer(net: Net, value: &Value, query: &str) -> Result<Value> {
         "" => given().into(),
         "address" | "ip" => when(is_host || net.bits == 128, net.text(net.address)),
         "host" => when(is_host, net.with_prefix(net.address)),
-        "address/prefix" | "host/prefix" | "hostnet" | "gateway" | "gw" | "router" => when(
-            !is_single && is_host && (is_tiny || net.address != net.last()),
-            net.with_prefix(net.address),
-        ),
+        "address/prefix" | "host/prefix" if is_tiny || (is_host && net.address != net.last()) => {
+            net.with_prefix(net.address).into()
+        }
+        "address/prefix" | "host/prefix" => false.into(),
         "cidr" => net.with_prefix(net.address).into(),
         "net" => when(
             !is_single && net.address == net.first(),
@@ -230,12 +230,14 @@ fn answer(net: Net, value: &Value, query: &str) -> Result<Value> {
             net.text(net.last() - margin)
         )
         .into(),
-        "private" => when(net.is_in(&NOT_GLOBAL), given()),
-        "public" => when(!net.is_in(&NOT_GLOBAL) && !net.is_in(&MULTICAST), given()),
-        "loopback" | "lo" => when(net.is_in(&LOOPBACK), given()),
-        "multicast" => when(net.is_in(&MULTICAST), given()),
-        "unicast" => when(!net.is_in(&MULTICAST), given()),
-        "link-local" => when(net.is_in(&["169.254.0.0/24", "fe80::/10"]), given()),
+        "private" => when(net.is_in(&NOT_GLOBAL), value.to_string()),
+        "public" => when(
+            !net.is_in(&NOT_GLOBAL) && !net.is_in(&MULTICAST),
+            value.to_string(),
+        ),
+        "loopback" | "lo" => when(net.is_in(&LOOPBACK), value.to_string()),
+        "multicast" => when(net.is_in(&MULTICAST), value.to_string()),
+        "unicast" => when(!net.is_in(&MULTICAST), value.to_string()),
         "bool" => true.into(),
         "wrap" => wrapped(value),
         "revdns" if net.bits == 32 => format!(
@@ -253,7 +255,7 @@ fn answer(net: Net, value: &Value, query: &str) -> Result<Value> {
             (Ok(index), _) => net
                 .nth(index)
                 .map_or(false.into(), |host| net.with_prefix(host).into()),
-            (_, Some(network)) => when(network.contains(net), given()),
+            (_, Some(network)) => when(network.contains(net), value.to_string()),
             _ => return fail(format!("the query '{query}' is not supported")),
         },
     })

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::given::*;
-use super::{Args, Context, Filter, Result, sequences};
+use super::{Args, Filter, Result, sequences};
 use crate::template::ops;
 use crate::yaml::{self, DumpOptions};
 use crate::{Origin, Value};
@@ -44,7 +44,8 @@ pub fn filter(name: &str) -> Option<Filter> {
             Value::Null => bare(args, Vec::new()),
             other => bare(args, other),
         },
-        "pprint" => pprint,
+        // Ansible's containers hide their kind from Python's `pprint`, which so leaves them on one line.
+        "pprint" => |_, value, args| bare(args, ops::plain(&value)?.repr()),
         _ => return None,
     })
 }
@@ -226,47 +227,4 @@ impl Json {
             }
         }
     }
-}
-
-fn pprint(_: &mut Context, value: Value, args: Args) -> Result<Value> {
-    bare(args, pretty(&ops::plain(&value)?, Some((0, 0)))?)
-}
-
-/// `margins` are the columns in use before and after the value. Without them it stays on one line.
-fn pretty(value: &Value, margins: Option<(usize, usize)>) -> Result<String> {
-    const WIDTH: usize = 80;
-    if let Some((before, after)) = margins {
-        let line = pretty(value, None)?;
-        if before + line.chars().count() + after <= WIDTH {
-            return Ok(line);
-        }
-    }
-    let (open, close, items) = match value {
-        Value::List(items) => ('[', ']', items.to_vec()),
-        Value::Map(_) => ('{', '}', by_key(&entries(value)?)?),
-        Value::Text(text) if margins.is_some() && text.trim_end().contains(char::is_whitespace) => {
-            return fail(
-                "folding a text that is wider than a line is not supported; use to_nice_json",
-            );
-        }
-        other => return Ok(other.repr()),
-    };
-    let parts = items.iter().enumerate().map(|(index, item)| {
-        let (key, item) = match (open, item.as_list()) {
-            ('{', Some([key, item])) => (key.repr() + ": ", item),
-            _ => (String::new(), item),
-        };
-        let is_last = index + 1 == items.len();
-        let margins = margins.map(|(before, after)| {
-            (
-                before + 1 + key.chars().count(),
-                if is_last { after + 1 } else { 1 },
-            )
-        });
-        Ok(key + &pretty(item, margins)?)
-    });
-    let separator = margins.map_or(", ".to_owned(), |(before, _)| {
-        format!(",\n {}", " ".repeat(before))
-    });
-    Ok(format!("{open}{}{close}", joined(parts, &separator)?))
 }

@@ -1,4 +1,5 @@
-//! Lists as sets. Results keep the order in which items first appear.
+//! Lists as sets. Whole numbers come out in order, as small ones do in Python, and other items
+//! in the order in which they first appear.
 
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -82,14 +83,22 @@ fn combined(a: &Value, args: Args, keeps: fn(bool, bool) -> bool) -> Result<Valu
     let mut seen = HashSet::new();
     let kept = (a.iter().chain(&b))
         .filter(|item| keeps(in_a.contains(item), in_b.contains(item)) && seen.insert(*item));
-    Ok(kept.map(|item| item.0.clone()).collect())
+    let mut kept: Vec<_> = kept.map(|item| item.0.clone()).collect();
+    if kept.iter().all(|item| matches!(item, Value::Int(_))) {
+        kept.sort_by_key(ops::integer);
+    }
+    Ok(kept.into())
 }
 
 fn unique(_: &mut Context, items: Value, args: Args) -> Result<Value> {
     let [case, attribute] = args.bind(["case_sensitive", "attribute"])?;
-    let (case, attribute) = (case.flag(false)?, Attribute::new(attribute));
+    let items = ops::iterate(&items)?;
+    // Ansible heeds case as soon as one item is a container.
+    let is_container = |item: &Value| item.as_list().is_some() || is_mapping(item);
+    let case = case.flag(attribute.is_none() && items.iter().any(is_container))?;
+    let attribute = Attribute::new(attribute);
     let (mut seen, mut kept) = (HashSet::new(), Vec::new());
-    for item in ops::iterate(&items)?.iter() {
+    for item in items.iter() {
         let key = sequences::folded(ops::plain(&attribute.of(item))?, case);
         kept.extend(seen.insert(Member(key)).then(|| item.clone()));
     }

@@ -92,6 +92,8 @@ pub fn method(name: &str) -> Option<Method> {
                 text.contains(char::is_uppercase) && titled(text) == **text,
             )
         },
+        "encode" | "expandtabs" | "format_map" | "isidentifier" | "isprintable" | "maketrans"
+        | "translate" => |_, _| fail("it is not supported"),
         "format" => |text, args| format::brace_format(string(text)?, &args).map(Value::from),
         _ => return None,
     })

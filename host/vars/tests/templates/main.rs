@@ -1,0 +1,180 @@
+//! Templates give what Ansible gives, and no template can crash or exhaust the controller.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use serde_json::{Value as Json, json};
+use wexec_vars::template::{Result, Templar};
+use wexec_vars::{Loader, Map, Object, Value};
+
+const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/templates");
+
+fn variables() -> Map {
+    let written = Loader::default().value(&Path::new(FOLDER).join("variables.yml"));
+    let mut variables = (*written.unwrap().as_map().unwrap()).clone();
+    variables.insert("playbook_dir".into(), FOLDER.into());
+    variables
+}
+
+fn render(template: &str, variables: &Map) -> Result<Json> {
+    let template = Value::user_text(&template.replace('⏎', "\n"));
+    Ok(Templar::default().render(&template, variables)?.to_json())
+}
+
+fn cases() -> Vec<&'static str> {
+    let lines = include_str!("cases.txt").lines();
+    lines
+        .filter(|line| !line.is_empty() && !line.starts_with('#'))
+        .collect()
+}
+
+/// Each line is a template and its value, or the template alone if it fails.
+fn compare(record: &str) -> Vec<String> {
+    let (variables, mut templates, mut wrong) = (variables(), Vec::new(), Vec::new());
+    for line in record.lines() {
+        let line: Vec<Json> = serde_json::from_str(line).unwrap();
+        let (template, expected) = (line[0].as_str().unwrap(), line.get(1));
+        let got = render(template, &variables);
+        if got.as_ref().ok() != expected {
+            let got = got.map_or_else(|error| format!("fails: {error}"), |got| got.to_string());
+            let expected = expected.map_or("fails".to_owned(), Json::to_string);
+            wrong.push(format!("{template}\n  Ansible {expected}\n  wexec   {got}"));
+        }
+        templates.push(template.to_owned());
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+    templates
+}
+
+#[test]
+fn templates_give_what_ansible_gives() {
+    let recorded = compare(include_str!("recorded.jsonl"));
+    assert!(recorded == cases(), "run `cargo xtask record templates`");
+}
+
+/// Recorded from Ansible with ansible.utils, community.general and passlib, which ansible-core lacks.
+#[test]
+fn filters_of_collections_give_what_theirs_give() {
+    compare(include_str!("collections.jsonl"));
+}
+
+#[test]
+fn bombs_are_refused() {
+    let variables = variables();
+    for (template, cause) in [
+        ("{{ 'a' * 10 ** 12 }}", "too large"),
+        ("{{ range(10 ** 12) }}", "too large"),
+        ("{{ range(999) | product(repeat=9) }}", "too large"),
+        ("{{ range(99) | permutations }}", "too large"),
+        ("{{ 'a'.ljust(10 ** 12) }}", "too large"),
+        ("{{ '%999999999999d' % 1 }}", "too large"),
+        ("{{ ('a' * 99999).replace('a', 'b' * 99999) }}", "too large"),
+        ("{{ 9 ** 9999 }}", "128 bits"),
+        ("{{ ring }}", "recursive loop"),
+        (
+            "{% macro f() %}{{ f() }}{{ f() }}{% endmacro %}{{ f() }}",
+            "nested",
+        ),
+        (
+            "{% set l = [] %}{{ l.append(l) }}{{ l }}",
+            "contains itself",
+        ),
+        (&format!("{{{{ {}1 }}}}", "(".repeat(9999)), "split it up"),
+        (
+            &format!("{{{{ 1{} }}}}", " + 1".repeat(99999)),
+            "split it up",
+        ),
+        (
+            &format!("{{{{ 1 | json_query('{}a') }}}}", "!".repeat(9999)),
+            "operators",
+        ),
+        (
+            &format!("{{% if 0 %}}{}{{% endif %}}", "{% elif 0 %}".repeat(9999)),
+            "split it up",
+        ),
+    ] {
+        let error = render(template, &variables).unwrap_err().to_string();
+        assert!(error.contains(cause), "{template:.80}: {error:.200}");
+    }
+}
+
+/// Has two hosts, of which only one may be read.
+struct Hosts;
+
+impl Object for Hosts {
+    fn get(&self, key: &str) -> Option<Value> {
+        assert_eq!(
+            key, "web",
+            "a host was read that the template does not need"
+        );
+        Some(Map::from([("port".into(), Value::Int(22))]).into())
+    }
+
+    fn keys(&self) -> Vec<Arc<str>> {
+        vec!["web".into(), "db".into()]
+    }
+}
+
+#[test]
+fn only_the_hosts_that_are_needed_are_read() {
+    let variables = Map::from([("hosts".into(), Value::object(Hosts))]);
+    let template = "{{ [['web'] | map('extract', hosts, 'port'), hosts | length, hosts.keys(), hosts.get('web').port] }}";
+    assert_eq!(
+        render(template, &variables),
+        Ok(json!([[22], 2, ["web", "db"], 22]))
+    );
+}
+
+/// A recorded case with some of its words swapped for those of others, so that most still parse.
+fn mutated_case() -> impl Strategy<Value = String> {
+    let harmless = |case: &&str| !case.contains("lookup");
+    let split = |case: &'static str| case.split_inclusive([' ', '(', ',']).collect::<Vec<_>>();
+    let cases: Vec<_> = cases().into_iter().filter(harmless).map(split).collect();
+    let odd = [
+        "-1 ",
+        "0 ",
+        "'' ",
+        "'é' ",
+        "none ",
+        "[] ",
+        "1e999 ",
+        "2 ** 126 ",
+    ];
+    let word = prop_oneof![
+        prop::sample::select(cases.concat()),
+        prop::sample::select(odd.to_vec())
+    ];
+    let swaps = prop::collection::vec((any::<prop::sample::Index>(), word), 1..3);
+    (prop::sample::select(cases), swaps).prop_map(|(mut words, swaps)| {
+        for (place, word) in swaps {
+            *place.get_mut(&mut words) = word;
+        }
+        words.concat()
+    })
+}
+
+#[test]
+fn no_template_panics() {
+    let config = Config {
+        cases: 5000,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    };
+    let variables = variables();
+    proptest!(config, |(template in prop_oneof![9 => mutated_case(), 1 => "[{}%# a1'\\\\|.(é-]{0,24}"])| {
+        let _ = render(&template, &variables);
+    });
+}
+
+#[test]
+fn the_longest_chains_that_are_allowed_fit_the_stack() {
+    let sum = format!("{{{{ 1{} }}}}", " + 1".repeat(140));
+    let branches = format!(
+        "{{% if 0 %}}{}{{% else %}}{sum}{{% endif %}}",
+        "{% elif 0 %}".repeat(100)
+    );
+    assert_eq!(render(&branches, &Map::new()), Ok(json!(141)));
+}

@@ -1,0 +1,14 @@
+words: [pear, Apple, fig, apple]
+nums: [3, 1, 2]
+users:
+  - {name: ann, uid: 2, team: ops, keys: [a, b], admin: true}
+  - {name: bob, uid: 1, team: Dev, keys: [], admin: false}
+  - {name: cy, uid: 3, team: ops, keys: [c]}
+conf: {b: 1, a: {x: [1, 2], y: "é"}, c: null}
+ports: {80: http, 443: https}
+lazy: "{{ nums | map('string') | list }}"
+partly: {good: 1, bad: "{{ nowhere }}"}
+own: {a: 1, b: "{{ own.a + 1 }}"}
+ring: "{{ ring }}"
+lines: "one\ntwo\n\nthree\n"
+raw_text: !unsafe "{{ 1 + 1 }}"
