@@ -249,26 +249,49 @@ fn a_file_is_sent_to_the_controller_once() {
     assert_eq!(lab.read("ours"), "");
 }
 
+/// The agent of `localhost` is the controller's only child.
+fn child_of(parent: u32) -> Option<rustix::process::Pid> {
+    std::fs::read_dir("/proc")
+        .ok()?
+        .flatten()
+        .find_map(|process| {
+            let id: i32 = process.file_name().to_str()?.parse().ok()?;
+            let stat = std::fs::read_to_string(process.path().join("stat")).ok()?;
+            let its_parent = stat.rsplit_once(") ")?.1.split(' ').nth(1)?;
+            rustix::process::Pid::from_raw(id).filter(|_| its_parent.parse() == Ok(parent))
+        })
+}
+
 #[test]
 fn a_killed_copy_leaves_the_old_file_or_the_new() {
     let lab = lab!();
     let (old, new) = (vec![b'o'; 1 << 20], vec![b'n'; 2 << 20]);
     lab.write("new", &new);
     let mut random = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
-    // The agent of `localhost` runs in the controller's process.
     let copy = || lab.wexec("run localhost -m copy -a 'src=new dest=d/f'");
     copy().args(["--check"]).run().assert_code(0);
     lab.write("d/f", &old);
     let start = Instant::now();
     copy().run().assert_code(0);
     let mut until_replaced = start.elapsed();
-    let mut replaced = 0;
-    for round in 0..200 {
+    let (mut replaced, mut agents_killed) = (0, 0);
+    for round in 0..400 {
+        if agents_killed == 200 {
+            break;
+        }
         lab.write("d/f", &old);
-        let running = copy().spawn();
+        let (begun, running) = (Instant::now(), copy().spawn());
         let share = 0.7 + f64::from(random.next_u32() % 600) / 1000.0;
-        thread::sleep(until_replaced.mul_f64(share));
-        running.signal(Signal::KILL);
+        let mut agent = None;
+        while begun.elapsed() < until_replaced.mul_f64(share) {
+            agent = agent.or_else(|| child_of(running.id()));
+            thread::sleep(std::time::Duration::from_micros(200));
+        }
+        match agent {
+            Some(agent) => drop(rustix::process::kill_process(agent, Signal::KILL)),
+            None => running.signal(Signal::KILL),
+        }
+        agents_killed += u32::from(agent.is_some());
         running.wait();
         let found = lab.read_bytes("d/f");
         assert!(
@@ -280,6 +303,7 @@ fn a_killed_copy_leaves_the_old_file_or_the_new() {
         // This keeps the kills around the moment of replacement, however busy the machine is.
         until_replaced = until_replaced.mul_f64(if found == new { 0.9 } else { 1.1 });
     }
+    assert_eq!(agents_killed, 200);
     assert!((20..=180).contains(&replaced), "{replaced} were replaced");
     copy().run().assert_code(0);
     assert!(lab.read_bytes("d/f") == new);

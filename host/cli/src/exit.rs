@@ -2,9 +2,9 @@
 
 use wexec_client::{ApprovalError, LockError, ModuleError};
 use wexec_inventory::{LoadError, PatternError};
-use wexec_play::{Summary, TaskError};
+use wexec_play::{Error, Summary};
 
-use crate::flags::WrongLimits;
+use crate::settings::WrongFlag;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Exit {
@@ -16,7 +16,7 @@ pub enum Exit {
 }
 
 impl Exit {
-    pub fn for_summary(summary: Summary) -> Self {
+    pub fn for_summary(summary: &Summary) -> Self {
         if summary.unreachable > 0 {
             Self::UnreachableOrUnparsed
         } else if summary.failed > 0 {
@@ -44,9 +44,15 @@ impl Exit {
     pub fn for_error(error: &anyhow::Error) -> Self {
         if let Some(error) = error.downcast_ref() {
             match error {
-                TaskError::Module(error) => Self::for_module(error),
-                TaskError::Unapproved(ApprovalError::Lock(error)) => Self::for_lock(error),
-                _ => Self::FailedOrMistyped,
+                Error::Module(error) => Self::for_module(error),
+                Error::Unapproved(ApprovalError::Lock(error)) => Self::for_lock(error),
+                Error::Arguments(_) | Error::Unapproved(_) | Error::Pattern(_) => {
+                    Self::FailedOrMistyped
+                }
+                Error::Syntax(_) => Self::UnreachableOrUnparsed,
+                Error::File(error) if error.is_syntax() => Self::UnreachableOrUnparsed,
+                Error::Inventory(error) if error.is_syntax() => Self::UnreachableOrUnparsed,
+                _ => Self::Other,
             }
         } else if let Some(error) = error.downcast_ref() {
             Self::for_module(error)
@@ -58,7 +64,12 @@ impl Exit {
                 _ if error.is_syntax() => Self::UnreachableOrUnparsed,
                 _ => Self::Other,
             }
-        } else if error.is::<PatternError>() || error.is::<WrongLimits>() {
+        } else if error
+            .downcast_ref()
+            .is_some_and(wexec_vars::LoadError::is_syntax)
+        {
+            Self::UnreachableOrUnparsed
+        } else if error.is::<PatternError>() || error.is::<WrongFlag>() {
             Self::FailedOrMistyped
         } else {
             Self::Other

@@ -2,11 +2,10 @@
 
 use std::num::{NonZeroU16, NonZeroUsize};
 use std::path::PathBuf;
-use std::time::Duration;
 
 use clap::{ArgAction, Args, Parser, Subcommand};
-use wexec_client::Limits;
-use wexec_play::{Connection, ConnectionDefaults, Settings};
+use wexec_client::BecomeMethod;
+use wexec_play::Connection;
 
 /// Run sandboxed WebAssembly automation modules over SSH.
 #[derive(Parser)]
@@ -24,8 +23,13 @@ pub enum Command {
   wexec run all -i web1,web2 -u deploy -a uptime
   wexec run web -i hosts.ini -m lineinfile -a 'path=app.conf line=port=80' -C -D")]
     Run(Box<RunFlags>),
+    /// Remove what wexec has left on the hosts that match a pattern
+    Clean(Box<crate::clean::CleanFlags>),
     /// Show an inventory's hosts, groups and variables
     Inventory(Box<crate::inventory::InventoryFlags>),
+    /// Encrypt, decrypt and edit Ansible vaults
+    #[command(subcommand)]
+    Vault(crate::vault::VaultCommand),
     /// Approve all that these modules may do, in wexec.lock
     Trust {
         /// The path of a .wasm file
@@ -55,8 +59,22 @@ pub struct RunFlags {
     /// The module's arguments, as key=value words or a JSON object
     #[arg(short, long, allow_hyphen_values = true)]
     pub args: Option<String>,
+    /// Look for files, group_vars and host_vars in this folder [default: .]
+    #[arg(long, value_name = "FOLDER")]
+    pub playbook_dir: Option<PathBuf>,
+    #[command(flatten)]
+    pub session: SessionFlags,
+}
+
+/// The flags of every command that reaches hosts.
+#[derive(Args)]
+pub struct SessionFlags {
     #[command(flatten)]
     pub hosts: HostFlags,
+    #[command(flatten)]
+    pub connection: ConnectionFlags,
+    #[command(flatten)]
+    pub vault: crate::vault::VaultFlags,
     #[command(flatten)]
     pub engine: EngineFlags,
     #[command(flatten)]
@@ -74,34 +92,78 @@ pub struct HostFlags {
 }
 
 #[derive(Args)]
-pub struct EngineFlags {
+pub struct ConnectionFlags {
     /// Log in as this user
     #[arg(short, long)]
-    user: Option<String>,
+    pub user: Option<String>,
     /// Log in with this key
     #[arg(long, alias = "key-file", value_name = "FILE")]
-    private_key: Option<PathBuf>,
-    /// How to reach hosts: ssh or local
-    #[arg(short, long, default_value = "ssh")]
-    connection: Connection,
+    pub private_key: Option<PathBuf>,
+    /// Ask for the login's password
+    #[arg(short = 'k', long)]
+    pub ask_pass: bool,
+    /// Take the login's password from this file or script
+    #[arg(
+        long,
+        alias = "conn-pass-file",
+        value_name = "FILE",
+        conflicts_with = "ask_pass"
+    )]
+    pub connection_password_file: Option<PathBuf>,
+    /// How to reach hosts: ssh, local, docker or podman [default: ssh]
+    #[arg(short, long)]
+    pub connection: Option<Connection>,
     /// Give up on a login after this long
     #[arg(short = 'T', long, value_name = "SECONDS")]
-    timeout: Option<NonZeroU16>,
+    pub timeout: Option<NonZeroU16>,
+    /// Flags as for ssh, such as '-J bastion'
+    #[arg(long, allow_hyphen_values = true, value_name = "FLAGS")]
+    pub ssh_common_args: Option<String>,
+    /// More flags as for ssh
+    #[arg(long, allow_hyphen_values = true, value_name = "FLAGS")]
+    pub ssh_extra_args: Option<String>,
+    /// Become another user after logging in
+    #[arg(short = 'b', long = "become")]
+    pub becomes: bool,
+    /// The user to become [default: root]
+    #[arg(long, value_name = "USER")]
+    pub become_user: Option<String>,
+    /// sudo, su or doas [default: sudo]
+    #[arg(long, value_name = "METHOD")]
+    pub become_method: Option<BecomeMethod>,
+    /// Ask for the password to become with
+    #[arg(short = 'K', long)]
+    pub ask_become_pass: bool,
+    /// Take the password to become with from this file or script
+    #[arg(
+        long,
+        alias = "become-pass-file",
+        value_name = "FILE",
+        conflicts_with = "ask_become_pass"
+    )]
+    pub become_password_file: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct EngineFlags {
+    /// Set variables: key=value words, JSON, or @FILE; may be repeated
+    #[arg(short, long, value_name = "VARS")]
+    pub extra_vars: Vec<String>,
     /// Work on this many hosts at once [default: 64, or 5 for a module that may run programs]
     #[arg(short, long)]
-    forks: Option<NonZeroUsize>,
+    pub forks: Option<NonZeroUsize>,
     /// Change nothing, and report what would change
     #[arg(short = 'C', long)]
-    check: bool,
+    pub check: bool,
     /// Show how files change
     #[arg(short = 'D', long)]
-    diff: bool,
+    pub diff: bool,
     /// End a task on a host, and its programs, after this long; 0 is never
     #[arg(long, value_name = "SECONDS")]
-    task_timeout: Option<u32>,
+    pub task_timeout: Option<u32>,
     /// Set limits of each call, such as memory=64M,compute=5s; may be repeated [env: WEXEC_LIMITS]
     #[arg(long, value_name = "NAME=VALUE")]
-    limits: Vec<String>,
+    pub limits: Vec<String>,
 }
 
 #[derive(Args, Clone, Copy)]
@@ -112,55 +174,4 @@ pub struct OutputFlags {
     /// Show what is sent and started, and programs' output as it comes; twice, also debug lines
     #[arg(short, long, action = ArgAction::Count)]
     pub verbose: u8,
-}
-
-/// A list of limits that cannot be used.
-#[derive(Debug)]
-pub struct WrongLimits(String);
-
-impl std::fmt::Display for WrongLimits {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for WrongLimits {}
-
-impl EngineFlags {
-    pub fn settings(self) -> Result<Settings, WrongLimits> {
-        let seconds = self.timeout.map(|seconds| seconds.get().into());
-        Ok(Settings {
-            forks: self.forks,
-            check: self.check,
-            diff: self.diff,
-            limits: self.limits()?,
-            connection: ConnectionDefaults {
-                connection: self.connection,
-                user: self.user,
-                private_key: self.private_key,
-                timeout: seconds.map(Duration::from_secs),
-            },
-        })
-    }
-
-    /// The environment first, then the flags: the last word on a limit holds.
-    fn limits(&self) -> Result<Limits, WrongLimits> {
-        const VARIABLE: &str = "WEXEC_LIMITS";
-        let inherited = std::env::var_os(VARIABLE).unwrap_or_default();
-        let inherited = inherited.to_string_lossy();
-        let typed = self.limits.iter().map(|list| ("--limits", list.as_str()));
-        let mut limits = Limits::default();
-        for (origin, list) in [(VARIABLE, &*inherited)].into_iter().chain(typed) {
-            let wrong = |why: String| WrongLimits(format!("in {origin}, {why}"));
-            for pair in list.split(',').filter(|pair| !pair.trim().is_empty()) {
-                let (name, value) = (pair.split_once('='))
-                    .ok_or_else(|| wrong(format!("{pair:?} is not NAME=VALUE")))?;
-                (limits.set(name.trim(), value.trim())).map_err(|why| wrong(why.to_string()))?;
-            }
-        }
-        if let Some(seconds) = self.task_timeout {
-            limits.timeout = (seconds > 0).then(|| Duration::from_secs(seconds.into()));
-        }
-        Ok(limits)
-    }
 }

@@ -52,13 +52,8 @@ pub struct InventoryFlags {
     vault: VaultFlags,
 }
 
-/// Loads what `-i` names, or else what the configuration does, and shows the warnings.
-pub fn load(
-    flags: &HostFlags,
-    playbook_folder: &Path,
-    config: &Config,
-    loader: &Loader,
-) -> Result<Inventory> {
+/// What `-i` names, or else what the configuration does.
+pub fn sources(flags: &HostFlags, config: &Config) -> Vec<String> {
     let mut sources = flags.inventory.clone();
     if sources.is_empty() {
         sources.extend((config.inventory.iter()).map(|path| path.to_string_lossy().into()));
@@ -66,7 +61,17 @@ pub fn load(
     if sources.is_empty() && Path::new(SYSTEM_INVENTORY).exists() {
         sources.push(SYSTEM_INVENTORY.into());
     }
-    let mut inventory = Inventory::load(&sources, loader)?;
+    sources
+}
+
+/// Loads the inventory, and shows the warnings.
+pub fn load(
+    flags: &HostFlags,
+    playbook_folder: &Path,
+    config: &Config,
+    loader: &Loader,
+) -> Result<Inventory> {
+    let mut inventory = Inventory::load(&sources(flags, config), loader)?;
     inventory.set_playbook_folder(playbook_folder, loader)?;
     for warning in [loader.take_warnings(), inventory.take_warnings()].concat() {
         display::warning(&warning);

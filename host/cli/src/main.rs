@@ -1,6 +1,7 @@
 //! The `wexec` command: flags and display over the libraries.
 
 mod agents;
+mod clean;
 mod display;
 mod exit;
 mod flags;
@@ -8,6 +9,8 @@ mod inspect;
 mod inventory;
 mod prompt;
 mod run;
+mod session;
+mod settings;
 mod trust;
 mod vault;
 
@@ -23,6 +26,7 @@ fn main() -> ExitCode {
     wexec_client::serve_if_agent();
     let ended = match Cli::parse().command {
         Command::Run(flags) => run::run(*flags),
+        Command::Clean(flags) => clean::clean(*flags),
         Command::Inventory(flags) => inventory::show(*flags),
         Command::Trust { modules, replace } => {
             let namesakes = if replace {

@@ -12,8 +12,8 @@ use wexec_vars::vault::{Identity, Keyring, is_vault};
 use wexec_vars::{Config, yaml};
 
 use self::files::{Content, STANDARD};
-pub use self::passwords::VaultFlags;
 use self::passwords::{EncryptFlags, NewPasswordFlags, Purpose};
+pub use self::passwords::{VaultFlags, ask};
 use crate::display;
 use crate::exit::Exit;
 

@@ -1,6 +1,5 @@
 //! A module with checked arguments, ready for any number of hosts.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,6 +22,7 @@ pub struct Call {
     env: Vec<(String, String)>,
     pub(crate) limits: Limits,
     contents: Vec<(String, Arc<[u8]>)>,
+    found_paths: Vec<(String, PathBuf)>,
 }
 
 /// A call as it goes on the wire, and what the agent may then ask of the controller.
@@ -45,6 +45,7 @@ impl Call {
             env: Vec::new(),
             limits: Limits::default(),
             contents: Vec::new(),
+            found_paths: Vec::new(),
         })
     }
 
@@ -87,6 +88,25 @@ impl Call {
         self
     }
 
+    /// Says where the controller file that an argument names really is, for an engine that has a
+    /// search path. The module still sees the argument as it was given.
+    pub fn controller_path(
+        mut self,
+        argument: impl Into<String>,
+        path: impl Into<PathBuf>,
+    ) -> Call {
+        self.found_paths.push((argument.into(), path.into()));
+        self
+    }
+
+    /// The name, type and text of each `source` and `sink` argument.
+    pub fn controller_files(&self) -> impl Iterator<Item = (&str, &Type, &str)> {
+        [&Type::Source, &Type::Sink].into_iter().flat_map(|kind| {
+            let named = self.checked.of_type(self.module.manifest(), kind);
+            named.map(move |(argument, path)| (argument, kind, path))
+        })
+    }
+
     pub fn module(&self) -> &Module {
         &self.module
     }
@@ -103,10 +123,7 @@ impl Call {
     }
 
     pub(crate) fn names_controller_files(&self) -> bool {
-        self.paths(&Type::Source)
-            .chain(self.paths(&Type::Sink))
-            .next()
-            .is_some()
+        self.controller_files().next().is_some()
     }
 
     /// Reads the controller's disk if [`Call::names_controller_files`].
@@ -169,12 +186,12 @@ impl Call {
 
     fn paths<'a>(&'a self, kind: &'a Type) -> impl Iterator<Item = (&'a str, PathBuf)> {
         let named = self.checked.of_type(self.module.manifest(), kind);
-        named.map(
-            |(argument, path)| match path.strip_prefix("~/").zip(std::env::home_dir()) {
-                Some((below, home)) => (argument, home.join(below)),
-                None => (argument, OsString::from(path).into()),
-            },
-        )
+        named.map(|(argument, path)| {
+            let found = self.found_paths.iter().find(|(name, _)| name == argument);
+            let at_home = || Some(std::env::home_dir()?.join(path.strip_prefix("~/")?));
+            let known = found.map(|(_, path)| path.clone()).or_else(at_home);
+            (argument, known.unwrap_or_else(|| path.into()))
+        })
     }
 }
 

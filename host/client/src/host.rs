@@ -20,6 +20,10 @@ impl Host {
         &self.name
     }
 
+    pub fn is_connected(&self) -> bool {
+        self.link.is_open()
+    }
+
     /// Logs in and starts the agents, unless that has been done.
     pub async fn connect(&self, mut on_event: impl FnMut(Event) + Send) -> Result<(), Error> {
         self.link

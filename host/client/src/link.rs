@@ -117,6 +117,10 @@ impl Link {
         Ok(open.connection)
     }
 
+    pub fn is_open(&self) -> bool {
+        self.current().is_some()
+    }
+
     fn current(&self) -> Option<Open> {
         let open = self.state.lock().open.clone();
         open.filter(|open| open.connection.is_open())

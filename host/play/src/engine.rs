@@ -1,45 +1,30 @@
-//! Running a task on many hosts at once.
+//! What lasts for a whole run.
 
-use std::num::NonZeroUsize;
+use std::cell::RefCell;
+use std::path::Path;
 use std::sync::Arc;
 
-use futures::StreamExt;
-use futures::stream::FuturesUnordered;
 use tokio::sync::watch;
-use wexec_client::{Call, Client, Limits};
+use wexec_client::{Client, Host, Secrets};
 use wexec_inventory::{HostId, Inventory};
+use wexec_vars::Loader;
 
-use crate::route::route;
+use crate::reply::Fault;
+use crate::run::Roster;
 use crate::slots::Slots;
-use crate::{ConnectionDefaults, Event, Observer, Outcome, Status, Task, TaskError};
+use crate::task::Action;
+use crate::variables::{TaskVars, World};
+use crate::{Error, Event, Observer, Settings, Summary, Task};
 
-/// What holds for a whole run.
-#[derive(Debug, Clone, Default)]
-pub struct Settings {
-    /// The most logins, and the most calls, at one time.
-    pub forks: Option<NonZeroUsize>,
-    pub check: bool,
-    pub diff: bool,
-    pub limits: Limits,
-    pub connection: ConnectionDefaults,
-}
-
-/// On how many hosts a task did not succeed.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Summary {
-    pub failed: usize,
-    pub unreachable: usize,
-    /// Hosts whose turn had not come when the engine was stopped.
-    pub not_started: usize,
-}
-
-/// Runs tasks on the hosts of an inventory.
+/// Runs tasks on the hosts of an inventory. Its futures stay on the thread that made them.
 pub struct Engine {
-    client: Client,
-    inventory: Inventory,
-    settings: Settings,
-    observer: Arc<dyn Observer>,
-    slots: Slots,
+    pub(crate) client: Client,
+    pub(crate) world: Arc<World>,
+    pub(crate) observer: Arc<dyn Observer>,
+    pub(crate) slots: Slots,
+    pub(crate) roster: RefCell<Roster>,
+    /// All that must be masked, and the loader's part of it when that was last taken in.
+    secrets: RefCell<(Arc<Secrets>, Arc<Secrets>)>,
     stopped: watch::Sender<bool>,
 }
 
@@ -47,57 +32,70 @@ impl Engine {
     pub fn new(
         client: Client,
         inventory: Inventory,
+        loader: Arc<Loader>,
         settings: Settings,
         observer: Arc<dyn Observer>,
-    ) -> Self {
-        Self {
+    ) -> Engine {
+        Engine {
             slots: Slots::new(settings.forks),
+            world: Arc::new(World::new(settings, inventory, loader)),
+            roster: RefCell::default(),
+            secrets: RefCell::default(),
             stopped: watch::Sender::new(false),
             client,
-            inventory,
-            settings,
             observer,
         }
     }
 
-    /// Runs a task on each host. Wrong arguments and lack of approval are errors before any login.
-    pub async fn run(&self, task: Task, hosts: &[HostId]) -> Result<Summary, TaskError> {
-        let call = task.call()?;
-        let call = call.check(self.settings.check).diff(self.settings.diff);
-        let call = call.limits(self.settings.limits.clone());
-        let mut summary = Summary::default();
-        if hosts.is_empty() {
-            return Ok(summary);
+    /// Runs one task on each host. Unless its arguments are templates, a mistake in them and a lack
+    /// of approval are errors before any login.
+    pub async fn run(&self, task: Task, hosts: &[HostId]) -> Result<(), Error> {
+        self.set_playbook_dir(
+            self.world
+                .settings
+                .folder
+                .as_deref()
+                .unwrap_or(".".as_ref()),
+        );
+        if let Action::Module(module) = &task.action {
+            if !task.arguments.has_template() {
+                let given = task
+                    .arguments
+                    .unrendered()
+                    .into_iter()
+                    .filter(|(name, _)| !crate::actions::is_for_engine(module, name));
+                let call = module.call(
+                    given
+                        .map(|(name, value)| (name.to_string(), value.to_json()))
+                        .collect(),
+                );
+                let call = call.map_err(|error| Error::Arguments(error.to_string()))?;
+                if !hosts.is_empty() {
+                    self.unless_stopped(self.client.approve(&call))
+                        .await
+                        .unwrap_or(Ok(()))?;
+                }
+            }
+            self.client.warm_up(module);
         }
-        let Some(approved) = self.unless_stopped(self.client.approve(&call)).await else {
-            summary.not_started = hosts.len();
-            return Ok(summary);
-        };
-        approved?;
-        self.client.warm_up(&task.module);
-        let task = Arc::new(task);
-        let name = |host: &HostId| self.inventory.name(*host).clone();
-        self.observer.observe(Event::TaskStarted {
-            task: task.clone(),
-            hosts: hosts.iter().map(name).collect(),
-        });
-        let mut running: FuturesUnordered<_> = (hosts.iter())
-            .map(async |host| (name(host), self.run_on(*host, &task, &call).await))
-            .collect();
-        while let Some((host, outcome)) = running.next().await {
-            let Some(outcome) = outcome else {
-                summary.not_started += 1;
-                continue;
-            };
-            summary.failed += usize::from(outcome.status == Status::Failed);
-            summary.unreachable += usize::from(outcome.status == Status::Unreachable);
-            self.observer.observe(Event::HostFinished {
-                task: task.clone(),
-                host,
-                outcome,
-            });
+        if !hosts.is_empty() {
+            self.spread(
+                &task,
+                hosts,
+                &|host| Ok(TaskVars::of_run(&self.world).for_host(host)),
+                false,
+            )
+            .await;
         }
-        Ok(summary)
+        Ok(())
+    }
+
+    /// A host as the client reaches it. The error says which variable is wrong.
+    pub fn host(&self, host: HostId) -> Result<Host, String> {
+        let variables = TaskVars::of_run(&self.world).for_host(host);
+        let route = crate::route::route(&variables, &variables)
+            .map_err(|fault| self.mask(&fault.message))?;
+        Ok(self.client.host(&self.world.name(host), route))
     }
 
     /// Starts nothing new. Calls that are under way run to their end.
@@ -105,39 +103,54 @@ impl Engine {
         self.stopped.send_replace(true);
     }
 
-    /// `None` if the engine was stopped before the call began.
-    async fn run_on(&self, host: HostId, task: &Arc<Task>, call: &Call) -> Option<Outcome> {
-        let name = self.inventory.name(host);
-        let host = match route(&self.inventory, host, &self.settings.connection) {
-            Ok(route) => self.client.host(name, route),
-            Err(error) => return Some(Outcome::failed(error.to_string())),
-        };
-        let tell = |news| {
-            self.observer.observe(Event::Progress {
-                task: task.clone(),
-                host: name.clone(),
-                news,
-            });
-        };
-        // Boxed, so that a host that waits for its turn takes little memory.
-        let login = async {
-            let _slot = self.slots.login().await;
-            Box::pin(host.connect(tell)).await
-        };
-        if let Err(error) = self.unless_stopped(login).await? {
-            return Some(error.into());
-        }
-        let _slot = self.unless_stopped(self.slots.call(call)).await?;
-        let report = Box::pin(host.call_with(call, tell)).await;
-        Some(report.map_or_else(Outcome::from, Outcome::from))
+    /// What has happened so far.
+    pub fn summary(&self) -> Summary {
+        self.roster.borrow().summary(&self.world)
     }
 
-    async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+    /// The text without any secret that the run has met.
+    pub fn mask(&self, text: &str) -> String {
+        self.secrets().mask(text).into_owned()
+    }
+
+    pub(crate) fn set_playbook_dir(&self, folder: &Path) {
+        let folder = std::path::absolute(folder).unwrap_or_else(|_| folder.to_owned());
+        self.world
+            .set_magic("playbook_dir", &*folder.to_string_lossy());
+    }
+
+    pub(crate) fn is_stopped(&self) -> bool {
+        *self.stopped.borrow()
+    }
+
+    pub(crate) async fn unless_stopped<T>(
+        &self,
+        work: impl Future<Output = T>,
+    ) -> Result<T, Fault> {
         let mut stopped = self.stopped.subscribe();
         tokio::select! {
             biased;
-            _ = stopped.wait_for(|stopped| *stopped) => None,
-            done = work => Some(done),
+            _ = stopped.wait_for(|stopped| *stopped) => Err(Fault::not_started()),
+            done = work => Ok(done),
         }
+    }
+
+    pub(crate) fn tell(&self, event: Event) {
+        self.observer.observe(event);
+    }
+
+    pub(crate) fn keep_secret(&self, more: &Secrets) {
+        if !more.is_empty() {
+            Arc::make_mut(&mut self.secrets.borrow_mut().0).extend(more);
+        }
+    }
+
+    pub(crate) fn secrets(&self) -> Arc<Secrets> {
+        let decrypted = self.world.loader.secrets();
+        if !Arc::ptr_eq(&decrypted, &self.secrets.borrow().1) {
+            self.keep_secret(&decrypted);
+            self.secrets.borrow_mut().1 = decrypted;
+        }
+        self.secrets.borrow().0.clone()
     }
 }

@@ -1,15 +1,29 @@
 //! The task engine. It uses only the public API of `wexec-client`, and never prints: all that
 //! happens goes to an [`Observer`].
 
+mod actions;
+mod arguments;
 mod engine;
+mod error;
 mod event;
 mod outcome;
+mod reply;
+mod role;
 mod route;
+mod run;
+mod settings;
 mod slots;
+mod summary;
 mod task;
+mod variables;
 
-pub use engine::{Engine, Settings, Summary};
-pub use event::{Event, Observer};
+pub use engine::Engine;
+pub use error::Error;
+pub use event::{Event, Heading, Observer};
 pub use outcome::{Outcome, Status};
 pub use route::{Connection, ConnectionDefaults, UnknownConnection};
-pub use task::{Task, TaskError};
+pub use settings::Settings;
+pub use summary::{Counts, Summary};
+pub use task::Task;
+
+use role::Role;

@@ -1,7 +1,10 @@
-//! How a task ended on one host, with Ansible's result keys.
+//! How a task ended on one host, as it may be shown.
+
+use std::sync::Arc;
 
 use serde_json::Value as Json;
-use wexec_client::{Error, Map, Report};
+use wexec_client::Secrets;
+use wexec_vars::Value;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Status {
@@ -24,68 +27,45 @@ impl Status {
     }
 }
 
-/// A task's status and result on one host. Secrets are masked.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Outcome {
     pub status: Status,
-    pub result: Map,
+    /// The inventory name of the host that did the work, if it is another.
+    pub delegate: Option<Arc<str>>,
+    /// Whether `ignore_errors` or `ignore_unreachable` lets the host go on.
+    pub is_ignored: bool,
+    /// Whether showing the result is the task's purpose, as with `debug`.
+    pub is_for_display: bool,
+    /// Whether it sums up a loop, whose items have been told one by one.
+    pub has_items: bool,
+    pub(crate) result: Value,
+    pub(crate) secrets: Arc<Secrets>,
+    pub(crate) no_log: bool,
 }
 
 impl Outcome {
-    pub(crate) fn failed(message: String) -> Self {
-        Self::without_report(Status::Failed, message)
-    }
-
-    fn without_report(status: Status, message: String) -> Self {
-        let mut result = Map::new();
-        result.insert("changed".into(), false.into());
-        result.insert(status.name().into(), true.into());
-        result.insert("msg".into(), message.into());
-        Self { status, result }
-    }
-}
-
-impl From<Report> for Outcome {
-    fn from(report: Report) -> Self {
-        let status = match report.status {
-            wexec_client::Status::Ok => Status::Ok,
-            wexec_client::Status::Changed => Status::Changed,
-            wexec_client::Status::Failed => Status::Failed,
-            wexec_client::Status::Skipped => Status::Skipped,
+    /// Ansible's result keys, with secrets masked. Under `no_log` only the status is left.
+    pub fn result(&self) -> wexec_client::Map {
+        let mut result = match self.result.to_json() {
+            Json::Object(result) => result,
+            _ => Default::default(),
         };
-        let mut result = report.result;
-        for (stream, key) in [("stdout", "stdout_lines"), ("stderr", "stderr_lines")] {
-            if let Some(Json::String(text)) = result.get(stream)
-                && !result.contains_key(key)
-                && text.matches(ends_line).nth(MOST_LINES).is_none()
-            {
-                result.insert(key.into(), lines(text));
-            }
+        if self.no_log {
+            result.retain(|key, value| {
+                matches!(&**key, "changed" | "failed" | "skipped" | "unreachable")
+                    && value.is_boolean()
+            });
+            result.insert("censored".into(), "the result is hidden by no_log".into());
         }
-        Self { status, result }
+        match self.secrets.is_empty() {
+            true => result,
+            false => self.secrets.mask_map(&result),
+        }
     }
-}
 
-impl From<Error> for Outcome {
-    fn from(error: Error) -> Self {
-        let status = match error {
-            Error::Unreachable(_) | Error::OutcomeUnknown(_) => Status::Unreachable,
-            _ => Status::Failed,
-        };
-        Self::without_report(status, error.to_string())
+    /// One key of [`Outcome::result`], without working out the rest.
+    pub fn get(&self, key: &str) -> Option<Json> {
+        let value = self.result.get(key).filter(|_| !self.no_log)?;
+        Some(self.secrets.mask_value(&value.to_json()))
     }
-}
-
-/// A line takes some seventy times the byte that can spell it, so longer output is not split.
-const MOST_LINES: usize = 2_000_000;
-
-fn ends_line(c: char) -> bool {
-    matches!(c, '\n'..='\r' | '\x1c'..='\x1e' | '\u{85}' | '\u{2028}' | '\u{2029}')
-}
-
-/// Python's `str.splitlines`.
-fn lines(text: &str) -> Json {
-    text.replace("\r\n", "\n")
-        .split_terminator(ends_line)
-        .collect()
 }

@@ -1,18 +1,26 @@
-//! The way to a host, from its variables.
+//! The way to a host, from its variables, the task's keywords and the flags, in that order.
 
 use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
-use wexec_client::{Login, Route};
-use wexec_inventory::{HostId, Inventory};
+use wexec_client::{Become, BecomeMethod, Login, Password, Route, Runtime, Step};
 use wexec_vars::Value;
+
+use crate::reply::Fault;
+use crate::task::Keyword;
+use crate::variables::TaskVars;
 
 // Where a setting has several names, the first that is set wins, as in Ansible.
 const HOST: &[&str] = &["ansible_ssh_host", "ansible_host"];
 const PORT: &[&str] = &["ansible_ssh_port", "ansible_port"];
 const USER: &[&str] = &["ansible_ssh_user", "ansible_user"];
+const PASSWORD: &[&str] = &[
+    "ansible_ssh_password",
+    "ansible_ssh_pass",
+    "ansible_password",
+];
 const KEY: &[&str] = &["ansible_ssh_private_key_file", "ansible_private_key_file"];
 const TIMEOUT: &[&str] = &["ansible_ssh_timeout", "ansible_timeout"];
 const KEY_CHECKING: &[&str] = &["ansible_ssh_host_key_checking", "ansible_host_key_checking"];
@@ -21,15 +29,42 @@ const SSH_ARGS: [&str; 3] = [
     "ansible_ssh_common_args",
     "ansible_ssh_extra_args",
 ];
-const UNSUPPORTED_FOR_SSH: &[&str] = &[
-    "ansible_password",
-    "ansible_ssh_pass",
-    "ansible_ssh_password",
-    "ansible_private_key",
-    "ansible_ssh_private_key",
-    "ansible_ssh_executable",
-    "ansible_ssh_pkcs11_provider",
+const UNSUPPORTED: [(&str, &str); 4] = [
+    ("ansible_private_key", "name a key file, or use ssh-agent"),
+    (
+        "ansible_ssh_private_key",
+        "name a key file, or use ssh-agent",
+    ),
+    ("ansible_ssh_executable", "put its settings in ssh_config"),
+    ("ansible_ssh_pkcs11_provider", "add the key to ssh-agent"),
 ];
+
+/// Whether a variable of this name could steer a connection, so that no fact may pose as it.
+pub(crate) fn is_setting(name: &str) -> bool {
+    let Some(name) = name.strip_prefix("ansible_") else {
+        return name.starts_with("physical_host")
+            || matches!(name, "container_name" | "container_user" | "container_tech");
+    };
+    let families = [
+        "ssh_",
+        "become",
+        "sudo_",
+        "su_",
+        "doas_",
+        "docker_",
+        "podman_",
+        "private_key",
+        "host_key_",
+    ];
+    let is_of_family = families.iter().any(|family| name.starts_with(family))
+        && !name.starts_with("ssh_host_key_");
+    is_of_family
+        || name.ends_with("_checking")
+        || matches!(
+            name,
+            "host" | "port" | "user" | "password" | "timeout" | "connection"
+        )
+}
 
 /// How a host is reached.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -37,10 +72,11 @@ pub enum Connection {
     #[default]
     Ssh,
     Local,
+    Container(Runtime),
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("the connection '{0}' is not supported; use ssh or local")]
+#[error("the connection '{0}' is not supported; use ssh, local, docker or podman")]
 pub struct UnknownConnection(String);
 
 impl FromStr for Connection {
@@ -48,108 +84,295 @@ impl FromStr for Connection {
 
     fn from_str(name: &str) -> Result<Self, Self::Err> {
         match name.strip_prefix("ansible.builtin.").unwrap_or(name) {
-            "ssh" | "smart" => Ok(Self::Ssh),
+            "ssh" | "smart" | "paramiko" | "paramiko_ssh" | "openstack.osa.ssh" => Ok(Self::Ssh),
             "local" => Ok(Self::Local),
+            "docker" | "community.docker.docker" => Ok(Self::Container(Runtime::Docker)),
+            "podman" | "containers.podman.podman" => Ok(Self::Container(Runtime::Podman)),
             _ => Err(UnknownConnection(name.into())),
         }
     }
 }
 
-/// Settings for hosts whose variables do not say otherwise.
+impl Connection {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ssh => "ssh",
+            Self::Local => "local",
+            Self::Container(Runtime::Podman) => "podman",
+            Self::Container(_) => "docker",
+        }
+    }
+}
+
+/// Settings for hosts whose variables and tasks do not say otherwise.
 #[derive(Debug, Clone, Default)]
 pub struct ConnectionDefaults {
     pub connection: Connection,
     pub user: Option<String>,
+    pub port: Option<u16>,
+    pub password: Option<Password>,
     pub private_key: Option<PathBuf>,
     pub timeout: Option<Duration>,
+    pub host_key_checking: Option<bool>,
+    /// As `ssh_args`, `ssh_common_args` and `ssh_extra_args`.
+    pub ssh_args: [Option<String>; 3],
+    pub becomes: bool,
+    pub become_user: Option<String>,
+    pub become_method: BecomeMethod,
+    pub become_password: Option<Password>,
+    pub become_exe: Option<String>,
+    pub become_flags: Option<String>,
 }
 
-/// A host variable that cannot be used.
-#[derive(Debug, thiserror::Error)]
-#[error("{variable} {problem}")]
-pub(crate) struct RouteError {
-    variable: &'static str,
-    problem: String,
+/// `host` has the variables of the host that does the work, and `task` those of the task's own
+/// host, with which its keywords are rendered.
+pub(crate) fn route(host: &TaskVars, task: &TaskVars) -> Result<Route, Fault> {
+    let reader = Reader {
+        host,
+        task,
+        defaults: &host.world().settings.connection,
+    };
+    let route = match reader.container()? {
+        Some((physical, step)) => reader.beneath(&physical)?.then(step),
+        None => reader.machine(None)?,
+    };
+    Ok(reader
+        .escalation()?
+        .into_iter()
+        .map(Step::Become)
+        .fold(route, Route::then))
 }
 
-pub(crate) fn route(
-    inventory: &Inventory,
-    host: HostId,
-    defaults: &ConnectionDefaults,
-) -> Result<Route, RouteError> {
-    let (name, vars) = (inventory.name(host), Reader(inventory, host));
-    vars.read(&["ansible_become"], |value| match value.as_switch() {
-        Some(false) => Ok(()),
-        _ => Err("is not supported; log in as the user that the task needs".into()),
-    })?;
-    let connection = vars.read(&["ansible_connection"], |value| {
-        (value.to_string().parse()).map_err(|error| format!("is wrong: {error}"))
-    })?;
-    match connection.unwrap_or(defaults.connection) {
-        Connection::Local => Ok(Route::local()),
-        Connection::Ssh => login(name, &vars, defaults).map(Route::ssh),
+#[derive(Clone, Copy)]
+struct Reader<'a> {
+    host: &'a TaskVars,
+    task: &'a TaskVars,
+    defaults: &'a ConnectionDefaults,
+}
+
+impl Reader<'_> {
+    fn machine(&self, address: Option<String>) -> Result<Route, Fault> {
+        let connection = self.text(&["ansible_connection"], Some(Keyword::Connection))?;
+        let connection = connection.map(|name| {
+            name.parse()
+                .map_err(|error| Fault::new(format!("ansible_connection is wrong: {error}")))
+        });
+        match connection.transpose()?.unwrap_or(self.defaults.connection) {
+            Connection::Local => Ok(Route::local()),
+            Connection::Ssh => self.login(address).map(Route::ssh),
+            Connection::Container(runtime) => {
+                let [host, user, extra] =
+                    ["host", "user", "extra_args"].map(|name| format!("ansible_{runtime}_{name}"));
+                Ok(Route::local().then(Step::Container {
+                    runtime,
+                    name: self.address(&[&host, "ansible_host"])?,
+                    user: self
+                        .text(&[&user, "ansible_user"], Some(Keyword::RemoteUser))?
+                        .or(self.defaults.user.clone()),
+                    extra_args: words(&extra, self.text(&[&extra], None)?)?.unwrap_or_default(),
+                }))
+            }
+        }
     }
-}
 
-fn login(name: &str, vars: &Reader, defaults: &ConnectionDefaults) -> Result<Login, RouteError> {
-    vars.read::<()>(UNSUPPORTED_FOR_SSH, |_| {
-        Err("is not supported; log in with a key file or ssh-agent".into())
-    })?;
-    let mut login = Login::new(vars.text(HOST)?.as_deref().unwrap_or(name));
-    login.port = vars.number(PORT)?;
-    login.user = vars.text(USER)?.or_else(|| defaults.user.clone());
-    let key = vars.text(KEY)?.map(PathBuf::from);
-    let key = key.or_else(|| defaults.private_key.clone());
-    login.identity_files.extend(key.map(expand_home));
-    let seconds = vars.number(TIMEOUT)?.map(u64::from);
-    login.connect_timeout = seconds.map(Duration::from_secs).or(defaults.timeout);
-    login.host_key_checking = vars.read(KEY_CHECKING, |value| {
-        (value.as_switch()).ok_or_else(|| format!("must be true or false, not '{value}'"))
-    })?;
-    for variable in SSH_ARGS {
-        let words = vars.read(&[variable], |value| {
-            shlex::split(&value.to_string()).ok_or_else(|| "has an unclosed quote".into())
+    fn address(&self, names: &[&str]) -> Result<String, Fault> {
+        Ok(self
+            .text(names, None)?
+            .unwrap_or_else(|| self.host.name.as_deref().unwrap_or_default().to_owned()))
+    }
+
+    fn login(&self, address: Option<String>) -> Result<Login, Fault> {
+        for (name, advice) in UNSUPPORTED {
+            if self
+                .host
+                .setting(name)?
+                .is_some_and(|value| value.as_str() != Some("ssh"))
+            {
+                return Err(Fault::new(format!("{name} is not supported; {advice}")));
+            }
+        }
+        let defaults = self.defaults;
+        let mut login = Login::new(address.map_or_else(|| self.address(HOST), Ok)?);
+        login.port = self.number(PORT, Some(Keyword::Port))?.or(defaults.port);
+        login.user = self
+            .text(USER, Some(Keyword::RemoteUser))?
+            .or_else(|| defaults.user.clone());
+        login.password = self
+            .text(PASSWORD, None)?
+            .map(Password::from)
+            .or_else(|| defaults.password.clone());
+        let key = self
+            .text(KEY, None)?
+            .map(PathBuf::from)
+            .or_else(|| defaults.private_key.clone());
+        login.identity_files.extend(key.map(expand_home));
+        let seconds = self.number(TIMEOUT, None)?.map(u64::from);
+        login.connect_timeout = seconds.map(Duration::from_secs).or(defaults.timeout);
+        login.host_key_checking = self.switch(KEY_CHECKING)?.or(defaults.host_key_checking);
+        for (name, default) in SSH_ARGS.into_iter().zip(&defaults.ssh_args) {
+            let line = self.text(&[name], None)?.or_else(|| default.clone());
+            login
+                .ssh_args
+                .extend(words(name, line)?.into_iter().flatten());
+        }
+        Ok(login)
+    }
+
+    /// The physical host and the step inward, if the host is an LXC container on another.
+    fn container(&self) -> Result<Option<(String, Step)>, Fault> {
+        let Some(container) = self.text(&["container_name"], None)? else {
+            return Ok(None);
+        };
+        let Some(physical) = self
+            .text(&["physical_host"], None)?
+            .filter(|physical| *physical != container)
+        else {
+            return Ok(None);
+        };
+        if self.host.name.as_deref() == Some(&physical) {
+            return Ok(None);
+        }
+        if let Some(other) = self
+            .text(&["container_tech"], None)?
+            .filter(|tech| tech != "lxc")
+        {
+            return Err(Fault::new(format!(
+                "container_tech '{other}' is not supported; use lxc"
+            )));
+        }
+        Ok(Some((
+            physical,
+            Step::Lxc {
+                container,
+                user: self.text(&["container_user"], None)?,
+            },
+        )))
+    }
+
+    /// The route to a container's physical host, as root, since `lxc-attach` needs that.
+    fn beneath(&self, physical: &str) -> Result<Route, Fault> {
+        let listed = self
+            .host
+            .setting("physical_host_addrs")?
+            .and_then(|addresses| addresses.get(physical));
+        let address = self
+            .text(&["physical_host_addr"], None)?
+            .or(listed.map(|address| address.to_string()));
+        let variables = self.host.for_name(physical);
+        let (reader, address) = match variables.host {
+            Some(_) => (
+                Reader {
+                    host: &variables,
+                    ..*self
+                },
+                address,
+            ),
+            None => (*self, address.or(Some(physical.to_owned()))),
+        };
+        let root = Become {
+            user: "root".to_owned(),
+            ..reader.how_to_become()?
+        };
+        Ok(reader.machine(address)?.then(Step::Become(root)))
+    }
+
+    fn escalation(&self) -> Result<Option<Become>, Fault> {
+        let becomes = match self.switch(&["ansible_become"])? {
+            None => self.task.switch(Keyword::Become)?,
+            set => set,
+        };
+        becomes
+            .unwrap_or(self.defaults.becomes)
+            .then(|| self.how_to_become())
+            .transpose()
+    }
+
+    fn how_to_become(&self) -> Result<Become, Fault> {
+        let defaults = self.defaults;
+        let method = self.text(&["ansible_become_method"], Some(Keyword::BecomeMethod))?;
+        let method = method.map_or(Ok(defaults.become_method), |name| {
+            name.parse().map_err(Fault::new)
         })?;
-        login.ssh_args.extend(words.into_iter().flatten());
+        let option = |name: &str, keyword| {
+            self.text(
+                &[
+                    &format!("ansible_{method}_{name}"),
+                    &format!("ansible_become_{name}"),
+                ],
+                keyword,
+            )
+        };
+        let password = option("pass", None)?
+            .map_or_else(|| option("password", None), |password| Ok(Some(password)))?;
+        Ok(Become {
+            method,
+            user: option("user", Some(Keyword::BecomeUser))?
+                .or_else(|| defaults.become_user.clone())
+                .unwrap_or_else(|| "root".to_owned()),
+            password: password
+                .map(Password::from)
+                .or_else(|| defaults.become_password.clone()),
+            program: option("exe", Some(Keyword::BecomeExe))?
+                .or_else(|| defaults.become_exe.clone()),
+            flags: words(
+                "become_flags",
+                option("flags", Some(Keyword::BecomeFlags))?
+                    .or_else(|| defaults.become_flags.clone()),
+            )?,
+        })
     }
-    Ok(login)
+
+    /// The first of `names` that has a value.
+    fn first<'n>(&self, names: &[&'n str]) -> Result<Option<(&'n str, Value)>, Fault> {
+        names
+            .iter()
+            .find_map(|name| {
+                self.host
+                    .setting(name)
+                    .map(|value| Some((*name, value?)))
+                    .transpose()
+            })
+            .transpose()
+    }
+
+    fn text(&self, names: &[&str], keyword: Option<Keyword>) -> Result<Option<String>, Fault> {
+        match (self.first(names)?, keyword) {
+            (None, Some(keyword)) => self.task.text(keyword),
+            (found, _) => Ok(found.map(|(_, value)| value.to_string())),
+        }
+    }
+
+    fn switch(&self, names: &[&str]) -> Result<Option<bool>, Fault> {
+        let convert = |(name, value): (&str, Value)| {
+            value
+                .as_switch()
+                .ok_or_else(|| Fault::new(format!("{name} must be true or false, not '{value}'")))
+        };
+        self.first(names)?.map(convert).transpose()
+    }
+
+    fn number(&self, names: &[&str], keyword: Option<Keyword>) -> Result<Option<u16>, Fault> {
+        let convert = |text: String| {
+            let wrong = |_| {
+                Fault::new(format!(
+                    "{} must be a number from 1 to 65535, not '{text}'",
+                    names[names.len() - 1]
+                ))
+            };
+            text.parse().map(NonZeroU16::get).map_err(wrong)
+        };
+        self.text(names, keyword)?.map(convert).transpose()
+    }
+}
+
+fn words(name: &str, line: Option<String>) -> Result<Option<Vec<String>>, Fault> {
+    line.map(|line| {
+        shlex::split(&line).ok_or_else(|| Fault::new(format!("{name} has an unclosed quote")))
+    })
+    .transpose()
 }
 
 fn expand_home(path: PathBuf) -> PathBuf {
     let below_home = path.strip_prefix("~").ok();
     (below_home.and_then(|rest| Some(std::env::home_dir()?.join(rest)))).unwrap_or(path)
-}
-
-struct Reader<'a>(&'a Inventory, HostId);
-
-impl Reader<'_> {
-    /// Converts the first of `names` that has a value.
-    fn read<T>(
-        &self,
-        names: &[&'static str],
-        convert: impl FnOnce(&Value) -> Result<T, String>,
-    ) -> Result<Option<T>, RouteError> {
-        let is_set = |value: &&Value| **value != Value::Null && value.as_str() != Some("");
-        let found =
-            (names.iter()).find_map(|name| Some((*name, self.0.var(self.1, name).filter(is_set)?)));
-        let Some((variable, value)) = found else {
-            return Ok(None);
-        };
-        let converted = match value.has_template() {
-            true => Err("holds a template, and templates are not supported".into()),
-            false => convert(value),
-        };
-        (converted.map(Some)).map_err(|problem| RouteError { variable, problem })
-    }
-
-    fn text(&self, names: &[&'static str]) -> Result<Option<String>, RouteError> {
-        self.read(names, |value| Ok(value.to_string()))
-    }
-
-    fn number(&self, names: &[&'static str]) -> Result<Option<u16>, RouteError> {
-        self.read(names, |value| {
-            (value.to_string().parse().map(NonZeroU16::get))
-                .map_err(|_| format!("must be a number from 1 to 65535, not '{value}'"))
-        })
-    }
 }

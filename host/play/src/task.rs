@@ -1,126 +1,250 @@
-//! A module and the arguments that the user wrote for it.
+//! Tasks, and what they inherit from the blocks, roles and play around them.
 
-use wexec_client::{ApprovalError, ArgError, Call, Client, Manifest, Module, ModuleError};
-use wexec_vars::{COMMAND_KEYS, Map, Origin, SplitError, Value, split_pairs};
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
 
-/// Ansible's name for free-form text among arguments that are a mapping.
-const RAW_PARAMS: &str = "_raw_params";
+use tokio::sync::Semaphore;
+use wexec_client::{Client, Module, ModuleError};
+use wexec_vars::yaml::Place;
+use wexec_vars::{Map, Value};
+
+use crate::actions::Builtin;
+use crate::arguments::Arguments;
+use crate::{Error, Role};
+
+/// A value as the user wrote it, and where.
+#[derive(Debug, Clone)]
+pub(crate) struct Given {
+    pub value: Value,
+    pub place: Option<Place>,
+}
+
+/// Keywords whose innermost value holds.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Keyword {
+    AnyErrorsFatal,
+    Become,
+    BecomeExe,
+    BecomeFlags,
+    BecomeMethod,
+    BecomeUser,
+    CheckMode,
+    Connection,
+    DelegateFacts,
+    DelegateTo,
+    Diff,
+    IgnoreErrors,
+    IgnoreUnreachable,
+    NoLog,
+    Port,
+    RemoteUser,
+    RunOnce,
+    Throttle,
+    Timeout,
+}
+
+impl Keyword {
+    pub const ALL: [(&str, Keyword); 19] = [
+        ("any_errors_fatal", Keyword::AnyErrorsFatal),
+        ("become", Keyword::Become),
+        ("become_exe", Keyword::BecomeExe),
+        ("become_flags", Keyword::BecomeFlags),
+        ("become_method", Keyword::BecomeMethod),
+        ("become_user", Keyword::BecomeUser),
+        ("check_mode", Keyword::CheckMode),
+        ("connection", Keyword::Connection),
+        ("delegate_facts", Keyword::DelegateFacts),
+        ("delegate_to", Keyword::DelegateTo),
+        ("diff", Keyword::Diff),
+        ("ignore_errors", Keyword::IgnoreErrors),
+        ("ignore_unreachable", Keyword::IgnoreUnreachable),
+        ("no_log", Keyword::NoLog),
+        ("port", Keyword::Port),
+        ("remote_user", Keyword::RemoteUser),
+        ("run_once", Keyword::RunOnce),
+        ("throttle", Keyword::Throttle),
+        ("timeout", Keyword::Timeout),
+    ];
+
+    pub fn name(self) -> &'static str {
+        Self::ALL[self as usize].0
+    }
+}
+
+/// All that a task has from itself and from what encloses it. Lists have the outermost first.
+#[derive(Clone, Default)]
+pub(crate) struct Scope {
+    /// Innermost last. There are seldom more than three.
+    pub keywords: Vec<(Keyword, Given)>,
+    pub when: Vec<Given>,
+    pub tags: Vec<Arc<str>>,
+    pub notify: Vec<Given>,
+    pub environment: Vec<Given>,
+    pub module_defaults: Vec<Given>,
+    pub collections: Vec<Arc<str>>,
+    /// Of blocks, imports and the task.
+    pub vars: Arc<Map>,
+    /// Parameters of roles and includes, which rank above facts that were set.
+    pub params: Arc<Map>,
+    pub role: Option<Arc<Role>>,
+    /// The files that led here, the task's own last.
+    pub files: Vec<Arc<Path>>,
+}
+
+impl Scope {
+    /// The values that were given for a keyword, innermost first.
+    pub fn given(&self, keyword: Keyword) -> impl Iterator<Item = &Given> {
+        let all = self.keywords.iter().rev();
+        all.filter(move |(known, _)| *known == keyword)
+            .map(|(_, given)| given)
+    }
+}
+
+#[derive(Clone)]
+pub(crate) enum Action {
+    Module(Module),
+    Builtin(&'static Builtin),
+    Lacking(ModuleError),
+}
+
+#[derive(Clone)]
+pub(crate) struct Loop {
+    /// The `items` of `with_items`. `None` for `loop`.
+    pub lookup: Option<Arc<str>>,
+    pub terms: Given,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct LoopControl {
+    pub loop_var: Option<Given>,
+    pub index_var: Option<Given>,
+    pub label: Option<Given>,
+    pub pause: Option<Given>,
+    pub extended: Option<Given>,
+    pub extended_allitems: Option<Given>,
+    pub break_when: Vec<Given>,
+}
+
+/// The keywords that only a task has.
+#[derive(Clone, Default)]
+pub(crate) struct Own {
+    pub name: Option<Value>,
+    pub place: Option<Place>,
+    pub repeat: Option<Loop>,
+    pub loop_control: LoopControl,
+    pub register: Option<Arc<str>>,
+    pub changed_when: Vec<Given>,
+    pub failed_when: Vec<Given>,
+    pub until: Vec<Given>,
+    pub retries: Option<Given>,
+    pub delay: Option<Given>,
+    pub run_async: Option<Given>,
+    pub poll: Option<Given>,
+    pub listen: Vec<Value>,
+    pub is_handler: bool,
+}
 
 /// One step of a play.
 pub struct Task {
-    name: String,
-    pub(crate) module: Module,
-    args: Map,
-}
-
-/// Why a task cannot run on any host.
-#[derive(Debug, thiserror::Error)]
-pub enum TaskError {
-    #[error(transparent)]
-    Module(#[from] ModuleError),
-    #[error(transparent)]
-    Arguments(#[from] ArgError),
-    #[error(transparent)]
-    Unapproved(#[from] ApprovalError),
-    #[error("in the arguments, {0}; close it, or give the arguments as JSON")]
-    Split(SplitError),
-    #[error("the arguments are not valid JSON: {0}")]
-    Json(serde_json::Error),
-    #[error("{0} takes only key=value arguments; put quotes around a value that has spaces")]
-    FreeForm(String),
-    #[error("the argument '{0}' is given twice: by name, and as text without a name")]
-    Twice(String),
-    #[error(
-        "the argument '{0}' holds a template ({{{{ }}}}, {{% %}} or {{# #}}), and templates are not supported"
-    )]
-    Template(String),
+    /// As written.
+    pub(crate) action_name: Arc<str>,
+    pub(crate) action: Action,
+    pub(crate) arguments: Arguments,
+    pub(crate) own: Own,
+    pub(crate) scope: Arc<Scope>,
+    /// For `throttle`, which holds across hosts that run freely.
+    pub(crate) turns: OnceLock<Option<Semaphore>>,
 }
 
 impl Task {
     /// A task from a module's name or path, and arguments as `key=value` text or a JSON object.
-    pub fn new(client: &Client, module: &str, args: &str) -> Result<Self, TaskError> {
-        let name = module.to_owned();
-        let module = client.module(module)?;
-        let args = read_arguments(&module, args)?;
-        Ok(Self { name, module, args })
+    pub fn new(client: &Client, module: &str, arguments: &str) -> Result<Task, Error> {
+        let action = match Action::find(client, module) {
+            Action::Lacking(error) => return Err(error.into()),
+            found => found,
+        };
+        let arguments =
+            Arguments::from_command_line(module, &action, arguments).map_err(Error::Arguments)?;
+        Ok(Task::of(
+            module,
+            action,
+            arguments,
+            Own::default(),
+            Arc::default(),
+        ))
     }
 
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// Whether the task's result is a command's output.
-    pub fn is_command(&self) -> bool {
-        is_command(&self.module)
-    }
-
-    /// Checks the arguments against the module's manifest.
-    pub(crate) fn call(&self) -> Result<Call, TaskError> {
-        if let Some((name, _)) = self.args.iter().find(|(_, value)| value.has_template()) {
-            return Err(TaskError::Template(name.to_string()));
+    pub(crate) fn of(
+        name: &str,
+        action: Action,
+        arguments: Arguments,
+        own: Own,
+        scope: Arc<Scope>,
+    ) -> Task {
+        Task {
+            action_name: name.into(),
+            action,
+            arguments,
+            own,
+            scope,
+            turns: OnceLock::new(),
         }
-        let args = (self.args.iter()).map(|(name, value)| (name.to_string(), value.to_json()));
-        Ok(self.module.call(args.collect())?)
+    }
+
+    pub(crate) fn builtin(&self) -> Option<&'static Builtin> {
+        match self.action {
+            Action::Builtin(builtin) => Some(builtin),
+            _ => None,
+        }
+    }
+
+    /// The name of the module or action, without its collection.
+    pub(crate) fn short_name(&self) -> &str {
+        match &self.action {
+            Action::Module(module) => module.name(),
+            Action::Builtin(builtin) => builtin.name,
+            Action::Lacking(_) => &self.action_name,
+        }
     }
 }
 
-/// Any component can call itself `command`.
-fn is_command(module: &Module) -> bool {
-    module.path().is_none() && matches!(module.name(), "command" | "shell")
-}
-
-fn read_arguments(module: &Module, text: &str) -> Result<Map, TaskError> {
-    let manifest = module.manifest();
-    let (mut args, free_form) = match json_object(manifest, text)? {
-        Some(mut args) => {
-            let free_form = args.shift_remove(RAW_PARAMS);
-            (args, free_form)
+impl Action {
+    pub fn find(client: &Client, name: &str) -> Action {
+        if let Some(builtin) = Builtin::named(name) {
+            return Action::Builtin(builtin);
         }
-        None => {
-            let pairs = split_pairs(text, |key| is_key(module, key)).map_err(TaskError::Split)?;
-            let free_form = Some(&pairs.free_form).filter(|text| !text.is_empty());
-            (pairs.named, free_form.map(|text| Value::user_text(text)))
+        match client.module(name) {
+            Ok(module) => Action::Module(module),
+            Err(ModuleError::Unknown { name, nearest }) => {
+                let action =
+                    || wexec_client::manifest::nearest(&name, Builtin::names()).map(str::to_owned);
+                Action::Lacking(ModuleError::Unknown {
+                    nearest: nearest.or_else(action),
+                    name,
+                })
+            }
+            Err(other) => Action::Lacking(other),
         }
-    };
-    if let Some(text) = free_form {
-        let name = manifest.free_form.as_deref();
-        let name = name.ok_or_else(|| TaskError::FreeForm(manifest.name.clone()))?;
-        if args.insert(name.into(), text).is_some() {
-            return Err(TaskError::Twice(name.into()));
-        }
-    }
-    Ok(args)
-}
-
-/// The arguments, if the text is meant as JSON. `{ a; b; }` is a shell command.
-fn json_object(manifest: &Manifest, text: &str) -> Result<Option<Map>, TaskError> {
-    let Some(inside) = text.trim_start().strip_prefix('{') else {
-        return Ok(None);
-    };
-    if manifest.free_form.is_some() && !inside.trim_start().starts_with(['"', '\'', '}']) {
-        return Ok(None);
-    }
-    match serde_json::from_str::<wexec_client::Map>(text) {
-        Ok(object) => {
-            let typed = |json| Value::from_json(json, Origin::User);
-            let args = object
-                .iter()
-                .map(|(name, json)| (name.as_str().into(), typed(json)));
-            Ok(Some(args.collect()))
-        }
-        Err(error) => Err(TaskError::Json(error)),
     }
 }
 
-/// Whether `key=…` is an argument, and not part of the free-form text.
-fn is_key(module: &Module, key: &str) -> bool {
-    let manifest = module.manifest();
-    if manifest.free_form.is_none() {
-        true
-    } else if is_command(module) {
-        COMMAND_KEYS.contains(&key)
-    } else {
-        let mut fields = manifest.args.fields.iter();
-        fields.any(|field| field.name == key || field.aliases.iter().any(|alias| alias == key))
+impl Task {
+    /// As it is shown, given its name: `web : Install nginx`.
+    pub(crate) fn title(&self, name: Option<&Value>) -> String {
+        let name = name.map_or_else(|| self.action_name.to_string(), Value::to_string);
+        match &self.scope.role {
+            Some(role) => format!("{} : {name}", role.full_name()),
+            None => name,
+        }
+    }
+
+    /// The folder of a role in which this task's files are looked for.
+    pub(crate) fn file_kind(&self) -> &'static str {
+        match self.short_name() {
+            "template" => "templates",
+            "include_vars" => "vars",
+            "include_tasks" => "tasks",
+            _ => "files",
+        }
     }
 }

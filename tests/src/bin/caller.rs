@@ -12,7 +12,6 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use wexec_client::{Become, Client, Limits, Login, Map, Options, Route, Runtime, Step};
-use wexec_play::Outcome;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -109,8 +108,7 @@ async fn serve(destination: &str) -> Result<()> {
         let calls = requests
             .into_iter()
             .map(|request| call(&client, route.clone(), request));
-        for outcome in futures::future::try_join_all(calls).await? {
-            let (status, result) = (outcome.status.name(), Value::from(outcome.result));
+        for (status, result) in futures::future::try_join_all(calls).await? {
             println!(
                 "{}",
                 json!({"host": destination, "status": status, "result": result})
@@ -121,7 +119,7 @@ async fn serve(destination: &str) -> Result<()> {
     Ok(())
 }
 
-async fn call(client: &Client, mut route: Route, request: Request) -> Result<Outcome> {
+async fn call(client: &Client, mut route: Route, request: Request) -> Result<(String, Value)> {
     for step in request.steps {
         route = route.then(step.step()?);
     }
@@ -146,11 +144,27 @@ async fn call(client: &Client, mut route: Route, request: Request) -> Result<Out
     let call = call.check(request.check).diff(request.diff).limits(limits);
     let call = (request.env.iter()).fold(call, |call, (name, value)| call.env(name, value));
     Ok(match host.call(&call).await {
-        Ok(mut report) if request.unmasked => {
-            let unmasked = report.clone().into_unmasked();
-            report.result.insert("unmasked".to_owned(), unmasked.into());
-            report.into()
+        Ok(mut report) => {
+            if request.unmasked {
+                let unmasked = report.clone().into_unmasked();
+                report.result.insert("unmasked".to_owned(), unmasked.into());
+            }
+            (
+                format!("{:?}", report.status).to_lowercase(),
+                report.result.into(),
+            )
         }
-        report => report.map_or_else(Outcome::from, Outcome::from),
+        Err(error) => {
+            let status = match error {
+                wexec_client::Error::Unreachable(_) | wexec_client::Error::OutcomeUnknown(_) => {
+                    "unreachable"
+                }
+                _ => "failed",
+            };
+            (
+                status.to_owned(),
+                json!({"changed": false, status: true, "msg": error.to_string()}),
+            )
+        }
     })
 }

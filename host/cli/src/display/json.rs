@@ -2,17 +2,17 @@
 
 use serde_json::{Value, json};
 use wexec_client::{Event as News, Level, Shipment, Stream};
-use wexec_play::{Outcome, Task};
+use wexec_play::{Heading, Outcome};
 
 use super::printable;
 
-pub fn result(host: &str, task: &Task, outcome: Outcome) -> String {
+pub fn result(host: &str, task: &Heading, outcome: Outcome) -> String {
     let mut object = json!({"status": outcome.status.name()});
-    object["result"] = outcome.result.into();
+    object["result"] = outcome.result().into();
     line(host, task, object)
 }
 
-pub fn news(host: &str, task: &Task, news: &News) -> Option<String> {
+pub fn news(host: &str, task: &Heading, news: &News) -> Option<String> {
     let object = match news {
         News::Shipped { what, bytes } => {
             json!({"event": "shipped", "what": shipment_name(what), "bytes": bytes})
@@ -29,10 +29,10 @@ pub fn news(host: &str, task: &Task, news: &News) -> Option<String> {
     Some(line(host, task, object))
 }
 
-fn line(host: &str, task: &Task, mut object: Value) -> String {
+fn line(host: &str, task: &Heading, mut object: Value) -> String {
     if let Some(fields) = object.as_object_mut() {
         fields.shift_insert(0, "host".into(), host.into());
-        fields.shift_insert(1, "task".into(), task.name().into());
+        fields.shift_insert(1, "task".into(), task.name.as_str().into());
     }
     printable(&object.to_string())
 }

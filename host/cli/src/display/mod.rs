@@ -3,10 +3,12 @@
 mod diff;
 mod escape;
 mod json;
+mod log;
 mod status;
 mod text;
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
@@ -16,11 +18,13 @@ use std::time::Duration;
 use console::{Style, style};
 use wexec_client::{Event as News, Level};
 use wexec_play::{Event, Observer};
+use wexec_vars::Config;
 
 pub use self::escape::{one_line, printable};
 pub use self::status::StatusLine;
 use self::status::Tally;
 use crate::flags::OutputFlags;
+use crate::prompt::Terminal;
 
 /// Bytes of live news that may wait for a slow reader. Results always wait.
 const MAX_BACKLOG: usize = 16 << 20;
@@ -48,6 +52,28 @@ fn notice(label: &str, colour: Style, message: &str) {
     let _ = io::stderr().write_all(format!("{label} {}\n", printable(message)).as_bytes());
 }
 
+/// How a run is shown.
+#[derive(Clone)]
+pub struct Look {
+    pub json: bool,
+    pub verbose: u8,
+    log_path: Option<PathBuf>,
+}
+
+impl Look {
+    pub fn new(flags: OutputFlags, config: &Config) -> Look {
+        if config.nocolor || config.force_color {
+            console::set_colors_enabled(config.force_color);
+            console::set_colors_enabled_stderr(config.force_color);
+        }
+        Look {
+            json: flags.json,
+            verbose: flags.verbose.max(config.verbosity),
+            log_path: config.log_path.clone(),
+        }
+    }
+}
+
 enum Message {
     Event(Event),
     Warning(String),
@@ -58,7 +84,7 @@ enum Message {
 pub struct Display {
     messages: Sender<Message>,
     backlog: Arc<Backlog>,
-    status_line: StatusLine,
+    terminal: Option<Arc<Terminal>>,
 }
 
 /// The thread that writes.
@@ -74,17 +100,19 @@ struct Backlog {
 }
 
 impl Display {
-    pub fn start(flags: OutputFlags) -> io::Result<(Arc<Self>, Printer)> {
+    pub fn start(flags: Look) -> io::Result<(Arc<Self>, Printer)> {
         let (messages, inbox) = mpsc::channel();
+        let status_line = StatusLine::new(!flags.json);
         let display = Self {
             messages: messages.clone(),
             backlog: Arc::default(),
-            status_line: StatusLine::new(!flags.json),
+            terminal: Terminal::if_attended(status_line.clone()),
         };
         let screen = Screen {
+            log: log::Log::open(flags.log_path.as_deref()),
             flags,
             backlog: display.backlog.clone(),
-            status_line: display.status_line(),
+            status_line,
             tally: Tally::default(),
             written: Ok(()),
         };
@@ -92,8 +120,9 @@ impl Display {
         Ok((Arc::new(display), Printer { messages, thread }))
     }
 
-    pub fn status_line(&self) -> StatusLine {
-        self.status_line.clone()
+    /// `None` unless somebody is there to answer questions.
+    pub fn terminal(&self) -> Option<Arc<Terminal>> {
+        self.terminal.clone()
     }
 
     pub fn warn(&self, message: &str) {
@@ -140,7 +169,8 @@ impl Printer {
 }
 
 struct Screen {
-    flags: OutputFlags,
+    flags: Look,
+    log: log::Log,
     backlog: Arc<Backlog>,
     status_line: StatusLine,
     tally: Tally,
@@ -177,7 +207,7 @@ impl Screen {
     }
 
     fn show(&mut self, event: Event) {
-        let OutputFlags { json, verbose } = self.flags;
+        let Look { json, verbose, .. } = self.flags;
         let lines = match event {
             Event::TaskStarted { .. } => None,
             Event::Progress { task, host, news } if json && verbose > 0 => {
@@ -213,18 +243,22 @@ impl Screen {
                 }
                 Some(text::result(&host, &task, outcome, verbose > 0))
             }
+            Event::Warning(message) => return self.warn(&message),
+            _ => None,
         };
         self.write(lines);
     }
 
     fn write(&mut self, lines: Option<String>) {
         if let Some(lines) = lines.filter(|_| self.written.is_ok()) {
+            self.log.add(&lines);
             let write = || io::stdout().write_all((lines + "\n").as_bytes());
             self.written = self.status_line.aside(write);
         }
     }
 
     fn warn(&self, message: &str) {
+        self.log.add(&format!("warning: {}", printable(message)));
         self.status_line.aside(|| warning(message));
     }
 }

@@ -97,6 +97,7 @@ impl Tally {
                 let troubled = matches!(outcome.status, Status::Failed | Status::Unreachable);
                 self.troubled += usize::from(troubled);
             }
+            _ => {}
         }
     }
 

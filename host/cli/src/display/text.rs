@@ -7,7 +7,7 @@ use indicatif::HumanBytes;
 use serde_json::Value;
 use wexec_client::manifest::text;
 use wexec_client::{Event as News, Level, Map};
-use wexec_play::{Outcome, Status, Task};
+use wexec_play::{Heading, Outcome, Status};
 
 use super::json::{level_name, pretty, shipment_name, stream_name};
 use super::{diff, printable};
@@ -16,8 +16,8 @@ use super::{diff, printable};
 const SHOWN_ELSEWHERE: [&str; 3] = ["failed", "skipped", "warnings"];
 const VERBOSE_ONLY: [&str; 2] = ["effects", "invocation"];
 
-pub fn result(host: &str, task: &Task, outcome: Outcome, verbose: bool) -> String {
-    let Outcome { status, mut result } = outcome;
+pub fn result(host: &str, task: &Heading, outcome: Outcome, verbose: bool) -> String {
+    let (status, mut result) = (outcome.status, outcome.result());
     let diffs = result.shift_remove("diff").as_ref().map(diff::render);
     result.retain(|key, _| {
         !SHOWN_ELSEWHERE.contains(&key.as_str())
@@ -32,7 +32,7 @@ pub fn result(host: &str, task: &Task, outcome: Outcome, verbose: bool) -> Strin
     };
     let body = match result.get("rc") {
         _ if status == Status::Skipped && !verbose => label.to_owned(),
-        Some(rc) if task.is_command() && status != Status::Skipped => {
+        Some(rc) if task.is_command && status != Status::Skipped => {
             let label = label.trim_end_matches('!');
             format!("{label} | rc={rc} >>\n{}", command_output(&result))
         }
@@ -50,9 +50,12 @@ fn command_output(result: &Map) -> String {
     parts.join("\n").replace("\r\n", "\n")
 }
 
-pub fn warnings(outcome: &Outcome) -> impl Iterator<Item = String> {
-    let warnings = outcome.result.get("warnings").and_then(Value::as_array);
-    warnings.into_iter().flatten().map(text)
+pub fn warnings(outcome: &Outcome) -> impl Iterator<Item = String> + use<> {
+    let warnings = match outcome.get("warnings") {
+        Some(Value::Array(warnings)) => warnings,
+        _ => Vec::new(),
+    };
+    warnings.into_iter().map(|warning| text(&warning))
 }
 
 /// Lines that each start with the host's name, if this much was asked for.

@@ -8,16 +8,33 @@ use crate::Map;
 pub const FILE_KIND: &str = "wexec_file_kind";
 
 /// Looks in `kind` (such as `files`) below each folder, and then in the folder itself.
-pub fn find_file(folders: &[PathBuf], kind: &str, name: &str) -> std::result::Result<PathBuf, String> {
+pub fn find_file(
+    folders: &[PathBuf],
+    kind: &str,
+    name: &str,
+) -> std::result::Result<PathBuf, String> {
     let name = at_home(name);
-    let mut candidates: Vec<_> = folders.iter().flat_map(|folder| [folder.join(kind).join(&name), folder.join(&name)]).collect();
+    let mut candidates: Vec<_> = folders
+        .iter()
+        .flat_map(|folder| [folder.join(kind).join(&name), folder.join(&name)])
+        .collect();
     candidates.dedup();
     match candidates.iter().position(|path| path.exists()) {
         Some(index) if !name.as_os_str().is_empty() => Ok(candidates.swap_remove(index)),
-        _ if name.is_absolute() => Err(format!("there is no file {} on the controller", name.display())),
+        _ if name.is_absolute() => Err(format!(
+            "there is no file {} on the controller",
+            name.display()
+        )),
         _ => {
-            let tried: Vec<_> = candidates.iter().map(|path| path.display().to_string()).collect();
-            Err(format!("there is no file '{}' on the controller; tried {}", name.display(), tried.join(", ")))
+            let tried: Vec<_> = candidates
+                .iter()
+                .map(|path| path.display().to_string())
+                .collect();
+            Err(format!(
+                "there is no file '{}' on the controller; tried {}",
+                name.display(),
+                tried.join(", ")
+            ))
         }
     }
 }
@@ -30,11 +47,17 @@ pub(super) fn at_home(name: &str) -> PathBuf {
 /// What a template file knows of itself.
 pub fn template_variables(written: &str, path: &Path) -> Map {
     let full = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-    let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
+    let host = rustix::system::uname()
+        .nodename()
+        .to_string_lossy()
+        .into_owned();
     let known = [
         ("template_path", written.to_owned()),
         ("template_fullpath", full.to_string_lossy().into_owned()),
         ("template_host", host),
     ];
-    known.into_iter().map(|(name, value)| (name.into(), value.into())).collect()
+    known
+        .into_iter()
+        .map(|(name, value)| (name.into(), value.into()))
+        .collect()
 }

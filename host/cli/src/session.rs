@@ -1,0 +1,140 @@
+//! What every command that reaches hosts has: a runtime, a display, an engine, and Ctrl-C.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use rustix::process::{Resource, getrlimit, setrlimit};
+use tokio::runtime;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::timeout;
+use wexec_client::{Client, Options};
+use wexec_inventory::Inventory;
+use wexec_play::{Engine, Settings};
+use wexec_vars::{Config, Loader};
+
+use crate::display::{self, Display, Look};
+use crate::exit::Exit;
+use crate::flags::SessionFlags;
+use crate::trust::Operator;
+
+/// How long hosts have to answer once their programs are told to end.
+const LAST_ANSWERS: Duration = Duration::from_secs(10);
+
+pub struct Session {
+    pub settings: Settings,
+    pub inventory: Inventory,
+    pub look: Look,
+    loader: Arc<Loader>,
+}
+
+impl Session {
+    /// Reads the configuration and the inventory, and asks for any passwords.
+    pub fn open(flags: &SessionFlags, folder: Option<&std::path::Path>) -> Result<Session> {
+        let config = Config::load()?;
+        config
+            .warnings
+            .iter()
+            .for_each(|warning| display::warning(warning));
+        let look = Look::new(flags.output, &config);
+        let loader = Arc::new(flags.vault.loader(&config)?);
+        let inventory = crate::inventory::load(
+            &flags.hosts,
+            folder.unwrap_or(".".as_ref()),
+            &config,
+            &loader,
+        )?;
+        let settings = Settings {
+            folder: folder.map(Into::into),
+            verbosity: look.verbose,
+            ..crate::settings::of(flags, config, &loader)?
+        };
+        Ok(Session {
+            settings,
+            inventory,
+            look,
+            loader,
+        })
+    }
+
+    /// Runs `work`, which may reach as many as `hosts` hosts, to its end or until it is interrupted.
+    pub fn drive(
+        self,
+        hosts: usize,
+        work: impl AsyncFnOnce(&Client, &Engine) -> Result<()>,
+    ) -> Result<Exit> {
+        // One host has no work to share, and starts sooner without worker threads.
+        let mut runtime = if hosts > 1 {
+            allow_open_files(hosts);
+            runtime::Builder::new_multi_thread()
+        } else {
+            runtime::Builder::new_current_thread()
+        };
+        let runtime = runtime.enable_all().build()?;
+        let (display, printer) = Display::start(self.look)?;
+        let terminal = display.terminal();
+        let stop_asking = || terminal.iter().for_each(|terminal| terminal.stop_asking());
+
+        let ended = runtime.block_on(async {
+            let client = Client::new(Options {
+                prompter: terminal.clone().map(|terminal| terminal as _),
+                approver: Some(Arc::new(Operator(terminal.clone()))),
+                agents: crate::agents::all()?,
+            });
+            let engine = Engine::new(
+                client.clone(),
+                self.inventory,
+                self.loader,
+                self.settings,
+                display.clone(),
+            );
+            let mut interrupts = signal(SignalKind::interrupt())?;
+            let mut run = pin!(async {
+                let ended = work(&client, &engine).await;
+                client.close().await;
+                ended
+            });
+            tokio::select! {
+                ended = &mut run => {
+                    let summary = engine.summary();
+                    let exit = ended.map(|()| Exit::for_summary(&summary));
+                    return exit;
+                }
+                _ = interrupts.recv() => engine.stop(),
+            }
+            stop_asking();
+            display.warn("interrupted; running programs may finish, unless you press Ctrl-C again");
+            let ended = tokio::select! {
+                ended = &mut run => Ok(ended),
+                _ = interrupts.recv() => {
+                    client.end_programs();
+                    timeout(LAST_ANSWERS, run).await
+                }
+            };
+            let summary = engine.summary();
+            match (ended.ok().transpose()?, summary.not_started) {
+                (None, _) => display.warn("the outcome is unknown on hosts that have not answered"),
+                (_, 0) => {}
+                (_, count) => display.warn(&format!("not started on {count} of {hosts} hosts")),
+            }
+            Ok(Exit::Interrupted)
+        });
+
+        stop_asking();
+        runtime.shutdown_background();
+        (printer.finish()).map_err(|error| anyhow!("cannot write the results: {error}"))?;
+        ended
+    }
+}
+
+/// Raises the soft limit only as far as needed, since local programs inherit it.
+fn allow_open_files(hosts: usize) {
+    let mut limit = getrlimit(Resource::Nofile);
+    let wanted = (4096 + 4 * hosts as u64).min(limit.maximum.unwrap_or(u64::MAX));
+    if limit.current.is_some_and(|current| current < wanted) {
+        limit.current = Some(wanted);
+        // If this fails, each host that finds no descriptor says so.
+        let _ = setrlimit(Resource::Nofile, limit);
+    }
+}

@@ -1,0 +1,172 @@
+//! The engine's settings: each from its flag, or else from ansible.cfg.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use wexec_client::{Limits, Password};
+use wexec_play::{ConnectionDefaults, Settings};
+use wexec_vars::vault::Keyring;
+use wexec_vars::{Config, Loader, Map, Value, split_pairs};
+
+use crate::flags::{ConnectionFlags, EngineFlags, SessionFlags};
+
+/// A flag's value that cannot be used.
+#[derive(Debug)]
+pub struct WrongFlag(String);
+
+impl std::fmt::Display for WrongFlag {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for WrongFlag {}
+
+pub fn of(flags: &SessionFlags, config: Config, loader: &Loader) -> Result<Settings> {
+    let engine = &flags.engine;
+    Ok(Settings {
+        forks: engine.forks.or(config.forks),
+        check: engine.check,
+        diff: engine.diff || config.diff_always,
+        limits: limits(engine, &config)?,
+        extra_vars: extra_vars(&engine.extra_vars, loader)?,
+        connection: connection(&flags.connection, &config)?,
+        limit: flags.hosts.limit.clone(),
+        inventory_sources: crate::inventory::sources(&flags.hosts, &config),
+        force_handlers: config.force_handlers,
+        config,
+        ..Settings::default()
+    })
+}
+
+fn connection(flags: &ConnectionFlags, config: &Config) -> Result<ConnectionDefaults> {
+    let either =
+        |flag: &Option<String>, key: &Option<String>| flag.as_ref().or(key.as_ref()).cloned();
+    let password = |prompt, file: Option<&Path>, asks: bool| -> Result<Option<Password>> {
+        Ok(match file {
+            _ if asks => Some(crate::vault::ask(prompt, false)?.into()),
+            Some(file) => Some(password_from(file)?.into()),
+            None => None,
+        })
+    };
+    let login_file = flags
+        .connection_password_file
+        .as_ref()
+        .or(config.connection_password_file.as_ref());
+    let login_password = password(
+        "SSH password: ",
+        login_file.map(|file| &**file),
+        flags.ask_pass || config.ask_pass,
+    )?;
+    let become_file = flags
+        .become_password_file
+        .as_ref()
+        .or(config.become_password_file.as_ref());
+    let asks_become = flags.ask_become_pass || config.become_ask_pass;
+    let become_password = password(
+        "BECOME password: ",
+        become_file.map(|file| &**file),
+        asks_become,
+    )?;
+    Ok(ConnectionDefaults {
+        connection: flags
+            .connection
+            .map_or_else(|| parsed(&config.transport), Ok)?,
+        user: either(&flags.user, &config.remote_user),
+        port: config.remote_port.map(Into::into),
+        // As in Ansible, an empty answer means the login's password.
+        become_password: become_password
+            .filter(|given| *given != String::new().into())
+            .or(login_password.clone().filter(|_| asks_become)),
+        password: login_password,
+        private_key: flags
+            .private_key
+            .clone()
+            .or(config.private_key_file.clone()),
+        timeout: flags
+            .timeout
+            .map(|seconds| Duration::from_secs(seconds.get().into()))
+            .or(config.timeout),
+        host_key_checking: config.host_key_checking,
+        ssh_args: [
+            config.ssh_args.clone(),
+            either(&flags.ssh_common_args, &config.ssh_common_args),
+            either(&flags.ssh_extra_args, &config.ssh_extra_args),
+        ],
+        becomes: flags.becomes || config.r#become,
+        become_user: either(&flags.become_user, &config.become_user),
+        become_method: flags
+            .become_method
+            .map_or_else(|| parsed(&config.become_method), Ok)?,
+        become_exe: config.become_exe.clone(),
+        become_flags: config.become_flags.clone(),
+    })
+}
+
+/// From a file, or from what a script prints.
+fn password_from(path: &Path) -> Result<String> {
+    let mut keyring = Keyring::default();
+    keyring.add_file("", path);
+    Ok(String::from_utf8_lossy(keyring.identities()[0].password()?).into_owned())
+}
+
+fn parsed<T: std::str::FromStr<Err: std::fmt::Display> + Default>(
+    key: &Option<String>,
+) -> Result<T> {
+    let wrong = |error| anyhow::anyhow!("in the configuration, {error}");
+    key.as_deref()
+        .map_or(Ok(T::default()), |text| text.parse().map_err(wrong))
+}
+
+/// Each is `@file`, YAML or JSON in braces, or `key=value` words. The last word on a name holds.
+fn extra_vars(all: &[String], loader: &Loader) -> Result<Map> {
+    let mut variables = Map::new();
+    for text in all {
+        let value = match text.strip_prefix('@') {
+            Some(path) => loader.value(path.as_ref())?,
+            None if text.trim_start().starts_with(['{', '[']) => {
+                loader.parse_node(text, "-e".as_ref())?.to_value()
+            }
+            None => {
+                let pairs = split_pairs(text, |_| true)
+                    .map_err(|error| WrongFlag(format!("in -e, {error}")))?;
+                if !pairs.free_form.trim().is_empty() {
+                    let why = "-e takes key=value words, JSON, or @FILE; put quotes around a value that has spaces";
+                    return Err(WrongFlag(why.to_owned()).into());
+                }
+                pairs.named.into()
+            }
+        };
+        if value != Value::Null {
+            let map = value.as_map().context(WrongFlag(format!(
+                "-e needs a mapping, not {}",
+                value.type_name()
+            )))?;
+            variables.extend((*map).clone());
+        }
+    }
+    Ok(variables)
+}
+
+/// The environment first, then the flags: the last word on a limit holds.
+fn limits(flags: &EngineFlags, config: &Config) -> Result<Limits, WrongFlag> {
+    const VARIABLE: &str = "WEXEC_LIMITS";
+    let inherited = std::env::var_os(VARIABLE).unwrap_or_default();
+    let inherited = inherited.to_string_lossy();
+    let typed = flags.limits.iter().map(|list| ("--limits", list.as_str()));
+    let mut limits = Limits::default();
+    limits.timeout = config.task_timeout;
+    for (origin, list) in [(VARIABLE, &*inherited)].into_iter().chain(typed) {
+        let wrong = |why: String| WrongFlag(format!("in {origin}, {why}"));
+        for pair in list.split(',').filter(|pair| !pair.trim().is_empty()) {
+            let (name, value) = (pair.split_once('='))
+                .ok_or_else(|| wrong(format!("{pair:?} is not NAME=VALUE")))?;
+            (limits.set(name.trim(), value.trim())).map_err(|why| wrong(why.to_string()))?;
+        }
+    }
+    if let Some(seconds) = flags.task_timeout {
+        limits.timeout = (seconds > 0).then(|| Duration::from_secs(seconds.into()));
+    }
+    Ok(limits)
+}

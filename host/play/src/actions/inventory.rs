@@ -1,0 +1,81 @@
+//! Actions that add hosts and groups for the rest of the run.
+
+use wexec_vars::{Map, Value};
+
+use super::{Answer, Builtin, Job, Perform, Take};
+use crate::reply::{Fault, Reply};
+
+pub static GROUP_BY: Builtin =
+    Builtin::new("group_by", &["key", "parents"], Perform::Now(group_by));
+pub static ADD_HOST: Builtin = Builtin {
+    parameters: None,
+    runs_once: true,
+    ..Builtin::new("add_host", &[], Perform::Now(add_host))
+};
+
+fn add_host(job: &Job, mut args: Map) -> Answer {
+    let names = ["name", "hostname", "host"].map(|key| args.take_text(key));
+    let written = names
+        .into_iter()
+        .flatten()
+        .next()
+        .ok_or_else(|| Fault::new("add_host: missing required argument `name`"))?;
+    let groups = ["groups", "groupname", "group"]
+        .map(|key| args.take_texts(key))
+        .concat();
+    let name = match written
+        .rsplit_once(':')
+        .map(|(name, port)| (name, port.parse::<u16>()))
+    {
+        Some((name, Ok(port))) if !name.contains(':') || name.ends_with(']') => {
+            args.insert("ansible_ssh_port".into(), usize::from(port).into());
+            name.trim_matches(['[', ']'])
+        }
+        _ => &written,
+    };
+    let names: Vec<_> = groups.iter().map(String::as_str).collect();
+    let world = job.variables.world();
+    let changed = world
+        .inventory
+        .write()
+        .add_host(name, &names, args.clone(), &world.loader)
+        .map_err(Fault::new)?;
+    let added = [
+        ("host_name", name.into()),
+        ("groups", names.into_iter().collect()),
+        ("host_vars", args.into()),
+    ];
+    let added: Map = added
+        .into_iter()
+        .map(|(key, value): (&str, Value)| (key.into(), value))
+        .collect();
+    Ok(Reply::default()
+        .with("changed", changed)
+        .with("add_host", added))
+}
+
+fn group_by(job: &Job, mut args: Map) -> Answer {
+    let group = args
+        .take_text("key")
+        .ok_or_else(|| Fault::new("group_by: missing required argument `key`"))?
+        .replace(' ', "-");
+    let mut parents: Vec<_> = args
+        .take_texts("parents")
+        .iter()
+        .map(|parent| parent.replace(' ', "-"))
+        .collect();
+    if parents.is_empty() {
+        parents.push("all".to_owned());
+    }
+    let parents: Vec<_> = parents.iter().map(String::as_str).collect();
+    let world = job.variables.world();
+    let changed = world
+        .inventory
+        .write()
+        .add_to_group(job.host, &group, &parents, &world.loader)
+        .map_err(Fault::new)?;
+    Ok(Reply::default()
+        .with("changed", changed)
+        .with("add_group", group)
+        .with("parent_groups", parents.into_iter().collect::<Value>()))
+}

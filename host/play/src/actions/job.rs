@@ -1,0 +1,278 @@
+//! One turn of a task on one host, and the way from there to a module call.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use wexec_client::manifest::Type;
+use wexec_client::{Call, Host, Module};
+use wexec_inventory::HostId;
+use wexec_vars::template::find_file;
+use wexec_vars::{Loader, Map, Value};
+
+use super::{Answer, Perform, Take, short_name};
+use crate::reply::Fault;
+use crate::route::route;
+use crate::task::{Action, Keyword};
+use crate::variables::TaskVars;
+use crate::{Engine, Event, Heading, Task};
+
+pub(crate) struct Job<'a> {
+    pub engine: &'a Engine,
+    pub task: &'a Task,
+    pub heading: &'a Arc<Heading>,
+    /// The task's own host.
+    pub host: HostId,
+    pub variables: &'a TaskVars,
+    /// The variables of the host that does the work, if it is another.
+    pub delegate: Option<&'a TaskVars>,
+    pub no_log: bool,
+}
+
+impl Job<'_> {
+    pub async fn perform(&self) -> Answer {
+        let task = self.task;
+        let arguments = || {
+            task.arguments.render(
+                &task.action,
+                self.module_defaults(task.short_name())?,
+                self.variables,
+            )
+        };
+        let place = task.own.place.as_ref();
+        match &task.action {
+            Action::Lacking(error) => Err(Fault::lacking(error).at(place)),
+            // Boxed, so that a task which needs no host stays small.
+            Action::Module(module) => Box::pin(self.call_module(module, arguments()?)).await,
+            Action::Builtin(builtin) => {
+                let arguments = arguments()?;
+                let known = arguments
+                    .keys()
+                    .try_for_each(|key| builtin.check(&key.to_string()));
+                known.map_err(|why| Fault::new(why).at(place))?;
+                match builtin.perform {
+                    Perform::Now(perform) => perform(self, arguments),
+                    Perform::Later(perform) => perform(self, arguments).await,
+                    Perform::Steer => Err(Fault::new(format!(
+                        "{} works only in a playbook",
+                        builtin.name
+                    ))),
+                }
+            }
+        }
+    }
+
+    pub fn is_check(&self) -> Result<bool, Fault> {
+        Ok(self
+            .variables
+            .switch(Keyword::CheckMode)?
+            .unwrap_or(self.variables.world().settings.check))
+    }
+
+    /// The host that does the work. It is not connected yet.
+    pub fn target(&self) -> Result<Host, Fault> {
+        let variables = self.delegate.unwrap_or(self.variables);
+        let route = route(variables, self.variables)?;
+        Ok(self
+            .engine
+            .client
+            .host(variables.name.as_deref().unwrap_or_default(), route))
+    }
+
+    /// Finds a file of the controller, in `kind` (such as `files`) or beside it.
+    pub fn find(&self, kind: &str, name: &str) -> Result<PathBuf, Fault> {
+        find_file(&self.variables.search_path(), kind, name).map_err(Fault::new)
+    }
+
+    pub async fn call_module(&self, module: &Module, mut arguments: Map) -> Answer {
+        let decrypts = !super::is_for_engine(module, &"decrypt".into())
+            || arguments.take_switch("decrypt", true)?;
+        let mut call = self.prepare(module, &arguments)?;
+        let files: Vec<_> = call
+            .controller_files()
+            .map(|(name, kind, path)| (name.to_owned(), kind.clone(), path.to_owned()))
+            .collect();
+        for (name, kind, written) in files {
+            call = match kind {
+                Type::Source => {
+                    let path = self.find("files", &written)?;
+                    match decrypts && Loader::is_vault(&path) {
+                        // A diff would show what the vault protects.
+                        true => call
+                            .source_content(
+                                name,
+                                self.variables
+                                    .world()
+                                    .loader
+                                    .bytes(&path)
+                                    .map_err(Fault::new)?,
+                            )
+                            .diff(false),
+                        false => call.controller_path(name, path),
+                    }
+                }
+                _ if written.starts_with('~') => call,
+                _ => call.controller_path(
+                    name,
+                    self.variables
+                        .search_path()
+                        .last()
+                        .map_or(Path::new(""), PathBuf::as_path)
+                        .join(written),
+                ),
+            };
+        }
+        self.send(&call).await
+    }
+
+    /// A call with these arguments, and the task's modes, limits and environment.
+    pub fn prepare(&self, module: &Module, arguments: &Map) -> Result<Call, Fault> {
+        let settings = &self.variables.world().settings;
+        let json = arguments
+            .iter()
+            .map(|(name, value)| (name.to_string(), value.to_json()));
+        let call = module
+            .call(json.collect())
+            .map_err(|error| Fault::new(error).at(self.task.own.place.as_ref()))?;
+        self.engine.keep_secret(call.secrets());
+        let mut limits = settings.limits.clone();
+        if let Some(seconds) = self.variables.number(Keyword::Timeout)? {
+            limits.timeout = (seconds > 0).then(|| Duration::from_secs(seconds.into()));
+        }
+        let diff = self
+            .variables
+            .switch(Keyword::Diff)?
+            .unwrap_or(settings.diff)
+            && !self.no_log;
+        let call = call.check(self.is_check()?).diff(diff).limits(limits);
+        Ok(self
+            .environment()?
+            .into_iter()
+            .fold(call, |call, (name, value)| call.env(name, value)))
+    }
+
+    pub fn environment(&self) -> Result<Vec<(String, String)>, Fault> {
+        let mut environment = Vec::new();
+        for given in &self.task.scope.environment {
+            let rendered = match self.variables.render(given) {
+                // A play's environment often uses facts that are only now being gathered.
+                Err(fault)
+                    if self.task.short_name() == "setup" && fault.message.contains("ansible_") =>
+                {
+                    continue;
+                }
+                other => other?,
+            };
+            for part in rendered
+                .as_list()
+                .unwrap_or(std::slice::from_ref(&rendered))
+            {
+                match part {
+                    Value::Map(map) => environment.extend(
+                        map.iter()
+                            .map(|(name, value)| (name.to_string(), value.to_string())),
+                    ),
+                    Value::Omit | Value::Null => {}
+                    _ if part.as_str() == Some("") => {}
+                    _ => {
+                        return Err(
+                            Fault::new("environment must be a mapping").at(given.place.as_ref())
+                        );
+                    }
+                }
+            }
+        }
+        Ok(environment)
+    }
+
+    /// Logs in, unless the run is interrupted first.
+    pub async fn connected(&self) -> Result<Host, Fault> {
+        let host = self.target()?;
+        if !host.is_connected() {
+            let login = async {
+                let _slot = self.engine.slots.login().await;
+                Box::pin(host.connect(self.teller())).await
+            };
+            self.engine.unless_stopped(login).await??;
+        }
+        Ok(host)
+    }
+
+    pub async fn send(&self, call: &Call) -> Answer {
+        let engine = self.engine;
+        engine
+            .unless_stopped(engine.client.approve(call))
+            .await?
+            .map_err(Fault::lacking)?;
+        let host = self.connected().await?;
+        let _slot = engine.unless_stopped(engine.slots.call(call)).await?;
+        let report = Box::pin(host.call_with(call, self.teller())).await?;
+        engine.keep_secret(&report.secrets);
+        Ok(report.into())
+    }
+
+    fn teller(&self) -> impl FnMut(wexec_client::Event) + Send + use<> {
+        use wexec_client::Event as News;
+        let (observer, secrets, no_log) = (
+            self.engine.observer.clone(),
+            self.engine.secrets(),
+            self.no_log,
+        );
+        let (task, host) = (
+            self.heading.clone(),
+            self.variables.name.clone().unwrap_or_default(),
+        );
+        move |mut news| {
+            if let News::Log { message: text, .. }
+            | News::Started { program: text }
+            | News::Output { text, .. } = &mut news
+            {
+                if no_log {
+                    return;
+                }
+                *text = secrets.mask(text).into_owned();
+            }
+            observer.observe(Event::Progress {
+                task: task.clone(),
+                host: host.clone(),
+                news,
+            });
+        }
+    }
+
+    /// The `module_defaults` for a module, not yet rendered. An inner entry replaces an outer one.
+    pub fn module_defaults(&self, module: &str) -> Result<Map, Fault> {
+        let mut found = Map::new();
+        for given in &self.task.scope.module_defaults {
+            let all = given
+                .value
+                .as_list()
+                .unwrap_or(std::slice::from_ref(&given.value));
+            for (name, defaults) in all
+                .iter()
+                .filter_map(Value::as_map)
+                .flat_map(|map| (*map).clone())
+            {
+                let name = name.to_string();
+                if short_name(&name) == module || *name == *self.task.action_name {
+                    let defaults = match defaults {
+                        Value::Map(map) => Some(map),
+                        value => self
+                            .variables
+                            .render(&crate::task::Given {
+                                value,
+                                place: given.place.clone(),
+                            })?
+                            .as_map(),
+                    };
+                    let wrong = || {
+                        Fault::new(format!("the module_defaults of {name} must be a mapping"))
+                            .at(given.place.as_ref())
+                    };
+                    found = (*defaults.ok_or_else(wrong)?).clone();
+                }
+            }
+        }
+        Ok(found)
+    }
+}

@@ -1,0 +1,165 @@
+//! What a task does: call a module, or one of the actions that the engine has itself.
+
+mod basic;
+mod inventory;
+mod job;
+
+use futures::future::LocalBoxFuture;
+use wexec_vars::{Map, Value};
+
+pub(crate) use self::basic::require_name;
+pub(crate) use self::job::Job;
+use crate::reply::{Fault, Reply};
+
+pub(crate) type Answer = Result<Reply, Fault>;
+
+/// An action of the engine.
+pub(crate) struct Builtin {
+    pub name: &'static str,
+    /// `None` if any name will do.
+    pub parameters: Option<&'static [&'static str]>,
+    /// The parameter that takes text which is not `key=value`.
+    pub free_form: Option<&'static str>,
+    /// Parameters that the action gets as they were written.
+    pub unrendered: &'static [&'static str],
+    /// Whether it runs on the first host only, for all.
+    pub runs_once: bool,
+    pub perform: Perform,
+}
+
+pub(crate) enum Perform {
+    Now(fn(&Job, Map) -> Answer),
+    Later(for<'a> fn(&'a Job<'a>, Map) -> LocalBoxFuture<'a, Answer>),
+    /// It steers the play, so whoever runs the steps performs it.
+    Steer,
+}
+
+static BUILTINS: &[&Builtin] = &[
+    &basic::ASSERT,
+    &basic::DEBUG,
+    &basic::FAIL,
+    &basic::SET_FACT,
+    &inventory::ADD_HOST,
+    &inventory::GROUP_BY,
+];
+
+impl Builtin {
+    pub const fn new(
+        name: &'static str,
+        parameters: &'static [&'static str],
+        perform: Perform,
+    ) -> Builtin {
+        Builtin {
+            name,
+            parameters: Some(parameters),
+            free_form: None,
+            unrendered: &[],
+            runs_once: false,
+            perform,
+        }
+    }
+
+    pub fn named(name: &str) -> Option<&'static Builtin> {
+        let name = short_name(name);
+        BUILTINS
+            .iter()
+            .copied()
+            .find(|builtin| builtin.name == name)
+    }
+
+    pub fn names<'a>() -> impl Iterator<Item = &'a str> {
+        BUILTINS.iter().map(|builtin| builtin.name)
+    }
+
+    /// Refuses a parameter that the action does not have.
+    pub fn check(&self, parameter: &str) -> Result<(), String> {
+        match self.parameters {
+            Some(known) if !known.contains(&parameter) => {
+                let hint = match wexec_client::manifest::nearest(parameter, known.iter().copied()) {
+                    Some(near) => format!("did you mean `{near}`?"),
+                    None => format!("it takes {}", known.join(", ")),
+                };
+                Err(format!(
+                    "{}: unknown argument `{parameter}`; {hint}",
+                    self.name
+                ))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Without `ansible.builtin.` or `ansible.legacy.`.
+pub(crate) fn short_name(name: &str) -> &str {
+    let collections = ["ansible.builtin.", "ansible.legacy."];
+    collections
+        .iter()
+        .find_map(|prefix| name.strip_prefix(prefix))
+        .unwrap_or(name)
+}
+
+/// Takes an action's arguments apart. One that is null counts as not given.
+pub(crate) trait Take {
+    fn take(&mut self, name: &str) -> Option<Value>;
+
+    fn take_text(&mut self, name: &str) -> Option<String> {
+        self.take(name).map(|value| value.to_string())
+    }
+
+    fn take_switch(&mut self, name: &str, default: bool) -> Result<bool, Fault> {
+        let wrong = |value: &Value| {
+            Fault::new(format!(
+                "`{name}` must be true or false, not {}",
+                value.repr()
+            ))
+        };
+        self.take(name).map_or(Ok(default), |value| {
+            value.as_switch().ok_or_else(|| wrong(&value))
+        })
+    }
+
+    fn take_number(&mut self, name: &str) -> Result<Option<f64>, Fault> {
+        let convert = |value: Value| {
+            seconds(&value).ok_or_else(|| {
+                Fault::new(format!("`{name}` must be a number, not {}", value.repr()))
+            })
+        };
+        self.take(name).map(convert).transpose()
+    }
+
+    /// A list, or text with commas.
+    fn take_texts(&mut self, name: &str) -> Vec<String> {
+        match self.take(name) {
+            Some(Value::List(items)) => items.iter().map(Value::to_string).collect(),
+            Some(text) => text
+                .to_string()
+                .split(',')
+                .map(|part| part.trim().to_owned())
+                .filter(|part| !part.is_empty())
+                .collect(),
+            None => Vec::new(),
+        }
+    }
+}
+
+impl Take for Map {
+    fn take(&mut self, name: &str) -> Option<Value> {
+        self.shift_remove(name)
+            .filter(|value| *value != Value::Null)
+    }
+}
+
+/// A number that a `Duration` can hold as seconds.
+pub(crate) fn seconds(value: &Value) -> Option<f64> {
+    value
+        .to_string()
+        .trim()
+        .parse()
+        .ok()
+        .filter(|seconds| (0.0..1e9).contains(seconds))
+}
+
+/// Whether the engine takes this argument for itself, before the module sees the rest.
+pub(crate) fn is_for_engine(module: &wexec_client::Module, name: &wexec_vars::Key) -> bool {
+    module.name() == "copy" && module.path().is_none() && *name == "decrypt".into()
+}

@@ -1,0 +1,34 @@
+//! Why a run cannot begin, or cannot go on for any host.
+
+use wexec_client::{ApprovalError, ModuleError};
+use wexec_inventory::PatternError;
+use wexec_vars::yaml::Place;
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error(transparent)]
+    Module(#[from] ModuleError),
+    #[error("{0}")]
+    Arguments(String),
+    #[error(transparent)]
+    Unapproved(#[from] ApprovalError),
+    #[error(transparent)]
+    Pattern(#[from] PatternError),
+    #[error(transparent)]
+    Inventory(#[from] wexec_inventory::LoadError),
+    #[error(transparent)]
+    File(#[from] wexec_vars::LoadError),
+    /// A playbook that is not well formed.
+    #[error("{0}")]
+    Syntax(String),
+    /// Such as a role, a file or a handler.
+    #[error("{0}")]
+    Missing(String),
+}
+
+impl Error {
+    pub(crate) fn syntax(place: &Place, message: impl std::fmt::Display) -> Error {
+        Error::Syntax(crate::reply::Fault::new(message).at(Some(place)).message)
+    }
+}

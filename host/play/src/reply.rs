@@ -1,0 +1,226 @@
+//! A result as the engine works with it: unmasked, and with what it asks the engine to do.
+
+use std::sync::Arc;
+
+use wexec_client::{Error, Report};
+use wexec_vars::template::{self, ops};
+use wexec_vars::yaml::Place;
+use wexec_vars::{Map, Origin, Value};
+
+use crate::Status;
+use crate::variables::Lesson;
+
+/// A line takes some seventy times the byte that can spell it, so longer output is not split.
+const MOST_LINES: usize = 2_000_000;
+const STREAMS: [(&str, &str); 2] = [("stdout", "stdout_lines"), ("stderr", "stderr_lines")];
+
+#[derive(Clone, Default)]
+pub(crate) struct Reply {
+    pub result: Map,
+    /// Learnt unless the task fails.
+    pub lessons: Vec<Lesson>,
+    pub is_for_display: bool,
+    /// Set if there is no answer of a module to judge.
+    pub fault: Option<FaultKind>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum FaultKind {
+    /// `failed_when` and `until` have no say.
+    Failed,
+    /// wexec cannot do the task, and nothing may hide that.
+    Lacking,
+    Unreachable,
+    OutcomeUnknown,
+    /// The run was interrupted before the task began.
+    NotStarted,
+}
+
+/// Why a task has no answer to judge.
+#[derive(Debug, Clone)]
+pub(crate) struct Fault {
+    pub kind: FaultKind,
+    pub message: String,
+}
+
+impl Fault {
+    pub fn new(message: impl ToString) -> Fault {
+        Fault {
+            kind: FaultKind::Failed,
+            message: message.to_string(),
+        }
+    }
+
+    pub fn lacking(message: impl ToString) -> Fault {
+        Fault {
+            kind: FaultKind::Lacking,
+            ..Fault::new(message)
+        }
+    }
+
+    pub fn not_started() -> Fault {
+        Fault {
+            kind: FaultKind::NotStarted,
+            ..Fault::new("the run was interrupted")
+        }
+    }
+
+    pub fn at(mut self, place: Option<&Place>) -> Fault {
+        if let Some(place) = place {
+            self.message = format!("{}\n  at {place}\n{}", self.message, place.excerpt());
+        }
+        self
+    }
+}
+
+impl From<template::Error> for Fault {
+    fn from(error: template::Error) -> Fault {
+        Fault::new(error)
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Fault {
+        let kind = match error {
+            Error::Unreachable(_) => FaultKind::Unreachable,
+            Error::OutcomeUnknown(_) => FaultKind::OutcomeUnknown,
+            Error::Unapproved(_) => FaultKind::Lacking,
+            _ => FaultKind::Failed,
+        };
+        Fault {
+            kind,
+            message: error.to_string(),
+        }
+    }
+}
+
+impl From<Fault> for Reply {
+    fn from(fault: Fault) -> Reply {
+        let key = match fault.kind {
+            FaultKind::Unreachable | FaultKind::OutcomeUnknown => "unreachable",
+            _ => "failed",
+        };
+        Reply {
+            fault: Some(fault.kind),
+            ..Reply::unchanged()
+                .with(key, true)
+                .with("msg", fault.message)
+        }
+    }
+}
+
+impl From<Report> for Reply {
+    fn from(report: Report) -> Reply {
+        let status = report.status;
+        let entries = report.into_unmasked().into_iter();
+        let result =
+            entries.map(|(key, json)| (key.as_str().into(), Value::from_json(&json, Origin::Data)));
+        let mut reply = Reply {
+            result: result.collect(),
+            ..Reply::default()
+        };
+        // Only the engine finds a host unreachable, whatever a target says.
+        reply.result.shift_remove("unreachable");
+        let has_error_code = reply
+            .result
+            .get("rc")
+            .is_some_and(|rc| !matches!(&*rc.to_string(), "0" | "None"));
+        match status {
+            wexec_client::Status::Failed => reply.set("failed", true),
+            wexec_client::Status::Skipped => reply.set("skipped", true),
+            _ if has_error_code => reply.set("failed", true),
+            _ => {}
+        }
+        reply.split_lines();
+        if let Some(Value::Map(facts)) = reply.result.get("ansible_facts") {
+            reply.lessons.push(Lesson::Facts(facts.clone()));
+        }
+        reply
+    }
+}
+
+impl Reply {
+    pub fn unchanged() -> Reply {
+        Reply::default().with("changed", false)
+    }
+
+    pub fn failed(message: impl Into<Value>) -> Reply {
+        Reply::unchanged().with("failed", true).with("msg", message)
+    }
+
+    pub fn skipped(reason: &str) -> Reply {
+        Reply::unchanged()
+            .with("skipped", true)
+            .with("skip_reason", reason)
+    }
+
+    pub fn with(mut self, key: &str, value: impl Into<Value>) -> Reply {
+        self.set(key, value);
+        self
+    }
+
+    pub fn set(&mut self, key: &str, value: impl Into<Value>) {
+        self.result.insert(key.into(), value.into());
+    }
+
+    pub fn is(&self, key: &str) -> bool {
+        self.result
+            .get(key)
+            .is_some_and(|value| ops::truthy(value).unwrap_or(false))
+    }
+
+    pub fn status(&self) -> Status {
+        match self.fault {
+            Some(FaultKind::Unreachable | FaultKind::OutcomeUnknown) => Status::Unreachable,
+            _ if self.is("failed") => Status::Failed,
+            _ if self.is("skipped") => Status::Skipped,
+            _ if self.is("changed") => Status::Changed,
+            _ => Status::Ok,
+        }
+    }
+
+    /// Adds `stdout_lines` and `stderr_lines`, as Python's `splitlines` makes them.
+    pub fn split_lines(&mut self) {
+        let ends_line =
+            |c| matches!(c, '\n'..='\r' | '\x1c'..='\x1e' | '\u{85}' | '\u{2028}' | '\u{2029}');
+        for (stream, key) in STREAMS {
+            if let Some(Value::Text(text)) = self.result.get(stream)
+                && !self.result.contains_key(key)
+            {
+                let lines = match text.matches(ends_line).nth(MOST_LINES) {
+                    None => text
+                        .replace("\r\n", "\n")
+                        .split_terminator(ends_line)
+                        .collect(),
+                    Some(_) => Value::from(template::Error::new(format!(
+                        "{stream} has more than {MOST_LINES} lines, so it is not split"
+                    ))),
+                };
+                self.set(key, lines);
+            }
+        }
+    }
+
+    /// The result as templates see it. Output that was cut cannot be used.
+    pub fn registered(&self) -> Value {
+        let mut result = self.result.clone();
+        if !self.is("skipped") && self.status() != Status::Unreachable {
+            result.entry("failed".into()).or_insert(false.into());
+        }
+        if let Some(why) = self.result.get("output_cut") {
+            let unusable = Value::from(template::Error::new(format!(
+                "this output is incomplete: {why}"
+            )));
+            for (stream, lines) in STREAMS {
+                if result
+                    .get(stream)
+                    .and_then(Value::as_str)
+                    .is_some_and(|text| text.contains("[wexec: output cut at "))
+                {
+                    result.extend([stream, lines].map(|key| (key.into(), unusable.clone())));
+                }
+            }
+        }
+        Value::Map(Arc::new(result))
+    }
+}

@@ -1,0 +1,32 @@
+//! One use of a role.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use wexec_vars::Map;
+
+pub(crate) struct Role {
+    /// Without its collection.
+    pub name: Arc<str>,
+    pub collection: Option<Arc<str>>,
+    pub path: Arc<Path>,
+    /// With those of its dependencies, and of the roles that depend on it or include it.
+    pub defaults: Map,
+    pub vars: Map,
+    /// The role that depends on it or includes it.
+    pub parent: Option<Arc<Role>>,
+}
+
+impl Role {
+    pub fn full_name(&self) -> String {
+        match &self.collection {
+            Some(collection) => format!("{collection}.{}", self.name),
+            None => self.name.to_string(),
+        }
+    }
+
+    /// This role and then those around it.
+    pub fn lineage(&self) -> impl Iterator<Item = &Role> {
+        std::iter::successors(Some(self), |role| role.parent.as_deref())
+    }
+}

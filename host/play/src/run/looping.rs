@@ -1,0 +1,280 @@
+//! A task on one host, once or for each item of its loop.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use wexec_vars::template::{Context, ops};
+use wexec_vars::{Map, Value};
+
+use super::turn::{Assignment, Verdict};
+use crate::actions::seconds;
+use crate::reply::{Fault, FaultKind};
+use crate::task::Loop;
+use crate::variables::TaskVars;
+use crate::{Event, Status};
+
+/// The items of a loop, and the names under which a turn sees them.
+pub struct Items {
+    pub values: Arc<Vec<Value>>,
+    name: String,
+    index_name: Option<String>,
+    is_extended: bool,
+    lists_all: bool,
+}
+
+impl Items {
+    /// The loop's variables for one turn.
+    pub fn variables(&self, index: usize) -> Map {
+        let mut all = vec![
+            (&*self.name, self.values[index].clone()),
+            ("ansible_loop_var", self.name.as_str().into()),
+        ];
+        if let Some(name) = &self.index_name {
+            all.extend([
+                (&**name, index.into()),
+                ("ansible_index_var", name.as_str().into()),
+            ]);
+        }
+        let map = |entries: Vec<(&str, Value)>| {
+            entries
+                .into_iter()
+                .map(|(name, value)| (name.into(), value))
+                .collect::<Map>()
+        };
+        if self.is_extended {
+            let length = self.values.len();
+            let mut about = vec![
+                ("index", (index + 1).into()),
+                ("index0", index.into()),
+                ("first", (index == 0).into()),
+                ("last", (index + 1 == length).into()),
+                ("length", length.into()),
+                ("revindex", (length - index).into()),
+                ("revindex0", (length - index - 1).into()),
+            ];
+            about.extend(
+                self.lists_all
+                    .then(|| ("allitems", Value::List(self.values.clone()))),
+            );
+            about.extend(
+                self.values
+                    .get(index + 1)
+                    .map(|next| ("nextitem", next.clone())),
+            );
+            about.extend(
+                index
+                    .checked_sub(1)
+                    .map(|previous| ("previtem", self.values[previous].clone())),
+            );
+            all.push(("ansible_loop", map(about).into()));
+        }
+        map(all)
+    }
+}
+
+impl Assignment<'_> {
+    pub async fn run(&self, mut variables: TaskVars) -> Verdict {
+        let Some(repeat) = &self.task.own.repeat else {
+            return self.turn(&mut variables).await;
+        };
+        let looped = match self.items(repeat, &variables) {
+            Ok(items) => Box::pin(self.each(&items, variables.clone())).await,
+            Err(fault) => Err(fault),
+        };
+        looped.unwrap_or_else(|fault| self.without_loop(&variables, fault))
+    }
+
+    /// A loop over what is undefined is no error if the task is skipped anyway.
+    pub fn without_loop(&self, variables: &TaskVars, fault: Fault) -> Verdict {
+        let reply = self
+            .skip(variables)
+            .ok()
+            .flatten()
+            .unwrap_or_else(|| fault.into());
+        let mut verdict = Verdict {
+            reply,
+            ..self.unjudged(variables)
+        };
+        self.decide_if_ignored(variables, &mut verdict);
+        verdict
+    }
+
+    pub fn items(&self, repeat: &Loop, variables: &TaskVars) -> Result<Items, Fault> {
+        let values = match &repeat.lookup {
+            None => variables.render(&repeat.terms)?,
+            Some(lookup) => self
+                .look_up(lookup, &repeat.terms.value, variables)
+                .map_err(|error| Fault::from(error).at(repeat.terms.place.as_ref()))?,
+        };
+        let Value::List(values) = values else {
+            let why = format!(
+                "a loop needs a list, not {}; for a lookup, use query() in place of lookup()",
+                values.type_name()
+            );
+            return Err(Fault::new(why).at(repeat.terms.place.as_ref()));
+        };
+        let control = &self.task.own.loop_control;
+        let text = |given: &Option<_>| {
+            variables.typed(given.as_ref(), "a loop's variable needs a name", |name| {
+                Some(name.as_str()?.to_owned())
+            })
+        };
+        let switch = |given: &Option<_>| {
+            variables.typed(
+                given.as_ref(),
+                "this must be true or false",
+                Value::as_switch,
+            )
+        };
+        Ok(Items {
+            values,
+            name: text(&control.loop_var)?.unwrap_or_else(|| "item".to_owned()),
+            index_name: text(&control.index_var)?,
+            is_extended: switch(&control.extended)?.unwrap_or(false),
+            lists_all: switch(&control.extended_allitems)?.unwrap_or(true),
+        })
+    }
+
+    fn look_up(
+        &self,
+        lookup: &str,
+        terms: &Value,
+        variables: &TaskVars,
+    ) -> wexec_vars::template::Result<Value> {
+        let mut variables = variables.clone();
+        variables.set_local(
+            wexec_vars::template::FILE_KIND,
+            self.task.file_kind().into(),
+        );
+        let mut context = Context::new(&self.engine.world.templar, &variables);
+        let terms = context.render_leniently(terms)?.defined()?;
+        let terms = terms
+            .as_list()
+            .map_or_else(|| vec![terms.clone()], <[_]>::to_vec);
+        ops::plain(&context.lookup(lookup, terms.into())?.into())
+    }
+
+    pub fn label(&self, variables: &TaskVars, item: &Value, no_log: bool) -> Result<String, Fault> {
+        let label = self
+            .task
+            .own
+            .loop_control
+            .label
+            .as_ref()
+            .filter(|_| !no_log)
+            .map(|label| variables.render(label))
+            .transpose()?;
+        Ok(match no_log {
+            true => "(censored due to no_log)".to_owned(),
+            false => {
+                let secrets = self.engine.secrets();
+                secrets
+                    .mask(&label.as_ref().unwrap_or(item).to_string())
+                    .into_owned()
+            }
+        })
+    }
+
+    async fn each(&self, items: &Items, mut variables: TaskVars) -> Result<Verdict, Fault> {
+        let (own, engine) = (&self.task.own, self.engine);
+        let pause = variables.typed(
+            own.loop_control.pause.as_ref(),
+            "pause must be a number of seconds",
+            seconds,
+        )?;
+        let mut whole = Verdict {
+            is_ignored: true,
+            ..Verdict::default()
+        };
+        let (mut shown, mut registered, mut statuses) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut changed, mut warnings) = (false, Vec::new());
+        for (index, item) in items.values.iter().enumerate() {
+            if let Some(pause) = pause.filter(|_| index > 0) {
+                engine
+                    .unless_stopped(tokio::time::sleep(Duration::from_secs_f64(pause)))
+                    .await?;
+            }
+            let of_turn = items.variables(index);
+            Arc::make_mut(&mut variables.locals).extend(of_turn.clone());
+            let mut verdict = self.turn(&mut variables).await;
+            if verdict.reply.fault == Some(FaultKind::NotStarted) {
+                if index == 0 {
+                    return Ok(verdict);
+                }
+                verdict.reply.fault = Some(FaultKind::Lacking);
+            }
+            verdict.reply.result.extend(of_turn);
+            let result = verdict.registered();
+            own.register
+                .iter()
+                .for_each(|name| variables.set_local(name, result.clone()));
+            let label = self
+                .label(&variables, item, verdict.no_log)
+                .unwrap_or_else(|fault| format!("(no label: {})", fault.message));
+            let outcome = verdict.outcome(engine);
+            let status = outcome.status;
+            shown.push(outcome.result.clone());
+            engine.tell(Event::ItemFinished {
+                task: self.heading.clone(),
+                host: variables.name.clone().unwrap_or_default(),
+                label,
+                outcome,
+            });
+
+            registered.push(result);
+            statuses.push(status);
+            changed |= verdict.reply.is("changed");
+            warnings.extend(
+                verdict
+                    .reply
+                    .result
+                    .get("warnings")
+                    .and_then(Value::as_list)
+                    .into_iter()
+                    .flatten()
+                    .cloned(),
+            );
+            whole.no_log |= verdict.no_log;
+            whole.notify.append(&mut verdict.notify);
+            whole.is_ignored &=
+                verdict.is_ignored || !matches!(status, Status::Failed | Status::Unreachable);
+            let is_final = !matches!(verdict.reply.fault, None | Some(FaultKind::Failed));
+            if is_final {
+                whole.reply.fault = verdict.reply.fault;
+            }
+            let breaks = &own.loop_control.break_when;
+            if (is_final && !verdict.is_ignored)
+                || (!breaks.is_empty() && variables.first_false(breaks)?.is_none())
+            {
+                break;
+            }
+        }
+
+        let reply = &mut whole.reply;
+        let is_skipped = statuses.iter().all(|status| *status == Status::Skipped);
+        let has_failed = statuses.contains(&Status::Failed);
+        reply.set("changed", changed);
+        reply.set("skipped", is_skipped);
+        match (has_failed, is_skipped) {
+            _ if statuses.is_empty() => reply.set("skipped_reason", "No items in the list"),
+            (true, _) => reply.set("msg", "One or more items failed"),
+            (_, true) => reply.set("msg", "All items skipped"),
+            _ => reply.set("msg", "All items completed"),
+        }
+        for (key, is_so) in [
+            ("failed", has_failed),
+            ("unreachable", statuses.contains(&Status::Unreachable)),
+        ] {
+            reply
+                .result
+                .extend(is_so.then(|| (key.into(), true.into())));
+        }
+        reply
+            .result
+            .extend((!warnings.is_empty()).then(|| ("warnings".into(), warnings.into())));
+        whole.is_ignored &= matches!(reply.status(), Status::Failed | Status::Unreachable);
+        whole.looped = Some(reply.clone().with("results", registered).result.into());
+        reply.set("results", shown);
+        Ok(whole)
+    }
+}

@@ -1,0 +1,259 @@
+//! One task on many hosts at once.
+
+use std::sync::Arc;
+
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
+use tokio::sync::Semaphore;
+use wexec_inventory::HostId;
+use wexec_vars::{Map, Value};
+
+use super::roster::Standing;
+use super::turn::{Assignment, Verdict};
+use crate::reply::{Fault, FaultKind};
+use crate::task::Keyword;
+use crate::variables::{Lesson, TaskVars};
+use crate::{Engine, Event, Heading, Status, Task};
+
+/// Gives a host's variables, but for those of the task itself.
+pub type HostVariables<'a> = &'a dyn Fn(HostId) -> Result<TaskVars, Fault>;
+
+/// How a task ended on a host.
+pub struct Ended {
+    pub host: HostId,
+    pub status: Status,
+    /// The handlers that are now due.
+    pub notify: Vec<String>,
+}
+
+impl Engine {
+    /// `is_rescuable` says that a `rescue` awaits hosts that fail.
+    pub(crate) async fn spread(
+        &self,
+        task: &Task,
+        hosts: &[HostId],
+        variables: HostVariables<'_>,
+        is_rescuable: bool,
+    ) -> Vec<Ended> {
+        let variables = |host| variables(host).map(|variables| variables.in_scope(&task.scope));
+        let bare = |host| {
+            TaskVars::of_run(&self.world)
+                .for_host(host)
+                .in_scope(&task.scope)
+        };
+        let first = variables(hosts[0]).unwrap_or_else(|_| bare(hosts[0]));
+        let manner = manner(task, &first);
+        let runs_once = matches!(manner, Ok((true, _)));
+        let workers = if runs_once { &hosts[..1] } else { hosts };
+        let heading = self.announce(task, &first, workers);
+
+        let mut ended = Vec::with_capacity(hosts.len());
+        let mut waiting = FuturesUnordered::new();
+        let mut conclude = |(assignment, verdict): (Assignment, Verdict)| {
+            ended.extend(self.conclude(assignment, verdict, is_rescuable))
+        };
+        for host in workers {
+            let learners = if runs_once {
+                hosts
+            } else {
+                std::slice::from_ref(host)
+            };
+            let assignment = Assignment {
+                engine: self,
+                task,
+                heading: &heading,
+                host: *host,
+                learners,
+            };
+            let prepared = manner
+                .clone()
+                .and_then(|(_, turns)| Ok((variables(*host)?, turns)));
+            let mut work = Box::pin(async move {
+                let verdict = match prepared {
+                    Ok((variables, turns)) => {
+                        let _turn =
+                            futures::future::OptionFuture::from(turns.map(Semaphore::acquire))
+                                .await;
+                        match self.is_stopped() {
+                            true => Verdict {
+                                reply: Fault::not_started().into(),
+                                ..Verdict::default()
+                            },
+                            false => assignment.run(variables).await,
+                        }
+                    }
+                    Err(fault) => Verdict {
+                        reply: fault.into(),
+                        ..assignment.unjudged(&bare(*host))
+                    },
+                };
+                (assignment, verdict)
+            });
+            // Most tasks of a playbook need no host, and are done at once.
+            match (&mut work).now_or_never() {
+                Some(done) => conclude(done),
+                None => waiting.push(work),
+            }
+        }
+        while let Some(done) = waiting.next().await {
+            conclude(done);
+        }
+        // So that an interrupt is noticed in a play that never waits.
+        tokio::task::yield_now().await;
+        ended
+    }
+
+    pub(super) fn announce(
+        &self,
+        task: &Task,
+        variables: &TaskVars,
+        hosts: &[HostId],
+    ) -> Arc<Heading> {
+        let name = task.own.name.as_ref().map(|name| {
+            self.world
+                .templar
+                .render(name, variables)
+                .unwrap_or_else(|_| name.clone())
+        });
+        let heading = Arc::new(Heading {
+            name: self.mask(&task.title(name.as_ref())),
+            action: task.action_name.clone(),
+            place: task.own.place.clone(),
+            is_handler: task.own.is_handler,
+            is_command: task.action.is_command(),
+        });
+        let hosts = hosts.iter().map(|host| self.world.name(*host)).collect();
+        self.tell(Event::TaskStarted {
+            task: heading.clone(),
+            hosts,
+        });
+        heading
+    }
+
+    /// Registers, counts and tells a verdict.
+    pub(super) fn conclude(
+        &self,
+        assignment: Assignment,
+        mut verdict: Verdict,
+        is_rescuable: bool,
+    ) -> Vec<Ended> {
+        let Assignment {
+            task,
+            heading,
+            host,
+            learners,
+            ..
+        } = assignment;
+        let mut roster = self.roster.borrow_mut();
+        let (status, fault) = (verdict.reply.status(), verdict.reply.fault);
+        match fault {
+            Some(FaultKind::NotStarted) => {
+                roster.not_started += 1;
+                return Vec::new();
+            }
+            Some(FaultKind::OutcomeUnknown) => {
+                roster.unknown_outcomes.push((host, heading.name.clone()))
+            }
+            _ => {}
+        }
+        let standing = match status {
+            _ if verdict.is_ignored => None,
+            Status::Unreachable => Some(Standing::Unreachable),
+            Status::Failed if is_rescuable && fault != Some(FaultKind::Lacking) => {
+                Some(Standing::Rescuable)
+            }
+            Status::Failed => Some(Standing::Failed),
+            _ => None,
+        };
+        let counts = roster.counts(host);
+        match standing {
+            Some(Standing::Unreachable) => counts.unreachable += 1,
+            Some(Standing::Rescuable) => counts.rescued += 1,
+            Some(_) => counts.failed += 1,
+            None if status == Status::Skipped => counts.skipped += 1,
+            None => {
+                counts.ok += 1;
+                counts.changed += usize::from(verdict.reply.is("changed"));
+                counts.ignored += usize::from(verdict.is_ignored);
+            }
+        }
+
+        let mut lesson = Map::new();
+        lesson.extend(
+            task.own
+                .register
+                .clone()
+                .map(|name| (wexec_vars::Key::Text(name), verdict.registered())),
+        );
+        if standing == Some(Standing::Rescuable) {
+            lesson.insert("ansible_failed_task".into(), failed_task(task, heading));
+            lesson.insert("ansible_failed_result".into(), verdict.registered());
+        }
+        if !lesson.is_empty() {
+            let lesson = Lesson::Set(lesson);
+            learners
+                .iter()
+                .for_each(|learner| self.world.learn(*learner, &lesson));
+        }
+        match standing {
+            Some(Standing::Unreachable) => roster.set(host, Standing::Unreachable),
+            Some(standing) => learners
+                .iter()
+                .for_each(|learner| roster.set(*learner, standing)),
+            None => {}
+        }
+        let notify = std::mem::take(&mut verdict.notify);
+        self.tell(Event::HostFinished {
+            task: heading.clone(),
+            host: self.world.name(host),
+            outcome: verdict.outcome(self),
+        });
+        vec![Ended {
+            host,
+            status,
+            notify: if status == Status::Changed {
+                notify
+            } else {
+                Vec::new()
+            },
+        }]
+    }
+}
+
+/// Whether the task runs once, and what throttles it. The first host decides for all.
+fn manner<'a>(
+    task: &'a Task,
+    variables: &TaskVars,
+) -> Result<(bool, Option<&'a Semaphore>), Fault> {
+    let runs_once = task.builtin().is_some_and(|builtin| builtin.runs_once)
+        || variables.switch(Keyword::RunOnce)?.unwrap_or(false);
+    let throttle = variables
+        .number(Keyword::Throttle)?
+        .filter(|most| *most > 0);
+    Ok((
+        runs_once,
+        task.turns
+            .get_or_init(|| throttle.map(|most| Semaphore::new(most as usize)))
+            .as_ref(),
+    ))
+}
+
+fn failed_task(task: &Task, heading: &Heading) -> Value {
+    let name = task.own.name.as_ref().map_or("", |_| {
+        heading.name.rsplit(" : ").next().unwrap_or_default()
+    });
+    let arguments = Value::from_json(
+        &Value::from(task.arguments.unrendered()).to_json(),
+        wexec_vars::Origin::Data,
+    );
+    let about = [
+        ("name", name.into()),
+        ("action", task.action_name.clone().into()),
+        ("args", arguments),
+    ];
+    about
+        .into_iter()
+        .map(|(key, value): (&str, Value)| (key.into(), value))
+        .collect::<Map>()
+        .into()
+}

@@ -1,0 +1,285 @@
+//! One turn of a task on one host: its condition, its attempts, and the judging of each.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use wexec_inventory::HostId;
+use wexec_vars::Value;
+
+use crate::actions::{Job, seconds};
+use crate::reply::{Fault, Reply};
+use crate::task::Keyword;
+use crate::variables::TaskVars;
+use crate::{Engine, Event, Heading, Outcome, Status, Task};
+
+/// A task on one host.
+#[derive(Clone, Copy)]
+pub struct Assignment<'a> {
+    pub engine: &'a Engine,
+    pub task: &'a Task,
+    pub heading: &'a Arc<Heading>,
+    pub host: HostId,
+    /// The hosts that learn what the task teaches: its own, or all under `run_once`.
+    pub learners: &'a [HostId],
+}
+
+/// How a turn, or a whole loop, ended.
+#[derive(Default)]
+pub struct Verdict {
+    pub reply: Reply,
+    pub delegate: Option<Arc<str>>,
+    pub no_log: bool,
+    pub is_ignored: bool,
+    /// The handlers that are due if the task changed something.
+    pub notify: Vec<String>,
+    /// For a loop: the result with `results` as templates see them.
+    pub looped: Option<Value>,
+}
+
+impl Verdict {
+    pub fn registered(&self) -> Value {
+        self.looped
+            .clone()
+            .unwrap_or_else(|| self.reply.registered())
+    }
+
+    pub fn outcome(&self, engine: &Engine) -> Outcome {
+        Outcome {
+            status: self.reply.status(),
+            delegate: self.delegate.clone(),
+            is_ignored: self.is_ignored,
+            is_for_display: self.reply.is_for_display,
+            has_items: self.looped.is_some(),
+            result: self.reply.result.clone().into(),
+            secrets: engine.secrets(),
+            no_log: self.no_log,
+        }
+    }
+}
+
+impl Assignment<'_> {
+    pub async fn turn(&self, variables: &mut TaskVars) -> Verdict {
+        let mut verdict = self.unjudged(variables);
+        verdict.reply = match self.attempts(variables, &mut verdict).await {
+            Ok(reply) => reply,
+            Err(fault) => fault.into(),
+        };
+        self.decide_if_ignored(variables, &mut verdict);
+        verdict
+    }
+
+    pub fn unjudged(&self, variables: &TaskVars) -> Verdict {
+        let default = self.engine.world.settings.config.no_log;
+        // If it cannot be told, hiding is the safe side.
+        let no_log = variables
+            .switch(Keyword::NoLog)
+            .map_or(true, |no_log| no_log.unwrap_or(default));
+        Verdict {
+            no_log,
+            ..Verdict::default()
+        }
+    }
+
+    pub fn decide_if_ignored(&self, variables: &TaskVars, verdict: &mut Verdict) {
+        use crate::reply::FaultKind::{Lacking, NotStarted};
+        let keyword = match verdict.reply.status() {
+            _ if matches!(verdict.reply.fault, Some(Lacking | NotStarted)) => return,
+            Status::Failed => Keyword::IgnoreErrors,
+            Status::Unreachable => Keyword::IgnoreUnreachable,
+            _ => return,
+        };
+        match variables.switch(keyword) {
+            Ok(is_ignored) => verdict.is_ignored = is_ignored.unwrap_or(false),
+            Err(fault) => verdict.reply.set("ignore_errors_failure", fault.message),
+        }
+    }
+
+    /// The reply for a task whose `when` does not hold.
+    pub fn skip(&self, variables: &TaskVars) -> Result<Option<Reply>, Fault> {
+        let unmet = variables.first_false(&self.task.scope.when)?;
+        let skipped = |condition: &Value| {
+            let condition = condition
+                .as_str()
+                .map_or_else(|| condition.clone(), Value::from);
+            Reply::skipped("Conditional result was False").with("false_condition", condition)
+        };
+        Ok(unmet.map(|given| skipped(&given.value)))
+    }
+
+    async fn attempts(
+        &self,
+        variables: &mut TaskVars,
+        verdict: &mut Verdict,
+    ) -> Result<Reply, Fault> {
+        if let Some(skipped) = self.skip(variables)? {
+            return Ok(skipped);
+        }
+        let own = &self.task.own;
+        let delegate = variables
+            .text(Keyword::DelegateTo)?
+            .map(|name| variables.for_name(&name));
+        verdict.delegate = delegate.as_ref().and_then(|delegate| delegate.name.clone());
+        let whole = |value: &Value| {
+            value
+                .to_string()
+                .trim()
+                .parse::<i64>()
+                .ok()
+                .map(|count| count.clamp(0, u32::MAX.into()) as u32)
+        };
+        let retries = variables.typed(
+            own.retries.as_ref(),
+            "retries must be a whole number",
+            whole,
+        )?;
+        let retries = retries.or((!own.until.is_empty()).then_some(3));
+
+        let mut attempt = 0;
+        let (reply, judged) = loop {
+            attempt += 1;
+            let Assignment {
+                engine,
+                task,
+                heading,
+                host,
+                ..
+            } = *self;
+            let job = Job {
+                engine,
+                task,
+                heading,
+                host,
+                variables,
+                delegate: delegate.as_ref(),
+                no_log: verdict.no_log,
+            };
+            let mut reply = job.perform().await?;
+            if retries.is_some() {
+                reply.set("attempts", attempt as usize);
+            }
+            let judged = self.judge(variables, &mut reply);
+            let Some(retries) = retries.filter(|_| reply.fault.is_none() && !reply.is("skipped"))
+            else {
+                break (reply, judged);
+            };
+            let is_met = if own.until.is_empty() {
+                !reply.is("failed")
+            } else {
+                judged.first_false(&own.until)?.is_none()
+            };
+            if is_met {
+                break (reply, judged);
+            }
+            if attempt > retries {
+                break (
+                    reply
+                        .with("attempts", retries.max(1) as usize)
+                        .with("failed", true),
+                    judged,
+                );
+            }
+            let host = variables.name.clone().unwrap_or_default();
+            engine.tell(Event::Retrying {
+                task: heading.clone(),
+                host,
+                retries_left: retries - attempt + 1,
+            });
+            let delay = variables.typed(
+                own.delay.as_ref(),
+                "delay must be a number of seconds",
+                seconds,
+            )?;
+            engine
+                .unless_stopped(tokio::time::sleep(Duration::from_secs_f64(
+                    delay.unwrap_or(5.0),
+                )))
+                .await?;
+        };
+
+        if !reply.is("failed") {
+            let delegated = delegate.filter(|_| !reply.lessons.is_empty());
+            let elsewhere = match delegated {
+                Some(delegate) if variables.switch(Keyword::DelegateFacts)?.unwrap_or(false) => {
+                    Some(Vec::from_iter(delegate.host))
+                }
+                _ => None,
+            };
+            for host in elsewhere.as_deref().unwrap_or(self.learners) {
+                reply
+                    .lessons
+                    .iter()
+                    .for_each(|lesson| self.engine.world.learn(*host, lesson));
+            }
+        }
+        for given in self
+            .task
+            .scope
+            .notify
+            .iter()
+            .filter(|_| reply.status() == Status::Changed)
+        {
+            let names = judged.render(given)?;
+            let names = names
+                .as_list()
+                .unwrap_or(std::slice::from_ref(&names))
+                .iter();
+            verdict.notify.extend(
+                names
+                    .filter(|name| !matches!(name, Value::Null | Value::Omit))
+                    .map(Value::to_string),
+            );
+        }
+        Ok(reply)
+    }
+
+    /// Applies `changed_when` and `failed_when`. Returns the variables with the result among them.
+    fn judge(&self, variables: &TaskVars, reply: &mut Reply) -> TaskVars {
+        let own = &self.task.own;
+        let mut judged = variables.clone();
+        let is_judged = !own.changed_when.is_empty()
+            || !own.failed_when.is_empty()
+            || !own.until.is_empty()
+            || !self.task.scope.notify.is_empty();
+        if !is_judged {
+            return judged;
+        }
+        if let Some(Value::Map(facts)) = reply
+            .result
+            .get("ansible_facts")
+            .filter(|_| self.task.short_name() == "set_fact")
+        {
+            Arc::make_mut(&mut judged.locals).extend((**facts).clone());
+        }
+        let register = |judged: &mut TaskVars, reply: &Reply| {
+            own.register
+                .iter()
+                .for_each(|name| judged.set_local(name, reply.registered()))
+        };
+        register(&mut judged, reply);
+        for (key, conditions) in [("changed", &own.changed_when), ("failed", &own.failed_when)] {
+            if conditions.is_empty() || reply.is("skipped") {
+                continue;
+            }
+            match judged.first_false(conditions) {
+                Ok(unmet) => {
+                    reply.set(key, unmet.is_none());
+                    if key == "failed" {
+                        reply.set("failed_when_result", unmet.is_none());
+                    }
+                    register(&mut judged, reply);
+                }
+                Err(fault) => {
+                    reply.fault = Some(fault.kind);
+                    reply.set("failed", true);
+                    reply.set(&format!("{key}_when_result"), fault.message.as_str());
+                    reply.set(
+                        "msg",
+                        format!("{key}_when cannot be evaluated: {}", fault.message),
+                    );
+                    break;
+                }
+            }
+        }
+        judged
+    }
+}

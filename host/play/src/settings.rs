@@ -1,0 +1,33 @@
+//! What holds for a whole run: flags, over ansible.cfg.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use wexec_client::Limits;
+use wexec_vars::{Config, Map};
+
+use crate::ConnectionDefaults;
+
+#[derive(Clone, Default)]
+pub struct Settings {
+    /// For what no flag sets.
+    pub config: Config,
+    /// The most logins, and the most calls, at one time.
+    pub forks: Option<NonZeroUsize>,
+    pub check: bool,
+    pub diff: bool,
+    pub limits: Limits,
+    pub connection: ConnectionDefaults,
+    pub extra_vars: Map,
+    /// A pattern that every host must also match.
+    pub limit: Option<String>,
+    pub inventory_sources: Vec<String>,
+    /// Where a single task looks for files and `group_vars`. A playbook uses its own folder.
+    pub folder: Option<PathBuf>,
+    pub verbosity: u8,
+    /// Empty means `all`.
+    pub tags: Vec<String>,
+    pub skip_tags: Vec<String>,
+    pub start_at_task: Option<String>,
+    pub force_handlers: bool,
+}

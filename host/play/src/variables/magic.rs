@@ -1,0 +1,203 @@
+//! The variables that the engine itself defines.
+
+use std::sync::Arc;
+
+use wexec_vars::template::Variables;
+use wexec_vars::{Map, Object, Value};
+
+use super::{TaskVars, World};
+use crate::Settings;
+use crate::task::Keyword;
+
+/// Those that depend on the host or the task, and so are worked out when read.
+pub const NAMES: [&str; 15] = [
+    "ansible_collection_name",
+    "ansible_facts",
+    "ansible_parent_role_names",
+    "ansible_parent_role_paths",
+    "ansible_role_name",
+    "ansible_search_path",
+    "environment",
+    "group_names",
+    "groups",
+    "hostvars",
+    "inventory_hostname",
+    "inventory_hostname_short",
+    "role_name",
+    "role_path",
+    "vars",
+];
+
+pub fn of_run(settings: &Settings) -> Map {
+    let texts = |texts: &[String]| texts.iter().map(String::as_str).collect::<Value>();
+    let version = [
+        ("string", "2.19.0".into()),
+        ("full", "2.19.0".into()),
+        ("major", 2.into()),
+        ("minor", 19.into()),
+        ("revision", 0.into()),
+    ];
+    let version: Map = version
+        .into_iter()
+        .map(|(key, value): (&str, Value)| (key.into(), value))
+        .collect();
+    let all = ["all".to_owned()];
+    let sources =
+        settings
+            .inventory_sources
+            .iter()
+            .map(|source| match std::path::absolute(source) {
+                Ok(path) if path.exists() => path.to_string_lossy().into_owned(),
+                _ => source.clone(),
+            });
+    let known = [
+        ("ansible_version", version.into()),
+        ("ansible_check_mode", settings.check.into()),
+        ("ansible_diff_mode", settings.diff.into()),
+        (
+            "ansible_forks",
+            settings.forks.map_or(5, |forks| forks.get()).into(),
+        ),
+        ("ansible_verbosity", usize::from(settings.verbosity).into()),
+        (
+            "ansible_run_tags",
+            texts(if settings.tags.is_empty() {
+                &all
+            } else {
+                &settings.tags
+            }),
+        ),
+        ("ansible_skip_tags", texts(&settings.skip_tags)),
+        ("ansible_inventory_sources", sources.collect()),
+        (
+            "ansible_config_file",
+            settings
+                .config
+                .path
+                .as_ref()
+                .map_or(Value::Null, |path| (*path.to_string_lossy()).into()),
+        ),
+    ];
+    let limit = settings
+        .limit
+        .as_deref()
+        .map(|limit| ("ansible_limit", limit.into()));
+    known
+        .into_iter()
+        .chain(limit)
+        .map(|(name, value)| (name.into(), value))
+        .collect()
+}
+
+impl TaskVars {
+    pub(super) fn magic(&self, name: &str) -> Option<Value> {
+        let role = || self.scope.as_ref()?.role.as_deref();
+        let parents = || Some(role()?.parent.as_ref()?.lineage());
+        let text = |path: &std::path::Path| Value::from(&*path.to_string_lossy());
+        Some(match name {
+            "inventory_hostname" => self.name.clone()?.into(),
+            "inventory_hostname_short" => match self.name.as_deref()? {
+                address if address.parse::<std::net::IpAddr>().is_ok() => address.into(),
+                name => name.split('.').next()?.into(),
+            },
+            "group_names" => self.world.inventory().group_names(self.host?),
+            "groups" => self.world.inventory().groups(),
+            "hostvars" => Value::object(AllHosts(self.world.clone())),
+            "vars" => Value::object(self.clone()),
+            "ansible_facts" => {
+                let learnt = self.world.learnt.read_recursive();
+                Value::Map(
+                    learnt
+                        .get(self.host?.index())
+                        .map(|learnt| learnt.short_facts.clone())
+                        .unwrap_or_default(),
+                )
+            }
+            "role_name" => role()?.name.clone().into(),
+            "ansible_role_name" => role()?.full_name().into(),
+            "role_path" => text(&role()?.path),
+            "ansible_collection_name" => {
+                role()?.collection.clone().map_or(Value::Null, Value::from)
+            }
+            "ansible_parent_role_names" => parents()?.map(|role| role.full_name()).collect(),
+            "ansible_parent_role_paths" => parents()?.map(|role| text(&role.path)).collect(),
+            "ansible_search_path" => self.search_path().iter().map(|path| text(path)).collect(),
+            _ => {
+                let of_play = self
+                    .play
+                    .as_ref()
+                    .and_then(|play| play.magic.read_recursive().get(name).cloned());
+                return of_play.or_else(|| self.world.magic.read_recursive().get(name).cloned());
+            }
+        })
+    }
+
+    /// What stands in where nobody has set a variable.
+    pub(super) fn fallback(&self, name: &str) -> Option<Value> {
+        let scope = self.scope.as_ref()?;
+        let defaults = &self.world.settings.connection;
+        let keyword = |keyword| scope.given(keyword).next().map(|given| given.value.clone());
+        let other = |name| self.ranked(name).map(super::into_value);
+        match name {
+            "ansible_managed" => Some(Value::user_text(
+                &self.world.settings.config.ansible_managed,
+            )),
+            "environment" => Some(
+                scope
+                    .environment
+                    .iter()
+                    .map(|given| given.value.clone())
+                    .collect(),
+            ),
+            "ansible_host" | "ansible_ssh_host" => other("ansible_host")
+                .or_else(|| other("ansible_ssh_host"))
+                .or_else(|| Some(self.name.clone()?.into())),
+            "ansible_user" | "ansible_ssh_user" => (other("ansible_user")
+                .or_else(|| other("ansible_ssh_user")))
+            .or_else(|| keyword(Keyword::RemoteUser))
+            .or_else(|| Some(defaults.user.as_deref()?.into())),
+            "ansible_port" | "ansible_ssh_port" => other("ansible_port")
+                .or_else(|| other("ansible_ssh_port"))
+                .or_else(|| keyword(Keyword::Port)),
+            "ansible_connection" => {
+                keyword(Keyword::Connection).or_else(|| Some(defaults.connection.name().into()))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// `hostvars`
+struct AllHosts(Arc<World>);
+
+impl Object for AllHosts {
+    fn get(&self, name: &str) -> Option<Value> {
+        let host = self.0.inventory().find(name)?;
+        Some(Value::object(TaskVars::of_run(&self.0).for_host(host)))
+    }
+
+    fn keys(&self) -> Vec<Arc<str>> {
+        let inventory = self.0.inventory();
+        inventory
+            .hosts()
+            .map(|host| inventory.name(host).clone())
+            .collect()
+    }
+}
+
+/// `vars`, and each entry of `hostvars`.
+impl Object for TaskVars {
+    fn get(&self, name: &str) -> Option<Value> {
+        self.world.templar.variable(name, self)
+    }
+
+    fn keys(&self) -> Vec<Arc<str>> {
+        let mut names = self.names();
+        names.retain(|name| !matches!(&**name, "hostvars" | "vars"));
+        names
+    }
+
+    fn contains(&self, name: &str) -> bool {
+        Variables::get(self, name).is_some()
+    }
+}

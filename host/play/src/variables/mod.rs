@@ -1,0 +1,345 @@
+//! The variables of one task on one host, in Ansible's order of precedence.
+//!
+//! Nothing is merged for a task. Each name is looked for, layer by layer, when a template reads it.
+
+mod magic;
+mod world;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+use parking_lot::RwLock;
+use wexec_inventory::HostId;
+use wexec_vars::template::{Variable, Variables};
+use wexec_vars::{Map, Value};
+
+pub(crate) use self::world::{Lesson, World};
+use crate::reply::Fault;
+use crate::task::{Given, Keyword, Scope};
+
+/// What a play adds for all of its hosts.
+#[derive(Default)]
+pub(crate) struct PlayVars {
+    pub magic: RwLock<Map>,
+    /// `vars`, and then `vars_prompt`.
+    pub vars: Map,
+    /// What the play's roles show to each other. Including a role in public adds to them.
+    pub role_defaults: RwLock<Map>,
+    pub role_vars: RwLock<Map>,
+}
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub(crate) struct TaskVars {
+    world: Arc<World>,
+    pub play: Option<Arc<PlayVars>>,
+    /// The play's `vars_files`, which can differ by host.
+    pub files: Arc<[Arc<Map>]>,
+    pub scope: Option<Arc<Scope>>,
+    /// `None` also for a delegate that is not in the inventory.
+    pub host: Option<HostId>,
+    pub name: Option<Arc<str>>,
+    /// The loop's variables, and the result while it is being judged.
+    pub locals: Arc<Map>,
+    /// Whether a fact counts only where nothing else is set, so that no target can steer a route.
+    distrusts_facts: bool,
+}
+
+fn into_value(variable: Variable) -> Value {
+    let (Variable::Written(value) | Variable::Data(value)) = variable;
+    value
+}
+
+impl TaskVars {
+    pub fn of_run(world: &Arc<World>) -> TaskVars {
+        TaskVars {
+            world: world.clone(),
+            play: None,
+            files: Arc::default(),
+            scope: None,
+            host: None,
+            name: None,
+            locals: Arc::default(),
+            distrusts_facts: false,
+        }
+    }
+
+    pub fn for_host(self, host: HostId) -> TaskVars {
+        TaskVars {
+            host: Some(host),
+            name: Some(self.world.name(host)),
+            ..self
+        }
+    }
+
+    /// The same task's variables on another host, which need not be in the inventory.
+    pub fn for_name(&self, name: &str) -> TaskVars {
+        let is_controller = matches!(name, "127.0.0.1" | "::1");
+        let inventory = self.world.inventory();
+        match inventory
+            .find(name)
+            .or_else(|| inventory.find("localhost").filter(|_| is_controller))
+        {
+            Some(host) => self.clone().for_host(host),
+            None => TaskVars {
+                host: None,
+                name: Some(name.into()),
+                ..self.clone()
+            },
+        }
+    }
+
+    pub fn in_scope(self, scope: &Arc<Scope>) -> TaskVars {
+        TaskVars {
+            scope: Some(scope.clone()),
+            ..self
+        }
+    }
+
+    pub fn set_local(&mut self, name: &str, value: Value) {
+        Arc::make_mut(&mut self.locals).insert(name.into(), value);
+    }
+
+    pub fn world(&self) -> &Arc<World> {
+        &self.world
+    }
+
+    /// The task's role and those around it, the task's own folder, and the playbook's.
+    pub fn search_path(&self) -> Vec<PathBuf> {
+        let scope = self.scope.as_deref();
+        let roles = scope
+            .and_then(|scope| scope.role.as_deref())
+            .into_iter()
+            .flat_map(|role| role.lineage());
+        let own = scope.and_then(|scope| scope.files.last()?.parent());
+        let playbook = self
+            .magic("playbook_dir")
+            .map(|folder| PathBuf::from(folder.to_string()));
+        let folders = roles
+            .map(|role| &*role.path)
+            .chain(own)
+            .map(PathBuf::from)
+            .chain(playbook);
+        folders.collect::<IndexSet<_>>().into_iter().collect()
+    }
+
+    pub fn render(&self, given: &Given) -> Result<Value, Fault> {
+        let rendered = self.world.templar.render(&given.value, self);
+        rendered.map_err(|error| Fault::from(error).at(given.place.as_ref()))
+    }
+
+    /// The first of the conditions that does not hold.
+    pub fn first_false<'a>(&self, conditions: &'a [Given]) -> Result<Option<&'a Given>, Fault> {
+        for given in conditions {
+            let holds = self.world.templar.holds(&given.value, self);
+            if !holds.map_err(|error| Fault::from(error).at(given.place.as_ref()))? {
+                return Ok(Some(given));
+            }
+        }
+        Ok(None)
+    }
+
+    /// A keyword's rendered value, converted. `expected` says what `convert` takes.
+    pub fn typed<T>(
+        &self,
+        given: Option<&Given>,
+        expected: &str,
+        convert: impl Fn(&Value) -> Option<T>,
+    ) -> Result<Option<T>, Fault> {
+        let Some(given) = given else { return Ok(None) };
+        match self.render(given)? {
+            Value::Omit | Value::Null => Ok(None),
+            value => {
+                let wrong = || {
+                    Fault::new(format!("{expected}, not {}", value.repr())).at(given.place.as_ref())
+                };
+                convert(&value).map(Some).ok_or_else(wrong)
+            }
+        }
+    }
+
+    /// The innermost value of an inherited keyword that is not omitted.
+    fn inherited<T>(
+        &self,
+        keyword: Keyword,
+        kind: &str,
+        convert: impl Fn(&Value) -> Option<T>,
+    ) -> Result<Option<T>, Fault> {
+        let mut given = self.scope.iter().flat_map(|scope| scope.given(keyword));
+        given
+            .find_map(|given| {
+                self.typed(
+                    Some(given),
+                    &format!("{} must be {kind}", keyword.name()),
+                    &convert,
+                )
+                .transpose()
+            })
+            .transpose()
+    }
+
+    pub fn switch(&self, keyword: Keyword) -> Result<Option<bool>, Fault> {
+        self.inherited(keyword, "true or false", Value::as_switch)
+    }
+
+    pub fn number(&self, keyword: Keyword) -> Result<Option<u32>, Fault> {
+        self.inherited(keyword, "a whole number", |value| {
+            value.to_string().trim().parse().ok()
+        })
+    }
+
+    pub fn text(&self, keyword: Keyword) -> Result<Option<String>, Fault> {
+        let scalar = |value: &Value| {
+            (!matches!(value, Value::List(_) | Value::Map(_))).then(|| value.to_string())
+        };
+        Ok(self
+            .inherited(keyword, "text", scalar)?
+            .filter(|text| !text.is_empty()))
+    }
+
+    /// A connection variable, rendered. No fact can be one.
+    pub fn setting(&self, name: &str) -> Result<Option<Value>, Fault> {
+        let value = match self.above_facts(name).or_else(|| self.below_facts(name)) {
+            None => return Ok(None),
+            Some(Variable::Data(value)) => value,
+            Some(Variable::Written(value)) if !value.has_template() => value,
+            Some(Variable::Written(value)) => {
+                let wary = TaskVars {
+                    distrusts_facts: true,
+                    ..self.clone()
+                };
+                let rendered = self.world.templar.render(&value, &wary);
+                rendered
+                    .map_err(|error| Fault::new(format!("{name} cannot be rendered: {error}")))?
+            }
+        };
+        Ok(Some(value).filter(|value| {
+            !matches!(value, Value::Null | Value::Omit) && value.as_str() != Some("")
+        }))
+    }
+
+    fn ranked(&self, name: &str) -> Option<Variable> {
+        self.above_facts(name)
+            .or_else(|| match self.distrusts_facts {
+                true => self.below_facts(name).or_else(|| self.fact(name)),
+                false => self.fact(name).or_else(|| self.below_facts(name)),
+            })
+    }
+
+    fn above_facts(&self, name: &str) -> Option<Variable> {
+        let written = |map: &Map| map.get(name).cloned().map(Variable::Written);
+        let (scope, play) = (self.scope.as_deref(), self.play.as_deref());
+        let learnt = || {
+            let all = self.world.learnt.read_recursive();
+            let learnt = all.get(self.host?.index())?;
+            learnt
+                .set
+                .get(name)
+                .cloned()
+                .map(Variable::Data)
+                .or_else(|| written(&learnt.included))
+        };
+        written(&self.world.settings.extra_vars)
+            .or_else(|| written(&scope?.params))
+            .or_else(learnt)
+            .or_else(|| written(&scope?.vars))
+            .or_else(|| written(&scope?.role.as_ref()?.vars))
+            .or_else(|| written(&play?.role_vars.read_recursive()))
+            .or_else(|| self.files.iter().rev().find_map(|file| written(file)))
+            .or_else(|| written(&play?.vars))
+    }
+
+    fn fact(&self, name: &str) -> Option<Variable> {
+        let is_injected =
+            self.world.settings.config.inject_facts_as_vars || name == "ansible_local";
+        let all = self.world.learnt.read_recursive();
+        let fact = all.get(self.host?.index())?.facts.get(name)?;
+        (is_injected && !crate::route::is_setting(name)).then(|| Variable::Data(fact.clone()))
+    }
+
+    fn below_facts(&self, name: &str) -> Option<Variable> {
+        let of_inventory = self
+            .host
+            .and_then(|host| self.world.inventory().var(host, name).cloned());
+        let found = of_inventory
+            .or_else(|| {
+                self.scope
+                    .as_ref()?
+                    .role
+                    .as_ref()?
+                    .defaults
+                    .get(name)
+                    .cloned()
+            })
+            .or_else(|| {
+                self.play
+                    .as_ref()?
+                    .role_defaults
+                    .read_recursive()
+                    .get(name)
+                    .cloned()
+            });
+        found.map(Variable::Written)
+    }
+}
+
+impl Variables for TaskVars {
+    fn get(&self, name: &str) -> Option<Variable> {
+        let own = Map::get(&self.locals, name)
+            .cloned()
+            .or_else(|| self.magic(name));
+        own.map(Variable::Data)
+            .or_else(|| self.ranked(name))
+            .or_else(|| self.fallback(name).map(Variable::Written))
+    }
+
+    fn names(&self) -> Vec<Arc<str>> {
+        let mut names: IndexSet<Arc<str>> = IndexSet::new();
+        if let Some(host) = self.host {
+            names.extend(self.world.inventory().var_names(host));
+        }
+        let mut add = |map: &Map| names.extend(map.names());
+        if let Some(play) = &self.play {
+            [&play.role_defaults, &play.role_vars, &play.magic]
+                .into_iter()
+                .for_each(|map| add(&map.read_recursive()));
+            add(&play.vars);
+        }
+        self.files.iter().for_each(|file| add(file));
+        if let Some(scope) = &self.scope {
+            scope
+                .role
+                .iter()
+                .flat_map(|role| [&role.defaults, &role.vars])
+                .for_each(&mut add);
+            [&scope.vars, &scope.params]
+                .into_iter()
+                .for_each(|map| add(map));
+        }
+        if let Some(learnt) = self.host.and_then(|host| {
+            Some(
+                parking_lot::RwLockReadGuard::try_map(self.world.learnt.read_recursive(), |all| {
+                    all.get(host.index())
+                })
+                .ok()?,
+            )
+        }) {
+            [&learnt.facts, &learnt.included, &learnt.set]
+                .into_iter()
+                .for_each(&mut add);
+        }
+        [
+            &self.world.settings.extra_vars,
+            &self.world.magic.read_recursive(),
+            &self.locals,
+        ]
+        .into_iter()
+        .for_each(add);
+        names.extend(magic::NAMES.map(Arc::from));
+        names
+            .into_iter()
+            .filter(|name| Variables::get(self, name).is_some())
+            .collect()
+    }
+}

@@ -1,0 +1,110 @@
+//! What a run knows of its hosts.
+
+use std::sync::Arc;
+
+use parking_lot::{RwLock, RwLockReadGuard};
+use wexec_inventory::{HostId, Inventory};
+use wexec_vars::template::Templar;
+use wexec_vars::{Key, Loader, Map, Value};
+
+use crate::Settings;
+
+/// Something that a task teaches about a host.
+#[derive(Clone)]
+pub(crate) enum Lesson {
+    /// From a module: the target's word.
+    Facts(Arc<Map>),
+    /// From `set_fact` or `register`.
+    Set(Map),
+    /// From `include_vars`. These may hold templates.
+    Included(Map),
+}
+
+#[derive(Default)]
+pub(super) struct Learnt {
+    /// As the modules named them.
+    pub facts: Map,
+    /// The same without `ansible_`: the variable `ansible_facts`.
+    pub short_facts: Arc<Map>,
+    pub included: Map,
+    pub set: Map,
+}
+
+pub(crate) struct World {
+    pub settings: Settings,
+    pub templar: Templar,
+    pub loader: Arc<Loader>,
+    pub inventory: RwLock<Inventory>,
+    /// Magic variables that are the same for every host.
+    pub(super) magic: RwLock<Map>,
+    /// By the index of each host.
+    pub(super) learnt: RwLock<Vec<Learnt>>,
+}
+
+impl World {
+    pub fn new(settings: Settings, mut inventory: Inventory, loader: Arc<Loader>) -> World {
+        inventory.find_or_implicit("localhost");
+        World {
+            magic: super::magic::of_run(&settings).into(),
+            templar: Templar::new(loader.clone()),
+            inventory: inventory.into(),
+            learnt: RwLock::default(),
+            settings,
+            loader,
+        }
+    }
+
+    pub fn inventory(&self) -> RwLockReadGuard<'_, Inventory> {
+        self.inventory.read_recursive()
+    }
+
+    pub fn name(&self, host: HostId) -> Arc<str> {
+        self.inventory().name(host).clone()
+    }
+
+    pub fn set_magic(&self, name: &str, value: impl Into<Value>) {
+        self.magic.write().insert(name.into(), value.into());
+    }
+
+    pub fn learn(&self, host: HostId, lesson: &Lesson) {
+        let mut all = self.learnt.write();
+        if all.len() <= host.index() {
+            all.resize_with(host.index() + 1, Learnt::default);
+        }
+        let learnt = &mut all[host.index()];
+        let entries = |map: &Map| map.clone().into_iter();
+        match lesson {
+            Lesson::Set(values) => learnt.set.extend(entries(values)),
+            Lesson::Included(values) => learnt.included.extend(entries(values)),
+            Lesson::Facts(facts) => {
+                learnt.facts.extend(entries(facts));
+                let short = entries(facts).map(|(name, value)| (short_name(name), value));
+                Arc::make_mut(&mut learnt.short_facts).extend(short);
+            }
+        }
+    }
+
+    /// As the modules named them.
+    pub fn facts(&self, host: HostId) -> Map {
+        self.learnt
+            .read()
+            .get(host.index())
+            .map(|learnt| learnt.facts.clone())
+            .unwrap_or_default()
+    }
+
+    pub fn forget_facts(&self, host: HostId) {
+        if let Some(learnt) = self.learnt.write().get_mut(host.index()) {
+            (learnt.facts, learnt.short_facts) = Default::default();
+        }
+    }
+}
+
+fn short_name(name: Key) -> Key {
+    match &name {
+        Key::Text(text) if &**text != "ansible_local" => text
+            .strip_prefix("ansible_")
+            .map_or_else(|| name.clone(), Key::from),
+        _ => name,
+    }
+}

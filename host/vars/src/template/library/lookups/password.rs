@@ -1,0 +1,135 @@
+//! The `password` lookup: a random password that is kept in a file.
+
+use std::fs::{self, DirBuilder};
+use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use super::inline_options;
+use crate::template::{Args, Context, Error, Result, ops};
+use crate::{Map, Value};
+
+const LETTERS: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+const DIGITS: &str = "0123456789";
+
+pub fn password(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
+    let mut passwords = Vec::new();
+    for term in &args.positional {
+        let (name, options) = inline_options(
+            &ops::text(term)?,
+            &args.named,
+            &["length", "chars", "encrypt"],
+        )?;
+        let scheme = options
+            .get("encrypt")
+            .filter(|scheme| **scheme != Value::Null);
+        let mut line = generate(&options)?;
+        if scheme.is_some() {
+            line += &format!(
+                " salt={}",
+                pick(
+                    &format!("{LETTERS}{DIGITS}./").chars().collect::<Vec<_>>(),
+                    16
+                )?
+            );
+        }
+        if name != "/dev/null" {
+            let folder = cx
+                .variable("playbook_dir")
+                .map_or(PathBuf::new(), |folder| folder.to_string().into());
+            let path = folder.join(crate::template::files::at_home(&name));
+            keep_first(&path, &line)
+                .map_err(|error| Error::new(format!("cannot write {}: {error}", path.display())))?;
+            line = cx.templar().read(&path)?.trim_end().to_owned();
+        }
+        let (plain, salt) = line.rsplit_once(" salt=").unwrap_or((&line, ""));
+        passwords.push(match scheme {
+            None => plain.into(),
+            Some(scheme) => {
+                // A file that was made without `encrypt` has no salt, and the hash must not vary.
+                let derived =
+                    wexec_manifest::Digest::of(format!("{name} {plain}").as_bytes()).hex();
+                let salt = salt
+                    .split(' ')
+                    .next()
+                    .filter(|salt| !salt.is_empty())
+                    .unwrap_or(&derived[..16]);
+                let args = vec![
+                    ops::text(scheme)?.trim_end_matches("_crypt").into(),
+                    salt.into(),
+                ];
+                cx.filter("password_hash", plain.into(), args.into())?
+            }
+        });
+    }
+    Ok(passwords)
+}
+
+fn generate(options: &Map) -> Result<String> {
+    let length = options
+        .get("length")
+        .map_or(Ok("20".to_owned()), ops::text)?;
+    let length = length
+        .parse()
+        .ok()
+        .filter(|length| (1..=65536).contains(length));
+    let length = length.ok_or_else(|| Error::new("length must be a number from 1 to 65536"))?;
+    let sets: Vec<String> = match options.get("chars") {
+        None => ["ascii_letters", "digits", ".,:-_"]
+            .map(String::from)
+            .into(),
+        Some(Value::List(sets)) => sets.iter().map(ops::text).collect::<Result<_>>()?,
+        // Two commas stand for one.
+        Some(text) => ops::text(text)?
+            .replace(",,", ",\0,")
+            .split(',')
+            .map(|set| set.replace('\0', ","))
+            .collect(),
+    };
+    let characters: Vec<char> = sets.iter().flat_map(|set| named_set(set).chars()).collect();
+    match characters.is_empty() {
+        true => Err(Error::new("chars is empty")),
+        false => pick(&characters, length),
+    }
+}
+
+fn named_set(set: &str) -> &str {
+    match set {
+        "ascii_letters" => LETTERS,
+        "ascii_lowercase" => &LETTERS[..26],
+        "ascii_uppercase" => &LETTERS[26..],
+        "digits" => DIGITS,
+        "hexdigits" => "0123456789abcdefABCDEF",
+        "octdigits" => &DIGITS[..8],
+        "punctuation" => r##"!"#$%&'()*+,-./:;<=>?@[\]^_`{|}~"##,
+        literal => literal,
+    }
+}
+
+fn pick(characters: &[char], length: usize) -> Result<String> {
+    let one =
+        |_| getrandom::u64().map(|random| characters[(random % characters.len() as u64) as usize]);
+    (0..length)
+        .map(one)
+        .collect::<std::result::Result<_, _>>()
+        .map_err(|error| Error::new(error.to_string()))
+}
+
+/// Of several runs at once, the first to write wins.
+fn keep_first(path: &Path, line: &str) -> io::Result<()> {
+    if fs::exists(path)? {
+        return Ok(());
+    }
+    let folder = std::path::absolute(path)?.with_file_name("");
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(&folder)?;
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    writeln!(draft, "{line}")?;
+    draft.as_file().sync_all()?;
+    match draft.persist_noclobber(path) {
+        Err(failed) if failed.error.kind() != io::ErrorKind::AlreadyExists => Err(failed.error),
+        _ => Ok(()),
+    }
+}
