@@ -86,7 +86,12 @@ fn a_breach_of_the_protocol_costs_that_host_alone() {
         .assert_status("unreachable")
         .assert_says(message);
     }
-    assert!(output.result("newlines").assert_status("ok")["stdout_lines"].is_null());
+    let unsplit = &output.result("newlines").assert_status("ok")["stdout_lines"].clone();
+    assert!(
+        unsplit
+            .as_str()
+            .is_some_and(|why| why.contains("not split"))
+    );
     for role in ["not-json", "deep-json"] {
         output
             .result(role)

@@ -109,7 +109,6 @@ fn mistakes_are_reported_before_any_login() {
         ("-m stat -a 'path=a b'", 2, "only key=value"),
         ("-m stat -a 'path=\"a'", 2, "never closed"),
         ("-m stat -a '{\"path\": }'", 2, "not valid JSON"),
-        ("-m stat -a 'path={{ x }}'", 2, "'path' holds a template"),
         ("-m pnig", 2, "ping"),
         ("-m ./text.wasm", 4, "text.wasm"),
         ("-m ping -f 0", 2, "--forks"),
@@ -137,8 +136,8 @@ fn a_variable_that_cannot_be_honoured_fails_its_host_alone() {
         ("web2", "ansible_host", "'{{ x }}'"),
         ("web3", "ansible_port", "ssh"),
         ("web4", "ansible_connection", "winrm"),
-        ("web5", "ansible_become", "yes"),
-        ("web6", "ansible_password", "hunter2"),
+        ("web5", "ansible_become", "perhaps"),
+        ("web6", "ansible_private_key", "hunter2"),
     ];
     let lines = cases.map(|(host, name, value)| format!("{host} {name}={value}\n"));
     lab.write("hosts", lines.concat() + "web1 ansible_become=false");
@@ -329,5 +328,75 @@ fn a_terminal_is_asked_about_host_keys_and_passphrases() {
     assert!(
         !output.assert_code(0).stdout.contains("long phrase"),
         "{output}"
+    );
+}
+
+#[test]
+fn connection_variables_and_arguments_are_templates() {
+    let lab = lab!();
+    lab.write("hosts", "app ansible_host='web{{ number + 1 }}' ansible_user=\"{{ lookup('env', 'WHO') }}\" number=6");
+    let run = lab
+        .wexec("run all -i hosts -m shell --json -e greeting=hello")
+        .env("WHO", "deploy");
+    let output = run
+        .args([
+            "-a",
+            "echo {{ greeting }} {{ inventory_hostname }} $USER $SSH_CONNECTION",
+        ])
+        .run();
+    let said = output.assert_code(0).result("app")["stdout"].to_string();
+    assert!(
+        said.starts_with("\"hello app deploy ") && said.contains(".7 22"),
+        "{said}"
+    );
+
+    let undefined = lab
+        .wexec("run all -i web1, -m stat --json -e path=/ -a path={{pth}}")
+        .run();
+    undefined
+        .assert_code(2)
+        .result("web1")
+        .assert_says("'pth' is undefined; did you mean 'path'?");
+    assert_eq!(lab.logins(), 1);
+}
+
+#[test]
+fn become_follows_flags_variables_and_the_configuration() {
+    let lab = lab!();
+    let who = |flags: &str| {
+        let output = lab
+            .wexec(&format!("run all -a 'id -un' --json {flags}"))
+            .env("ANSIBLE_CONFIG", "own.cfg")
+            .run();
+        output.results()[0]["stdout"].clone()
+    };
+    lab.write("password", wexec_tests::SUDO_PASSWORD);
+    assert_eq!(who("-i web1, -u deploy -b"), "root");
+    assert_eq!(who("-i web1, -u deploy -b --become-user plain"), "plain");
+    assert_eq!(
+        who("-i web1, -u deploy -b -e ansible_become=false"),
+        "deploy"
+    );
+    assert_eq!(
+        who("-i web1, -u asker -b --become-password-file password"),
+        "root"
+    );
+    lab.write(
+        "own.cfg",
+        "[defaults]\nremote_user = deploy\nlog_path = log\n[privilege_escalation]\nbecome = true\n",
+    );
+    assert_eq!(who("-i web1,"), "root");
+    assert!(lab.read("log").contains(r#""stdout":"root""#));
+
+    let mut asked = lab
+        .wexec("run all -i web1, -u asker -b -K -a 'id -un'")
+        .on_terminal()
+        .spawn();
+    asked.wait_for("BECOME password: ");
+    asked.send(format!("{}\n", wexec_tests::SUDO_PASSWORD));
+    let output = asked.wait();
+    assert!(
+        output.assert_code(0).stdout.contains("root")
+            && !output.stdout.contains(wexec_tests::SUDO_PASSWORD)
     );
 }

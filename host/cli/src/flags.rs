@@ -25,6 +25,8 @@ pub enum Command {
     Run(Box<RunFlags>),
     /// Remove what wexec has left on the hosts that match a pattern
     Clean(Box<crate::clean::CleanFlags>),
+    /// Run playbooks
+    Play(Box<crate::play::PlayFlags>),
     /// Show an inventory's hosts, groups and variables
     Inventory(Box<crate::inventory::InventoryFlags>),
     /// Encrypt, decrypt and edit Ansible vaults

@@ -7,6 +7,7 @@ mod exit;
 mod flags;
 mod inspect;
 mod inventory;
+mod play;
 mod prompt;
 mod run;
 mod session;
@@ -27,6 +28,7 @@ fn main() -> ExitCode {
     let ended = match Cli::parse().command {
         Command::Run(flags) => run::run(*flags),
         Command::Clean(flags) => clean::clean(*flags),
+        Command::Play(flags) => play::play(*flags),
         Command::Inventory(flags) => inventory::show(*flags),
         Command::Trust { modules, replace } => {
             let namesakes = if replace {

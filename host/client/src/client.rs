@@ -71,10 +71,22 @@ impl Client {
     }
 
     /// Starts compiling in the background, on the guess that targets are like this machine.
-    pub fn warm_up(&self, module: &Module) {
-        let (shared, module) = (self.0.clone(), module.clone());
+    pub fn warm_up(&self, modules: impl IntoIterator<Item = Module>) {
+        let mut seen = std::collections::HashSet::new();
+        let modules: Vec<_> = modules
+            .into_iter()
+            .filter(|module| seen.insert(module.digest()))
+            .collect();
+        let shared = self.0.clone();
+        // A component that may yet be refused is not compiled.
+        let is_trusted =
+            |module: &&Module| module.path().is_none() || !module.manifest().may_need_approval();
+        let compile = move || {
+            for module in modules.iter().filter(is_trusted) {
+                shared.compiler.warm_up(module, std::env::consts::ARCH);
+            }
+        };
         // Not a task of the runtime, which would wait for it when the program ends.
-        let compile = move || shared.compiler.warm_up(&module, std::env::consts::ARCH);
         drop(
             std::thread::Builder::new()
                 .name("compile".into())

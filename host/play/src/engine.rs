@@ -1,6 +1,6 @@
 //! What lasts for a whole run.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -23,6 +23,10 @@ pub struct Engine {
     pub(crate) observer: Arc<dyn Observer>,
     pub(crate) slots: Slots,
     pub(crate) roster: RefCell<Roster>,
+    /// The playbook folder whose `group_vars` and `host_vars` were read last.
+    pub(crate) folder: RefCell<Option<Arc<Path>>>,
+    /// Whether the task that `start_at_task` names has come.
+    pub(crate) has_reached_start: Cell<bool>,
     /// All that must be masked, and the loader's part of it when that was last taken in.
     secrets: RefCell<(Arc<Secrets>, Arc<Secrets>)>,
     stopped: watch::Sender<bool>,
@@ -37,6 +41,8 @@ impl Engine {
         observer: Arc<dyn Observer>,
     ) -> Engine {
         Engine {
+            folder: RefCell::new(settings.folder.as_deref().map(Arc::from)),
+            has_reached_start: Cell::new(false),
             slots: Slots::new(settings.forks),
             world: Arc::new(World::new(settings, inventory, loader)),
             roster: RefCell::default(),
@@ -76,7 +82,7 @@ impl Engine {
                         .unwrap_or(Ok(()))?;
                 }
             }
-            self.client.warm_up(module);
+            self.client.warm_up([module.clone()]);
         }
         if !hosts.is_empty() {
             self.spread(
@@ -137,6 +143,24 @@ impl Engine {
 
     pub(crate) fn tell(&self, event: Event) {
         self.observer.observe(event);
+    }
+
+    /// `None` if nobody is there to answer.
+    pub(crate) async fn ask(&self, question: String, echo: bool) -> Result<Option<String>, Fault> {
+        let (observer, question) = (self.observer.clone(), self.mask(&question));
+        let asking = tokio::task::spawn_blocking(move || observer.ask(&question, echo));
+        self.unless_stopped(asking).await?.map_err(Fault::new)
+    }
+
+    pub(crate) fn pass_on_warnings(&self) {
+        let warnings = [
+            self.world.loader.take_warnings(),
+            self.world.inventory.write().take_warnings(),
+        ];
+        warnings
+            .concat()
+            .into_iter()
+            .for_each(|warning| self.tell(Event::Warning(warning)));
     }
 
     pub(crate) fn keep_secret(&self, more: &Secrets) {

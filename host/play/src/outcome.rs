@@ -6,6 +6,8 @@ use serde_json::Value as Json;
 use wexec_client::Secrets;
 use wexec_vars::Value;
 
+use crate::reply::STREAMS;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Status {
     Ok,
@@ -57,10 +59,20 @@ impl Outcome {
             });
             result.insert("censored".into(), "the result is hidden by no_log".into());
         }
-        match self.secrets.is_empty() {
-            true => result,
-            false => self.secrets.mask_map(&result),
+        if self.secrets.is_empty() {
+            return result;
         }
+        // A secret that spans lines is found only in the whole text.
+        let mut masked = self.secrets.mask_map(&result);
+        for (stream, key) in STREAMS {
+            if let (Some(Json::String(text)), Some(Json::Array(_))) =
+                (masked.get(stream), masked.get(key))
+            {
+                let lines = crate::reply::lines(text).map_or(Json::Null, |lines| lines.to_json());
+                masked.insert(key.into(), lines);
+            }
+        }
+        masked
     }
 
     /// One key of [`Outcome::result`], without working out the rest.

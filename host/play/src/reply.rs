@@ -12,7 +12,8 @@ use crate::variables::Lesson;
 
 /// A line takes some seventy times the byte that can spell it, so longer output is not split.
 const MOST_LINES: usize = 2_000_000;
-const STREAMS: [(&str, &str); 2] = [("stdout", "stdout_lines"), ("stderr", "stderr_lines")];
+pub(crate) const STREAMS: [(&str, &str); 2] =
+    [("stdout", "stdout_lines"), ("stderr", "stderr_lines")];
 
 #[derive(Clone, Default)]
 pub(crate) struct Reply {
@@ -179,23 +180,18 @@ impl Reply {
         }
     }
 
-    /// Adds `stdout_lines` and `stderr_lines`, as Python's `splitlines` makes them.
+    /// Adds `stdout_lines` and `stderr_lines`.
     pub fn split_lines(&mut self) {
-        let ends_line =
-            |c| matches!(c, '\n'..='\r' | '\x1c'..='\x1e' | '\u{85}' | '\u{2028}' | '\u{2029}');
         for (stream, key) in STREAMS {
             if let Some(Value::Text(text)) = self.result.get(stream)
                 && !self.result.contains_key(key)
             {
-                let lines = match text.matches(ends_line).nth(MOST_LINES) {
-                    None => text
-                        .replace("\r\n", "\n")
-                        .split_terminator(ends_line)
-                        .collect(),
-                    Some(_) => Value::from(template::Error::new(format!(
+                let too_many = || {
+                    template::Error::new(format!(
                         "{stream} has more than {MOST_LINES} lines, so it is not split"
-                    ))),
+                    ))
                 };
+                let lines = lines(text).unwrap_or_else(|| too_many().into());
                 self.set(key, lines);
             }
         }
@@ -223,4 +219,16 @@ impl Reply {
         }
         Value::Map(Arc::new(result))
     }
+}
+
+/// Python's `str.splitlines`. `None` if there are too many.
+pub(crate) fn lines(text: &str) -> Option<Value> {
+    let ends_line =
+        |c| matches!(c, '\n'..='\r' | '\x1c'..='\x1e' | '\u{85}' | '\u{2028}' | '\u{2029}');
+    let is_splittable = text.matches(ends_line).nth(MOST_LINES).is_none();
+    is_splittable.then(|| {
+        text.replace("\r\n", "\n")
+            .split_terminator(ends_line)
+            .collect()
+    })
 }

@@ -89,6 +89,8 @@ pub(crate) struct Scope {
     pub role: Option<Arc<Role>>,
     /// The files that led here, the task's own last.
     pub files: Vec<Arc<Path>>,
+    /// From here on, each of those was imported by the one before, so none may come twice.
+    pub static_from: usize,
 }
 
 impl Scope {
@@ -142,6 +144,8 @@ pub(crate) struct Own {
     pub poll: Option<Given>,
     pub listen: Vec<Value>,
     pub is_handler: bool,
+    /// The keywords that an include hands down.
+    pub apply: Option<wexec_vars::yaml::Node>,
 }
 
 /// One step of a play.
@@ -196,6 +200,11 @@ impl Task {
             Action::Builtin(builtin) => Some(builtin),
             _ => None,
         }
+    }
+
+    pub(crate) fn is_include(&self) -> bool {
+        self.builtin()
+            .is_some_and(|builtin| matches!(builtin.name, "include_tasks" | "include_role"))
     }
 
     /// The name of the module or action, without its collection.

@@ -41,6 +41,11 @@ static BUILTINS: &[&Builtin] = &[
     &basic::SET_FACT,
     &inventory::ADD_HOST,
     &inventory::GROUP_BY,
+    &crate::run::IMPORT_ROLE,
+    &crate::run::IMPORT_TASKS,
+    &crate::run::INCLUDE_ROLE,
+    &crate::run::INCLUDE_TASKS,
+    &crate::run::META,
 ];
 
 impl Builtin {

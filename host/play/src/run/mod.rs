@@ -1,8 +1,15 @@
-//! Running tasks.
+//! Running tasks and plays.
 
+mod batch;
+mod handlers;
+mod include;
 mod looping;
+mod meta;
+mod play;
 mod roster;
 mod spread;
 mod turn;
 
+pub(crate) use self::include::{IMPORT_ROLE, IMPORT_TASKS, INCLUDE_ROLE, INCLUDE_TASKS};
+pub(crate) use self::meta::META;
 pub(crate) use self::roster::Roster;

@@ -43,6 +43,14 @@ impl Roster {
             .map_or(Standing::Active, |entry| entry.standing)
     }
 
+    pub fn with_standing(&self, hosts: &[HostId], standing: Standing) -> Vec<HostId> {
+        hosts
+            .iter()
+            .copied()
+            .filter(|host| self.standing(*host) == standing)
+            .collect()
+    }
+
     pub fn set(&mut self, host: HostId, standing: Standing) {
         self.version += 1;
         self.entry(host).standing = standing;

@@ -101,6 +101,35 @@ impl TaskVars {
         Arc::make_mut(&mut self.locals).insert(name.into(), value);
     }
 
+    pub fn set_play_magic(&self, name: &str, value: impl Into<Value>) {
+        if let Some(play) = &self.play {
+            play.magic.write().insert(name.into(), value.into());
+        }
+    }
+
+    /// Adds roles to the lists of the play's roles.
+    pub fn name_roles(&self, roles: &[Arc<crate::Role>]) {
+        let lists = [
+            ("role_names", Some(true)),
+            ("ansible_play_role_names", Some(true)),
+            ("ansible_dependent_role_names", Some(false)),
+            ("ansible_role_names", None),
+        ];
+        for (list, is_top) in lists {
+            let known = self.magic(list).unwrap_or_default();
+            let known = known
+                .as_list()
+                .unwrap_or_default()
+                .iter()
+                .map(Value::to_string);
+            let added = roles
+                .iter()
+                .filter(|role| is_top.is_none_or(|is_top| role.parent.is_none() == is_top));
+            let names: IndexSet<_> = known.chain(added.map(|role| role.full_name())).collect();
+            self.set_play_magic(list, names.into_iter().collect::<Value>());
+        }
+    }
+
     pub fn world(&self) -> &Arc<World> {
         &self.world
     }
@@ -317,14 +346,8 @@ impl Variables for TaskVars {
                 .into_iter()
                 .for_each(|map| add(map));
         }
-        if let Some(learnt) = self.host.and_then(|host| {
-            Some(
-                parking_lot::RwLockReadGuard::try_map(self.world.learnt.read_recursive(), |all| {
-                    all.get(host.index())
-                })
-                .ok()?,
-            )
-        }) {
+        let all_learnt = self.world.learnt.read_recursive();
+        if let Some(learnt) = self.host.and_then(|host| all_learnt.get(host.index())) {
             [&learnt.facts, &learnt.included, &learnt.set]
                 .into_iter()
                 .for_each(&mut add);

@@ -93,6 +93,13 @@ impl World {
             .unwrap_or_default()
     }
 
+    pub fn has_facts(&self, host: HostId) -> bool {
+        self.learnt
+            .read()
+            .get(host.index())
+            .is_some_and(|learnt| learnt.facts.contains_key("module_setup"))
+    }
+
     pub fn forget_facts(&self, host: HostId) {
         if let Some(learnt) = self.learnt.write().get_mut(host.index()) {
             (learnt.facts, learnt.short_facts) = Default::default();

@@ -43,9 +43,7 @@ pub fn template(cx: &mut Context, mut args: Args) -> Result<Vec<Value>> {
         let mut variables = template_variables(name, &path);
         variables.extend((*own.as_ref().and_then(Value::as_map).unwrap_or_default()).clone());
         let variables = Layered(&variables, cx.variables());
-        Ok(Context::new(cx.templar(), &variables)
-            .render_file(&path, &source, &syntax)?
-            .into())
+        Context::new(cx.templar(), &variables).render_file_value(&path, &source, &syntax)
     })
 }
 

@@ -1,0 +1,97 @@
+//! The keywords that plays, roles, blocks and tasks share, and hand down.
+
+use std::sync::Arc;
+
+use wexec_vars::Value;
+use wexec_vars::yaml::{Node, Place};
+
+use super::{Parser, given, mapping, one_or_many};
+use crate::Error;
+use crate::actions::require_name;
+use crate::task::{Keyword, Scope};
+
+const LISTS: [&str; 7] = [
+    "when",
+    "tags",
+    "notify",
+    "environment",
+    "module_defaults",
+    "collections",
+    "vars",
+];
+
+pub fn names<'a>() -> impl Iterator<Item = &'a str> {
+    Keyword::ALL.iter().map(|(name, _)| *name).chain(LISTS)
+}
+
+impl Parser<'_> {
+    /// Adds a keyword to the scope. Returns false if it is not one that is handed down.
+    pub(super) fn inherit(
+        &self,
+        scope: &mut Scope,
+        name: &str,
+        place: &Place,
+        node: &Node,
+    ) -> Result<bool, Error> {
+        let each = || one_or_many(node).iter().map(given);
+        match name {
+            "when" => scope.when.extend(each()),
+            "notify" => scope.notify.extend(each()),
+            "environment" => scope.environment.extend(each()),
+            "module_defaults" => {
+                let keys = one_or_many(node).iter().filter_map(Node::as_map).flatten();
+                if let Some((key, _)) = keys
+                    .into_iter()
+                    .find(|(key, _)| key.as_str().is_some_and(|key| key.starts_with("group/")))
+                {
+                    return Err(Error::syntax(
+                        &key.place,
+                        "wexec has no such group of modules; name each module",
+                    ));
+                }
+                scope.module_defaults.extend(each());
+            }
+            "collections" => scope
+                .collections
+                .extend(each().map(|name| name.value.to_string().into())),
+            "tags" => {
+                for tags in each().collect::<Vec<_>>() {
+                    let tags = self.render(&tags, scope)?;
+                    let tags: Vec<_> = tags
+                        .as_list()
+                        .unwrap_or(std::slice::from_ref(&tags))
+                        .iter()
+                        .map(Value::to_string)
+                        .collect();
+                    scope.tags.extend(
+                        tags.iter()
+                            .flat_map(|tags| tags.split(','))
+                            .map(|tag| tag.trim().into()),
+                    );
+                }
+            }
+            "vars" => Arc::make_mut(&mut scope.vars).extend(variables(node)?),
+            "debugger" if node.as_str() == Some("never") => {}
+            "debugger" => {
+                return Err(Error::syntax(
+                    place,
+                    "`debugger` is not supported; remove it",
+                ));
+            }
+            _ => match Keyword::ALL.iter().find(|(known, _)| *known == name) {
+                Some((_, keyword)) => scope.keywords.push((*keyword, given(node))),
+                None => return Ok(false),
+            },
+        }
+        Ok(true)
+    }
+}
+
+pub fn variables(node: &Node) -> Result<wexec_vars::Map, Error> {
+    let variables = mapping(node, "`vars`")?;
+    variables
+        .keys()
+        .try_for_each(require_name)
+        .map_err(|fault| Error::syntax(&node.place, fault.message))?;
+    Ok(variables)
+}

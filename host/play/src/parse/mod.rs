@@ -1,0 +1,201 @@
+//! From YAML to plays, roles and tasks.
+
+mod keywords;
+mod play;
+mod role;
+mod tasks;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use wexec_vars::yaml::{Node, Place};
+use wexec_vars::{Map, Value};
+
+pub(crate) use self::role::RoleRequest;
+pub(crate) use self::tasks::Kind;
+use crate::playbook::{Gathered, Playbook};
+use crate::task::{Given, Scope};
+use crate::variables::TaskVars;
+use crate::{Engine, Error};
+
+/// Files within files, by import, include or dependency. A recursive include may be meant.
+const MOST_NESTING: usize = 100;
+/// Tasks that one reading may give, since a few files that each import the next twice give millions.
+const MOST_TASKS: usize = 1_000_000;
+
+pub(crate) struct Parser<'a> {
+    pub engine: &'a Engine,
+    /// What the names of imported files and roles may use: no host's variables.
+    pub variables: TaskVars,
+    pub gathered: Gathered,
+    /// The folder of the play's file.
+    pub folder: Arc<Path>,
+    tasks_read: usize,
+}
+
+impl Engine {
+    /// Reads a playbook, and all that it imports.
+    pub fn load(&self, path: &Path) -> Result<Playbook, Error> {
+        let mut plays = Vec::new();
+        play::read_playbook(self, path, &Scope::default(), &mut plays)?;
+        self.pass_on_warnings();
+        Ok(Playbook {
+            path: path.to_owned(),
+            plays,
+        })
+    }
+}
+
+impl<'a> Parser<'a> {
+    pub fn new(engine: &'a Engine, variables: TaskVars, folder: Arc<Path>) -> Parser<'a> {
+        Parser {
+            engine,
+            variables,
+            gathered: Gathered::default(),
+            folder,
+            tasks_read: 0,
+        }
+    }
+
+    /// Renders what must be known before any host is.
+    fn render(&self, given: &Given, scope: &Scope) -> Result<Value, Error> {
+        if !given.value.has_template() {
+            return Ok(given.value.clone());
+        }
+        let variables = self.variables.clone().in_scope(&Arc::new(scope.clone()));
+        variables.render(given).map_err(|fault| {
+            let advice = "tags and the names in an import are rendered before any host is known; for a host's variables, use an include";
+            Error::Syntax(format!("{}\n{advice}", fault.message))
+        })
+    }
+
+    fn variables_file(&self, path: &Path) -> Result<Map, Error> {
+        mapping(&self.engine.world.loader.node(path)?, "a file of variables")
+    }
+}
+
+fn given(node: &Node) -> Given {
+    Given {
+        value: node.to_value(),
+        place: Some(node.place.clone()),
+    }
+}
+
+/// A list's items, or a single value. Null is none.
+fn one_or_many(node: &Node) -> &[Node] {
+    match node.as_list() {
+        Some(items) => items,
+        None if node.is_null() => &[],
+        None => std::slice::from_ref(node),
+    }
+}
+
+fn list<'n>(node: &'n Node, what: &str) -> Result<&'n [Node], Error> {
+    let wrong = || {
+        Error::syntax(
+            &node.place,
+            format!("{what} must be a list, each item starting with `- `"),
+        )
+    };
+    node.as_list()
+        .or(node.is_null().then_some(&[]))
+        .ok_or_else(wrong)
+}
+
+/// A mapping's entries, with keys as text.
+fn entries<'n>(node: &'n Node, what: &str) -> Result<Vec<(&'n str, &'n Place, &'n Node)>, Error> {
+    let entries = node.as_map().ok_or_else(|| {
+        Error::syntax(
+            &node.place,
+            format!("{what} must be a mapping, such as `name: value`"),
+        )
+    })?;
+    let entry = |(key, value): &'n (Node, Node)| {
+        let name = key
+            .as_str()
+            .ok_or_else(|| Error::syntax(&key.place, "this key must be text"))?;
+        Ok((name, &key.place, value))
+    };
+    entries.iter().map(entry).collect()
+}
+
+fn mapping(node: &Node, what: &str) -> Result<Map, Error> {
+    match node.to_value() {
+        Value::Map(map) => Ok(Arc::unwrap_or_clone(map)),
+        Value::Null => Ok(Map::new()),
+        _ => Err(Error::syntax(
+            &node.place,
+            format!("{what} must be a mapping, such as `name: value`"),
+        )),
+    }
+}
+
+fn unknown_keyword<'k>(
+    name: &str,
+    place: &Place,
+    what: &str,
+    known: impl Iterator<Item = &'k str>,
+) -> Error {
+    let hint = wexec_client::manifest::nearest(name, known)
+        .map(|near| format!("; did you mean `{near}`?"));
+    Error::syntax(
+        place,
+        format!(
+            "`{name}` is not a keyword of {what}{}",
+            hint.unwrap_or_default()
+        ),
+    )
+}
+
+impl Scope {
+    /// The scope of a file that this one brings in.
+    pub(crate) fn entering(
+        &self,
+        path: &Path,
+        is_static: bool,
+        place: Option<&Place>,
+    ) -> Result<Scope, Error> {
+        let path: Arc<Path> = std::fs::canonicalize(path.with_file_name("."))
+            .map_or_else(
+                |_| path.to_owned(),
+                |folder| folder.join(path.file_name().unwrap_or_default()),
+            )
+            .into();
+        let mut scope = self.clone();
+        scope.static_from = if is_static {
+            self.static_from
+        } else {
+            self.files.len()
+        };
+        let problem = if scope.files[scope.static_from..].contains(&path) {
+            format!(
+                "{} imports itself; use an include with a condition if that is meant",
+                path.display()
+            )
+        } else if scope.files.len() == MOST_NESTING {
+            format!(
+                "includes are nested more than {MOST_NESTING} deep; {} probably includes itself without end",
+                path.display()
+            )
+        } else {
+            scope.files.push(path);
+            return Ok(scope);
+        };
+        Err(Error::Syntax(
+            crate::reply::Fault::new(problem).at(place).message,
+        ))
+    }
+}
+
+/// The first of `name.yml`, `name.yaml`, `name.json` and `name` that exists.
+fn with_extension(path: PathBuf) -> Option<PathBuf> {
+    let extended = |extension: &str| {
+        let mut name = path.clone().into_os_string();
+        name.push(extension);
+        PathBuf::from(name)
+    };
+    [".yml", ".yaml", ".json", ""]
+        .into_iter()
+        .map(extended)
+        .find(|path| path.exists())
+}

@@ -1,0 +1,281 @@
+//! Playbook files and their plays.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use wexec_vars::yaml::Node;
+use wexec_vars::{Key, Map};
+
+use super::{Kind, Parser, entries, given, keywords, list, one_or_many, unknown_keyword};
+use crate::actions::short_name;
+use crate::arguments::Arguments;
+use crate::playbook::{Play, Prompt};
+use crate::reply::Fault;
+use crate::task::{Action, Own, Scope};
+use crate::variables::{PlayVars, TaskVars};
+use crate::{Engine, Error, Task};
+
+const OWN: [&str; 19] = [
+    "name",
+    "hosts",
+    "vars",
+    "vars_files",
+    "vars_prompt",
+    "gather_facts",
+    "gather_subset",
+    "gather_timeout",
+    "fact_path",
+    "serial",
+    "order",
+    "strategy",
+    "max_fail_percentage",
+    "force_handlers",
+    "pre_tasks",
+    "roles",
+    "tasks",
+    "post_tasks",
+    "handlers",
+];
+const NOT_FOR_PLAYS: [&str; 4] = ["when", "notify", "delegate_to", "delegate_facts"];
+const OF_PROMPTS: [&str; 9] = [
+    "name",
+    "prompt",
+    "default",
+    "private",
+    "confirm",
+    "encrypt",
+    "salt_size",
+    "salt",
+    "unsafe",
+];
+
+/// `outer` has what the `import_playbook` lines that led here hand down.
+pub fn read_playbook(
+    engine: &Engine,
+    path: &Path,
+    outer: &Scope,
+    plays: &mut Vec<Play>,
+) -> Result<(), Error> {
+    let node = engine.world.loader.node(path)?;
+    let outer = outer.entering(path, true, None)?;
+    let folder: Arc<Path> = outer
+        .files
+        .last()
+        .and_then(|file| file.parent())
+        .unwrap_or(path)
+        .into();
+    if node.is_null() {
+        return Err(Error::Syntax(format!(
+            "{} is empty; a playbook is a list of plays",
+            path.display()
+        )));
+    }
+    for node in list(&node, "a playbook")? {
+        engine.set_playbook_dir(&folder);
+        let mut parser = Parser::new(engine, TaskVars::of_run(&engine.world), folder.clone());
+        let entries = entries(node, "a play")?;
+        let Some((_, _, file)) = entries
+            .iter()
+            .find(|(name, ..)| short_name(name) == "import_playbook")
+        else {
+            plays.push(parser.play(node, &outer)?);
+            continue;
+        };
+        let mut scope = outer.clone();
+        for (name, place, value) in &entries {
+            match short_name(name) {
+                "import_playbook" | "name" => {}
+                "when" | "tags" | "vars" => drop(parser.inherit(&mut scope, name, place, value)?),
+                _ => {
+                    return Err(unknown_keyword(
+                        name,
+                        place,
+                        "import_playbook",
+                        ["when", "tags", "vars"].into_iter(),
+                    ));
+                }
+            }
+        }
+        let imported = folder.join(parser.render(&given(file), &scope)?.to_string().trim());
+        if !imported.is_file() {
+            let why = format!("there is no playbook {}", imported.display());
+            return Err(Error::Missing(
+                Fault::new(why).at(Some(&file.place)).message,
+            ));
+        }
+        read_playbook(engine, &imported, &scope, plays)?;
+    }
+    Ok(())
+}
+
+impl Parser<'_> {
+    fn play(&mut self, node: &Node, outer: &Scope) -> Result<Play, Error> {
+        let part = |name| node.get(name).filter(|part| !part.is_null());
+        let mut vars = part("vars")
+            .map(keywords::variables)
+            .transpose()?
+            .unwrap_or_default();
+        vars.extend((*outer.vars).clone());
+        let vars_files: Vec<_> = part("vars_files")
+            .into_iter()
+            .flat_map(one_or_many)
+            .map(given)
+            .collect();
+        self.variables.play = Some(Arc::new(PlayVars {
+            vars: vars.clone(),
+            ..PlayVars::default()
+        }));
+        // An earlier play may still make a file, so one that is missing now is no error yet.
+        let files = vars_files
+            .iter()
+            .filter_map(|names| self.variables.vars_file(names, &self.folder).ok());
+        self.variables.files = files.collect();
+
+        let mut scope = Scope {
+            vars: Arc::default(),
+            ..outer.clone()
+        };
+        for (name, place, value) in entries(node, "a play")? {
+            if NOT_FOR_PLAYS.contains(&name)
+                || !(OWN.contains(&name) || self.inherit(&mut scope, name, place, value)?)
+            {
+                let known = keywords::names()
+                    .filter(|name| !NOT_FOR_PLAYS.contains(name))
+                    .chain(OWN);
+                return Err(unknown_keyword(name, place, "a play", known));
+            }
+        }
+        let scope = Arc::new(scope);
+        let hosts =
+            part("hosts").ok_or_else(|| Error::syntax(&node.place, "a play needs `hosts`"))?;
+
+        let mut main = Vec::new();
+        for role in part("roles")
+            .map(|roles| list(roles, "`roles`"))
+            .transpose()?
+            .unwrap_or_default()
+        {
+            main.append(&mut self.listed_role(role, &scope, false)?);
+        }
+        let mut section =
+            |name, kind| part(name).map_or(Ok(Vec::new()), |tasks| self.steps(tasks, &scope, kind));
+        let before = section("pre_tasks", Kind::Task)?;
+        main.append(&mut section("tasks", Kind::Task)?);
+        let after = section("post_tasks", Kind::Task)?;
+        let handlers = section("handlers", Kind::Handler)?;
+        self.add_handlers(&handlers)?;
+
+        Ok(Play {
+            name: part("name").map(given),
+            hosts: given(hosts),
+            folder: self.folder.clone(),
+            vars,
+            vars_files,
+            prompts: part("vars_prompt")
+                .into_iter()
+                .flat_map(one_or_many)
+                .map(prompt)
+                .collect::<Result<_, _>>()?,
+            gather_facts: part("gather_facts").map(given),
+            setup: Arc::new(self.setup(node, &scope)),
+            serial: part("serial").map(given),
+            order: part("order").map(given),
+            strategy: part("strategy").map(given),
+            max_fail_percentage: part("max_fail_percentage").map(given),
+            force_handlers: part("force_handlers").map(given),
+            sections: [before, main, after],
+            gathered: std::mem::take(&mut self.gathered),
+            scope,
+        })
+    }
+
+    fn setup(&self, play: &Node, scope: &Scope) -> Task {
+        let argument = |name: &str| {
+            Some((
+                Key::from(name),
+                given(play.get(name).filter(|value| !value.is_null())?),
+            ))
+        };
+        let named = ["gather_subset", "gather_timeout", "fact_path"]
+            .into_iter()
+            .filter_map(argument)
+            .collect();
+        let own = Own {
+            name: Some("Gathering Facts".into()),
+            place: Some(play.place.clone()),
+            ..Own::default()
+        };
+        let mut scope = scope.clone();
+        if scope.tags.is_empty() {
+            scope.tags.push("always".into());
+        }
+        let action = Action::find(&self.engine.client, "setup");
+        Task::of(
+            "gather_facts",
+            action,
+            Arguments {
+                named,
+                whole: Vec::new(),
+            },
+            own,
+            Arc::new(scope),
+        )
+    }
+}
+
+fn prompt(node: &Node) -> Result<Prompt, Error> {
+    if let Some((name, place, _)) = entries(node, "a prompt")?
+        .into_iter()
+        .find(|(name, ..)| !OF_PROMPTS.contains(name))
+    {
+        return Err(unknown_keyword(
+            name,
+            place,
+            "a prompt",
+            OF_PROMPTS.into_iter(),
+        ));
+    }
+    let name = node
+        .get("name")
+        .and_then(Node::as_str)
+        .ok_or_else(|| Error::syntax(&node.place, "a prompt needs a `name`"))?;
+    Ok(Prompt {
+        name: name.to_owned(),
+        options: given(node),
+    })
+}
+
+impl TaskVars {
+    /// An item of `vars_files`: a name, or a list of which the first that exists is read.
+    pub(crate) fn vars_file(
+        &self,
+        names: &crate::task::Given,
+        folder: &Path,
+    ) -> Result<Arc<Map>, Fault> {
+        let rendered = self.render(names)?;
+        let folders = [folder.to_owned()];
+        let mut candidates = rendered
+            .as_list()
+            .unwrap_or(std::slice::from_ref(&rendered))
+            .iter();
+        let path = candidates.find_map(|name| {
+            wexec_vars::template::find_file(&folders, "vars", &name.to_string()).ok()
+        });
+        let path = path.ok_or_else(|| {
+            Fault::new(format!(
+                "there is no file of variables named {}",
+                rendered.repr()
+            ))
+            .at(names.place.as_ref())
+        })?;
+        match self.world().loader.value(&path).map_err(Fault::new)? {
+            wexec_vars::Value::Null => Ok(Arc::default()),
+            value => value.as_map().ok_or_else(|| {
+                Fault::new(format!(
+                    "{} must hold a mapping of variables",
+                    path.display()
+                ))
+            }),
+        }
+    }
+}

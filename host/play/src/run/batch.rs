@@ -1,0 +1,473 @@
+//! The hosts of one batch, on their way through a play's steps.
+//!
+//! Under the `linear` strategy they walk the steps together. Under `free` each walks them alone.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{HashMap, HashSet};
+
+use futures::future::LocalBoxFuture;
+use wexec_inventory::HostId;
+use wexec_vars::{Gathering, Value};
+
+use super::handlers::Handlers;
+use super::roster::Standing;
+use super::spread::Ended;
+use crate::actions::{seconds, short_name};
+use crate::playbook::{Block, Play, RoleUse, Step};
+use crate::reply::Fault;
+use crate::task::{Action, Keyword};
+use crate::variables::TaskVars;
+use crate::{Engine, Error, Status, Task};
+
+/// A play's own keywords, worked out.
+pub struct Manner {
+    is_free: bool,
+    gathers_facts: Option<bool>,
+    most_failures: Option<f64>,
+    pub forces_handlers: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ending {
+    Batch,
+    Play,
+    Run,
+}
+
+/// Where in the play a step is.
+#[derive(Clone, Copy, Default)]
+pub struct Within {
+    /// A `rescue` awaits hosts that fail.
+    pub is_rescuable: bool,
+    /// Handlers, and what they include, run whatever their tags.
+    pub is_handler: bool,
+}
+
+pub struct Batch<'a> {
+    pub engine: &'a Engine,
+    pub play: &'a Play,
+    pub manner: &'a Manner,
+    pub variables: TaskVars,
+    /// Every host that the play's pattern matched, and those of this batch.
+    pub matched: &'a [HostId],
+    pub members: &'a [HostId],
+    pub handlers: RefCell<Handlers>,
+    pub ending: Cell<Option<Ending>>,
+    /// Whether some of `vars_files` could not be read without a host.
+    has_files_by_host: bool,
+    /// The roles that have run on each host, by identity.
+    finished_roles: RefCell<HashMap<String, HashSet<HostId>>>,
+    /// The roster's version when the lists of hosts were last made.
+    listed: Cell<Option<u64>>,
+}
+
+impl Manner {
+    pub fn of(play: &Play, variables: &TaskVars) -> Result<Manner, Fault> {
+        let settings = &variables.world().settings;
+        let is_free = |name: &str| match short_name(name).trim_start_matches("mitogen_") {
+            "linear" | "mitogen" => Some(false),
+            "free" | "host_pinned" => Some(true),
+            _ => None,
+        };
+        let expected = "the strategy must be linear or free";
+        let configured = settings.config.strategy.as_deref().map(|name| {
+            is_free(name).ok_or_else(|| {
+                Fault::new(format!("in the configuration, {expected}, not '{name}'"))
+            })
+        });
+        let written = variables.typed(play.strategy.as_ref(), expected, |name| {
+            is_free(name.as_str()?)
+        })?;
+        let percentage = |value: &Value| seconds(&value.to_string().trim_end_matches('%').into());
+        Ok(Manner {
+            is_free: written.map(Ok).or(configured).transpose()?.unwrap_or(false),
+            gathers_facts: variables.typed(
+                play.gather_facts.as_ref(),
+                "gather_facts must be true or false",
+                Value::as_switch,
+            )?,
+            most_failures: variables.typed(
+                play.max_fail_percentage.as_ref(),
+                "max_fail_percentage must be a number",
+                percentage,
+            )?,
+            forces_handlers: variables
+                .typed(
+                    play.force_handlers.as_ref(),
+                    "force_handlers must be true or false",
+                    Value::as_switch,
+                )?
+                .unwrap_or(settings.force_handlers),
+        })
+    }
+}
+
+impl<'a> Batch<'a> {
+    pub fn new(
+        engine: &'a Engine,
+        play: &'a Play,
+        manner: &'a Manner,
+        variables: TaskVars,
+        matched: &'a [HostId],
+        members: &'a [HostId],
+    ) -> Batch<'a> {
+        let batch = Batch {
+            has_files_by_host: variables.files.len() < play.vars_files.len()
+                || play
+                    .vars_files
+                    .iter()
+                    .any(|names| names.value.has_template()),
+            engine,
+            play,
+            manner,
+            variables,
+            matched,
+            members,
+            handlers: RefCell::default(),
+            ending: Cell::new(None),
+            finished_roles: RefCell::default(),
+            listed: Cell::new(None),
+        };
+        batch.add_handlers(&play.gathered.handlers);
+        batch
+    }
+
+    pub fn ending(&self) -> Option<Ending> {
+        self.ending.get()
+    }
+
+    pub async fn run(&self) -> Result<(), Error> {
+        self.warm_up();
+        let ran = match self.manner.is_free {
+            true => futures::future::try_join_all(
+                self.members.chunks(1).map(|host| self.sections(host)),
+            )
+            .await
+            .map(drop),
+            false => self.sections(self.members).await,
+        };
+        self.note_unrun_handlers();
+        ran
+    }
+
+    /// Compiles the play's modules while the logins are under way.
+    fn warm_up(&self) {
+        let mut modules = Vec::new();
+        let mut note = |task: &Task| {
+            if let Action::Module(module) = &task.action {
+                modules.push(module.clone());
+            }
+        };
+        if self.manner.gathers_facts != Some(false) {
+            note(&self.play.setup);
+        }
+        self.play
+            .sections
+            .iter()
+            .for_each(|steps| Step::walk(steps, &mut |task, _| note(task)));
+        self.engine.client.warm_up(modules);
+    }
+
+    async fn sections(&self, hosts: &[HostId]) -> Result<(), Error> {
+        let settings = &self.engine.world.settings;
+        let lacks_facts =
+            |host: &HostId| match (self.manner.gathers_facts, settings.config.gathering) {
+                (Some(false), _) | (None, Gathering::Explicit) => false,
+                (_, Gathering::Smart) => !self.engine.world.has_facts(*host),
+                _ => true,
+            };
+        let gatherers: Vec<_> = hosts.iter().copied().filter(lacks_facts).collect();
+        if !gatherers.is_empty()
+            && !self
+                .play
+                .setup
+                .scope
+                .tags
+                .iter()
+                .any(|tag| settings.skip_tags.iter().any(|skipped| **skipped == **tag))
+        {
+            self.task(&self.play.setup, &gatherers, Within::default())
+                .await?;
+        }
+        for steps in &self.play.sections {
+            self.steps(steps, hosts, Within::default()).await?;
+            self.flush_at_end(hosts).await?;
+        }
+        Ok(())
+    }
+
+    /// Those of the hosts that take the next step.
+    pub fn active(&self, hosts: &[HostId]) -> Vec<HostId> {
+        match self.ending.get().is_some() || self.engine.is_stopped() {
+            true => Vec::new(),
+            false => self.having(hosts, Standing::Active),
+        }
+    }
+
+    pub fn having(&self, hosts: &[HostId], standing: Standing) -> Vec<HostId> {
+        self.engine.roster.borrow().with_standing(hosts, standing)
+    }
+
+    pub fn put(&self, hosts: &[HostId], standing: Standing) {
+        hosts
+            .iter()
+            .for_each(|host| self.engine.roster.borrow_mut().set(*host, standing));
+    }
+
+    pub fn steps<'s>(
+        &'s self,
+        steps: &'s [Step],
+        hosts: &'s [HostId],
+        within: Within,
+    ) -> LocalBoxFuture<'s, Result<(), Error>> {
+        Box::pin(async move {
+            for step in steps {
+                let hosts = self.active(hosts);
+                if hosts.is_empty() {
+                    break;
+                }
+                match step {
+                    Step::Task(task) | Step::Include(task, _) if !self.is_due(task, within) => {}
+                    Step::Task(task)
+                        if task.builtin().is_some_and(|builtin| builtin.name == "meta") =>
+                    {
+                        Box::pin(self.meta(task, &hosts, within)).await?
+                    }
+                    Step::Task(task) => self.task(task, &hosts, within).await?,
+                    Step::Include(task, around) => {
+                        Box::pin(self.include(task, around, &hosts, within)).await?
+                    }
+                    Step::Block(block) => self.block(block, &hosts, within).await?,
+                    Step::Role(role) => self.role(role, hosts, within).await?,
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn is_due(&self, task: &Task, within: Within) -> bool {
+        let settings = &self.engine.world.settings;
+        if let Some(wanted) = settings
+            .start_at_task
+            .as_deref()
+            .filter(|_| !self.engine.has_reached_start.get())
+        {
+            let names = [
+                task.own
+                    .name
+                    .as_ref()
+                    .map(Value::to_string)
+                    .unwrap_or_default(),
+                task.title(task.own.name.as_ref()),
+            ];
+            let pattern = glob::Pattern::new(wanted).ok();
+            if !names.iter().any(|name| {
+                name == wanted
+                    || pattern
+                        .as_ref()
+                        .is_some_and(|pattern| pattern.matches(name))
+            }) {
+                return false;
+            }
+            self.engine.has_reached_start.set(true);
+        }
+        within.is_handler || settings.selects(&task.scope.tags)
+    }
+
+    async fn task(&self, task: &Task, hosts: &[HostId], within: Within) -> Result<(), Error> {
+        self.list_hosts();
+        let ended = self
+            .engine
+            .spread(
+                task,
+                hosts,
+                &|host| self.variables_of(host),
+                within.is_rescuable,
+            )
+            .await;
+        self.follow_up(task, hosts, &ended, within)
+    }
+
+    /// Notifies handlers, and ends the run if too much has failed.
+    pub fn follow_up(
+        &self,
+        task: &Task,
+        hosts: &[HostId],
+        ended: &[Ended],
+        within: Within,
+    ) -> Result<(), Error> {
+        for ended in ended {
+            ended
+                .notify
+                .iter()
+                .try_for_each(|name| self.notify(name, ended.host, task))?;
+        }
+        let is_lost = |ended: &&Ended| {
+            matches!(ended.status, Status::Failed | Status::Unreachable)
+                && self.engine.roster.borrow().standing(ended.host) != Standing::Active
+        };
+        let Some(lost) = ended.iter().find(is_lost) else {
+            return Ok(());
+        };
+        let variables = self
+            .variables
+            .clone()
+            .for_host(lost.host)
+            .in_scope(&task.scope);
+        let is_fatal = variables
+            .switch(Keyword::AnyErrorsFatal)
+            .map_err(super::play::unusable)?;
+        let failed = [Standing::Failed, Standing::Unreachable]
+            .map(|standing| self.having(self.members, standing).len());
+        let share = 100.0 * (failed[0] + failed[1]) as f64 / self.members.len() as f64;
+        if is_fatal.unwrap_or(self.engine.world.settings.config.any_errors_fatal) {
+            // The others fail too, so that each takes its `rescue` and `always`.
+            let others = self.having(
+                if within.is_rescuable {
+                    hosts
+                } else {
+                    self.members
+                },
+                Standing::Active,
+            );
+            self.put(
+                &others,
+                if within.is_rescuable {
+                    Standing::Rescuable
+                } else {
+                    Standing::Failed
+                },
+            );
+        } else if self.manner.most_failures.is_some_and(|most| share > most) {
+            self.ending.set(Some(Ending::Run));
+        }
+        Ok(())
+    }
+
+    async fn block(&self, block: &Block, hosts: &[HostId], within: Within) -> Result<(), Error> {
+        let has_rescue = !block.rescue.is_empty();
+        self.steps(
+            &block.body,
+            hosts,
+            Within {
+                is_rescuable: within.is_rescuable || has_rescue,
+                ..within
+            },
+        )
+        .await?;
+        if has_rescue {
+            let failed = self.having(hosts, Standing::Rescuable);
+            self.put(&failed, Standing::Active);
+            self.steps(&block.rescue, &failed, within).await?;
+        }
+        if !block.always.is_empty() {
+            self.despite_failure(hosts, self.steps(&block.always, hosts, within))
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// Lets hosts that have failed take part in `work`. They stay failed afterwards.
+    pub async fn despite_failure(
+        &self,
+        hosts: &[HostId],
+        work: impl Future<Output = Result<(), Error>>,
+    ) -> Result<(), Error> {
+        let failed = [Standing::Rescuable, Standing::Failed]
+            .map(|standing| (standing, self.having(hosts, standing)));
+        failed
+            .iter()
+            .for_each(|(_, hosts)| self.put(hosts, Standing::Active));
+        let ran = work.await;
+        for (standing, hosts) in failed {
+            let now = |host: &HostId| self.engine.roster.borrow().standing(*host);
+            let still_there: Vec<_> = hosts
+                .into_iter()
+                .filter(|host| !matches!(now(host), Standing::Unreachable | Standing::Failed))
+                .collect();
+            self.put(&still_there, standing);
+        }
+        ran
+    }
+
+    async fn role(
+        &self,
+        role: &RoleUse,
+        mut hosts: Vec<HostId>,
+        within: Within,
+    ) -> Result<(), Error> {
+        if let Some(finished) = self
+            .finished_roles
+            .borrow()
+            .get(&role.identity)
+            .filter(|_| !role.allows_duplicates)
+        {
+            hosts.retain(|host| !finished.contains(host));
+        }
+        let tasks_done = |host: &HostId| self.engine.roster.borrow_mut().counts(*host).ok;
+        let before: Vec<_> = hosts.iter().map(tasks_done).collect();
+        self.steps(&role.steps, &hosts, within).await?;
+        self.put(&self.having(&hosts, Standing::LeftRole), Standing::Active);
+        // A role whose every task was skipped has not run.
+        let ran = hosts
+            .iter()
+            .zip(before)
+            .filter(|(host, before)| tasks_done(host) > *before);
+        self.finished_roles
+            .borrow_mut()
+            .entry(role.identity.clone())
+            .or_default()
+            .extend(ran.map(|(host, _)| *host));
+        Ok(())
+    }
+
+    pub fn variables_of(&self, host: HostId) -> Result<TaskVars, Fault> {
+        let mut variables = self.variables.clone().for_host(host);
+        if !self.has_files_by_host {
+            return Ok(variables);
+        }
+        variables.files = Default::default();
+        for names in &self.play.vars_files {
+            // A name may use facts that are not gathered yet.
+            let is_pending = || {
+                self.engine
+                    .world
+                    .templar
+                    .render(&names.value, &variables)
+                    .is_err_and(|error| error.is_undefined())
+            };
+            match variables.vars_file(names, &self.play.folder) {
+                Err(_) if is_pending() => {}
+                file => variables.files = variables.files.iter().cloned().chain([file?]).collect(),
+            }
+        }
+        Ok(variables)
+    }
+
+    /// Brings `ansible_play_hosts` and its kin up to date.
+    pub fn list_hosts(&self) {
+        let roster = self.engine.roster.borrow();
+        if self.listed.replace(Some(roster.version)) == Some(roster.version) {
+            return;
+        }
+        let is_in = |host: &&HostId| {
+            !matches!(
+                roster.standing(**host),
+                Standing::Failed | Standing::Unreachable | Standing::LeftPlay
+            )
+        };
+        let names = |hosts: &[HostId]| {
+            hosts
+                .iter()
+                .filter(is_in)
+                .map(|host| self.engine.world.name(*host))
+                .collect::<Value>()
+        };
+        let batch = names(self.members);
+        self.variables
+            .set_play_magic("ansible_play_hosts", names(self.matched));
+        self.variables
+            .set_play_magic("ansible_play_batch", batch.clone());
+        self.variables.set_play_magic("play_hosts", batch);
+    }
+}

@@ -1,0 +1,154 @@
+//! Notifying handlers, and running those that are due.
+
+use std::collections::{HashMap, HashSet};
+
+use wexec_inventory::HostId;
+
+use super::batch::{Batch, Within};
+use crate::playbook::Handler;
+use crate::reply::Fault;
+use crate::{Error, Event, Task};
+
+#[derive(Default)]
+pub struct Handlers {
+    /// In the order in which they run, each with its title and the hosts that it is due on.
+    all: Vec<(Handler, String, HashSet<HostId>)>,
+    /// Of handlers with one name, the last is meant.
+    by_name: HashMap<String, usize>,
+    by_topic: HashMap<String, Vec<usize>>,
+}
+
+impl Batch<'_> {
+    pub fn add_handlers(&self, added: &[Handler]) {
+        let handlers = &mut *self.handlers.borrow_mut();
+        for handler in added {
+            let task = &handler.task;
+            let variables = self.variables.clone().in_scope(&task.scope);
+            let render = |name| self.engine.world.templar.render(name, &variables).ok();
+            let name = task.own.name.as_ref().and_then(render);
+            let title = task.title(name.as_ref());
+            // A role that is used twice brings its handlers twice.
+            let place = |task: &Task| task.own.place.as_ref().map(ToString::to_string);
+            let known = handlers.all.iter().position(|(known, known_title, _)| {
+                *known_title == title && place(&known.task) == place(task)
+            });
+            if let Some(index) = known {
+                handlers.all[index].0 = handler.clone();
+                continue;
+            }
+            let index = handlers.all.len();
+            let in_role = |name: String| {
+                let role = task
+                    .scope
+                    .role
+                    .iter()
+                    .flat_map(|role| [role.name.to_string(), role.full_name()]);
+                role.map(|role| format!("{role} : {name}"))
+                    .chain([name.clone()])
+                    .collect::<HashSet<_>>()
+            };
+            handlers.by_name.extend(
+                name.iter()
+                    .flat_map(|name| in_role(name.to_string()))
+                    .map(|name| (name, index)),
+            );
+            for topic in task
+                .own
+                .listen
+                .iter()
+                .filter_map(render)
+                .flat_map(|topic| in_role(topic.to_string()))
+            {
+                let listeners = handlers.by_topic.entry(topic).or_default();
+                listeners.retain(|other| name.is_none() || handlers.all[*other].1 != title);
+                listeners.push(index);
+            }
+            handlers.all.push((handler.clone(), title, HashSet::new()));
+        }
+    }
+
+    pub fn notify(&self, name: &str, host: HostId, by: &Task) -> Result<(), Error> {
+        let Handlers {
+            all,
+            by_name,
+            by_topic,
+        } = &mut *self.handlers.borrow_mut();
+        let mut due = by_name
+            .get(name)
+            .into_iter()
+            .chain(by_topic.get(name).into_iter().flatten())
+            .peekable();
+        if due.peek().is_none() {
+            let near = wexec_client::manifest::nearest(
+                name,
+                by_name.keys().chain(by_topic.keys()).map(String::as_str),
+            );
+            let hint = near
+                .map(|near| format!("; did you mean '{near}'?"))
+                .unwrap_or_default();
+            let fault = Fault::new(format!(
+                "no handler is named '{name}' or listens for it{hint}"
+            ))
+            .at(by.own.place.as_ref());
+            let message = self.engine.mask(&fault.message);
+            if self.engine.world.settings.config.error_on_missing_handler {
+                return Err(Error::Missing(message));
+            }
+            self.engine.tell(Event::Warning(message));
+        }
+        due.for_each(|index| all[*index].2.extend([host]));
+        Ok(())
+    }
+
+    pub async fn flush(&self, hosts: &[HostId], within: Within) -> Result<(), Error> {
+        let mut index = 0;
+        while let Some((step, due)) = self.take_due(index, hosts) {
+            self.steps(
+                &[step],
+                &due,
+                Within {
+                    is_handler: true,
+                    ..within
+                },
+            )
+            .await?;
+            index += 1;
+        }
+        Ok(())
+    }
+
+    pub async fn flush_at_end(&self, hosts: &[HostId]) -> Result<(), Error> {
+        let flush = self.flush(hosts, Within::default());
+        match self.manner.forces_handlers {
+            true => self.despite_failure(hosts, flush).await,
+            false => flush.await,
+        }
+    }
+
+    /// `None` after the last handler.
+    fn take_due(
+        &self,
+        index: usize,
+        hosts: &[HostId],
+    ) -> Option<(crate::playbook::Step, Vec<HostId>)> {
+        let mut handlers = self.handlers.borrow_mut();
+        let (handler, _, notified) = handlers.all.get_mut(index)?;
+        let mut due = if notified.is_empty() {
+            Vec::new()
+        } else {
+            self.active(hosts)
+        };
+        due.retain(|host| notified.remove(host));
+        Some((handler.step(), due))
+    }
+
+    pub fn note_unrun_handlers(&self) {
+        let mut roster = self.engine.roster.borrow_mut();
+        for (_, title, notified) in &self.handlers.borrow().all {
+            let hosts = self.members.iter().filter(|host| notified.contains(host));
+            roster
+                .unrun_handlers
+                .extend(hosts.map(|host| (*host, self.engine.mask(title))));
+        }
+    }
+}

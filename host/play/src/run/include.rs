@@ -1,0 +1,286 @@
+//! `include_tasks` and `include_role`: tasks that are read when a host gets to them.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use wexec_inventory::HostId;
+use wexec_vars::Map;
+
+use super::batch::{Batch, Within};
+use super::turn::{Assignment, Verdict};
+use crate::actions::{Builtin, Perform, Take};
+use crate::parse::{Kind, Parser, RoleRequest};
+use crate::playbook::Step;
+use crate::reply::{Fault, FaultKind, Reply};
+use crate::task::{Keyword, Scope};
+use crate::variables::TaskVars;
+use crate::{Error, Event, Task};
+
+const OF_TASKS: &[&str] = &["file", "apply"];
+const OF_ROLES: &[&str] = &[
+    "name",
+    "role",
+    "tasks_from",
+    "vars_from",
+    "defaults_from",
+    "handlers_from",
+    "apply",
+    "public",
+    "allow_duplicates",
+    "rolespec_validate",
+];
+
+const fn steering(
+    name: &'static str,
+    parameters: &'static [&'static str],
+    free_form: Option<&'static str>,
+) -> Builtin {
+    Builtin {
+        free_form,
+        unrendered: &["apply"],
+        ..Builtin::new(name, parameters, Perform::Steer)
+    }
+}
+
+pub static INCLUDE_TASKS: Builtin = steering("include_tasks", OF_TASKS, Some("file"));
+pub static IMPORT_TASKS: Builtin = steering("import_tasks", OF_TASKS, Some("file"));
+pub static INCLUDE_ROLE: Builtin = steering("include_role", OF_ROLES, None);
+pub static IMPORT_ROLE: Builtin = steering("import_role", OF_ROLES, None);
+
+/// What one or more hosts include. Hosts that ask for the same take it together.
+struct Inclusion {
+    arguments: Map,
+    /// The loop's variables, and the turn's label.
+    turn: Map,
+    label: Option<String>,
+    hosts: Vec<HostId>,
+}
+
+impl Batch<'_> {
+    pub async fn include(
+        &self,
+        task: &Task,
+        around: &Scope,
+        hosts: &[HostId],
+        within: Within,
+    ) -> Result<(), Error> {
+        let engine = self.engine;
+        self.list_hosts();
+        let variables_of = |host| {
+            self.variables_of(host)
+                .map(|variables| variables.in_scope(&task.scope))
+        };
+        let bare = |host| self.variables.clone().for_host(host).in_scope(&task.scope);
+        let runs_once = bare(hosts[0])
+            .switch(Keyword::RunOnce)
+            .map_err(super::play::unusable)?
+            .unwrap_or(false);
+        let hosts = if runs_once { &hosts[..1] } else { hosts };
+        let heading = engine.announce(task, &bare(hosts[0]), hosts);
+        let conclude = |host: HostId, reply: Reply| {
+            let assignment = Assignment {
+                engine,
+                task,
+                heading: &heading,
+                host,
+                learners: &[host],
+            };
+            let mut verdict = Verdict {
+                reply,
+                ..assignment.unjudged(&bare(host))
+            };
+            assignment.decide_if_ignored(&bare(host), &mut verdict);
+            engine.conclude(assignment, verdict, within.is_rescuable)
+        };
+
+        // By turn first, so that every host takes its turns in its own order.
+        let mut inclusions: IndexMap<(usize, String), Inclusion> = IndexMap::new();
+        let mut ended = Vec::new();
+        for host in hosts {
+            let assignment = Assignment {
+                engine,
+                task,
+                heading: &heading,
+                host: *host,
+                learners: &[],
+            };
+            match variables_of(*host).and_then(|variables| requests(assignment, variables)) {
+                Ok(Ok(requests)) => {
+                    for (turn, request) in requests {
+                        let key = (turn, format!("{:?}", (&request.arguments, &request.turn)));
+                        inclusions.entry(key).or_insert(request).hosts.push(*host);
+                    }
+                }
+                Ok(Err(skipped)) => ended.extend(conclude(*host, skipped)),
+                Err(fault) => ended.extend(conclude(*host, fault.into())),
+            }
+        }
+        inclusions.sort_by(|a, _, b, _| a.0.cmp(&b.0));
+
+        let mut read = Vec::new();
+        for Inclusion {
+            mut arguments,
+            turn,
+            label,
+            hosts,
+        } in inclusions.into_values()
+        {
+            let mut scope = around.clone();
+            Arc::make_mut(&mut scope.params).extend(turn);
+            match self.read(
+                task,
+                &mut arguments,
+                scope,
+                variables_of(hosts[0]).unwrap_or_else(|_| bare(hosts[0])),
+            ) {
+                Ok((what, steps)) => {
+                    let names = hosts.iter().map(|host| engine.world.name(*host)).collect();
+                    engine.tell(Event::Included {
+                        what: engine.mask(&what),
+                        hosts: names,
+                        label,
+                    });
+                    for host in &hosts {
+                        engine.roster.borrow_mut().counts(*host).ok += 1;
+                        let registered = task
+                            .own
+                            .register
+                            .iter()
+                            .map(|name| ((**name).into(), Reply::unchanged().registered()));
+                        engine
+                            .world
+                            .learn(*host, &crate::variables::Lesson::Set(registered.collect()));
+                    }
+                    read.push((steps, hosts));
+                }
+                Err(error) => {
+                    // An include without end must not be tried again from every `rescue`.
+                    let kind = if matches!(error, Error::Missing(_)) {
+                        FaultKind::Failed
+                    } else {
+                        FaultKind::Lacking
+                    };
+                    let fault = Fault {
+                        kind,
+                        message: error.to_string(),
+                    };
+                    ended.extend(
+                        self.active(&hosts)
+                            .into_iter()
+                            .flat_map(|host| conclude(host, fault.clone().into())),
+                    );
+                }
+            }
+        }
+        engine.pass_on_warnings();
+        self.follow_up(task, hosts, &ended, within)?;
+        for (steps, hosts) in read {
+            self.steps(&steps, &hosts, within).await?;
+        }
+        Ok(())
+    }
+
+    /// Returns the path of the file or the name of the role, and the steps.
+    fn read(
+        &self,
+        task: &Task,
+        arguments: &mut Map,
+        scope: Scope,
+        variables: TaskVars,
+    ) -> Result<(String, Vec<Step>), Error> {
+        let mut parser = Parser::new(self.engine, variables, self.play.folder.clone());
+        let included = parser.included(task, arguments, scope)?;
+        self.add_handlers(&parser.gathered.handlers);
+        self.variables.name_roles(&parser.gathered.roles);
+        Ok(included)
+    }
+}
+
+impl Parser<'_> {
+    /// Reads what an include with these rendered arguments names.
+    pub fn included(
+        &mut self,
+        task: &Task,
+        arguments: &mut Map,
+        mut scope: Scope,
+    ) -> Result<(String, Vec<Step>), Error> {
+        let place = task.own.place.as_ref();
+        let wrong = |fault: Fault| Error::Missing(fault.at(place).message);
+        if let Some(apply) = &task.own.apply {
+            self.apply(&mut scope, apply)?;
+        }
+        if task.short_name() == "include_role" {
+            let request = RoleRequest::from_arguments(arguments, false).map_err(wrong)?;
+            return Ok((request.name.clone(), self.role(&request, &scope, place)?));
+        }
+        let name = arguments
+            .take_text("file")
+            .ok_or_else(|| wrong(Fault::new("include_tasks needs the name of a file")))?;
+        let path = self.find_tasks(&scope, &name, place)?;
+        let kind = if task.own.is_handler {
+            Kind::Handler
+        } else {
+            Kind::Task
+        };
+        Ok((
+            path.display().to_string(),
+            self.file(scope.entering(&path, false, place)?, kind)?,
+        ))
+    }
+}
+
+/// What a host includes in each turn, or the reply if it includes nothing.
+fn requests(
+    assignment: Assignment,
+    mut variables: TaskVars,
+) -> Result<Result<Vec<(usize, Inclusion)>, Reply>, Fault> {
+    let task = assignment.task;
+    let items = match task
+        .own
+        .repeat
+        .as_ref()
+        .map(|repeat| assignment.items(repeat, &variables))
+        .transpose()
+    {
+        Ok(items) => items,
+        Err(fault) => return Ok(Err(assignment.without_loop(&variables, fault).reply)),
+    };
+    let mut skipped = Reply::unchanged()
+        .with("skipped", true)
+        .with("skipped_reason", "No items in the list");
+    let mut requests = Vec::new();
+    for index in 0..items.as_ref().map_or(1, |items| items.values.len()) {
+        let turn = items
+            .as_ref()
+            .map(|items| items.variables(index))
+            .unwrap_or_default();
+        Arc::make_mut(&mut variables.locals).extend(turn.clone());
+        if let Some(reply) = assignment.skip(&variables)? {
+            skipped = reply;
+            continue;
+        }
+        let mut arguments = task
+            .arguments
+            .render(&task.action, Map::new(), &variables)?;
+        arguments.shift_remove("apply");
+        let no_log = assignment.unjudged(&variables).no_log;
+        let label = items
+            .as_ref()
+            .map(|items| assignment.label(&variables, &items.values[index], no_log))
+            .transpose()?;
+        requests.push((
+            index,
+            Inclusion {
+                arguments,
+                turn,
+                label,
+                hosts: Vec::new(),
+            },
+        ));
+    }
+    Ok(if requests.is_empty() {
+        Err(skipped)
+    } else {
+        Ok(requests)
+    })
+}

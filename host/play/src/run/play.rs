@@ -1,0 +1,297 @@
+//! A play from its pattern to its batches.
+
+use std::sync::Arc;
+
+use wexec_inventory::HostId;
+use wexec_vars::template::Context;
+use wexec_vars::{Map, Value};
+
+use super::batch::{Batch, Ending, Manner};
+use super::roster::Standing;
+use crate::actions::{Take, seconds};
+use crate::playbook::{Play, Playbook, Prompt};
+use crate::reply::Fault;
+use crate::variables::{PlayVars, TaskVars};
+use crate::{Engine, Error, Event};
+
+impl Engine {
+    /// Runs each play in turn. Returns false if failures, or an interrupt, have ended the run.
+    pub async fn play(&self, playbook: &Playbook) -> Result<bool, Error> {
+        for play in &playbook.plays {
+            if self.is_stopped() || !Box::pin(self.run_play(play)).await? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    async fn run_play(&self, play: &Play) -> Result<bool, Error> {
+        let mut answers = Map::new();
+        for prompt in play
+            .prompts
+            .iter()
+            .filter(|prompt| !self.world.settings.extra_vars.contains_key(&*prompt.name))
+        {
+            let variables = self.enter(play, answers.clone())?;
+            answers.insert(
+                prompt.name.as_str().into(),
+                self.prompt(prompt, &variables).await.map_err(unusable)?,
+            );
+        }
+        let variables = self.enter(play, answers)?;
+        let (name, matched) = self.hosts_of(play, &variables)?;
+        let hosts = self
+            .roster
+            .borrow()
+            .with_standing(&matched, Standing::Active);
+        if hosts.is_empty() {
+            self.tell(Event::PlayStarted { name, hosts: 0 });
+            return Ok(true);
+        }
+        let manner = Manner::of(play, &variables).map_err(unusable)?;
+        variables.set_play_magic("ansible_play_name", name.as_str());
+        variables.set_play_magic(
+            "ansible_play_hosts_all",
+            hosts
+                .iter()
+                .map(|host| self.world.name(*host))
+                .collect::<Value>(),
+        );
+
+        let mut goes_on = true;
+        for members in batches(play, &variables, &hosts).map_err(unusable)? {
+            self.tell(Event::PlayStarted {
+                name: name.clone(),
+                hosts: members.len(),
+            });
+            let batch = Batch::new(self, play, &manner, variables.clone(), &matched, members);
+            batch.run().await?;
+            let is_wiped_out = members.iter().all(|host| {
+                matches!(
+                    self.roster.borrow().standing(*host),
+                    Standing::Failed | Standing::Unreachable
+                )
+            });
+            match batch.ending() {
+                Some(Ending::Play) => break,
+                Some(Ending::Run) => self.tell(Event::NoHostsLeft),
+                _ if is_wiped_out || self.is_stopped() => {}
+                _ => continue,
+            }
+            goes_on = false;
+            break;
+        }
+        let mut roster = self.roster.borrow_mut();
+        for host in roster.with_standing(&hosts, Standing::LeftPlay) {
+            roster.set(host, Standing::Active);
+        }
+        Ok(goes_on)
+    }
+
+    /// Makes this the current play, and returns its variables without any host's.
+    pub(crate) fn enter(&self, play: &Play, answers: Map) -> Result<TaskVars, Error> {
+        if self.folder.replace(Some(play.folder.clone())).as_ref() != Some(&play.folder) {
+            self.world
+                .inventory
+                .write()
+                .set_playbook_folder(&play.folder, &self.world.loader)?;
+        }
+        self.set_playbook_dir(&play.folder);
+        let mut variables = TaskVars::of_run(&self.world).in_scope(&play.scope);
+        variables.play = Some(Arc::new(PlayVars {
+            magic: Default::default(),
+            vars: play.vars.clone().into_iter().chain(answers).collect(),
+            role_defaults: play.gathered.defaults.clone().into(),
+            role_vars: play.gathered.vars.clone().into(),
+        }));
+        variables.name_roles(&play.gathered.roles);
+        for names in &play.vars_files {
+            if let Ok(file) = variables.vars_file(names, &play.folder) {
+                variables.files = variables.files.iter().cloned().chain([file]).collect();
+            }
+        }
+        Ok(variables)
+    }
+
+    /// The play's name, and the hosts that match its pattern and the limit, in its order.
+    pub(crate) fn hosts_of(
+        &self,
+        play: &Play,
+        variables: &TaskVars,
+    ) -> Result<(String, Vec<HostId>), Error> {
+        let patterns = variables.render(&play.hosts).map_err(unusable)?;
+        let patterns: Vec<_> = patterns
+            .as_list()
+            .unwrap_or(std::slice::from_ref(&patterns))
+            .iter()
+            .map(Value::to_string)
+            .collect();
+        let pattern = patterns.join(",");
+        let name = play.name.as_ref().map(|name| {
+            variables
+                .render(name)
+                .unwrap_or_else(|_| name.value.clone())
+                .to_string()
+        });
+        let order = variables.typed(
+            play.order.as_ref(),
+            "order must be inventory, reverse_inventory, sorted, reverse_sorted or shuffle",
+            |order| {
+                [
+                    "inventory",
+                    "reverse_inventory",
+                    "sorted",
+                    "reverse_sorted",
+                    "shuffle",
+                ]
+                .into_iter()
+                .find(|known| order.as_str() == Some(known))
+            },
+        );
+        let order = order.map_err(unusable)?.unwrap_or("inventory");
+
+        let mut inventory = self.world.inventory.write();
+        let mut selection = inventory.select(&pattern)?;
+        if let Some(limit) = &self.world.settings.limit {
+            inventory.limit(&mut selection, limit)?;
+        }
+        for term in &selection.unmatched {
+            self.tell(Event::Warning(format!("no host or group matches '{term}'")));
+        }
+        let mut hosts = selection.hosts;
+        hosts
+            .iter()
+            .try_for_each(|host| inventory.check_vars(*host))?;
+        match order {
+            "sorted" | "reverse_sorted" => hosts.sort_by_key(|host| inventory.name(*host)),
+            "shuffle" => {
+                let random = std::hash::RandomState::new();
+                hosts.sort_by_cached_key(|host| {
+                    std::hash::BuildHasher::hash_one(&random, host.index())
+                });
+            }
+            _ => {}
+        }
+        if order.starts_with("reverse") {
+            hosts.reverse();
+        }
+        Ok((self.mask(&name.unwrap_or(pattern)), hosts))
+    }
+
+    async fn prompt(&self, prompt: &Prompt, variables: &TaskVars) -> Result<Value, Fault> {
+        let mut options = Arc::unwrap_or_clone(
+            variables
+                .render(&prompt.options)?
+                .as_map()
+                .unwrap_or_default(),
+        );
+        let (default, is_private) = (
+            options.take("default"),
+            options.take_switch("private", true)?,
+        );
+        let confirms = options.take_switch("confirm", false)?;
+        let mut question = options
+            .take_text("prompt")
+            .unwrap_or_else(|| format!("input for {}", prompt.name));
+        question.extend(
+            default
+                .iter()
+                .filter(|_| !is_private)
+                .map(|default| format!(" [{default}]")),
+        );
+        let answer = loop {
+            let Some(answer) = self.ask(format!("{question}: "), !is_private).await? else {
+                let why = format!(
+                    "nobody is there to ask for '{}'; give it with -e, or give it a default",
+                    prompt.name
+                );
+                default
+                    .as_ref()
+                    .ok_or_else(|| Fault::new(why).at(prompt.options.place.as_ref()))?;
+                break String::new();
+            };
+            if !confirms
+                || self
+                    .ask(format!("confirm {question}: "), !is_private)
+                    .await?
+                    .as_ref()
+                    == Some(&answer)
+            {
+                break answer;
+            }
+            self.tell(Event::Warning("the two answers differ".to_owned()));
+        };
+        if is_private {
+            let mut secret = wexec_client::Secrets::default();
+            secret.add(&answer);
+            self.keep_secret(&secret);
+        }
+        let value = match default {
+            Some(default) if answer.is_empty() => default,
+            _ if is_private || options.take_switch("unsafe", false)? => answer.into(),
+            _ => Value::user_text(&answer),
+        };
+        let Some(scheme) = options.take_text("encrypt") else {
+            return Ok(value);
+        };
+        let mut args =
+            wexec_vars::template::Args::from(vec![scheme.trim_end_matches("_crypt").into()]);
+        args.named.extend(
+            ["salt", "salt_size"]
+                .into_iter()
+                .filter_map(|name| Some((name.into(), options.take(name)?))),
+        );
+        Ok(Context::new(&self.world.templar, variables).filter("password_hash", value, args)?)
+    }
+}
+
+/// A play's own keyword cannot be worked out, so no host can go on.
+pub(super) fn unusable(fault: Fault) -> Error {
+    Error::Syntax(fault.message)
+}
+
+/// The hosts in the groups that `serial` makes.
+fn batches<'a>(
+    play: &Play,
+    variables: &TaskVars,
+    hosts: &'a [HostId],
+) -> Result<Vec<&'a [HostId]>, Fault> {
+    let size = |value: &Value| match value.to_string().trim().strip_suffix('%') {
+        Some(percent) => {
+            Some(((seconds(&percent.into())? * hosts.len() as f64 / 100.0) as usize).max(1))
+        }
+        None => Some(
+            usize::try_from(value.to_string().trim().parse::<i64>().ok()?)
+                .ok()
+                .filter(|size| *size > 0)
+                .unwrap_or(hosts.len()),
+        ),
+    };
+    let sizes = |value: &Value| {
+        value
+            .as_list()
+            .unwrap_or(std::slice::from_ref(value))
+            .iter()
+            .map(size)
+            .collect::<Option<Vec<_>>>()
+    };
+    let sizes = variables
+        .typed(
+            play.serial.as_ref(),
+            "serial must be a number, a percentage or a list of those",
+            sizes,
+        )?
+        .unwrap_or_default();
+    let (mut batches, mut rest) = (Vec::new(), hosts);
+    while !rest.is_empty() {
+        let size = sizes
+            .get(batches.len())
+            .or(sizes.last())
+            .copied()
+            .unwrap_or(rest.len());
+        let batch;
+        (batch, rest) = rest.split_at(size.min(rest.len()));
+        batches.push(batch);
+    }
+    Ok(batches)
+}
