@@ -114,7 +114,7 @@ fn mistakes_are_reported_before_any_login() {
         ("-m ping -f 0", 2, "--forks"),
         ("-m ping -c winrm", 2, "'winrm' is not supported"),
         ("-m ping --no-such-flag", 2, "--no-such-flag"),
-        ("-m ping -l '~web'", 2, "regular expressions"),
+        ("-m ping -l '~(web'", 2, "(web"),
         ("-m ping -l nope", 1, "no host matches"),
         ("-m ping -i broken.ini", 4, "broken.ini:2:"),
         ("-m ping -i web2", 1, "add a comma"),

@@ -1,6 +1,7 @@
 //! `bench [NAME...]`: measures wexec against its goals, in a lab. See `cargo xtask bench`.
 
 mod connection;
+mod engine;
 mod hosts;
 mod inventory;
 mod measure;
@@ -27,6 +28,8 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("memory", connection::memory),
     ("hosts", hosts::memory),
     ("inventory", inventory::list),
+    ("engine", engine::against_ansible),
+    ("growth", engine::growth),
 ];
 
 const INSIDE: &str = "--inside-lab";
