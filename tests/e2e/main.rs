@@ -12,6 +12,7 @@ mod inventory;
 mod limits;
 mod login;
 mod modules;
+mod playbooks;
 mod programs;
 mod run;
 mod secrets;

@@ -14,6 +14,7 @@ mod connection;
 pub mod inventories;
 mod lab;
 mod output;
+pub mod playbooks;
 mod program;
 
 use std::time::{Duration, Instant};

@@ -1,16 +1,19 @@
 //! `record write|check VENV [MODULE...]`: runs the cases under Ansible. See `cargo xtask record`.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 use wexec_tests::cases::{Table, differences};
+use wexec_tests::playbooks::{Case, Transcript};
 use wexec_tests::{Lab, Setup, inventories};
 
 /// Names the inventory queries, where a module can be named.
 const INVENTORIES: &str = "inventories";
+/// Names every folder of `tests/playbooks`.
+const PLAYBOOKS: &str = "playbooks";
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -29,24 +32,43 @@ fn main() -> Result<()> {
     );
 
     let mut stale = Vec::new();
-    for module in if modules.is_empty() {
-        [Table::modules(), vec![INVENTORIES.into()]].concat()
-    } else {
-        modules.to_vec()
-    } {
-        let (seen, path) = if module == INVENTORIES {
-            (ask_inventories(&lab, venv), inventories::record_path())
-        } else {
-            let table = Table::read(&module);
-            println!("{module}: {} cases", table.cases.len());
-            let seen = table.observe(&lab, |check| play(&lab, venv, &table, check));
-            (seen, table.record_path())
-        };
+    let mut keep = |name: &str, seen: Value, path: PathBuf| -> Result<()> {
         if mode == "write" {
             fs::write(path, format!("{seen:#}\n"))?;
         } else {
             let recorded = serde_json::from_slice(&fs::read(path)?)?;
-            stale.extend(differences(&module, &recorded, &seen));
+            stale.extend(differences(name, &recorded, &seen));
+        }
+        Ok(())
+    };
+    for name in if modules.is_empty() {
+        [Table::modules(), vec![INVENTORIES.into(), PLAYBOOKS.into()]].concat()
+    } else {
+        modules.to_vec()
+    } {
+        let mut cases = Case::all("");
+        cases.retain(|case| name == PLAYBOOKS || name == case.name);
+        if name == INVENTORIES {
+            keep(
+                &name,
+                ask_inventories(&lab, venv),
+                inventories::record_path(),
+            )?;
+        } else if cases.is_empty() {
+            let table = Table::read(&name);
+            println!("{name}: {} cases", table.cases.len());
+            let seen = table.observe(&lab, |check| play(&lab, venv, &table, check));
+            keep(&name, seen, table.record_path())?;
+        }
+        for case in cases {
+            println!("{}", case.name);
+            let ansible = || {
+                lab.program(venv.join("bin/ansible-playbook"))
+                    .env("ANSIBLE_PIPELINING", "1")
+                    .env("ANSIBLE_PYTHON_INTERPRETER", venv.join("bin/python"))
+            };
+            let seen = case.observe(&lab, ansible, Transcript::of_ansible);
+            keep(&case.name, seen, case.record_path())?;
         }
     }
     ensure!(

@@ -1,0 +1,1 @@
+- {name: fails in a file, fail: }

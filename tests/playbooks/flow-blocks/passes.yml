@@ -1,0 +1,1 @@
+- {name: passes in a file, debug: }
