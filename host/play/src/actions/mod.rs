@@ -1,8 +1,12 @@
 //! What a task does: call a module, or one of the actions that the engine has itself.
 
 mod basic;
+mod chosen;
+mod include_vars;
 mod inventory;
 mod job;
+mod jobs;
+mod template;
 
 use futures::future::LocalBoxFuture;
 use wexec_vars::{Map, Value};
@@ -39,8 +43,11 @@ static BUILTINS: &[&Builtin] = &[
     &basic::DEBUG,
     &basic::FAIL,
     &basic::SET_FACT,
+    &include_vars::INCLUDE_VARS,
     &inventory::ADD_HOST,
     &inventory::GROUP_BY,
+    &jobs::ASYNC_STATUS,
+    &template::TEMPLATE,
     &crate::run::IMPORT_ROLE,
     &crate::run::IMPORT_TASKS,
     &crate::run::INCLUDE_ROLE,

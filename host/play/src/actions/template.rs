@@ -1,0 +1,117 @@
+//! `template`: renders a file on the controller, and has the `copy` module put it in place.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use wexec_vars::template::{FileSyntax, Layered, template_variables};
+use wexec_vars::{Loader, Map, Value};
+
+use super::{Answer, Builtin, Job, Perform, Take};
+use crate::reply::Fault;
+
+pub static TEMPLATE: Builtin = Builtin::new(
+    "template",
+    &[
+        "src",
+        "dest",
+        "attr",
+        "attributes",
+        "backup",
+        "block_end_string",
+        "block_start_string",
+        "checksum",
+        "comment_end_string",
+        "comment_start_string",
+        "directory_mode",
+        "follow",
+        "force",
+        "group",
+        "lstrip_blocks",
+        "mode",
+        "newline_sequence",
+        "output_encoding",
+        "owner",
+        "selevel",
+        "serole",
+        "setype",
+        "seuser",
+        "trim_blocks",
+        "unsafe_writes",
+        "validate",
+        "variable_end_string",
+        "variable_start_string",
+    ],
+    Perform::Later(|job, args| Box::pin(template(job, args))),
+);
+
+async fn template(job: &Job<'_>, mut args: Map) -> Answer {
+    args.retain(|_, value| *value != Value::Null);
+    let (Some(src), Some(dest)) = (args.take_text("src"), args.get("dest").cloned()) else {
+        return Err(Fault::new("template: `src` and `dest` are required"));
+    };
+    let encoding = args.take_text("output_encoding");
+    let (mut syntax, mut for_copy) = (FileSyntax::default(), Map::new());
+    for (name, value) in args {
+        if !syntax.set(&name.to_string(), &value)? {
+            for_copy.insert(name, value);
+        }
+    }
+
+    let path = job.find("templates", &src)?;
+    let templar = &job.variables.world().templar;
+    let source = templar.read(&path)?;
+    let mut own = template_variables(&src, &path);
+    own.insert("template_destpath".into(), dest);
+    let text = templar.render_file(&path, &source, &syntax, &Layered(&own, job.variables))?;
+
+    if for_copy.get("mode").and_then(Value::as_str) == Some("preserve") {
+        for_copy.insert("mode".into(), mode_of(&path)?.into());
+    }
+    for_copy.insert("src".into(), (&*path.to_string_lossy()).into());
+    let copy = job.engine.client.module("ansible.builtin.copy");
+    let call = job.prepare(&copy.map_err(Fault::lacking)?, &for_copy)?;
+    let call = call.source_content("src", encode(text, encoding.as_deref())?);
+    // A diff would show what the vault protects.
+    let call = match Loader::is_vault(&path) {
+        true => call.diff(false),
+        false => call,
+    };
+    job.send(&call).await
+}
+
+fn mode_of(path: &Path) -> Result<String, Fault> {
+    let found = path.metadata().map_err(Fault::new)?;
+    Ok(format!("0{:03o}", found.mode() & 0o7777))
+}
+
+/// Encodings go by Python's names.
+fn encode(text: String, encoding: Option<&str>) -> Result<Vec<u8>, Fault> {
+    let name = encoding.filter(|name| !name.is_empty()).unwrap_or("utf-8");
+    let narrow =
+        |most: u8| {
+            let byte =
+                |(index, c): (usize, char)| {
+                    u8::try_from(c).ok().filter(|byte| *byte <= most).ok_or_else(|| {
+                let line = text[..index].matches('\n').count() + 1;
+                Fault::new(format!(
+                    "template: line {line} of the output has a character that {name} lacks"
+                ))
+            })
+                };
+            text.char_indices().map(byte).collect()
+        };
+    let wide =
+        |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect();
+    match &*name.to_ascii_lowercase().replace(['-', '_'], "") {
+        "utf8" => Ok(text.into_bytes()),
+        "utf8sig" => Ok(format!("\u{feff}{text}").into_bytes()),
+        "utf16" => Ok(wide(&format!("\u{feff}{text}"), u16::to_le_bytes)),
+        "utf16le" => Ok(wide(&text, u16::to_le_bytes)),
+        "utf16be" => Ok(wide(&text, u16::to_be_bytes)),
+        "ascii" | "usascii" => narrow(0x7f),
+        "latin1" | "iso88591" => narrow(0xff),
+        _ => Err(Fault::lacking(format!(
+            "template: output_encoding {name} is not supported; use utf-8, utf-8-sig, utf-16, utf-16-le, utf-16-be, latin-1 or ascii"
+        ))),
+    }
+}
