@@ -3,6 +3,8 @@
 mod cache;
 mod call;
 mod gate;
+mod job;
+mod job_files;
 mod launch;
 mod link;
 mod local;

@@ -3,13 +3,10 @@
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::Command;
-
-use wexec_wire::AGENT_FLAG;
 
 use crate::cache::Cache;
+use crate::program::this_program;
 use crate::{is_self_serving, server};
 
 /// Serves a controller in this process until `input` ends and every program has finished.
@@ -23,11 +20,7 @@ pub fn serve(input: UnixStream, output: UnixStream, folder: PathBuf) -> io::Resu
     if !is_self_serving() {
         return server::serve(input, output, Cache::new(folder)?);
     }
-    // Unlike the program's path, this is the same build even after an upgrade.
-    let ended = Command::new("/proc/self/exe")
-        .arg0("wexec")
-        .args([AGENT_FLAG, "local"])
-        .arg(folder)
+    let ended = this_program("local", &folder)
         .stdin(OwnedFd::from(input))
         .stdout(OwnedFd::from(output))
         .output()?;

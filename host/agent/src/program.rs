@@ -4,7 +4,9 @@ use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::AsFd;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use wexec_manifest::Digest;
@@ -31,6 +33,7 @@ pub fn serve_if_agent() {
     let outcome = match rest {
         [verb] if verb == "serve" => serve(program.as_ref()),
         [verb, folder] if verb == "local" => serve_local(folder.as_ref()),
+        [verb, folder] if verb == "job" => crate::job::serve(folder.as_ref()),
         [verb, digest] if verb == "install" => install(program.as_ref(), &digest.to_string_lossy()),
         _ => Err(io::Error::other("only a wexec controller starts an agent")),
     };
@@ -43,6 +46,14 @@ pub fn serve_if_agent() {
 /// Whether this program would act as an agent if it were shipped.
 pub fn is_self_serving() -> bool {
     SELF_SERVING.load(Ordering::Relaxed)
+}
+
+/// This program again, as an agent that works in `folder`.
+pub fn this_program(verb: &str, folder: &Path) -> Command {
+    // Unlike the program's path, this is the same build even after an upgrade.
+    let mut command = Command::new("/proc/self/exe");
+    command.arg0("wexec").args([AGENT_FLAG, verb]).arg(folder);
+    command
 }
 
 /// The size in the name lets a start notice truncation without hashing.

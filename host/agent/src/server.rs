@@ -12,11 +12,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use parking_lot::{Condvar, Mutex};
 use wexec_sandbox::{Controller, Sandbox};
 use wexec_wire::{
-    Done, Ending, Flow, FrameError, Id, Launch, News, Request, ToAgent, ToController, read_frame,
+    Done, Ending, Flow, FrameError, Id, JobQuery, Launch, Limits, News, Request, ToAgent,
+    ToController, read_frame,
 };
 
 use crate::cache::Cache;
 use crate::call::Call;
+use crate::job;
 use crate::link::Link;
 use crate::step::Step;
 
@@ -33,6 +35,13 @@ pub struct Server {
     idle_threads: AtomicUsize,
     work: Mutex<Work>,
     work_changed: Condvar,
+}
+
+/// What a call's thread does.
+enum Order {
+    Run(Request),
+    StartJob(Request),
+    QueryJob(String, JobQuery),
 }
 
 #[derive(Default)]
@@ -94,8 +103,8 @@ impl Server {
     }
 
     fn take_turns(self: Arc<Self>) {
-        while let Some((call, request)) = self.next_call() {
-            let run = AssertUnwindSafe(|| self.run(&call, request));
+        while let Some((call, order)) = self.next_call() {
+            let run = AssertUnwindSafe(|| self.obey(&call, order));
             let outcome = catch_unwind(run)
                 .unwrap_or_else(|_| Err("the agent failed; this is a fault in wexec".to_owned()));
             if let Err(message) = outcome {
@@ -112,6 +121,20 @@ impl Server {
         }
     }
 
+    fn obey(&self, call: &Arc<Call>, order: Order) -> Result<(), String> {
+        let build = &self.cache.folder;
+        call.finish(match order {
+            Order::Run(request) => return self.run(call, request),
+            Order::StartJob(request) => {
+                let module = self.cache.module(&request.module)?;
+                module.load(&self.sandbox, call)?;
+                job::start(build, &module.manifest, &request, call)?
+            }
+            Order::QueryJob(id, query) => job::query(build, &id, query, &call.control)?,
+        });
+        Ok(())
+    }
+
     fn run(&self, call: &Arc<Call>, request: Request) -> Result<(), String> {
         let module = self.cache.module(&request.module)?;
         let loaded = module.load(&self.sandbox, call)?;
@@ -125,11 +148,13 @@ impl Server {
         Ok(())
     }
 
-    fn next_call(self: &Arc<Self>) -> Option<(Arc<Call>, Request)> {
+    fn next_call(self: &Arc<Self>) -> Option<(Arc<Call>, Order)> {
         let mut input = self.input.lock().ok()?;
         loop {
-            let (id, request) = match read_frame(input.as_mut()?) {
-                Ok(ToAgent::Call { call, request }) => (call, request),
+            let (id, order) = match read_frame(input.as_mut()?) {
+                Ok(ToAgent::Call { call, request }) => (call, Order::Run(request)),
+                Ok(ToAgent::StartJob { call, request }) => (call, Order::StartJob(request)),
+                Ok(ToAgent::QueryJob { call, job, query }) => (call, Order::QueryJob(job, query)),
                 Ok(other) => {
                     self.handle(other);
                     continue;
@@ -140,7 +165,11 @@ impl Server {
                     return None;
                 }
             };
-            let call = Arc::new(Call::new(id, request.limits.clone(), self.clone()));
+            let limits = match &order {
+                Order::Run(request) | Order::StartJob(request) => request.limits.clone(),
+                Order::QueryJob(..) => Limits::default(),
+            };
+            let call = Arc::new(Call::new(id, limits, self.clone()));
             // Somebody must read on, or the call could never get its component.
             if self.idle_threads.load(Ordering::SeqCst) <= 1
                 && let Err(error) = self.add_thread()
@@ -152,7 +181,7 @@ impl Server {
             }
             self.idle_threads.fetch_sub(1, Ordering::SeqCst);
             self.work.lock().calls.insert(id, call.clone());
-            return Some((call, request));
+            return Some((call, order));
         }
     }
 
@@ -194,7 +223,9 @@ impl Server {
                 step.inspect(|step| step.take(&self.link, flow));
             }
             ToAgent::Ping => self.link.send(&ToController::Pong),
-            ToAgent::Call { .. } => unreachable!("the reading thread runs calls itself"),
+            ToAgent::Call { .. } | ToAgent::StartJob { .. } | ToAgent::QueryJob { .. } => {
+                unreachable!("the reading thread runs calls itself")
+            }
         }
     }
 

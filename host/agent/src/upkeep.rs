@@ -14,6 +14,8 @@ use rustix::process::{Pid, test_kill_process};
 use wexec_sandbox::cache::{UNUSED_FOR, entries, is_older, renew};
 use wexec_sandbox::{private_folder_at, private_folders, remove_tree};
 
+use crate::job_files;
+
 const LOCK: &str = "lock";
 /// Holds the process id of the bootstrap script that is receiving the agent.
 pub const TURN: &str = "new-turn";
@@ -100,6 +102,8 @@ pub fn clean(own: &Path) -> Cleaned {
                     .push(format!("cannot remove {name}: {error}")),
             }
         }
+        job_files::remove_ended(&parent, |_| true);
+        let _ = fs::remove_dir(parent.join(job_files::FOLDER));
         // It stays if a build is in use, or if it also holds a controller's cache.
         let _ = fs::remove_dir(parent);
     }
@@ -109,6 +113,9 @@ pub fn clean(own: &Path) -> Cleaned {
 fn expire(own: &Path, doomed: &[PathBuf]) {
     let remove_each = |paths: &[PathBuf]| paths.iter().for_each(|path| drop(remove_tree(path)));
     remove_each(doomed);
+    for parent in parents(own) {
+        job_files::remove_ended(&parent, |file| is_older(file, UNUSED_FOR));
+    }
     let builds = parents(own).into_iter().flat_map(|parent| builds(&parent));
     for build in builds.filter(|build| build != own) {
         let lock = build.join(LOCK);
@@ -139,7 +146,7 @@ fn leftovers(build: &Path) -> Vec<PathBuf> {
     found.map(|(_, path)| path).collect()
 }
 
-fn parents(own: &Path) -> Vec<PathBuf> {
+pub fn parents(own: &Path) -> Vec<PathBuf> {
     let mut parents = private_folders();
     let own = own.parent().map(Path::to_owned);
     parents.extend(own.filter(|own| !parents.contains(own)));
@@ -157,7 +164,7 @@ fn is_hex(name: &str, length: usize) -> bool {
     name.len() == length && name.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
-fn is_mine(folder: &Path) -> bool {
+pub fn is_mine(folder: &Path) -> bool {
     let user = rustix::process::geteuid().as_raw();
     fs::symlink_metadata(folder).is_ok_and(|found| found.is_dir() && found.uid() == user)
 }

@@ -19,6 +19,7 @@ pub struct Call {
     json: Arc<str>,
     pub(crate) check: bool,
     diff: bool,
+    pub(crate) is_job: bool,
     env: Vec<(String, String)>,
     pub(crate) limits: Limits,
     contents: Vec<(String, Arc<[u8]>)>,
@@ -42,6 +43,7 @@ impl Call {
                 .into(),
             check: false,
             diff: false,
+            is_job: false,
             env: Vec::new(),
             limits: Limits::default(),
             contents: Vec::new(),
@@ -141,6 +143,11 @@ impl Call {
                 Limits::show_size(self.limits.arguments)
             );
             return Err(failed(Limits::broken("arguments", &what)));
+        }
+        if let Some((argument, _)) = self.paths(&Type::Sink).find(|_| self.is_job) {
+            return Err(failed(format!(
+                "it cannot run as a job, since `{argument}` is a file to write on the controller"
+            )));
         }
         let mut offer = Offer::default();
         let mut sources = Vec::new();

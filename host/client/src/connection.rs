@@ -13,8 +13,8 @@ use tokio::task::AbortHandle;
 use wexec_manifest::Digest;
 use wexec_ssh::Channel;
 use wexec_wire::{
-    CHUNK, DATA_WINDOW, EVENT_WINDOW, Flow, FrameError, Id, Launch, News, Request, ToAgent,
-    ToController,
+    CHUNK, DATA_WINDOW, EVENT_WINDOW, Flow, FrameError, Id, JobQuery, Launch, Limits, News,
+    Request, ToAgent, ToController,
 };
 
 use crate::Module;
@@ -118,9 +118,13 @@ impl Connection {
     }
 
     /// The error says why the connection has ended. The call has then not been sent.
-    pub fn open_call(&self, module: &Module, request: Request) -> Result<OpenCall, String> {
-        let limit = FRAME_ALLOWANCE + request.limits.result as usize;
-        self.shared.frame_limit.fetch_max(limit, Ordering::Relaxed);
+    pub fn open_call(
+        &self,
+        module: &Module,
+        request: Request,
+        is_job: bool,
+    ) -> Result<OpenCall, String> {
+        self.allow_result(&request.limits);
         let mut table = self.shared.table.lock();
         let id = table.next_id()?;
         if table.declared.insert(module.digest()) {
@@ -131,7 +135,29 @@ impl Connection {
                 manifest,
             });
         }
-        Ok(self.open(&mut table, id, &ToAgent::Call { call: id, request }))
+        let message = match is_job {
+            true => ToAgent::StartJob { call: id, request },
+            false => ToAgent::Call { call: id, request },
+        };
+        Ok(self.open(&mut table, id, &message))
+    }
+
+    /// The error is as for a call.
+    pub fn open_job_query(
+        &self,
+        job: &str,
+        query: JobQuery,
+        limits: &Limits,
+    ) -> Result<OpenCall, String> {
+        self.allow_result(limits);
+        let mut table = self.shared.table.lock();
+        let (call, job) = (table.next_id()?, job.to_owned());
+        Ok(self.open(&mut table, call, &ToAgent::QueryJob { call, job, query }))
+    }
+
+    fn allow_result(&self, limits: &Limits) {
+        let limit = FRAME_ALLOWANCE + limits.result as usize;
+        self.shared.frame_limit.fetch_max(limit, Ordering::Relaxed);
     }
 
     /// Asks the agent to remove what wexec has left. The error is as for a call.

@@ -20,7 +20,7 @@ use crate::connection::{Connection, OpenCall, Sender};
 use crate::error::reason;
 use crate::sink::Incoming;
 use crate::source::{Offer, Origin};
-use crate::{Call, Error, Event, Map, Report, Shipment};
+use crate::{Call, Error, Event, Map, Report, Secrets, Shipment};
 
 /// How long after its `timeout` an agent may still answer a call.
 const TIME_TO_ANSWER: Duration = Duration::from_secs(15);
@@ -39,7 +39,7 @@ pub async fn run(
     on_event: &mut (dyn FnMut(Event) + Send),
 ) -> Result<Report, Error> {
     let mut open = connection
-        .open_call(&call.module, prepared.request)
+        .open_call(&call.module, prepared.request, call.is_job)
         .map_err(Error::Unreachable)?;
     let mut exchange = Exchange {
         client,
@@ -72,24 +72,22 @@ pub async fn run(
     })
 }
 
-fn report(call: &Call, done: Done) -> Result<Report, String> {
+/// `given` are the secrets that the controller knows of.
+pub fn report(module: &str, given: &Secrets, done: Done) -> Result<Report, String> {
     let mut secrets = done.secrets;
-    let known: HashSet<_> = call.secrets().iter().collect();
+    let known: HashSet<_> = given.iter().collect();
     // However long a secret is, looking for it takes time.
     let masks = |secret: &str| done.result.len() / secret.len().clamp(1, 64);
     let new = secrets.iter().filter(|secret| !known.contains(secret));
     if new.map(masks).sum::<usize>() > MOST_MASKS {
         return Err("named too many secrets for so large a result".to_owned());
     }
-    secrets.extend(call.secrets());
+    secrets.extend(given);
     Ok(match parse_result(&done.result) {
         Ok(result) => Report::new(done.status, result, secrets, done.denied),
         // The agent reads only the top level, so this may well be the module's doing.
         Err(why) => {
-            let failure = Done::failed(&format!(
-                "module {} returned a result that {why}",
-                call.module.name()
-            ));
+            let failure = Done::failed(&format!("module {module} returned a result that {why}"));
             let mut result: Map = parse_result(&failure.result)?;
             result.shift_remove("effects");
             Report::new(failure.status, result, secrets, false)
@@ -144,7 +142,8 @@ impl Exchange<'_> {
             };
             let handled = match message {
                 ToController::Done { done, .. } => {
-                    return report(self.call, done).map_err(Failure::Breach);
+                    return report(self.call.module.name(), self.call.secrets(), done)
+                        .map_err(Failure::Breach);
                 }
                 ToController::Event { event, .. } => {
                     self.credit(open.id, event.cost());

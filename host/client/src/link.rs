@@ -26,11 +26,16 @@ pub(crate) struct Link {
     state: Mutex<State>,
     /// Held while connecting.
     attempt: tokio::sync::Mutex<()>,
+    /// Tells commands that run without an agent to end.
+    pub ending: tokio::sync::Notify,
 }
 
 #[derive(Default)]
 struct State {
     open: Option<Open>,
+    /// A login on which no agent has been started yet.
+    bare: Option<Arc<Session>>,
+    has_logged_in: bool,
     /// Every connection that it has had. Calls may still run on an earlier one.
     opened: Vec<Weak<Connection>>,
     /// Kept for those who waited for that attempt.
@@ -67,6 +72,7 @@ impl Link {
             inner: Mutex::default(),
             state: Mutex::default(),
             attempt: Default::default(),
+            ending: Default::default(),
         });
         if let Some(outer) = &link.outer {
             outer.inner.lock().push(Arc::downgrade(&link));
@@ -75,6 +81,7 @@ impl Link {
     }
 
     pub fn end_programs(&self) {
+        self.ending.notify_waiters();
         let opened = self.state.lock().opened.clone();
         for connection in opened.iter().filter_map(Weak::upgrade) {
             connection.end_programs();
@@ -91,7 +98,7 @@ impl Link {
 
     fn forget_inward(&self) {
         let mut state = self.state.lock();
-        (state.open, state.failure) = (None, None);
+        (state.open, state.bare, state.failure) = (None, None, None);
         drop(state);
         for inner in self.inner.lock().iter().filter_map(Weak::upgrade) {
             inner.forget_inward();
@@ -100,7 +107,8 @@ impl Link {
 
     pub async fn close(&self) {
         let open = self.state.lock().open.take();
-        if let Some(session) = open.and_then(|open| open.session) {
+        let bare = self.state.lock().bare.take();
+        for session in [open.and_then(|open| open.session), bare].into_iter().flatten() {
             session.close().await;
         }
     }
@@ -115,6 +123,46 @@ impl Link {
             None => self.reopen(client, on_event).await?,
         };
         Ok(open.connection)
+    }
+
+    /// The route's login, with or without an agent. `None` if the route is not just a login.
+    pub async fn bare_session(&self, client: &Shared) -> Result<Option<Arc<Session>>, Error> {
+        let (Some(login), None) = (&self.route.login, &self.outer) else {
+            return Ok(None);
+        };
+        let asked = Instant::now();
+        let _attempt = self.attempt.lock().await;
+        if let Some(open) = self.current() {
+            return Ok(open.session);
+        }
+        self.repeat_failure(asked)?;
+        let session = self.log_in(client, login).await.map_err(|failure| self.note(failure))?;
+        self.state.lock().bare = Some(session.clone());
+        Ok(Some(session))
+    }
+
+    fn repeat_failure(&self, asked: Instant) -> Result<(), Error> {
+        match &self.state.lock().failure {
+            Some((failed, failure)) if failure.is_lasting || *failed > asked => Err(failure.error.clone()),
+            _ => Ok(()),
+        }
+    }
+
+    fn note(&self, failure: Failure) -> Error {
+        let error = failure.error.clone();
+        self.state.lock().failure = Some((Instant::now(), failure));
+        error
+    }
+
+    async fn log_in(&self, client: &Shared, login: &Login) -> Result<Arc<Session>, Failure> {
+        let bare = self.state.lock().bare.take();
+        if let Some(session) = bare.filter(|session| !session.is_closed()) {
+            return Ok(session);
+        }
+        let has_logged_in = self.state.lock().has_logged_in;
+        let session = log_in(client, login, has_logged_in).await?;
+        self.state.lock().has_logged_in = true;
+        Ok(session)
     }
 
     pub fn is_open(&self) -> bool {
@@ -138,25 +186,13 @@ impl Link {
             if let Some(open) = self.current() {
                 return Ok(open);
             }
-            if let Some((failed, failure)) = &self.state.lock().failure
-                && (failure.is_lasting || *failed > asked)
-            {
-                return Err(failure.error.clone());
-            }
+            self.repeat_failure(asked)?;
             let opened = self.open(client, on_event).await;
+            let open = opened.map_err(|failure| self.note(failure))?;
             let mut state = self.state.lock();
-            match opened {
-                Ok(open) => {
-                    state.opened.retain(|earlier| earlier.strong_count() > 0);
-                    state.opened.push(Arc::downgrade(&open.connection));
-                    Ok(state.open.insert(open).clone())
-                }
-                Err(failure) => {
-                    let error = failure.error.clone();
-                    state.failure = Some((Instant::now(), failure));
-                    Err(error)
-                }
-            }
+            state.opened.retain(|earlier| earlier.strong_count() > 0);
+            state.opened.push(Arc::downgrade(&open.connection));
+            Ok(state.open.insert(open).clone())
         })
     }
 
@@ -173,8 +209,7 @@ impl Link {
                     .map_err(failed)
                     .map_err(Error::Unreachable)?);
             };
-            let was_open = !self.state.lock().opened.is_empty();
-            let session = log_in(client, login, was_open).await?;
+            let session = self.log_in(client, login).await?;
             return Ok(start_remote(client, login, session, on_event)
                 .await
                 .map_err(Error::Unreachable)?);

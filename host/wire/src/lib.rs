@@ -13,8 +13,8 @@ mod step;
 pub use frame::{FrameError, MAX_FRAME, body_length, decode, encode, read_frame};
 pub use limits::{LimitError, Limits};
 pub use message::{
-    Done, Event, Flow, Id, Item, ItemKind, Level, Request, Sink, Source, Status, Stream, ToAgent,
-    ToController, Wanted,
+    Done, Event, Flow, Id, Item, ItemKind, JobQuery, Level, Request, Sink, Source, Status, Stream,
+    ToAgent, ToController, Wanted,
 };
 pub use result::{check_module_result, parse_result};
 pub use step::{Ending, Launch, News, Terminal};

@@ -42,6 +42,27 @@ pub enum ToAgent {
     Clean {
         call: Id,
     },
+    /// Like `Call`, but it runs as a job that outlives the agent. Its [`Done`] names the job.
+    StartJob {
+        call: Id,
+        request: Request,
+    },
+    QueryJob {
+        call: Id,
+        job: String,
+        query: JobQuery,
+    },
+}
+
+/// What to do about a job.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum JobQuery {
+    /// Say how it stands.
+    Look,
+    /// Answer when it has ended.
+    Wait,
+    /// Forget it. If it is running it goes on, and leaves no result.
+    Remove,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -1,0 +1,132 @@
+//! `async`, `poll` and `async_status`.
+
+use std::time::Duration;
+
+use wexec_client::{Call, Host, JobQuery};
+use wexec_vars::{Map, Value};
+
+use super::{Answer, Builtin, Job, Perform, Take, seconds};
+use crate::reply::{Fault, FaultKind, Reply};
+use crate::task::Keyword;
+
+/// How long after a job's timeout its result is still awaited.
+const GRACE: Duration = Duration::from_secs(30);
+const BETWEEN_LOGINS: Duration = Duration::from_secs(1);
+/// The actions of the engine that come down to one module's work.
+const MAY_BE_JOBS: [&str; 4] = ["setup", "gather_facts", "package", "service"];
+
+pub static ASYNC_STATUS: Builtin = Builtin::new(
+    "async_status",
+    &["jid", "mode"],
+    Perform::Later(|job, args| Box::pin(async_status(job, args))),
+);
+
+async fn async_status(job: &Job<'_>, mut args: Map) -> Answer {
+    let id = args
+        .take_text("jid")
+        .ok_or_else(|| Fault::new("async_status: missing required argument `jid`"))?;
+    let query = match args.take_text("mode").as_deref() {
+        None | Some("status") => JobQuery::Look,
+        Some("cleanup") => JobQuery::Remove,
+        Some(other) => {
+            return Err(Fault::new(format!(
+                "async_status: `mode` must be status or cleanup, not '{other}'"
+            )));
+        }
+    };
+    job.ask_about(&id, query).await
+}
+
+impl Job<'_> {
+    /// The task's `async`, unless it is absent or zero.
+    fn time_allowed(&self) -> Result<Option<Duration>, Fault> {
+        let given = self.task.own.run_async.as_ref();
+        let allowed =
+            (self.variables).typed(given, "async must be a number of seconds", seconds)?;
+        Ok(allowed
+            .filter(|seconds| *seconds > 0.0)
+            .map(Duration::from_secs_f64))
+    }
+
+    pub(super) fn refuse_async(&self, action: &Builtin) -> Result<(), Fault> {
+        if MAY_BE_JOBS.contains(&action.name) || self.time_allowed()?.is_none() {
+            return Ok(());
+        }
+        let why = format!("{} does not support async", action.name);
+        Err(Fault::new(why).at(self.task.own.place.as_ref()))
+    }
+
+    /// Makes the call: as a job, if the task has `async`.
+    pub(super) async fn call_on(
+        &self,
+        host: &Host,
+        call: &Call,
+        on_event: impl FnMut(wexec_client::Event) + Send,
+    ) -> Answer {
+        let Some(mut allowed) = self.time_allowed()? else {
+            return Ok(self.receive(host.call_with(call, on_event).await?));
+        };
+        let poll = self.task.own.poll.as_ref();
+        let poll = (self.variables).typed(poll, "poll must be a number of seconds", seconds)?;
+        let waits = poll != Some(0.0);
+        if let Some(timeout @ 1..) = self.variables.number(Keyword::Timeout)?.filter(|_| waits) {
+            allowed = allowed.min(Duration::from_secs(timeout.into()));
+        }
+        let call = call.clone().as_job(allowed);
+        let started = self.receive(host.call_with(&call, on_event).await?);
+        match started.result.get("ansible_job_id").map(Value::to_string) {
+            Some(id) if waits => Box::pin(self.see_through(&id, allowed)).await,
+            _ => Ok(started),
+        }
+    }
+
+    async fn see_through(&self, id: &str, allowed: Duration) -> Answer {
+        let mut trouble = "the target did not answer".to_owned();
+        let wait = async {
+            loop {
+                match self.ask_about(id, JobQuery::Wait).await {
+                    Err(fault) if fault.kind == FaultKind::Unreachable => trouble = fault.message,
+                    Ok(reply) if !reply.is("finished") && !reply.is("failed") => {}
+                    ended => return ended,
+                }
+                tokio::time::sleep(BETWEEN_LOGINS).await;
+            }
+        };
+        let waited = (self.engine)
+            .unless_stopped(tokio::time::timeout(allowed + GRACE, wait))
+            .await;
+        let unknown = |why: String| Fault {
+            kind: FaultKind::OutcomeUnknown,
+            message: format!("outcome unknown: {why}; async_status can ask about the job {id}"),
+        };
+        let mut reply = match waited {
+            Ok(Ok(Ok(reply))) => reply,
+            Ok(Ok(Err(fault))) | Err(fault) => return Err(unknown(fault.message)),
+            Ok(Err(_)) => return Err(unknown(trouble)),
+        };
+        // If this fails, the file expires.
+        let _ = tokio::time::timeout(GRACE, self.ask_about(id, JobQuery::Remove)).await;
+        if reply.is("failed") && reply.is("timedout") {
+            let seconds = allowed.as_secs_f64();
+            let why = format!("async task did not complete within the requested time - {seconds}s");
+            reply.set("msg", why);
+        }
+        Ok(reply)
+    }
+
+    async fn ask_about(&self, id: &str, query: JobQuery) -> Answer {
+        let host = self.connected().await?;
+        let limits = &self.variables.world().settings.limits;
+        let mut reply = self.receive(host.job(id, query, limits).await?);
+        for stream in ["stdout", "stderr"] {
+            reply.result.entry(stream.into()).or_insert("".into());
+        }
+        reply.split_lines();
+        Ok(reply)
+    }
+
+    fn receive(&self, report: wexec_client::Report) -> Reply {
+        self.engine.keep_secret(&report.secrets);
+        report.into()
+    }
+}
