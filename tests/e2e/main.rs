@@ -1,5 +1,6 @@
 //! The built binary against a real sshd. One test binary, with a file for each topic.
 
+mod actions;
 mod approval;
 mod r#become;
 mod containers;
@@ -9,10 +10,14 @@ mod harness;
 mod hostile;
 mod interruption;
 mod inventory;
+mod jobs;
 mod limits;
 mod login;
 mod modules;
+mod play_errors;
+mod play_data;
 mod playbooks;
+mod play_display;
 mod programs;
 mod run;
 mod secrets;

@@ -4,6 +4,7 @@ use wexec_client::{ApprovalError, LockError, ModuleError};
 use wexec_inventory::{LoadError, PatternError};
 use wexec_play::{Error, Summary};
 
+use crate::listing::WouldFail;
 use crate::settings::WrongFlag;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -14,6 +15,18 @@ pub enum Exit {
     UnreachableOrUnparsed = 4,
     Interrupted = 130,
 }
+
+/// An error whose secrets are masked, and the status that it called for.
+#[derive(Debug)]
+pub struct Masked(pub String, pub Exit);
+
+impl std::fmt::Display for Masked {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Masked {}
 
 impl Exit {
     pub fn for_summary(summary: &Summary) -> Self {
@@ -42,7 +55,11 @@ impl Exit {
     }
 
     pub fn for_error(error: &anyhow::Error) -> Self {
-        if let Some(error) = error.downcast_ref() {
+        if let Some(Masked(_, exit)) = error.downcast_ref() {
+            *exit
+        } else if error.is::<WouldFail>() {
+            Self::UnreachableOrUnparsed
+        } else if let Some(error) = error.downcast_ref() {
             match error {
                 Error::Module(error) => Self::for_module(error),
                 Error::Unapproved(ApprovalError::Lock(error)) => Self::for_lock(error),

@@ -64,6 +64,9 @@ pub struct RunFlags {
     /// Look for files, group_vars and host_vars in this folder [default: .]
     #[arg(long, value_name = "FOLDER")]
     pub playbook_dir: Option<PathBuf>,
+    /// List the hosts that match, and run nothing
+    #[arg(long, conflicts_with = "json")]
+    pub list_hosts: bool,
     #[command(flatten)]
     pub session: SessionFlags,
 }

@@ -7,6 +7,7 @@ mod exit;
 mod flags;
 mod inspect;
 mod inventory;
+mod listing;
 mod play;
 mod prompt;
 mod run;

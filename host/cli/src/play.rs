@@ -2,11 +2,15 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::Args;
+use wexec_inventory::Inventory;
+use wexec_play::{Engine, Finding, Playbook};
 
+use crate::display;
 use crate::exit::Exit;
 use crate::flags::SessionFlags;
+use crate::listing::{self, WouldFail};
 use crate::session::Session;
 
 #[derive(Args)]
@@ -25,6 +29,18 @@ pub struct PlayFlags {
     /// Run handlers on hosts that have failed, too
     #[arg(long)]
     force_handlers: bool,
+    /// List the hosts of each play, and run nothing
+    #[arg(long, conflicts_with = "json")]
+    list_hosts: bool,
+    /// List the tasks that the tags select, and run nothing
+    #[arg(long, conflicts_with = "json")]
+    list_tasks: bool,
+    /// List the tags of those tasks, and run nothing
+    #[arg(long, conflicts_with = "json")]
+    list_tags: bool,
+    /// List all that is wrong or that wexec lacks, and run nothing
+    #[arg(long, conflicts_with = "json")]
+    syntax_check: bool,
     #[command(flatten)]
     session: SessionFlags,
 }
@@ -35,8 +51,12 @@ pub fn play(flags: PlayFlags) -> Result<Exit> {
     let trimmed = |tags: &[String]| tags.iter().map(|tag| tag.trim().to_owned()).collect();
     let settings = &mut session.settings;
     (settings.tags, settings.skip_tags) = (trimmed(&flags.tags), trimmed(&flags.skip_tags));
-    settings.start_at_task = flags.start_at_task;
+    settings.start_at_task = flags.start_at_task.clone();
     settings.force_handlers |= flags.force_handlers;
+    session.look.is_play = true;
+    if let Some(limit) = &flags.session.hosts.limit {
+        require_hosts(&mut session.inventory, limit)?;
+    }
     let hosts = session.inventory.hosts().count();
     session.drive(hosts, async |_, engine| {
         let playbooks: Vec<_> = flags
@@ -44,11 +64,65 @@ pub fn play(flags: PlayFlags) -> Result<Exit> {
             .iter()
             .map(|path| engine.load(path))
             .collect::<Result<_, _>>()?;
+        if flags.list_hosts || flags.list_tasks || flags.list_tags || flags.syntax_check {
+            return describe(&flags, engine, &playbooks);
+        }
+        let lacking = sorted(&playbooks, |playbook| engine.lacking_modules(playbook));
+        listing::problems(&lacking).for_each(|problem| engine.warn(problem));
         for playbook in &playbooks {
             if !engine.play(playbook).await? {
-                break;
+                return Ok(());
             }
         }
-        Ok(())
+        match engine.missed_start() {
+            Some(name) => bail!(
+                "--start-at-task: no host came to a task named '{name}'; see --list-tasks for the names"
+            ),
+            None => Ok(()),
+        }
     })
+}
+
+fn require_hosts(inventory: &mut Inventory, limit: &str) -> Result<()> {
+    for pattern in ["all", "localhost"] {
+        let mut selection = inventory.select(pattern)?;
+        inventory.limit(&mut selection, limit)?;
+        if !selection.hosts.is_empty() {
+            return Ok(());
+        }
+    }
+    bail!("no host of the inventory matches --limit '{limit}'")
+}
+
+fn sorted(playbooks: &[Playbook], find: impl Fn(&Playbook) -> Vec<Finding>) -> Vec<Finding> {
+    let mut findings: Vec<_> = playbooks.iter().flat_map(find).collect();
+    findings.sort();
+    findings.dedup();
+    findings
+}
+
+fn describe(flags: &PlayFlags, engine: &Engine, playbooks: &[Playbook]) -> Result<()> {
+    let lists = flags.list_hosts || flags.list_tasks || flags.list_tags;
+    let mut out = String::new();
+    for playbook in playbooks {
+        out += &format!("\nplaybook: {}\n", playbook.path().display());
+        let hosts = flags.list_hosts.then(|| engine.hosts_by_play(playbook));
+        let hosts = hosts.transpose()?;
+        let plays = lists.then(|| engine.outline(playbook));
+        for (index, play) in plays.iter().flatten().enumerate() {
+            out += &listing::play(index, play);
+            out.extend((hosts.iter()).map(|hosts| listing::play_hosts(play, &hosts[index])));
+            out.extend(flags.list_tasks.then(|| listing::tasks(play)));
+            out.extend(flags.list_tags.then(|| listing::task_tags(play)));
+        }
+    }
+    let findings = match flags.syntax_check {
+        true => sorted(playbooks, |playbook| engine.survey(playbook)),
+        false => Vec::new(),
+    };
+    display::print(&(out + &listing::findings(&findings)))?;
+    match findings.len() {
+        0 => Ok(()),
+        count => Err(WouldFail(count).into()),
+    }
 }

@@ -53,7 +53,7 @@ impl Terminal {
         }
     }
 
-    fn ask(&self, question: &str, echo: bool) -> io::Result<String> {
+    pub fn ask(&self, question: &str, echo: bool) -> io::Result<String> {
         self.status_line.aside(|| {
             self.is_wanted()?;
             let mut tty = File::options().read(true).write(true).open("/dev/tty")?;

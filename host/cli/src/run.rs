@@ -12,6 +12,13 @@ use crate::session::Session;
 pub fn run(flags: RunFlags) -> Result<Exit> {
     let mut session = Session::open(&flags.session, flags.playbook_dir.as_deref())?;
     let hosts = select(&mut session.inventory, &flags.pattern, &flags.session.hosts)?;
+    if flags.list_hosts {
+        let names = hosts
+            .iter()
+            .map(|host| session.inventory.name(*host).clone());
+        display::print(&crate::listing::hosts(&names.collect::<Vec<_>>(), "  "))?;
+        return Ok(Exit::Success);
+    }
     session.drive(hosts.len(), async |client, engine| {
         let task = Task::new(client, &flags.module, &flags.args.unwrap_or_default())?;
         Ok(engine.run(task, &hosts).await?)

@@ -15,7 +15,7 @@ use wexec_play::{Engine, Settings};
 use wexec_vars::{Config, Loader};
 
 use crate::display::{self, Display, Look};
-use crate::exit::Exit;
+use crate::exit::{Exit, Masked};
 use crate::flags::SessionFlags;
 use crate::trust::Operator;
 
@@ -91,7 +91,10 @@ impl Session {
             );
             let mut interrupts = signal(SignalKind::interrupt())?;
             let mut run = pin!(async {
-                let ended = work(&client, &engine).await;
+                let ended = work(&client, &engine).await.map_err(|error| {
+                    let exit = Exit::for_error(&error);
+                    anyhow!(Masked(engine.mask(&error.to_string()), exit))
+                });
                 client.close().await;
                 ended
             });
@@ -99,6 +102,7 @@ impl Session {
                 ended = &mut run => {
                     let summary = engine.summary();
                     let exit = ended.map(|()| Exit::for_summary(&summary));
+                    display.recap(summary, true);
                     return exit;
                 }
                 _ = interrupts.recv() => engine.stop(),
@@ -113,12 +117,12 @@ impl Session {
                 }
             };
             let summary = engine.summary();
-            match (ended.ok().transpose()?, summary.not_started) {
-                (None, _) => display.warn("the outcome is unknown on hosts that have not answered"),
-                (_, 0) => {}
-                (_, count) => display.warn(&format!("not started on {count} of {hosts} hosts")),
+            if summary.not_started > 0 {
+                let count = summary.not_started;
+                display.warn(&format!("not started on {count} of {hosts} hosts"));
             }
-            Ok(Exit::Interrupted)
+            display.recap(summary, ended.is_ok());
+            ended.unwrap_or(Ok(())).map(|()| Exit::Interrupted)
         });
 
         stop_asking();

@@ -4,31 +4,32 @@ mod diff;
 mod escape;
 mod json;
 mod log;
+mod play;
+mod screen;
 mod status;
+mod tally;
 mod text;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
 
-use console::{Style, style};
-use wexec_client::{Event as News, Level};
-use wexec_play::{Event, Observer};
+use console::Style;
+use wexec_client::Event as News;
+use wexec_play::{Event, Observer, Summary};
 use wexec_vars::Config;
 
 pub use self::escape::{one_line, printable};
+use self::screen::Screen;
 pub use self::status::StatusLine;
-use self::status::Tally;
 use crate::flags::OutputFlags;
 use crate::prompt::Terminal;
 
 /// Bytes of live news that may wait for a slow reader. Results always wait.
 const MAX_BACKLOG: usize = 16 << 20;
-const REDRAW: Duration = Duration::from_millis(200);
 
 /// Writes to standard output, outside a run. A reader that went away is no error.
 pub fn print(text: &str) -> io::Result<()> {
@@ -57,6 +58,10 @@ fn notice(label: &str, colour: Style, message: &str) {
 pub struct Look {
     pub json: bool,
     pub verbose: u8,
+    /// Whether it has the lines of a playbook, and not those of a single task.
+    pub is_play: bool,
+    shows_ok: bool,
+    shows_skipped: bool,
     log_path: Option<PathBuf>,
 }
 
@@ -69,6 +74,9 @@ impl Look {
         Look {
             json: flags.json,
             verbose: flags.verbose.max(config.verbosity),
+            is_play: false,
+            shows_ok: config.display_ok_hosts,
+            shows_skipped: config.display_skipped_hosts,
             log_path: config.log_path.clone(),
         }
     }
@@ -77,6 +85,12 @@ impl Look {
 enum Message {
     Event(Event),
     Warning(String),
+    Recap {
+        summary: Summary,
+        all_answered: bool,
+    },
+    /// Is dropped once all before it is written.
+    Flush(Sender<()>),
     End,
 }
 
@@ -108,14 +122,7 @@ impl Display {
             backlog: Arc::default(),
             terminal: Terminal::if_attended(status_line.clone()),
         };
-        let screen = Screen {
-            log: log::Log::open(flags.log_path.as_deref()),
-            flags,
-            backlog: display.backlog.clone(),
-            status_line,
-            tally: Tally::default(),
-            written: Ok(()),
-        };
+        let screen = Screen::new(flags, display.backlog.clone(), status_line);
         let thread = thread::Builder::new().spawn(move || screen.serve(&inbox))?;
         Ok((Arc::new(display), Printer { messages, thread }))
     }
@@ -123,6 +130,14 @@ impl Display {
     /// `None` unless somebody is there to answer questions.
     pub fn terminal(&self) -> Option<Arc<Terminal>> {
         self.terminal.clone()
+    }
+
+    /// Without `all_answered`, the outcome is unknown on each host that is still at a task.
+    pub fn recap(&self, summary: Summary, all_answered: bool) {
+        let _ = self.messages.send(Message::Recap {
+            summary,
+            all_answered,
+        });
     }
 
     pub fn warn(&self, message: &str) {
@@ -139,6 +154,14 @@ impl Observer for Display {
             self.backlog.bytes.fetch_add(weight, Relaxed);
             let _ = self.messages.send(Message::Event(event));
         }
+    }
+
+    fn ask(&self, question: &str, echo: bool) -> Option<String> {
+        let terminal = self.terminal.as_ref()?;
+        let (done, written) = mpsc::channel();
+        let _ = self.messages.send(Message::Flush(done));
+        let _ = written.recv();
+        terminal.ask(question, echo).ok()
     }
 }
 
@@ -160,105 +183,11 @@ impl Printer {
     /// Waits until everything is written. A reader that went away is no error.
     pub fn finish(self) -> io::Result<()> {
         let _ = self.messages.send(Message::End);
+        self.thread.thread().unpark();
         match self.thread.join() {
             Ok(Err(error)) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
             Ok(written) => written,
             Err(panic) => std::panic::resume_unwind(panic),
         }
-    }
-}
-
-struct Screen {
-    flags: Look,
-    log: log::Log,
-    backlog: Arc<Backlog>,
-    status_line: StatusLine,
-    tally: Tally,
-    written: io::Result<()>,
-}
-
-impl Screen {
-    fn serve(mut self, inbox: &Receiver<Message>) -> io::Result<()> {
-        loop {
-            match inbox.recv_timeout(REDRAW) {
-                Ok(Message::Event(event)) => {
-                    self.backlog.bytes.fetch_sub(weight(&event), Relaxed);
-                    self.tally.count(&event);
-                    self.show(event);
-                }
-                Ok(Message::Warning(message)) => self.warn(&message),
-                Ok(Message::End) | Err(RecvTimeoutError::Disconnected) => break,
-                Err(RecvTimeoutError::Timeout) => {}
-            }
-            if self.flags.verbose > 0 && !self.flags.json {
-                let reminders = self.tally.reminders();
-                self.write(reminders.map(|lines| style(lines).dim().to_string()));
-            }
-            self.status_line.draw(&self.tally);
-        }
-        self.status_line.remove();
-        let dropped = self.backlog.dropped.load(Relaxed);
-        if dropped > 0 && self.flags.verbose > 0 {
-            warning(&format!(
-                "{dropped} live messages came faster than they were read, and were left out"
-            ));
-        }
-        self.written
-    }
-
-    fn show(&mut self, event: Event) {
-        let Look { json, verbose, .. } = self.flags;
-        let lines = match event {
-            Event::TaskStarted { .. } => None,
-            Event::Progress { task, host, news } if json && verbose > 0 => {
-                json::news(&host, &task, &news)
-            }
-            Event::Progress {
-                host,
-                news:
-                    News::Log {
-                        level: Level::Warning,
-                        message,
-                    },
-                ..
-            } => {
-                return self.warn(&format!("{host}: {message}"));
-            }
-            Event::Progress { host, news, .. } => {
-                text::news(&host, &news, self.tally.age(&host), verbose)
-                    .map(|lines| style(lines).dim().to_string())
-            }
-            Event::HostFinished {
-                task,
-                host,
-                outcome,
-            } if json => Some(json::result(&host, &task, outcome)),
-            Event::HostFinished {
-                task,
-                host,
-                outcome,
-            } => {
-                for message in text::warnings(&outcome) {
-                    self.warn(&format!("{host}: {message}"));
-                }
-                Some(text::result(&host, &task, outcome, verbose > 0))
-            }
-            Event::Warning(message) => return self.warn(&message),
-            _ => None,
-        };
-        self.write(lines);
-    }
-
-    fn write(&mut self, lines: Option<String>) {
-        if let Some(lines) = lines.filter(|_| self.written.is_ok()) {
-            self.log.add(&lines);
-            let write = || io::stdout().write_all((lines + "\n").as_bytes());
-            self.written = self.status_line.aside(write);
-        }
-    }
-
-    fn warn(&self, message: &str) {
-        self.log.add(&format!("warning: {}", printable(message)));
-        self.status_line.aside(|| warning(message));
     }
 }

@@ -13,8 +13,8 @@ use super::json::{level_name, pretty, shipment_name, stream_name};
 use super::{diff, printable};
 
 /// Result keys that the label or other lines already tell.
-const SHOWN_ELSEWHERE: [&str; 3] = ["failed", "skipped", "warnings"];
-const VERBOSE_ONLY: [&str; 2] = ["effects", "invocation"];
+pub const SHOWN_ELSEWHERE: [&str; 3] = ["failed", "skipped", "warnings"];
+pub const VERBOSE_ONLY: [&str; 2] = ["effects", "invocation"];
 
 pub fn result(host: &str, task: &Heading, outcome: Outcome, verbose: bool) -> String {
     let (status, mut result) = (outcome.status, outcome.result());
@@ -23,12 +23,12 @@ pub fn result(host: &str, task: &Heading, outcome: Outcome, verbose: bool) -> St
         !SHOWN_ELSEWHERE.contains(&key.as_str())
             && (verbose || !VERBOSE_ONLY.contains(&key.as_str()))
     });
-    let (label, colour) = match status {
-        Status::Ok => ("SUCCESS", Style::new().green()),
-        Status::Changed => ("CHANGED", Style::new().yellow()),
-        Status::Failed => ("FAILED!", Style::new().red()),
-        Status::Skipped => ("SKIPPED", Style::new().cyan()),
-        Status::Unreachable => ("UNREACHABLE!", Style::new().red().bold()),
+    let label = match status {
+        Status::Ok => "SUCCESS",
+        Status::Changed => "CHANGED",
+        Status::Failed => "FAILED!",
+        Status::Skipped => "SKIPPED",
+        Status::Unreachable => "UNREACHABLE!",
     };
     let body = match result.get("rc") {
         _ if status == Status::Skipped && !verbose => label.to_owned(),
@@ -38,8 +38,18 @@ pub fn result(host: &str, task: &Heading, outcome: Outcome, verbose: bool) -> St
         }
         _ => format!("{label} => {}", pretty(result.into())),
     };
-    let lines = colour.apply_to(printable(&format!("{host} | {body}")));
+    let lines = colour(status).apply_to(printable(&format!("{host} | {body}")));
     format!("{}{lines}", diffs.unwrap_or_default())
+}
+
+pub fn colour(status: Status) -> Style {
+    match status {
+        Status::Ok => Style::new().green(),
+        Status::Changed => Style::new().yellow(),
+        Status::Failed => Style::new().red(),
+        Status::Skipped => Style::new().cyan(),
+        Status::Unreachable => Style::new().red().bold(),
+    }
 }
 
 fn command_output(result: &Map) -> String {

@@ -13,3 +13,4 @@ mod turn;
 pub(crate) use self::include::{IMPORT_ROLE, IMPORT_TASKS, INCLUDE_ROLE, INCLUDE_TASKS};
 pub(crate) use self::meta::META;
 pub(crate) use self::roster::Roster;
+pub(crate) use self::{batch::Manner, meta::check as check_meta};

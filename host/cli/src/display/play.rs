@@ -1,0 +1,239 @@
+//! A playbook's run for people, in the lines that Ansible has made familiar.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use console::{Term, measure_text_width, style};
+use serde_json::Value;
+use wexec_play::{Counts, Event, Heading, Outcome, Status, Summary};
+
+use super::json::{pretty, spaced};
+use super::text::{SHOWN_ELSEWHERE, VERBOSE_ONLY, colour};
+use super::{Look, diff, one_line, printable};
+
+/// Each method gives whole lines, the last without its end.
+pub struct Narrator {
+    look: Look,
+    width: usize,
+    /// The task whose banner came last.
+    task: Option<Arc<Heading>>,
+}
+
+impl Narrator {
+    pub fn new(look: Look) -> Narrator {
+        let columns = Term::stdout().size_checked().map(|(_, columns)| columns);
+        Narrator {
+            look,
+            width: columns.unwrap_or(0).max(80).into(),
+            task: None,
+        }
+    }
+
+    pub fn tell(&mut self, event: &Event) -> Option<String> {
+        match event {
+            Event::PlayStarted { name, hosts } => {
+                let banner = self.banner(&format!("PLAY [{}]", name.trim()));
+                Some(match hosts {
+                    0 => format!("{banner}\n{}", style("skipping: no hosts matched").cyan()),
+                    _ => banner,
+                })
+            }
+            // If results may be left out, the banner waits for one that is not.
+            Event::TaskStarted { task, .. } if self.look.shows_ok && self.look.shows_skipped => {
+                self.heading(task)
+            }
+            Event::Retrying {
+                task,
+                host,
+                retries_left,
+            } => {
+                let name = &task.name;
+                let line =
+                    format!("FAILED - RETRYING: [{host}]: {name} ({retries_left} retries left).");
+                Some(self.under(task, style(one_line(&line)).dim().to_string()))
+            }
+            Event::ItemFinished {
+                task,
+                host,
+                label,
+                outcome,
+            } => {
+                let lines = self.result(task, host, Some(label), outcome)?;
+                Some(self.under(task, lines))
+            }
+            Event::HostFinished {
+                task,
+                host,
+                outcome,
+            } => {
+                let is_told = outcome.has_items && outcome.status != Status::Skipped;
+                let lines = (!is_told).then(|| self.result(task, host, None, outcome));
+                let ignoring = outcome.is_ignored.then(|| style("...ignoring").cyan());
+                let lines = match (lines.flatten(), ignoring) {
+                    (Some(lines), Some(ignoring)) => format!("{lines}\n{ignoring}"),
+                    (lines, ignoring) => lines.or(ignoring.map(|line| line.to_string()))?,
+                };
+                Some(self.under(task, lines))
+            }
+            Event::Included { what, hosts, label } => {
+                let mut line = format!("included: {what} for {}", hosts.join(", "));
+                line.extend(label.iter().map(|label| format!(" => (item={label})")));
+                Some(style(one_line(&line)).cyan().to_string())
+            }
+            Event::NoHostsLeft => Some(self.banner("NO MORE HOSTS LEFT")),
+            Event::Notice(text) => Some(printable(text)),
+            _ => None,
+        }
+    }
+
+    /// The lines, after their task's banner unless that came last.
+    pub fn under(&mut self, task: &Arc<Heading>, lines: String) -> String {
+        match self.heading(task) {
+            Some(banner) => format!("{banner}\n{lines}"),
+            None => lines,
+        }
+    }
+
+    fn heading(&mut self, task: &Arc<Heading>) -> Option<String> {
+        if (self.task.as_ref()).is_some_and(|last| Arc::ptr_eq(last, task)) {
+            return None;
+        }
+        self.task = Some(task.clone());
+        let kind = if task.is_handler {
+            "RUNNING HANDLER"
+        } else {
+            "TASK"
+        };
+        let mut banner = self.banner(&format!("{kind} [{}]", task.name.trim()));
+        if let Some(place) = task.place.as_ref().filter(|_| self.look.verbose > 1) {
+            banner += &format!("\ntask path: {}", one_line(&place.to_string()));
+        }
+        Some(banner)
+    }
+
+    fn banner(&self, title: &str) -> String {
+        let title = one_line(title);
+        let stars = self.width.saturating_sub(measure_text_width(&title) + 1);
+        format!("\n{title} {}", "*".repeat(stars.max(3)))
+    }
+
+    fn result(
+        &self,
+        task: &Heading,
+        host: &str,
+        label: Option<&str>,
+        outcome: &Outcome,
+    ) -> Option<String> {
+        let status = outcome.status;
+        let who = match &outcome.delegate {
+            Some(delegate) if **delegate != *host => format!("[{host} -> {delegate}]"),
+            _ => format!("[{host}]"),
+        };
+        let item = label.map(|label| format!(" => (item={label})"));
+        let item = item.unwrap_or_default();
+        let start = match (status, label) {
+            (Status::Ok, _) if !self.look.shows_ok => return None,
+            (Status::Skipped, _) if !self.look.shows_skipped => return None,
+            (Status::Ok | Status::Changed, _) => format!("{}: {who}{item}", status.name()),
+            (Status::Skipped, _) => format!("skipping: [{host}]{item}"),
+            (_, Some(label)) => format!("failed: {who} (item={label})"),
+            (Status::Failed, None) => format!("fatal: {who}: FAILED!"),
+            (Status::Unreachable, None) => format!("fatal: {who}: UNREACHABLE!"),
+        };
+        let mut lines = one_line(&start);
+        let is_trouble = matches!(status, Status::Failed | Status::Unreachable);
+        if is_trouble || outcome.is_for_display || self.look.verbose > 0 {
+            lines += &printable(&self.details(task, outcome, is_trouble));
+        }
+        let changes = (status == Status::Changed).then(|| outcome.get("diff"));
+        let changes = changes.flatten().as_ref().map(diff::render);
+        Some(format!(
+            "{}{}",
+            changes.unwrap_or_default(),
+            colour(status).apply_to(lines)
+        ))
+    }
+
+    fn details(&self, task: &Heading, outcome: &Outcome, is_trouble: bool) -> String {
+        let mut result = outcome.result();
+        if outcome.is_for_display && task.action.ends_with("debug") {
+            // The other keys are what the task was asked to show.
+            let has_message = result.contains_key("msg");
+            result.retain(|key, _| match has_message {
+                true => key == "msg",
+                false => !matches!(&**key, "changed" | "failed"),
+            });
+        } else {
+            result.retain(|key, _| {
+                key != "diff"
+                    && !SHOWN_ELSEWHERE.contains(&key.as_str())
+                    && (self.look.verbose > 0 || !VERBOSE_ONLY.contains(&key.as_str()))
+            });
+        }
+        // A message of several lines is for reading. Indented, it cannot pass for our own lines.
+        let mut below = String::new();
+        let message = result.get("msg").and_then(Value::as_str);
+        if let Some(message) = message.filter(|text| is_trouble && text.contains('\n')) {
+            let message = message.to_owned();
+            below.extend(message.trim_end().lines().map(|line| format!("\n  {line}")));
+            let is_repeated = |text: &str| text.contains('\n') && message.contains(text);
+            result.retain(|_, value| !value.as_str().is_some_and(is_repeated));
+        }
+        if outcome.status == Status::Failed && !below.contains("\n    at ") {
+            below.extend(task.place.iter().map(|place| format!("\n  at {place}")));
+        }
+        let show = if outcome.is_for_display {
+            pretty
+        } else {
+            spaced
+        };
+        format!(" => {}{below}", show(result.into()))
+    }
+
+    pub fn recap(&self, summary: &Summary) -> String {
+        let mut out = self.banner("PLAY RECAP") + "\n";
+        for (host, counts) in &summary.hosts {
+            let status = match (counts.failed + counts.unreachable, counts.changed) {
+                (0, 0) => Status::Ok,
+                (0, _) => Status::Changed,
+                _ => Status::Failed,
+            };
+            let host = format!("{:26}", one_line(host));
+            out += &format!("{} :", colour(status).apply_to(host));
+            for (name, count, status) in columns(counts) {
+                let column = format!(" {name}={count:<4}");
+                out += &match count {
+                    0 => column,
+                    _ => colour(status).apply_to(column).to_string(),
+                };
+            }
+            out.push('\n');
+        }
+        let loose_ends = by_task("handler not run", &summary.unrun_handlers)
+            .chain(by_task("outcome unknown", &summary.unknown_outcomes));
+        out.extend(loose_ends.map(|line| format!("{}\n", style(line).magenta())));
+        out
+    }
+}
+
+pub fn columns(counts: &Counts) -> [(&'static str, usize, Status); 7] {
+    [
+        ("ok", counts.ok, Status::Ok),
+        ("changed", counts.changed, Status::Changed),
+        ("unreachable", counts.unreachable, Status::Unreachable),
+        ("failed", counts.failed, Status::Failed),
+        ("skipped", counts.skipped, Status::Skipped),
+        ("rescued", counts.rescued, Status::Ok),
+        ("ignored", counts.ignored, Status::Changed),
+    ]
+}
+
+/// A line for each task, with its hosts.
+pub fn by_task(what: &str, pairs: &[(Arc<str>, String)]) -> impl Iterator<Item = String> {
+    let mut tasks = BTreeMap::<_, Vec<&str>>::new();
+    for (host, task) in pairs {
+        tasks.entry(task).or_default().push(host);
+    }
+    (tasks.into_iter())
+        .map(move |(task, hosts)| one_line(&format!("{what}: [{task}] on {}", hosts.join(", "))))
+}

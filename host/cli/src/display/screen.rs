@@ -1,0 +1,203 @@
+//! The thread that turns events into lines, and writes them.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use console::style;
+use wexec_client::{Event as News, Level};
+use wexec_play::{Event, Heading, Summary};
+
+use super::log::Log;
+use super::play::{Narrator, by_task};
+use super::tally::Tally;
+use super::{Backlog, Look, Message, StatusLine, json, printable, text, warning, weight};
+
+const REDRAW: Duration = Duration::from_millis(200);
+/// How long events may pile up, so that a busy engine need not wake this thread for each.
+const BREATH: Duration = Duration::from_millis(2);
+const MAX_UNWRITTEN: usize = 64 << 10;
+
+pub struct Screen {
+    look: Look,
+    log: Log,
+    backlog: Arc<Backlog>,
+    status_line: StatusLine,
+    tally: Tally,
+    narrator: Narrator,
+    has_played: bool,
+    unwritten: String,
+    written: io::Result<()>,
+}
+
+impl Screen {
+    pub(super) fn new(look: Look, backlog: Arc<Backlog>, status_line: StatusLine) -> Screen {
+        Screen {
+            log: Log::open(look.log_path.as_deref()),
+            narrator: Narrator::new(look.clone()),
+            look,
+            backlog,
+            status_line,
+            tally: Tally::default(),
+            has_played: false,
+            unwritten: String::new(),
+            written: Ok(()),
+        }
+    }
+
+    pub(super) fn serve(mut self, inbox: &Receiver<Message>) -> io::Result<()> {
+        let mut drawn = Instant::now();
+        loop {
+            let message = inbox.try_recv().or_else(|_| {
+                self.flush();
+                std::thread::park_timeout(BREATH);
+                inbox.recv_timeout(REDRAW)
+            });
+            match message {
+                Ok(Message::Event(event)) => {
+                    self.backlog.bytes.fetch_sub(weight(&event), Relaxed);
+                    self.tally.count(&event);
+                    self.show(event);
+                }
+                Ok(Message::Warning(message)) => self.warn(&message),
+                Ok(Message::Recap {
+                    summary,
+                    all_answered,
+                }) => self.recap(summary, all_answered),
+                Ok(Message::Flush(_done)) => self.flush(),
+                Ok(Message::End) | Err(RecvTimeoutError::Disconnected) => break,
+                Err(RecvTimeoutError::Timeout) => {}
+            }
+            if drawn.elapsed() >= REDRAW {
+                drawn = Instant::now();
+                self.show_waiting();
+            }
+        }
+        self.status_line.remove();
+        self.flush();
+        let dropped = self.backlog.dropped.load(Relaxed);
+        if dropped > 0 && self.look.verbose > 0 {
+            warning(&format!(
+                "{dropped} live messages came faster than they were read, and were left out"
+            ));
+        }
+        self.written
+    }
+
+    fn show_waiting(&mut self) {
+        let Look {
+            json,
+            verbose,
+            is_play,
+            ..
+        } = self.look;
+        for (task, host, news) in self.tally.slow_output() {
+            self.news(&task, &host, &news, 1);
+        }
+        if !json && (verbose > 0 || is_play && !self.status_line.is_shown()) {
+            let reminders = self.tally.reminders(is_play);
+            self.write(reminders.map(|lines| style(lines).dim().to_string()));
+        }
+        self.status_line.draw(&self.tally);
+    }
+
+    fn show(&mut self, event: Event) {
+        let Look {
+            json,
+            verbose,
+            is_play,
+            ..
+        } = self.look;
+        match &event {
+            Event::PlayStarted { .. } => self.has_played = true,
+            Event::HostFinished { host, outcome, .. } if !json => {
+                text::warnings(outcome).for_each(|text| self.warn(&format!("{host}: {text}")));
+            }
+            _ => {}
+        }
+        let lines = match event {
+            Event::Warning(message) => return self.warn(&message),
+            Event::Progress { task, host, news } => match news {
+                _ if json && verbose > 0 => json::news(&host, &task, &news),
+                News::Log {
+                    level: Level::Warning,
+                    message,
+                } => {
+                    return self.warn(&format!("{host}: {message}"));
+                }
+                News::Output { .. } if is_play && !json && verbose == 0 => {
+                    return self.tally.hold(&host, news);
+                }
+                _ => return self.news(&task, &host, &news, verbose),
+            },
+            Event::HostFinished {
+                task,
+                host,
+                outcome,
+            } if json => Some(json::result(&host, &task, outcome)),
+            _ if json && is_play && verbose > 0 => json::event(&event),
+            _ if json => None,
+            _ if is_play => self.narrator.tell(&event),
+            Event::HostFinished {
+                task,
+                host,
+                outcome,
+            } => Some(text::result(&host, &task, outcome, verbose > 0)),
+            Event::Notice(text) => Some(printable(&text)),
+            _ => None,
+        };
+        self.write(lines);
+    }
+
+    fn news(&mut self, task: &Arc<Heading>, host: &str, news: &News, verbose: u8) {
+        let lines = text::news(host, news, self.tally.age(host), verbose);
+        let lines = lines.map(|lines| match style(lines).dim().to_string() {
+            lines if self.look.is_play => self.narrator.under(task, lines),
+            lines => lines,
+        });
+        self.write(lines);
+    }
+
+    fn recap(&mut self, mut summary: Summary, all_answered: bool) {
+        if !all_answered {
+            let unanswered = self.tally.unanswered(summary.not_started);
+            for line in by_task("no answer, so the outcome is unknown", &unanswered) {
+                self.warn(&line);
+            }
+            summary.unknown_outcomes.extend(unanswered);
+        }
+        self.write(self.has_played.then(|| match self.look.json {
+            true => json::recap(&summary),
+            false => self.narrator.recap(&summary),
+        }));
+    }
+
+    fn write(&mut self, lines: Option<String>) {
+        if let Some(lines) = lines {
+            self.unwritten.extend([&lines, "\n"]);
+            if self.unwritten.len() > MAX_UNWRITTEN {
+                self.flush();
+            }
+        }
+    }
+
+    fn flush(&mut self) {
+        if self.unwritten.is_empty() {
+            return;
+        }
+        self.log.add(&self.unwritten);
+        if self.written.is_ok() {
+            let write = || io::stdout().write_all(self.unwritten.as_bytes());
+            self.written = self.status_line.aside(write);
+        }
+        self.unwritten.clear();
+    }
+
+    fn warn(&mut self, message: &str) {
+        self.flush();
+        self.log.add(&format!("warning: {}", printable(message)));
+        self.status_line.aside(|| warning(message));
+    }
+}

@@ -1,0 +1,223 @@
+//! Which hosts are still at a task, and what their programs are doing.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use wexec_client::Event as News;
+use wexec_play::{Event, Heading, Status};
+
+use super::one_line;
+
+/// More than fits on one line.
+const MAX_NAMES: usize = 20;
+const MAX_OUTPUT: usize = 200;
+const REMINDER_INTERVAL: Duration = Duration::from_secs(10);
+/// A program that has run this long has its output shown without `-v`.
+const SLOW: Duration = Duration::from_secs(2);
+/// Pieces of output that are kept until then.
+const MAX_HELD: usize = 20;
+
+#[derive(Default)]
+pub struct Tally {
+    /// By the address of the heading. Only the `free` strategy has more than one.
+    running: BTreeMap<usize, Running>,
+    latest: usize,
+    last_output: Option<(Arc<str>, String)>,
+    /// The last program that each unfinished host started.
+    programs: BTreeMap<Arc<str>, Program>,
+    reminded: Option<Instant>,
+}
+
+/// Plain lists, since most tasks end before anybody asks who is left.
+struct Running {
+    task: Arc<Heading>,
+    started: Instant,
+    hosts: Vec<Arc<str>>,
+    finished: Vec<Arc<str>>,
+    troubled: usize,
+}
+
+struct Program {
+    task: Arc<Heading>,
+    line: String,
+    started: Instant,
+    held: Vec<News>,
+}
+
+fn key(task: &Arc<Heading>) -> usize {
+    Arc::as_ptr(task).addr()
+}
+
+impl Running {
+    fn waiting(&self) -> impl Iterator<Item = &Arc<str>> {
+        let finished: HashSet<_> = self.finished.iter().collect();
+        (self.hosts.iter()).filter(move |host| !finished.contains(host))
+    }
+}
+
+impl Tally {
+    pub fn count(&mut self, event: &Event) {
+        match event {
+            Event::PlayStarted { .. } => *self = Self::default(),
+            Event::TaskStarted { task, hosts } if !hosts.is_empty() => {
+                self.latest = key(task);
+                let running = Running {
+                    task: task.clone(),
+                    started: Instant::now(),
+                    hosts: hosts.clone(),
+                    finished: Vec::new(),
+                    troubled: 0,
+                };
+                self.running.insert(self.latest, running);
+            }
+            // An include that succeeds has no results.
+            Event::Included { .. } => drop(self.running.remove(&self.latest)),
+            Event::Progress { task, host, news } => {
+                if let News::Started { program } = news {
+                    let program = Program {
+                        task: task.clone(),
+                        line: program.chars().take(MAX_OUTPUT).collect(),
+                        started: Instant::now(),
+                        held: Vec::new(),
+                    };
+                    self.programs.insert(host.clone(), program);
+                    self.last_output.take_if(|(source, _)| source == host);
+                }
+                if let News::Output { text, .. } = news
+                    && let Some(line) = text.rsplit(['\n', '\r']).find(|line| !line.is_empty())
+                {
+                    let line = line.chars().take(MAX_OUTPUT).collect();
+                    self.last_output = Some((host.clone(), line));
+                }
+            }
+            Event::ItemFinished { host, .. } | Event::Retrying { host, .. } => self.rest(host),
+            Event::HostFinished {
+                task,
+                host,
+                outcome,
+            } => {
+                self.rest(host);
+                if let Some(running) = self.running.get_mut(&key(task)) {
+                    let troubled = matches!(outcome.status, Status::Failed | Status::Unreachable);
+                    running.troubled += usize::from(troubled);
+                    running.finished.push(host.clone());
+                    if running.finished.len() >= running.hosts.len() {
+                        self.running.remove(&key(task));
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn rest(&mut self, host: &Arc<str>) {
+        self.programs.remove(host);
+        self.last_output.take_if(|(source, _)| source == host);
+    }
+
+    /// How long ago the host started its last program.
+    pub fn age(&self, host: &str) -> Duration {
+        let program = self.programs.get(host);
+        program.map_or(Duration::ZERO, |program| program.started.elapsed())
+    }
+
+    /// Keeps output for [`Tally::slow_output`].
+    pub fn hold(&mut self, host: &str, output: News) {
+        if let Some(program) = self.programs.get_mut(host) {
+            if program.held.len() >= MAX_HELD && program.started.elapsed() < SLOW {
+                program.held.remove(0);
+            }
+            program.held.push(output);
+        }
+    }
+
+    /// Takes the output of the programs that have turned out to be slow.
+    pub fn slow_output(&mut self) -> Vec<(Arc<Heading>, Arc<str>, News)> {
+        let mut output = Vec::new();
+        for (host, program) in &mut self.programs {
+            if !program.held.is_empty() && program.started.elapsed() >= SLOW {
+                let held = program.held.drain(..);
+                output.extend(held.map(|news| (program.task.clone(), host.clone(), news)));
+            }
+        }
+        output
+    }
+
+    /// Now and then, a line for each slow task or else for each slow program.
+    pub fn reminders(&mut self, by_task: bool) -> Option<String> {
+        if self.reminded.get_or_insert_with(Instant::now).elapsed() < REMINDER_INTERVAL {
+            return None;
+        }
+        self.reminded = Some(Instant::now());
+        let is_slow = |started: &Instant| started.elapsed() > REMINDER_INTERVAL / 2;
+        let tasks = (self.running.values())
+            .filter(|running| by_task && is_slow(&running.started))
+            .map(|running| {
+                let (name, age) = (&running.task.name, running.started.elapsed().as_secs());
+                format!("{} ({age}s): {name}", waiting_for(running.waiting()))
+            });
+        let programs = (self.programs.iter())
+            .filter(|(_, program)| !by_task && is_slow(&program.started))
+            .map(|(host, Program { line, started, .. })| {
+                format!(
+                    "{host} | running for {}s: {line}",
+                    started.elapsed().as_secs()
+                )
+            });
+        let lines: Vec<_> = tasks.chain(programs).map(|line| one_line(&line)).collect();
+        (!lines.is_empty()).then(|| lines.join("\n"))
+    }
+
+    /// Host and task, for each without a result. `not_started` of them never began theirs.
+    pub fn unanswered(&self, not_started: usize) -> Vec<(Arc<str>, String)> {
+        let mut all = Vec::new();
+        for running in self.running.values() {
+            all.extend((running.waiting()).map(|host| (host.clone(), running.task.name.clone())));
+        }
+        // Otherwise there is no telling which began, and it is safer to doubt them all.
+        if all.len() == not_started + self.programs.len() {
+            all.retain(|(host, _)| self.programs.contains_key(host));
+        }
+        all
+    }
+
+    pub fn counts(&self) -> String {
+        let Some(started) = self.running.values().map(|running| running.started).min() else {
+            return String::new();
+        };
+        let sum = |part: fn(&Running) -> usize| self.running.values().map(part).sum::<usize>();
+        let (done, total) = (
+            sum(|task| task.finished.len()),
+            sum(|task| task.hosts.len()),
+        );
+        let age = started.elapsed().as_secs();
+        match sum(|task| task.troubled) {
+            0 => format!("{done}/{total} hosts {age}s"),
+            count => format!("{done}/{total} hosts, {count} failed {age}s"),
+        }
+    }
+
+    pub fn activity(&self) -> String {
+        if self.running.is_empty() {
+            return String::new();
+        }
+        let waiting = waiting_for(self.running.values().flat_map(Running::waiting));
+        let oldest = (self.programs.iter()).min_by_key(|(_, program)| program.started);
+        let output = self.last_output.as_ref().map(|(host, line)| (host, line));
+        match output.or(oldest.map(|(host, program)| (host, &program.line))) {
+            Some((host, line)) => {
+                format!("{host}: {line} ({}s); {waiting}", self.age(host).as_secs())
+            }
+            None => waiting,
+        }
+    }
+}
+
+fn waiting_for<'a>(mut hosts: impl Iterator<Item = &'a Arc<str>>) -> String {
+    let names: Vec<_> = hosts.by_ref().take(MAX_NAMES).cloned().collect();
+    match hosts.count() {
+        0 => format!("waiting for {}", names.join(", ")),
+        more => format!("waiting for {} and {more} more", names.join(", ")),
+    }
+}
