@@ -17,7 +17,7 @@ fn make_root(lab: &Lab) {
 }
 
 /// Adds users, and the libraries that an agent needs unless it is static.
-fn furnish_root(lab: &Lab) {
+pub fn furnish_root(lab: &Lab) {
     make_root(lab);
     lab.sh(&format!(
         "cd /srv/root; mkdir root app; chown 7 app
@@ -28,15 +28,20 @@ fn furnish_root(lab: &Lab) {
     ));
 }
 
-fn start_lxc(lab: &Lab) {
+pub fn start_lxc(lab: &Lab, name: &str) {
     lab.write(
-        "/var/lib/lxc/box/config",
-        "lxc.rootfs.path = dir:/srv/root
+        format!("/var/lib/lxc/{name}/config"),
+        format!(
+            "lxc.uts.name = {name}
+lxc.rootfs.path = dir:/srv/root
 lxc.net.0.type = empty
 lxc.mount.auto = proc:mixed
-lxc.init.cmd = /bin/sleep 3600\n",
+lxc.init.cmd = /bin/sleep 3600\n"
+        ),
     );
-    lab.sh("lxc-start --name box </dev/null >/dev/null 2>&1");
+    lab.sh(&format!(
+        "lxc-start --name {name} </dev/null >/dev/null 2>&1"
+    ));
 }
 
 fn behind_sudo(by: &str, container: &str, user: Option<&str>) -> Value {
@@ -73,7 +78,7 @@ fn enter_and_then_stop(lab: &Lab, by: &str, stop: &str) {
 fn lxc_is_entered_and_a_stopped_container_is_an_error() {
     let lab = lab!();
     furnish_root(&lab);
-    start_lxc(&lab);
+    start_lxc(&lab, "box");
     enter_and_then_stop(&lab, "lxc", "lxc-stop --kill --name box");
 }
 
@@ -84,7 +89,7 @@ fn an_lxc_container_needs_only_busybox() {
     }
     let lab = lab!();
     make_root(&lab);
-    start_lxc(&lab);
+    start_lxc(&lab, "box");
     let copy = Call::new("copy", json!({"content": "hello", "dest": "/etc/motd"}));
     let steps = json!([{"by": "lxc", "container": "box"}]);
     let outcome = lab.connect("local").call(copy.with("steps", steps));

@@ -53,8 +53,11 @@ impl Secrets {
         let quoted = Value::from(secret).to_string();
         let debugged = format!("{secret:?}");
         let escaped = [&quoted, &debugged].map(|form| &form[1..form.len() - 1]);
+        // Python's ways, in which templates print the texts in a list or a mapping.
+        let doubled = secret.replace('\\', "\\\\");
+        let single_quoted = doubled.replace('\'', "\\'");
         let lines = secret.lines().map(str::trim).filter(|line| line.len() >= 4);
-        for form in [secret, secret.trim()]
+        for form in [secret, secret.trim(), &doubled, &single_quoted]
             .into_iter()
             .chain(escaped)
             .chain(lines)

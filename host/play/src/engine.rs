@@ -141,7 +141,14 @@ impl Engine {
         }
     }
 
-    pub(crate) fn tell(&self, event: Event) {
+    pub(crate) fn tell(&self, mut event: Event) {
+        if let Event::PlayStarted { name: text, .. }
+        | Event::Included { what: text, .. }
+        | Event::Notice(text)
+        | Event::Warning(text) = &mut event
+        {
+            *text = self.mask(text);
+        }
         self.observer.observe(event);
     }
 
