@@ -108,7 +108,10 @@ impl Link {
     pub async fn close(&self) {
         let open = self.state.lock().open.take();
         let bare = self.state.lock().bare.take();
-        for session in [open.and_then(|open| open.session), bare].into_iter().flatten() {
+        for session in [open.and_then(|open| open.session), bare]
+            .into_iter()
+            .flatten()
+        {
             session.close().await;
         }
     }
@@ -136,14 +139,19 @@ impl Link {
             return Ok(open.session);
         }
         self.repeat_failure(asked)?;
-        let session = self.log_in(client, login).await.map_err(|failure| self.note(failure))?;
+        let session = self
+            .log_in(client, login)
+            .await
+            .map_err(|failure| self.note(failure))?;
         self.state.lock().bare = Some(session.clone());
         Ok(Some(session))
     }
 
     fn repeat_failure(&self, asked: Instant) -> Result<(), Error> {
         match &self.state.lock().failure {
-            Some((failed, failure)) if failure.is_lasting || *failed > asked => Err(failure.error.clone()),
+            Some((failed, failure)) if failure.is_lasting || *failed > asked => {
+                Err(failure.error.clone())
+            }
             _ => Ok(()),
         }
     }

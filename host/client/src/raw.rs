@@ -22,7 +22,8 @@ impl Host {
         limits: &Limits,
         mut on_event: impl FnMut(Event) + Send,
     ) -> Result<Report, Error> {
-        let quote = |word| shlex::try_quote(word).map_err(|error| Error::Failed(format!("raw: {error}")));
+        let quote =
+            |word| shlex::try_quote(word).map_err(|error| Error::Failed(format!("raw: {error}")));
         let quoted = quote(line)?;
         let command = match shell {
             Some(shell) => format!("{shell} -c {quoted}"),
@@ -39,7 +40,9 @@ impl Host {
         let failed = |why: &dyn std::fmt::Display| Error::Failed(format!("raw: {why}"));
         let module = Module::find("ansible.builtin.shell").map_err(|error| failed(&error))?;
         let arguments = [("cmd", json!(command)), ("strip_empty_ends", json!(false))];
-        let call = module.call(object(arguments)).map_err(|error| failed(&error))?;
+        let call = module
+            .call(object(arguments))
+            .map_err(|error| failed(&error))?;
         self.call_with(&call.limits(limits.clone()), on_event).await
     }
 
@@ -49,7 +52,8 @@ impl Host {
         limits: &Limits,
         on_event: &mut (dyn FnMut(Event) + Send),
     ) -> Result<Report, Error> {
-        let mut streams = [Stream::Stdout, Stream::Stderr].map(|stream| Capture::new(stream, limits));
+        let mut streams =
+            [Stream::Stdout, Stream::Stderr].map(|stream| Capture::new(stream, limits));
         let mut rc = NO_STATUS;
         let reading = async {
             while let Some(piece) = running.next().await? {
@@ -78,9 +82,16 @@ impl Host {
         if streams.iter().any(Capture::is_cut) {
             let what = format!("the output was cut at {}", Limits::show_size(limits.output));
             let sentence = Limits::broken("output", &what);
-            result.extend(object([("warnings", json!([sentence])), ("output_cut", json!(sentence))]));
+            result.extend(object([
+                ("warnings", json!([sentence])),
+                ("output_cut", json!(sentence)),
+            ]));
         }
-        result.extend(object(["stdout", "stderr"].into_iter().zip(streams.map(|stream| stream.finish().into()))));
+        result.extend(object(
+            ["stdout", "stderr"]
+                .into_iter()
+                .zip(streams.map(|stream| stream.finish().into())),
+        ));
         if stop.is_some() {
             running.kill().await;
         }
@@ -98,7 +109,10 @@ impl Host {
 }
 
 fn object<'a>(entries: impl IntoIterator<Item = (&'a str, serde_json::Value)>) -> Map {
-    entries.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
+    entries
+        .into_iter()
+        .map(|(key, value)| (key.to_owned(), value))
+        .collect()
 }
 
 struct Capture {
@@ -112,19 +126,31 @@ struct Capture {
 
 impl Capture {
     fn new(stream: Stream, limits: &Limits) -> Capture {
-        Capture { stream, kept: Vec::new(), shown: 0, total: 0, limit: limits.output }
+        Capture {
+            stream,
+            kept: Vec::new(),
+            shown: 0,
+            total: 0,
+            limit: limits.output,
+        }
     }
 
     /// Only whole lines are shown, so that whoever masks them meets no half of a secret.
     fn add(&mut self, bytes: &[u8], on_event: &mut (dyn FnMut(Event) + Send)) {
-        let room = self.limit.saturating_sub(self.total).min(bytes.len() as u64);
+        let room = self
+            .limit
+            .saturating_sub(self.total)
+            .min(bytes.len() as u64);
         let (start, new) = (self.kept.len(), &bytes[..room as usize]);
         self.total += bytes.len() as u64;
         self.kept.extend(new);
         if let Some(last) = new.iter().rposition(|byte| *byte == b'\n') {
             let text = String::from_utf8_lossy(&self.kept[self.shown..=start + last]).into_owned();
             self.shown = start + last + 1;
-            on_event(Event::Output { stream: self.stream, text });
+            on_event(Event::Output {
+                stream: self.stream,
+                text,
+            });
         }
     }
 

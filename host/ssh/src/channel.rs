@@ -17,6 +17,7 @@ use crate::session::Link;
 use crate::transport::Severable;
 
 const TAIL_BYTES: usize = 4096;
+const KILL_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(1);
 
 /// A running command.
 pub struct Channel {
@@ -41,11 +42,13 @@ impl Channel {
         let stdin = Box::pin(Severable::new(Box::pin(control.make_writer()), closed));
         let stderr = Tail::default();
         let stdout = Box::pin(Stdout {
-            messages,
-            control: Some(control),
+            running: Running {
+                messages,
+                control: Some(control),
+                link,
+            },
             unread: Bytes::new(),
             stderr: stderr.clone(),
-            link,
             is_tunnel,
         });
         Self {
@@ -75,14 +78,81 @@ impl Tail {
     }
 }
 
-/// Takes messages straight from the session's queue, with no task in between.
-struct Stdout {
+/// A command without input, of which all is told. Dropping it closes the channel.
+pub struct Running {
     messages: ChannelReadHalf,
     /// `None` once the server has closed the channel.
     control: Option<ChannelWriteHalf<Msg>>,
+    link: Arc<Link>,
+}
+
+pub enum Piece {
+    Stdout(Bytes),
+    Stderr(Bytes),
+    /// A command that a signal ended has none.
+    Exit(u32),
+}
+
+impl Running {
+    pub(crate) async fn new(channel: russh::Channel<Msg>, link: Arc<Link>) -> Running {
+        let (messages, control) = channel.split();
+        // If the connection is lost, reading says so.
+        let _ = control.eof().await;
+        Running {
+            messages,
+            control: Some(control),
+            link,
+        }
+    }
+
+    /// `None` once the command has ended. Fails if the connection is lost first.
+    pub async fn next(&mut self) -> io::Result<Option<Piece>> {
+        while self.control.is_some() {
+            return Ok(Some(match self.message().await? {
+                ChannelMsg::Data { data } => Piece::Stdout(data),
+                ChannelMsg::ExtendedData { data, .. } => Piece::Stderr(data),
+                ChannelMsg::ExitStatus { exit_status } => Piece::Exit(exit_status),
+                _ => continue,
+            }));
+        }
+        Ok(None)
+    }
+
+    /// Asks the server to kill the command, and gives it a moment to.
+    pub async fn kill(mut self) {
+        let killing = async {
+            if let Some(control) = &self.control
+                && control.signal(russh::Sig::KILL).await.is_ok()
+            {
+                while let Ok(Some(_)) = self.next().await {}
+            }
+        };
+        let _ = tokio::time::timeout(KILL_TIMEOUT, killing).await;
+    }
+
+    async fn message(&mut self) -> io::Result<ChannelMsg> {
+        match self.messages.wait().await {
+            Some(ChannelMsg::Close) => {
+                self.control = None;
+                Ok(ChannelMsg::Close)
+            }
+            Some(ChannelMsg::Failure) => {
+                Err(io::Error::other("the server refused to run a command"))
+            }
+            Some(message) => Ok(message),
+            None => Err(io::Error::new(
+                io::ErrorKind::ConnectionAborted,
+                self.link.why_lost(),
+            )),
+        }
+    }
+}
+
+/// Takes messages straight from the session's queue, with no task in between.
+struct Stdout {
+    running: Running,
     unread: Bytes,
     stderr: Tail,
-    link: Arc<Link>,
     /// A tunnel is over at end of file, while a command may still write to stderr.
     is_tunnel: bool,
 }
@@ -93,23 +163,13 @@ impl AsyncRead for Stdout {
         cx: &mut Context,
         buf: &mut ReadBuf,
     ) -> Poll<io::Result<()>> {
-        while self.unread.is_empty() && self.control.is_some() {
-            let message = ready!(pin!(self.messages.wait()).poll(cx));
+        while self.unread.is_empty() && self.running.control.is_some() {
+            let message = ready!(pin!(self.running.message()).poll(cx))?;
             match message {
-                Some(ChannelMsg::Data { data }) => self.unread = data,
-                Some(ChannelMsg::ExtendedData { data, .. }) => self.stderr.push(&data),
-                Some(ChannelMsg::Close) => self.control = None,
-                Some(ChannelMsg::Eof) if self.is_tunnel => break,
-                Some(ChannelMsg::Failure) => {
-                    return Poll::Ready(Err(io::Error::other(
-                        "the server refused to run a command",
-                    )));
-                }
-                Some(_) => {}
-                None => {
-                    let why = self.link.why_lost();
-                    return Poll::Ready(Err(io::Error::new(io::ErrorKind::ConnectionAborted, why)));
-                }
+                ChannelMsg::Data { data } => self.unread = data,
+                ChannelMsg::ExtendedData { data, .. } => self.stderr.push(&data),
+                ChannelMsg::Eof if self.is_tunnel => break,
+                _ => {}
             }
         }
         let length = self.unread.len().min(buf.remaining());
@@ -118,7 +178,7 @@ impl AsyncRead for Stdout {
     }
 }
 
-impl Drop for Stdout {
+impl Drop for Running {
     fn drop(&mut self) {
         if let (Some(control), Ok(runtime)) =
             (self.control.take(), tokio::runtime::Handle::try_current())

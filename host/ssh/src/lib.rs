@@ -24,7 +24,7 @@ mod proxy_command;
 mod session;
 mod transport;
 
-pub use channel::{Channel, Tail};
+pub use channel::{Channel, Piece, Running, Tail};
 pub use error::{Error, ErrorKind};
 pub use login::{Login, Ssh};
 pub use password::Password;

@@ -15,13 +15,16 @@ use crate::deadline::Deadline;
 use crate::error::printable;
 use crate::forwarded_agent::ForwardedAgent;
 use crate::host_key::Verifier;
-use crate::{Channel, Error, ErrorKind};
+use crate::{Channel, Error, ErrorKind, Running};
 
 /// A server may spend long in PAM between accepting a key and serving the first channel.
 const OPEN_TIMEOUT: Duration = Duration::from_secs(60);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 /// Under `MaxSessions 1`, sshd frees a channel's place a moment after it has closed.
 const OPEN_PAUSES: [Duration; 2] = [Duration::from_millis(5), Duration::from_millis(100)];
+
+/// A command's channel, and a token that is cancelled when it closes.
+type Started = (russh::Channel<Msg>, CancellationToken);
 
 /// A login. Dropping it closes the connection and ends its channels.
 pub struct Session {
@@ -40,6 +43,17 @@ impl Session {
     /// Has the user's shell run `command`. This does not wait for the server's consent: a refusal
     /// comes as an error from the channel's `stdout`.
     pub async fn exec(&self, command: &str) -> Result<Channel, Error> {
+        let (channel, closed) = self.start_in_time(command).await?;
+        Ok(Channel::new(channel, closed, self.link.clone(), false))
+    }
+
+    /// As [`Session::exec`], for a command that gets no input and whose exit status counts.
+    pub async fn run(&self, command: &str) -> Result<Running, Error> {
+        let (channel, _) = self.start_in_time(command).await?;
+        Ok(Running::new(channel, self.link.clone()).await)
+    }
+
+    async fn start_in_time(&self, command: &str) -> Result<Started, Error> {
         let why = match timeout(OPEN_TIMEOUT, self.start(command)).await {
             Ok(Ok(channel)) => return Ok(channel),
             Ok(Err(russh::Error::ChannelOpenFailure(_))) => "the server refused a session".into(),
@@ -49,7 +63,7 @@ impl Session {
         Err(Error::new(&self.target, ErrorKind::Exec(why)))
     }
 
-    async fn start(&self, command: &str) -> Result<Channel, russh::Error> {
+    async fn start(&self, command: &str) -> Result<Started, russh::Error> {
         let channel = self.open().await?;
         let closed = self.link.watch(channel.id());
         if let Some(agent) = &self.agent {
@@ -60,7 +74,7 @@ impl Session {
             channel.set_env(false, name, value).await?;
         }
         channel.exec(true, command).await?;
-        Ok(Channel::new(channel, closed, self.link.clone(), false))
+        Ok((channel, closed))
     }
 
     /// Has the server connect to `host` for us.

@@ -45,6 +45,7 @@ impl Job<'_> {
             // Boxed, so that a task which needs no host stays small.
             Action::Module(module) => Box::pin(self.call_module(module, arguments()?)).await,
             Action::Builtin(builtin) => {
+                self.refuse_async(builtin)?;
                 let arguments = arguments()?;
                 let known = arguments
                     .keys()
@@ -87,6 +88,9 @@ impl Job<'_> {
     pub async fn call_module(&self, module: &Module, mut arguments: Map) -> Answer {
         let decrypts = !super::is_for_engine(module, &"decrypt".into())
             || arguments.take_switch("decrypt", true)?;
+        if decrypts && super::is_for_engine(module, &"decrypt".into()) {
+            super::vaulted::preserve_mode_of_vault(self, &mut arguments)?;
+        }
         let mut call = self.prepare(module, &arguments)?;
         let files: Vec<_> = call
             .controller_files()
@@ -96,6 +100,9 @@ impl Job<'_> {
             call = match kind {
                 Type::Source => {
                     let path = self.find("files", &written)?;
+                    if decrypts && path.is_dir() {
+                        super::vaulted::refuse_vaults_in(&path)?;
+                    }
                     match decrypts && Loader::is_vault(&path) {
                         // A diff would show what the vault protects.
                         true => call
@@ -135,20 +142,28 @@ impl Job<'_> {
             .call(json.collect())
             .map_err(|error| Fault::new(error).at(self.task.own.place.as_ref()))?;
         self.engine.keep_secret(call.secrets());
-        let mut limits = settings.limits.clone();
-        if let Some(seconds) = self.variables.number(Keyword::Timeout)? {
-            limits.timeout = (seconds > 0).then(|| Duration::from_secs(seconds.into()));
-        }
         let diff = self
             .variables
             .switch(Keyword::Diff)?
             .unwrap_or(settings.diff)
             && !self.no_log;
-        let call = call.check(self.is_check()?).diff(diff).limits(limits);
+        let call = call
+            .check(self.is_check()?)
+            .diff(diff)
+            .limits(self.limits()?);
         Ok(self
             .environment()?
             .into_iter()
             .fold(call, |call, (name, value)| call.env(name, value)))
+    }
+
+    /// The run's limits, with the task's `timeout`.
+    pub fn limits(&self) -> Result<wexec_client::Limits, Fault> {
+        let mut limits = self.variables.world().settings.limits.clone();
+        if let Some(seconds) = self.variables.number(Keyword::Timeout)? {
+            limits.timeout = (seconds > 0).then(|| Duration::from_secs(seconds.into()));
+        }
+        Ok(limits)
     }
 
     pub fn environment(&self) -> Result<Vec<(String, String)>, Fault> {
@@ -206,12 +221,12 @@ impl Job<'_> {
             .map_err(Fault::lacking)?;
         let host = self.connected().await?;
         let _slot = engine.unless_stopped(engine.slots.call(call)).await?;
-        let report = Box::pin(host.call_with(call, self.teller())).await?;
-        engine.keep_secret(&report.secrets);
-        Ok(report.into())
+        let mut reply = Box::pin(self.call_on(&host, call, self.teller())).await?;
+        super::vaulted::hide_replaced_secrets(&mut reply.result, &engine.secrets());
+        Ok(reply)
     }
 
-    fn teller(&self) -> impl FnMut(wexec_client::Event) + Send + use<> {
+    pub fn teller(&self) -> impl FnMut(wexec_client::Event) + Send + use<> {
         use wexec_client::Event as News;
         let (observer, secrets, no_log) = (
             self.engine.observer.clone(),

@@ -1,12 +1,16 @@
 //! What a task does: call a module, or one of the actions that the engine has itself.
 
+mod argument_spec;
 mod basic;
 mod chosen;
 mod include_vars;
 mod inventory;
 mod job;
 mod jobs;
+mod pause;
+mod raw;
 mod template;
+mod vaulted;
 
 use futures::future::LocalBoxFuture;
 use wexec_vars::{Map, Value};
@@ -39,6 +43,7 @@ pub(crate) enum Perform {
 }
 
 static BUILTINS: &[&Builtin] = &[
+    &argument_spec::VALIDATE_ARGUMENT_SPEC,
     &basic::ASSERT,
     &basic::DEBUG,
     &basic::FAIL,
@@ -47,6 +52,8 @@ static BUILTINS: &[&Builtin] = &[
     &inventory::ADD_HOST,
     &inventory::GROUP_BY,
     &jobs::ASYNC_STATUS,
+    &pause::PAUSE,
+    &raw::RAW,
     &template::TEMPLATE,
     &crate::run::IMPORT_ROLE,
     &crate::run::IMPORT_TASKS,

@@ -60,12 +60,13 @@ async fn template(job: &Job<'_>, mut args: Map) -> Answer {
     let path = job.find("templates", &src)?;
     let templar = &job.variables.world().templar;
     let source = templar.read(&path)?;
-    let mut own = template_variables(&src, &path);
+    let mut own = dates_and_owner(&path)?;
+    own.extend(template_variables(&src, &path));
     own.insert("template_destpath".into(), dest);
     let text = templar.render_file(&path, &source, &syntax, &Layered(&own, job.variables))?;
 
-    if for_copy.get("mode").and_then(Value::as_str) == Some("preserve") {
-        for_copy.insert("mode".into(), mode_of(&path)?.into());
+    if asks_to_preserve(&for_copy) {
+        preserve_mode(&mut for_copy, &path)?;
     }
     for_copy.insert("src".into(), (&*path.to_string_lossy()).into());
     let copy = job.engine.client.module("ansible.builtin.copy");
@@ -79,9 +80,35 @@ async fn template(job: &Job<'_>, mut args: Map) -> Answer {
     job.send(&call).await
 }
 
-fn mode_of(path: &Path) -> Result<String, Fault> {
-    let found = path.metadata().map_err(Fault::new)?;
-    Ok(format!("0{:03o}", found.mode() & 0o7777))
+pub fn asks_to_preserve(for_copy: &Map) -> bool {
+    for_copy.get("mode").and_then(Value::as_str) == Some("preserve")
+}
+
+pub fn preserve_mode(for_copy: &mut Map, source: &Path) -> Result<(), Fault> {
+    let mode = source.metadata().map_err(Fault::new)?.mode() & 0o7777;
+    for_copy.insert("mode".into(), format!("0{mode:03o}").into());
+    Ok(())
+}
+
+/// Few templates use these, so each is a template itself, and costs nothing until it is read.
+fn dates_and_owner(path: &Path) -> Result<Map, Fault> {
+    let file = path.metadata().map_err(Fault::new)?;
+    let (uid, changed) = (file.uid(), file.mtime());
+    let expressions = [
+        ("template_run_date", "now()".to_owned()),
+        (
+            "template_mtime",
+            format!("'%Y-%m-%d %H:%M:%S' | strftime({changed}) | to_datetime"),
+        ),
+        (
+            "template_uid",
+            format!("lookup('pipe', 'id -nu {uid} 2>/dev/null || echo {uid}')"),
+        ),
+    ];
+    let lazy = |(name, code): (&str, String)| {
+        (name.into(), Value::user_text(&format!("{{{{ {code} }}}}")))
+    };
+    Ok(expressions.into_iter().map(lazy).collect())
 }
 
 /// Encodings go by Python's names.

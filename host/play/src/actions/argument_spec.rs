@@ -1,0 +1,236 @@
+//! `validate_argument_spec`: a role's variables, checked as a module's arguments are.
+
+use wexec_client::manifest::{Field, MANIFEST_FORMAT, Manifest, Object, Rule, Type};
+use wexec_vars::template::{Variable, Variables};
+use wexec_vars::{Key, Map, Value};
+
+use super::{Answer, Builtin, Job, Perform, Take};
+use crate::reply::{Fault, Reply};
+
+pub static VALIDATE_ARGUMENT_SPEC: Builtin = Builtin {
+    unrendered: &["argument_spec"],
+    ..Builtin::new(
+        "validate_argument_spec",
+        &[
+            "argument_spec",
+            "provided_arguments",
+            "validate_args_context",
+        ],
+        Perform::Now(validate),
+    )
+};
+
+fn validate(job: &Job, mut args: Map) -> Answer {
+    let render = |value: &Value| job.variables.world().templar.render(value, job.variables);
+    let spec = args.take("argument_spec").ok_or_else(|| {
+        Fault::new("validate_argument_spec: missing required argument `argument_spec`")
+    })?;
+    let spec = mapping(Some(render(&without_prose(&spec))?), "argument_spec")?;
+    let mut provided = mapping(args.take("provided_arguments"), "provided_arguments")?;
+
+    let mut errors = Vec::new();
+    for (name, option) in &spec {
+        let passes = [field(name, option, false)?, field(name, option, true)?];
+        let mut given = wexec_client::Map::new();
+        for name in passes[0].names() {
+            given.extend(
+                provided
+                    .shift_remove(name)
+                    .map(|value| (name.to_owned(), value.to_json())),
+            );
+        }
+        if given.is_empty() {
+            let value = match job.variables.get(&passes[0].name) {
+                Some(Variable::Written(value)) => render(&value)?,
+                Some(Variable::Data(value)) => value,
+                None => Value::Omit,
+            };
+            given.extend((value != Value::Omit).then(|| (name.to_string(), value.to_json())));
+        }
+        // Choices are compared after conversion, so that "yes" is among [true].
+        let checked = passes
+            .into_iter()
+            .try_fold(given, |given, field| check(job, field, &given));
+        errors.extend(checked.err());
+    }
+    let known: Vec<_> = spec.keys().map(Key::to_string).collect();
+    let unknown = |name: &Key| format!("unknown argument `{name}`; it takes {}", known.join(", "));
+    errors.extend(provided.keys().map(unknown));
+
+    let reply = match errors.is_empty() {
+        true => Reply::unchanged().with("msg", "The arg spec validation passed"),
+        false => Reply::failed(format!(
+            "Validation of arguments failed:\n{}",
+            errors.join("\n")
+        ))
+        .with("argument_errors", errors.into_iter().collect::<Value>())
+        .with("argument_spec_data", spec),
+    };
+    let context = args.take("validate_args_context");
+    Ok(reply.with(
+        "validate_args_context",
+        context.unwrap_or_else(|| Map::new().into()),
+    ))
+}
+
+fn check(job: &Job, field: Field, given: &wexec_client::Map) -> Result<wexec_client::Map, String> {
+    let manifest = Manifest {
+        format: MANIFEST_FORMAT,
+        name: String::new(),
+        doc: String::new(),
+        example: String::new(),
+        args: Object {
+            fields: vec![field],
+            ..Object::default()
+        },
+        free_form: None,
+        grants: Default::default(),
+        deadline: None,
+    };
+    let checked = manifest.check(given, None);
+    let checked = checked.map_err(|error| error.0.trim_start_matches(": ").to_owned())?;
+    job.engine.keep_secret(&checked.secrets);
+    Ok(checked.values)
+}
+
+/// Descriptions often quote templates, which are not meant to be rendered.
+fn without_prose(options: &Value) -> Value {
+    let Value::Map(options) = options else {
+        return options.clone();
+    };
+    let mut options = (**options).clone();
+    for option in options.values_mut() {
+        if let Value::Map(option) = option {
+            let option = std::sync::Arc::make_mut(option);
+            option.shift_remove("description");
+            if let Some(inner) = option.get_mut("options") {
+                *inner = without_prose(inner);
+            }
+        }
+    }
+    options.into()
+}
+
+fn mapping(value: Option<Value>, what: &str) -> Result<Map, Fault> {
+    match value.unwrap_or_default() {
+        Value::Null => Ok(Map::new()),
+        Value::Map(map) => Ok((*map).clone()),
+        other => Err(Fault::new(format!(
+            "validate_argument_spec: {what} must be a mapping, not {}",
+            other.type_name()
+        ))),
+    }
+}
+
+fn field(name: &Key, option: &Value, with_choices: bool) -> Result<Field, Fault> {
+    let mut option = mapping(Some(option.clone()), &format!("the option `{name}`"))?;
+    let outer = option.take_text("type").unwrap_or_else(|| "str".into());
+    let is_list = outer == "list";
+    let element = match is_list {
+        true => option.take_text("elements").unwrap_or_else(|| "raw".into()),
+        false => outer,
+    };
+    let choices = match option.take("choices").filter(|_| with_choices) {
+        Some(Value::Map(described)) => described.keys().map(Key::to_string).collect(),
+        other => texts(&other.unwrap_or_default()),
+    };
+    let kind = match (&*element, option.take("options")) {
+        _ if !choices.is_empty() => Type::Choice(choices),
+        ("dict", Some(options)) => {
+            let options = mapping(Some(options), &format!("the options of `{name}`"))?;
+            let fields = options
+                .iter()
+                .map(|(name, option)| field(name, option, with_choices));
+            Type::Object(Object {
+                fields: fields.collect::<Result<_, _>>()?,
+                rules: rules(&mut option)?,
+                refused: Vec::new(),
+            })
+        }
+        ("dict", None) => Type::Dict,
+        ("str" | "path" | "bytes" | "bits", _) => Type::Str,
+        ("bool", _) => Type::Bool,
+        ("int", _) => Type::Int,
+        ("float", _) => Type::Float,
+        ("list", _) => Type::List(Box::new(Type::Raw)),
+        ("raw" | "json" | "jsonarg", _) => Type::Raw,
+        (other, _) => {
+            return Err(Fault::new(format!(
+                "validate_argument_spec: the option `{name}` has the unknown type {other}"
+            )));
+        }
+    };
+    Ok(Field {
+        name: name.to_string(),
+        kind: if is_list {
+            Type::List(Box::new(kind))
+        } else {
+            kind
+        },
+        doc: String::new(),
+        required: option.take_switch("required", false)?,
+        default: option.take("default").map(|value| value.to_json()),
+        aliases: option.take_texts("aliases"),
+        secret: option.take_switch("no_log", false)?,
+        env: Vec::new(),
+        remote_if: None,
+    })
+}
+
+fn texts(value: &Value) -> Vec<String> {
+    match value {
+        Value::Null => Vec::new(),
+        Value::List(items) => items.iter().map(Value::to_string).collect(),
+        one => vec![one.to_string()],
+    }
+}
+
+/// The constraints among an option's own options.
+fn rules(option: &mut Map) -> Result<Vec<Rule>, Fault> {
+    let by = mapping(option.take("required_by"), "required_by")?;
+    let mut each = |key: &str| {
+        option
+            .take(key)
+            .unwrap_or_default()
+            .as_list()
+            .unwrap_or_default()
+            .to_vec()
+    };
+    let mut rules = Vec::new();
+    rules.extend(
+        each("mutually_exclusive")
+            .iter()
+            .map(texts)
+            .map(Rule::Exclusive),
+    );
+    rules.extend(
+        each("required_together")
+            .iter()
+            .map(texts)
+            .map(Rule::Together),
+    );
+    rules.extend(each("required_one_of").iter().map(texts).map(Rule::OneOf));
+    for rule in each("required_if") {
+        match rule.as_list().unwrap_or_default() {
+            [name, equals, needs] | [name, equals, needs, Value::Bool(false)] => {
+                rules.push(Rule::RequiredIf {
+                    name: name.to_string(),
+                    equals: Some(equals.to_json()),
+                    needs: texts(needs),
+                })
+            }
+            _ => {
+                return Err(Fault::lacking(format!(
+                    "validate_argument_spec: required_if takes only [name, value, [names]], not {}",
+                    rule.repr()
+                )));
+            }
+        }
+    }
+    rules.extend(by.iter().map(|(name, needs)| Rule::RequiredIf {
+        name: name.to_string(),
+        equals: None,
+        needs: texts(needs),
+    }));
+    Ok(rules)
+}

@@ -1,0 +1,123 @@
+//! `pause`: waits for some time, or for the operator.
+
+use std::io::IsTerminal;
+use std::time::{Duration, Instant};
+
+use wexec_vars::{Map, Value};
+
+use super::{Answer, Builtin, Job, Perform, Take};
+use crate::Event;
+use crate::reply::{Fault, Reply};
+
+pub static PAUSE: Builtin = Builtin {
+    runs_once: true,
+    ..Builtin::new(
+        "pause",
+        &["seconds", "minutes", "prompt", "echo"],
+        Perform::Later(|job, args| Box::pin(pause(job, args))),
+    )
+};
+
+async fn pause(job: &Job<'_>, mut args: Map) -> Answer {
+    let echo = args.take_switch("echo", true)?;
+    let prompt = args.take_text("prompt").filter(|text| !text.is_empty());
+    let in_seconds = args
+        .get("seconds")
+        .is_some_and(|given| *given != Value::Null);
+    let length = match (whole(&mut args, "seconds")?, whole(&mut args, "minutes")?) {
+        (Some(_), Some(_)) => {
+            return Err(Fault::new("pause: give `seconds` or `minutes`, not both"));
+        }
+        (seconds, minutes) => seconds.or(minutes.map(|minutes| minutes * 60)),
+    };
+
+    let (start, clock) = (now(), Instant::now());
+    let waiting = async {
+        match length {
+            Some(seconds) => wait(job, seconds.max(1), prompt)
+                .await
+                .map(|()| String::new()),
+            None => ask(job, prompt, echo).await,
+        }
+    };
+    let answer = match job.limits()?.timeout {
+        // An observer cannot be made to withdraw its question.
+        Some(_) if length.is_none() && std::io::stdin().is_terminal() => {
+            return Err(Fault::lacking(
+                "pause: `timeout` cannot end a prompt; give this task `timeout: 0`, or `seconds`",
+            ));
+        }
+        None => waiting.await?,
+        Some(period) => match tokio::time::timeout(period, waiting).await {
+            Ok(answer) => answer?,
+            Err(_) => {
+                return Ok(
+                    Reply::failed(format!("pause timed out after {period:?}")).with(
+                        "timedout",
+                        Map::from([("period".into(), Value::Int(period.as_secs().into()))]),
+                    ),
+                );
+            }
+        },
+    };
+    if !echo {
+        let mut typed = wexec_client::Secrets::default();
+        typed.add(&answer);
+        job.engine.keep_secret(&typed);
+    }
+
+    let elapsed = clock.elapsed();
+    let (unit, size) = if in_seconds {
+        ("seconds", 1.0)
+    } else {
+        ("minutes", 60.0)
+    };
+    let amount = Value::Float((elapsed.as_secs_f64() / size * 100.0).round() / 100.0);
+    Ok(Reply::unchanged()
+        .with("rc", 0)
+        .with("stderr", "")
+        .with("stdout", format!("Paused for {amount} {unit}"))
+        .with("start", start)
+        .with("stop", now())
+        .with("delta", elapsed.as_secs() as usize)
+        .with("echo", echo)
+        .with("user_input", answer))
+}
+
+/// As in Ansible, a fraction is dropped and a negative length is none.
+fn whole(args: &mut Map, name: &str) -> Result<Option<u64>, Fault> {
+    if let Some(Value::Int(count @ ..0)) = args.get_mut(name) {
+        *count = 0;
+    }
+    Ok(args.take_number(name)?.map(|count| count as u64))
+}
+
+fn now() -> String {
+    jiff::ZonedDateTime::now()
+        .strftime("%Y-%m-%d %H:%M:%S%.6f")
+        .to_string()
+}
+
+async fn wait(job: &Job<'_>, seconds: u64, prompt: Option<String>) -> Result<(), Fault> {
+    let mut notice = format!("Pausing for {seconds} seconds");
+    if let Some(prompt) = prompt.filter(|_| !job.no_log) {
+        notice += &format!("\n{}", job.engine.mask(&prompt));
+    }
+    job.engine.tell(Event::Notice(notice));
+    let sleep = tokio::time::sleep(Duration::from_secs(seconds));
+    job.engine.unless_stopped(sleep).await
+}
+
+async fn ask(job: &Job<'_>, prompt: Option<String>, echo: bool) -> Result<String, Fault> {
+    let prompt = prompt
+        .as_deref()
+        .unwrap_or("Press enter to continue, Ctrl+C to interrupt");
+    let hidden = if echo { "" } else { " (output is hidden)" };
+    let question = format!("[{}]\n{prompt}{hidden}: ", job.heading.name);
+    let answer = job.engine.ask(question, echo).await?;
+    if answer.is_none() {
+        let warning = "pause does not wait for an answer, since standard input is not a terminal";
+        job.engine.tell(Event::Warning(warning.into()));
+    }
+    Ok(answer.unwrap_or_default())
+}

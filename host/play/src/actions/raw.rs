@@ -1,0 +1,45 @@
+//! `raw`: a line for the login's own shell.
+
+use wexec_vars::Map;
+
+use super::{Answer, Builtin, Job, Perform, Take};
+use crate::Event;
+use crate::reply::{Fault, Reply};
+
+pub static RAW: Builtin = Builtin {
+    free_form: Some("cmd"),
+    ..Builtin::new(
+        "raw",
+        &["cmd", "executable"],
+        Perform::Later(|job, args| Box::pin(raw(job, args))),
+    )
+};
+
+async fn raw(job: &Job<'_>, mut args: Map) -> Answer {
+    let line = args.take_text("cmd").filter(|line| !line.trim().is_empty());
+    let line = line.ok_or_else(|| Fault::new("raw: give a command"))?;
+    let shell = args.take_text("executable").filter(|path| !path.is_empty());
+    if job.is_check()? {
+        return Ok(Reply::unchanged().with("skipped", true));
+    }
+    let engine = job.engine;
+    if !job.task.scope.environment.is_empty() {
+        let warning = "raw does not use `environment`; set the variables in its command";
+        engine.tell(Event::Warning(warning.into()));
+    }
+    let (host, limits) = (job.target()?, job.limits()?);
+    // It waits its turn as `shell` would.
+    let like = engine
+        .client
+        .module("ansible.builtin.shell")
+        .map_err(Fault::lacking)?;
+    let like = like.call(
+        [("cmd".to_owned(), line.as_str().into())]
+            .into_iter()
+            .collect(),
+    );
+    let like = like.map_err(Fault::new)?;
+    let _slot = engine.unless_stopped(engine.slots.call(&like)).await?;
+    let report = host.raw(&line, shell.as_deref(), &limits, job.teller());
+    Ok(report.await?.into())
+}
