@@ -9,7 +9,7 @@ use crate::task::{Action, Given};
 use crate::variables::TaskVars;
 
 /// Ansible's name for free-form text among arguments that are a mapping.
-const RAW_PARAMS: &str = "_raw_params";
+pub(crate) const RAW_PARAMS: &str = "_raw_params";
 
 #[derive(Clone, Default)]
 pub(crate) struct Arguments {
@@ -134,7 +134,7 @@ impl Arguments {
         Ok(())
     }
 
-    fn set(
+    pub fn set(
         &mut self,
         name: &str,
         action: &Action,
@@ -231,6 +231,8 @@ impl Arguments {
         }
         let given: Vec<_> = rendered
             .keys()
+            // An argument that is omitted takes its default with it.
+            .chain(self.named.keys())
             .filter(|_| !defaults.is_empty())
             .map(|key| action.main_name(key))
             .collect();

@@ -13,6 +13,10 @@ pub(crate) struct Role {
     /// With those of its dependencies, and of the roles that depend on it or include it.
     pub defaults: Map,
     pub vars: Map,
+    /// From its own files alone: what a role that depends on it sees.
+    pub own_defaults: Map,
+    pub own_vars: Map,
+    pub is_dependency: bool,
     /// The role that depends on it or includes it.
     pub parent: Option<Arc<Role>>,
 }
@@ -23,6 +27,12 @@ impl Role {
             Some(collection) => format!("{collection}.{}", self.name),
             None => self.name.to_string(),
         }
+    }
+
+    /// The roles around it that include or import one, innermost first.
+    pub fn includers(&self) -> impl Iterator<Item = &Role> {
+        let included = self.lineage().filter(|role| !role.is_dependency);
+        included.filter_map(|role| role.parent.as_deref())
     }
 
     /// This role and then those around it.

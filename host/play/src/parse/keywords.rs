@@ -36,7 +36,7 @@ impl Parser<'_> {
         let each = || one_or_many(node).iter().map(given);
         match name {
             "when" => scope.when.extend(each()),
-            "notify" => scope.notify.extend(each()),
+            "notify" => scope.notify = each().collect(),
             "environment" => scope.environment.extend(each()),
             "module_defaults" => {
                 let keys = one_or_many(node).iter().filter_map(Node::as_map).flatten();

@@ -14,9 +14,10 @@ use wexec_vars::{Map, Value};
 pub(crate) use self::role::RoleRequest;
 pub(crate) use self::tasks::Kind;
 use crate::playbook::{Gathered, Playbook};
+use crate::reply::Fault;
 use crate::task::{Given, Scope};
 use crate::variables::TaskVars;
-use crate::{Engine, Error};
+use crate::{Engine, Error, Event};
 
 /// Files within files, by import, include or dependency. A recursive include may be meant.
 const MOST_NESTING: usize = 100;
@@ -67,6 +68,38 @@ impl<'a> Parser<'a> {
             let advice = "tags and the names in an import are rendered before any host is known; for a host's variables, use an include";
             Error::Syntax(format!("{}\n{advice}", fault.message))
         })
+    }
+
+    /// Counts a task or a role against `MOST_TASKS`.
+    fn count(&mut self, place: Option<&Place>) -> Result<(), Error> {
+        self.tasks_read += 1;
+        if self.tasks_read <= MOST_TASKS {
+            return Ok(());
+        }
+        let why = format!("the imports add up to more than {MOST_TASKS} tasks and roles");
+        Err(Error::Syntax(Fault::new(why).at(place).message))
+    }
+
+    /// For a keyword that Ansible takes in this place, and does nothing with.
+    fn warn_of_idle(&self, name: &str, what: &str, place: &Place) {
+        let why = Fault::new(format!("`{name}` has no effect on {what}; remove it"));
+        self.engine
+            .tell(Event::Warning(why.at(Some(place)).message));
+    }
+
+    /// Where a collection such as `acme.tools` may be installed.
+    fn collection_folders(&self, collection: &str, scope: &Scope) -> Vec<PathBuf> {
+        let first_playbook = scope.files.first().and_then(|file| file.parent());
+        let beside = [first_playbook.unwrap_or(&self.folder), &self.folder]
+            .map(|folder| folder.join("collections"));
+        let configured = &self.engine.world.settings.config.collections_path;
+        let below = |root: &PathBuf| match root.ends_with("ansible_collections") {
+            true => root.join(collection.replace('.', "/")),
+            false => root
+                .join("ansible_collections")
+                .join(collection.replace('.', "/")),
+        };
+        beside.iter().chain(configured).map(below).collect()
     }
 
     fn variables_file(&self, path: &Path) -> Result<Map, Error> {
@@ -169,7 +202,7 @@ impl Scope {
         };
         let problem = if scope.files[scope.static_from..].contains(&path) {
             format!(
-                "{} imports itself; use an include with a condition if that is meant",
+                "{} imports or depends on itself; use an include with a condition if that is meant",
                 path.display()
             )
         } else if scope.files.len() == MOST_NESTING {
@@ -181,9 +214,7 @@ impl Scope {
             scope.files.push(path);
             return Ok(scope);
         };
-        Err(Error::Syntax(
-            crate::reply::Fault::new(problem).at(place).message,
-        ))
+        Err(Error::Syntax(Fault::new(problem).at(place).message))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Playbook files and their plays.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use wexec_vars::yaml::Node;
@@ -86,6 +86,9 @@ pub fn read_playbook(
             match short_name(name) {
                 "import_playbook" | "name" => {}
                 "when" | "tags" | "vars" => drop(parser.inherit(&mut scope, name, place, value)?),
+                _ if keywords::names().any(|known| known == *name) => {
+                    parser.warn_of_idle(name, "import_playbook", place)
+                }
                 _ => {
                     return Err(unknown_keyword(
                         name,
@@ -96,7 +99,13 @@ pub fn read_playbook(
                 }
             }
         }
-        let imported = folder.join(parser.render(&given(file), &scope)?.to_string().trim());
+        let name = parser.render(&given(file), &scope)?.to_string();
+        let in_collection = parser.collection_playbook(name.trim(), &scope);
+        scope.collections = in_collection
+            .iter()
+            .map(|(collection, _)| collection.clone())
+            .collect();
+        let imported = in_collection.map_or_else(|| folder.join(name.trim()), |(_, path)| path);
         if !imported.is_file() {
             let why = format!("there is no playbook {}", imported.display());
             return Err(Error::Missing(
@@ -109,6 +118,19 @@ pub fn read_playbook(
 }
 
 impl Parser<'_> {
+    /// The collection and the file that a name such as `acme.tools.setup` stands for.
+    fn collection_playbook(&self, name: &str, scope: &Scope) -> Option<(Arc<str>, PathBuf)> {
+        let (end, _) = name
+            .match_indices('.')
+            .nth(1)
+            .filter(|_| !name.contains('/'))?;
+        let (collection, below) = (&name[..end], name[end + 1..].replace('.', "/"));
+        let mut folders = self.collection_folders(collection, scope).into_iter();
+        let path = folders
+            .find_map(|folder| super::with_extension(folder.join("playbooks").join(&below)))?;
+        Some((collection.into(), path))
+    }
+
     fn play(&mut self, node: &Node, outer: &Scope) -> Result<Play, Error> {
         let part = |name| node.get(name).filter(|part| !part.is_null());
         let mut vars = part("vars")
@@ -136,6 +158,7 @@ impl Parser<'_> {
             ..outer.clone()
         };
         for (name, place, value) in entries(node, "a play")? {
+            let name = if name == "user" { "remote_user" } else { name };
             if NOT_FOR_PLAYS.contains(&name)
                 || !(OWN.contains(&name) || self.inherit(&mut scope, name, place, value)?)
             {
@@ -155,7 +178,7 @@ impl Parser<'_> {
             .transpose()?
             .unwrap_or_default()
         {
-            main.append(&mut self.listed_role(role, &scope, false)?);
+            main.append(&mut self.listed_role(role, &scope, None)?);
         }
         let mut section =
             |name, kind| part(name).map_or(Ok(Vec::new()), |tasks| self.steps(tasks, &scope, kind));

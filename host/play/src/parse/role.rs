@@ -30,6 +30,7 @@ pub(crate) struct RoleRequest {
     allows_duplicates: Option<bool>,
     is_private: bool,
     is_included: bool,
+    is_dependency: bool,
     skips_validation: bool,
 }
 
@@ -57,20 +58,24 @@ impl Parser<'_> {
         &mut self,
         node: &Node,
         outer: &Scope,
-        is_private: bool,
+        needed_by: Option<&RoleRequest>,
     ) -> Result<Vec<Step>, Error> {
         let mut scope = outer.clone();
         let mut request = RoleRequest {
-            is_private,
+            is_private: needed_by.is_some_and(|role| role.is_private),
+            is_dependency: needed_by.is_some(),
             ..RoleRequest::default()
         };
+        // Without a name it is a line for ansible-galaxy; with one, `version` is a parameter.
+        let is_named = node.as_map().is_none() || node.get("role").or(node.get("name")).is_some();
         let name = match node.as_map() {
             None => node,
             Some(_) => {
                 let mut distinctions = Vec::new();
                 for (key, place, value) in entries(node, "a role")? {
                     match key {
-                        "role" | "name" | "src" | "version" | "scm" => continue,
+                        "role" | "name" => continue,
+                        "src" | "version" | "scm" if !is_named => continue,
                         "vars" => request.vars = super::keywords::variables(value)?,
                         _ if self.inherit(&mut scope, key, place, value)? => {}
                         _ => drop(
@@ -88,6 +93,13 @@ impl Parser<'_> {
             }
         };
         request.name = self.render(&given(name), &scope)?.to_string();
+        if !is_named {
+            let last = request.name.rsplit('/').next().unwrap_or_default();
+            request.name = last
+                .trim_end_matches(".git")
+                .trim_end_matches(".tar.gz")
+                .to_owned();
+        }
         self.role(&request, &scope, Some(&node.place))
     }
 
@@ -98,6 +110,7 @@ impl Parser<'_> {
         outer: &Scope,
         place: Option<&Place>,
     ) -> Result<Vec<Step>, Error> {
+        self.count(place)?;
         let missing = |why: String| Error::Missing(Fault::new(why).at(place).message);
         let (path, collection) = self.find_role(&request.name, outer).map_err(missing)?;
         let mut files = [None, None, None, None];
@@ -124,7 +137,6 @@ impl Parser<'_> {
 
         // A role sees the variables of its dependencies, and they see its own.
         let make_role = |below: &[Arc<Role>]| {
-            let around = || outer.role.iter().chain(below);
             let mut role = Role {
                 name: request
                     .name
@@ -134,14 +146,17 @@ impl Parser<'_> {
                     .into(),
                 collection: collection.clone(),
                 path: path.as_path().into(),
-                defaults: around()
-                    .flat_map(|role| role.defaults.clone())
+                defaults: (outer.role.iter().flat_map(|role| role.defaults.clone()))
+                    .chain(below.iter().flat_map(|role| role.own_defaults.clone()))
                     .chain(own_defaults.clone())
                     .collect(),
-                vars: around()
-                    .flat_map(|role| role.vars.clone())
+                vars: (outer.role.iter().flat_map(|role| role.vars.clone()))
+                    .chain(below.iter().flat_map(|role| role.own_vars.clone()))
                     .chain(own_vars.clone())
                     .collect(),
+                own_defaults: own_defaults.clone(),
+                own_vars: own_vars.clone(),
+                is_dependency: request.is_dependency,
                 parent: outer.role.clone(),
             };
             role.vars.extend(request.vars.clone());
@@ -169,7 +184,7 @@ impl Parser<'_> {
         if let Some((dependencies, file)) = of_meta("dependencies").zip(meta_file.as_deref()) {
             let within = scope.entering(file, true, place)?;
             for dependency in list(dependencies, "`dependencies`")? {
-                steps.append(&mut self.listed_role(dependency, &within, request.is_private)?);
+                steps.append(&mut self.listed_role(dependency, &within, Some(request))?);
             }
         }
         let role = make_role(&self.gathered.roles[known_roles..]);
@@ -352,20 +367,13 @@ impl Parser<'_> {
             },
             |one| vec![one],
         );
-        let beside = self.folder.join("collections");
         let mut candidates = Vec::new();
         for (collection, role) in collections {
-            let below = Path::new("ansible_collections")
-                .join(collection.replace('.', "/"))
-                .join("roles")
-                .join(role);
-            let roots = std::iter::once(&beside).chain(&config.collections_path);
-            let roots = roots.map(|root| {
-                root.parent()
-                    .filter(|_| root.ends_with("ansible_collections"))
-                    .unwrap_or(root)
-            });
-            candidates.extend(roots.map(|root| (root.join(&below), Some(Arc::from(collection)))));
+            let folders = self.collection_folders(collection, scope).into_iter();
+            candidates.extend(
+                folders
+                    .map(|folder| (folder.join("roles").join(role), Some(Arc::from(collection)))),
+            );
         }
         let siblings = scope
             .role

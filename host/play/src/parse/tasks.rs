@@ -6,9 +6,7 @@ use std::sync::Arc;
 use wexec_vars::Value;
 use wexec_vars::yaml::{Node, Place};
 
-use super::{
-    MOST_TASKS, Parser, RoleRequest, entries, given, keywords, list, one_or_many, unknown_keyword,
-};
+use super::{Parser, RoleRequest, entries, given, keywords, list, one_or_many, unknown_keyword};
 use crate::actions::{require_name, short_name};
 use crate::arguments::Arguments;
 use crate::playbook::{Block, Step};
@@ -87,13 +85,7 @@ impl Parser<'_> {
     ) -> Result<Vec<Step>, Error> {
         let mut steps = Vec::new();
         for node in list(node, "a list of tasks")? {
-            self.tasks_read += 1;
-            if self.tasks_read > MOST_TASKS {
-                return Err(Error::syntax(
-                    &node.place,
-                    format!("the imports add up to more than {MOST_TASKS} tasks"),
-                ));
-            }
+            self.count(Some(&node.place))?;
             let mut entries = entries(node, "a task")?;
             // Tags may be templates that use these.
             entries.sort_by_key(|(name, ..)| *name != "vars");
@@ -253,7 +245,15 @@ impl Parser<'_> {
             return Ok(vec![Step::Include(Arc::new(task), Arc::new(around))]);
         }
         match task.short_name() {
-            "import_tasks" | "import_role" => self.import(&task, &node.place, kind),
+            "import_tasks" | "import_role" => {
+                let is_used = |name| ["name", "action", "args", "loop"].contains(name);
+                for (name, place, _) in entries {
+                    if OWN.contains(name) && !is_used(name) {
+                        self.warn_of_idle(name, "an import", place);
+                    }
+                }
+                self.import(&task, &node.place, kind)
+            }
             _ => Ok(vec![Step::Task(Arc::new(task))]),
         }
     }
@@ -284,16 +284,14 @@ impl Parser<'_> {
                 .trim_start(),
             false => key,
         };
-        if line.starts_with("{{") {
-            return Err(Error::syntax(
-                place,
-                "a module's name cannot be a template; write a task for each module, with `when`",
-            ));
-        }
-        let (name, rest) = line
-            .split_once(char::is_whitespace)
-            .filter(|_| is_spelled_out)
-            .unwrap_or((line, ""));
+        let template_end = line
+            .find("}}")
+            .filter(|_| is_spelled_out && line.starts_with("{{"));
+        let from = template_end.unwrap_or(0);
+        let (name, rest) = match line[from..].find(char::is_whitespace) {
+            Some(gap) if is_spelled_out => line.split_at(from + gap),
+            _ => (line, ""),
+        };
         if short_name(name) == "include" {
             return Err(Error::syntax(
                 place,
@@ -304,12 +302,14 @@ impl Parser<'_> {
             .ends_with(".wasm")
             .then(|| self.find_beside(scope, name, "library"))
             .flatten();
-        let action = Action::find(
-            &self.engine.client,
-            &beside.map_or(name.to_owned(), |path| path.to_string_lossy().into_owned()),
-        );
-
         let mut arguments = Arguments::default();
+        let action = match template_end {
+            Some(_) => arguments.choose_late(name, &node.place),
+            None => Action::find(
+                &self.engine.client,
+                &beside.map_or(name.to_owned(), |path| path.to_string_lossy().into_owned()),
+            ),
+        };
         match args {
             Some(args) if args.as_str().is_some() => arguments.whole.push(given(args)),
             Some(args) => arguments.add(name, &action, args).map_err(wrong)?,
@@ -319,7 +319,12 @@ impl Parser<'_> {
             arguments.add(name, &action, node).map_err(wrong)?;
         } else {
             arguments
-                .add_text(name, &action, &Value::user_text(rest), Some(&node.place))
+                .add_text(
+                    name,
+                    &action,
+                    &Value::user_text(rest.trim_start()),
+                    Some(&node.place),
+                )
                 .map_err(wrong)?;
             if node.as_map().is_some() {
                 arguments.add(name, &action, node).map_err(wrong)?;
@@ -335,10 +340,10 @@ impl Parser<'_> {
     }
 
     fn import(&mut self, task: &Task, place: &Place, kind: Kind) -> Result<Vec<Step>, Error> {
-        if task.own.repeat.is_some() || task.own.register.is_some() || !task.own.until.is_empty() {
+        if task.own.repeat.is_some() {
             return Err(Error::syntax(
                 place,
-                "an import cannot loop or register; use include_tasks or include_role",
+                "an import cannot loop; use include_tasks or include_role",
             ));
         }
         let render = |(key, given): (&wexec_vars::Key, _)| {
@@ -350,6 +355,13 @@ impl Parser<'_> {
             .iter()
             .map(render)
             .collect::<Result<_, Error>>()?;
+        arguments.retain(|_, value| *value != Value::Omit);
+        if !task.arguments.whole.is_empty() {
+            return Err(Error::syntax(
+                place,
+                "write an import's arguments one by one",
+            ));
+        }
         if arguments.contains_key("apply") {
             return Err(Error::syntax(
                 place,
@@ -425,6 +437,7 @@ fn own_keyword(own: &mut Own, (name, place, node): &Entry) -> Result<bool, Error
     let unless_null = || (!node.is_null()).then(|| given(node));
     match *name {
         "args" => {}
+        "loop" | "loop_control" | "register" if node.is_null() => {}
         "name" => own.name = unless_null().map(|name| name.value),
         "changed_when" => own.changed_when = each(),
         "failed_when" => own.failed_when = each(),

@@ -82,8 +82,17 @@ pub fn of_run(settings: &Settings) -> Map {
         .limit
         .as_deref()
         .map(|limit| ("ansible_limit", limit.into()));
+    // Inventories name it as the interpreter of localhost, and commands run it.
+    let python = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
+        .map(|folder| folder.join("python3"))
+        .find(|path| path.is_file())
+        .unwrap_or_else(|| "/usr/bin/python3".into());
     known
         .into_iter()
+        .chain([(
+            "ansible_playbook_python",
+            (*python.to_string_lossy()).into(),
+        )])
         .chain(limit)
         .map(|(name, value)| (name.into(), value))
         .collect()
@@ -92,7 +101,12 @@ pub fn of_run(settings: &Settings) -> Map {
 impl TaskVars {
     pub(super) fn magic(&self, name: &str) -> Option<Value> {
         let role = || self.scope.as_ref()?.role.as_deref();
-        let parents = || Some(role()?.parent.as_ref()?.lineage());
+        let parents = || {
+            role()?
+                .includers()
+                .next()
+                .and(role().map(crate::Role::includers))
+        };
         let text = |path: &std::path::Path| Value::from(&*path.to_string_lossy());
         Some(match name {
             "inventory_hostname" => self.name.clone()?.into(),
@@ -104,7 +118,7 @@ impl TaskVars {
             "groups" => self.world.inventory().groups(),
             "hostvars" => Value::object(AllHosts(self.world.clone())),
             "vars" => Value::object(self.clone()),
-            "ansible_facts" => {
+            "ansible_facts" if self.above_facts(name).is_none() => {
                 let learnt = self.world.learnt.read_recursive();
                 Value::Map(
                     learnt
@@ -121,7 +135,9 @@ impl TaskVars {
             }
             "ansible_parent_role_names" => parents()?.map(|role| role.full_name()).collect(),
             "ansible_parent_role_paths" => parents()?.map(|role| text(&role.path)).collect(),
-            "ansible_search_path" => self.search_path().iter().map(|path| text(path)).collect(),
+            "ansible_search_path" if self.scope.is_some() => {
+                self.search_path().iter().map(|path| text(path)).collect()
+            }
             _ => {
                 let of_play = self
                     .play
@@ -130,6 +146,21 @@ impl TaskVars {
                 return of_play.or_else(|| self.world.magic.read_recursive().get(name).cloned());
             }
         })
+    }
+
+    /// A connection variable of the host to which the task is delegated, and that host's name.
+    fn of_delegate(&self, setting: &str) -> Option<(Option<Value>, String)> {
+        // `delegate_to` may itself read these.
+        let mut own = self.clone();
+        for name in ["ansible_host", "ansible_ssh_host"] {
+            own.set_local(name, self.name.clone()?.into());
+        }
+        own.set_local(
+            "ansible_connection",
+            self.world.settings.connection.connection.name().into(),
+        );
+        let name = own.text(Keyword::DelegateTo).ok()??;
+        Some((self.for_name(&name).setting(setting).ok()?, name))
     }
 
     /// What stands in where nobody has set a variable.
@@ -151,6 +182,10 @@ impl TaskVars {
             ),
             "ansible_host" | "ansible_ssh_host" => other("ansible_host")
                 .or_else(|| other("ansible_ssh_host"))
+                .or_else(|| {
+                    self.of_delegate("ansible_host")
+                        .map(|(address, name)| address.unwrap_or_else(|| name.into()))
+                })
                 .or_else(|| Some(self.name.clone()?.into())),
             "ansible_user" | "ansible_ssh_user" => (other("ansible_user")
                 .or_else(|| other("ansible_ssh_user")))
@@ -159,9 +194,11 @@ impl TaskVars {
             "ansible_port" | "ansible_ssh_port" => other("ansible_port")
                 .or_else(|| other("ansible_ssh_port"))
                 .or_else(|| keyword(Keyword::Port)),
-            "ansible_connection" => {
-                keyword(Keyword::Connection).or_else(|| Some(defaults.connection.name().into()))
-            }
+            "ansible_connection" => self
+                .of_delegate(name)
+                .and_then(|(connection, _)| connection)
+                .or_else(|| keyword(Keyword::Connection))
+                .or_else(|| Some(defaults.connection.name().into())),
             _ => None,
         }
     }

@@ -124,7 +124,7 @@ impl TaskVars {
                 .map(Value::to_string);
             let added = roles
                 .iter()
-                .filter(|role| is_top.is_none_or(|is_top| role.parent.is_none() == is_top));
+                .filter(|role| is_top.is_none_or(|is_top| role.is_dependency != is_top));
             let names: IndexSet<_> = known.chain(added.map(|role| role.full_name())).collect();
             self.set_play_magic(list, names.into_iter().collect::<Value>());
         }
@@ -210,6 +210,12 @@ impl TaskVars {
 
     pub fn switch(&self, keyword: Keyword) -> Result<Option<bool>, Fault> {
         self.inherited(keyword, "true or false", Value::as_switch)
+    }
+
+    /// If it cannot be told, hiding is the safe side.
+    pub fn no_log(&self) -> bool {
+        let default = self.world.settings.config.no_log;
+        (self.switch(Keyword::NoLog)).map_or(true, |no_log| no_log.unwrap_or(default))
     }
 
     pub fn number(&self, keyword: Keyword) -> Result<Option<u32>, Fault> {

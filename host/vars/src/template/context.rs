@@ -13,8 +13,12 @@ use crate::{Text, Undefined, Value};
 
 /// Templates, macros and includes within each other.
 const MOST_NESTING: usize = 60;
+/// Long expressions at each of those levels would overflow the stack before the last.
+const MOST_STACK_BYTES: usize = 1 << 20;
 
 thread_local! {
+    /// Where the stack stood when the outermost template began.
+    static STACK_START: Cell<usize> = const { Cell::new(0) };
     /// Counted for the thread, since `hostvars` renders in a context of its own. It stays past the
     /// limit until the outermost template ends, so that no other branch starts the same descent.
     static NESTING: Cell<(usize, bool)> = const { Cell::new((0, false)) };
@@ -278,10 +282,17 @@ impl<'a> Context<'a> {
         work: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
         let (depth, has_overflowed) = NESTING.get();
-        if has_overflowed || depth == MOST_NESTING {
+        let stack = std::ptr::from_ref(&depth).addr();
+        if depth == 0 {
+            STACK_START.set(stack);
+        }
+        if has_overflowed
+            || depth == MOST_NESTING
+            || STACK_START.get().abs_diff(stack) > MOST_STACK_BYTES
+        {
             NESTING.set((depth, true));
             return Err(Error::new(format!(
-                "templates are nested more than {MOST_NESTING} deep; one of them probably uses itself"
+                "templates are nested more than {MOST_NESTING} deep, or less with long expressions; one of them probably uses itself"
             )));
         }
         NESTING.set((depth + 1, false));

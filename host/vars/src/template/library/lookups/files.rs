@@ -59,7 +59,7 @@ pub fn fileglob(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
         ..glob::MatchOptions::new()
     };
     let mut found = Vec::new();
-    for term in &terms {
+    for term in &super::lists::flatten(&terms, 1) {
         // In Python's glob, two stars are one.
         let pattern = at_home(&ops::text(term)?.replace("**", "*"));
         for folder in &folders {
@@ -141,7 +141,18 @@ fn names(value: Option<Value>, separators: &[char]) -> Result<Vec<String>> {
 }
 
 pub fn ini(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
-    let known = ["type", "file", "section", "re", "default", "case_sensitive"];
+    let known = [
+        "type",
+        "file",
+        "section",
+        "re",
+        "default",
+        "case_sensitive",
+        "interpolation",
+        "encoding",
+        "allow_no_value",
+        "allow_none",
+    ];
     let mut found = Vec::new();
     for term in &args.positional {
         let (wanted, options) = inline_options(&ops::text(term)?, &args.named, &known)?;
@@ -155,6 +166,9 @@ pub fn ini(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
                 key.to_lowercase()
             }
         };
+        if !["utf-8", "utf8"].contains(&&*option("encoding", "utf-8")?.to_lowercase()) {
+            return Err(Error::new("the only `encoding` is utf-8; convert the file"));
+        }
         let section =
             (option("type", "ini")? != "properties").then_some(option("section", "global")?);
         let (path, text) = read(cx, "files", &option("file", "ansible.ini")?)?;
@@ -166,22 +180,58 @@ pub fn ini(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
             ))
         };
         let entries = ini_section(&text, section.as_deref(), fold).ok_or_else(no_section)?;
+        let interpolates = switch(options.get("interpolation").cloned(), true)?;
+        let expand = |value: &String| match interpolates {
+            true => interpolate(value, &|key| entries.get(&fold(key)), &mut 100),
+            false => Ok(value.clone()),
+        };
         if switch(options.get("re").cloned(), false)? {
-            for (key, value) in entries {
-                if cx.test("match", key.into(), vec![wanted.as_str().into()].into())? {
-                    found.push(value.into());
+            for (key, value) in &entries {
+                if cx.test(
+                    "match",
+                    key.as_str().into(),
+                    vec![wanted.as_str().into()].into(),
+                )? {
+                    found.push(expand(value)?.into());
                 }
             }
         } else {
             found.push(
                 entries
                     .get(&fold(&wanted))
-                    .map_or(option("default", ""), |value| Ok(value.clone()))?
+                    .map_or(option("default", ""), expand)?
                     .into(),
             );
         }
     }
     Ok(found)
+}
+
+/// Replaces `%(key)s` and `%%`. `references` is how many more may be followed.
+fn interpolate<'a>(
+    value: &str,
+    find: &dyn Fn(&str) -> Option<&'a String>,
+    references: &mut usize,
+) -> Result<String> {
+    let (mut text, mut rest) = (String::new(), value);
+    while let Some((before, after)) = rest.split_once('%') {
+        text += before;
+        let Some((key, after)) = after
+            .strip_prefix('(')
+            .and_then(|after| after.split_once(")s"))
+        else {
+            text.push('%');
+            rest = after.strip_prefix('%').unwrap_or(after);
+            continue;
+        };
+        let other = find(key).filter(|_| *references > 0).ok_or_else(|| {
+            Error::new(format!("%({key})s is not in the section, or refers to itself; interpolation=false leaves it as it is"))
+        })?;
+        *references -= 1;
+        text += &interpolate(other, find, references)?;
+        rest = after;
+    }
+    Ok(text + rest)
 }
 
 /// A section's entries over those of `[DEFAULT]`. Without a name, those before any section.

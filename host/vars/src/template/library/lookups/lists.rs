@@ -111,10 +111,10 @@ fn columns(args: Args) -> Result<Vec<Vec<Value>>> {
     if terms.is_empty() {
         return Err(Error::new("it needs at least one list"));
     }
-    Ok(terms
+    terms
         .iter()
-        .map(|term| flatten(std::slice::from_ref(term), 1))
-        .collect())
+        .map(|term| Ok(ops::iterate(term)?.to_vec()))
+        .collect()
 }
 
 pub fn nested(_: &mut Context, args: Args) -> Result<Vec<Value>> {

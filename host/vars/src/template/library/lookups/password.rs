@@ -6,6 +6,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use super::inline_options;
+use crate::template::library::random::Random;
 use crate::template::{Args, Context, Error, Result, ops};
 use crate::{Map, Value};
 
@@ -18,7 +19,7 @@ pub fn password(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
         let (name, options) = inline_options(
             &ops::text(term)?,
             &args.named,
-            &["length", "chars", "encrypt"],
+            &["length", "chars", "encrypt", "seed"],
         )?;
         let scheme = options
             .get("encrypt")
@@ -29,7 +30,8 @@ pub fn password(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
                 " salt={}",
                 pick(
                     &format!("{LETTERS}{DIGITS}./").chars().collect::<Vec<_>>(),
-                    16
+                    16,
+                    None
                 )?
             );
         }
@@ -86,10 +88,18 @@ fn generate(options: &Map) -> Result<String> {
             .map(|set| set.replace('\0', ","))
             .collect(),
     };
-    let characters: Vec<char> = sets.iter().flat_map(|set| named_set(set).chars()).collect();
+    let characters: Vec<char> = sets
+        .iter()
+        .flat_map(|set| named_set(set).chars())
+        .filter(|character| !['"', '\''].contains(character))
+        .collect();
     match characters.is_empty() {
         true => Err(Error::new("chars is empty")),
-        false => pick(&characters, length),
+        false => {
+            // As text, whatever its type was.
+            let seed = options.get("seed").filter(|seed| **seed != Value::Null);
+            pick(&characters, length, seed.map(ops::text).transpose()?)
+        }
     }
 }
 
@@ -106,7 +116,12 @@ fn named_set(set: &str) -> &str {
     }
 }
 
-fn pick(characters: &[char], length: usize) -> Result<String> {
+fn pick(characters: &[char], length: usize, seed: Option<String>) -> Result<String> {
+    if let Some(seed) = seed {
+        let mut random = Random::new(Some(seed.into()))?;
+        let one = |_| characters[random.below(characters.len() as u128) as usize];
+        return Ok((0..length).map(one).collect());
+    }
     let one =
         |_| getrandom::u64().map(|random| characters[(random % characters.len() as u64) as usize]);
     (0..length)

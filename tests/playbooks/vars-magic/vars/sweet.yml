@@ -1,0 +1,1 @@
+{by_file: sweet, next_file: chained}

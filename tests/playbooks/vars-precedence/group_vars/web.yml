@@ -1,0 +1,1 @@
+{l2: group_vars, l3: group_vars}

@@ -1,0 +1,1 @@
+dependencies: [{role: leaf, when: false}, {role: leaf, leaf_value: "{{ exported }}"}]

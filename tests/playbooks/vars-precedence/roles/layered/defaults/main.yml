@@ -1,0 +1,1 @@
+{l0: default, l1: default, layered_tag: mine}

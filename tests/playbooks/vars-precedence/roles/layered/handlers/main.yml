@@ -1,0 +1,1 @@
+- {name: show in a handler, debug: {msg: "{{ [l13, l0, role_name] }}"}}

@@ -1,0 +1,2 @@
+- name: show
+  debug: {msg: "{{ packages }}"}

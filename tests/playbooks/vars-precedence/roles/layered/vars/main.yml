@@ -1,0 +1,1 @@
+{l8: role, l9: role, __private: [a]}

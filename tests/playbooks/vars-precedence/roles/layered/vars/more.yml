@@ -1,0 +1,1 @@
+{l11: included, l12: included}

@@ -1,0 +1,3 @@
+- name: show
+  debug: {msg: "{{ nested | d('-') }}"}
+- {name: show, debug: {msg: "{{ [item, nested | d('-')] }}"}, loop: [own]}

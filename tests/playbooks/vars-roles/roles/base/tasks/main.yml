@@ -1,0 +1,2 @@
+- name: show
+  debug: {msg: "{{ [seen, ansible_parent_role_names | d('none')] }}"}

@@ -1,0 +1,1 @@
+{v: base, base_v: base}

@@ -1,0 +1,2 @@
+galaxy_info: {author: nobody}
+dependencies:

@@ -1,0 +1,1 @@
+{d: late, late_d: late}

@@ -1,0 +1,1 @@
+{v: late, late_v: late}

@@ -1,0 +1,3 @@
+- include_tasks: second.yml
+- import_tasks: deep/second.yml
+- include_tasks: last.yml

@@ -1,0 +1,1 @@
+{v: outer, k: outer}

@@ -1,0 +1,1 @@
+os: "from {{ role_name }}"

@@ -1,0 +1,2 @@
+dependencies:
+  - {src: "https://example.com/shelved.git", scm: git, version: v1}

@@ -1,0 +1,1 @@
+dependencies: [base, {role: twice, p: dependency}, {role: shelved, vars: {k: dependency}}]
