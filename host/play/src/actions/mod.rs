@@ -9,6 +9,7 @@ mod job;
 mod jobs;
 mod pause;
 mod raw;
+mod stats;
 mod template;
 mod vaulted;
 
@@ -54,6 +55,7 @@ static BUILTINS: &[&Builtin] = &[
     &jobs::ASYNC_STATUS,
     &pause::PAUSE,
     &raw::RAW,
+    &stats::SET_STATS,
     &template::TEMPLATE,
     &crate::run::IMPORT_ROLE,
     &crate::run::IMPORT_TASKS,
