@@ -1,7 +1,7 @@
 //! `wexec play`, against what Ansible did with the same playbooks.
 
-use wexec_tests::lab;
 use wexec_tests::playbooks::{Case, Transcript, differences};
+use wexec_tests::{Lab, Output, lab};
 
 /// `PLAYBOOKS=PREFIX` runs only some.
 #[test]
@@ -17,4 +17,105 @@ fn playbooks_run_as_under_ansible() {
         wrong.extend(differences(&case.name, &recorded, &seen));
     }
     assert!(wrong.is_empty(), "- Ansible, + wexec\n{}", wrong.join("\n"));
+}
+
+/// Runs one play on two local hosts.
+fn play(lab: &Lab, play: &str) -> Output {
+    lab.write(
+        "site.yml",
+        format!("- {{hosts: all, gather_facts: false, connection: local, {play}}}"),
+    );
+    lab.wexec("play site.yml -i a,b --json").run()
+}
+
+/// The names of the tasks that came to this status on the host.
+fn tasks(output: &Output, host: &str, status: &str) -> Vec<String> {
+    let mut lines = output.json();
+    lines
+        .retain(|line| line["host"] == host && line["status"] == status && line["event"].is_null());
+    let name = |line: &serde_json::Value| Some(line["task"].as_str()?.to_owned());
+    lines.iter().filter_map(name).collect()
+}
+
+#[test]
+fn nothing_hides_a_lacking_module() {
+    let lab = lab!();
+    lab.write("lacks.yml", "- {name: lacks, no_such_module: }");
+    for hidden in [
+        "{name: lacks, no_such_module: , ignore_errors: true}",
+        "{name: lacks, no_such_module: , failed_when: false}",
+        "{name: lacks, no_such_module: , loop: [1, 2], ignore_errors: true, failed_when: false}",
+        "{name: lacks, no_such_module: , run_once: true, until: true}",
+        "{block: [{name: lacks, no_such_module: }], rescue: [debug: ]}",
+        "{block: [include_tasks: lacks.yml], rescue: [debug: ], ignore_errors: true}",
+        "{block: [{name: lacks, no_such_module: , loop: [1]}], rescue: [debug: ]}",
+    ] {
+        let unreached = "{no_such_module: , when: false}";
+        let output = play(&lab, &format!("tasks: [{unreached}, {hidden}, debug: ]"));
+        output.assert_code(2).assert_says("no_such_module");
+        assert_eq!(tasks(&output, "a", "failed"), ["lacks"], "{hidden}");
+        for host in ["a", "b"] {
+            assert_eq!(tasks(&output, host, "ok"), [""; 0], "{hidden}");
+        }
+    }
+}
+
+#[test]
+fn an_include_without_end_is_refused() {
+    let lab = lab!();
+    let again = "include_tasks: again.yml";
+    lab.write(
+        "roles/again/tasks/main.yml",
+        "[include_role: {name: again}, include_role: {name: again}]",
+    );
+    for file in [
+        format!("[{again}, {again}]"),
+        format!("[{{{again}, loop: [1, 2], ignore_errors: true}}]"),
+        format!("[{{block: [{again}], rescue: [{again}]}}]"),
+        format!("[{{block: [fail: ], rescue: [{again}, {again}]}}]"),
+        format!("[{{block: [{again}], always: [{again}, {again}]}}]"),
+        "[include_role: {name: again}]".to_owned(),
+    ] {
+        lab.write("again.yml", &file);
+        let output = play(&lab, &format!("tasks: [{again}, debug: ]"));
+        output.assert_code(2).assert_says("again");
+        assert_eq!(tasks(&output, "b", "ok"), [""; 0], "{file}");
+    }
+}
+
+/// Ansible does not count a host that still has an `always` to run, and so carries on.
+#[test]
+fn a_failure_before_always_counts_towards_max_fail_percentage() {
+    let lab = lab!();
+    let block =
+        "{block: [{fail: , when: inventory_hostname == 'a'}], always: [{name: tidy, debug: }]}";
+    let output = play(
+        &lab,
+        &format!("max_fail_percentage: 10, tasks: [{block}, debug: ]"),
+    );
+    output.assert_code(2);
+    for host in ["a", "b"] {
+        assert_eq!(tasks(&output, host, "ok"), ["tidy"]);
+    }
+}
+
+/// Ansible rescues only the host that ran the task, and drops the others without a word.
+#[test]
+fn every_host_is_rescued_from_a_task_that_ran_once() {
+    let lab = lab!();
+    let block = "{block: [{fail: , run_once: true}], rescue: [{name: rescue, debug: }]}";
+    let output = play(&lab, &format!("tasks: [{block}, {{name: next, debug: }}]"));
+    assert_eq!(tasks(output.assert_code(0), "b", "ok"), ["rescue", "next"]);
+}
+
+#[test]
+fn a_handler_that_is_not_there_ends_the_run() {
+    let lab = lab!();
+    let task = "{debug: , changed_when: true, notify: restrat}";
+    let output = play(
+        &lab,
+        &format!("tasks: [{task}, debug: ], handlers: [{{name: restart, debug: }}]"),
+    );
+    output.assert_code(1).assert_says("did you mean 'restart'?");
+    assert_eq!(tasks(&output, "a", "ok"), [""; 0]);
 }

@@ -12,6 +12,7 @@ use crate::variables::Lesson;
 
 /// A line takes some seventy times the byte that can spell it, so longer output is not split.
 const MOST_LINES: usize = 2_000_000;
+const FAILED_WHEN: &str = "failed_when_result";
 pub(crate) const STREAMS: [(&str, &str); 2] =
     [("stdout", "stdout_lines"), ("stderr", "stderr_lines")];
 
@@ -122,6 +123,7 @@ impl From<Report> for Reply {
         };
         // Only the engine finds a host unreachable, whatever a target says.
         reply.result.shift_remove("unreachable");
+        reply.result.shift_remove(FAILED_WHEN);
         let has_error_code = reply
             .result
             .get("rc")
@@ -155,6 +157,26 @@ impl Reply {
             .with("skip_reason", reason)
     }
 
+    /// The result of a loop, but for the `results` of its turns.
+    pub fn of_loop(statuses: &[Status], changed: bool) -> Reply {
+        let is_skipped = statuses.iter().all(|status| *status == Status::Skipped);
+        let mut reply = (Reply::default().with("changed", changed)).with("skipped", is_skipped);
+        match statuses.contains(&Status::Failed) {
+            true => {
+                reply = reply
+                    .with("failed", true)
+                    .with("msg", "One or more items failed")
+            }
+            _ if statuses.is_empty() => reply.set("skipped_reason", "No items in the list"),
+            _ if is_skipped => reply.set("msg", "All items skipped"),
+            _ => reply.set("msg", "All items completed"),
+        }
+        if statuses.contains(&Status::Unreachable) {
+            reply.set("unreachable", true);
+        }
+        reply
+    }
+
     pub fn with(mut self, key: &str, value: impl Into<Value>) -> Reply {
         self.set(key, value);
         self
@@ -171,9 +193,15 @@ impl Reply {
     }
 
     pub fn status(&self) -> Status {
+        // `failed_when` has the last word, even when `until` was never met.
+        let verdict = match self.result.contains_key(FAILED_WHEN) {
+            true => FAILED_WHEN,
+            false => "failed",
+        };
         match self.fault {
             Some(FaultKind::Unreachable | FaultKind::OutcomeUnknown) => Status::Unreachable,
-            _ if self.is("failed") => Status::Failed,
+            Some(_) => Status::Failed,
+            _ if self.is(verdict) => Status::Failed,
             _ if self.is("skipped") => Status::Skipped,
             _ if self.is("changed") => Status::Changed,
             _ => Status::Ok,

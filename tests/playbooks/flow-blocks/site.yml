@@ -13,7 +13,7 @@
           debug:
             msg: "{{ [ansible_failed_task.name, ansible_failed_task.action, ansible_failed_task.args, ansible_failed_task.tags, ansible_failed_task.register, ansible_failed_task.when, ansible_failed_result.msg, first is failed, ansible_play_hosts] }}"
         - block:
-            - {name: fails in rescue, assert: {that: false}}
+            - {name: fails in rescue, assert: {that: 1 == 2}}
           rescue:
             - {name: show the second failure, debug: {msg: "{{ ansible_failed_result | dict2items | rejectattr('key', 'eq', 'exception') | items2dict }}"}}
       always:
@@ -51,19 +51,9 @@
       rescue:
         - {name: show failed loop, debug: {msg: "{{ [ansible_failed_result.msg, ansible_failed_result.results | length] }}"}}
     - block:
-        - {name: once fails, fail: , run_once: true}
-        - {name: unreached, debug: }
-      rescue:
-        - {name: show who is rescued, debug: {msg: "{{ ansible_failed_task.name | default('none') }}"}}
-    - block:
         - {name: includes a failure, include_tasks: fails.yml}
       rescue:
         - {name: show included failure, debug: {msg: "{{ ansible_failed_task.name }}"}}
-    - block:
-        - {name: includes what is missing, include_tasks: missing.yml}
-        - {name: after the missing file, debug: }
-      rescue:
-        - {name: rescues the missing file, debug: }
 
 - hosts: all
   gather_facts: false

@@ -31,7 +31,6 @@ pub struct Manner {
 pub enum Ending {
     Batch,
     Play,
-    Run,
 }
 
 /// Where in the play a step is.
@@ -51,6 +50,16 @@ pub struct Batch<'a> {
     /// Every host that the play's pattern matched, and those of this batch.
     pub matched: &'a [HostId],
     pub members: &'a [HostId],
+    /// With the hosts that failed in earlier plays.
+    size: usize,
+    /// Whether `max_fail_percentage` has been passed.
+    pub has_failed_too_much: Cell<bool>,
+    /// Hosts that have failed, and are active only for an `always` or for handlers.
+    finishing: RefCell<HashSet<HostId>>,
+    /// Hosts on which an include was refused, which no file may include itself for again.
+    pub runaways: RefCell<HashSet<HostId>>,
+    /// Hosts that became unreachable in the last task, and so have missed no other.
+    pub just_lost: RefCell<Vec<HostId>>,
     pub handlers: RefCell<Handlers>,
     pub ending: Cell<Option<Ending>>,
     /// Whether some of `vars_files` could not be read without a host.
@@ -110,6 +119,7 @@ impl<'a> Batch<'a> {
         variables: TaskVars,
         matched: &'a [HostId],
         members: &'a [HostId],
+        size: usize,
     ) -> Batch<'a> {
         let batch = Batch {
             has_files_by_host: variables.files.len() < play.vars_files.len()
@@ -123,6 +133,11 @@ impl<'a> Batch<'a> {
             variables,
             matched,
             members,
+            size,
+            has_failed_too_much: Cell::new(false),
+            finishing: RefCell::default(),
+            runaways: RefCell::default(),
+            just_lost: RefCell::default(),
             handlers: RefCell::default(),
             ending: Cell::new(None),
             finished_roles: RefCell::default(),
@@ -177,21 +192,26 @@ impl<'a> Batch<'a> {
                 _ => true,
             };
         let gatherers: Vec<_> = hosts.iter().copied().filter(lacks_facts).collect();
-        if !gatherers.is_empty()
-            && !self
-                .play
-                .setup
-                .scope
-                .tags
-                .iter()
-                .any(|tag| settings.skip_tags.iter().any(|skipped| **skipped == **tag))
+        let mut is_started =
+            settings.start_at_task.is_none() || self.engine.has_reached_start.get();
+        for steps in self
+            .play
+            .sections
+            .iter()
+            .filter(|_| settings.start_at_task.is_some())
         {
+            Step::walk(steps, &mut |task, _| is_started |= self.is_start(task));
+        }
+        if is_started && !gatherers.is_empty() && settings.selects(&self.play.setup.scope.tags) {
             self.task(&self.play.setup, &gatherers, Within::default())
                 .await?;
         }
         for steps in &self.play.sections {
-            self.steps(steps, hosts, Within::default()).await?;
-            self.flush_at_end(hosts).await?;
+            // Forced handlers run on a host only after the section in which it failed.
+            let mut hosts = hosts.to_vec();
+            hosts.retain(|host| self.engine.roster.borrow().standing(*host) != Standing::Failed);
+            self.steps(steps, &hosts, Within::default()).await?;
+            self.flush_at_end(&hosts).await?;
         }
         Ok(())
     }
@@ -226,6 +246,9 @@ impl<'a> Batch<'a> {
                 if hosts.is_empty() {
                     break;
                 }
+                if !matches!(step, Step::Task(_)) {
+                    self.just_lost.take();
+                }
                 match step {
                     Step::Task(task) | Step::Include(task, _) if !self.is_due(task, within) => {}
                     Step::Task(task)
@@ -246,32 +269,36 @@ impl<'a> Batch<'a> {
     }
 
     fn is_due(&self, task: &Task, within: Within) -> bool {
-        let settings = &self.engine.world.settings;
-        if let Some(wanted) = settings
+        let (settings, has_started) = (&self.engine.world.settings, &self.engine.has_reached_start);
+        let is_selected = within.is_handler || settings.selects(&task.scope.tags);
+        if settings.start_at_task.is_some() && !has_started.get() {
+            has_started.set(self.is_start(task));
+            return has_started.get() && is_selected;
+        }
+        is_selected
+    }
+
+    /// Whether `--start-at-task` names the task.
+    fn is_start(&self, task: &Task) -> bool {
+        let wanted = self
+            .engine
+            .world
+            .settings
             .start_at_task
             .as_deref()
-            .filter(|_| !self.engine.has_reached_start.get())
-        {
-            let names = [
-                task.own
-                    .name
+            .unwrap_or_default();
+        let pattern = glob::Pattern::new(wanted).ok();
+        let name = task.own.name.as_ref();
+        let mut names = name
+            .map(Value::to_string)
+            .into_iter()
+            .chain([task.title(name)]);
+        names.any(|name| {
+            name == wanted
+                || pattern
                     .as_ref()
-                    .map(Value::to_string)
-                    .unwrap_or_default(),
-                task.title(task.own.name.as_ref()),
-            ];
-            let pattern = glob::Pattern::new(wanted).ok();
-            if !names.iter().any(|name| {
-                name == wanted
-                    || pattern
-                        .as_ref()
-                        .is_some_and(|pattern| pattern.matches(name))
-            }) {
-                return false;
-            }
-            self.engine.has_reached_start.set(true);
-        }
-        within.is_handler || settings.selects(&task.scope.tags)
+                    .is_some_and(|pattern| pattern.matches(&name))
+        })
     }
 
     async fn task(&self, task: &Task, hosts: &[HostId], within: Within) -> Result<(), Error> {
@@ -285,6 +312,8 @@ impl<'a> Batch<'a> {
                 within.is_rescuable,
             )
             .await;
+        self.just_lost
+            .replace(self.having(hosts, Standing::Unreachable));
         self.follow_up(task, hosts, &ended, within)
     }
 
@@ -317,9 +346,9 @@ impl<'a> Batch<'a> {
         let is_fatal = variables
             .switch(Keyword::AnyErrorsFatal)
             .map_err(super::play::unusable)?;
-        let failed = [Standing::Failed, Standing::Unreachable]
-            .map(|standing| self.having(self.members, standing).len());
-        let share = 100.0 * (failed[0] + failed[1]) as f64 / self.members.len() as f64;
+        // Only failures count, not hosts that are out of reach.
+        let share =
+            || 100.0 * self.having(self.members, Standing::Failed).len() as f64 / self.size as f64;
         if is_fatal.unwrap_or(self.engine.world.settings.config.any_errors_fatal) {
             // The others fail too, so that each takes its `rescue` and `always`.
             let others = self.having(
@@ -338,8 +367,11 @@ impl<'a> Batch<'a> {
                     Standing::Failed
                 },
             );
-        } else if self.manner.most_failures.is_some_and(|most| share > most) {
-            self.ending.set(Some(Ending::Run));
+        } else if self.manner.most_failures.is_some_and(|most| share() > most) {
+            self.has_failed_too_much.set(true);
+            for standing in [Standing::Active, Standing::Rescuable, Standing::LeftRole] {
+                self.put(&self.having(self.members, standing), Standing::Failed);
+            }
         }
         Ok(())
     }
@@ -378,7 +410,11 @@ impl<'a> Batch<'a> {
         failed
             .iter()
             .for_each(|(_, hosts)| self.put(hosts, Standing::Active));
+        self.finishing.borrow_mut().extend(&failed[1].1);
         let ran = work.await;
+        for host in &failed[1].1 {
+            self.finishing.borrow_mut().remove(host);
+        }
         for (standing, hosts) in failed {
             let now = |host: &HostId| self.engine.roster.borrow().standing(*host);
             let still_there: Vec<_> = hosts
@@ -451,10 +487,11 @@ impl<'a> Batch<'a> {
             return;
         }
         let is_in = |host: &&HostId| {
-            !matches!(
-                roster.standing(**host),
-                Standing::Failed | Standing::Unreachable | Standing::LeftPlay
-            )
+            !self.finishing.borrow().contains(host)
+                && !matches!(
+                    roster.standing(**host),
+                    Standing::Failed | Standing::Unreachable | Standing::LeftPlay
+                )
         };
         let names = |hosts: &[HostId]| {
             hosts

@@ -13,7 +13,7 @@ use crate::{Error, Event, Task};
 pub struct Handlers {
     /// In the order in which they run, each with its title and the hosts that it is due on.
     all: Vec<(Handler, String, HashSet<HostId>)>,
-    /// Of handlers with one name, the last is meant.
+    /// Of handlers with one name, the first in the last file is meant.
     by_name: HashMap<String, usize>,
     by_topic: HashMap<String, Vec<usize>>,
 }
@@ -47,21 +47,29 @@ impl Batch<'_> {
                     .chain([name.clone()])
                     .collect::<HashSet<_>>()
             };
-            handlers.by_name.extend(
-                name.iter()
-                    .flat_map(|name| in_role(name.to_string()))
-                    .map(|name| (name, index)),
-            );
-            for topic in task
-                .own
-                .listen
-                .iter()
-                .filter_map(render)
-                .flat_map(|topic| in_role(topic.to_string()))
-            {
+            let is_sibling = |other: &usize| {
+                let (theirs, ours) = (&handlers.all[*other].0.task.scope, &task.scope);
+                theirs.files.last() == ours.files.last()
+            };
+            for name in name.iter().flat_map(|name| in_role(name.to_string())) {
+                if !handlers.by_name.get(&name).is_some_and(is_sibling) {
+                    handlers.by_name.insert(name, index);
+                }
+            }
+            let is_namesake = |other: &usize| {
+                let other = &handlers.all[*other];
+                name.is_some() && other.0.task.title(name.as_ref()) == other.1
+            };
+            let topics = task.own.listen.iter().filter_map(render);
+            for topic in topics.flat_map(|topic| in_role(topic.to_string())) {
                 let listeners = handlers.by_topic.entry(topic).or_default();
-                listeners.retain(|other| name.is_none() || handlers.all[*other].1 != title);
-                listeners.push(index);
+                if !listeners
+                    .iter()
+                    .any(|other| is_namesake(other) && is_sibling(other))
+                {
+                    listeners.retain(|other| !is_namesake(other));
+                    listeners.push(index);
+                }
             }
             handlers.all.push((handler.clone(), title, HashSet::new()));
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use wexec_inventory::HostId;
-use wexec_vars::Map;
+use wexec_vars::{Map, Value};
 
 use super::batch::{Batch, Within};
 use super::turn::{Assignment, Verdict};
@@ -13,8 +13,8 @@ use crate::parse::{Kind, Parser, RoleRequest};
 use crate::playbook::Step;
 use crate::reply::{Fault, FaultKind, Reply};
 use crate::task::{Keyword, Scope};
-use crate::variables::TaskVars;
-use crate::{Error, Event, Task};
+use crate::variables::{Lesson, TaskVars};
+use crate::{Error, Event, Status, Task};
 
 const OF_TASKS: &[&str] = &["file", "apply"];
 const OF_ROLES: &[&str] = &[
@@ -65,6 +65,14 @@ impl Batch<'_> {
         within: Within,
     ) -> Result<(), Error> {
         let engine = self.engine;
+        // An `always` would start an include without end afresh at every level.
+        let is_recursive =
+            (around.files.split_last()).is_some_and(|(last, outer)| outer.contains(last));
+        let mut hosts = hosts.to_vec();
+        hosts.retain(|host| !is_recursive || !self.runaways.borrow().contains(host));
+        if hosts.is_empty() {
+            return Ok(());
+        }
         self.list_hosts();
         let variables_of = |host| {
             self.variables_of(host)
@@ -75,7 +83,7 @@ impl Batch<'_> {
             .switch(Keyword::RunOnce)
             .map_err(super::play::unusable)?
             .unwrap_or(false);
-        let hosts = if runs_once { &hosts[..1] } else { hosts };
+        let hosts = if runs_once { &hosts[..1] } else { &hosts[..] };
         let heading = engine.announce(task, &bare(hosts[0]), hosts);
         let conclude = |host: HostId, reply: Reply| {
             let assignment = Assignment {
@@ -105,7 +113,12 @@ impl Batch<'_> {
                 learners: &[],
             };
             match variables_of(*host).and_then(|variables| requests(assignment, variables)) {
-                Ok(Ok(requests)) => {
+                Ok(Ok((requests, result))) => {
+                    let registered =
+                        (task.own.register.iter()).map(|name| ((**name).into(), result.clone()));
+                    engine
+                        .world
+                        .learn(*host, &Lesson::Set(registered.collect()));
                     for (turn, request) in requests {
                         let key = (turn, format!("{:?}", (&request.arguments, &request.turn)));
                         inclusions.entry(key).or_insert(request).hosts.push(*host);
@@ -142,14 +155,6 @@ impl Batch<'_> {
                     });
                     for host in &hosts {
                         engine.roster.borrow_mut().counts(*host).ok += 1;
-                        let registered = task
-                            .own
-                            .register
-                            .iter()
-                            .map(|name| ((**name).into(), Reply::unchanged().registered()));
-                        engine
-                            .world
-                            .learn(*host, &crate::variables::Lesson::Set(registered.collect()));
                     }
                     read.push((steps, hosts));
                 }
@@ -158,6 +163,7 @@ impl Batch<'_> {
                     let kind = if matches!(error, Error::Missing(_)) {
                         FaultKind::Failed
                     } else {
+                        self.runaways.borrow_mut().extend(&hosts);
                         FaultKind::Lacking
                     };
                     let fault = Fault {
@@ -229,11 +235,14 @@ impl Parser<'_> {
     }
 }
 
-/// What a host includes in each turn, or the reply if it includes nothing.
+/// What a host includes in each turn, and the result to register.
+type Requests = (Vec<(usize, Inclusion)>, Value);
+
+/// The inner error is the reply if the host includes nothing.
 fn requests(
     assignment: Assignment,
     mut variables: TaskVars,
-) -> Result<Result<Vec<(usize, Inclusion)>, Reply>, Fault> {
+) -> Result<Result<Requests, Reply>, Fault> {
     let task = assignment.task;
     let items = match task
         .own
@@ -245,18 +254,16 @@ fn requests(
         Ok(items) => items,
         Err(fault) => return Ok(Err(assignment.without_loop(&variables, fault).reply)),
     };
-    let mut skipped = Reply::unchanged()
-        .with("skipped", true)
-        .with("skipped_reason", "No items in the list");
-    let mut requests = Vec::new();
+    let (mut requests, mut replies) = (Vec::new(), Vec::new());
     for index in 0..items.as_ref().map_or(1, |items| items.values.len()) {
         let turn = items
             .as_ref()
             .map(|items| items.variables(index))
             .unwrap_or_default();
         Arc::make_mut(&mut variables.locals).extend(turn.clone());
-        if let Some(reply) = assignment.skip(&variables)? {
-            skipped = reply;
+        if let Some(mut reply) = assignment.skip(&variables)? {
+            reply.result.extend(turn);
+            replies.push(reply);
             continue;
         }
         let mut arguments = task
@@ -268,6 +275,14 @@ fn requests(
             .as_ref()
             .map(|items| assignment.label(&variables, &items.values[index], no_log))
             .transpose()?;
+        let mut rest = arguments.clone();
+        let mut reply = Reply::default();
+        reply
+            .result
+            .extend(rest.take("file").map(|file| ("include".into(), file)));
+        reply.set("include_args", rest);
+        reply.result.extend(turn.clone());
+        replies.push(reply);
         requests.push((
             index,
             Inclusion {
@@ -277,10 +292,20 @@ fn requests(
                 hosts: Vec::new(),
             },
         ));
+        if assignment.breaks(&variables)? {
+            break;
+        }
     }
-    Ok(if requests.is_empty() {
-        Err(skipped)
+    let reply = if items.is_some() {
+        let statuses: Vec<Status> = replies.iter().map(Reply::status).collect();
+        let results = replies.into_iter().map(|reply| Value::from(reply.result));
+        Reply::of_loop(&statuses, false).with("results", results.collect::<Value>())
     } else {
-        Ok(requests)
+        replies.remove(0).with("changed", false)
+    };
+    Ok(if requests.is_empty() {
+        Err(reply)
+    } else {
+        Ok((requests, reply.result.into()))
     })
 }

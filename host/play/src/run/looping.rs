@@ -8,7 +8,7 @@ use wexec_vars::{Map, Value};
 
 use super::turn::{Assignment, Verdict};
 use crate::actions::seconds;
-use crate::reply::{Fault, FaultKind};
+use crate::reply::{Fault, FaultKind, Reply};
 use crate::task::Loop;
 use crate::variables::TaskVars;
 use crate::{Event, Status};
@@ -151,6 +151,15 @@ impl Assignment<'_> {
         let terms = terms
             .as_list()
             .map_or_else(|| vec![terms.clone()], <[_]>::to_vec);
+        if crate::actions::short_name(lookup) == "inventory_hostnames" {
+            let pattern: Vec<_> = terms.iter().map(Value::to_string).collect();
+            let world = &self.engine.world;
+            let selection = world.inventory.write().select(&pattern.join(","));
+            let hosts = selection
+                .map_err(|why| wexec_vars::template::Error::new(why.to_string()))?
+                .hosts;
+            return Ok(hosts.iter().map(|host| world.name(*host)).collect());
+        }
         ops::plain(&context.lookup(lookup, terms.into())?.into())
     }
 
@@ -175,6 +184,11 @@ impl Assignment<'_> {
         })
     }
 
+    pub fn breaks(&self, variables: &TaskVars) -> Result<bool, Fault> {
+        let conditions = &self.task.own.loop_control.break_when;
+        Ok(!conditions.is_empty() && variables.first_false(conditions)?.is_none())
+    }
+
     async fn each(&self, items: &Items, mut variables: TaskVars) -> Result<Verdict, Fault> {
         let (own, engine) = (&self.task.own, self.engine);
         let pause = variables.typed(
@@ -182,6 +196,13 @@ impl Assignment<'_> {
             "pause must be a number of seconds",
             seconds,
         )?;
+        if crate::secret_arguments::with_secrets(self.task).is_some() {
+            let mut variables = variables.clone();
+            for item in items.values.iter() {
+                variables.set_local(&items.name, item.clone());
+                engine.keep_secret_arguments(self.task, &variables, &|word| word == items.name);
+            }
+        }
         let mut whole = Verdict {
             is_ignored: true,
             ..Verdict::default()
@@ -204,13 +225,25 @@ impl Assignment<'_> {
                 verdict.reply.fault = Some(FaultKind::Lacking);
             }
             verdict.reply.result.extend(of_turn);
-            let result = verdict.registered();
+            let mut result = verdict.registered();
             own.register
                 .iter()
                 .for_each(|name| variables.set_local(name, result.clone()));
             let label = self
                 .label(&variables, item, verdict.no_log)
-                .unwrap_or_else(|fault| format!("(no label: {})", fault.message));
+                .unwrap_or_else(|fault| {
+                    if matches!(verdict.reply.status(), Status::Ok | Status::Changed) {
+                        verdict.reply.fault = Some(fault.kind);
+                        verdict.reply.set("failed", true);
+                        verdict.reply.set(
+                            "msg",
+                            format!("the label cannot be rendered: {}", fault.message),
+                        );
+                        self.decide_if_ignored(&variables, &mut verdict);
+                        result = verdict.registered();
+                    }
+                    "(no label)".to_owned()
+                });
             let outcome = verdict.outcome(engine);
             let status = outcome.status;
             shown.push(outcome.result.clone());
@@ -242,33 +275,13 @@ impl Assignment<'_> {
             if is_final {
                 whole.reply.fault = verdict.reply.fault;
             }
-            let breaks = &own.loop_control.break_when;
-            if (is_final && !verdict.is_ignored)
-                || (!breaks.is_empty() && variables.first_false(breaks)?.is_none())
-            {
+            if (is_final && !verdict.is_ignored) || self.breaks(&variables)? {
                 break;
             }
         }
 
         let reply = &mut whole.reply;
-        let is_skipped = statuses.iter().all(|status| *status == Status::Skipped);
-        let has_failed = statuses.contains(&Status::Failed);
-        reply.set("changed", changed);
-        reply.set("skipped", is_skipped);
-        match (has_failed, is_skipped) {
-            _ if statuses.is_empty() => reply.set("skipped_reason", "No items in the list"),
-            (true, _) => reply.set("msg", "One or more items failed"),
-            (_, true) => reply.set("msg", "All items skipped"),
-            _ => reply.set("msg", "All items completed"),
-        }
-        for (key, is_so) in [
-            ("failed", has_failed),
-            ("unreachable", statuses.contains(&Status::Unreachable)),
-        ] {
-            reply
-                .result
-                .extend(is_so.then(|| (key.into(), true.into())));
-        }
+        reply.result = Reply::of_loop(&statuses, changed).result;
         reply
             .result
             .extend((!warnings.is_empty()).then(|| ("warnings".into(), warnings.into())));

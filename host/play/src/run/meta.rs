@@ -116,13 +116,14 @@ impl Batch<'_> {
                 return Err(wrong("end_role works only in a role".to_owned()));
             }
             "end_role" => self.put(&willing, Standing::LeftRole),
-            "clear_facts" => self
-                .members
-                .iter()
-                .for_each(|host| engine.world.forget_facts(*host)),
+            "clear_facts" => {
+                (self.members.iter()).for_each(|host| engine.world.forget_facts(*host));
+                engine.pass_on_cache_warnings();
+            }
             "clear_host_errors" => {
+                self.put(&self.just_lost.take(), Standing::Active);
                 for standing in [Standing::Failed, Standing::Unreachable] {
-                    // They come back with the next play.
+                    // The others come back with the next play.
                     self.put(&self.having(self.matched, standing), Standing::LeftPlay);
                 }
             }

@@ -39,7 +39,8 @@ impl Engine {
             );
         }
         let variables = self.enter(play, answers)?;
-        let (name, matched) = self.hosts_of(play, &variables)?;
+        let (name, matched) = self.matching(play, &variables)?;
+        let ordered = self.in_order(play, &variables, matched.clone())?;
         let hosts = self
             .roster
             .borrow()
@@ -52,29 +53,43 @@ impl Engine {
         variables.set_play_magic("ansible_play_name", name.as_str());
         variables.set_play_magic(
             "ansible_play_hosts_all",
-            hosts
+            matched
                 .iter()
                 .map(|host| self.world.name(*host))
                 .collect::<Value>(),
         );
 
         let mut goes_on = true;
-        for members in batches(play, &variables, &hosts).map_err(unusable)? {
+        // Hosts that failed in earlier plays keep their places in the batches.
+        for places in batches(play, &variables, &ordered).map_err(unusable)? {
+            let members = &self.roster.borrow().with_standing(places, Standing::Active)[..];
+            if members.is_empty() {
+                continue;
+            }
             self.tell(Event::PlayStarted {
                 name: name.clone(),
                 hosts: members.len(),
             });
-            let batch = Batch::new(self, play, &manner, variables.clone(), &matched, members);
+            let batch = Batch::new(
+                self,
+                play,
+                &manner,
+                variables.clone(),
+                &matched,
+                members,
+                places.len(),
+            );
             batch.run().await?;
-            let is_wiped_out = members.iter().all(|host| {
-                matches!(
-                    self.roster.borrow().standing(*host),
-                    Standing::Failed | Standing::Unreachable
-                )
-            });
+            let is_wiped_out = members.len() == places.len()
+                && members.iter().all(|host| {
+                    matches!(
+                        self.roster.borrow().standing(*host),
+                        Standing::Failed | Standing::Unreachable
+                    )
+                });
             match batch.ending() {
+                _ if batch.has_failed_too_much.get() => self.tell(Event::NoHostsLeft),
                 Some(Ending::Play) => break,
-                Some(Ending::Run) => self.tell(Event::NoHostsLeft),
                 _ if is_wiped_out || self.is_stopped() => {}
                 _ => continue,
             }
@@ -82,7 +97,7 @@ impl Engine {
             break;
         }
         let mut roster = self.roster.borrow_mut();
-        for host in roster.with_standing(&hosts, Standing::LeftPlay) {
+        for host in roster.with_standing(&matched, Standing::LeftPlay) {
             roster.set(host, Standing::Active);
         }
         Ok(goes_on)
@@ -119,6 +134,11 @@ impl Engine {
         play: &Play,
         variables: &TaskVars,
     ) -> Result<(String, Vec<HostId>), Error> {
+        let (name, hosts) = self.matching(play, variables)?;
+        Ok((name, self.in_order(play, variables, hosts)?))
+    }
+
+    fn matching(&self, play: &Play, variables: &TaskVars) -> Result<(String, Vec<HostId>), Error> {
         let patterns = variables.render(&play.hosts).map_err(unusable)?;
         let patterns: Vec<_> = patterns
             .as_list()
@@ -133,6 +153,28 @@ impl Engine {
                 .unwrap_or_else(|_| name.value.clone())
                 .to_string()
         });
+        let mut inventory = self.world.inventory.write();
+        let mut selection = inventory.select(&pattern)?;
+        if let Some(limit) = &self.world.settings.limit {
+            inventory.limit(&mut selection, limit)?;
+        }
+        for term in &selection.unmatched {
+            self.tell(Event::Warning(format!("no host or group matches '{term}'")));
+        }
+        let hosts = selection.hosts;
+        hosts
+            .iter()
+            .try_for_each(|host| inventory.check_vars(*host))?;
+        drop(inventory);
+        Ok((self.mask(&name.unwrap_or(pattern)), hosts))
+    }
+
+    fn in_order(
+        &self,
+        play: &Play,
+        variables: &TaskVars,
+        mut hosts: Vec<HostId>,
+    ) -> Result<Vec<HostId>, Error> {
         let order = variables.typed(
             play.order.as_ref(),
             "order must be inventory, reverse_inventory, sorted, reverse_sorted or shuffle",
@@ -150,20 +192,8 @@ impl Engine {
         );
         let order = order.map_err(unusable)?.unwrap_or("inventory");
 
-        let mut inventory = self.world.inventory.write();
-        let mut selection = inventory.select(&pattern)?;
-        if let Some(limit) = &self.world.settings.limit {
-            inventory.limit(&mut selection, limit)?;
-        }
-        for term in &selection.unmatched {
-            self.tell(Event::Warning(format!("no host or group matches '{term}'")));
-        }
-        let mut hosts = selection.hosts;
-        hosts
-            .iter()
-            .try_for_each(|host| inventory.check_vars(*host))?;
         match order {
-            "sorted" | "reverse_sorted" => hosts.sort_by_key(|host| inventory.name(*host)),
+            "sorted" | "reverse_sorted" => hosts.sort_by_cached_key(|host| self.world.name(*host)),
             "shuffle" => {
                 let random = std::hash::RandomState::new();
                 hosts.sort_by_cached_key(|host| {
@@ -175,7 +205,7 @@ impl Engine {
         if order.starts_with("reverse") {
             hosts.reverse();
         }
-        Ok((self.mask(&name.unwrap_or(pattern)), hosts))
+        Ok(hosts)
     }
 
     async fn prompt(&self, prompt: &Prompt, variables: &TaskVars) -> Result<Value, Fault> {

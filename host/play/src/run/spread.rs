@@ -109,7 +109,15 @@ impl Engine {
         variables: &TaskVars,
         hosts: &[HostId],
     ) -> Arc<Heading> {
+        let is_in_name = |word: &str| {
+            let name = task.own.name.as_ref().filter(|name| name.has_template());
+            name.is_some_and(|name| name.to_string().contains(word))
+        };
+        self.keep_secret_arguments(task, variables, &is_in_name);
         let name = task.own.name.as_ref().map(|name| {
+            if !name.has_template() || variables.no_log() {
+                return name.clone();
+            }
             self.world
                 .templar
                 .render(name, variables)
@@ -196,7 +204,18 @@ impl Engine {
                 .for_each(|learner| self.world.learn(*learner, &lesson));
         }
         match standing {
-            Some(Standing::Unreachable) => roster.set(host, Standing::Unreachable),
+            Some(Standing::Unreachable) => {
+                // What was to be done once for all has not been done.
+                let others = if is_rescuable {
+                    Standing::Rescuable
+                } else {
+                    Standing::Failed
+                };
+                learners
+                    .iter()
+                    .for_each(|learner| roster.set(*learner, others));
+                roster.set(host, Standing::Unreachable);
+            }
             Some(standing) => learners
                 .iter()
                 .for_each(|learner| roster.set(*learner, standing)),
@@ -238,18 +257,24 @@ fn manner<'a>(
     ))
 }
 
+/// `ansible_failed_task`. It is data, so what the playbook wrote is not rendered later.
 fn failed_task(task: &Task, heading: &Heading) -> Value {
+    let role = task.title(Some(&"".into()));
     let name = task.own.name.as_ref().map_or("", |_| {
-        heading.name.rsplit(" : ").next().unwrap_or_default()
+        heading.name.strip_prefix(&role).unwrap_or(&heading.name)
     });
-    let arguments = Value::from_json(
-        &Value::from(task.arguments.unrendered()).to_json(),
-        wexec_vars::Origin::Data,
-    );
+    let data = |value: Value| Value::from_json(&value.to_json(), wexec_vars::Origin::Data);
+    let conditions = task.scope.when.iter().map(|given| given.value.clone());
     let about = [
         ("name", name.into()),
         ("action", task.action_name.clone().into()),
-        ("args", arguments),
+        ("args", data(task.arguments.unrendered().into())),
+        ("tags", task.scope.tags.iter().cloned().collect()),
+        ("when", data(conditions.collect())),
+        (
+            "register",
+            task.own.register.clone().map_or(Value::Null, Value::from),
+        ),
     ];
     about
         .into_iter()

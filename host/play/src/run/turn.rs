@@ -46,7 +46,7 @@ impl Verdict {
     pub fn outcome(&self, engine: &Engine) -> Outcome {
         Outcome {
             status: self.reply.status(),
-            delegate: self.delegate.clone(),
+            delegate: (self.delegate.as_ref()).map(|name| engine.mask(name).into()),
             is_ignored: self.is_ignored,
             is_for_display: self.reply.is_for_display,
             has_items: self.looped.is_some(),
@@ -62,20 +62,15 @@ impl Assignment<'_> {
         let mut verdict = self.unjudged(variables);
         verdict.reply = match self.attempts(variables, &mut verdict).await {
             Ok(reply) => reply,
-            Err(fault) => fault.into(),
+            Err(fault) => self.engine.guard_fault(self.task, variables, fault).into(),
         };
         self.decide_if_ignored(variables, &mut verdict);
         verdict
     }
 
     pub fn unjudged(&self, variables: &TaskVars) -> Verdict {
-        let default = self.engine.world.settings.config.no_log;
-        // If it cannot be told, hiding is the safe side.
-        let no_log = variables
-            .switch(Keyword::NoLog)
-            .map_or(true, |no_log| no_log.unwrap_or(default));
         Verdict {
-            no_log,
+            no_log: variables.no_log(),
             ..Verdict::default()
         }
     }
@@ -132,7 +127,10 @@ impl Assignment<'_> {
             "retries must be a whole number",
             whole,
         )?;
-        let retries = retries.or((!own.until.is_empty()).then_some(3));
+        // With no retries, `until` is not even asked.
+        let retries = retries
+            .or((!own.until.is_empty()).then_some(3))
+            .filter(|retries| *retries > 0);
 
         let mut attempt = 0;
         let (reply, judged) = loop {
@@ -173,7 +171,7 @@ impl Assignment<'_> {
             if attempt > retries {
                 break (
                     reply
-                        .with("attempts", retries.max(1) as usize)
+                        .with("attempts", retries as usize)
                         .with("failed", true),
                     judged,
                 );
@@ -196,7 +194,7 @@ impl Assignment<'_> {
                 .await?;
         };
 
-        if !reply.is("failed") {
+        if reply.status() != Status::Failed {
             let delegated = delegate.filter(|_| !reply.lessons.is_empty());
             let elsewhere = match delegated {
                 Some(delegate) if variables.switch(Keyword::DelegateFacts)?.unwrap_or(false) => {
@@ -211,14 +209,15 @@ impl Assignment<'_> {
                     .for_each(|lesson| self.engine.world.learn(*host, lesson));
             }
         }
-        for given in self
-            .task
-            .scope
-            .notify
-            .iter()
-            .filter(|_| reply.status() == Status::Changed)
+        self.engine.pass_on_cache_warnings();
+        // If any turn of a loop changes something, every turn notifies.
+        let is_changed = reply.status() == Status::Changed;
+        for given in (self.task.scope.notify.iter()).filter(|_| is_changed || own.repeat.is_some())
         {
-            let names = judged.render(given)?;
+            let names = match judged.render(given) {
+                Err(_) if !is_changed => continue,
+                names => names?,
+            };
             let names = names
                 .as_list()
                 .unwrap_or(std::slice::from_ref(&names))

@@ -1,0 +1,2 @@
+- {name: imported one, debug: }
+- {name: imported two, debug: }

@@ -1,0 +1,1 @@
+- {name: show included, debug: {msg: "{{ item | default('no item') }}"}, changed_when: true, notify: last}

@@ -1,0 +1,3 @@
+- {name: late handler, debug: }
+- {name: twin, debug: }
+- {name: hears, debug: , listen: web topic}

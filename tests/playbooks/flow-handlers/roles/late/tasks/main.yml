@@ -1,0 +1,1 @@
+- {name: in late, debug: , changed_when: true, notify: [late handler, twin]}

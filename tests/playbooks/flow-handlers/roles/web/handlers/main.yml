@@ -1,0 +1,3 @@
+- {name: restart, debug: }
+- {name: reload, debug: }
+- {name: hears, debug: , listen: web topic}

@@ -1,0 +1,1 @@
+- {name: in web, debug: , changed_when: true, notify: [restart, "web : reload", web topic]}

@@ -1,0 +1,1 @@
+- {name: included once, debug: }

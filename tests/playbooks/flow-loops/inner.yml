@@ -1,0 +1,1 @@
+- {name: show nested, debug: {msg: "{{ [outer, at, item, ansible_loop.last] }}"}}

@@ -1,0 +1,1 @@
+- {include_tasks: inner.yml, loop: [x, y], when: item != 'y' or outer == 2}

@@ -1,0 +1,98 @@
+- hosts: a
+  vars:
+    numbers: [1, 2]
+    # The text of an exception is each engine's own.
+    shape: >-
+      {{ ([r] + r.results | default([])) | map('dict2items')
+      | map('rejectattr', 'key', 'in', ['exception', 'results']) | map('items2dict') }}
+  tasks:
+    - {name: show with_items, debug: {msg: "{{ item }}"}, with_items: [[1, [2]], 3], ignore_errors: true}
+    - {name: show with_items, debug: {msg: "{{ item }}"}, with_items: word, ignore_errors: true}
+    - {name: show with_list, debug: {msg: "{{ item }}"}, with_list: [[1, 2], 3], ignore_errors: true}
+    - {name: show with_dict, debug: {msg: "{{ item }}"}, with_dict: {k: 1, j: [2]}, ignore_errors: true}
+    - {name: show with_nested, debug: {msg: "{{ item }}"}, with_nested: [[1, 2], [x]], ignore_errors: true}
+    - {name: show with_together, debug: {msg: "{{ item }}"}, with_together: [[1, 2], [x]], ignore_errors: true}
+    - {name: show with_indexed_items, debug: {msg: "{{ item }}"}, with_indexed_items: [x, [y, z]], ignore_errors: true}
+    - {name: show with_subelements, debug: {msg: "{{ item }}"}, with_subelements: [[{n: 1, s: [x, y]}, {n: 2}], s, {skip_missing: true}], ignore_errors: true}
+    - {name: show with_sequence, debug: {msg: "{{ item }}"}, with_sequence: start=2 end=6 stride=2 format=n%02d, ignore_errors: true}
+    - {name: show with_sequence, debug: {msg: "{{ item }}"}, with_sequence: count=0, ignore_errors: true}
+    - {name: show with_random_choice, debug: {msg: "{{ item }}"}, with_random_choice: [only], ignore_errors: true}
+    - {name: show with_first_found, debug: {msg: "{{ item | basename }}"}, with_first_found: [none.yml, plain.yml], ignore_errors: true}
+    - {name: show with_first_found, debug: {msg: "{{ item | basename }}"}, with_first_found: [{files: [none], skip: true}], ignore_errors: true}
+    - {name: show with_fileglob, debug: {msg: "{{ item | basename }}"}, with_fileglob: "pl*.yml", ignore_errors: true}
+    - {name: show with_file, debug: {msg: "{{ item }}"}, with_file: [empty.yml], ignore_errors: true}
+    - {name: show with_lines, debug: {msg: "{{ item }}"}, with_lines: echo 1; echo 2, ignore_errors: true}
+    - {name: show with_inventory_hostnames, debug: {msg: "{{ item }}"}, with_inventory_hostnames: all, ignore_errors: true}
+    - {name: show with_env, debug: {msg: "{{ item }}"}, with_env: [HOME], ignore_errors: true}
+    - {name: show with_vars, debug: {msg: "{{ item }}"}, with_vars: [numbers], ignore_errors: true}
+    - {name: show with_items, debug: {msg: "{{ item }}"}, with_items: "{{ numbers }}", ignore_errors: true}
+    - {name: show with_items, debug: {msg: "{{ item }}"}, with_items: ["{{ numbers }}", "{{ numbers }}"], ignore_errors: true}
+    - {name: show with_items, debug: {msg: "{{ item }}"}, with_items: "{{ {'k': 1} }}", ignore_errors: true}
+    - {name: show with_items, debug: {msg: "{{ item }}"}, with_items: "{{ none }}", ignore_errors: true}
+    - {name: show with_items, debug: {msg: "{{ item }}"}, with_items: "", ignore_errors: true}
+    - {name: show with_dict, debug: {msg: "{{ item }}"}, with_dict: "{{ {} }}", ignore_errors: true}
+    - {name: show with_items, debug: {msg: "{{ item }}"}, with_items: ["{{ nothing }}"], ignore_errors: true}
+    - {name: loop over text, debug: , loop: word, ignore_errors: true}
+    - {name: loop over a map, debug: , loop: "{{ {} }}", ignore_errors: true}
+    - {name: show extended, debug: {msg: "{{ [ansible_loop, i, ansible_loop_var, ansible_index_var] }}"}, loop: [x, y], loop_control: {extended: true, index_var: i, loop_var: it, label: "{{ i }}"}}
+    - {name: bad label, debug: , loop: [1], loop_control: {label: "{{ nothing }}"}, ignore_errors: true}
+    - {name: adds up, set_fact: {sum: "{{ sum | default(0) + item }}"}, loop: "{{ numbers }}"}
+    - {name: show sum, debug: {msg: "{{ [sum, item is defined] }}"}}
+    - {name: sets and fails, set_fact: {kept: 1}, failed_when: true, ignore_errors: true}
+    - {name: show what failures set, debug: {msg: "{{ kept is defined }}"}}
+    - {name: sees the last turn, debug: , loop: [1, 2, 3], register: turn, when: turn is undefined or turn.item != 2}
+    - {name: skipped, debug: , when: [true, 1 == 2], register: r}
+    - {name: show skipped, debug: {msg: "{{ shape }}"}}
+    - {name: empty, debug: , loop: [], register: r}
+    - {name: show empty, debug: {msg: "{{ shape }}"}}
+    - {name: all skipped, debug: , loop: [1], when: false, register: r}
+    - {name: show all skipped, debug: {msg: "{{ shape }}"}}
+    - {name: some skipped, debug: , loop: [1, 2], when: item == 1, changed_when: true, register: r}
+    - {name: show some skipped, debug: {msg: "{{ shape }}"}}
+    - {name: undefined list, debug: , loop: "{{ nothing }}", when: nothing is defined, register: r}
+    - {name: show undefined list, debug: {msg: "{{ shape }}"}}
+    - {name: some failed, fail: , loop: [1, 2], failed_when: item == 1, ignore_errors: true, register: r}
+    - {name: show some failed, debug: {msg: "{{ shape }}"}}
+    - {name: break, debug: , loop: [1, 2, 3], loop_control: {break_when: item == 2, index_var: i}, register: r}
+    - {name: show break, debug: {msg: "{{ shape }}"}}
+    - {name: failure, fail: , ignore_errors: true, register: r}
+    - {name: show failure, debug: {msg: "{{ shape }}"}}
+    - {name: forgiven, fail: , failed_when: false, register: r}
+    - {name: show forgiven, debug: {msg: "{{ shape }}"}}
+    - {name: changed and failed, debug: , changed_when: true, failed_when: r is changed, ignore_errors: true, register: r}
+    - {name: show changed and failed, debug: {msg: "{{ shape }}"}}
+    - {name: until met, debug: , until: r.attempts == 2, delay: 0, register: r}
+    - {name: show until met, debug: {msg: "{{ shape }}"}}
+    - {name: until unmet, debug: , until: false, retries: 2, delay: 0, ignore_errors: true, register: r}
+    - {name: show until unmet, debug: {msg: "{{ shape }}"}}
+    - {name: no retries, debug: , until: false, retries: 0, delay: 0, ignore_errors: true, register: r}
+    - {name: show no retries, debug: {msg: "{{ shape }}"}}
+    - {name: retries alone, fail: , retries: 1, delay: 0, ignore_errors: true, register: r}
+    - {name: show retries alone, debug: {msg: "{{ shape }}"}}
+    - {name: until despite failure, fail: , until: true, ignore_errors: true, register: r}
+    - {name: show until despite failure, debug: {msg: "{{ shape }}"}}
+    - {name: until and failed_when, debug: , until: false, retries: 1, delay: 0, failed_when: false, ignore_errors: true, register: r}
+    - {name: show until and failed_when, debug: {msg: "{{ shape }}"}}
+    - {name: until in a loop, debug: , until: r.attempts == item, delay: 0, loop: [1, 2], register: r}
+    - {name: show until in a loop, debug: {msg: "{{ shape }}"}}
+    - {name: include, include_tasks: plain.yml, register: r}
+    - {name: show include, debug: {msg: "{{ shape }}"}}
+    - {name: include in a loop, include_tasks: plain.yml, loop: [1, 2], when: item == 1, register: r}
+    - {name: show include in a loop, debug: {msg: "{{ shape }}"}}
+    - {name: skipped include, include_tasks: plain.yml, loop: [1], when: false, register: r}
+    - {name: show skipped include, debug: {msg: "{{ shape }}"}}
+    - {name: hidden, debug: , loop: [1], no_log: true, register: r}
+    - {name: show hidden, debug: {msg: "{{ shape }}"}}
+    - {name: counts attempts, shell: echo x >> out/attempts; false, register: r, until: r.rc == 0, retries: 2, delay: 0, ignore_errors: true}
+    - {name: undefined is not forgiven, debug: {msg: "{{ nothing }}"}, failed_when: false, ignore_errors: true}
+    - {name: bad changed_when, debug: , changed_when: nothing, ignore_errors: true}
+    - {name: bad until, debug: , until: nothing, ignore_errors: true}
+    - {name: ignored by its result, fail: , register: r, ignore_errors: "{{ true }}"}
+    - {name: ignored by item, fail: , loop: [1, 2], when: item == 2, ignore_errors: "{{ item == 2 }}"}
+    - {name: includes nothing, include_tasks: empty.yml}
+    - {include_tasks: outer.yml, loop: [1, 2], loop_control: {loop_var: outer, index_var: at, extended: true}}
+    - {include_tasks: plain.yml, loop: [1, 1]}
+    - {include_tasks: plain.yml, loop: [1, 2, 3], loop_control: {break_when: item == 2}}
+    - {name: checked, shell: echo > out/checked, check_mode: true, register: r}
+    - {name: show check mode, debug: {msg: "{{ [r is skipped, ansible_check_mode, ansible_diff_mode] }}"}, check_mode: true, diff: true}
+    - {name: show items that are omitted, debug: {msg: "{{ item }}"}, loop: [1, "{{ omit }}", 2]}

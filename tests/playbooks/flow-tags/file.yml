@@ -1,0 +1,2 @@
+- {name: "plain in {{ via }}", debug: }
+- {name: "one in {{ via }}", debug: , tags: one}

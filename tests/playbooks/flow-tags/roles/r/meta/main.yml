@@ -1,0 +1,1 @@
+dependencies: [{role: base, tags: base}]

@@ -1,0 +1,2 @@
+- {name: in role, debug: }
+- {name: in role with two, debug: , tags: two}
