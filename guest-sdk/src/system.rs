@@ -8,10 +8,11 @@
 //! ```
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use crate::host::system::{self as host, Key};
 #[doc(inline)]
-pub use crate::host::system::{Address, Group, Identity, Kernel};
+pub use crate::host::system::{Address, Group, Identity, Kernel, Mount, Usage};
 use crate::path::from_bytes;
 use crate::{Error, Result};
 
@@ -83,6 +84,31 @@ pub fn addresses() -> Result<Vec<Address>> {
 /// Seconds that local time was ahead of UTC, at a moment in seconds since the Unix epoch.
 pub fn utc_offset(at: i64) -> i32 {
     host::utc_offset(at)
+}
+
+/// The short name of the local time zone at such a moment, such as `CEST`.
+pub fn zone_name(at: i64) -> String {
+    host::zone_name(at)
+}
+
+/// The mounted disks and network shares. One that is silent for `wait` has no usage.
+pub fn mounts(wait: Duration) -> Result<Vec<Mount>> {
+    host::mounts(milliseconds(wait)).map_err(Error::from_host)
+}
+
+/// The name that the resolver has for the address of the target's own host name. `None` if it
+/// gives none within `wait`.
+pub fn resolved_hostname(wait: Duration) -> Option<String> {
+    host::resolved_hostname(milliseconds(wait)).ok()?
+}
+
+/// Each later probe of this call fails as timed out after `wait`, if no limit ends it sooner.
+pub fn limit_probes(wait: Duration) {
+    host::limit_probes(milliseconds(wait));
+}
+
+fn milliseconds(wait: Duration) -> u64 {
+    wait.as_millis().try_into().unwrap_or(u64::MAX)
 }
 
 /// One variable of the task's environment. `None` if it is not set.

@@ -37,6 +37,11 @@ pub fn find(name: &str) -> Result<&'static Entry<'static>, ModuleError> {
         .iter()
         .find_map(|prefix| name.strip_prefix(prefix))
         .unwrap_or(name);
+    let short = if short == "gather_facts" {
+        "setup"
+    } else {
+        short
+    };
     let entries = entries()?;
     entries
         .iter()

@@ -20,6 +20,7 @@ mod record;
 mod report;
 mod runtime;
 mod state;
+mod survey;
 mod system;
 mod task;
 mod transfer;

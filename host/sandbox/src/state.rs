@@ -38,6 +38,8 @@ pub struct State {
     pub table: ResourceTable,
     pub memory: Memory,
     pub logged: u64,
+    /// How long the module will wait for a probe, if it has said so.
+    pub probe_limit: Option<Duration>,
     /// The variables that the module has read by name, with their values.
     pub variables_read: BTreeMap<String, String>,
     /// What has been moved outside the deadline. Moving it again counts, or a loop would never end.
@@ -77,6 +79,7 @@ impl State {
                 used: 0,
             },
             logged: 0,
+            probe_limit: None,
             variables_read: BTreeMap::new(),
             moved: HashSet::new(),
             computed: Duration::ZERO,

@@ -3,15 +3,16 @@
 use std::ffi::CStr;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr};
+use std::time::Duration;
 
 use rustix::process;
 
-use crate::accounts;
-use crate::bindings::system::{Address, Group, Host, Identity, Kernel, Key, User};
+use crate::bindings::system::{Address, Group, Host, Identity, Kernel, Key, Mount, User};
 use crate::bindings::types::ErrorKind;
 use crate::environment::is_granted;
 use crate::fault::{Fault, Result};
 use crate::state::State;
+use crate::{accounts, survey};
 
 impl Host for State {
     fn uname(&mut self) -> wasmtime::Result<Kernel> {
@@ -51,6 +52,31 @@ impl Host for State {
         Ok(local_time(at).tm_gmtoff as i32)
     }
 
+    fn zone_name(&mut self, at: i64) -> wasmtime::Result<String> {
+        // SAFETY: `tm_zone` is null or a C string that the C library keeps.
+        Ok(unsafe { accounts::text(local_time(at).tm_zone) })
+    }
+
+    fn mounts(&mut self, wait_ms: u64) -> Result<Vec<Mount>> {
+        let wait = self.patience(wait_ms);
+        self.host_call("list", "the mounts", |_| Ok(survey::mounts(wait)?))
+    }
+
+    fn resolved_hostname(&mut self, wait_ms: u64) -> Result<Option<String>> {
+        let (wait, name) = (
+            self.patience(wait_ms),
+            self.uname().map(|kernel| kernel.hostname),
+        );
+        self.host_call("look up", "the host name", |_| {
+            Ok(survey::resolved(name.unwrap_or_default(), wait)?)
+        })
+    }
+
+    fn limit_probes(&mut self, wait_ms: u64) -> wasmtime::Result<()> {
+        self.probe_limit = Some(self.patience(wait_ms));
+        Ok(())
+    }
+
     fn variable(&mut self, name: String) -> Result<Option<String>> {
         self.quick_host_call()?;
         if !is_granted(&self.grants.env, &name) {
@@ -70,6 +96,12 @@ impl Host for State {
         Ok(all
             .filter(|(name, _)| is_granted(&self.grants.env, name))
             .collect())
+    }
+}
+
+impl State {
+    fn patience(&self, wait_ms: u64) -> Duration {
+        Duration::from_millis(wait_ms).min(self.control.limits.host_call)
     }
 }
 

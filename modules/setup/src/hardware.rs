@@ -1,0 +1,154 @@
+//! Processors, memory, firmware and storage adapters.
+
+use std::collections::BTreeSet;
+
+use wexec_sdk::{Result, json};
+
+use crate::{Facts, devices, read};
+
+const FIRMWARE: &str = "bios_date bios_vendor bios_version board_asset_tag board_name board_serial \
+    board_vendor board_version chassis_asset_tag chassis_serial chassis_vendor chassis_version \
+    product_name product_serial product_uuid product_version";
+
+/// SMBIOS's chassis types, by number.
+const FORM_FACTORS: &str = "Unknown,Other,Unknown,Desktop,Low Profile Desktop,Pizza Box,Mini Tower,\
+    Tower,Portable,Laptop,Notebook,Hand Held,Docking Station,All In One,Sub Notebook,Space-saving,\
+    Lunch Box,Main Server Chassis,Expansion Chassis,Sub Chassis,Bus Expansion Chassis,\
+    Peripheral Chassis,RAID Chassis,Rack Mount Chassis,Sealed-case PC,Multi-system,CompactPCI,\
+    AdvancedTCA,Blade,Blade Enclosure,Tablet,Convertible,Detachable,IoT Gateway,Embedded PC,\
+    Mini PC,Stick PC";
+
+pub fn gather(facts: &mut Facts) -> Result<()> {
+    processors(facts);
+    memory(facts);
+    let or_unknown = |file| dmi(file).unwrap_or_else(|| "NA".to_owned());
+    for name in FIRMWARE.split(' ') {
+        facts.set(name, or_unknown(name));
+    }
+    facts.set("system_vendor", or_unknown("sys_vendor"));
+    let form =
+        dmi("chassis_type").and_then(|number| FORM_FACTORS.split(',').nth(number.parse().ok()?));
+    facts.set("form_factor", form.unwrap_or("NA"));
+    if let Some(seconds) = read::text("/proc/uptime").and_then(|text| leading_number(&text)) {
+        facts.set("uptime_seconds", seconds);
+    }
+    devices::gather(facts);
+    Ok(())
+}
+
+pub fn dmi(file: &str) -> Option<String> {
+    read::text(&format!("/sys/devices/virtual/dmi/id/{file}"))
+}
+
+fn leading_number(text: &str) -> Option<u64> {
+    text.split([' ', '.']).next()?.parse().ok()
+}
+
+fn processors(facts: &mut Facts) {
+    let text = read::or_empty("/proc/cpuinfo");
+    let (mut described, mut sockets, mut threads) = (Vec::new(), BTreeSet::new(), 0);
+    for (name, value) in read::pairs(&text, ':') {
+        match name {
+            "processor" | "Processor" | "vendor_id" | "Vendor" | "model name" | "cpu" => {
+                described.push(value)
+            }
+            "physical id" => drop(sockets.insert(value)),
+            _ => {}
+        }
+        threads += u64::from(name == "processor");
+    }
+    let number = |name| read::field(&text, ':', name).and_then(leading_number);
+    let threads = number("# processors").unwrap_or(threads);
+    let count = if sockets.is_empty() {
+        threads
+    } else {
+        sockets.len() as u64
+    };
+    let cores = number("cpu cores").unwrap_or(1).max(1);
+    let per_core = (number("siblings").unwrap_or(1) / cores).max(1);
+    facts.set("processor", described);
+    facts.set("processor_count", count);
+    facts.set("processor_cores", cores);
+    facts.set("processor_threads_per_core", per_core);
+    facts.set("processor_vcpus", threads);
+    facts.set(
+        "processor_nproc",
+        allowed_processors().map_or(threads, |allowed| allowed.min(threads)),
+    );
+    if let Some(flags) = read::field(&text, ':', "flags") {
+        facts.set("flags", flags.split_whitespace().collect::<Vec<_>>());
+    }
+}
+
+fn allowed_processors() -> Option<u64> {
+    let status = read::text("/proc/self/status")?;
+    let mask = read::field(&status, ':', "Cpus_allowed")?.chars();
+    let digits = mask.filter_map(|digit| digit.to_digit(16));
+    Some(digits.map(|digit| u64::from(digit.count_ones())).sum())
+}
+
+fn memory(facts: &mut Facts) {
+    let Some(text) = read::text("/proc/meminfo") else {
+        return;
+    };
+    let megabytes = |name| {
+        read::field(&text, ':', name)
+            .and_then(leading_number)
+            .unwrap_or(0)
+            / 1024
+    };
+    let [total, free, swap, swap_free] =
+        ["MemTotal", "MemFree", "SwapTotal", "SwapFree"].map(megabytes);
+    let spare = free + megabytes("Cached") + megabytes("Buffers");
+    facts.set("memtotal_mb", total);
+    facts.set("memfree_mb", free);
+    facts.set("swaptotal_mb", swap);
+    facts.set("swapfree_mb", swap_free);
+    let memory = json!({
+        "real": {"total": total, "used": total.saturating_sub(free), "free": free},
+        "nocache": {"free": spare, "used": total.saturating_sub(spare)},
+        "swap": {"total": swap, "free": swap_free, "used": swap.saturating_sub(swap_free), "cached": megabytes("SwapCached")},
+    });
+    facts.set("memory_mb", memory);
+}
+
+pub fn load(facts: &mut Facts) -> Result<()> {
+    let text = read::or_empty("/proc/loadavg");
+    let loads: Vec<f64> = text
+        .split(' ')
+        .map_while(|word| word.parse().ok())
+        .collect();
+    if let [one, five, fifteen] = loads[..] {
+        facts.set("loadavg", json!({"1m": one, "5m": five, "15m": fifteen}));
+    }
+    Ok(())
+}
+
+pub fn fibre_channel(facts: &mut Facts) -> Result<()> {
+    let adapters = read::names("/sys/class/fc_host").into_iter();
+    let ports =
+        adapters.filter_map(|name| read::text(&format!("/sys/class/fc_host/{name}/port_name")));
+    let ports = ports.map(|port| port.trim_start_matches("0x").to_owned());
+    facts.set("fibre_channel_wwn", ports.collect::<Vec<_>>());
+    Ok(())
+}
+
+pub fn iscsi(facts: &mut Facts) -> Result<()> {
+    let text = read::or_empty("/etc/iscsi/initiatorname.iscsi");
+    facts.set(
+        "iscsi_iqn",
+        read::field(&text, '=', "InitiatorName").unwrap_or_default(),
+    );
+    Ok(())
+}
+
+pub fn nvme(facts: &mut Facts) -> Result<()> {
+    let text = read::or_empty("/etc/nvme/hostnqn");
+    facts.set(
+        "hostnqn",
+        text.lines()
+            .find(|line| line.starts_with("nqn."))
+            .unwrap_or_default(),
+    );
+    Ok(())
+}

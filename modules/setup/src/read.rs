@@ -1,0 +1,75 @@
+//! Looking at a system in which any file may be missing or closed to this user.
+
+use std::str::FromStr;
+
+use wexec_sdk::files;
+use wexec_sdk::process::{self, Command};
+
+/// Without space around it. `None` if it is empty or cannot be read.
+pub fn text(path: &str) -> Option<String> {
+    let bytes = files::read(path).ok()?;
+    let text = String::from_utf8_lossy(&bytes);
+    let text = text.trim_start_matches('\u{feff}').trim();
+    (!text.is_empty()).then(|| text.to_owned())
+}
+
+pub fn or_empty(path: &str) -> String {
+    text(path).unwrap_or_default()
+}
+
+pub fn number<T: FromStr>(path: &str) -> Option<T> {
+    text(path)?.parse().ok()
+}
+
+pub fn exists(path: &str) -> bool {
+    files::exists(path).unwrap_or(false)
+}
+
+/// What is in a folder, sorted.
+pub fn names(folder: &str) -> Vec<String> {
+    let entries = files::read_dir(folder).unwrap_or_default().into_iter();
+    entries
+        .map(|entry| entry.name.to_string_lossy().into_owned())
+        .collect()
+}
+
+pub fn link(path: &str) -> Option<String> {
+    Some(files::read_link(path).ok()?.to_string_lossy().into_owned())
+}
+
+/// The last part of what a link says.
+pub fn link_name(path: &str) -> Option<String> {
+    link(path)?.rsplit('/').next().map(str::to_owned)
+}
+
+pub fn has_program(name: &str) -> bool {
+    matches!(process::which(name), Ok(Some(_)))
+}
+
+/// What a program prints, if it succeeds.
+pub fn output(program: &str, arguments: &[&str]) -> Option<String> {
+    let output = Command::new(program).args(arguments).run().ok()?;
+    Some(output.stdout_text().trim().to_owned())
+}
+
+/// The lines of the form `name: value` or `name="value"`.
+pub fn pairs(text: &str, separator: char) -> impl Iterator<Item = (&str, &str)> {
+    let split = text
+        .lines()
+        .filter_map(move |line| line.split_once(separator));
+    split.map(|(name, value)| (name.trim(), value.trim().trim_matches(['"', '\''])))
+}
+
+pub fn field<'a>(text: &'a str, separator: char, name: &str) -> Option<&'a str> {
+    pairs(text, separator).find_map(|(found, value)| (found == name).then_some(value))
+}
+
+/// The words of each line that has some before any comment.
+pub fn rows(text: &str) -> impl Iterator<Item = Vec<&str>> {
+    let lines = text
+        .lines()
+        .filter_map(|line| line.split(['#', ';']).next());
+    lines
+        .map(|line| line.split_whitespace().collect::<Vec<_>>())
+        .filter(|words| !words.is_empty())
+}
