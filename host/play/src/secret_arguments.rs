@@ -6,6 +6,7 @@ use wexec_client::Secrets;
 use wexec_client::manifest::{Object, Type};
 use wexec_vars::Value;
 
+use crate::reply::Fault;
 use crate::task::Action;
 use crate::variables::TaskVars;
 use crate::{Engine, Task};
@@ -32,6 +33,21 @@ impl Engine {
             search.walk(&arguments, Some(object));
         }
         self.keep_secret(&search.found);
+    }
+
+    /// Makes the fault of a task with secret parameters fit to show. Its source excerpt goes: the
+    /// file may spell a secret in pieces or with escapes, which no mask would match.
+    pub(crate) fn guard_fault(&self, task: &Task, variables: &TaskVars, mut fault: Fault) -> Fault {
+        if with_secrets(task).is_some() {
+            self.keep_secret_arguments(task, variables, &|_| true);
+            let is_excerpt = |line: &str| {
+                let margin = |c: char| c == ' ' || c.is_ascii_digit();
+                line.starts_with("  ") && line.trim_start_matches(margin).starts_with('|')
+            };
+            let lines = fault.message.lines().filter(|line| !is_excerpt(line));
+            fault.message = lines.collect::<Vec<_>>().join("\n");
+        }
+        fault
     }
 }
 
