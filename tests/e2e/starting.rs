@@ -173,8 +173,10 @@ fn a_truncated_agent_or_component_is_replaced() {
     let lab = lab!();
     assert_eq!(pong(wexec(&lab, PING)), [1, 1]);
     for size in ["0", "5000", "-1"] {
+        upkeep::wait_for_agents_to_end(&lab);
         lab.sh(&format!("truncate -s {size} {CACHE}/*/agent-*"));
         assert_eq!(pong(wexec(&lab, PING)), [1, 0], "{size}");
+        upkeep::wait_for_agents_to_end(&lab);
         lab.sh(&format!("truncate -s {size} {CACHE}/*/{}", "?".repeat(64)));
         assert_eq!(pong(wexec(&lab, PING)), [0, 1], "{size}");
     }
@@ -237,6 +239,7 @@ fn a_killed_upload_does_not_hold_up_the_next() {
 fn one_session_is_enough_even_to_replace_the_agent() {
     let lab = lab!(Setup::default().sshd_config("MaxSessions 1"));
     assert_works_cold_and_warm(&lab);
+    upkeep::wait_for_agents_to_end(&lab);
     lab.sh(&format!("truncate -s 0 {CACHE}/*/agent-*"));
     assert_eq!(pong(wexec(&lab, PING)), [1, 0]);
 }

@@ -21,7 +21,11 @@ use crate::{Channel, Error, ErrorKind, Running};
 const OPEN_TIMEOUT: Duration = Duration::from_secs(60);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 /// Under `MaxSessions 1`, sshd frees a channel's place a moment after it has closed.
-const OPEN_PAUSES: [Duration; 2] = [Duration::from_millis(5), Duration::from_millis(100)];
+const OPEN_PAUSES: [Duration; 3] = [
+    Duration::from_millis(5),
+    Duration::from_millis(100),
+    Duration::from_secs(1),
+];
 
 /// A command's channel, and a token that is cancelled when it closes.
 type Started = (russh::Channel<Msg>, CancellationToken);

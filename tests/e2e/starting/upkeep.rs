@@ -15,7 +15,7 @@ fn as_deploy(lab: &Lab, lines: &str) {
     sudo.run().assert_code(0);
 }
 
-fn wait_for_agents_to_end(lab: &Lab) {
+pub fn wait_for_agents_to_end(lab: &Lab) {
     let pgrep = || lab.program("pgrep").args(["-f", "/agent-"]).run();
     wait_until("the agents have ended", || pgrep().code() == Some(1));
 }
