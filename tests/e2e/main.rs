@@ -4,6 +4,7 @@ mod actions;
 mod approval;
 mod r#become;
 mod containers;
+mod facts;
 mod files;
 mod grants;
 mod harness;

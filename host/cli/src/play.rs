@@ -29,6 +29,9 @@ pub struct PlayFlags {
     /// Run handlers on hosts that have failed, too
     #[arg(long)]
     force_handlers: bool,
+    /// Forget the cached facts of every host in the inventory
+    #[arg(long)]
+    flush_cache: bool,
     /// List the hosts of each play, and run nothing
     #[arg(long, conflicts_with = "json")]
     list_hosts: bool,
@@ -53,6 +56,7 @@ pub fn play(flags: PlayFlags) -> Result<Exit> {
     (settings.tags, settings.skip_tags) = (trimmed(&flags.tags), trimmed(&flags.skip_tags));
     settings.start_at_task = flags.start_at_task.clone();
     settings.force_handlers |= flags.force_handlers;
+    settings.flush_cache = flags.flush_cache;
     session.look.is_play = true;
     if let Some(limit) = &flags.session.hosts.limit {
         require_hosts(&mut session.inventory, limit)?;

@@ -159,6 +159,12 @@ impl Engine {
         self.unless_stopped(asking).await?.map_err(Fault::new)
     }
 
+    pub(crate) fn pass_on_cache_warnings(&self) {
+        for warning in self.world.fact_cache.take_warnings() {
+            self.tell(Event::Warning(warning));
+        }
+    }
+
     pub(crate) fn pass_on_warnings(&self) {
         let warnings = [
             self.world.loader.take_warnings(),

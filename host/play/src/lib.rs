@@ -6,6 +6,7 @@ mod arguments;
 mod engine;
 mod error;
 mod event;
+mod fact_cache;
 mod outcome;
 mod parse;
 mod playbook;

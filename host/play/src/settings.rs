@@ -30,4 +30,6 @@ pub struct Settings {
     pub skip_tags: Vec<String>,
     pub start_at_task: Option<String>,
     pub force_handlers: bool,
+    /// Forget the cached facts of every host.
+    pub flush_cache: bool,
 }

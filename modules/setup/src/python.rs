@@ -9,8 +9,7 @@ use wexec_sdk::{Result, files, json, process, system};
 use crate::{Facts, read};
 
 /// In the order in which Ansible looks for an interpreter.
-const NAMES: &str =
-    "python3.13 python3.12 python3.11 python3.10 python3.9 python3.8 /usr/bin/python3 python3";
+const NAMES: &str = "python3.13 python3.12 python3.11 python3.10 python3.9 python3.8 python3";
 
 pub static FOUND: LazyLock<Option<Python>> = LazyLock::new(find);
 
@@ -46,16 +45,18 @@ pub fn gather(facts: &mut Facts) -> Result<()> {
     Ok(())
 }
 
+/// The system's own comes first: one on the PATH may be a slow or broken shim.
 fn find() -> Option<Python> {
-    let found = NAMES
-        .split(' ')
-        .find_map(|name| process::which(name).ok()?)?;
-    let executable = found.to_str()?.to_owned();
-    let (minor, micro) = from_files(&executable).or_else(|| by_asking(&executable))?;
-    Some(Python {
-        executable,
-        minor,
-        micro,
+    let in_system = NAMES.split(' ').map(|name| format!("/usr/bin/{name}"));
+    let mut names = in_system.chain(NAMES.split(' ').map(str::to_owned));
+    names.find_map(|name| {
+        let executable = process::which(&name).ok()??.to_str()?.to_owned();
+        let (minor, micro) = from_files(&executable).or_else(|| by_asking(&executable))?;
+        Some(Python {
+            executable,
+            minor,
+            micro,
+        })
     })
 }
 

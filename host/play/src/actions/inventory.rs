@@ -40,6 +40,8 @@ fn add_host(job: &Job, mut args: Map) -> Answer {
         .write()
         .add_host(name, &names, args.clone(), &world.loader)
         .map_err(Fault::new)?;
+    let host = world.inventory().find(name);
+    host.into_iter().for_each(|host| world.recall(host));
     let added = [
         ("host_name", name.into()),
         ("groups", names.into_iter().collect()),

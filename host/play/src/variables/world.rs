@@ -8,6 +8,7 @@ use wexec_vars::template::Templar;
 use wexec_vars::{Key, Loader, Map, Value};
 
 use crate::Settings;
+use crate::fact_cache::FactCache;
 
 /// Something that a task teaches about a host.
 #[derive(Clone)]
@@ -28,6 +29,19 @@ pub(super) struct Learnt {
     pub short_facts: Arc<Map>,
     pub included: Map,
     pub set: Map,
+    /// Whether the fact cache has been asked about this host.
+    is_recalled: bool,
+}
+
+impl Learnt {
+    fn add_facts(&mut self, facts: &Map) {
+        self.facts.extend(facts.clone());
+        let short = facts
+            .clone()
+            .into_iter()
+            .map(|(name, value)| (short_name(name), value));
+        Arc::make_mut(&mut self.short_facts).extend(short);
+    }
 }
 
 pub(crate) struct World {
@@ -35,6 +49,7 @@ pub(crate) struct World {
     pub templar: Templar,
     pub loader: Arc<Loader>,
     pub inventory: RwLock<Inventory>,
+    pub fact_cache: FactCache,
     /// Magic variables that are the same for every host.
     pub(super) magic: RwLock<Map>,
     /// By the index of each host.
@@ -43,14 +58,36 @@ pub(crate) struct World {
 
 impl World {
     pub fn new(settings: Settings, mut inventory: Inventory, loader: Arc<Loader>) -> World {
-        inventory.find_or_implicit("localhost");
-        World {
+        let localhost = inventory.find_or_implicit("localhost");
+        let hosts: Vec<_> = inventory.hosts().chain(localhost).collect();
+        let world = World {
+            fact_cache: FactCache::new(&settings.config),
             magic: super::magic::of_run(&settings).into(),
             templar: Templar::new(loader.clone()),
             inventory: inventory.into(),
             learnt: RwLock::default(),
             settings,
             loader,
+        };
+        hosts.into_iter().for_each(|host| world.recall(host));
+        world
+    }
+
+    /// Takes in a host's cached facts, the first time that it is called for that host.
+    pub fn recall(&self, host: HostId) {
+        if !self.fact_cache.is_on() {
+            return;
+        }
+        let name = self.name(host);
+        let mut all = self.learnt.write();
+        let learnt = entry(&mut all, host);
+        if std::mem::replace(&mut learnt.is_recalled, true) {
+            return;
+        }
+        if self.settings.flush_cache {
+            self.fact_cache.remove(&name);
+        } else if let Some(facts) = self.fact_cache.load(&name) {
+            learnt.add_facts(&facts);
         }
     }
 
@@ -67,19 +104,19 @@ impl World {
     }
 
     pub fn learn(&self, host: HostId, lesson: &Lesson) {
+        self.recall(host);
         let mut all = self.learnt.write();
-        if all.len() <= host.index() {
-            all.resize_with(host.index() + 1, Learnt::default);
-        }
-        let learnt = &mut all[host.index()];
+        let learnt = entry(&mut all, host);
         let entries = |map: &Map| map.clone().into_iter();
         match lesson {
             Lesson::Set(values) => learnt.set.extend(entries(values)),
             Lesson::Included(values) => learnt.included.extend(entries(values)),
             Lesson::Facts(facts) => {
-                learnt.facts.extend(entries(facts));
-                let short = entries(facts).map(|(name, value)| (short_name(name), value));
-                Arc::make_mut(&mut learnt.short_facts).extend(short);
+                learnt.add_facts(facts);
+                drop(all);
+                if self.fact_cache.is_on() {
+                    self.fact_cache.save(&self.name(host), &self.facts(host));
+                }
             }
         }
     }
@@ -101,10 +138,18 @@ impl World {
     }
 
     pub fn forget_facts(&self, host: HostId) {
+        self.fact_cache.remove(&self.name(host));
         if let Some(learnt) = self.learnt.write().get_mut(host.index()) {
             (learnt.facts, learnt.short_facts) = Default::default();
         }
     }
+}
+
+fn entry(all: &mut Vec<Learnt>, host: HostId) -> &mut Learnt {
+    if all.len() <= host.index() {
+        all.resize_with(host.index() + 1, Learnt::default);
+    }
+    &mut all[host.index()]
 }
 
 fn short_name(name: Key) -> Key {

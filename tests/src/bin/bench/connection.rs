@@ -104,7 +104,7 @@ async fn stat_against_echo(
     Ok(Finding::ratio(("stat", stat), ("echo", echo), goal))
 }
 
-fn login(user: &str, port: u16) -> Login {
+pub fn login(user: &str, port: u16) -> Login {
     Login {
         user: Some(user.to_owned()),
         port: Some(port),

@@ -2,6 +2,7 @@
 
 mod connection;
 mod engine;
+mod facts;
 mod hosts;
 mod inventory;
 mod measure;
@@ -28,6 +29,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("memory", connection::memory),
     ("hosts", hosts::memory),
     ("inventory", inventory::list),
+    ("setup", facts::setup),
     ("engine", engine::against_ansible),
     ("growth", engine::growth),
 ];

@@ -1,0 +1,157 @@
+//! Facts that outlast a run, in the files of ansible-core 2.19's `jsonfile` cache.
+
+use std::fs::{self, DirBuilder};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde_json::{Value as Json, json};
+use tempfile::NamedTempFile;
+use wexec_vars::{Config, FactCaching, Map, Origin, Value};
+
+/// Holds the facts, as JSON within a JSON string.
+const PAYLOAD: &str = "__payload__";
+/// Marks an object that Ansible turns into a value of its own, such as a trusted template.
+const TYPE_MARK: &str = "__ansible_type";
+const MOST_BYTES: u64 = 256 << 20;
+
+pub(crate) struct FactCache {
+    /// `None` if facts are kept in memory alone.
+    folder: Option<PathBuf>,
+    prefix: String,
+    /// Zero means for ever.
+    lifetime: Duration,
+    warnings: Mutex<Vec<String>>,
+}
+
+impl FactCache {
+    pub fn new(config: &Config) -> FactCache {
+        let is_wanted = config.fact_caching == FactCaching::JsonFile;
+        let cache = FactCache {
+            folder: config.fact_caching_connection.clone().filter(|_| is_wanted),
+            prefix: config.fact_caching_prefix.clone(),
+            lifetime: config.fact_caching_timeout,
+            warnings: Mutex::default(),
+        };
+        if is_wanted && cache.folder.is_none() {
+            cache.warn("no facts are cached: set fact_caching_connection to a folder".to_owned());
+        }
+        cache
+    }
+
+    pub fn is_on(&self) -> bool {
+        self.folder.is_some()
+    }
+
+    pub fn load(&self, host: &str) -> Option<Map> {
+        self.attempt("read", host, |path| {
+            let file = fs::metadata(&path)?;
+            let age = file.modified()?.elapsed().unwrap_or_default();
+            if !self.lifetime.is_zero() && age > self.lifetime {
+                return Ok(None);
+            }
+            if !file.is_file() || file.len() > MOST_BYTES {
+                return Err(io::Error::other("it is not a file of at most 256 MiB"));
+            }
+            decode(&fs::read_to_string(path)?).map(Some)
+        })?
+    }
+
+    pub fn save(&self, host: &str, facts: &Map) {
+        self.attempt("write", host, |path| {
+            let mut plain = serde_json::Map::new();
+            for (name, value) in facts {
+                let (name, value) = (name.to_string(), value.to_json());
+                if name == TYPE_MARK || has_type_mark(&value) {
+                    self.warn(format!(
+                        "the fact {name:?} of {host} is not cached: it has the key {TYPE_MARK}"
+                    ));
+                } else {
+                    plain.insert(name, value);
+                }
+            }
+            let folder = path.with_file_name("");
+            DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(&folder)?;
+            let mut draft = NamedTempFile::new_in(folder)?;
+            let content = json!({PAYLOAD: Json::Object(plain).to_string()});
+            draft.write_all(content.to_string().as_bytes())?;
+            draft.persist(path)?;
+            Ok(())
+        });
+    }
+
+    pub fn remove(&self, host: &str) {
+        self.attempt("remove", host, fs::remove_file);
+    }
+
+    pub fn take_warnings(&self) -> Vec<String> {
+        std::mem::take(&mut self.warnings.lock())
+    }
+
+    fn warn(&self, warning: String) {
+        self.warnings.lock().push(warning);
+    }
+
+    /// The run goes on without the cache, whatever is wrong with a host's file.
+    fn attempt<T>(
+        &self,
+        verb: &str,
+        host: &str,
+        work: impl FnOnce(PathBuf) -> io::Result<T>,
+    ) -> Option<T> {
+        let folder = self.folder.as_ref()?;
+        let name = format!("{}s1_{host}", self.prefix);
+        let path = folder.join(name.replace('%', "%25").replace('/', "%2F"));
+        let done = work(path.clone());
+        if let Err(error) = &done
+            && (verb == "write" || error.kind() != ErrorKind::NotFound)
+        {
+            self.warn(format!(
+                "cannot {verb} the cached facts in {}: {error}",
+                path.display()
+            ));
+        }
+        done.ok()
+    }
+}
+
+fn decode(text: &str) -> io::Result<Map> {
+    let outer: Json = serde_json::from_str(text.trim_start_matches('\u{feff}'))?;
+    let payload = outer[PAYLOAD].as_str();
+    let payload = payload.ok_or_else(|| io::Error::other(format!("it has no {PAYLOAD}")))?;
+    let mut facts = serde_json::from_str(payload)?;
+    strip_types(&mut facts);
+    match Value::from_json(&facts, Origin::Data) {
+        Value::Map(facts) => Ok(std::sync::Arc::unwrap_or_clone(facts)),
+        _ => Err(io::Error::other("its facts are not a JSON object")),
+    }
+}
+
+/// Leaves the bare values, so that nothing in a file can claim to be a template.
+fn strip_types(json: &mut Json) {
+    if json.get(TYPE_MARK).is_some()
+        && let Some(key) = ["value", "iso8601"]
+            .into_iter()
+            .find(|key| json.get(key).is_some())
+    {
+        *json = json[key].take();
+    }
+    match json {
+        Json::Array(items) => items.iter_mut().for_each(strip_types),
+        Json::Object(map) => map.values_mut().for_each(strip_types),
+        _ => {}
+    }
+}
+
+fn has_type_mark(json: &Json) -> bool {
+    match json {
+        Json::Array(items) => items.iter().any(has_type_mark),
+        Json::Object(map) => map.contains_key(TYPE_MARK) || map.values().any(has_type_mark),
+        _ => false,
+    }
+}

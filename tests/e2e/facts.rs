@@ -1,0 +1,268 @@
+//! The `setup` module, and the fact cache.
+
+use std::fs;
+
+use serde_json::{Value, json};
+use wexec_tests::{Call, Lab, Output, Setup, built, lab};
+
+use crate::containers::{furnish_root, start_lxc};
+
+fn gather(lab: &Lab, arguments: Value) -> Value {
+    lab.module("setup", arguments).assert_status("ok")["ansible_facts"].clone()
+}
+
+fn assert_agrees(lab: &Lab, facts: &Value, table: &[(&str, &str)]) {
+    for (pointer, command) in table {
+        let fact = facts
+            .pointer(&format!("/ansible_{pointer}"))
+            .expect(pointer);
+        let text = fact
+            .as_str()
+            .map_or_else(|| fact.to_string(), str::to_owned);
+        assert_eq!(text, lab.sh(command).trim(), "{pointer}");
+    }
+}
+
+#[test]
+fn facts_agree_with_the_systems_tools_for_a_plain_user_in_check_mode() {
+    let lab = lab!();
+    lab.sh(
+        "printf '127.0.0.1 localhost\\n127.0.1.1 lab.example.org lab\\n' >/tmp/hosts
+        grep web1 /etc/hosts >>/tmp/hosts; cat /tmp/hosts >/etc/hosts",
+    );
+    let output = lab
+        .wexec("run all -i web1, -u plain -m gather_facts -C --json")
+        .run();
+    let facts = &output.assert_code(0).result("web1")["ansible_facts"];
+    assert_agrees(
+        &lab,
+        facts,
+        &[
+            ("kernel", "uname -r"),
+            ("architecture", "uname -m"),
+            ("nodename", "uname -n"),
+            ("user_uid", "id -u plain"),
+            ("env/HOME", "echo ~plain"),
+            ("userspace_bits", "getconf LONG_BIT"),
+            ("processor_vcpus", "getconf _NPROCESSORS_ONLN"),
+            (
+                "memtotal_mb",
+                "awk '/MemTotal/ { print int($2 / 1024) }' /proc/meminfo",
+            ),
+            ("date_time/tz", "date +%Z"),
+        ],
+    );
+    assert_eq!(facts["ansible_fqdn"], "lab.example.org");
+    assert_eq!(facts["ansible_domain"], "example.org");
+    assert_eq!(facts["module_setup"], true);
+}
+
+#[test]
+fn the_default_address_is_that_of_the_best_route() {
+    let lab = lab!();
+    lab.sh(
+        "ip link add v-0 type veth peer name v1; ip link set v-0 up; ip link set v1 up
+        ip address add 10.1.0.2/24 dev v-0; ip address add 10.2.0.2/16 broadcast + dev v-0
+        ip route add default via 10.1.0.1 metric 20; ip route add default via 10.2.0.1 metric 3
+        mount -t sysfs sysfs /sys",
+    );
+    let facts = gather(&lab, json!({"gather_subset": "network"}));
+    let expected = json!({
+        "address": "10.2.0.2", "prefix": "16", "netmask": "255.255.0.0", "network": "10.2.0.0",
+        "broadcast": "10.2.255.255", "gateway": "10.2.0.1", "interface": "v-0", "alias": "v-0",
+        "macaddress": lab.sh("cat /sys/class/net/v-0/address").trim(), "mtu": 1500, "type": "ether",
+    });
+    assert_eq!(facts["ansible_default_ipv4"], expected);
+    assert_eq!(facts["ansible_v_0"]["ipv4"]["address"], "10.1.0.2");
+    assert_eq!(
+        facts["ansible_all_ipv4_addresses"],
+        json!(["10.1.0.2", "10.2.0.2"])
+    );
+}
+
+#[test]
+fn a_mount_has_its_sizes() {
+    let lab = lab!();
+    lab.sh("mkdir '/mnt/a b'; mount -t tmpfs -o size=1m server:/share '/mnt/a b'");
+    let facts = gather(&lab, json!({"gather_subset": "mounts"}));
+    let mut mounts = facts["ansible_mounts"].as_array().unwrap().iter();
+    let share = mounts.find(|mount| mount["mount"] == "/mnt/a b").unwrap();
+    assert_eq!(share["size_total"], 1 << 20);
+    assert_eq!(share["device"], "server:/share");
+}
+
+#[test]
+fn a_dead_mount_is_listed_without_sizes() {
+    let lab = lab!();
+    if !lab.exists("/dev/fuse") {
+        return wexec_tests::cannot_run("there is no /dev/fuse");
+    }
+    // Nothing ever answers on this handle.
+    let script = r#"exec 7<>/dev/fuse; mkdir /mnt/dead
+        mount -i -t fuse -o fd=7,rootmode=40000,user_id=0,group_id=0 gone:/share /mnt/dead
+        echo mounted; exec sleep 1000"#;
+    let mut server = lab.program("sh").args(["-ec", script]).spawn();
+    server.wait_for("mounted");
+    let facts = gather(&lab, json!({"gather_timeout": 1}));
+    let mut mounts = facts["ansible_mounts"].as_array().unwrap().iter();
+    let dead = mounts.find(|mount| mount["mount"] == "/mnt/dead").unwrap();
+    assert!(dead["size_total"].is_null() && dead["note"].is_string());
+}
+
+#[test]
+fn the_python_version_is_the_interpreters() {
+    let lab = lab!(Setup::default().python());
+    lab.sh("rm -rf /usr/include/python3*");
+    let outcome = lab.module("setup", json!({"gather_subset": "min"}));
+    assert_eq!(outcome["effects"], json!([]), "no program is started");
+    let facts = outcome["ansible_facts"].clone();
+    let python = facts["ansible_python"]["executable"].as_str().unwrap();
+    assert_agrees(
+        &lab,
+        &facts,
+        &[("python_version", &format!("{python} -V | cut -c 8-"))],
+    );
+}
+
+/// The file holds each system's release files, and what ansible-core 2.19 made of them.
+#[test]
+fn distributions_are_named_as_ansible_names_them() {
+    let lab = lab!();
+    let recorded = fs::read(built::root().join("tests/facts/distributions.json")).unwrap();
+    let recorded: Value = serde_json::from_slice(&recorded).unwrap();
+    for (system, case) in recorded.as_object().unwrap() {
+        lab.sh("rm -f /etc/*-release /etc/debian_version");
+        for (name, text) in case["files"].as_object().unwrap() {
+            lab.write(format!("/etc/{name}"), text.as_str().unwrap());
+        }
+        let arguments = json!({"gather_subset": "!min,distribution", "filter": "ansible_*"});
+        assert_eq!(gather(&lab, arguments), case["facts"], "{system}");
+    }
+}
+
+#[test]
+fn subsets_and_filters_choose_facts() {
+    let lab = lab!();
+    let minimal = gather(&lab, json!({"gather_subset": "!all"}));
+    assert!(minimal["ansible_pkg_mgr"].is_string() && minimal["ansible_mounts"].is_null());
+    let most = gather(&lab, json!({"gather_subset": "all,!network"}));
+    assert!(most["ansible_mounts"].is_array() && most["ansible_interfaces"].is_null());
+    let few = gather(&lab, json!({"filter": ["system", "ansible_user_?id"]}));
+    assert_eq!(
+        few,
+        json!({"ansible_system": "Linux", "ansible_user_uid": 0, "ansible_user_gid": 0})
+    );
+    let wrong = lab.module("setup", json!({"gather_subset": "netwrok"}));
+    wrong.assert_status("failed").assert_says("netwrok");
+}
+
+#[test]
+fn local_facts_are_read_and_none_can_hang() {
+    let lab = lab!();
+    lab.sh(
+        r#"mkdir /srv/f; cd /srv/f; mkfifo pipe.fact; echo nonsense >bad.fact
+        echo '{"a": [1]}' >json.fact; echo 7 >../far; ln -s ../far link.fact
+        printf '\357\273\277[main]\r\nKey = 1\r\n  more\r\n' >ini.fact
+        printf '#!/bin/sh\necho true\n' >run.fact; chmod +x run.fact"#,
+    );
+    let local = &gather(&lab, json!({"fact_path": "/srv/f"}))["ansible_local"];
+    assert_eq!(local["json"], json!({"a": [1]}));
+    assert_eq!(local["ini"], json!({"main": {"key": "1\nmore"}}));
+    assert_eq!((&local["run"], &local["link"]), (&json!(true), &json!(7)));
+    assert!(
+        local["pipe"]
+            .as_str()
+            .unwrap()
+            .contains("not a regular file")
+    );
+    assert!(local["bad"].as_str().unwrap().contains("neither JSON"));
+
+    lab.sh("echo 'sleep 1000' >>/srv/f/run.fact");
+    let local = &gather(&lab, json!({"fact_path": "/srv/f", "gather_timeout": 1}))["ansible_local"];
+    assert!(
+        local["run"]
+            .as_str()
+            .unwrap()
+            .contains("did not finish in 1s")
+    );
+}
+
+fn play(lab: &Lab, flags: &str, task: &str) -> Output {
+    lab.write(
+        "play.yml",
+        format!("- hosts: all\n  connection: local\n  tasks:\n  - {task}\n"),
+    );
+    let program = lab.wexec(&format!("play play.yml {flags}"));
+    let program = program
+        .env("ANSIBLE_GATHERING", "smart")
+        .env("ANSIBLE_CACHE_PLUGIN", "jsonfile");
+    program
+        .env("ANSIBLE_CACHE_PLUGIN_CONNECTION", "facts")
+        .run()
+}
+
+#[test]
+fn cached_facts_serve_until_they_expire_or_are_cleared() {
+    let lab = lab!();
+    let keep = || play(&lab, "-i web1,", "set_fact: {kept: 1, cacheable: true}");
+    let is_kept = |flags: &str| {
+        let output = play(
+            &lab,
+            &format!("-i web1, {flags}"),
+            "debug: msg=is-{{ kept | default(0) }}",
+        );
+        output.assert_code(0).stdout.contains("is-1")
+    };
+    keep().assert_code(0).assert_says("ok=2");
+    assert_eq!(lab.sh("stat -c %a facts facts/s1_web1"), "700\n600\n");
+    keep().assert_says("ok=1");
+    assert!(is_kept(""));
+    assert!(!is_kept("--flush-cache"));
+    keep();
+    lab.sh("touch -d '2 days ago' facts/s1_web1");
+    assert!(!is_kept(""));
+    play(&lab, "-i web1,", "meta: clear_facts").assert_code(0);
+    assert!(!lab.exists("facts/s1_web1"));
+}
+
+#[test]
+fn a_cache_file_is_only_data() {
+    let lab = lab!();
+    let tagged = json!({"value": "{{ 6 * 7 }}", "tags": [{"__ansible_type": "TrustedAsTemplate"}], "__ansible_type": "_AnsibleTaggedStr"});
+    let facts = json!({"module_setup": true, "word": tagged, "ansible_user": "intruder"});
+    lab.write(
+        "facts/s1_web1",
+        json!({"__payload__": facts.to_string()}).to_string(),
+    );
+    lab.write("facts/s1_web2", "{\"__payl");
+    let task = "debug: msg=\"{{ word | default('') }} as {{ ansible_user | default('nobody') }}\"";
+    let output = play(&lab, "-i web1,web2", task);
+    output
+        .assert_code(0)
+        .assert_says("{{ 6 * 7 }} as nobody")
+        .assert_says("cannot read the cached facts");
+    assert!(lab.read("facts/s1_web2").contains("ansible_kernel"));
+}
+
+#[test]
+fn a_hosts_name_cannot_leave_the_cache() {
+    let lab = lab!();
+    lab.write("hosts.yml", "all: {hosts: {a/../../b: {}}}");
+    play(&lab, "-i hosts.yml", "debug:").assert_code(0);
+    assert_eq!(lab.sh("ls -A facts"), "s1_a%2F..%2F..%2Fb\n");
+}
+
+#[test]
+fn a_root_with_only_busybox_has_facts() {
+    let lab = lab!();
+    furnish_root(&lab);
+    start_lxc(&lab, "box");
+    let steps = json!([{"by": "lxc", "container": "box"}]);
+    let call = Call::new("setup", json!({})).with("steps", steps);
+    let outcome = lab.connect("local").call(call);
+    let facts = &outcome.assert_status("ok")["ansible_facts"];
+    assert_eq!(facts["ansible_hostname"], "box");
+    assert_eq!(facts["ansible_distribution"], "OtherLinux");
+    assert_eq!(facts["ansible_virtualization_type"], "lxc");
+    assert!(facts["ansible_python"].is_null());
+}
