@@ -27,6 +27,7 @@
 mod args;
 mod error;
 pub mod files;
+pub mod http;
 #[allow(missing_docs, reason = "only the macros use it")]
 mod manifest;
 mod outcome;
@@ -98,6 +99,7 @@ pub use wexec_sdk_macros::Args;
 /// | `read`, `write` | paths, with all below them: `["{path}", "/etc/cron.d/{file}"]` |
 /// | `link` | what a new link may point at, outside its own grant |
 /// | `run`, `probe` | programs with leading arguments; a probe changes nothing, so runs in check mode |
+/// | `net`, `redirect` | origins that it may reach, and that a redirect may lead to besides |
 /// | `env`, `set_env` | variables that it may read, and set for its programs |
 /// | `free_form` | the argument that takes text which is not `key=value` |
 /// | `deadline` | seconds that a call may take, not counting programs and moving data |

@@ -54,7 +54,7 @@ fn exchange_vaults(venv: &Path) -> Result<()> {
     Ok(())
 }
 
-/// A virtual environment with ansible-core 2.19.
+/// A virtual environment with Ansible 12: ansible-core 2.19 and its collections.
 pub fn venv() -> Result<PathBuf> {
     if let Some(given) = std::env::var_os("ANSIBLE_VENV") {
         return Ok(std::path::absolute(given)?);
@@ -67,8 +67,7 @@ pub fn venv() -> Result<PathBuf> {
             .arg(&venv)
             .run()?;
         let mut pip = Command::new(venv.join("bin/pip"));
-        pip.args(["install", "--quiet", "ansible-core==2.19.*"])
-            .run()?;
+        pip.args(["install", "--quiet", "ansible==12.*"]).run()?;
     }
     Ok(venv)
 }

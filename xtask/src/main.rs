@@ -25,7 +25,10 @@ enum Task {
         filters: Vec<String>,
     },
     /// Build the modules and the test guests
-    Guests,
+    Guests {
+        /// Rebuild only these built-in modules
+        modules: Vec<String>,
+    },
     /// Build the static agent that the tests ship
     Agent {
         #[arg(default_value = std::env::consts::ARCH, value_parser = dist::ARCHITECTURES)]
@@ -80,7 +83,8 @@ fn main() -> ExitCode {
 fn perform(task: Task) -> Result<()> {
     match task {
         Task::Test { filters } => suite::test(&filters),
-        Task::Guests => suite::build_guests(),
+        Task::Guests { modules } if modules.is_empty() => suite::build_guests(),
+        Task::Guests { modules } => modules::refresh_in_archive(root(), &modules),
         Task::Agent { architecture } => dist::build_agent(&architecture).map(drop),
         Task::Dist { check: true } => dist::check(),
         Task::Dist { check: false } => dist::build().map(drop),

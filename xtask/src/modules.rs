@@ -31,12 +31,44 @@ pub fn build_archive(root: &Path) -> Result<PathBuf> {
     if recorded_sources(&path) == Some(sources) {
         return Ok(path);
     }
-    let components = build_components(root, &root.join("modules"))?;
-    let packed = components
-        .iter()
-        .map(|path| Packed::read(path))
-        .collect::<Result<Vec<_>>>()?;
-    let mut entries: Vec<_> = packed.iter().map(Packed::entry).collect();
+    pack(
+        &path,
+        sources,
+        &build_components(root, &root.join("modules"))?,
+        false,
+    )?;
+    Ok(path)
+}
+
+/// Rebuilds only these modules in the archive that the tests use.
+pub fn refresh_in_archive(root: &Path, names: &[String]) -> Result<()> {
+    let components = build_packages(root, &root.join("modules"), names)?;
+    // It is now of no one state of the sources.
+    pack(
+        &root.join(TARGET_DIR).join("builtins.bin"),
+        Digest([0; 32]),
+        &components,
+        true,
+    )
+}
+
+/// Compresses only the components that the archive does not have yet.
+fn pack(path: &Path, sources: Digest, components: &[PathBuf], keep_others: bool) -> Result<()> {
+    let lock = fs::File::create(path.with_extension("lock"))?;
+    lock.lock()?;
+    let old = fs::read(path).unwrap_or_default();
+    let mut old = Archive::decode(&old).map_or(Vec::new(), |archive| archive.entries);
+    let (mut entries, mut packed) = (Vec::new(), Vec::new());
+    for component in components {
+        let digest = Digest::of(&fs::read(component)?);
+        match old.iter().position(|entry| entry.digest == digest) {
+            Some(index) => entries.push(old.remove(index)),
+            None => packed.push(Packed::read(component)?),
+        }
+    }
+    entries.extend(packed.iter().map(Packed::entry));
+    old.retain(|old| keep_others && entries.iter().all(|entry| entry.name != old.name));
+    entries.append(&mut old);
     entries.sort_by_key(|entry| entry.name);
     let archive = Archive {
         format: Archive::FORMAT,
@@ -44,10 +76,9 @@ pub fn build_archive(root: &Path) -> Result<PathBuf> {
         entries,
     };
     // Running tests may be reading the old one.
-    let draft = path.with_extension(std::process::id().to_string());
+    let draft = path.with_extension("new");
     fs::write(&draft, archive.encode())?;
-    fs::rename(draft, &path)?;
-    Ok(path)
+    Ok(fs::rename(draft, path)?)
 }
 
 /// Regenerates the archive that `wexec` embeds.
@@ -67,7 +98,13 @@ pub fn check_fresh(root: &Path) -> Result<()> {
 
 /// Builds a workspace of components, and returns their files.
 pub fn build_components(root: &Path, workspace_dir: &Path) -> Result<Vec<PathBuf>> {
+    build_packages(root, workspace_dir, &[])
+}
+
+/// All of them, if none is named.
+fn build_packages(root: &Path, workspace_dir: &Path, names: &[String]) -> Result<Vec<PathBuf>> {
     let mut build = cargo(root, workspace_dir, "build")?;
+    build.args(names.iter().flat_map(|name| ["--package", name]));
     let output = build
         .arg("--message-format=json-render-diagnostics")
         .stderr(Stdio::inherit())
@@ -113,14 +150,7 @@ fn cargo(root: &Path, workspace_dir: &Path, subcommand: &str) -> Result<Command>
     let mut command = Command::new("cargo");
     command
         .current_dir(root.join(workspace_dir))
-        .args([
-            subcommand,
-            "--workspace",
-            "--release",
-            "--target",
-            TARGET,
-            "--target-dir",
-        ])
+        .args([subcommand, "--release", "--target", TARGET, "--target-dir"])
         .arg(root.join(TARGET_DIR))
         .env(
             "CARGO_ENCODED_RUSTFLAGS",

@@ -9,7 +9,9 @@ use syn::{Error, FnArg, ItemFn, LitInt, LitStr, Result};
 
 use crate::json;
 
-const GRANTS: [&str; 7] = ["read", "write", "link", "run", "probe", "env", "set_env"];
+const GRANTS: [&str; 9] = [
+    "read", "write", "link", "run", "probe", "net", "redirect", "env", "set_env",
+];
 
 pub fn expand(options: TokenStream, function: &ItemFn) -> Result<TokenStream> {
     let (ident, inputs) = (&function.sig.ident, &function.sig.inputs);

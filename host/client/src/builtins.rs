@@ -9,7 +9,27 @@ use crate::error::reason;
 
 /// For working on the built-in modules: names an archive to use in place of the embedded one.
 const OVERRIDE: &str = "WEXEC_BUILTINS";
-const COLLECTIONS: [&str; 2] = ["ansible.builtin.", "ansible.legacy."];
+const ALIASES: [(&str, &str); 4] = [
+    ("gather_facts", "setup"),
+    ("systemd", "systemd_service"),
+    ("yum", "dnf"),
+    ("dnf5", "dnf"),
+];
+/// Where Ansible keeps the modules that are not in `ansible.builtin`.
+const COLLECTIONS: [(&str, &[&str]); 2] = [
+    ("ansible.posix", &["authorized_key", "mount", "sysctl"]),
+    (
+        "community.general",
+        &[
+            "alternatives",
+            "ini_file",
+            "locale_gen",
+            "modprobe",
+            "pam_limits",
+            "timezone",
+        ],
+    ),
+];
 
 static ARCHIVE: LazyLock<Result<Archive<'static>, ModuleError>> = LazyLock::new(|| {
     let path = std::env::var(OVERRIDE).ok();
@@ -33,19 +53,19 @@ pub fn entries() -> Result<&'static [Entry<'static>], ModuleError> {
 
 /// By its short or its fully qualified name.
 pub fn find(name: &str) -> Result<&'static Entry<'static>, ModuleError> {
-    let short = COLLECTIONS
+    let (collection, short) = name.rsplit_once('.').unwrap_or(("", name));
+    let short = ALIASES
         .iter()
-        .find_map(|prefix| name.strip_prefix(prefix))
-        .unwrap_or(name);
-    let short = if short == "gather_facts" {
-        "setup"
-    } else {
-        short
-    };
+        .find(|(alias, _)| *alias == short)
+        .map_or(short, |(_, main)| main);
+    let is_there = matches!(collection, "" | "ansible.builtin" | "ansible.legacy")
+        || COLLECTIONS
+            .iter()
+            .any(|(known, modules)| *known == collection && modules.contains(&short));
     let entries = entries()?;
     entries
         .iter()
-        .find(|entry| entry.name == short)
+        .find(|entry| is_there && entry.name == short)
         .ok_or_else(|| ModuleError::Unknown {
             name: name.to_owned(),
             nearest: wexec_manifest::nearest(short, entries.iter().map(|entry| entry.name))

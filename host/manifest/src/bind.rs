@@ -20,6 +20,9 @@ pub struct Bound {
     /// A program and its leading arguments. An empty list allows any command.
     pub run: Vec<Vec<String>>,
     pub probe: Vec<Vec<String>>,
+    /// URLs, of which the origin counts, or `*`.
+    pub net: Vec<String>,
+    pub redirect: Vec<String>,
     /// Names, each of which may end in `*`.
     pub env: Vec<String>,
     pub set_env: Vec<String>,
@@ -45,6 +48,10 @@ impl Manifest {
                 GrantKind::Link => paths().map(|paths| bound.link.extend(paths)),
                 GrantKind::Run => bind_command(text, args).map(|all| bound.run.extend(all)),
                 GrantKind::Probe => bind_command(text, args).map(|all| bound.probe.extend(all)),
+                GrantKind::Net => bind_origin(text, args).map(|all| bound.net.extend(all)),
+                GrantKind::Redirect => {
+                    bind_origin(text, args).map(|all| bound.redirect.extend(all))
+                }
                 GrantKind::Env => bind_name(text, args).map(|all| bound.env.extend(all)),
                 GrantKind::SetEnv => bind_name(text, args).map(|all| bound.set_env.extend(all)),
             };
@@ -147,11 +154,12 @@ impl Manifest {
         in_order(all)
     }
 
-    /// Whether the call may start a program that changes something. Such calls are not sent to a
+    /// Whether the call may make a request, or start a program that changes something. Such calls are not sent to a
     /// whole fleet at once.
     pub fn may_disrupt(&self, args: &Checked) -> bool {
         let binds = |text: &String| bind_command(text, args).is_ok_and(|all| !all.is_empty());
-        self.grants.run.iter().any(binds) || args.of_type(self, &Type::Validate).next().is_some()
+        self.grants.run.iter().chain(&self.grants.net).any(binds)
+            || args.of_type(self, &Type::Validate).next().is_some()
     }
 
     fn names_controller_path(&self, text: &str, args: &Checked) -> bool {
@@ -213,6 +221,29 @@ fn bind_command(text: &str, args: &Checked) -> Result<Vec<Vec<String>>, String> 
     }
     let words = text.split_whitespace().map(|word| bind_word(word, args));
     template::product(words.collect::<Result<Vec<_>, _>>()?.into_iter())
+}
+
+/// A leading argument may be a whole URL. A later one is only a part of the host or the port.
+fn bind_origin(text: &str, args: &Checked) -> Result<Vec<String>, String> {
+    let pieces = template::parse(text).unwrap_or_default();
+    let mut origins = Vec::new();
+    for mut filled in template::expand(&pieces, &args.values)? {
+        for (index, (piece, value)) in pieces.iter().zip(&mut filled).enumerate() {
+            match piece {
+                Piece::Argument(name)
+                    if *value == "*" || index > 0 && value.contains(['/', '\\', '@', '?', '#']) =>
+                {
+                    return Err(format!("`{name}` must be a plain host name or port"));
+                }
+                Piece::Argument(_) if value.parse::<std::net::Ipv6Addr>().is_ok() => {
+                    *value = format!("[{value}]")
+                }
+                _ => {}
+            }
+        }
+        origins.push(filled.concat());
+    }
+    Ok(origins)
 }
 
 fn bind_name(text: &str, args: &Checked) -> Result<Vec<String>, String> {

@@ -203,7 +203,7 @@ fn is_offered(interface: &str) -> bool {
         ("wexec:module", name) => {
             matches!(
                 name,
-                "types" | "task" | "files" | "process" | "system" | "transfer"
+                "types" | "task" | "files" | "process" | "system" | "transfer" | "http"
             )
         }
         ("wasi:cli" | "wasi:clocks" | "wasi:filesystem", _)

@@ -13,6 +13,8 @@ pub struct Grants {
     pub link: Vec<String>,
     pub run: Vec<String>,
     pub probe: Vec<String>,
+    pub net: Vec<String>,
+    pub redirect: Vec<String>,
     pub env: Vec<String>,
     pub set_env: Vec<String>,
 }
@@ -25,6 +27,8 @@ pub enum GrantKind {
     Link,
     Run,
     Probe,
+    Net,
+    Redirect,
     Env,
     SetEnv,
 }
@@ -45,6 +49,8 @@ impl Grants {
             (GrantKind::Link, &self.link),
             (GrantKind::Run, &self.run),
             (GrantKind::Probe, &self.probe),
+            (GrantKind::Net, &self.net),
+            (GrantKind::Redirect, &self.redirect),
             (GrantKind::Env, &self.env),
             (GrantKind::SetEnv, &self.set_env),
         ]
@@ -62,6 +68,8 @@ impl GrantKind {
             GrantKind::Link => "link",
             GrantKind::Run => "run",
             GrantKind::Probe => "probe",
+            GrantKind::Net => "net",
+            GrantKind::Redirect => "redirect",
             GrantKind::Env => "env",
             GrantKind::SetEnv => "set_env",
         }
@@ -90,6 +98,10 @@ impl fmt::Display for Grant {
             (GrantKind::Run, false) => write!(f, "run `{text} ...` ({POWER})"),
             (GrantKind::Probe, true) => write!(f, "run any program, in check mode too ({POWER})"),
             (GrantKind::Probe, false) => write!(f, "run `{text} ...`, in check mode too ({POWER})"),
+            (GrantKind::Net, true) => write!(f, "send anything to any server"),
+            (GrantKind::Net, false) => write!(f, "send anything to the server of {text}"),
+            (GrantKind::Redirect, true) => write!(f, "follow a redirect to any server"),
+            (GrantKind::Redirect, false) => write!(f, "follow a redirect to the server of {text}"),
             (GrantKind::Env, true) => write!(f, "read any environment variable"),
             (GrantKind::Env, false) => write!(f, "read the environment variable {text}"),
             (GrantKind::SetEnv, true) => write!(f, "set any environment variable of its programs"),

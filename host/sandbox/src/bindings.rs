@@ -8,4 +8,4 @@ wasmtime::component::bindgen!({
     with: { "wexec:module/files.reader": crate::files::OpenFile },
 });
 
-pub use wexec::module::{files, process, system, task, transfer, types};
+pub use wexec::module::{files, http, process, system, task, transfer, types};

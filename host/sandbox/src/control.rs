@@ -40,6 +40,8 @@ pub(crate) enum Activity {
     Guest,
     /// Named for the message about a call that hangs.
     Host(&'static str),
+    /// Within the deadline. A request has its own limit on silence.
+    Request,
     /// Like `Host`, but outside the deadline.
     Moving,
     /// Outside the deadline. The code that waits for the program applies its limits.
@@ -56,7 +58,7 @@ struct Clock {
 impl Clock {
     fn spent_by(&self, now: Instant) -> Duration {
         match self.activity {
-            Activity::Guest | Activity::Host(_) => {
+            Activity::Guest | Activity::Host(_) | Activity::Request => {
                 self.spent + now.saturating_duration_since(self.since)
             }
             Activity::Moving | Activity::Program => self.spent,
@@ -163,6 +165,13 @@ impl Control {
         self.proceed()
     }
 
+    /// Takes time that was well spent off the deadline's account.
+    pub(crate) fn allow(&self, time: Duration) {
+        self.enter(self.activity());
+        let mut clock = self.clock.lock();
+        clock.spent = clock.spent.saturating_sub(time);
+    }
+
     pub(crate) fn age(&self) -> Duration {
         self.started.elapsed()
     }
@@ -196,7 +205,7 @@ impl Control {
         let doing = match clock.activity {
             Activity::Host(doing) => Some(doing),
             Activity::Moving => Some("move data"),
-            Activity::Guest | Activity::Program => None,
+            Activity::Guest | Activity::Program | Activity::Request => None,
         };
         if let Some(doing) = doing.filter(|_| is_stuck) {
             self.stop(Stop::limit(

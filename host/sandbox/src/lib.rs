@@ -13,6 +13,7 @@ mod environment;
 mod fault;
 mod files;
 mod folder;
+mod http;
 mod instance;
 mod name_service;
 mod process;

@@ -84,6 +84,12 @@ impl Record {
         self.effects.push(json!({"effect": kind, "argv": argv}));
     }
 
+    /// `url` has no credentials.
+    pub fn request(&mut self, method: &str, url: &str) {
+        self.effects
+            .push(json!({"effect": "request", "method": method, "url": url}));
+    }
+
     pub fn diff(&mut self, diff: Value) {
         self.diffs.push(diff);
     }

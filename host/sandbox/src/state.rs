@@ -34,6 +34,7 @@ pub struct State {
     /// The operator's commands that must accept a file's new content.
     pub validators: Vec<String>,
     pub sources: Sources,
+    pub connections: crate::http::Connections,
     pub wasi: Wasi,
     pub table: ResourceTable,
     pub memory: Memory,
@@ -72,6 +73,7 @@ impl State {
             environment: Environment::new(Vec::new()),
             validators: Vec::new(),
             sources: Sources::default(),
+            connections: Default::default(),
             wasi: Wasi::new(limits),
             table,
             memory: Memory {

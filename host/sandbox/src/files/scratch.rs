@@ -80,7 +80,7 @@ impl State {
         Ok(self.scratch.made.insert((guard, place)).1.path())
     }
 
-    pub(super) fn charge_scratch(&mut self, bytes: u64) -> Result<()> {
+    pub fn charge_scratch(&mut self, bytes: u64) -> Result<()> {
         self.scratch.written = self.scratch.written.saturating_add(bytes);
         let limit = self.control.limits.scratch;
         if self.scratch.written > limit {
@@ -94,14 +94,21 @@ impl State {
     }
 
     pub(super) fn append_to_scratch(&mut self, path: &Path, bytes: &[u8]) -> Result<()> {
+        let mut file = self.open_in_scratch(path)?;
+        self.charge_scratch((bytes.len() as u64).saturating_sub(ENTRY_COST))?;
+        Ok(file.write_all(bytes)?)
+    }
+
+    /// For appending. The caller charges what it writes.
+    pub fn open_in_scratch(&mut self, path: &Path) -> Result<std::fs::File> {
         let at = self.paths.resolve(path, Need::Write, false)?;
         if !at.in_scratch {
             let why =
                 "only files in the scratch folder can be appended to; others are replaced whole";
             return Err(Fault::new(ErrorKind::Invalid, why));
         }
-        self.charge_scratch(ENTRY_COST.max(bytes.len() as u64))?;
+        self.charge_scratch(ENTRY_COST)?;
         let file = at.open(OFlags::WRONLY | OFlags::CREATE | OFlags::APPEND)?;
-        Ok(std::fs::File::from(file).write_all(bytes)?)
+        Ok(file.into())
     }
 }
