@@ -21,7 +21,17 @@ macro_rules! compare {
     };
 }
 
-compare!(command copy file lineinfile ping setup shell slurp stat);
+compare! {
+    command
+    copy
+    file
+    lineinfile
+    ping
+    setup
+    shell
+    slurp
+    stat
+}
 
 fn does_as_ansible_did(module: &str) {
     let lab = lab!();

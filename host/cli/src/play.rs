@@ -63,6 +63,9 @@ pub fn play(flags: PlayFlags) -> Result<Exit> {
     }
     let hosts = session.inventory.hosts().count();
     session.drive(hosts, async |_, engine| {
+        if flags.syntax_check {
+            engine.forbid_programs();
+        }
         let playbooks: Vec<_> = flags
             .playbooks
             .iter()

@@ -52,6 +52,11 @@ impl Playbook {
 }
 
 impl Engine {
+    /// Keeps lookups from starting programs. Call it before loading a playbook that is only checked.
+    pub fn forbid_programs(&self) {
+        self.world.templar.forbid_programs();
+    }
+
     /// The modules and parameters that wexec lacks, in order. Literal includes are followed.
     pub fn lacking_modules(&self, playbook: &Playbook) -> Vec<Finding> {
         let mut found = self.findings(playbook, false);

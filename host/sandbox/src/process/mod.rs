@@ -215,7 +215,10 @@ impl State {
         let child = child::spawn(command, !stdin.is_empty())?;
         let (kind, limit) = match authority {
             Authority::Run => ("run", None),
-            Authority::Probe => ("probe", self.probe_limit.or(Some(self.control.limits.host_call))),
+            Authority::Probe => (
+                "probe",
+                self.probe_limit.or(Some(self.control.limits.host_call)),
+            ),
             Authority::Validate => ("validate", Some(self.control.limits.host_call)),
         };
         self.control.record.lock().program(kind, &words);

@@ -21,6 +21,7 @@ mod syntax;
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::RwLock;
 
@@ -81,15 +82,25 @@ type BySource = HashMap<Arc<str>, Arc<Program>>;
 pub struct Templar {
     programs: RwLock<HashMap<Dialect, BySource>>,
     loader: Arc<Loader>,
+    forbids_programs: AtomicBool,
 }
 
 impl Templar {
     /// Lookups and includes read their files through `loader`, which opens vaults.
     pub fn new(loader: Arc<Loader>) -> Templar {
         Templar {
-            programs: RwLock::default(),
             loader,
+            ..Templar::default()
         }
+    }
+
+    /// From now on, lookups that would start a program fail.
+    pub fn forbid_programs(&self) {
+        self.forbids_programs.store(true, Ordering::Relaxed);
+    }
+
+    fn may_start_programs(&self) -> bool {
+        !self.forbids_programs.load(Ordering::Relaxed)
     }
 
     /// A file's text, decrypted if it is a vault.

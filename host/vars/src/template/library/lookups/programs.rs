@@ -21,6 +21,9 @@ pub fn lines(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
 }
 
 fn output(cx: &mut Context, line: &str) -> Result<String> {
+    if !cx.templar().may_start_programs() {
+        return Err(Error::new("a syntax check starts no program"));
+    }
     let folder = cx
         .variable("playbook_dir")
         .map_or(".".to_owned(), |folder| folder.to_string());
