@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use wexec_manifest::Manifest;
 use wexec_manifest::archive::Archive;
 use wexec_tests::cases::{Case, Table, differences};
-use wexec_tests::{built, lab};
+use wexec_tests::{Lab, Setup, built, cannot_run};
 
 macro_rules! compare {
     ($($module:ident)*) => {
@@ -33,22 +33,33 @@ compare! {
     stat
 }
 
+/// The modules that no table can compare, and why. Each has tests of its own.
+const TESTED_ELSEWHERE: &[(&str, &str)] = &[];
+
+fn run(lab: &Lab, module: &str, case: &Case, check: bool) -> (String, Value) {
+    let wexec = lab
+        .wexec("run localhost --json")
+        .args(["-m", module, "-a", &case.args]);
+    let output = wexec.args(check.then_some("--check")).run();
+    match output.results().pop() {
+        Some(outcome) => (outcome.status, outcome.result),
+        None => (format!("no result: {}", output.stderr), Value::Null),
+    }
+}
+
 fn does_as_ansible_did(module: &str) {
-    let lab = lab!();
     let table = Table::read(module);
-    let run = |case: &Case, check: bool| {
-        let wexec = lab
-            .wexec("run localhost --json")
-            .args(["-m", module, "-a", &case.args]);
-        let output = wexec.args(check.then_some("--check")).run();
-        match output.results().pop() {
-            Some(outcome) => (outcome.status, outcome.result),
-            None => (format!("no result: {}", output.stderr), Value::Null),
-        }
-    };
-    let mut seen = table.observe(&lab, |check| {
-        table.cases.iter().map(|case| run(case, check)).collect()
-    });
+    let mut seen = json!({});
+    for batch in table.batches() {
+        let lab = match table.lab(Setup::default()) {
+            Ok(lab) => lab,
+            Err(why) => return cannot_run(&why),
+        };
+        table.observe(&lab, batch, &mut seen, |phase| {
+            let run = |case| run(&lab, module, case, phase == "check");
+            batch.iter().map(run).collect()
+        });
+    }
     let expected = expected(&table);
     // In check mode Ansible often leaves out keys that a real run has. wexec may give them.
     for Case { name, .. } in &table.cases {
@@ -82,6 +93,9 @@ fn every_parameter_of_every_module_is_in_a_case() {
     let bytes = fs::read(built::builtins()).expect("`cargo xtask guests` has been run");
     let mut missing = Vec::new();
     for entry in Archive::decode(&bytes).unwrap().entries {
+        if TESTED_ELSEWHERE.iter().any(|(name, _)| *name == entry.name) {
+            continue;
+        }
         assert!(
             COMPARED.contains(&entry.name),
             "{} is not compared with Ansible",

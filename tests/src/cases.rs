@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
-use crate::{Lab, built};
+use crate::{Lab, Setup, built};
 
 /// Each case runs in check mode, then for real, then again.
 pub const PHASES: [&str; 3] = ["check", "first", "second"];
@@ -15,11 +15,29 @@ pub const PHASES: [&str; 3] = ["check", "first", "second"];
 /// A time before this (2011) was set on purpose; a later one only tells when the case ran.
 const FIXED_TIMES_END: i64 = 1_300_000_000;
 
+/// Says how a file system stores a file, which no module chooses.
+const EXTENTS_FLAG: u32 = 0x80000;
+
+#[derive(Default)]
 pub struct Table {
     pub module: String,
     /// The result keys to compare, with dots between levels.
     keys: Vec<String>,
+    /// Each case has a lab of its own.
+    isolated: bool,
+    /// The lab keeps the machine's Python, and Ansible's modules run on it.
+    pub python: bool,
+    prepare: String,
+    /// What every case watches and shows.
+    evidence: Evidence,
     pub cases: Vec<Case>,
+}
+
+/// What is compared besides a case's folder.
+#[derive(Clone, Default)]
+struct Evidence {
+    watch: Vec<String>,
+    show: Vec<String>,
 }
 
 #[derive(Default)]
@@ -27,10 +45,57 @@ pub struct Case {
     pub name: String,
     folder: String,
     setup: String,
+    evidence: Evidence,
     /// A JSON object, or k=v text.
     pub args: String,
     /// Where wexec differs on purpose: a JSON pointer into the record, and wexec's value.
     pub instead: Vec<(String, Value)>,
+}
+
+impl Case {
+    /// The arguments as a task holds them.
+    pub fn task_args(&self) -> Value {
+        serde_json::from_str(&self.args).unwrap_or_else(|_| json!(self.args))
+    }
+
+    /// Makes the case's folder, and its starting state.
+    pub fn set_up(&self, lab: &Lab) {
+        let Case { folder, setup, .. } = self;
+        lab.sh(&format!("HERE={folder}; mkdir -p $HERE; cd $HERE\n{setup}"));
+    }
+
+    fn files(&self) -> std::io::Result<Map<String, Value>> {
+        let mut files = Map::new();
+        let folder = Path::new(&self.folder);
+        describe_below(folder, folder, &mut files)?;
+        for name in &self.evidence.watch {
+            let path = Path::new(name);
+            if let Ok(metadata) = fs::symlink_metadata(path) {
+                files.insert(name.clone(), describe(path)?.into());
+                if metadata.is_dir() {
+                    describe_below(Path::new(""), path, &mut files)?;
+                }
+            }
+        }
+        Ok(files)
+    }
+
+    /// The lines that the `show` commands print, whether or not they succeed.
+    fn shown(&self, lab: &Lab) -> Vec<String> {
+        let shell = lab.program("sh").current_dir(&self.folder);
+        let shell = shell.env("HERE", &self.folder).arg("-c");
+        let output = shell.arg(self.evidence.show.join("\n")).run();
+        output.stdout.lines().map(str::to_owned).collect()
+    }
+}
+
+impl Evidence {
+    fn add(&mut self, field: &str, value: &str) {
+        match field {
+            "watch" => self.watch.extend(value.split(' ').map(str::to_owned)),
+            _ => self.show.push(value.to_owned()),
+        }
+    }
 }
 
 impl Table {
@@ -50,8 +115,7 @@ impl Table {
         let text = fs::read_to_string(&path).unwrap_or_else(|e| panic!("{}: {e}", path.display()));
         let mut table = Table {
             module: module.to_owned(),
-            keys: Vec::new(),
-            cases: Vec::new(),
+            ..Table::default()
         };
         for (index, line) in text.lines().enumerate() {
             if !line.is_empty() && !line.starts_with('#') && table.add(line).is_none() {
@@ -70,6 +134,11 @@ impl Table {
         let is_new = self.cases.iter().all(|case| case.name != value);
         match (field, self.cases.last_mut()) {
             ("keys", None) => self.keys.extend(value.split(' ').map(str::to_owned)),
+            ("isolated", None) => self.isolated = value.parse().ok()?,
+            ("python", None) => self.python = value.parse().ok()?,
+            ("prepare", None) => self.prepare += &format!("{value}\n"),
+            ("watch" | "show", None) => self.evidence.add(field, value),
+            ("watch" | "show", Some(case)) => case.evidence.add(field, value),
             ("setup", Some(case)) => case.setup += &format!("{value}\n"),
             ("args", Some(case)) => case.args = value.replace("$HERE", &case.folder),
             ("instead", Some(case)) => {
@@ -82,6 +151,7 @@ impl Table {
                 self.cases.push(Case {
                     name: value.to_owned(),
                     folder,
+                    evidence: self.evidence.clone(),
                     ..Case::default()
                 });
             }
@@ -95,35 +165,46 @@ impl Table {
         built::root().join(format!("tests/cases/recorded/{}.json", self.module))
     }
 
-    /// Sets up every case and takes it through the phases. `run` runs all cases, in check mode
-    /// or not, and gives each one's status and result. Returns what was seen, by case and phase.
-    pub fn observe(&self, lab: &Lab, run: impl Fn(bool) -> Vec<(String, Value)>) -> Value {
-        let mut seen = json!({});
-        for Case {
-            name,
-            folder,
-            setup,
-            args,
-            ..
-        } in &self.cases
-        {
-            lab.sh(&format!("mkdir -p {folder}; cd {folder}\n{setup}"));
-            seen[name] = json!({"setup": setup, "args": args});
+    /// The cases, in groups that share a lab.
+    pub fn batches(&self) -> impl Iterator<Item = &[Case]> {
+        let size = if self.isolated { 1 } else { usize::MAX };
+        self.cases.chunks(size)
+    }
+
+    /// Starts a lab for one batch. An error says what this machine lacks.
+    pub fn lab(&self, setup: Setup) -> Result<Lab, String> {
+        let lab = if self.python { setup.python() } else { setup }.start()?;
+        let shell = lab.program("sh").env("CHECKOUT", built::root());
+        shell.args(["-ec", &self.prepare]).run().assert_code(0);
+        Ok(lab)
+    }
+
+    /// Sets up a batch and takes it through the phases. `run` runs its cases in the phase named,
+    /// and gives each one's status and result. Adds what was seen to `seen`, by case and phase.
+    pub fn observe(
+        &self,
+        lab: &Lab,
+        batch: &[Case],
+        seen: &mut Value,
+        mut run: impl FnMut(&str) -> Vec<(String, Value)>,
+    ) {
+        for case in batch {
+            case.set_up(lab);
+            seen[&case.name] = json!({"setup": case.setup, "args": case.args});
         }
         for phase in PHASES {
-            let outcomes = run(phase == "check");
-            assert_eq!(outcomes.len(), self.cases.len());
-            for (case, (status, result)) in self.cases.iter().zip(outcomes) {
-                let mut files = Map::new();
-                let folder = Path::new(&case.folder);
-                lab.inside(|| describe_below(folder, folder, &mut files))
-                    .expect("root reads all");
+            let outcomes = run(phase);
+            assert_eq!(outcomes.len(), batch.len());
+            for (case, (status, result)) in batch.iter().zip(outcomes) {
+                let files = lab.inside(|| case.files()).expect("root reads all");
                 let result = self.main_keys(&status, &result);
-                seen[&case.name][phase] =
-                    json!({"status": status, "result": result, "files": files});
+                let noted = &mut seen[&case.name][phase];
+                *noted = json!({"status": status, "result": result, "files": files});
+                if !case.evidence.show.is_empty() {
+                    noted["shown"] = case.shown(lab).into();
+                }
             }
         }
-        seen
     }
 
     fn main_keys(&self, status: &str, result: &Value) -> Map<String, Value> {
@@ -200,7 +281,8 @@ fn describe(path: &Path) -> std::io::Result<String> {
             .read(true)
             .custom_flags(libc::O_NOATIME)
             .open(path)?;
-        let flags = rustix::fs::ioctl_getflags(&file).map_or(0, |flags| flags.bits());
+        let flags =
+            rustix::fs::ioctl_getflags(&file).map_or(0, |flags| flags.bits() & !EXTENTS_FLAG);
         if flags != 0 {
             text += &format!(" flags={flags:#x}");
         }

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
-use wexec_tests::cases::{Table, differences};
+use wexec_tests::cases::{self, PHASES, Table, differences};
 use wexec_tests::playbooks::{Case, Transcript};
-use wexec_tests::{Lab, Setup, inventories};
+use wexec_tests::{Lab, Running, Setup, inventories};
 
 /// Names the inventory queries, where a module can be named.
 const INVENTORIES: &str = "inventories";
@@ -57,8 +57,7 @@ fn main() -> Result<()> {
         } else if cases.is_empty() {
             let table = Table::read(&name);
             println!("{name}: {} cases", table.cases.len());
-            let seen = table.observe(&lab, |check| play(&lab, venv, &table, check));
-            keep(&name, seen, table.record_path())?;
+            keep(&name, observe(&table, venv)?, table.record_path())?;
         }
         for case in cases {
             println!("{}", case.name);
@@ -95,32 +94,67 @@ fn ask_inventories(lab: &Lab, venv: &Path) -> Value {
     inventories::queries().into_iter().map(ask).collect()
 }
 
-/// Runs all of a table's cases as the tasks of one play.
-fn play(lab: &Lab, venv: &Path, table: &Table, check: bool) -> Vec<(String, Value)> {
-    let names: Vec<_> = (0..table.cases.len())
+fn observe(table: &Table, venv: &Path) -> Result<Value> {
+    let mut seen = json!({});
+    for batch in table.batches() {
+        let lab = table.lab(Setup::default().venv(venv)?);
+        let lab = lab.map_err(|why| anyhow!("cannot start a lab: {why}"))?;
+        let mut ansible = None;
+        table.observe(&lab, batch, &mut seen, |phase| {
+            lab.write(gate(phase), "");
+            let ansible = ansible.get_or_insert_with(|| start_play(&lab, venv, table, batch));
+            outcomes(ansible, phase)
+        });
+    }
+    Ok(seen)
+}
+
+/// A phase begins when this file exists.
+fn gate(phase: &str) -> String {
+    format!("/run/lab/{phase}")
+}
+
+/// Starts one play for all phases, since Ansible takes longer to start than to run a case.
+fn start_play(lab: &Lab, venv: &Path, table: &Table, batch: &[cases::Case]) -> Running {
+    let names: Vec<_> = (0..batch.len())
         .map(|index| format!("result{index}"))
         .collect();
     let mut tasks = Vec::new();
-    for (case, name) in table.cases.iter().zip(&names) {
-        let args = serde_json::from_str(&case.args).unwrap_or_else(|_| json!(case.args));
-        tasks.push(json!({
-            &table.module: args, "register": name, "ignore_errors": true, "check_mode": check,
-        }));
+    for phase in PHASES {
+        let wait = format!("until [ -e {} ]; do sleep 0.05; done", gate(phase));
+        tasks.push(json!({"debug": {"msg": format!("{{{{ lookup('pipe', '{wait}') }}}}")}}));
+        for (case, name) in batch.iter().zip(&names) {
+            tasks.push(json!({
+                &table.module: case.task_args(),
+                "register": name, "ignore_errors": true, "check_mode": phase == "check",
+            }));
+        }
+        let results = format!("{{{{ [{}] | to_json }}}}", names.join(", "));
+        tasks.push(json!({"debug": {"msg": format!("<{phase}>{results}</{phase}>")}}));
     }
-    let content = format!("{{{{ [{}] | to_json }}}}", names.join(", "));
-    tasks.push(json!({"copy": {"content": content, "dest": "/tmp/results.json"}}));
-    let playbook = json!([{"hosts": "localhost", "gather_facts": false, "tasks": tasks}]);
-    lab.write("play.json", playbook.to_string());
-    let ansible = lab
-        .program(venv.join("bin/ansible-playbook"))
-        .arg("play.json");
-    ansible
+    let mut play = json!({"hosts": "localhost", "gather_facts": false, "tasks": tasks});
+    if table.python {
+        play["vars"] = json!({"ansible_python_interpreter": "/usr/bin/python3"});
+    }
+    lab.write("play.json", json!([play]).to_string());
+    lab.program(venv.join("bin/ansible-playbook"))
+        .arg("play.json")
         .env("ANSIBLE_PIPELINING", "1")
+        .env("PYTHONUNBUFFERED", "1")
         .timeout(Duration::from_secs(1800))
-        .run()
-        .assert_code(0);
+        .spawn()
+}
 
-    let results: Vec<Value> = serde_json::from_str(&lab.read("/tmp/results.json")).expect("JSON");
+/// Waits for the end of a phase, and returns each case's status and result.
+fn outcomes(ansible: &mut Running, phase: &str) -> Vec<(String, Value)> {
+    let (start, end) = (format!("\"<{phase}>"), format!("</{phase}>\""));
+    ansible.wait_for(&end);
+    let output = ansible.so_far();
+    let printed = output.stdout.split_once(&start);
+    let printed = printed.and_then(|(_, rest)| rest.split_once(&end));
+    let (escaped, _) = printed.unwrap_or_else(|| panic!("no results: {output}"));
+    let text: String = serde_json::from_str(&format!("\"{escaped}\"")).expect("a JSON string");
+    let results: Vec<Value> = serde_json::from_str(&text).expect("a JSON list");
     let with_status = |result: Value| {
         let status = ["failed", "skipped", "changed"]
             .into_iter()
