@@ -22,15 +22,44 @@ macro_rules! compare {
 }
 
 compare! {
+    apt
+    apt_key
+    apt_repository
+    deb822_repository
+    debconf
+    package_facts
+    assemble
     command
     copy
+    fetch
     file
+    find
     lineinfile
     ping
+    script
     setup
     shell
     slurp
     stat
+    tempfile
+    unarchive
+    get_url
+    uri
+    wait_for
+    getent
+    group
+    user
+    authorized_key
+    blockinfile
+    cron
+    ini_file
+    pam_limits
+    replace
+    alternatives
+    locale_gen
+    modprobe
+    mount
+    sysctl
 }
 
 /// The modules that no table can compare, and why. Each has tests of its own.

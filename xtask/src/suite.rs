@@ -10,27 +10,47 @@ use crate::{dist, modules};
 /// Debian's names for the programs that run in a lab.
 const LAB_PACKAGES: &[&str] = &[
     "busybox-static",
+    "bzip2",
+    "createrepo-c",
+    "cron",
     "crun",
+    "debconf-utils",
+    "dnf",
     "dropbear-bin",
+    "dpkg-dev",
     "e2fsprogs",
     "file",
     "fish",
+    "git",
+    "gpg",
     "iproute2",
+    "locales",
     "lxc",
+    "mmdebstrap",
     "opendoas",
     "openssh-client",
     "openssh-server",
+    "openssl",
     "podman",
     "procps",
+    "python3-apt",
+    "python3-debian",
+    "python3-venv",
+    "rpm",
     "sudo",
     "tcsh",
+    "unzip",
+    "xz-utils",
+    "zip",
     "zsh",
+    "zstd",
 ];
 
 const WASM_WORKSPACES: [&str; 2] = ["modules", "tests/guests"];
 
 pub fn install_lab() -> Result<()> {
-    script("debian-packages").args(LAB_PACKAGES).run()
+    script("debian-packages").args(LAB_PACKAGES).run()?;
+    script("debian-root").run()
 }
 
 pub fn install_wasm_target() -> Result<()> {

@@ -46,17 +46,25 @@ async fn perform(job: &Job<'_>, mut rendered: wexec_vars::Map) -> Answer {
     if matches!(action, Action::Builtin(builtin) if !builtin.unrendered.is_empty()) {
         return Err(Fault::new(format!("{name} cannot be named by a template")).at(place));
     }
-    let mut arguments = Arguments::default();
-    for (key, value) in rendered {
-        let set = arguments.set(&name, &action, key, value, place);
-        set.map_err(|why| Fault::new(why).at(place))?;
+    job.hand_over(&name, action, rendered).await
+}
+
+impl Job<'_> {
+    /// Goes on as a task of `action`, with these arguments over its `module_defaults`.
+    pub(super) async fn hand_over(
+        &self,
+        name: &str,
+        action: Action,
+        given: wexec_vars::Map,
+    ) -> Answer {
+        let place = self.task.own.place.as_ref();
+        let mut arguments = Arguments::default();
+        for (key, value) in given {
+            let set = arguments.set(name, &action, key, value, place);
+            set.map_err(|why| Fault::new(why).at(place))?;
+        }
+        let (own, scope) = (self.task.own.clone(), self.task.scope.clone());
+        let task = &Task::of(name, action, arguments, own, scope);
+        Job { task, ..*self }.perform().await
     }
-    let task = &Task::of(
-        &name,
-        action,
-        arguments,
-        job.task.own.clone(),
-        job.task.scope.clone(),
-    );
-    Job { task, ..*job }.perform().await
 }

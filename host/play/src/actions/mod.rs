@@ -2,13 +2,18 @@
 
 mod argument_spec;
 mod basic;
+pub(crate) mod catalog;
 mod chosen;
+mod controller_files;
 mod include_vars;
 mod inventory;
 mod job;
 mod jobs;
+mod package;
 mod pause;
 mod raw;
+mod reboot;
+mod reconnect;
 mod stats;
 mod template;
 mod vaulted;
@@ -53,8 +58,11 @@ static BUILTINS: &[&Builtin] = &[
     &inventory::ADD_HOST,
     &inventory::GROUP_BY,
     &jobs::ASYNC_STATUS,
+    &package::PACKAGE,
     &pause::PAUSE,
     &raw::RAW,
+    &reboot::REBOOT,
+    &reconnect::WAIT_FOR_CONNECTION,
     &stats::SET_STATS,
     &template::TEMPLATE,
     &crate::run::IMPORT_ROLE,
@@ -182,5 +190,10 @@ pub(crate) fn seconds(value: &Value) -> Option<f64> {
 
 /// Whether the engine takes this argument for itself, before the module sees the rest.
 pub(crate) fn is_for_engine(module: &wexec_client::Module, name: &wexec_vars::Key) -> bool {
-    module.name() == "copy" && module.path().is_none() && *name == "decrypt".into()
+    let own: &[&str] = match module.name() {
+        "assemble" | "copy" | "script" => &["decrypt"],
+        "unarchive" => &["copy", "decrypt"],
+        _ => &[],
+    };
+    module.path().is_none() && own.iter().any(|own| *name == (*own).into())
 }

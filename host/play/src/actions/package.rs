@@ -1,0 +1,72 @@
+//! `package`: hands its arguments to the module for the host's package manager.
+
+use wexec_vars::{Map, Object, Value};
+
+use super::{Answer, Builtin, Job, Perform, Take, short_name};
+use crate::Task;
+use crate::arguments::Arguments;
+use crate::reply::{Fault, Reply};
+use crate::task::{Action, Own};
+
+pub static PACKAGE: Builtin = Builtin {
+    parameters: None,
+    ..Builtin::new(
+        "package",
+        &[],
+        Perform::Later(|job, args| Box::pin(package(job, args))),
+    )
+};
+
+/// A fact is the target's word, so it chooses among these alone.
+const MANAGERS: [&str; 4] = ["apt", "dnf", "dnf5", "yum"];
+
+async fn package(job: &Job<'_>, mut args: Map) -> Answer {
+    let variables = job.delegate.unwrap_or(job.variables);
+    let is_choice = |manager: &Value| *manager != Value::Null && manager.as_str() != Some("auto");
+    let mut manager = args.take("use").filter(is_choice);
+    if manager.is_none() {
+        manager = variables.setting("ansible_package_use")?.filter(is_choice);
+    }
+    let known = || entry(&Object::get(variables, "ansible_facts")?, "pkg_mgr");
+    let manager = match manager.or_else(known) {
+        Some(manager) => manager,
+        None => {
+            let reply = gather(job).await?;
+            let facts = reply.result.get("ansible_facts");
+            match facts.and_then(|facts| entry(facts, "ansible_pkg_mgr")) {
+                Some(manager) => manager,
+                None => return Ok(reply),
+            }
+        }
+    };
+    let name = short_name(manager.as_str().unwrap_or_default());
+    if !MANAGERS.contains(&name) {
+        return Err(Fault::new(format!(
+            "package: there is no module for the package manager {}; `use` may be {}",
+            manager.repr(),
+            MANAGERS.join(", ")
+        )));
+    }
+    let module = job.engine.client.module(&format!("ansible.builtin.{name}"));
+    let action = Action::Module(module.map_err(Fault::lacking)?);
+    job.hand_over(name, action, args).await
+}
+
+fn entry(map: &Value, key: &str) -> Option<Value> {
+    Map::get(&*map.as_map()?, key).cloned()
+}
+
+/// Asks for the one fact. That is no task of the play's, and is never a job.
+async fn gather(job: &Job<'_>) -> Result<Reply, Fault> {
+    let setup = job.engine.client.module("ansible.builtin.setup");
+    let setup = setup.map_err(Fault::lacking)?;
+    let own = Own {
+        run_async: None,
+        ..job.task.own.clone()
+    };
+    let (action, scope) = (Action::Module(setup.clone()), job.task.scope.clone());
+    let task = &Task::of("setup", action, Arguments::default(), own, scope);
+    let mut args = Map::new();
+    args.insert("gather_subset".into(), "!all,!min,pkg_mgr".into());
+    Job { task, ..*job }.call_module(&setup, args).await
+}
