@@ -26,7 +26,7 @@ pub struct Table {
     /// Each case has a lab of its own.
     isolated: bool,
     /// The lab keeps the machine's Python, and Ansible's modules run on it.
-    pub python: bool,
+    python: bool,
     prepare: String,
     /// What every case watches and shows.
     evidence: Evidence,
@@ -163,6 +163,14 @@ impl Table {
     /// Where Ansible's observations are kept.
     pub fn record_path(&self) -> PathBuf {
         built::root().join(format!("tests/cases/recorded/{}.json", self.module))
+    }
+
+    /// The Python for Ansible's module to run on.
+    pub fn interpreter(&self, venv: &Path) -> PathBuf {
+        match self.python {
+            true => "/usr/bin/python3".into(),
+            false => venv.join("bin/python"),
+        }
     }
 
     /// The cases, in groups that share a lab.

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use crate::run::{Run, as_root, cargo, script, target};
+use crate::run::{Run, as_root, cargo, root, script, target};
 use crate::suite;
 
 pub fn record(check: bool, modules: &[String]) -> Result<()> {
@@ -18,6 +18,11 @@ pub fn record(check: bool, modules: &[String]) -> Result<()> {
         return Ok(());
     }
     suite::install_lab()?;
+    if modules.is_empty() {
+        // The manifests are compared with Ansible's documentation.
+        suite::install_wasm_target()?;
+        crate::modules::build_archive(root())?;
+    }
     cargo("build --workspace --bin record").run()?;
     if modules.is_empty() {
         exchange_vaults(&venv)?;
@@ -52,6 +57,17 @@ fn exchange_vaults(venv: &Path) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Installs Mitogen in `target/mitogen`, where the benchmarks look for it.
+pub fn install_mitogen(venv: &Path) -> Result<()> {
+    let folder = root().join("target/mitogen");
+    if folder.join("ansible_mitogen").exists() {
+        return Ok(());
+    }
+    let mut pip = Command::new(venv.join("bin/pip"));
+    pip.args(["install", "--quiet", "mitogen==0.3.*", "--target"]);
+    pip.arg(folder).run()
 }
 
 /// A virtual environment with Ansible 12: ansible-core 2.19 and its collections.

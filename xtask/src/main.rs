@@ -42,9 +42,9 @@ enum Task {
     },
     /// Run rustfmt and clippy on every workspace
     Lint,
-    /// Regenerate the checked-in archive of built-in modules
+    /// Regenerate the checked-in archive of built-in modules, and docs/modules.md
     Modules {
-        /// Only check that it is up to date
+        /// Only check that the archive is up to date
         #[arg(long)]
         check: bool,
     },
@@ -92,7 +92,8 @@ fn perform(task: Task) -> Result<()> {
         Task::Modules { check: true } => modules::check_fresh(root()),
         Task::Modules { check: false } => {
             suite::install_wasm_target()?;
-            modules::update_checked_in(root()).map(drop)
+            modules::update_checked_in(root())?;
+            write_manual()
         }
         Task::Record { check, modules } => ansible::record(check, &modules),
         Task::Bench { names } => bench(&names),
@@ -101,14 +102,29 @@ fn perform(task: Task) -> Result<()> {
     }
 }
 
+fn write_manual() -> Result<()> {
+    cargo("build --workspace --bin wexec").run()?;
+    let mut wexec = std::process::Command::new(run::target().join("debug/wexec"));
+    wexec
+        .args(["doc", "--markdown"])
+        .env_remove("WEXEC_BUILTINS");
+    Ok(std::fs::write(
+        root().join("docs/modules.md"),
+        wexec.text()? + "\n",
+    )?)
+}
+
 fn bench(names: &[String]) -> Result<()> {
     suite::install_lab()?;
     suite::install_wasm_target()?;
     modules::build_archive(root())?;
+    run::script("debian-packages").arg("rsync").run()?;
+    let venv = ansible::venv()?;
+    ansible::install_mitogen(&venv)?;
     // Selecting the whole workspace would change features, and so build wasmtime a second time.
     cargo("build --release --package wexec --package wexec-tests --bin wexec --bin bench").run()?;
     run::as_root(&run::target().join("release/bench"))
-        .env("ANSIBLE_VENV", ansible::venv()?)
+        .env("ANSIBLE_VENV", venv)
         .args(names)
         .run()
 }

@@ -41,6 +41,14 @@ pub enum Command {
         #[arg(long)]
         replace: bool,
     },
+    /// List the modules and actions, or show one's parameters, grants and example
+    Doc {
+        /// A built-in module's or action's name, or the path of a .wasm file
+        module: Option<String>,
+        /// Print the manual of all built-in modules, in Markdown
+        #[arg(long, conflicts_with = "module")]
+        markdown: bool,
+    },
     /// Show a module's imports, grants, arguments and digest, and whether it is approved
     Inspect {
         /// A built-in module's name, or the path of a .wasm file

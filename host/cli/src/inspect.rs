@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use serde_json::json;
-use wexec_client::manifest::{Object, Type};
 use wexec_client::{Client, Lock, Module, Options};
 
-use crate::display::{self, one_line};
+use crate::display;
+use crate::doc::{self, section};
 use crate::exit::Exit;
 
 pub fn inspect(name: &str, as_json: bool) -> Result<Exit> {
@@ -30,15 +30,9 @@ pub fn inspect(name: &str, as_json: bool) -> Result<Exit> {
     }
     let (name, digest) = (module.name(), module.digest());
     let mut text = format!("name: {name}\ndigest: {digest}\napproval: {in_words}\n");
-    let grants = grants.iter().map(|grant| manifest.describe(grant));
-    for (title, lines) in [
-        ("imports", imports),
-        ("grants", grants.collect()),
-        ("arguments", arguments(&manifest.args, "")),
-    ] {
-        text += &format!("{title}:{}\n", if lines.is_empty() { " none" } else { "" });
-        text.extend(lines.iter().map(|line| format!("  {}\n", one_line(line))));
-    }
+    text += &section("imports", imports);
+    text += &section("grants", doc::grants(manifest));
+    text += &section("arguments", doc::arguments(&manifest.args));
     display::print(&text)?;
     Ok(Exit::Success)
 }
@@ -59,25 +53,4 @@ fn approval(module: &Module) -> Result<(&'static str, String)> {
             "none is needed: it touches only what you type".into(),
         )
     })
-}
-
-fn arguments(object: &Object, prefix: &str) -> Vec<String> {
-    let mut lines = Vec::new();
-    for field in &object.fields {
-        let name = format!("{prefix}{}", field.name);
-        let mut facts = vec![field.kind.to_string()];
-        facts.extend(field.required.then(|| "required".to_owned()));
-        facts.extend(field.secret.then(|| "secret".to_owned()));
-        facts.extend(field.default.iter().map(|value| format!("default {value}")));
-        facts.extend(field.env.iter().map(|variable| format!("or ${variable}")));
-        facts.extend(field.aliases.iter().map(|alias| format!("alias {alias}")));
-        facts.extend((field.remote_if.iter()).map(|flag| format!("on the target if {flag}")));
-        let doc = field.doc.replace('\n', " ");
-        let line = format!("{name} ({}) {doc}", facts.join("; "));
-        lines.push(line.trim_end().to_owned());
-        if let Type::Object(inner) = field.kind.element() {
-            lines.extend(arguments(inner, &format!("{name}.")));
-        }
-    }
-    lines
 }

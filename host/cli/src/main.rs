@@ -3,6 +3,7 @@
 mod agents;
 mod clean;
 mod display;
+mod doc;
 mod exit;
 mod flags;
 mod inspect;
@@ -40,6 +41,7 @@ fn main() -> ExitCode {
             trust::trust(&modules, namesakes)
         }
         Command::Vault(command) => vault::vault(command),
+        Command::Doc { module, markdown } => doc::doc(module.as_deref(), markdown),
         Command::Inspect { module, json } => inspect::inspect(&module, json),
     };
     let exit = ended.unwrap_or_else(|error| {

@@ -23,6 +23,7 @@ mod tags;
 mod task;
 mod variables;
 
+pub use actions::catalog::Action;
 pub use engine::Engine;
 pub use error::Error;
 pub use event::{Event, Heading, Observer};

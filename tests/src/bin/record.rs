@@ -4,16 +4,20 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
+use wexec_manifest::archive::Archive;
+use wexec_manifest::{Manifest, Object, Type};
 use wexec_tests::cases::{self, PHASES, Table, differences};
 use wexec_tests::playbooks::{Case, Transcript};
-use wexec_tests::{Lab, Running, Setup, inventories};
+use wexec_tests::{Lab, Running, Setup, built, inventories};
 
 /// Names the inventory queries, where a module can be named.
 const INVENTORIES: &str = "inventories";
 /// Names every folder of `tests/playbooks`.
 const PLAYBOOKS: &str = "playbooks";
+/// Names the comparison of the manifests with Ansible's documentation. It has no record.
+const PARAMETERS: &str = "parameters";
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -42,13 +46,21 @@ fn main() -> Result<()> {
         Ok(())
     };
     for name in if modules.is_empty() {
-        [Table::modules(), vec![INVENTORIES.into(), PLAYBOOKS.into()]].concat()
+        [
+            Table::modules(),
+            [INVENTORIES, PLAYBOOKS, PARAMETERS]
+                .map(String::from)
+                .into(),
+        ]
+        .concat()
     } else {
         modules.to_vec()
     } {
         let mut cases = Case::all("");
         cases.retain(|case| name == PLAYBOOKS || name == case.name);
-        if name == INVENTORIES {
+        if name == PARAMETERS {
+            check_parameters(&lab, venv)?;
+        } else if name == INVENTORIES {
             keep(
                 &name,
                 ask_inventories(&lab, venv),
@@ -76,6 +88,54 @@ fn main() -> Result<()> {
         stale.join("\n")
     );
     Ok(())
+}
+
+/// Each parameter and alias that Ansible documents must be accepted, or refused with a reason.
+fn check_parameters(lab: &Lab, venv: &Path) -> Result<()> {
+    let bytes = fs::read(built::builtins())?;
+    let archive = Archive::decode(&bytes).context("run `cargo xtask guests`")?;
+    let names = archive.entries.iter().map(|entry| entry.name);
+    let ansible = lab.program(venv.join("bin/ansible-doc")).arg("--json");
+    let output = ansible.args(names).run();
+    let documented: Value = serde_json::from_str(&output.assert_code(0).stdout)?;
+    let mut unknown = Vec::new();
+    for entry in &archive.entries {
+        let manifest = Manifest::parse(entry.manifest.as_bytes());
+        let manifest = manifest.map_err(|error| anyhow!("{}: {error}", entry.name))?;
+        let lacking = match documented.get(entry.name) {
+            Some(module) => lacking(&manifest.args, &module["doc"]["options"]),
+            None => vec!["Ansible has no such module".to_owned()],
+        };
+        if !lacking.is_empty() {
+            unknown.push(format!("{}: {}", entry.name, lacking.join(", ")));
+        }
+    }
+    ensure!(
+        unknown.is_empty(),
+        "neither accepted nor refused by name:\n{}",
+        unknown.join("\n")
+    );
+    println!("{PARAMETERS}: {} modules", archive.entries.len());
+    Ok(())
+}
+
+fn lacking(ours: &Object, options: &Value) -> Vec<String> {
+    let is_refused = |name: &str| ours.refused.iter().any(|refused| refused.name == name);
+    let mut names = Vec::new();
+    for (name, option) in options.as_object().into_iter().flatten() {
+        let aliases = option["aliases"].as_array().into_iter().flatten();
+        for name in aliases.filter_map(Value::as_str).chain([name.as_str()]) {
+            // Ansible documents the bare command line as if it were a parameter.
+            if ours.answering_to(name).is_none() && !is_refused(name) && name != "free_form" {
+                names.push(name.to_owned());
+            }
+        }
+        if let Some(Type::Object(inner)) = ours.answering_to(name).map(|f| f.kind.element()) {
+            let below = lacking(inner, &option["suboptions"]);
+            names.extend(below.iter().map(|inner| format!("{name}.{inner}")));
+        }
+    }
+    names
 }
 
 fn ask_inventories(lab: &Lab, venv: &Path) -> Value {
@@ -132,10 +192,8 @@ fn start_play(lab: &Lab, venv: &Path, table: &Table, batch: &[cases::Case]) -> R
         let results = format!("{{{{ [{}] | to_json }}}}", names.join(", "));
         tasks.push(json!({"debug": {"msg": format!("<{phase}>{results}</{phase}>")}}));
     }
-    let mut play = json!({"hosts": "localhost", "gather_facts": false, "tasks": tasks});
-    if table.python {
-        play["vars"] = json!({"ansible_python_interpreter": "/usr/bin/python3"});
-    }
+    let vars = json!({"ansible_python_interpreter": table.interpreter(venv)});
+    let play = json!({"hosts": "localhost", "gather_facts": false, "vars": vars, "tasks": tasks});
     lab.write("play.json", json!([play]).to_string());
     lab.program(venv.join("bin/ansible-playbook"))
         .arg("play.json")

@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use wexec_client::{Become, Call, Client, Login, Options, Route, Status, Step};
 use wexec_ssh::{Prompter, Ssh};
 
-use crate::measure::{Finding, block_on, race, resident_kib};
+use crate::measure::{Finding, block_on, race, status_kib};
 
 pub const PROXY_PORT: u16 = 2200;
 const PROXY_DELAY: Duration = Duration::from_millis(25);
@@ -56,7 +56,7 @@ pub fn memory() -> Result<Finding> {
             );
         }
         sleep(Duration::from_secs(1)).await;
-        let figure = agents_kib("/home/plain/.wexec")? as f64 / 1024.0;
+        let figure = agents_kib("/home/plain/.wexec", "VmRSS")? as f64 / 1024.0;
         client.close().await;
         Ok(Finding {
             figure,
@@ -123,12 +123,12 @@ pub fn prepare(client: &Client, module: &str, arguments: Value) -> Result<Call> 
 }
 
 /// Of all the processes whose program is in `folder`.
-fn agents_kib(folder: &str) -> Result<u64> {
+pub fn agents_kib(folder: &str, field: &str) -> Result<u64> {
     let mut total = 0;
     for process in fs::read_dir("/proc")? {
         let process = process?.path();
         if fs::read_link(process.join("exe")).is_ok_and(|program| program.starts_with(folder)) {
-            total += resident_kib(&process)?;
+            total += status_kib(&process, field)?;
         }
     }
     ensure!(total > 0, "no agent runs from {folder}");

@@ -1,15 +1,15 @@
 //! The playbook engine alone, on tasks that need no host.
 
 use std::fmt::Write;
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
-use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use wexec_tests::built;
 
-use crate::measure::Finding;
+use crate::measure::{Finding, venv};
 
 const WALK: &str = "    - set_fact:
         ports: \"{% for name in groups.all %}{{ name }}:{{ hostvars[name].slot }} {% endfor %}\"
@@ -19,7 +19,7 @@ const WALK: &str = "    - set_fact:
 
 /// Ansible gets a tenth of the hosts, and runs once: it takes minutes.
 pub fn against_ansible() -> Result<Finding> {
-    let venv = PathBuf::from(env::var_os("ANSIBLE_VENV").context("ANSIBLE_VENV is not set")?);
+    let venv = venv()?;
     let (ours, _) = ours(1000, 100, "")?;
     write_playbook(100, 100, "")?;
     let (theirs, _) = cost(&venv.join("bin/ansible-playbook"), &[])?;

@@ -1,21 +1,20 @@
 //! Gathering facts on a connection that is already open.
 
-use std::path::PathBuf;
-use std::{env, fs};
+use std::fs;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde_json::json;
 use wexec_client::{Client, Options, Route};
 
 use crate::connection::{login, prepare};
-use crate::measure::{Finding, block_on, race};
+use crate::measure::{Finding, block_on, race, venv};
 use crate::startup::run;
 
 const REPEATS: u32 = 5;
 
 /// Ansible's time is what each further `setup` adds to a playbook, with pipelining on.
 pub fn setup() -> Result<Finding> {
-    let venv = PathBuf::from(env::var_os("ANSIBLE_VENV").context("ANSIBLE_VENV is not set")?);
+    let venv = venv()?;
     for tasks in [1, 1 + REPEATS] {
         let list = "  - setup:\n".repeat(tasks as usize);
         let play = format!("- hosts: all\n  gather_facts: false\n  tasks:\n{list}");

@@ -1,17 +1,16 @@
 //! Loading and listing a large inventory.
 
 use std::fmt::Write;
-use std::path::PathBuf;
-use std::{env, fs};
+use std::fs;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use wexec_tests::built;
 
-use crate::measure::{Finding, block_on, race};
+use crate::measure::{Finding, block_on, race, venv};
 use crate::startup::run;
 
 pub fn list() -> Result<Finding> {
-    let venv = PathBuf::from(env::var_os("ANSIBLE_VENV").context("ANSIBLE_VENV is not set")?);
+    let venv = venv()?;
     fs::create_dir_all("fleet/group_vars")?;
     let mut hosts = String::new();
     for group in 0..500 {

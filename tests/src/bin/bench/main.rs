@@ -1,11 +1,13 @@
 //! `bench [NAME...]`: measures wexec against its goals, in a lab. See `cargo xtask bench`.
 
+mod bulk;
 mod connection;
 mod engine;
 mod facts;
 mod hosts;
 mod inventory;
 mod measure;
+mod modules;
 mod startup;
 
 use std::env;
@@ -14,6 +16,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use wexec_tests::Setup;
+use wexec_tests::cases::Table;
 
 use measure::Finding;
 
@@ -32,7 +35,14 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("setup", facts::setup),
     ("engine", engine::against_ansible),
     ("growth", engine::growth),
+    ("lineinfile", bulk::lineinfile),
+    ("find", bulk::find),
+    ("copy-small", bulk::copy_small),
+    ("copy-large", bulk::copy_large),
 ];
+
+/// It starts labs of its own. `modules:NAME` is one module.
+const MODULES: &str = "modules";
 
 const INSIDE: &str = "--inside-lab";
 
@@ -45,8 +55,8 @@ fn main() -> Result<ExitCode> {
             println!("{name:<12} {finding}");
             finding.holds()
         }
-        [] => run_in_lab(BENCHMARKS.iter().map(|(name, _)| *name).collect())?,
-        names => run_in_lab(names.iter().map(String::as_str).collect())?,
+        [] => run(BENCHMARKS.iter().map(|(name, _)| *name).chain([MODULES]))?,
+        names => run(names.iter().map(String::as_str))?,
     };
     Ok(if all_hold {
         ExitCode::SUCCESS
@@ -55,12 +65,24 @@ fn main() -> Result<ExitCode> {
     })
 }
 
+fn run<'a>(names: impl Iterator<Item = &'a str>) -> Result<bool> {
+    let (mut modules, mut others) = (Vec::new(), Vec::new());
+    for name in names {
+        match name.split_once(':') {
+            Some((MODULES, module)) => modules.push(module.to_owned()),
+            _ if name == MODULES => modules.extend(Table::modules()),
+            _ => others.push(name),
+        }
+    }
+    Ok(run_in_lab(others)? & modules::against_mitogen(&modules))
+}
+
 fn named(name: &str) -> Result<Benchmark> {
     let names: Vec<_> = BENCHMARKS.iter().map(|(name, _)| *name).collect();
     let found = BENCHMARKS.iter().find(|(known, _)| *known == name);
     let hint = || {
         format!(
-            "no benchmark is named {name}; choose from: {}",
+            "no benchmark is named {name}; choose from: {}, {MODULES}",
             names.join(", ")
         )
     };

@@ -1,7 +1,7 @@
 //! Timing, and what is made of it.
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -65,13 +65,13 @@ pub async fn race(
     ))
 }
 
-async fn time(job: &mut impl AsyncFnMut() -> Result<()>) -> Result<Duration> {
+pub async fn time(job: &mut impl AsyncFnMut() -> Result<()>) -> Result<Duration> {
     let start = Instant::now();
     job().await?;
     Ok(start.elapsed())
 }
 
-fn median(times: &mut [Duration]) -> Duration {
+pub fn median(times: &mut [Duration]) -> Duration {
     *times.select_nth_unstable(times.len() / 2).1
 }
 
@@ -85,9 +85,22 @@ pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 
 /// `process` is a folder in `/proc`.
 pub fn resident_kib(process: &Path) -> Result<u64> {
+    status_kib(process, "VmRSS")
+}
+
+/// A size in a process's status.
+pub fn status_kib(process: &Path, field: &str) -> Result<u64> {
     let status = std::fs::read_to_string(process.join("status"))?;
-    let size = status
-        .lines()
-        .find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB"));
-    Ok(size.context("the status has no VmRSS")?.trim().parse()?)
+    let size = status.lines().find_map(|line| {
+        line.strip_prefix(field)?
+            .strip_prefix(':')?
+            .strip_suffix("kB")
+    });
+    Ok(size.context("the status lacks a size")?.trim().parse()?)
+}
+
+/// The virtual environment that has Ansible.
+pub fn venv() -> Result<PathBuf> {
+    let path = std::env::var_os("ANSIBLE_VENV");
+    Ok(path.context("ANSIBLE_VENV is not set")?.into())
 }

@@ -1,0 +1,44 @@
+//! `wexec doc`, and the page that is made from it.
+
+use std::fs;
+
+use wexec_tests::{built, lab};
+
+#[test]
+fn modules_and_actions_are_listed_and_described() {
+    let lab = lab!();
+    for (arguments, parts) in [
+        ("doc", &["\n  lineinfile  ", "\n  set_fact\n"][..]),
+        (
+            "doc ansible.builtin.stat",
+            &[
+                "\n  path (a path; required",
+                "grants:\n  read {path}",
+                "example:\n  - stat:\n",
+            ],
+        ),
+        ("doc command", &["refused:\n", "\n  executable: "]),
+        ("doc include_tasks", &["\n  file (or free-form text)\n"]),
+    ] {
+        let output = lab.wexec(arguments).run();
+        output.assert_code(0);
+        for part in parts {
+            assert!(output.stdout.contains(part), "no {part:?}: {output}");
+        }
+    }
+    let output = lab.wexec("doc pnig").run();
+    assert_ne!(output.code(), Some(0));
+    assert!(output.stderr.contains("did you mean `ping`?"), "{output}");
+}
+
+#[test]
+fn the_page_of_modules_is_up_to_date() {
+    let lab = lab!();
+    let output = lab.wexec("doc --markdown").run();
+    let page = fs::read_to_string(built::root().join("docs/modules.md")).unwrap();
+    assert!(
+        output.assert_code(0).stdout == page,
+        "docs/modules.md is stale; run `cargo xtask modules`"
+    );
+    assert!(!page.contains("```yaml\n\n"), "a module has no example");
+}
