@@ -1,5 +1,6 @@
 //! The built binary against a real sshd. One test binary, with a file for each topic.
 
+mod accounts;
 mod actions;
 mod approval;
 mod archives;
@@ -13,6 +14,7 @@ mod grants;
 mod harness;
 mod hostile;
 mod http;
+mod installers;
 mod interruption;
 mod inventory;
 mod jobs;
@@ -28,6 +30,7 @@ mod programs;
 mod reconnect;
 mod run;
 mod secrets;
+mod services;
 mod spine;
 mod starting;
 mod vault;

@@ -22,6 +22,11 @@ macro_rules! compare {
 }
 
 compare! {
+    dnf
+    git
+    pip
+    rpm_key
+    yum_repository
     apt
     apt_key
     apt_repository
@@ -34,13 +39,18 @@ compare! {
     fetch
     file
     find
+    hostname
     lineinfile
     ping
     script
+    service
+    service_facts
     setup
     shell
     slurp
     stat
+    systemd_service
+    timezone
     tempfile
     unarchive
     get_url

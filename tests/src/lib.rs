@@ -16,6 +16,7 @@ mod lab;
 mod output;
 pub mod playbooks;
 mod program;
+pub mod web;
 
 use std::time::{Duration, Instant};
 

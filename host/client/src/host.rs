@@ -20,6 +20,11 @@ impl Host {
         &self.name
     }
 
+    /// Whether its route starts with an SSH login.
+    pub fn is_remote(&self) -> bool {
+        self.link.route.login.is_some()
+    }
+
     pub fn is_connected(&self) -> bool {
         self.link.is_open()
     }

@@ -136,6 +136,14 @@ impl State {
                     .headers
                     .retain(|(name, _)| HARMLESS_HEADERS.contains(&&*name.to_lowercase()));
                 request.tls.identity = None;
+                let has_body = !matches!(&request.body, Content::Bytes(bytes) if bytes.is_empty());
+                if has_body && status > 303 {
+                    let why = format!(
+                        "it redirects to {}, and a body is not sent to another origin",
+                        shown(&next)
+                    );
+                    return Err(Fault::new(ErrorKind::Other, why));
+                }
             }
             cookies.append(&mut headers);
             if status <= 303 && request.method != "HEAD" {

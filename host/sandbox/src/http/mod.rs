@@ -154,10 +154,13 @@ fn endpoint(url: &Url) -> Option<(String, u16)> {
 }
 
 fn require(grants: &[String], covers: impl Fn(&Url) -> bool, wanted: &str) -> Result<()> {
-    if grants
-        .iter()
-        .any(|grant| grant == "*" || Url::parse(grant).is_ok_and(|granted| covers(&granted)))
-    {
+    let allows = |grant: &String| {
+        // A checksum names its list as `sha256:https://...`.
+        let unlabelled = grant.split_once(':').map_or("", |(_, rest)| rest);
+        let mut urls = [grant, unlabelled].into_iter().flat_map(Url::parse);
+        grant == "*" || urls.any(|granted| covers(&granted))
+    };
+    if grants.iter().any(allows) {
         return Ok(());
     }
     Err(Fault::new(

@@ -1,0 +1,130 @@
+mod checksum;
+
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use file_attributes::{FileArgs, describe, text};
+use web_request::{WebArgs, downloaded};
+use wexec_sdk::files::{self, Algorithm, Metadata, Replace};
+use wexec_sdk::{Error, Outcome, Result, bail, task};
+
+/// `md5sum` takes another pass over the file, which is not worth it for a large one.
+const MOST_MD5_BYTES: u64 = 16 << 20;
+
+/// Download a file to the target, over HTTP or HTTPS.
+#[derive(wexec_sdk::Args)]
+#[args(refused(tmp_dest = "a download waits in the call's scratch folder"))]
+struct Args {
+    /// What to download.
+    url: String,
+    /// The file. In a folder, the server names it, and it is downloaded every time.
+    dest: PathBuf,
+    /// `sha256:DIGEST` or `sha256:URL`, or another algorithm. A file that matches is not downloaded.
+    checksum: Option<String>,
+    /// Keep the old content beside the file.
+    backup: bool,
+    /// The longest wait, in seconds, for the connection and for each byte.
+    #[arg(default = 10)]
+    timeout: u32,
+    #[arg(flatten)]
+    web: WebArgs,
+    #[arg(flatten)]
+    file: FileArgs,
+}
+
+#[wexec_sdk::module(
+    net = ["{url}", "{checksum}"],
+    redirect = ["*"],
+    write = ["{dest}"],
+    read = ["{ca_path}", "{client_cert}", "{client_key}", "~/.netrc"],
+    env = ["HOME"],
+    deadline = 900,
+    example = "- get_url:\n    url: https://example.com/app.tar.gz\n    dest: /opt/app.tar.gz\n    checksum: sha256:https://example.com/SHA256SUMS"
+)]
+fn get_url(args: Args) -> Result<Outcome> {
+    let start = Instant::now();
+    let url = web_request::without_login(&args.url);
+    let outcome =
+        get(&args).map_err(|error| error.with("url", &*url).with("dest", text(&args.dest)))?;
+    Ok(outcome
+        .with("url", url)
+        .with("elapsed", start.elapsed().as_secs()))
+}
+
+fn get(args: &Args) -> Result<Outcome> {
+    let (dest, wanted) = (&args.dest, args.file.resolve()?);
+    let expected = checksum::expected(args)?;
+    let present = files::stat(dest)?;
+    let kept = present.filter(|file| file.is_file() && !args.web.force);
+    let keep = |file: &Metadata| -> Result<Outcome> {
+        Ok(about(Outcome::new(wanted.apply(dest, true, file)?), dest))
+    };
+    if let (Some(file), Some(expected)) = (&kept, &expected)
+        && files::digest(dest, expected.algorithm)? == expected.digest
+    {
+        let outcome = keep(file)?;
+        let but = if outcome.is_changed() {
+            " but file attributes changed"
+        } else {
+            ""
+        };
+        return Ok(outcome.msg(format!("file already exists{but}")));
+    }
+
+    let kept = kept.filter(|_| expected.is_none());
+    let shape = |request| web_request::if_newer(request, kept.map(|file| file.modified));
+    let send = |request: &_| args.web.download(request);
+    let response = args
+        .web
+        .fetch(("GET", &args.url), args.timeout, shape, send)?;
+    let (status, summary) = (response.status, web_request::summary(&response));
+    match (status, &kept) {
+        (304, Some(file)) => return Ok(keep(file)?.msg(summary).with("status_code", status)),
+        (200, _) => {}
+        _ => {
+            let error = Error::new(format!("Request failed: {summary}"));
+            return Err(error.with("status_code", status).with("response", summary));
+        }
+    }
+
+    let path = match present {
+        Some(found) if found.is_dir() => dest.join(web_request::file_name(&response)),
+        None if dest.to_string_lossy().ends_with('/') && !task::check_mode() => {
+            bail!("Destination {} does not exist", dest.display())
+        }
+        _ => dest.clone(),
+    };
+    let new = downloaded()?;
+    if let Some(checksum::Checksum { algorithm, digest }) = expected {
+        let found = files::digest(&new, algorithm)?;
+        if found != digest {
+            bail!(
+                "The checksum for {} did not match {digest}; it was {found}.",
+                path.display()
+            );
+        }
+    }
+    let is_small = files::stat(&new)?.is_some_and(|file| file.size <= MOST_MD5_BYTES);
+    let md5 = is_small.then(|| files::digest(&new, Algorithm::Md5));
+    let old_digest = files::digest(&path, Algorithm::Sha1).ok();
+    let mut replaced = Replace::new(&path)
+        .attributes(wanted.for_file(&path, true)?)
+        .backup(args.backup)
+        // In check mode the folder may be one that an earlier task would have made.
+        .parents(task::check_mode())
+        .in_place_fallback(args.file.unsafe_writes)
+        .copy(&new)?;
+    replaced.attributes_changed |= wanted.finish(&path, true)?;
+    Ok(about(replaced.into(), &path)
+        .msg(summary)
+        .with("status_code", status)
+        .with("md5sum", md5.transpose()?)
+        .with("checksum_dest", old_digest)
+        .with("checksum_src", files::digest(&new, Algorithm::Sha1)?))
+}
+
+fn about(outcome: Outcome, path: &Path) -> Outcome {
+    outcome
+        .with("dest", text(path))
+        .with_all(describe(path, true))
+}

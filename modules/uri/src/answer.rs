@@ -1,0 +1,76 @@
+//! An answer as keys of the result.
+
+use wexec_sdk::http::Response;
+use wexec_sdk::{Map, Value};
+
+/// Keys that steer the engine, which no server may set with a header.
+const RESERVED: [&str; 12] = [
+    "changed",
+    "deprecations",
+    "diff",
+    "effects",
+    "failed",
+    "json",
+    "output_cut",
+    "rc",
+    "results",
+    "skipped",
+    "unreachable",
+    "warnings",
+];
+
+pub fn is_json(response: &Response) -> bool {
+    let kind = response.header("content-type").unwrap_or_default();
+    let kind = kind.split([';', ',']).next().unwrap_or_default();
+    let kind = kind.trim().to_lowercase();
+    ["/json", "+json", "/javascript"]
+        .iter()
+        .any(|end| kind.ends_with(end))
+}
+
+pub fn keys(response: &Response, with_content: bool) -> Map {
+    let (mut keys, mut cookies) = (Map::new(), Map::new());
+    for (name, value) in &response.headers {
+        let key = name.replace('-', "_");
+        let pair = value.split(';').next().and_then(|it| it.split_once('='));
+        if let Some((cookie, value)) = pair.filter(|_| name == "set-cookie") {
+            cookies.insert(cookie.trim().to_owned(), value.trim().into());
+        }
+        if let Some(Value::String(earlier)) = keys.get_mut(&key) {
+            earlier.extend([", ", value]);
+        } else if !RESERVED.contains(&&*key) && !key.trim_start_matches('_').starts_with("ansible_")
+        {
+            keys.insert(key, value.as_str().into());
+        }
+    }
+    let pairs = cookies
+        .iter()
+        .map(|(name, value)| format!("{name}={}", web_request::text(value)));
+    let mut set = |key: &str, value: Value| keys.insert(key.to_owned(), value);
+    set("cookies_string", Vec::from_iter(pairs).join("; ").into());
+    set("cookies", cookies.into());
+    set("status", response.status.into());
+    set("url", response.url.as_str().into());
+    let content = content(response);
+    if is_json(response)
+        && let Ok(json) = serde_json::from_str(content.trim_start_matches('\u{feff}'))
+    {
+        set("json", json);
+    }
+    if with_content {
+        set("content", content.into());
+    }
+    keys
+}
+
+fn content(response: &Response) -> String {
+    let kind = response.header("content-type").unwrap_or_default();
+    match kind
+        .to_lowercase()
+        .trim_end_matches('"')
+        .ends_with("iso-8859-1")
+    {
+        true => response.body.iter().copied().map(char::from).collect(),
+        false => String::from_utf8_lossy(&response.body).into_owned(),
+    }
+}
