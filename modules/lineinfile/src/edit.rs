@@ -1,14 +1,12 @@
 //! From a file's old bytes to its new ones. Other lines stay byte for byte.
 
 use std::borrow::Cow;
-use std::ops::Range;
 
-use memchr::memmem::Finder;
 use python_regex::LinePattern;
+use text_file::{Change, Line, lines_with, splice, without_ending};
 use wexec_sdk::Result;
 
 use crate::Args;
-use crate::text::{self, Line, lines, usual_ending, without_ending};
 
 pub struct Edit<'a> {
     line: &'a str,
@@ -16,12 +14,6 @@ pub struct Edit<'a> {
     place: Place<'a>,
     backrefs: bool,
     first_match: bool,
-}
-
-pub struct Change {
-    pub content: Vec<u8>,
-    pub message: String,
-    pub removed: usize,
 }
 
 /// Where a missing line goes.
@@ -33,7 +25,7 @@ enum Place<'a> {
 }
 
 enum Matcher<'a> {
-    Text(Box<Finder<'a>>),
+    Text(&'a [u8]),
     /// Only a pattern that mentions a carriage return is shown the one of a CRLF ending.
     Pattern {
         pattern: Box<LinePattern>,
@@ -45,9 +37,7 @@ impl<'a> Edit<'a> {
     pub fn new(args: &'a Args) -> Result<Edit<'a>> {
         let sought = match (&args.regexp, &args.search_string) {
             (Some(pattern), _) => Some(Matcher::pattern(pattern)?),
-            (_, text) => text
-                .as_ref()
-                .map(|text| Matcher::Text(Finder::new(text).into())),
+            (_, text) => text.as_ref().map(|text| Matcher::Text(text.as_bytes())),
         };
         let given = |text: &'a Option<String>| text.as_deref().filter(|text| !text.is_empty());
         let place = match (given(&args.insertbefore), given(&args.insertafter)) {
@@ -78,52 +68,60 @@ impl<'a> Edit<'a> {
             };
             new = matcher.expand(line, self.line)?.map_or(new, Cow::from);
         }
-        let Some(line) = matched.or_else(|| lines(old).filter(|line| self.is_same(*line)).last())
-        else {
-            let at = self.position(old)?;
-            return Ok(Some(splice(
-                old,
-                at..at,
-                &ended(&new, usual_ending(old)),
-                "line added",
-            )));
+        if !new.ends_with(b"\n") {
+            new.to_mut().push(b'\n');
+        }
+        let same = || {
+            lines_with(old, self.content())
+                .filter(|line| self.is_same(*line))
+                .last()
         };
-        let new = ended(&new, line.ending().unwrap_or(usual_ending(old)));
-        Ok((new != line.bytes).then(|| splice(old, line.start..line.end(), &new, "line replaced")))
+        let (range, message) = match matched.or_else(same) {
+            Some(line) if *line.bytes == *new => return Ok(None),
+            Some(line) => (line.start..line.end(), "line replaced"),
+            None => {
+                let at = self.position(old)?;
+                (at..at, "line added")
+            }
+        };
+        Ok(Some(Change {
+            content: splice(old, range, &new),
+            message: message.to_owned(),
+        }))
     }
 
-    /// `None` if no line matches.
-    pub fn remove(&self, old: &[u8]) -> Result<Option<Change>> {
+    /// `None` if no line matches. Also says how many do.
+    pub fn remove(&self, old: &[u8]) -> Result<(Option<Change>, usize)> {
         let (mut content, mut copied, mut removed) = (Vec::new(), 0, 0);
-        for line in lines(old) {
-            if self
-                .sought
-                .as_ref()
-                .map_or_else(|| Ok(self.is_same(line)), |matcher| matcher.matches(line))?
-            {
+        let sought = self.sought.as_ref();
+        for line in lines_with(old, sought.map_or(self.content(), Matcher::required_text)) {
+            if sought.map_or_else(|| Ok(self.is_same(line)), |matcher| matcher.matches(line))? {
                 content.reserve_exact(old.len() - copied);
                 content.extend_from_slice(&old[copied..line.start]);
                 (copied, removed) = (line.end(), removed + 1);
             }
         }
-        Ok((removed > 0).then(|| {
+        let change = (removed > 0).then(|| {
             content.extend_from_slice(&old[copied..]);
-            let message = format!("{removed} line(s) removed");
             Change {
                 content,
-                message,
-                removed,
+                message: format!("{removed} line(s) removed"),
             }
-        }))
+        });
+        Ok((change, removed))
+    }
+
+    fn content(&self) -> &[u8] {
+        without_ending(self.line.as_bytes())
     }
 
     fn is_same(&self, line: Line) -> bool {
-        without_ending(line.bytes) == without_ending(self.line.as_bytes())
+        line.content() == self.content()
     }
 
     fn find<'t>(&self, matcher: &Matcher, text: &'t [u8]) -> Result<Option<Line<'t>>> {
         let mut found = None;
-        for line in lines(text) {
+        for line in lines_with(text, matcher.required_text()) {
             if matcher.matches(line)? {
                 found = Some(line);
                 if self.first_match {
@@ -136,7 +134,7 @@ impl<'a> Edit<'a> {
 
     fn position(&self, text: &[u8]) -> Result<usize> {
         let found = match &self.place {
-            Place::Start => Some(text::start(text)),
+            Place::Start => Some(text_file::start(text)),
             Place::End => None,
             Place::Before(matcher) => self.find(matcher, text)?.map(|line| line.start),
             Place::After(matcher) => self.find(matcher, text)?.map(Line::end),
@@ -155,6 +153,13 @@ impl Matcher<'_> {
         })
     }
 
+    fn required_text(&self) -> &[u8] {
+        match self {
+            Matcher::Text(text) => text,
+            Matcher::Pattern { pattern, .. } => pattern.required_text(),
+        }
+    }
+
     fn view<'t>(&self, line: Line<'t>) -> Cow<'t, [u8]> {
         match self {
             Matcher::Pattern {
@@ -166,7 +171,7 @@ impl Matcher<'_> {
 
     fn matches(&self, line: Line) -> Result<bool> {
         Ok(match self {
-            Matcher::Text(finder) => finder.find(line.bytes).is_some(),
+            Matcher::Text(text) => memchr::memmem::find(line.bytes, text).is_some(),
             Matcher::Pattern { pattern, .. } => pattern.is_match(&self.view(line))?,
         })
     }
@@ -176,24 +181,5 @@ impl Matcher<'_> {
             Matcher::Text(_) => None,
             Matcher::Pattern { pattern, .. } => pattern.expand(&self.view(line), template)?,
         })
-    }
-}
-
-fn ended(line: &[u8], ending: &[u8]) -> Vec<u8> {
-    match line {
-        [.., b'\r', b'\n'] => line.to_vec(),
-        [.., b'\r'] => [line, b"\n"].concat(),
-        [content @ .., b'\n'] | content => [content, ending].concat(),
-    }
-}
-
-fn splice(old: &[u8], range: Range<usize>, line: &[u8], message: &str) -> Change {
-    let before = &old[..range.start];
-    let lacks_ending = before.len() > text::start(old) && !before.ends_with(b"\n");
-    let ending = if lacks_ending { usual_ending(old) } else { b"" };
-    Change {
-        content: [before, ending, line, &old[range.end..]].concat(),
-        message: message.to_owned(),
-        removed: 0,
     }
 }

@@ -1,11 +1,9 @@
 mod edit;
-mod text;
 
 use std::path::PathBuf;
 
-use file_attributes::FileArgs;
-use wexec_sdk::files::{self, Replace};
-use wexec_sdk::{Error, Outcome, Result, Validate, bail};
+use text_file::EditArgs;
+use wexec_sdk::{Outcome, Result, files};
 
 use edit::Edit;
 
@@ -44,13 +42,8 @@ struct Args {
     firstmatch: bool,
     /// Create a missing file, and its folders.
     create: bool,
-    /// Keep the old content beside the file.
-    backup: bool,
-    /// A command that must accept the new file, with `%s` for its path.
-    #[arg(rename = "validate")]
-    _validate: Option<Validate>,
     #[arg(flatten)]
-    file: FileArgs,
+    writing: EditArgs,
 }
 
 #[derive(wexec_sdk::Args, PartialEq)]
@@ -66,64 +59,22 @@ enum State {
 fn lineinfile(args: Args) -> Result<Outcome> {
     let path = &args.path;
     let is_present = args.state == State::Present;
-    let failure = |problem: String, rc: u32| Err(Error::new(problem).with("rc", rc));
-    let current = files::stat(path)?;
-    match current {
-        Some(found) if found.is_dir() => {
-            return failure(format!("Path {} is a directory !", path.display()), 256);
-        }
-        None if !is_present => return Ok(Outcome::unchanged().msg("file not present")),
-        None if !args.create => {
-            return failure(
-                format!("Destination {} does not exist !", path.display()),
-                257,
-            );
-        }
-        _ => {}
+    if !is_present && !files::exists(path)? {
+        return Ok(Outcome::unchanged().msg("file not present"));
     }
-
     let edit = Edit::new(&args)?;
-    let wanted = args.file.resolve()?;
-    let replace = Replace::new(path)
-        .attributes(wanted.for_file(path, true)?)
-        .in_place_fallback(args.file.unsafe_writes);
-    let (mut message, mut removed) = (String::new(), 0);
-    let replaced = replace
-        .parents(args.create)
-        .backup(args.backup)
-        .edit(|old| {
-            if old.is_none() && is_present && !args.create {
-                bail!("{} was removed meanwhile", path.display());
-            }
-            let old = old.unwrap_or_default();
-            let change = if is_present {
-                edit.keep(old)?
-            } else {
-                edit.remove(old)?
-            };
-            (message, removed) = change
-                .as_ref()
-                .map(|change| (change.message.clone(), change.removed))
-                .unwrap_or_default();
-            Ok(change.map(|change| change.content))
-        })?;
-    let attributes_changed = match current {
-        Some(found) if message.is_empty() => wanted.apply(path, true, &found)?,
-        Some(_) => wanted.finish(path, true)? || replaced.attributes_changed,
-        None if wexec_sdk::task::check_mode() => false,
-        None => wanted.finish(path, true)? || (replaced.changed() && !wanted.is_empty()),
-    };
-
-    if attributes_changed {
-        message += if message.is_empty() { "" } else { " and " };
-        message += "ownership, perms or SE linux context changed";
-    }
-    let mut outcome = Outcome::new(replaced.changed() || attributes_changed)
-        .msg(message)
-        .with(
-            "backup",
-            file_attributes::text(&replaced.backup.unwrap_or_default()),
-        );
+    let mut removed = 0;
+    let edited = args.writing.target(path, args.create).edit(|old| {
+        let old = old.unwrap_or_default();
+        if is_present {
+            return edit.keep(old);
+        }
+        let change;
+        (change, removed) = edit.remove(old)?;
+        Ok(change)
+    })?;
+    let backup = file_attributes::text(&edited.backup.clone().unwrap_or_default());
+    let mut outcome = edited.outcome().with("backup", backup);
     if !is_present {
         outcome = outcome.with("found", removed);
     }

@@ -6,8 +6,9 @@ mod template;
 mod text;
 
 use std::fmt;
+use std::ops::Range;
 
-use fancy_regex::{BytesMode, RegexBuilder};
+use fancy_regex::{BytesMode, Expr, RegexBuilder};
 
 #[cfg(feature = "text")]
 pub use text::{Match, TextPattern};
@@ -21,6 +22,7 @@ pub struct Error(String);
 pub struct LinePattern {
     regex: fancy_regex::Regex,
     text: String,
+    required: String,
 }
 
 impl LinePattern {
@@ -37,7 +39,18 @@ impl LinePattern {
         Ok(LinePattern {
             regex: regex.map_err(|why| invalid(why.to_string()))?,
             text: text.to_owned(),
+            required: longest_literal(&translated).unwrap_or_default(),
         })
+    }
+
+    /// Text that every match contains. It may be empty.
+    pub fn required_text(&self) -> &[u8] {
+        self.required.as_bytes()
+    }
+
+    pub fn find(&self, text: &[u8]) -> Result<Option<Range<usize>>, Error> {
+        let found = self.regex.find(text).map_err(|why| self.gave_up(&why))?;
+        Ok(found.map(|found| found.start()..found.end()))
     }
 
     pub fn is_match(&self, line: &[u8]) -> Result<bool, Error> {
@@ -77,6 +90,22 @@ impl LinePattern {
     fn gave_up(&self, why: &fancy_regex::Error) -> Error {
         Error(format!("searching for `{}` failed: {why}", self.text))
     }
+}
+
+fn longest_literal(pattern: &str) -> Option<String> {
+    fn collect(part: &Expr, runs: &mut String) {
+        match part {
+            Expr::Concat(parts) => parts.iter().for_each(|part| collect(part, runs)),
+            Expr::Group(inner) => collect(inner, runs),
+            Expr::Literal { val, casei: false } if val.is_ascii() => *runs += val,
+            _ => runs.push('\n'),
+        }
+    }
+    let mut runs = String::new();
+    collect(&Expr::parse_tree(pattern).ok()?.expr, &mut runs);
+    runs.split('\n')
+        .max_by_key(|run| run.len())
+        .map(str::to_owned)
 }
 
 impl fmt::Display for Error {
@@ -121,6 +150,20 @@ mod tests {
         ] {
             let compiled = LinePattern::new(pattern).unwrap_or_else(|error| panic!("{error}"));
             assert_eq!(compiled.is_match(line).unwrap(), expected, "{pattern}");
+        }
+    }
+
+    #[test]
+    fn knows_text_that_every_match_contains() {
+        for (pattern, required) in [
+            (r"^#?\s*(Port) \d", "Port "),
+            (r"abc?\.", "ab"),
+            ("ab|cd", ""),
+            ("(?i)port", ""),
+            ("(?!port)x", "x"),
+        ] {
+            let compiled = LinePattern::new(pattern).unwrap();
+            assert_eq!(compiled.required_text(), required.as_bytes(), "{pattern}");
         }
     }
 

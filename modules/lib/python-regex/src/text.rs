@@ -3,11 +3,14 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use fancy_regex::{Captures, Regex};
+use fancy_regex::{Captures, Regex, RegexBuilder};
 
 use crate::{Error, syntax, template};
 
+const MOST_BACKTRACKS: usize = 1_000_000;
+
 pub struct TextPattern {
+    most_backtracks: usize,
     source: String,
     regex: Regex,
     /// Matching `$` before a final newline takes backtracking, so only such a text pays for it.
@@ -26,12 +29,29 @@ impl<'a> Match<'a> {
     }
 }
 
-fn compile(source: &str, dollar: &str) -> Result<Regex, String> {
-    Regex::new(&syntax::translate(source, dollar, false)?).map_err(|why| why.to_string())
+fn compile(source: &str, dollar: &str, most_backtracks: usize) -> Result<Regex, String> {
+    RegexBuilder::new(&syntax::translate(source, dollar, false)?)
+        .backtrack_limit(most_backtracks)
+        .build()
+        .map_err(|why| why.to_string())
 }
 
 impl TextPattern {
     pub fn new(text: &str, ignore_case: bool, multiline: bool) -> Result<TextPattern, Error> {
+        TextPattern::build(text, ignore_case, multiline, MOST_BACKTRACKS)
+    }
+
+    /// For a module: a search backtracks at each byte of a file, and the call's limits bound it.
+    pub fn for_files(text: &str, multiline: bool) -> Result<TextPattern, Error> {
+        TextPattern::build(text, false, multiline, usize::MAX)
+    }
+
+    fn build(
+        text: &str,
+        ignore_case: bool,
+        multiline: bool,
+        most_backtracks: usize,
+    ) -> Result<TextPattern, Error> {
         let flags = [(ignore_case, "(?i)"), (multiline, "(?m)"), (true, text)];
         let source: String = flags
             .iter()
@@ -44,7 +64,8 @@ impl TextPattern {
             ))
         };
         Ok(TextPattern {
-            regex: compile(&source, "$").map_err(invalid)?,
+            most_backtracks,
+            regex: compile(&source, "$", most_backtracks).map_err(invalid)?,
             source,
             for_final_newline: OnceLock::new(),
         })
@@ -77,7 +98,8 @@ impl TextPattern {
         let special = text.ends_with('\n').then(|| {
             self.for_final_newline.get_or_init(|| {
                 let differs = self.source.contains('$') && !self.source.contains("(?m)");
-                differs.then(|| compile(&self.source, r"(?:$|(?=\n\z))").ok())?
+                differs
+                    .then(|| compile(&self.source, r"(?:$|(?=\n\z))", self.most_backtracks).ok())?
             })
         });
         let regex = special.and_then(Option::as_ref).unwrap_or(&self.regex);
