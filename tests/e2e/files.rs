@@ -308,3 +308,24 @@ fn a_killed_copy_leaves_the_old_file_or_the_new() {
     copy().run().assert_code(0);
     assert!(lab.read_bytes("d/f") == new);
 }
+
+#[test]
+fn a_folder_of_many_files_is_copied_and_then_mended() {
+    let lab = lab!();
+    for index in 0..600 {
+        lab.write(
+            format!("tree/d{}/f{index}", index % 7),
+            format!("{index:05}").repeat(400 + index),
+        );
+    }
+    lab.write("tree/d3/large", vec![b'x'; 3 << 20]);
+    let copy = || lab.module("copy", json!({"src": "tree/", "dest": "out"}));
+    copy().assert_status("changed");
+    lab.sh("diff -r tree out");
+    copy().assert_status("ok");
+
+    lab.sh("rm out/d2/f2 out/d6/f6; echo more >> out/d4/f4; sed -i s/5/6/ out/d5/f5");
+    let mended = copy();
+    lab.sh("diff -r tree out");
+    assert_eq!(mended["effects"].as_array().map(Vec::len), Some(4));
+}

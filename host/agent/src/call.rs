@@ -80,6 +80,10 @@ impl Controller for Call {
         Box::new(self.download(Wanted::Item(item)))
     }
 
+    fn fetch_all(&self, items: Vec<u32>) -> Option<Box<dyn Read + '_>> {
+        Some(Box::new(self.download(Wanted::Items(items))))
+    }
+
     fn send(&self, sink: u32) -> Box<dyn Write + '_> {
         let stream = self.server.link.open_stream();
         self.tell(&ToController::Give {

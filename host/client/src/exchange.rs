@@ -28,6 +28,7 @@ const TIME_TO_ANSWER: Duration = Duration::from_secs(15);
 const MOST_MASKS: usize = 16 << 20;
 /// An agent moves one file at a time for a call. Each stream holds a file open, and its chunks.
 const MOST_STREAMS: usize = 4;
+const PROGRESS_STEP: u64 = 16 << 20;
 /// Chunks read from disk in one go.
 const CHUNKS_PER_READ: usize = 8;
 
@@ -52,6 +53,7 @@ pub async fn run(
         sending: FuturesUnordered::new(),
         uncredited: 0,
         has_sent_component: false,
+        moving: Moving::default(),
     };
     let overdue = async {
         match call.limits.timeout {
@@ -113,6 +115,15 @@ struct Exchange<'a> {
     /// The cost of events that were taken since the last credit.
     uncredited: usize,
     has_sent_component: bool,
+    moving: Moving,
+}
+
+/// How far the latest file has come.
+#[derive(Default)]
+struct Moving {
+    bytes: u64,
+    told: u64,
+    total: Option<u64>,
 }
 
 enum Failure {
@@ -161,6 +172,14 @@ impl Exchange<'_> {
                 ToController::Pong | ToController::Step(..) => Ok(()),
             };
             handled.map_err(|what| Failure::Breach(what.to_owned()))?;
+            let Moving { bytes, told, total } = &mut self.moving;
+            if *bytes - *told >= PROGRESS_STEP {
+                *told = *bytes;
+                on_event(Event::Moved {
+                    bytes: *bytes,
+                    total: *total,
+                });
+            }
             // Replies must not pile up for an agent that speaks and never reads.
             self.sender.drained().await;
         }
@@ -185,28 +204,38 @@ impl Exchange<'_> {
         if what == Wanted::Component && std::mem::replace(&mut self.has_sent_component, true) {
             return Err("asked for the component twice");
         }
-        let item = match what {
-            Wanted::Item(id) => Some(
-                self.offer
-                    .get(id)
-                    .ok_or("asked for a controller file that the call did not name")?,
-            ),
-            Wanted::Component => None,
+        let is_component = what == Wanted::Component;
+        let ids = match what {
+            Wanted::Component => Vec::new(),
+            Wanted::Item(id) => vec![id],
+            Wanted::Items(ids) => ids,
+        };
+        let origins: Option<Vec<_>> = ids
+            .iter()
+            .take(self.offer.count())
+            .map(|id| self.offer.get(*id))
+            .collect();
+        let origins = origins
+            .filter(|origins| origins.len() == ids.len())
+            .ok_or("asked for a controller file that the call did not name")?;
+        self.moving = Moving {
+            total: Some(origins.iter().map(Origin::size).sum()),
+            ..Moving::default()
         };
         let (client, module, architecture) = (
             self.client.clone(),
             self.call.module.clone(),
             self.architecture,
         );
-        let open = move || match item {
-            Some(origin) => origin.open(),
-            None => Origin::Bytes(
+        let open = move || match is_component {
+            true => Origin::Bytes(
                 client
                     .compiler
                     .compiled(&module, architecture)
                     .map_err(io::Error::other)?,
             )
             .open(),
+            false => Ok(Origin::in_turn(origins)),
         };
         let room = Arc::new(Semaphore::new(DATA_WINDOW));
         self.streams.insert(stream, Stream::Sending(room.clone()));
@@ -214,7 +243,7 @@ impl Exchange<'_> {
         self.sending.push(Box::pin(async move {
             let sent = send(&sender, stream, &room, open).await;
             sender.flow(stream, Flow::End(sent.as_ref().err().map(reason)));
-            let bytes = sent.ok().filter(|_| what == Wanted::Component);
+            let bytes = sent.ok().filter(|_| is_component);
             (
                 stream,
                 bytes.map(|bytes| Event::Shipped {
@@ -232,6 +261,7 @@ impl Exchange<'_> {
             .ok_or("sent a file that the call did not ask for")?
             .clone();
         let destination = path.clone();
+        self.moving = Moving::default();
         let begun = blocking(move || Incoming::begin(&destination).map(Some)).await;
         self.after_storing(stream, path, begun);
         Ok(())
@@ -245,11 +275,13 @@ impl Exchange<'_> {
                 if bytes > 0 && room.available_permits() + bytes as usize <= DATA_WINDOW =>
             {
                 room.add_permits(bytes as usize);
+                self.moving.bytes += u64::from(bytes);
                 self.streams.insert(id, Stream::Sending(room));
             }
             (Some(Stream::Sending(room)), Flow::End(_)) => room.close(),
             (Some(Stream::Receiving(file, path)), Flow::Data(bytes)) => {
                 let credit = Flow::Credit(bytes.len() as u32);
+                self.moving.bytes += bytes.len() as u64;
                 self.after_storing(
                     id,
                     path,

@@ -21,6 +21,11 @@ pub enum Event {
         stream: Stream,
         text: String,
     },
+    /// A large file is under way. The size of one that comes from the target is not known.
+    Moved {
+        bytes: u64,
+        total: Option<u64>,
+    },
     /// The target lacked something, and has been sent it.
     Shipped {
         what: Shipment,

@@ -74,6 +74,21 @@ pub enum Origin {
 }
 
 impl Origin {
+    pub fn size(&self) -> u64 {
+        match self {
+            Origin::Bytes(bytes) => bytes.len() as u64,
+            Origin::File(_, Version([_, _, size, ..])) => *size as u64,
+        }
+    }
+
+    /// Reads each to its end, with one open at a time.
+    pub fn in_turn(origins: Vec<Origin>) -> Box<dyn Read + Send> {
+        Box::new(InTurn {
+            current: Box::new(io::empty()),
+            rest: origins.into_iter(),
+        })
+    }
+
     pub fn open(self) -> io::Result<Box<dyn Read + Send>> {
         Ok(match self {
             Origin::Bytes(bytes) => Box::new(io::Cursor::new(bytes)),
@@ -83,6 +98,26 @@ impl Origin {
                 version,
             }),
         })
+    }
+}
+
+struct InTurn {
+    current: Box<dyn Read + Send>,
+    rest: std::vec::IntoIter<Origin>,
+}
+
+impl Read for InTurn {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let length = self.current.read(buffer)?;
+            match (length == 0 && !buffer.is_empty())
+                .then(|| self.rest.next())
+                .flatten()
+            {
+                Some(next) => self.current = next.open()?,
+                None => return Ok(length),
+            }
+        }
     }
 }
 
@@ -114,6 +149,10 @@ pub struct Offer {
 }
 
 impl Offer {
+    pub fn count(&self) -> usize {
+        self.origins.len()
+    }
+
     pub fn get(&self, item: u32) -> Option<Origin> {
         self.origins.get(item as usize)?.clone()
     }

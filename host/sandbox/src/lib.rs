@@ -54,6 +54,11 @@ pub trait Controller: Send + Sync {
     fn offer(&self, event: &Event) -> bool;
     /// The bytes of an item of the call's sources. Reading fails once the call is stopped.
     fn fetch(&self, item: u32) -> Box<dyn Read + '_>;
+    /// Several items, one after another. Over a link this takes one round trip.
+    /// `None` where there is nothing to gain.
+    fn fetch_all(&self, _items: Vec<u32>) -> Option<Box<dyn Read + '_>> {
+        None
+    }
     /// A way to one of the call's sinks. `flush` completes the file.
     fn send(&self, sink: u32) -> Box<dyn Write + '_>;
     /// Called once: by the call's own thread or, if that is stuck, by the watchdog.

@@ -1,6 +1,10 @@
 //! The `transfer` capability: the controller's files that the call's arguments name.
 
+use std::collections::HashMap;
+use std::ffi::OsStr;
 use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::sync::Arc;
 
 use wexec_wire::{ItemKind, Limits, Sink, Source};
@@ -11,9 +15,13 @@ use crate::bindings::transfer::{Host, Item};
 use crate::bindings::types::ErrorKind;
 use crate::control::Stop;
 use crate::fault::{Fault, Result};
-use crate::files::{Content, Expected, digest, pour, rewound};
+use crate::files::{Content, Expected, Need, digest, pour, rewound};
 use crate::record::Change;
 use crate::state::{Cargo, State};
+
+/// Files up to this size are asked for together, up to this much at a time.
+const MOST_SMALL_BYTES: u64 = 1 << 20;
+const MOST_BATCH_BYTES: u64 = 8 << 20;
 
 #[derive(Default)]
 pub struct Sources {
@@ -21,6 +29,9 @@ pub struct Sources {
     items: Arc<[wexec_wire::Item]>,
     arguments: Vec<(String, Range<usize>)>,
     sinks: Vec<Sink>,
+    /// Items that came ahead of their turn, and the first that was not considered for that.
+    early: HashMap<u32, Vec<u8>>,
+    looked_ahead_to: u32,
 }
 
 impl Sources {
@@ -37,6 +48,7 @@ impl Sources {
             items: items.into(),
             arguments,
             sinks,
+            ..Sources::default()
         }
     }
 }
@@ -69,6 +81,82 @@ fn not_named(argument: &str, kind: &str) -> Fault {
     let message =
         format!("denied: {argument:?} is not an argument of type `{kind}` that the operator gave");
     Fault::new(ErrorKind::Denied, message)
+}
+
+impl State {
+    /// When a folder is copied and one small file differs, those that follow it and differ too are
+    /// fetched in the same round trip. Returns this item's bytes, if they came that way.
+    fn look_ahead(&mut self, id: u32, path: &Path) -> Result<Option<Vec<u8>>> {
+        let items = self.sources.items.clone();
+        let name = |item: &wexec_wire::Item| Path::new(OsStr::from_bytes(&item.name)).to_owned();
+        let own_name = name(&items[id as usize]);
+        let top = path
+            .ancestors()
+            .nth(own_name.iter().count())
+            .filter(|top| top.join(&own_name) == path);
+        let Some(top) =
+            top.filter(|_| !self.check && id >= self.sources.looked_ahead_to && items.len() > 1)
+        else {
+            return Ok(self.sources.early.remove(&id));
+        };
+        let (mut wanted, mut total) = (Vec::new(), 0);
+        for (next, item) in (id..).zip(&items[id as usize..]) {
+            self.control.progress()?;
+            self.sources.looked_ahead_to = next + 1;
+            let is_small = item.kind == ItemKind::File
+                && item.bytes.is_none()
+                && item.size <= MOST_SMALL_BYTES;
+            if is_small && self.differs(&top.join(name(item)), item, next != id) {
+                wanted.push(next);
+                total += item.size;
+            }
+            if wanted.is_empty() || total > MOST_BATCH_BYTES {
+                break;
+            }
+        }
+        self.sources.early.clear();
+        let controller = self.controller.clone();
+        let Some(mut batch) = (!wanted.is_empty())
+            .then(|| controller.fetch_all(wanted.clone()))
+            .flatten()
+        else {
+            return Ok(None);
+        };
+        let mut bytes = Vec::with_capacity(total as usize);
+        let received = pour(&self.control, &mut batch, &mut |chunk| {
+            bytes.extend_from_slice(chunk);
+            Ok(())
+        });
+        // After a failure each file is asked for alone, so that the error names the right one.
+        if received.is_ok() && bytes.len() as u64 == total {
+            let mut rest = &bytes[..];
+            for next in wanted {
+                let own;
+                (own, rest) = rest.split_at(items[next as usize].size as usize);
+                self.sources.early.insert(next, own.to_vec());
+            }
+        }
+        Ok(self.sources.early.remove(&id))
+    }
+
+    /// A file of the right size is read only if `by_content`, since placing it reads it anyway.
+    fn differs(&self, path: &Path, item: &wexec_wire::Item, by_content: bool) -> bool {
+        let Ok(at) = self.paths.resolve(path, Need::Write, false) else {
+            return false;
+        };
+        match at.stat() {
+            Ok(Some(stat)) if stat.st_size as u64 == item.size => {
+                let digest = || {
+                    digest::<sha1::Sha1>(
+                        &self.control,
+                        &mut at.open_regular(rustix::fs::OFlags::RDONLY)?.0,
+                    )
+                };
+                by_content && digest().is_ok_and(|digest| digest != item.sha1)
+            }
+            found => found.is_ok(),
+        }
+    }
 }
 
 impl Host for State {
@@ -126,6 +214,8 @@ impl Host for State {
         self.on_path("write", &path, |state, path| {
             let content = content(&items, id, &*controller)?;
             state.start_moving(Cargo::Item(id));
+            let early = state.look_ahead(id, path)?;
+            let content = early.as_deref().map_or(content, Content::Bytes);
             state.replace_file(path, &content, Expected::Anything, &options)
         })
     }

@@ -103,12 +103,14 @@ pub enum Flow {
     End(Option<String>),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Wanted {
     /// The call's module, compiled and gzipped.
     Component,
     /// An item of the call's sources, counted through all of them in order.
     Item(u32),
+    /// Several items, one after another with nothing between.
+    Items(Vec<u32>),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

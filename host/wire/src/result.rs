@@ -8,7 +8,7 @@ use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visit
 /// A parsed value takes some forty times the two bytes that can spell it, so size is no bound.
 const MOST_VALUES: usize = 5_000_000;
 /// A module gets less than a reader accepts, which leaves room for what the host adds.
-const MOST_MODULE_VALUES: usize = 3_000_000;
+const MOST_MODULE_VALUES: usize = 4_000_000;
 const MOST_MODULE_DEPTH: usize = 100;
 
 /// `T` is some kind of map. The error reads on from "the result".
@@ -34,6 +34,10 @@ pub fn check_module_result(json: &str) -> Result<(), String> {
         false => format!("is not valid JSON: {error}"),
     })
 }
+
+/// Borrowed, unless it has escapes.
+#[derive(Deserialize)]
+struct Key<'a>(#[serde(borrow)] std::borrow::Cow<'a, str>);
 
 /// Decodes every value and keeps none. `IgnoredAny` would skip them undecoded.
 #[derive(Clone, Copy)]
@@ -98,7 +102,8 @@ impl<'de> Visitor<'de> for Walk {
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
         let inner = self.deeper()?;
-        while let Some(key) = entries.next_key::<String>()? {
+        while let Some(key) = entries.next_key::<Key>()? {
+            let Key(key) = key;
             // serde_json takes the value of this key for more JSON to parse.
             if key == "$serde_json::private::RawValue" {
                 return Err(de::Error::custom(format!("uses the reserved key {key}")));

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use indicatif::HumanBytes;
 use wexec_client::Event as News;
 use wexec_play::{Event, Heading, Status};
 
@@ -45,6 +46,19 @@ struct Program {
     held: Vec<News>,
 }
 
+fn progress_bar(bytes: u64, total: Option<u64>) -> String {
+    const WIDTH: usize = 20;
+    let Some(total) = total.filter(|total| *total >= bytes) else {
+        return HumanBytes(bytes).to_string();
+    };
+    let filled = "#".repeat((bytes * WIDTH as u64 / total.max(1)) as usize);
+    format!(
+        "[{filled:WIDTH$}] {} of {}",
+        HumanBytes(bytes),
+        HumanBytes(total)
+    )
+}
+
 fn key(task: &Arc<Heading>) -> usize {
     Arc::as_ptr(task).addr()
 }
@@ -83,6 +97,9 @@ impl Tally {
                     };
                     self.programs.insert(host.clone(), program);
                     self.last_output.take_if(|(source, _)| source == host);
+                }
+                if let News::Moved { bytes, total } = news {
+                    self.last_output = Some((host.clone(), progress_bar(*bytes, *total)));
                 }
                 if let News::Output { text, .. } = news
                     && let Some(line) = text.rsplit(['\n', '\r']).find(|line| !line.is_empty())
@@ -206,6 +223,9 @@ impl Tally {
         let oldest = (self.programs.iter()).min_by_key(|(_, program)| program.started);
         let output = self.last_output.as_ref().map(|(host, line)| (host, line));
         match output.or(oldest.map(|(host, program)| (host, &program.line))) {
+            Some((host, line)) if !self.programs.contains_key(host) => {
+                format!("{host}: {line}; {waiting}")
+            }
             Some((host, line)) => {
                 format!("{host}: {line} ({}s); {waiting}", self.age(host).as_secs())
             }

@@ -20,7 +20,7 @@ const WALK: &str = "    - set_fact:
 /// Ansible gets a tenth of the hosts, and runs once: it takes minutes.
 pub fn against_ansible() -> Result<Finding> {
     let venv = venv()?;
-    let (ours, _) = ours(1000, 100, "")?;
+    let (ours, _) = ours(1000, 100, "", 3)?;
     write_playbook(100, 100, "")?;
     let (theirs, _) = cost(&venv.join("bin/ansible-playbook"), &[])?;
     Ok(Finding::ratio(
@@ -38,9 +38,9 @@ pub fn growth() -> Result<Finding> {
         detail: "time, memory:".to_owned(),
     };
     for (name, extra) in [("", ""), (" with hostvars", WALK)] {
-        let (time, memory) = ours(1000, 100, extra)?;
+        let (time, memory) = ours(1000, 100, extra, 5)?;
         for (what, hosts, tasks) in [("hosts", 10_000, 100), ("tasks", 1000, 1000)] {
-            let (more_time, more_memory) = ours(hosts, tasks, extra)?;
+            let (more_time, more_memory) = ours(hosts, tasks, extra, 1)?;
             let (time, memory) = (
                 more_time.div_duration_f64(time),
                 more_memory as f64 / memory as f64,
@@ -52,14 +52,14 @@ pub fn growth() -> Result<Finding> {
     Ok(finding)
 }
 
-/// The median of three runs.
-fn ours(hosts: usize, tasks: usize, extra: &str) -> Result<(Duration, i64)> {
+/// The median of `runs` runs.
+fn ours(hosts: usize, tasks: usize, extra: &str, runs: usize) -> Result<(Duration, i64)> {
     write_playbook(hosts, tasks, extra)?;
-    let mut costs = (0..3)
+    let mut costs = (0..runs)
         .map(|_| cost(&built::wexec(), &["play"]))
         .collect::<Result<Vec<_>>>()?;
     costs.sort();
-    Ok(costs[1])
+    Ok(costs[runs / 2])
 }
 
 /// `extra` follows every tenth task.
