@@ -8,6 +8,8 @@ use wexec_sdk::{Outcome, Result, bail, task};
 
 use fstab::Entry;
 
+const SHARES: [&str; 4] = ["nfs", "cifs", "smb", "fuse"];
+
 /// Mount or unmount a file system, and keep its line in fstab.
 #[derive(wexec_sdk::Args)]
 #[args(
@@ -159,8 +161,10 @@ impl Args {
             None => self.mount(entry)?,
             Some(_) if !self.fstab_differs(Some(entry))? => false,
             Some(_) => match self.remount(Some(&entry[3])) {
-                // Some options can only be given to a new mount.
-                Err(_) => self.unmount()? | self.mount(entry)?,
+                // These take most options only when mounted anew, and hold no data to lose.
+                Err(_) if SHARES.iter().any(|kind| entry[2].starts_with(kind)) => {
+                    self.unmount()? | self.mount(entry)?
+                }
                 done => done?,
             },
         };
