@@ -1,0 +1,69 @@
+mod sysv;
+
+use systemd_units::UnitArgs;
+use wexec_sdk::{Outcome, Result, bail, task};
+
+/// Start, stop or enable a service: through systemd where that runs, and otherwise its SysV script.
+#[derive(wexec_sdk::Args)]
+#[args(refused(
+    runlevel = "it is for OpenRC, which is not supported; run rc-update with `command`"
+))]
+struct Args {
+    #[arg(flatten)]
+    unit: UnitArgs,
+    /// Further words for a SysV script that starts or stops.
+    #[arg(alias = "args")]
+    arguments: Option<String>,
+    /// For a SysV script without `status`: the service runs if `ps` shows this text.
+    pattern: Option<String>,
+    /// Restart by stopping a SysV script, waiting this many seconds, and starting it.
+    sleep: Option<u32>,
+    /// The service manager.
+    #[arg(rename = "use", default = "auto")]
+    manager: Manager,
+}
+
+#[derive(wexec_sdk::Args)]
+enum Manager {
+    Auto,
+    Service,
+    Systemd,
+    #[arg(rename = "systemd_service")]
+    SystemdService,
+    Sysvinit,
+}
+
+#[wexec_sdk::module(
+    read = [
+        "/run/systemd/system", "/etc/init.d",
+        "/etc/rcS.d", "/etc/rc2.d", "/etc/rc3.d", "/etc/rc4.d", "/etc/rc5.d"
+    ],
+    probe = ["systemctl show", "systemctl is-enabled", "/etc/init.d/{name} status", "ps auxww"],
+    run = ["systemctl", "/etc/init.d/{name}", "update-rc.d", "chkconfig", "sleep"],
+    env = ["XDG_RUNTIME_DIR"],
+    set_env = ["XDG_RUNTIME_DIR"],
+    example = "- service:\n    name: nginx\n    state: reloaded"
+)]
+fn service(args: Args) -> Result<Outcome> {
+    let uses_systemd = match args.manager {
+        Manager::Auto | Manager::Service => systemd_units::is_running()?,
+        Manager::Systemd | Manager::SystemdService => true,
+        Manager::Sysvinit => false,
+    };
+    if uses_systemd {
+        for (name, is_given) in [
+            ("arguments", args.arguments.is_some()),
+            ("pattern", args.pattern.is_some()),
+            ("sleep", args.sleep.is_some()),
+        ] {
+            if is_given {
+                task::warn(format!("`{name}` has no effect under systemd"));
+            }
+        }
+        return args.unit.apply();
+    }
+    if let Some(name) = args.unit.needs_systemd() {
+        bail!("`{name}` needs systemd, and this service is managed by a SysV script");
+    }
+    sysv::apply(&args)
+}

@@ -1,0 +1,4 @@
+- name: Restart nginx
+  ansible.builtin.service:
+    name: nginx
+    state: restarted
