@@ -86,6 +86,7 @@ impl Job<'_> {
     }
 
     pub async fn call_module(&self, module: &Module, mut arguments: Map) -> Answer {
+        let source = super::controller_files::settle(self, module, &mut arguments)?;
         let decrypts = !super::is_for_engine(module, &"decrypt".into())
             || arguments.take_switch("decrypt", true)?;
         if decrypts && super::is_for_engine(module, &"decrypt".into()) {
@@ -99,7 +100,7 @@ impl Job<'_> {
         for (name, kind, written) in files {
             call = match kind {
                 Type::Source => {
-                    let path = self.find("files", &written)?;
+                    let path = self.find("files", source.as_ref().unwrap_or(&written))?;
                     if decrypts && path.is_dir() {
                         super::vaulted::refuse_vaults_in(&path)?;
                     }

@@ -1,0 +1,109 @@
+//! The built-in modules whose file on the controller is not simply the path in an argument.
+
+use std::path::{Component, Path, PathBuf};
+
+use wexec_client::Module;
+use wexec_vars::{Map, Value};
+
+use super::{Job, Take};
+use crate::reply::Fault;
+
+/// Rewrites the arguments for the module. Returns the name of its source, if they no longer hold it.
+pub fn settle(job: &Job, module: &Module, arguments: &mut Map) -> Result<Option<String>, Fault> {
+    match module.name() {
+        _ if module.path().is_some() => Ok(None),
+        "fetch" => place_fetched(job, arguments).map(|()| None),
+        "unarchive" => invert_copy(arguments).map(|()| None),
+        "script" => take_script(arguments),
+        _ => Ok(None),
+    }
+}
+
+/// Makes `dest` the very file. Nothing that the target says has a part in it.
+fn place_fetched(job: &Job, arguments: &mut Map) -> Result<(), Fault> {
+    let given = |name: &str| {
+        let value = arguments.get(name).filter(|value| **value != Value::Null);
+        let text = value.map(Value::to_string).filter(|text| !text.is_empty());
+        text.ok_or_else(|| Fault::new("fetch: `src` and `dest` are required"))
+    };
+    let (src, dest) = (without_climbing(&given("src")?), given("dest")?);
+    let search_path = job.variables.search_path();
+    let base = match (Path::new(&dest).strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => search_path.last().cloned().unwrap_or_default().join(&dest),
+    };
+    let Some(name) = src.file_name() else {
+        return Err(Fault::new("fetch: `src` must name a file"));
+    };
+    let path = match arguments.take_switch("flat", false)? {
+        true if dest.ends_with('/') => base.join(name),
+        true if base.is_dir() => {
+            return Err(Fault::new(format!(
+                "fetch: {dest} is a folder; end it with `/` to fetch into it"
+            )));
+        }
+        true => base,
+        false => {
+            let host = job.variables.name.as_deref().unwrap_or_default();
+            if Path::new(host).file_name() != Some(host.as_ref()) {
+                return Err(Fault::new(format!(
+                    "fetch: the host name {host:?} cannot name a folder; use `flat`"
+                )));
+            }
+            base.join(host).join(&src)
+        }
+    };
+    let path = std::path::absolute(path).map_err(Fault::new)?;
+    arguments.insert("dest".into(), (&*path.to_string_lossy()).into());
+    Ok(())
+}
+
+/// A relative path, in which each `..` has taken away the name before it, if there was one.
+fn without_climbing(path: &str) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in Path::new(path).components() {
+        match part {
+            Component::Normal(name) => plain.push(name),
+            Component::ParentDir => _ = plain.pop(),
+            _ => {}
+        }
+    }
+    plain
+}
+
+/// `copy` is the older, opposite spelling of `remote_src`.
+fn invert_copy(arguments: &mut Map) -> Result<(), Fault> {
+    if arguments.contains_key("copy") {
+        if arguments.take("remote_src").is_some() {
+            return Err(Fault::new(
+                "unarchive: give `remote_src` or `copy`, not both",
+            ));
+        }
+        let is_remote = !arguments.take_switch("copy", true)?;
+        arguments.insert("remote_src".into(), is_remote.into());
+    }
+    Ok(())
+}
+
+/// The first word of `cmd` is the script. Its bare name, with no quote or space, stays there.
+fn take_script(arguments: &mut Map) -> Result<Option<String>, Fault> {
+    let line = arguments.take_text("cmd").unwrap_or_default();
+    let (mut letters, mut script, mut quote) = (line.trim().chars(), String::new(), None);
+    while let Some(letter) = letters.next() {
+        match (quote, letter) {
+            (None, ' ' | '\t' | '\n') => break,
+            (None, '\'' | '"') => quote = Some(letter),
+            (None, '\\') => script.extend(letters.next()),
+            (Some(open), _) if open == letter => quote = None,
+            _ => script.push(letter),
+        }
+    }
+    let Some(name) = Path::new(&script).file_name().filter(|_| quote.is_none()) else {
+        return Err(Fault::new(
+            "script: give the script's name, and close any quotes around it",
+        ));
+    };
+    let name = name.to_string_lossy().replace(' ', "_");
+    arguments.insert("cmd".into(), format!("{name} {}", letters.as_str()).into());
+    Ok(Some(script))
+}

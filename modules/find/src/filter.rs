@@ -1,0 +1,168 @@
+//! Whether one entry meets the conditions.
+
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+
+use file_attributes::parse_mode;
+use python_regex::LinePattern;
+use wexec_sdk::files::{Metadata, Reader, Time};
+use wexec_sdk::{Error, Result, task};
+use wildcard::Wildcard;
+
+use crate::{Args, FileType, Stamp};
+
+type Units = [(&'static str, i64); 5];
+const SECONDS: Units = [
+    ("s", 1),
+    ("m", 60),
+    ("h", 3600),
+    ("d", 86_400),
+    ("w", 604_800),
+];
+const BYTES: Units = [
+    ("b", 1),
+    ("k", 1 << 10),
+    ("m", 1 << 20),
+    ("g", 1 << 30),
+    ("t", 1 << 40),
+];
+
+pub struct Filter<'a> {
+    args: &'a Args,
+    patterns: Vec<NamePattern>,
+    excludes: Vec<NamePattern>,
+    contains: Option<LinePattern>,
+    age: Option<i64>,
+    size: Option<i64>,
+    mode: Option<u32>,
+    now: f64,
+}
+
+enum NamePattern {
+    Shell(Wildcard),
+    Regex(Box<LinePattern>),
+}
+
+impl Filter<'_> {
+    pub fn new(args: &Args) -> Result<Filter<'_>> {
+        let name = |text: &String| -> Result<_> {
+            Ok(match args.use_regex {
+                true => NamePattern::Regex(from_start(text)?.into()),
+                false => NamePattern::Shell(Wildcard::new(text)),
+            })
+        };
+        let content = |text: &str| match args.read_whole_file {
+            true => Ok(LinePattern::new(text)?),
+            false => from_start(text),
+        };
+        let mode = args.mode.as_ref().map(parse_mode).transpose()?;
+        Ok(Filter {
+            args,
+            patterns: args.patterns.iter().map(name).collect::<Result<_>>()?,
+            excludes: args.excludes.iter().map(name).collect::<Result<_>>()?,
+            contains: args.contains.as_deref().map(content).transpose()?,
+            age: amount("age", args.age.as_deref(), SECONDS)?,
+            size: amount("size", args.size.as_deref(), BYTES)?,
+            mode: mode.map(|mode| mode.apply(0, false, 0)),
+            now: Time::now().as_secs_f64(),
+        })
+    }
+
+    pub fn accepts(&self, path: &Path, found: &Metadata) -> Result<bool> {
+        let args = self.args;
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let is_kind = match args.file_type {
+            FileType::Any => true,
+            FileType::Directory => found.is_dir(),
+            FileType::File => found.is_file(),
+            FileType::Link => found.is_symlink(),
+        };
+        let stamp = match args.age_stamp {
+            Stamp::Atime => found.accessed,
+            Stamp::Ctime => found.changed,
+            Stamp::Mtime => found.modified,
+        };
+        let has_mode = |mode| match args.exact_mode {
+            true => found.mode == mode,
+            false => found.mode & mode != 0,
+        };
+        let is_candidate = is_kind
+            && (args.hidden || !name.starts_with('.'))
+            && is_within(self.age, self.now - stamp.as_secs_f64())
+            && (!found.is_file() || is_within(self.size, found.size as f64))
+            && self.mode.is_none_or(has_mode)
+            && (self.patterns.is_empty() || any_matches(&self.patterns, &name)?)
+            && !any_matches(&self.excludes, &name)?;
+        match &self.contains {
+            Some(pattern) if is_candidate && args.file_type == FileType::File => {
+                self.holds(path, pattern)
+            }
+            _ => Ok(is_candidate),
+        }
+    }
+
+    fn holds(&self, path: &Path, pattern: &LinePattern) -> Result<bool> {
+        let mut lines = match Reader::open(path) {
+            Ok(file) => BufReader::with_capacity(1 << 16, file),
+            Err(error) => {
+                task::warn(error.to_string());
+                return Ok(false);
+            }
+        };
+        let mut text = Vec::new();
+        while lines.read_until(b'\n', &mut text)? > 0 {
+            if text.ends_with(b"\r\n") {
+                text.remove(text.len() - 2);
+            }
+            if !self.args.read_whole_file {
+                if pattern.is_match(&text)? {
+                    return Ok(true);
+                }
+                text.clear();
+            }
+        }
+        Ok(self.args.read_whole_file && pattern.is_match(&text)?)
+    }
+}
+
+fn from_start(text: &str) -> Result<LinePattern> {
+    Ok(LinePattern::new(&format!(r"\A(?:{text})"))?)
+}
+
+fn any_matches(patterns: &[NamePattern], name: &str) -> Result<bool> {
+    patterns.iter().try_fold(false, |any, pattern| {
+        Ok(any
+            || match pattern {
+                NamePattern::Shell(pattern) => pattern.matches(name),
+                NamePattern::Regex(pattern) => pattern.is_match(name.as_bytes())?,
+            })
+    })
+}
+
+/// A bound is the least value or, if it is negative, the most.
+fn is_within(bound: Option<i64>, value: f64) -> bool {
+    bound.is_none_or(|bound| match bound {
+        0.. => value >= bound as f64,
+        _ => value <= -(bound as f64),
+    })
+}
+
+fn amount(name: &str, given: Option<&str>, units: Units) -> Result<Option<i64>> {
+    let parse = |given: &str| {
+        let text = given.to_ascii_lowercase();
+        let with_unit = units
+            .iter()
+            .find_map(|(unit, factor)| Some((text.strip_suffix(unit)?, *factor)));
+        let (number, factor) = with_unit.unwrap_or((&text, 1));
+        let value = number
+            .parse::<i64>()
+            .map(|number| number.saturating_mul(factor));
+        value.map_err(|_| {
+            let units = units.map(|(unit, _)| unit).join(", ");
+            Error::new(format!(
+                "`{name}` must be a whole number, perhaps with one of {units}; not {given:?}"
+            ))
+        })
+    };
+    given.map(parse).transpose()
+}

@@ -1,0 +1,135 @@
+//! What the tables of `unarchive`, `fetch`, `find` and `script` cannot compare with Ansible.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+
+use serde_json::json;
+use wexec_tests::lab;
+
+#[test]
+fn no_entry_lands_outside_dest() {
+    let lab = lab!();
+    lab.sh("mkdir -p /srv/outside /srv/in; cd /srv/in; echo kept > /srv/outside/f
+        echo new > f; ln f hard; ln -s /srv/outside link; ln -s ../outside near; ln -s /srv/outside/f last
+        pack() { name=$1; rule=$2; shift 2; tar -Pcf $name.tar --transform \"$rule\" \"$@\"; }
+        pack climbs 's,^f,../outside/f,' f
+        pack absolute 's,^f,/srv/outside/f,' f
+        pack through 's,^f,link/f,' link f
+        pack through-near 's,^f,near/new/f,' near f
+        pack onto 's,^f,last,' last f
+        pack hard 's,^f,link/f,' link f hard; tar --delete -f hard.tar link/f
+        zip -q climbs.zip ../outside/f; echo again > /srv/outside/f");
+    let outside = || lab.sh("cd /srv/outside; stat -c '%n %a %h %Y' . *; cat f");
+    let before = outside();
+    for (name, status) in [
+        ("climbs.tar", "failed"),
+        ("climbs.zip", "failed"),
+        ("through.tar", "failed"),
+        ("through-near.tar", "failed"),
+        ("hard.tar", "failed"),
+        ("absolute.tar", "changed"),
+        ("onto.tar", "changed"),
+    ] {
+        lab.sh(&format!("mkdir /srv/{name}"));
+        let arguments = json!({"src": format!("/srv/in/{name}"), "dest": format!("/srv/{name}"), "mode": "0777"});
+        lab.module("unarchive", arguments).assert_status(status);
+        assert_eq!(outside(), before, "{name}");
+    }
+    assert_eq!(lab.read("/srv/absolute.tar/srv/outside/f"), "new\n");
+    assert_eq!(lab.read("/srv/onto.tar/last"), "new\n");
+    assert!(!lab.exists("/srv/hard.tar/hard"));
+}
+
+#[test]
+fn an_entry_may_be_larger_than_the_memory_and_a_cut_one_is_not_written() {
+    let lab = lab!();
+    lab.sh("cd /srv; mkdir cut; seq 4000000 > big; tar -cf a.tar big; zip -q0 a.zip big
+        head -c 9000000 a.tar > cut.tar; (zstd -1 < cut.tar; tail -c +9000001 a.tar | zstd -1) > a.zst");
+    for name in ["a.zip", "a.zst"] {
+        lab.sh("rm -rf /srv/out; mkdir /srv/out");
+        let wexec = lab.wexec("run localhost -m unarchive --limits memory=24M -a");
+        wexec
+            .arg(format!("src=/srv/{name} dest=/srv/out remote_src=true"))
+            .run()
+            .assert_code(0);
+        lab.sh("cmp /srv/big /srv/out/big");
+    }
+    let cut = lab.module(
+        "unarchive",
+        json!({"src": "/srv/cut.tar", "dest": "/srv/cut"}),
+    );
+    cut.assert_status("failed").assert_says("cut short");
+    assert!(!lab.exists("/srv/cut/big"));
+}
+
+#[test]
+fn an_archive_is_downloaded() {
+    let lab = lab!();
+    lab.sh("cd /srv; mkdir out; echo text > f; tar -czf a.tgz f");
+    let body = lab.read_bytes("/srv/a.tgz");
+    let listener = lab.inside(|| TcpListener::bind("127.0.0.1:8080")).unwrap();
+    std::thread::spawn(move || {
+        let mut stream = listener.accept().unwrap().0;
+        BufReader::new(&stream)
+            .lines()
+            .map_while(Result::ok)
+            .find(String::is_empty);
+        write!(
+            stream,
+            "HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n",
+            body.len()
+        )
+        .unwrap();
+        stream.write_all(&body).unwrap();
+    });
+    let arguments =
+        json!({"src": "http://127.0.0.1:8080/a.tgz", "dest": "/srv/out", "remote_src": true});
+    lab.module("unarchive", arguments).assert_status("changed");
+    assert_eq!(lab.read("/srv/out/f"), "text\n");
+}
+
+#[test]
+fn a_role_has_its_script_and_fetches_only_into_dest() {
+    let lab = lab!();
+    lab.write(
+        "/srv/book/roles/r/files/my script",
+        "echo \"$1\" > /srv/made\n",
+    );
+    lab.write(
+        "/srv/book/roles/r/tasks/main.yml",
+        "- script: '\"my script\" \"a b\"'\n- fetch: src=/../../../srv/made dest=got\n",
+    );
+    lab.write(
+        "/srv/book/site.yml",
+        "- {hosts: all, gather_facts: false, roles: [r]}\n",
+    );
+    let play = |hosts| {
+        lab.wexec("play /srv/book/site.yml -c local -i")
+            .arg(hosts)
+            .run()
+    };
+    play("web1,").assert_code(0);
+    play("..,")
+        .assert_code(2)
+        .assert_says("cannot name a folder");
+    assert_eq!(lab.read("/srv/book/got/web1/srv/made"), "a b\n");
+    assert_eq!(lab.sh("find /srv -name made | wc -l").trim(), "2");
+}
+
+#[test]
+fn find_describes_each_match_and_ends_in_a_loop_of_links() {
+    let lab = lab!();
+    lab.sh("mkdir -p /srv/t/d; cd /srv/t; printf a > d/f; chown deploy d/f; chmod 4641 d/f; ln -s .. d/up");
+    let arguments =
+        json!({"paths": "/srv/t/", "recurse": true, "follow": true, "get_checksum": true});
+    let found = lab.module("find", arguments).result;
+    assert_eq!(found["matched"], 1);
+    let expected = json!({
+        "path": "/srv/t/d/f", "mode": "4641", "pw_name": "deploy", "size": 1, "isreg": true, "isuid": true,
+        "isgid": false, "wusr": true, "xusr": false, "rgrp": true, "roth": false, "xoth": true,
+        "checksum": "86f7e437faa5a7fce15d1ddcb9eaeaea377667b8",
+    });
+    for (key, value) in expected.as_object().unwrap() {
+        assert_eq!(&found["files"][0][key], value, "{key}");
+    }
+}
