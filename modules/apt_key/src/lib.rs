@@ -93,7 +93,7 @@ fn apt_key(args: Args) -> Result<Outcome> {
         .with("short_id", tail(&id, 8))
         .with("fp", tail(&id, 16))
         .with("key_id", &*id)
-        .with("id", id))
+        .with("id", args.id.unwrap_or(id)))
 }
 
 fn plain_id(text: &str) -> Result<String> {
