@@ -15,6 +15,9 @@ const INTRODUCTION: &str = "\
 They take Ansible's parameters and aliases, and return its result keys. A parameter that is not
 supported is refused by name. `wexec doc MODULE` prints a module's part of this page. See also
 [where they differ from Ansible's](module-differences.md).
+
+In a task, `assemble`, `copy`, `script` and `unarchive` also take `decrypt`, and `unarchive` takes
+`copy`. The engine deals with these before it calls the module.
 ";
 
 pub fn doc(name: Option<&str>, as_markdown: bool) -> Result<Exit> {

@@ -18,6 +18,13 @@ const INVENTORIES: &str = "inventories";
 const PLAYBOOKS: &str = "playbooks";
 /// Names the comparison of the manifests with Ansible's documentation. It has no record.
 const PARAMETERS: &str = "parameters";
+/// Parameters that the engine takes out before it calls the module.
+const FOR_THE_ENGINE: [(&str, &str); 4] = [
+    ("assemble", "decrypt"),
+    ("script", "decrypt"),
+    ("unarchive", "copy"),
+    ("unarchive", "decrypt"),
+];
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -102,10 +109,11 @@ fn check_parameters(lab: &Lab, venv: &Path) -> Result<()> {
     for entry in &archive.entries {
         let manifest = Manifest::parse(entry.manifest.as_bytes());
         let manifest = manifest.map_err(|error| anyhow!("{}: {error}", entry.name))?;
-        let lacking = match documented.get(entry.name) {
+        let mut lacking = match documented.get(entry.name) {
             Some(module) => lacking(&manifest.args, &module["doc"]["options"]),
             None => vec!["Ansible has no such module".to_owned()],
         };
+        lacking.retain(|name| !FOR_THE_ENGINE.contains(&(entry.name, name.as_str())));
         if !lacking.is_empty() {
             unknown.push(format!("{}: {}", entry.name, lacking.join(", ")));
         }
