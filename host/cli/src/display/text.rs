@@ -90,6 +90,12 @@ pub fn news(host: &str, news: &News, age: Duration, verbose: u8) -> Option<Strin
     (verbose >= needs && !message.is_empty()).then(|| {
         let lines = message
             .lines()
+            // Of a line that a progress meter has rewritten, the last state is enough.
+            .map(|line| {
+                line.rsplit('\r')
+                    .find(|state| !state.is_empty())
+                    .unwrap_or_default()
+            })
             .map(|line| format!("{host} | {kind}: {line}"));
         printable(&lines.collect::<Vec<_>>().join("\n"))
     })
