@@ -1,0 +1,127 @@
+//! Running dnf, and keeping what it prints.
+
+use std::time::{Duration, Instant};
+
+use wexec_sdk::process::{Command, Output};
+use wexec_sdk::{Error, Outcome, Result, task};
+
+use crate::args::Args;
+use crate::table;
+
+const LOCKED: i32 = 200;
+
+pub struct Dnf<'a> {
+    args: &'a Args,
+    pub stdout: String,
+    stderr: String,
+}
+
+impl Dnf<'_> {
+    pub fn new(args: &Args) -> Dnf<'_> {
+        Dnf {
+            args,
+            stdout: String::new(),
+            stderr: String::new(),
+        }
+    }
+
+    /// Resolves a transaction and, unless in check mode, carries it out. Returns what dnf printed.
+    pub fn transact(&mut self, verb: &str, specs: &[&str]) -> Result<String> {
+        let args = self.args;
+        let brings = matches!(verb, "install" | "upgrade");
+        let folder = args
+            .download_dir
+            .as_ref()
+            .filter(|_| brings && args.download_only);
+        let folder = folder.map(|folder| format!("--destdir={}", folder.display()));
+        let flags = [
+            ("--allowerasing", brings && args.allowerasing),
+            ("--downloadonly", brings && args.download_only),
+            ("--bugfix", verb == "upgrade" && args.bugfix),
+            ("--security", verb == "upgrade" && args.security),
+        ];
+        let mut words = vec![verb];
+        words.extend(
+            flags
+                .iter()
+                .filter(|(_, is_on)| *is_on)
+                .map(|(flag, _)| flag),
+        );
+        words.extend(folder.as_deref());
+        words.extend(specs);
+        let answer = if task::check_mode() {
+            "--assumeno"
+        } else {
+            "--assumeyes"
+        };
+        let output = self.start(answer, &words)?;
+        let printed = output.stdout_text().into_owned();
+        self.stdout += &printed;
+        let was_declined = task::check_mode()
+            && table::is_in(&printed)
+            && output.stderr_text().contains("Operation aborted");
+        match output.success() || was_declined {
+            true => Ok(printed),
+            false => Err(self.failure(&output)),
+        }
+    }
+
+    /// Runs a command that changes no package, and returns its answer.
+    pub fn ask(&mut self, words: &[&str]) -> Result<String> {
+        // Only a real run may import a repository's key.
+        let answer = if task::check_mode() {
+            "--assumeno"
+        } else {
+            "--assumeyes"
+        };
+        let output = self.start(answer, &[words, &["--quiet"]].concat())?;
+        match output.success() {
+            true => Ok(output.stdout_text().into_owned()),
+            false => Err(self.failure(&output)),
+        }
+    }
+
+    pub fn report(&self, changed: bool) -> Outcome {
+        let outcome = Outcome::new(changed).with("rc", 0);
+        outcome
+            .with("stdout", self.stdout.trim_end())
+            .with("stderr", self.stderr.trim_end())
+    }
+
+    fn start(&mut self, answer: &str, words: &[&str]) -> Result<Output> {
+        let mut command = Command::new(self.args.program());
+        command.arg(answer).args(self.args.options()).args(words);
+        command.env("LC_ALL", "C.UTF-8").env("LANGUAGE", "C");
+        let (start, patience) = (Instant::now(), self.args.lock_timeout.unwrap_or(0));
+        loop {
+            let output = command.output()?;
+            if output.status != LOCKED || start.elapsed().as_secs() >= patience {
+                self.stderr += &output.stderr_text();
+                return Ok(output);
+            }
+            std::thread::sleep(Duration::from_secs(1));
+        }
+    }
+
+    fn failure(&self, output: &Output) -> Error {
+        let said = output.stderr_text();
+        let failures: Vec<_> = unknown(&[&*self.stdout, &*said].concat()).collect();
+        let why = said
+            .find("Error:")
+            .map_or(&*said, |start| &said[start..])
+            .trim();
+        let outcome = self.report(false).with("rc", output.status);
+        let outcome = outcome
+            .with("results", Vec::<String>::new())
+            .with("failures", failures);
+        outcome.fail(format!("dnf failed: {why}"))
+    }
+}
+
+/// A sentence for each name that dnf did not find.
+pub fn unknown(printed: &str) -> impl Iterator<Item = String> {
+    let names = printed
+        .lines()
+        .filter_map(|line| line.strip_prefix("No match for argument: "));
+    names.map(|name| format!("No package {name} available."))
+}

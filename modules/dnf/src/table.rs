@@ -1,0 +1,54 @@
+//! The table in which dnf says what it is about to do.
+
+use crate::package::Package;
+
+/// Whether dnf found anything to do.
+pub fn is_in(output: &str) -> bool {
+    output
+        .lines()
+        .any(|line| line.starts_with("Transaction Summary"))
+}
+
+/// The packages that would come, and those that would go.
+pub fn read(output: &str, installed: &[Package]) -> (Vec<String>, Vec<String>) {
+    let (mut coming, mut going) = (Vec::new(), Vec::new());
+    let (mut verb, mut row) = ("", Vec::new());
+    for line in output.lines().take_while(|line| !is_in(line)) {
+        if !line.starts_with(' ') {
+            let is_heading = line.ends_with(':');
+            verb = line
+                .split([' ', ':'])
+                .next()
+                .filter(|_| is_heading)
+                .unwrap_or_default();
+            row.clear();
+            continue;
+        }
+        if line.trim_start().starts_with("replacing ") {
+            continue;
+        }
+        // A long name or version pushes the rest of its row to the next line.
+        row.extend(line.split_whitespace());
+        let [name, arch, version, _repository, _size, ..] = row[..] else {
+            continue;
+        };
+        row.clear();
+        let package = format!(
+            "{name}-{}.{arch}",
+            version.strip_prefix("0:").unwrap_or(version)
+        );
+        match verb {
+            "Installing" | "Reinstalling" => coming.push(package),
+            "Upgrading" | "Downgrading" => {
+                coming.push(package);
+                let old = installed
+                    .iter()
+                    .filter(|old| old.name == name && old.arch == arch);
+                going.extend(old.map(Package::to_string));
+            }
+            "Removing" => going.push(package),
+            _ => {}
+        }
+    }
+    (coming, going)
+}

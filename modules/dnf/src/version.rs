@@ -1,0 +1,57 @@
+//! The order of rpm's versions.
+
+use std::cmp::Ordering;
+
+/// In rising order: `1~rc` is before `1`, and `1^git` is between `1` and `1.a`.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Segment<'a> {
+    Tilde,
+    End,
+    Caret,
+    Letters(&'a str),
+    Number { length: usize, digits: &'a str },
+}
+
+pub fn compare(left: &str, right: &str) -> Ordering {
+    segments(left).cmp(&segments(right))
+}
+
+fn segments(mut text: &str) -> Vec<Segment<'_>> {
+    let mut segments = Vec::new();
+    while let Some(first) = text.chars().next() {
+        let run = |is_part: fn(&u8) -> bool| &text[..text.bytes().take_while(is_part).count()];
+        let mut length = first.len_utf8();
+        match first {
+            '~' => segments.push(Segment::Tilde),
+            '^' => segments.push(Segment::Caret),
+            '0'..='9' => {
+                length = run(u8::is_ascii_digit).len();
+                let digits = text[..length].trim_start_matches('0');
+                segments.push(Segment::Number {
+                    length: digits.len(),
+                    digits,
+                });
+            }
+            'a'..='z' | 'A'..='Z' => {
+                length = run(u8::is_ascii_alphabetic).len();
+                segments.push(Segment::Letters(&text[..length]));
+            }
+            _ => {}
+        }
+        text = &text[length..];
+    }
+    segments.push(Segment::End);
+    segments
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn orders_as_rpm_does() {
+        let rising = ["1~rc1", "1", "1^git", "1.a", "1.0", "1.9", "1.010", "2"];
+        for pair in rising.windows(2) {
+            assert!(super::compare(pair[0], pair[1]).is_lt(), "{pair:?}");
+        }
+        assert!(super::compare("1.01", "1_1").is_eq());
+    }
+}

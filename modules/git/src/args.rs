@@ -1,0 +1,74 @@
+//! The parameters.
+
+use std::path::PathBuf;
+
+use wexec_sdk::Value;
+
+/// Keep a checkout of a git repository at a branch, tag or commit.
+#[derive(wexec_sdk::Args)]
+#[args(
+    exclusive = ["accept_hostkey", "accept_newhostkey"],
+    refused(
+        archive = "run `git archive` with the command module",
+        archive_prefix = "run `git archive` with the command module",
+        gpg_allowlist = "signatures are not checked; give a full commit id as `version`",
+        gpg_whitelist = "signatures are not checked; give a full commit id as `version`",
+        verify_commit = "signatures are not checked; give a full commit id as `version`",
+        separate_git_dir = "clone with the command module; this one can then update the checkout"
+    )
+)]
+pub struct Args {
+    /// The repository's address.
+    #[arg(alias = "name")]
+    pub repo: String,
+    /// The folder of the checkout. Needed unless `clone` is false.
+    pub dest: Option<PathBuf>,
+    /// A branch, a tag or a commit. `HEAD` is the checkout's branch, or else the remote's default.
+    #[arg(default = "HEAD")]
+    pub version: String,
+    /// The name of the remote.
+    #[arg(default = "origin")]
+    pub remote: String,
+    /// More to fetch, for a commit that is on no branch.
+    pub refspec: Option<String>,
+    /// A local repository to borrow objects from.
+    pub reference: Option<String>,
+    /// Fetch only this many commits of history.
+    pub depth: Option<u32>,
+    /// Discard local changes and commits.
+    pub force: bool,
+    /// Clone if there is no checkout.
+    #[arg(default = true)]
+    pub clone: bool,
+    /// Update a checkout that is there.
+    #[arg(default = true)]
+    pub update: bool,
+    /// Keep a repository with no working tree.
+    pub bare: bool,
+    /// Check out submodules too.
+    #[arg(default = true)]
+    pub recursive: bool,
+    /// Keep submodules at the newest commit of their branches.
+    pub track_submodules: bool,
+    /// Fetch only the history of `version`.
+    pub single_branch: bool,
+    /// Accept any SSH host key, even one that has changed.
+    pub accept_hostkey: Option<bool>,
+    /// Accept the SSH host key of a host that is not yet known.
+    pub accept_newhostkey: Option<bool>,
+    /// The private SSH key, on the target.
+    pub key_file: Option<PathBuf>,
+    /// Further options for ssh.
+    pub ssh_opts: Option<String>,
+    /// The git program.
+    pub executable: Option<PathBuf>,
+    /// The umask for new files, such as `"0022"`.
+    pub umask: Option<Value>,
+}
+
+impl Args {
+    /// A bare clone always calls its remote `origin`.
+    pub fn remote_name(&self) -> &str {
+        if self.bare { "origin" } else { &self.remote }
+    }
+}

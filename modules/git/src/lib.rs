@@ -1,0 +1,188 @@
+mod args;
+mod checkout;
+mod program;
+mod target;
+
+use std::path::Path;
+
+use wexec_sdk::{Outcome, Result, Value, bail, files, task};
+
+use args::Args;
+use checkout::Checkout;
+use program::Git;
+use target::{Kind, Target};
+
+#[wexec_sdk::module(
+    read = ["{dest}"],
+    run = ["git", "{executable}", "sh -c"],
+    probe = [
+        "git config --get", "git ls-remote", "git rev-parse", "git status", "git submodule status",
+        "git symbolic-ref --quiet", "{executable} config --get", "{executable} ls-remote",
+        "{executable} rev-parse", "{executable} status", "{executable} submodule status",
+        "{executable} symbolic-ref --quiet"
+    ],
+    env = ["GIT_SSH", "GIT_SSH_COMMAND"],
+    set_env = ["GIT_CEILING_DIRECTORIES", "GIT_OPTIONAL_LOCKS", "GIT_SSH_COMMAND", "GIT_TERMINAL_PROMPT", "LC_ALL"],
+    example = "- git:\n    repo: https://git.example.com/app.git\n    dest: /srv/app\n    version: v1.2"
+)]
+fn git(mut args: Args) -> Result<Outcome> {
+    args.refspec.take_if(|refspec| refspec.is_empty());
+    for (name, value) in [
+        ("repo", &args.repo),
+        ("version", &args.version),
+        ("remote", &args.remote),
+    ] {
+        if value.is_empty() || value.starts_with('-') {
+            bail!("`{name}` cannot be empty or start with a dash");
+        }
+    }
+    // git disregards `depth` for a plain path.
+    let url = match args.repo.starts_with('/') {
+        true => format!("file://{}", args.repo),
+        false => args.repo.clone(),
+    };
+    let mut git = Git::new(&args)?;
+    let marker = if args.bare { "config" } else { ".git" };
+    match args.dest.as_deref() {
+        Some(dest) if files::exists(dest.join(marker))? => {
+            git.folder = Some(dest.to_owned());
+            update(&args, &git, &url, dest)
+        }
+        None if args.clone => bail!("`dest` is needed, unless clone=false"),
+        dest => {
+            let target = Target::find(&git, &url, &args.version)?;
+            let after = match dest.filter(|_| args.clone && !task::check_mode()) {
+                Some(dest) => create(&args, git, &target, &url, dest)?,
+                None => Some(predicted(&args, &target)?),
+            };
+            Ok(Outcome::new(true)
+                .with("before", Value::Null)
+                .with("after", after))
+        }
+    }
+}
+
+/// Returns the commit that the new checkout is at.
+fn create(
+    args: &Args,
+    mut git: Git,
+    target: &Target,
+    url: &str,
+    dest: &Path,
+) -> Result<Option<String>> {
+    predicted(args, target)?;
+    if target.kind == Kind::Commit && args.depth.is_some() && args.refspec.is_none() {
+        task::warn("all history is fetched: with a commit as `version`, `depth` needs `refspec`");
+    }
+    Checkout {
+        args,
+        git: &git,
+        target,
+        url,
+        dest,
+    }
+    .create()?;
+    git.folder = Some(dest.to_owned());
+    let checkout = Checkout {
+        args,
+        git: &git,
+        target,
+        url,
+        dest,
+    };
+    if target.kind == Kind::Commit || args.refspec.is_some() {
+        checkout.advance()?;
+    }
+    checkout.update_submodules()?;
+    git.commit("HEAD")
+}
+
+fn update(args: &Args, git: &Git, url: &str, dest: &Path) -> Result<Outcome> {
+    let before = git.commit("HEAD")?;
+    let report = |changed| Outcome::new(changed).with("before", before.clone());
+    if !args.update {
+        return Ok(report(false).with("after", before.clone()));
+    }
+    let is_modified = !args.bare && is_modified(args, git)?;
+    if is_modified && !args.force {
+        return Err(report(false).fail(format!(
+            "Local modifications exist in the destination: {}; commit them, or discard them with force=true",
+            dest.display()
+        )));
+    }
+
+    let head = git.find(&["symbolic-ref", "--quiet", "HEAD"])?;
+    let branch = head
+        .as_deref()
+        .and_then(|head| head.strip_prefix("refs/heads/"));
+    let followed = branch.filter(|_| args.version == "HEAD");
+    let mut target = Target::find(git, url, followed.unwrap_or(&args.version))?;
+    if followed.is_some() && target.kind != Kind::Branch {
+        target = Target::find(git, url, "HEAD")?;
+    }
+    let remote = args.remote_name();
+    let old_url = git.find(&["config", "--get", &format!("remote.{remote}.url")])?;
+    let is_moved = old_url
+        .as_deref()
+        .is_none_or(|old| plain(old) != plain(url));
+    let is_there = before.as_deref().is_some_and(|id| match target.kind {
+        Kind::Commit => target::is_commit_id(&target.id) && id.starts_with(&target.id),
+        _ => id == target.id,
+    });
+    let is_attached = branch == (target.kind == Kind::Branch).then_some(&*target.name);
+    let checkout = Checkout {
+        args,
+        git,
+        target: &target,
+        url,
+        dest,
+    };
+
+    let after = if !task::check_mode() {
+        if is_moved {
+            let verb = if old_url.is_some() { "set-url" } else { "add" };
+            git.change(&["remote", verb, "--", remote, url])?;
+        }
+        if !is_there || !is_attached || is_modified || args.bare || args.refspec.is_some() {
+            checkout.advance()?;
+            git.commit("HEAD")?
+        } else {
+            before.clone()
+        }
+    } else if is_there {
+        before.clone()
+    } else {
+        Some(predicted(args, &target)?)
+    };
+    let submodules_changed = checkout.update_submodules()?;
+    let changed = before != after || is_modified || is_moved || submodules_changed;
+    let outcome = report(changed)
+        .with("after", after)
+        .with("remote_url_changed", is_moved);
+    Ok(match submodules_changed {
+        true => outcome.with("submodules_changed", true),
+        false => outcome,
+    })
+}
+
+fn is_modified(args: &Args, git: &Git) -> Result<bool> {
+    let submodules = match args.track_submodules || !args.recursive {
+        true => "--ignore-submodules=all",
+        false => "--ignore-submodules=untracked",
+    };
+    Ok(!git
+        .read(&["status", "--porcelain", "--untracked-files=no", submodules])?
+        .is_empty())
+}
+
+/// The commit that a real run would end at.
+fn predicted(args: &Args, target: &Target) -> Result<String> {
+    if !target::is_commit_id(&target.id) && args.refspec.is_none() {
+        bail!("the repository has no branch or tag {}", target.name);
+    }
+    Ok(target.id.clone())
+}
+
+fn plain(url: &str) -> &str {
+    url.trim_start_matches("file://").trim_end_matches('/')
+}
