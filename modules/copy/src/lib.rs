@@ -16,7 +16,7 @@ const MOST_MD5_BYTES: u64 = 16 << 20;
 #[args(
     exclusive = ["src", "content"],
     one_of = ["src", "content"],
-    refused(decrypt = "a source is copied as it is")
+    refused(decrypt = "only a task takes it; the library copies a source as it is")
 )]
 struct Args {
     /// The file or folder to copy. Of a folder that ends in `/`, only the content is copied.
