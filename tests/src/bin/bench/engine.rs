@@ -94,6 +94,7 @@ fn write_playbook(hosts: usize, tasks: usize, extra: &str) -> Result<()> {
 fn cost(program: &Path, arguments: &[&str]) -> Result<(Duration, i64)> {
     let start = Instant::now();
     let mut command = Command::new(program);
+    command.env_remove("ANSIBLE_VENV");
     command.args(arguments).args(["-i", "hosts", "site.yml"]);
     let child = command
         .stdin(Stdio::null())
