@@ -70,7 +70,7 @@ fn logins_of(lab: &Lab, user: &str) -> usize {
 fn cut_off(lab: &Lab, user: &str) {
     let sessions = format!("-f '^sshd[a-z-]*: {user}'");
     lab.sh(&format!(
-        "kill $(pgrep {sessions}); while pgrep {sessions}; do sleep 0.01; done"
+        "pkill {sessions}; while pgrep {sessions}; do sleep 0.01; done"
     ));
 }
 

@@ -178,13 +178,8 @@ fn endless_output_is_cut_and_marked_in_bounded_memory() {
             .contains("the limit `output`")
     );
     assert_eq!(outcome["warnings"][0], outcome["output_cut"]);
-    let kib = |line: usize| -> u64 {
-        outcome["stderr_lines"][line]
-            .as_str()
-            .unwrap()
-            .parse()
-            .unwrap()
-    };
+    let peaks: Vec<_> = outcome["stderr"].as_str().unwrap().lines().collect();
+    let kib = |line: usize| -> u64 { peaks[line].parse().unwrap() };
     assert!(
         kib(1) - kib(0) < 40 << 10,
         "from {} to {} KiB",
