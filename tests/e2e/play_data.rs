@@ -249,3 +249,14 @@ metal1 ansible_host=web1 physical_host=metal1 container_name=metal1\n",
     output.assert_code(4).assert_says("container mon2 on web2");
     assert!(!lab.exists("/tmp/ran"));
 }
+
+#[test]
+fn a_float_in_json_keeps_its_last_digit() {
+    let lab = lab!();
+    let rest = r#"
+  tasks:
+  - debug: {msg: "is {{ '51.248178375505404' | from_json }}"}"#;
+    let output = play(&lab, "-i localhost, -c local --json", rest);
+    let results = output.assert_code(0).results();
+    assert_eq!(results[0]["msg"], "is 51.248178375505404");
+}
