@@ -9,6 +9,8 @@ use crate::{dist, modules};
 
 /// Debian's names for the programs that run in a lab.
 const LAB_PACKAGES: &[&str] = &[
+    "acl",
+    "attr",
     "busybox-static",
     "bzip2",
     "createrepo-c",
