@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use crate::files::Algorithm;
 use crate::manifest::{Json, Object, Type};
 use crate::{Error, Map, Result, Value};
 
@@ -109,6 +110,23 @@ impl Arg for bool {
         value.as_bool().ok_or_else(|| misfit(name, "true or false"))
     }
 }
+
+macro_rules! algorithms {
+    ($($name:literal $variant:ident)*) => {
+        impl Arg for Algorithm {
+            const TYPE: Type = Type::Choice(&[$(Json::Text($name)),*]);
+
+            fn from_value(name: &'static str, value: Value) -> Result<Algorithm> {
+                match value.as_str() {
+                    $(Some($name) => Ok(Algorithm::$variant),)*
+                    _ => Err(misfit(name, "one of its choices")),
+                }
+            }
+        }
+    };
+}
+
+algorithms!("md5" Md5 "sha1" Sha1 "sha224" Sha224 "sha256" Sha256 "sha384" Sha384 "sha512" Sha512);
 
 impl<T: Arg> Arg for Option<T> {
     const TYPE: Type = T::TYPE;

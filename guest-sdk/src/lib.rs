@@ -46,9 +46,9 @@ pub use transfer::{Sink, Source};
 /// Describes a struct of arguments, or an enum of choices, to the host.
 ///
 /// A field may be text, a number, a `bool`, a `PathBuf`, a [`Value`], a [`Map`], a [`Source`], a
-/// [`Sink`], a [`Validate`], another type with this derive, or an `Option` or `Vec` of those. It is
-/// required unless it is an `Option`, a `Vec` or a `bool`, or has a default. Doc comments become
-/// the module's documentation.
+/// [`Sink`], a [`Validate`], a [`files::Algorithm`], another type with this derive, or an `Option`
+/// or `Vec` of those. It is required unless it is an `Option`, a `Vec` or a `bool`, or has a
+/// default. Doc comments become the module's documentation.
 ///
 /// | in `#[arg(...)]` on a field | meaning |
 /// |---|---|

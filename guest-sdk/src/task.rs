@@ -11,6 +11,7 @@
 use std::time::Duration;
 
 use crate::host::task::{self as host, Level};
+use crate::{Error, Result};
 
 /// Whether changes are only recorded. The host sees to that for files; a module asks so that it
 /// can predict what a program would do.
@@ -41,4 +42,18 @@ pub fn info(message: impl AsRef<str>) {
 /// Logs a warning, which is also listed in the result's `warnings`.
 pub fn warn(message: impl AsRef<str>) {
     host::log(Level::Warning, message.as_ref());
+}
+
+/// Waits until no other call of this module, by this user on this machine, has the turn, and keeps
+/// it to the end of the call. It is for reading and then writing what has no lock of its own, such
+/// as a crontab. [`files::edit`](crate::files::edit) needs none.
+///
+/// ```no_run
+/// # fn edit() -> wexec_sdk::Result<()> {
+/// wexec_sdk::task::take_turn()?;
+/// # Ok(())
+/// # }
+/// ```
+pub fn take_turn() -> Result<()> {
+    host::take_turn().map_err(Error::from_host)
 }

@@ -242,3 +242,22 @@ fn replace_looks_around_in_a_large_file() {
     .assert_status("changed");
     assert_eq!(lab.sh("tail -n 2 f"), "299999\n30000x\n");
 }
+
+#[test]
+fn edits_at_once_of_a_crontab_or_through_a_link_lose_nothing() {
+    let lab = lab!();
+    lab.sh("touch real; ln -s real link.ini");
+    let names = Vec::from_iter((10..22).map(|number| format!("n{number}")));
+    let job = |name| Call::new("cron", json!({"name": name, "job": name}));
+    let option = |name| {
+        let args = json!({"path": "/srv/work/link.ini", "option": name, "value": "1"});
+        Call::new("ini_file", args)
+    };
+    let calls = names.iter().flat_map(|name| [job(name), option(name)]);
+    for outcome in lab.connect("local").call_at_once(calls) {
+        outcome.assert_status("changed");
+    }
+    for text in [lab.sh("crontab -l"), lab.read("link.ini")] {
+        assert!(names.iter().all(|name| text.contains(name)), "{text}");
+    }
+}

@@ -16,7 +16,7 @@ use crate::bindings::types;
 use crate::control::{Activity, Stop};
 use crate::environment::Environment;
 use crate::fault::{Fault, Result};
-use crate::files::{Paths, Scratch};
+use crate::files::{Lock, Paths, Scratch};
 use crate::transfer::Sources;
 use crate::wasi::Wasi;
 use crate::watchdog::{TICK, Watch};
@@ -39,6 +39,7 @@ pub struct State {
     pub table: ResourceTable,
     pub memory: Memory,
     pub logged: u64,
+    pub turn: Option<Lock>,
     /// How long the module will wait for a probe, if it has said so.
     pub probe_limit: Option<Duration>,
     /// The variables that the module has read by name, with their values.
@@ -81,6 +82,7 @@ impl State {
                 used: 0,
             },
             logged: 0,
+            turn: None,
             probe_limit: None,
             variables_read: BTreeMap::new(),
             moved: HashSet::new(),
@@ -154,6 +156,7 @@ impl State {
         self.control
             .enter(Activity::Host("remove the scratch folder"));
         self.scratch.remove();
+        self.turn = None;
         let printed = self.wasi.printed(&self.control.subject().secrets);
         let limits = &self.control.limits;
         let outcome = match &returned {

@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use wexec_manifest::Digest;
 use wexec_wire::{Event, Level, Limits};
 
 use crate::bindings::task::{self, Host};
 use crate::control::Stop;
-use crate::fault::Fault;
+use crate::fault::{Fault, Result};
+use crate::files::Lock;
 use crate::state::State;
 
 /// A longer message goes out in pieces, since each event must fit the wire's window.
@@ -26,6 +28,17 @@ impl Host for State {
     fn time_left(&mut self) -> wasmtime::Result<u64> {
         self.quick_host_call()?;
         Ok(self.control.time_left().as_millis() as u64)
+    }
+
+    fn take_turn(&mut self) -> Result<()> {
+        self.host_call("wait for", "other calls of this module", |state| {
+            if state.turn.is_none() {
+                let name = Digest::of(state.control.subject().module.as_bytes());
+                let path = state.scratch.parent().join(format!("turn-{name}"));
+                state.turn = Some(Lock::file(&path, &state.control)?);
+            }
+            Ok(())
+        })
     }
 
     fn log(&mut self, level: task::Level, message: String) -> wasmtime::Result<()> {

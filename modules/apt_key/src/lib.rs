@@ -1,6 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use pgp_keys::Key;
+use presence::State;
 use wexec_sdk::files::{self, Replace, Time};
 use wexec_sdk::{Error, Outcome, Result, bail};
 
@@ -33,12 +34,6 @@ struct Args {
     /// Check the server's certificate.
     #[arg(default = true)]
     validate_certs: bool,
-}
-
-#[derive(wexec_sdk::Args, PartialEq)]
-enum State {
-    Absent,
-    Present,
 }
 
 struct Keyring {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use apt_system::Retries;
 use file_attributes::{Mode, parse_mode};
+use presence::State;
 use wexec_sdk::files::{self, Replace};
 use wexec_sdk::{Outcome, Result, Value, bail, task};
 
@@ -38,12 +39,6 @@ struct Args {
     /// Makes no difference: the module needs nothing but apt.
     #[arg(rename = "install_python_apt")]
     _install_python_apt: bool,
-}
-
-#[derive(wexec_sdk::Args, PartialEq)]
-enum State {
-    Absent,
-    Present,
 }
 
 /// A file's bytes before and after. One that is missing is empty.

@@ -16,7 +16,10 @@ pub struct KeyFile<'a> {
 impl KeyFile<'_> {
     /// `change` gives `None` to leave the file alone. Returns whether it changed.
     pub fn edit(&self, change: impl Fn(&[u8]) -> Option<Vec<u8>>) -> Result<bool> {
-        let link = files::lstat(self.path)?.filter(|found| found.is_symlink() && !self.follow);
+        let link = match !self.follow && text_file::is_link_to_replace(self.path)? {
+            true => files::lstat(self.path)?,
+            false => None,
+        };
         if !self.follow {
             self.refuse_planted_folders(link.is_some())?;
         }

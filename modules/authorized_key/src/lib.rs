@@ -4,6 +4,7 @@ mod key_file;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
+use presence::State;
 use text_file::{lines, require_one_line, splice};
 use wexec_sdk::http::Request;
 use wexec_sdk::{Error, Outcome, Result, bail, files, system, task};
@@ -37,12 +38,6 @@ struct Args {
     /// Check the certificate of an `https://` URL.
     #[arg(default = true)]
     validate_certs: bool,
-}
-
-#[derive(wexec_sdk::Args, PartialEq)]
-enum State {
-    Absent,
-    Present,
 }
 
 #[wexec_sdk::module(

@@ -1,6 +1,7 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
+use presence::State;
 use python_regex::LinePattern;
 use text_file::{Change, EditArgs, Line, line_at, lines, lines_with, splice};
 use wexec_sdk::{Outcome, Result, bail, files};
@@ -39,12 +40,6 @@ struct Args {
     create: bool,
     #[arg(flatten)]
     writing: EditArgs,
-}
-
-#[derive(wexec_sdk::Args, PartialEq)]
-enum State {
-    Absent,
-    Present,
 }
 
 #[wexec_sdk::module(

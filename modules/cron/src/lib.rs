@@ -1,6 +1,7 @@
 mod store;
 mod table;
 
+use presence::State;
 use text_file::require_one_line;
 use wexec_sdk::{Outcome, Result, bail};
 
@@ -53,12 +54,6 @@ struct Args {
     insertbefore: Option<String>,
     /// Keep the old table in the login's `~/.crontab-backups`.
     backup: bool,
-}
-
-#[derive(wexec_sdk::Args, PartialEq)]
-enum State {
-    Absent,
-    Present,
 }
 
 #[derive(wexec_sdk::Args, Debug)]

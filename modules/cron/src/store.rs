@@ -83,6 +83,7 @@ impl<'a> Store<'a> {
                 }
             }
             Store::Program(user) => {
+                task::take_turn()?;
                 let old = list(*user)?;
                 let Some(new) = changed(&old)? else {
                     return Ok(outcome);

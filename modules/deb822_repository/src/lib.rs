@@ -1,4 +1,5 @@
 use file_attributes::parse_mode;
+use presence::State;
 use wexec_sdk::files::{self, Attributes, Replace};
 use wexec_sdk::{Outcome, Result, Value, bail};
 
@@ -55,12 +56,6 @@ struct Args {
     /// The file's permissions.
     #[arg(default = "0644")]
     mode: Value,
-}
-
-#[derive(wexec_sdk::Args, PartialEq)]
-enum State {
-    Absent,
-    Present,
 }
 
 #[derive(wexec_sdk::Args)]

@@ -57,7 +57,7 @@ struct Args {
     get_checksum: bool,
     /// The kind of checksum.
     #[arg(default = "sha1", alias = ["checksum", "checksum_algo"])]
-    checksum_algorithm: Checksum,
+    checksum_algorithm: Algorithm,
 }
 
 #[derive(wexec_sdk::Args, PartialEq)]
@@ -74,21 +74,6 @@ enum Stamp {
     Ctime,
     Mtime,
 }
-
-#[derive(wexec_sdk::Args, Clone, Copy)]
-enum Checksum {
-    Md5,
-    Sha1,
-    Sha224,
-    Sha256,
-    Sha384,
-    Sha512,
-}
-
-const ALGORITHMS: [Algorithm; 6] = {
-    use Algorithm::{Md5, Sha1, Sha224, Sha256, Sha384, Sha512};
-    [Md5, Sha1, Sha224, Sha256, Sha384, Sha512]
-};
 
 // With `follow`, a link may lead anywhere.
 #[wexec_sdk::module(
@@ -200,7 +185,7 @@ impl Search<'_> {
     fn list(&mut self, path: &Path, found: &Metadata) -> Result<()> {
         let mut keys = self.names.describe(path, found)?;
         if self.args.get_checksum && found.is_file() {
-            let algorithm = ALGORITHMS[self.args.checksum_algorithm as usize];
+            let algorithm = self.args.checksum_algorithm;
             match files::digest(path, algorithm) {
                 Ok(digest) => drop(keys.insert("checksum".into(), digest.into())),
                 Err(error) => self.skip(path, &error),

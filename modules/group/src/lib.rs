@@ -1,3 +1,4 @@
+use presence::State;
 use wexec_sdk::process::Command;
 use wexec_sdk::{Outcome, Result, bail, system, task};
 
@@ -24,12 +25,6 @@ struct Args {
     force: bool,
     /// Must be false: libuser's tools are not supported.
     local: bool,
-}
-
-#[derive(wexec_sdk::Args, PartialEq)]
-enum State {
-    Absent,
-    Present,
 }
 
 #[wexec_sdk::module(

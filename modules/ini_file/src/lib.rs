@@ -4,6 +4,7 @@ mod edit;
 use std::path::PathBuf;
 
 use file_attributes::FileArgs;
+use presence::State;
 use text_file::{Target, require_one_line};
 use wexec_sdk::{Outcome, Result, bail};
 
@@ -59,12 +60,6 @@ struct Condition {
     value: Option<String>,
     /// Values of which it must have one.
     values: Vec<String>,
-}
-
-#[derive(wexec_sdk::Args, PartialEq)]
-enum State {
-    Absent,
-    Present,
 }
 
 #[wexec_sdk::module(

@@ -2,6 +2,7 @@ mod edit;
 
 use std::path::PathBuf;
 
+use presence::State;
 use text_file::EditArgs;
 use wexec_sdk::{Outcome, Result, files};
 
@@ -44,12 +45,6 @@ struct Args {
     create: bool,
     #[arg(flatten)]
     writing: EditArgs,
-}
-
-#[derive(wexec_sdk::Args, PartialEq)]
-enum State {
-    Absent,
-    Present,
 }
 
 #[wexec_sdk::module(

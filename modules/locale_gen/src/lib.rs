@@ -1,3 +1,4 @@
+use presence::State;
 use wexec_sdk::files::{self, Replace};
 use wexec_sdk::process::Command;
 use wexec_sdk::{Outcome, Result, bail, task};
@@ -17,12 +18,6 @@ struct Args {
     /// Whether they must exist.
     #[arg(default = "present")]
     state: State,
-}
-
-#[derive(wexec_sdk::Args, PartialEq)]
-enum State {
-    Absent,
-    Present,
 }
 
 #[wexec_sdk::module(

@@ -1,5 +1,6 @@
 mod persist;
 
+use presence::State;
 use wexec_sdk::process::Command;
 use wexec_sdk::{ErrorKind, Outcome, Result, bail, files, system, task};
 
@@ -17,12 +18,6 @@ struct Args {
     /// Whether it is loaded at boot, with `params`. `disabled` leaves that as it is.
     #[arg(default = "disabled")]
     persistent: Persistent,
-}
-
-#[derive(wexec_sdk::Args, PartialEq)]
-enum State {
-    Absent,
-    Present,
 }
 
 #[derive(wexec_sdk::Args)]

@@ -18,23 +18,13 @@ struct Args {
     get_checksum: bool,
     /// The kind of checksum.
     #[arg(default = "sha1", alias = ["checksum", "checksum_algo"])]
-    checksum_algorithm: Checksum,
+    checksum_algorithm: Algorithm,
     /// Report `mimetype` and `charset`. This runs the program `file`.
     #[arg(alias = ["mime", "mime_type", "mime-type"])]
     get_mime: bool,
     /// Report the flags that `lsattr` shows.
     #[arg(default = true, alias = ["attr", "attributes"])]
     get_attributes: bool,
-}
-
-#[derive(wexec_sdk::Args)]
-enum Checksum {
-    Md5,
-    Sha1,
-    Sha224,
-    Sha256,
-    Sha384,
-    Sha512,
 }
 
 const KINDS: [(&str, Kind); 7] = [
@@ -87,10 +77,7 @@ fn stat(args: Args) -> Result<Outcome> {
             );
         }
         if args.get_checksum && found.is_file() && readable {
-            report.set(
-                "checksum",
-                files::digest(path, args.checksum_algorithm.into())?,
-            );
+            report.set("checksum", files::digest(path, args.checksum_algorithm)?);
         }
         if args.get_mime {
             report.mime(path);
@@ -189,18 +176,5 @@ impl Report {
             "attributes",
             set().filter_map(|flag| flag.name).collect::<Value>(),
         );
-    }
-}
-
-impl From<Checksum> for Algorithm {
-    fn from(checksum: Checksum) -> Algorithm {
-        match checksum {
-            Checksum::Md5 => Algorithm::Md5,
-            Checksum::Sha1 => Algorithm::Sha1,
-            Checksum::Sha224 => Algorithm::Sha224,
-            Checksum::Sha256 => Algorithm::Sha256,
-            Checksum::Sha384 => Algorithm::Sha384,
-            Checksum::Sha512 => Algorithm::Sha512,
-        }
     }
 }

@@ -1,5 +1,6 @@
 use std::path::PathBuf;
 
+use presence::State;
 use wexec_sdk::files::{self, Replace};
 use wexec_sdk::process::Command;
 use wexec_sdk::{Outcome, Result, Value, bail, task};
@@ -27,12 +28,6 @@ struct Args {
     sysctl_set: bool,
     /// Pass over settings that the kernel does not know.
     ignoreerrors: bool,
-}
-
-#[derive(wexec_sdk::Args, PartialEq)]
-enum State {
-    Absent,
-    Present,
 }
 
 #[wexec_sdk::module(

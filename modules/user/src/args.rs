@@ -1,5 +1,7 @@
 use std::path::PathBuf;
 
+pub use presence::State;
+
 /// Add, change or remove an account, with the shadow tools.
 #[derive(wexec_sdk::Args)]
 #[args(refused(
@@ -85,12 +87,6 @@ pub struct Args {
     pub force: bool,
     /// Must be false: libuser's tools are not supported.
     pub local: bool,
-}
-
-#[derive(wexec_sdk::Args, PartialEq)]
-pub enum State {
-    Absent,
-    Present,
 }
 
 #[derive(wexec_sdk::Args, PartialEq)]

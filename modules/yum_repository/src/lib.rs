@@ -4,6 +4,7 @@ mod settings;
 use std::path::PathBuf;
 
 use file_attributes::FileArgs;
+use presence::State;
 use wexec_sdk::files::{self, Replace};
 use wexec_sdk::{Outcome, Result, bail};
 
@@ -26,12 +27,6 @@ struct Args {
     settings: Settings,
     #[arg(flatten)]
     permissions: FileArgs,
-}
-
-#[derive(wexec_sdk::Args, PartialEq)]
-enum State {
-    Absent,
-    Present,
 }
 
 #[wexec_sdk::module(

@@ -1,20 +1,17 @@
-//! A file that is being made beside its destination, and the lock under which it takes its place.
+//! A file that is being made beside its destination.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
-use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
-use std::time::Duration;
 
-use rustix::fs::{self, AtFlags, FlockOperation, Mode, OFlags};
+use rustix::fs::{self, AtFlags, Mode, OFlags};
 use rustix::io::Errno;
 use wexec_wire::PRIVATE_NAME;
 
 use super::attributes::path_through;
 use super::walk::Place;
-use crate::Control;
 use crate::fault::Result;
 
 /// An unnamed file can only be given a name through /proc.
@@ -117,36 +114,5 @@ impl Draft {
         }
         let name = self.destination.name.clone();
         Ok(self.named()?.rename_to(&name))
-    }
-}
-
-/// Keeps every wexec, in any process, from replacing a file in the folder until it is dropped.
-pub struct FolderLock(Option<OwnedFd>);
-
-impl FolderLock {
-    pub fn take(place: &Place, control: &Control) -> Result<FolderLock> {
-        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
-        // A folder that cannot be read, or is on some network file systems, cannot be locked.
-        let Ok(folder) = fs::openat(&place.folder, ".", flags, Mode::empty()) else {
-            return Ok(FolderLock(None));
-        };
-        let mut pause = Duration::from_micros(50);
-        while let Err(Errno::WOULDBLOCK | Errno::INTR) =
-            fs::flock(&folder, FlockOperation::NonBlockingLockExclusive)
-        {
-            control.proceed()?;
-            std::thread::sleep(pause);
-            pause = (pause * 2).min(Duration::from_millis(20));
-        }
-        Ok(FolderLock(Some(folder)))
-    }
-}
-
-impl Drop for FolderLock {
-    fn drop(&mut self) {
-        // Closing is not enough while a child that another call is starting shares the handle.
-        if let Some(folder) = &self.0 {
-            let _ = fs::flock(folder, FlockOperation::Unlock);
-        }
     }
 }

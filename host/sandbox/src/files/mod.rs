@@ -3,6 +3,7 @@
 mod attributes;
 mod content;
 mod draft;
+mod lock;
 mod names;
 mod paths;
 mod reader;
@@ -19,6 +20,7 @@ use std::time::SystemTime;
 use rustix::fs::{self, AtFlags, FileType, Stat};
 
 pub use self::content::{Content, rewound};
+pub use self::lock::Lock;
 pub use self::paths::{Granted, Need, Paths};
 pub use self::reader::{OpenFile, digest, pour, version};
 pub use self::replace::Expected;

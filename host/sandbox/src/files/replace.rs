@@ -12,7 +12,8 @@ use rustix::io::Errno;
 
 use super::attributes::{self, Difference};
 use super::content::{Content, rewound};
-use super::draft::{Draft, FolderLock};
+use super::draft::Draft;
+use super::lock::Lock;
 use super::reader::{pour, version};
 use super::scratch::ENTRY_COST;
 use super::walk::{Place, kind_of, require_regular};
@@ -133,7 +134,7 @@ impl State {
         let may_overwrite = options.in_place_fallback && old.is_some();
         let mut draft = match Draft::new(at) {
             Err(_) if may_overwrite && self.validators.is_empty() && !options.backup => {
-                let _lock = FolderLock::take(at, &self.control)?;
+                let _lock = Lock::folder(at, &self.control)?;
                 expected.confirm(at.stat()?.as_ref())?;
                 return self
                     .overwrite(at, &mut content.open()?, options)
@@ -154,7 +155,7 @@ impl State {
             draft.file.sync_all()?;
         }
 
-        let _lock = FolderLock::take(at, &self.control)?;
+        let _lock = Lock::folder(at, &self.control)?;
         expected.confirm(at.stat()?.as_ref())?;
         self.control.proceed()?;
         let backup = old

@@ -33,6 +33,11 @@ impl Scratch {
         }
     }
 
+    /// The agent's private folder.
+    pub fn parent(&self) -> &Path {
+        &self.parent
+    }
+
     pub fn is_kept_below(&self, folder: &Path) -> bool {
         let parent = self.parent.canonicalize();
         parent.is_ok_and(|parent| parent.starts_with(folder))

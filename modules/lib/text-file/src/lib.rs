@@ -82,7 +82,7 @@ impl Target<'_> {
                 .map_or_else(String::new, |change| change.message.clone());
             Ok(change.map(|change| change.content))
         };
-        let replaced = if !self.follow && files::lstat(path)?.is_some_and(|it| it.is_symlink()) {
+        let replaced = if !self.follow && is_link_to_replace(path)? {
             let old = current.map(|_| files::read(path)).transpose()?;
             let write = |new| replace.follow(false).write(new);
             content(old.as_deref())?
@@ -138,4 +138,15 @@ pub fn require_one_line(parameter: &str, value: &str) -> Result<()> {
         bail!("`{parameter}` must be one line; remove its line breaks");
     }
     Ok(())
+}
+
+/// The host cannot tell whether what was read through a link is still current, so calls that
+/// replace one take turns. Only the first of them still finds a link.
+pub fn is_link_to_replace(path: &Path) -> Result<bool> {
+    let is_link = || Ok(files::lstat(path)?.is_some_and(|found| found.is_symlink()));
+    if !is_link()? {
+        return Ok(false);
+    }
+    task::take_turn()?;
+    is_link()
 }

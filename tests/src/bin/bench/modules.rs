@@ -88,7 +88,10 @@ fn choose(table: &Table) -> Result<Vec<&Case>> {
     for wanted in [["changed", "ok"], ["ok", "ok"], ["changed", "changed"]] {
         let fits = |case: &&Case| {
             let statuses = ["first", "second"].map(|phase| &record[&case.name][phase]["status"]);
-            case.instead.is_empty() && statuses == wanted
+            let differs = |(pointer, _): &(String, Value)| {
+                ["/first/status", "/second/status"].contains(&pointer.as_str())
+            };
+            !case.instead.iter().any(differs) && statuses == wanted
         };
         for batch in table.batches() {
             let cases: Vec<_> = batch.iter().filter(fits).take(MOST_CASES).collect();
@@ -123,13 +126,14 @@ fn wexec(lab: &Lab, tasks: &[Value]) -> Result<Vec<Timed>> {
     let readings: Vec<f64> = readings.map(str::parse).collect::<Result<_, _>>()?;
     let timed = |(index, ends): (usize, &[f64])| {
         let name = index.to_string();
-        let has = |key: &str, value: &str| {
-            (lines.iter()).any(|line| line["task"] == name.as_str() && line[key] == value)
-        };
+        let of_task = || lines.iter().filter(|line| line["task"] == name.as_str());
+        let mut effects = of_task()
+            .filter_map(|line| line["result"]["effects"].as_array())
+            .flatten();
         Timed {
             time: Duration::from_secs_f64(ends[1] - ends[0]),
-            changed: has("status", "changed"),
-            started_program: has("event", "started"),
+            changed: of_task().any(|line| line["status"] == "changed"),
+            started_program: effects.any(|effect| effect.get("argv").is_some()),
         }
     };
     Ok(readings.windows(2).enumerate().map(timed).collect())
