@@ -20,6 +20,7 @@ mod inventory;
 mod jobs;
 mod limits;
 mod login;
+mod lookups;
 mod modules;
 mod packages;
 mod play_data;

@@ -200,6 +200,20 @@ fn a_folder_of_somebody_else_is_not_used() {
     let before = list();
     assert_works_cold_and_warm(&lab);
     assert!(holds_agent(&lab, free) && !lab.exists("ran"));
+    for flag in ["--verbose", "--diff", "--limits", "--task-timeout"] {
+        let value = match flag {
+            "--limits" => "memory=64M",
+            "--task-timeout" => "5",
+            _ => "",
+        };
+        wexec(
+            &lab,
+            &format!("clean all -i web1, -u deploy {flag} {value}"),
+        )
+        .run()
+        .assert_says(&format!("leave out {flag}"));
+    }
+    assert!(lab.exists(free));
     wexec(&lab, "clean all -i web1, -u deploy")
         .run()
         .assert_code(0);

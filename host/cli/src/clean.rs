@@ -26,6 +26,15 @@ pub struct CleanFlags {
 }
 
 pub fn clean(flags: CleanFlags) -> Result<Exit> {
+    let SessionFlags { engine, output, .. } = &flags.session;
+    for (flag, is_given) in [
+        ("--verbose", output.verbose > 0),
+        ("--diff", engine.diff),
+        ("--limits", !engine.limits.is_empty()),
+        ("--task-timeout", engine.task_timeout.is_some()),
+    ] {
+        ensure!(!is_given, "clean runs no module; leave out {flag}");
+    }
     let mut session = Session::open(&flags.session, None)?;
     ensure!(
         !session.settings.check,

@@ -40,7 +40,7 @@ impl Engine {
         settings: Settings,
         observer: Arc<dyn Observer>,
     ) -> Engine {
-        Engine {
+        let engine = Engine {
             folder: RefCell::new(settings.folder.as_deref().map(Arc::from)),
             has_reached_start: Cell::new(false),
             slots: Slots::new(settings.forks),
@@ -50,7 +50,9 @@ impl Engine {
             stopped: watch::Sender::new(false),
             client,
             observer,
-        }
+        };
+        crate::lookups::Lookups::serve(&engine.world);
+        engine
     }
 
     /// Runs one task on each host. Unless its arguments are templates, a mistake in them and a lack

@@ -7,6 +7,7 @@ mod engine;
 mod error;
 mod event;
 mod fact_cache;
+mod lookups;
 mod outcome;
 mod parse;
 mod playbook;

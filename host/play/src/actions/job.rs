@@ -92,6 +92,7 @@ impl Job<'_> {
         if decrypts && super::is_for_engine(module, &"decrypt".into()) {
             super::vaulted::preserve_mode_of_vault(self, &mut arguments)?;
         }
+        super::form_files::attach(self, module, &mut arguments)?;
         let mut call = self.prepare(module, &arguments)?;
         let files: Vec<_> = call
             .controller_files()

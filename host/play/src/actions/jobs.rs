@@ -34,6 +34,7 @@ async fn async_status(job: &Job<'_>, mut args: Map) -> Answer {
             )));
         }
     };
+    job.refuse_async_dir()?;
     job.ask_about(&id, query).await
 }
 
@@ -56,6 +57,15 @@ impl Job<'_> {
         Err(Fault::new(why).at(self.task.own.place.as_ref()))
     }
 
+    fn refuse_async_dir(&self) -> Result<(), Fault> {
+        let variables = self.delegate.unwrap_or(self.variables);
+        if variables.setting("ansible_async_dir")?.is_none() {
+            return Ok(());
+        }
+        let why = "ansible_async_dir is not supported, since jobs are kept in the user's private folder; remove it";
+        Err(Fault::new(why).at(self.task.own.place.as_ref()))
+    }
+
     /// Makes the call: as a job, if the task has `async`.
     pub(super) async fn call_on(
         &self,
@@ -66,6 +76,7 @@ impl Job<'_> {
         let Some(mut allowed) = self.time_allowed()? else {
             return Ok(self.receive(host.call_with(call, on_event).await?));
         };
+        self.refuse_async_dir()?;
         let poll = self.task.own.poll.as_ref();
         let poll = (self.variables).typed(poll, "poll must be a number of seconds", seconds)?;
         let waits = poll != Some(0.0);

@@ -5,6 +5,7 @@ mod basic;
 pub(crate) mod catalog;
 mod chosen;
 mod controller_files;
+mod form_files;
 mod include_vars;
 mod inventory;
 mod job;

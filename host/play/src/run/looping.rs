@@ -151,15 +151,6 @@ impl Assignment<'_> {
         let terms = terms
             .as_list()
             .map_or_else(|| vec![terms.clone()], <[_]>::to_vec);
-        if crate::actions::short_name(lookup) == "inventory_hostnames" {
-            let pattern: Vec<_> = terms.iter().map(Value::to_string).collect();
-            let world = &self.engine.world;
-            let selection = world.inventory.write().select(&pattern.join(","));
-            let hosts = selection
-                .map_err(|why| wexec_vars::template::Error::new(why.to_string()))?
-                .hosts;
-            return Ok(hosts.iter().map(|host| world.name(*host)).collect());
-        }
         ops::plain(&context.lookup(lookup, terms.into())?.into())
     }
 

@@ -20,8 +20,8 @@ mod syntax;
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::RwLock;
 
@@ -75,6 +75,14 @@ impl Variables for Layered<'_> {
     }
 }
 
+/// What lookups need from the engine.
+pub trait Controller: Send + Sync {
+    /// The inventory's hosts that match a pattern.
+    fn host_names(&self, pattern: &str) -> Result<Vec<Value>>;
+    /// The body of a successful answer to a request, given as arguments of the module `uri`.
+    fn fetch(&self, arguments: &Map) -> Result<String>;
+}
+
 type BySource = HashMap<Arc<str>, Arc<Program>>;
 
 /// Renders templates, and parses each only once.
@@ -83,6 +91,7 @@ pub struct Templar {
     programs: RwLock<HashMap<Dialect, BySource>>,
     loader: Arc<Loader>,
     forbids_programs: AtomicBool,
+    controller: OnceLock<Box<dyn Controller>>,
 }
 
 impl Templar {
@@ -94,7 +103,17 @@ impl Templar {
         }
     }
 
-    /// From now on, lookups that would start a program fail.
+    /// Lets the lookups `url` and `inventory_hostnames` work. The first controller stays.
+    pub fn set_controller(&self, controller: impl Controller + 'static) {
+        self.controller.get_or_init(|| Box::new(controller));
+    }
+
+    fn controller(&self) -> Result<&dyn Controller> {
+        let controller = self.controller.get().map(Box::as_ref);
+        controller.ok_or_else(|| Error::new("it works only while tasks are run"))
+    }
+
+    /// From now on, lookups that would start a program or make a request fail.
     pub fn forbid_programs(&self) {
         self.forbids_programs.store(true, Ordering::Relaxed);
     }

@@ -1,5 +1,6 @@
 //! Lookups: what `lookup`, `query` and `with_*` can ask the controller for.
 
+mod engine;
 mod files;
 mod lists;
 mod password;
@@ -27,6 +28,8 @@ pub fn lookup(name: &str) -> Option<Lookup> {
         "password" => password::password,
         "pipe" => programs::pipe,
         "lines" => programs::lines,
+        "url" => engine::url,
+        "inventory_hostnames" => engine::inventory_hostnames,
         "list" => |_, args| terms(args, []).map(|(terms, [])| terms),
         "items" => lists::items,
         "indexed_items" => lists::indexed_items,

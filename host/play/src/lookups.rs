@@ -1,0 +1,79 @@
+//! What lookups ask of the engine.
+
+use std::sync::{Arc, Weak};
+
+use wexec_client::{Client, Limits, Options, Report, Route};
+use wexec_vars::template::{Controller, Error, Result};
+use wexec_vars::{Map, Value};
+
+use crate::variables::World;
+
+pub(crate) struct Lookups(Weak<World>);
+
+impl Lookups {
+    pub fn serve(world: &Arc<World>) {
+        (world.templar).set_controller(Lookups(Arc::downgrade(world)));
+    }
+
+    fn world(&self) -> Result<Arc<World>> {
+        (self.0.upgrade()).ok_or_else(|| Error::new("the run has ended"))
+    }
+}
+
+impl Controller for Lookups {
+    fn host_names(&self, pattern: &str) -> Result<Vec<Value>> {
+        let world = self.world()?;
+        let selection = world.inventory.write().select(pattern).map_err(failure)?;
+        let names = selection.hosts.iter().map(|host| world.name(*host).into());
+        Ok(names.collect())
+    }
+
+    fn fetch(&self, arguments: &Map) -> Result<String> {
+        let limits = self.world()?.settings.limits.clone();
+        // Rendering blocks the engine's runtime, so the call needs a runtime of its own.
+        let call = || {
+            let mut runtime = tokio::runtime::Builder::new_current_thread();
+            let runtime = runtime.enable_all().build().map_err(failure)?;
+            runtime.block_on(call_uri(arguments, limits))
+        };
+        let report = std::thread::scope(|scope| scope.spawn(call).join())
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        let status = report.result.get("status").and_then(|code| code.as_i64());
+        match status {
+            Some(200..300) => Ok(text(&report.into_unmasked(), "content")),
+            Some(status @ 0..) => Err(Error::new(format!(
+                "{} answered with the status {status}",
+                text(&report.result, "url")
+            ))),
+            _ => {
+                let (url, message) = (text(&report.result, "url"), text(&report.result, "msg"));
+                Err(Error::new(match message.split_once("Request failed: ") {
+                    Some((_, why)) => format!("no answer from {url}: {why}"),
+                    None => message,
+                }))
+            }
+        }
+    }
+}
+
+async fn call_uri(arguments: &Map, limits: Limits) -> Result<Report> {
+    let arguments = (arguments.iter())
+        .map(|(name, value)| (name.to_string(), value.to_json()))
+        .chain([("return_content".to_owned(), true.into())]);
+    let client = Client::new(Options::default());
+    let uri = client.module("uri").map_err(failure)?;
+    let call = uri.call(arguments.collect()).map_err(failure)?;
+    let controller = client.host("localhost", Route::local());
+    let report = controller.call(&call.limits(limits)).await;
+    client.close().await;
+    report.map_err(failure)
+}
+
+fn text(result: &wexec_client::manifest::Map, key: &str) -> String {
+    let text = result.get(key).and_then(|value| value.as_str());
+    text.unwrap_or_default().to_owned()
+}
+
+fn failure(why: impl ToString) -> Error {
+    Error::new(why.to_string())
+}

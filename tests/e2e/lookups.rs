@@ -1,0 +1,99 @@
+//! Lookups that the engine answers, and the controller's files in a form.
+
+use serde_json::json;
+use wexec_tests::web::{Server, make_certificates};
+use wexec_tests::{Lab, Output, lab};
+
+fn play(lab: &Lab, flags: &str, tasks: &[serde_json::Value]) -> Output {
+    let play =
+        json!([{"hosts": "web1", "gather_facts": false, "ignore_errors": true, "tasks": tasks}]);
+    lab.write("play.yml", play.to_string());
+    lab.wexec(&format!("play play.yml -i web1,web2 -u deploy {flags}"))
+        .run()
+}
+
+fn show(expression: &str) -> serde_json::Value {
+    json!({"debug": {"msg": format!("{{{{ {expression} }}}}")}})
+}
+
+#[test]
+fn url_fetches_on_the_controller_and_gives_data() {
+    let lab = lab!();
+    make_certificates(&lab);
+    let server = Server::https(&lab, "server");
+    let text = "a\r\n{{ 1 }}\n\nsesame\rd\n";
+    let hex: String = text.bytes().map(|byte| format!("{byte:02x}")).collect();
+    let tasks = [
+        "query('url', u ~ '/text/' ~ hex, u, ca_path='ca.pem')",
+        "lookup('url', u ~ '/text/' ~ hex, split_lines=false, validate_certs=false)",
+        "lookup('url', u ~ '/to/302/' ~ u, ca_path='ca.pem', use_proxy=false)",
+        "'sesame' in query('url', u ~ '/text/' ~ hex, ca_path='ca.pem', username='ann', \
+         password='sesame', force_basic_auth=true, headers={'X-Token': 't'})",
+        "lookup('url', u)",
+        "lookup('url', u ~ '/to/302/' ~ u, ca_path='ca.pem', follow_redirects='none')",
+        "lookup('url', u ~ '/silent', ca_path='ca.pem', timeout=0.5)",
+        "lookup('url', u ~ '/short', ca_path='ca.pem')",
+        "lookup('url', u, unix_socket='s')",
+    ];
+    let mut tasks = Vec::from(tasks.map(show));
+    tasks.push(show("lookup('url', u)"));
+    tasks[9]["vars"] = json!({"ansible_lookup_url_ca_path": "ca.pem"});
+    let flags = format!("-e u={} -e hex={hex}", server.url);
+
+    play(&lab, &format!("--syntax-check {flags}"), &tasks).assert_code(0);
+    assert!(server.requests().is_empty());
+    let results = play(&lab, &format!("--json --check {flags}"), &tasks).results();
+    let lines = json!(["a", "{{ 1 }}", "", "sesame", "d", "hello"]);
+    for (result, wanted) in (results.iter()).zip([lines, json!(text), json!("hello"), json!(true)])
+    {
+        assert_eq!(result.assert_status("ok")["msg"], wanted);
+    }
+    let login = &server.requests()[5];
+    assert!(login.contains("x-token: t") && login.contains("authorization: basic"));
+    let failures = [
+        "certificate",
+        "answered with the status 302",
+        "no answer from",
+        "no answer from",
+        "no argument 'unix_socket'",
+        "ansible_lookup_url_ca_path is not supported",
+    ];
+    assert_eq!(results.len(), tasks.len());
+    for (result, why) in results[4..].iter().zip(failures) {
+        result.assert_says(why);
+    }
+}
+
+#[test]
+fn inventory_hostnames_matches_patterns() {
+    let lab = lab!();
+    let task = show(
+        "[q('inventory_hostnames', 'all', '!web1'), q('inventory_hostnames', 'db'), hostvars.web2.all]",
+    );
+    lab.write(
+        "vars.yml",
+        "all: \"{{ lookup('inventory_hostnames', 'all') }}\"",
+    );
+    let result = play(&lab, "--json -e @vars.yml", &[task]).result("web1");
+    assert_eq!(result["msg"], json!([["web2"], [], "web1,web2"]));
+}
+
+#[test]
+fn a_multipart_form_carries_files_of_the_controller_only() {
+    let lab = lab!();
+    let server = Server::http(&lab);
+    lab.sh("mkdir files; printf 'one\\ntwo' > files/a.txt");
+    let post = |name: &str, remote_src: bool| {
+        let body = json!({name: {"filename": "a.txt", "multipart_encoding": "7or8bit"}});
+        json!({"uri": {"url": server.url, "method": "POST", "body_format": "form-multipart",
+            "body": body, "remote_src": remote_src}})
+    };
+    let tasks = [post("f", false), post("f", true), post("f\r\nX: 1", false)];
+    let results = play(&lab, "--json", &tasks).results();
+    results[0].assert_status("ok");
+    results[1].assert_says("`filename` on the target is not supported");
+    results[2].assert_says("no control character");
+    let requests = server.requests();
+    assert_eq!(requests.len(), 1);
+    assert!(requests[0].contains("name=\"f\"; filename=\"a.txt\"\r\n\r\none\ntwo\r\n--"));
+}
