@@ -203,10 +203,14 @@ impl<'a> Context<'a> {
         source: &str,
         syntax: &FileSyntax,
     ) -> Result<String> {
-        ops::text(&self.render_file_value(path, source, syntax)?)
+        match self.render_file_value(path, source, syntax)? {
+            Value::Null => Ok(String::new()),
+            value => ops::text(&value),
+        }
     }
 
-    /// A file that gives one value, and no newline after it, keeps the value's type.
+    /// A file that gives one value keeps its type, and one that gives nothing is none.
+    /// Only text gets the file's final newline back.
     pub fn render_file_value(
         &mut self,
         path: &Path,
@@ -223,9 +227,8 @@ impl<'a> Context<'a> {
                 .unwrap_or_default())
         })?;
         match output {
-            Output::One(value) if value != Value::Omit && !source.ends_with(['\r', '\n']) => {
-                Ok(value)
-            }
+            Output::Nothing if !source.trim().is_empty() => Ok(Value::Null),
+            Output::One(value) if !matches!(value, Value::Omit | Value::Text(_)) => Ok(value),
             _ => Ok(with_final_newlines(output.into_text()?, source, &newline).into()),
         }
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value as Json, json};
-use wexec_vars::template::{Result, Templar};
+use wexec_vars::template::{FileSyntax, Result, Templar};
 use wexec_vars::{Loader, Map, Object, Value};
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/templates");
@@ -58,6 +58,20 @@ fn templates_give_what_ansible_gives() {
 #[test]
 fn filters_of_collections_give_what_theirs_give() {
     compare(include_str!("collections.jsonl"));
+}
+
+#[test]
+fn only_a_file_that_gives_text_keeps_its_final_newline() {
+    for (source, expected) in [
+        ("{{ 'a' }}\n", "a\n"),
+        ("\n", "\n"),
+        ("{{ [1] }}\n", "[1]"),
+        ("{% for a in [] %}\n{{ a }}\n{% endfor %}\n", ""),
+    ] {
+        let (path, syntax) = (Path::new("file.j2"), FileSyntax::default());
+        let text = Templar::default().render_file(path, source, &syntax, &Map::new());
+        assert_eq!(text.unwrap(), expected, "{source:?}");
+    }
 }
 
 #[test]

@@ -29,6 +29,7 @@ pub fn filter(name: &str) -> Option<Filter> {
                 .ok_or_else(|| failure("the result is not an address"))?;
             Ok(net.text(moved).into())
         },
+        "ipsubnet" => |_, value, args| ipsubnet(&value, args),
         "nthhost" => |_, value, args| {
             let index = whole(&only(args, "query")?)?;
             let host = Net::parse(&value).and_then(|net| Some(net.text(net.nth(index)?)));
@@ -159,7 +160,60 @@ fn ipaddr(value: &Value, args: Args, bits: Option<u32>) -> Result<Value> {
     }
 }
 
+/// With a prefix length: the count of such subnets, or one of them. With a network: the place in it.
+fn ipsubnet(value: &Value, args: Args) -> Result<Value> {
+    let [query, index] = args.bind(["query", "index"])?;
+    let (query, index) = (query.text_or("")?, index.given());
+    let Some(net) = Net::parse(value) else {
+        return Ok(false.into());
+    };
+    let subnet = |address, prefix| {
+        let subnet = Net {
+            address,
+            prefix,
+            ..net
+        };
+        Value::from(subnet.with_prefix(subnet.first()))
+    };
+    if query.is_empty() {
+        return Ok(subnet(net.address, net.prefix));
+    }
+    let Ok(prefix) = query.parse::<u32>() else {
+        let outer = Net::parse(&query.as_str().into()).filter(|outer| outer.contains(net));
+        let outer = outer.ok_or_else(|| failure(format!("{value} is not in {query}")))?;
+        let place = (net.first() - outer.first()).checked_shr(net.bits - net.prefix);
+        return Ok(place.unwrap_or(0).saturating_add(1).to_string().into());
+    };
+    if prefix > net.bits {
+        return Ok(false.into());
+    }
+    let index =
+        (index.map(|index| ops::text(&index)?.parse::<i128>().map_err(failure))).transpose()?;
+    let within = |index: i128, count: i128| {
+        Some(if index < 0 { index + count } else { index }).filter(|at| (0..count).contains(at))
+    };
+    if net.prefix == net.bits {
+        // Of a single address, the networks around it, from the largest.
+        let step = within(index.unwrap_or(0), (net.bits - prefix).into());
+        let step = step.ok_or_else(|| failure(format!("{value} is in no such network")))?;
+        return Ok(subnet(net.address, prefix + step as u32));
+    }
+    let Some(added) = prefix.checked_sub(net.prefix) else {
+        return fail(format!("{value} has no subnets of the length {prefix}"));
+    };
+    let count = fitting(2u128.saturating_pow(added))?;
+    Ok(match index.map(|index| within(index, count)) {
+        None => count.to_string().into(),
+        Some(None) => false.into(),
+        Some(Some(index)) => {
+            let offset = (index as u128).checked_shl(net.bits - prefix);
+            subnet(net.first() + offset.unwrap_or(0), prefix)
+        }
+    })
+}
+
 const LOOPBACK: [&str; 2] = ["127.0.0.0/8", "::1"];
+const LINK_LOCAL: [&str; 2] = ["169.254.0.0/16", "fe80::/10"];
 const MULTICAST: [&str; 2] = ["224.0.0.0/4", "ff00::/8"];
 const NOT_GLOBAL: [&str; 20] = [
     "0.0.0.0/8",
@@ -236,6 +290,7 @@ fn answer(net: Net, value: &Value, query: &str) -> Result<Value> {
             value.to_string(),
         ),
         "loopback" | "lo" => when(net.is_in(&LOOPBACK), value.to_string()),
+        "link-local" => when(net.is_in(&LINK_LOCAL), value.to_string()),
         "multicast" => when(net.is_in(&MULTICAST), value.to_string()),
         "unicast" => when(!net.is_in(&MULTICAST), value.to_string()),
         "bool" => true.into(),

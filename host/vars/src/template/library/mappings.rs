@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::given::*;
-use super::{Args, Context, Filter, Result, sets};
+use super::{Args, Context, Filter, Result, sequences, sets};
 use crate::template::expression::key_of;
 use crate::template::ops;
 use crate::{Key, Map, Value};
@@ -12,6 +12,10 @@ pub fn filter(name: &str) -> Option<Filter> {
     Some(match name {
         "items" => |_, map, args| bare(args, entries(&map)?),
         "combine" => combine,
+        "community.general.dict_kv" => {
+            |_, value, args| Ok(Map::from([(key_of(only(args, "key")?)?, value)]).into())
+        }
+        "community.general.lists_mergeby" => lists_mergeby,
         "dict2items" => dict2items,
         "items2dict" => items2dict,
         "rekey_on_member" => rekey_on_member,
@@ -20,7 +24,8 @@ pub fn filter(name: &str) -> Option<Filter> {
     })
 }
 
-fn combine(_: &mut Context, first: Value, mut args: Args) -> Result<Value> {
+/// Whether to merge recursively, and what to do with two lists.
+fn merge_options(args: Args) -> Result<(bool, String)> {
     const LIST_MERGES: [&str; 6] = [
         "replace",
         "keep",
@@ -29,7 +34,6 @@ fn combine(_: &mut Context, first: Value, mut args: Args) -> Result<Value> {
         "append_rp",
         "prepend_rp",
     ];
-    let terms: Vec<Value> = std::iter::once(first).chain(rest(&mut args)).collect();
     let [recursive, list_merge] = args.bind(["recursive", "list_merge"])?;
     let (recursive, list_merge) = (recursive.flag(false)?, list_merge.text_or("replace")?);
     if !LIST_MERGES.contains(&&*list_merge) {
@@ -38,6 +42,39 @@ fn combine(_: &mut Context, first: Value, mut args: Args) -> Result<Value> {
             LIST_MERGES.join(", ")
         ));
     }
+    Ok((recursive, list_merge))
+}
+
+/// Merges the mappings, from any number of lists, that agree in the key given last.
+fn lists_mergeby(_: &mut Context, first: Value, mut args: Args) -> Result<Value> {
+    let mut terms = rest(&mut args);
+    let key = key_of(terms.pop().required("index")?)?;
+    let (recursive, list_merge) = merge_options(args)?;
+    let mut keyed = Vec::new();
+    for term in std::iter::once(&first).chain(&terms) {
+        let items = list(term)?.iter();
+        for item in items.flat_map(|item| item.as_list().unwrap_or(std::slice::from_ref(item))) {
+            keyed.extend(
+                mapping(item)?
+                    .get(&key)
+                    .map(|id| (id.clone(), item.clone())),
+            );
+        }
+    }
+    let mut merged = Map::new();
+    for (id, item) in keyed {
+        let earlier = merged.entry(key_of(id)?).or_insert_with(|| item.clone());
+        *earlier = merge(earlier, &item, recursive, &list_merge, 0)?;
+    }
+    let merged: Vec<_> = merged.into_values().collect();
+    let id = |item: &Value| Ok(mapping(item)?[&key].clone());
+    let sorted = sequences::sorted(&merged, false, id)?;
+    Ok(sorted.into_iter().map(|(_, item)| item).collect())
+}
+
+fn combine(_: &mut Context, first: Value, mut args: Args) -> Result<Value> {
+    let terms: Vec<Value> = std::iter::once(first).chain(rest(&mut args)).collect();
+    let (recursive, list_merge) = merge_options(args)?;
     let maps = terms
         .iter()
         .flat_map(|term| term.as_list().unwrap_or(std::slice::from_ref(term)));

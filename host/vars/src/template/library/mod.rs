@@ -48,7 +48,7 @@ fn short(name: &str) -> &str {
 }
 
 pub fn filter(name: &str) -> Option<Filter> {
-    const TOPICS: [fn(&str) -> Option<Filter>; 16] = [
+    const TOPICS: [fn(&str) -> Option<Filter>; 17] = [
         selection::filter,
         numbers::filter,
         text::filter,
@@ -65,6 +65,7 @@ pub fn filter(name: &str) -> Option<Filter> {
         web::filter,
         addresses::filter,
         json_query::filter,
+        versions::filter,
     ];
     let name = short(name);
     TOPICS.iter().find_map(|topic| topic(name))

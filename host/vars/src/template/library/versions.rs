@@ -1,12 +1,21 @@
-//! The `version` test.
+//! The `version` test, and sorting by it.
 
 use super::given::*;
-use super::{Args, Context, Result, Test, patterns};
+use super::{Args, Context, Filter, Result, Test, patterns, sequences};
 use crate::Value;
 use crate::template::ops;
 
 pub fn test(name: &str) -> Option<Test> {
     matches!(name, "version" | "version_compare").then_some(version)
+}
+
+pub fn filter(name: &str) -> Option<Filter> {
+    (name == "community.general.version_sort").then_some(|_, versions, args| {
+        let [reverse] = args.bind(["reverse"])?;
+        let key = |version: &Value| loose(string(version)?);
+        let sorted = sequences::sorted(&ops::iterate(&versions)?, reverse.flag(false)?, key)?;
+        Ok(sorted.into_iter().map(|(_, version)| version).collect())
+    })
 }
 
 fn version(_: &mut Context, value: Value, args: Args) -> Result<bool> {
