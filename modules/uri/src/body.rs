@@ -21,10 +21,15 @@ pub enum Format {
     Json,
     #[arg(rename = "form-urlencoded")]
     Form,
+    #[arg(rename = "form-multipart")]
+    Multipart,
 }
 
 pub fn add(request: Request, args: &Args) -> Result<Request> {
     let request = match args.body_format {
+        Format::Multipart => {
+            return crate::multipart::add(request, args.body.as_ref().unwrap_or(&Value::Null));
+        }
         Format::Json => request.header("content-type", "application/json"),
         Format::Raw if args.body.is_none() && args.src.is_none() => request,
         Format::Raw | Format::Form => request.header("content-type", FORM),
@@ -39,7 +44,7 @@ pub fn add(request: Request, args: &Args) -> Result<Request> {
         (_, Some(Value::String(text)), _) => request.body(text.as_str()),
         (_, Some(value), Format::Json) => request.body(value.to_string()),
         (_, Some(value), Format::Form) => request.body(form(value)?),
-        (_, Some(_), Format::Raw) => bail!("`body` is not text, so it needs a `body_format`"),
+        (_, Some(_), _) => bail!("`body` is not text, so it needs a `body_format`"),
     })
 }
 

@@ -1,5 +1,6 @@
 mod answer;
 mod body;
+mod multipart;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -25,7 +26,8 @@ struct Args {
     /// Such as `GET` or `POST`.
     #[arg(default = "GET")]
     method: String,
-    /// What to send.
+    /// What to send. A field of a multipart form is text, or has `content`, `content_base64` or a
+    /// `filename` of the controller, and perhaps `mime_type` and `multipart_encoding`.
     body: Option<Value>,
     /// How to write a `body` that is not text. It also sets `Content-Type`.
     #[arg(default = "raw")]
@@ -67,7 +69,7 @@ struct Args {
     deadline = 3600,
     example = "- uri:\n    url: http://localhost/health\n    status_code: [200, 204]"
 )]
-fn uri(args: Args) -> Result<Outcome> {
+fn uri(mut args: Args) -> Result<Outcome> {
     if task::check_mode() {
         return Ok(Outcome::skipped("uri makes no request in check mode"));
     }
@@ -81,6 +83,10 @@ fn uri(args: Args) -> Result<Outcome> {
             let note = format!("skipped, since '{}' {why}", path.display());
             return Ok(Outcome::unchanged().with("stdout", note));
         }
+    }
+    if matches!(args.body_format, body::Format::Multipart) {
+        // Only ours names the boundary.
+        args.web.drop_header("content-type");
     }
     let present = args.dest.as_ref().map(files::stat).transpose()?.flatten();
     let since = present

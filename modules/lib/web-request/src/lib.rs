@@ -1,5 +1,6 @@
 //! The arguments and behaviour that `uri` and `get_url` share.
 
+mod digest;
 mod login;
 
 use std::io::Read;
@@ -12,6 +13,7 @@ use wexec_sdk::files::{self, Reader, Time};
 use wexec_sdk::http::{Request, Response};
 use wexec_sdk::{Map, Result, Value, bail};
 
+pub use digest::quoted;
 pub use login::without_login;
 
 #[derive(wexec_sdk::Args)]
@@ -24,7 +26,7 @@ pub use login::without_login;
     )
 )]
 pub struct WebArgs {
-    /// The user, for basic authentication.
+    /// The user, for basic or digest authentication.
     #[arg(alias = ["user", "username"])]
     url_username: Option<String>,
     /// The user's password.
@@ -90,19 +92,28 @@ impl WebArgs {
         }
 
         let response = send(&request)?;
-        let offered = |scheme: &str| {
-            response.headers.iter().any(|(name, value)| {
-                name == "www-authenticate" && value.to_lowercase().contains(scheme)
-            })
+        let Some(login) = login.filter(|_| response.status == 401) else {
+            return Ok(response);
         };
-        match login.filter(|_| response.status == 401) {
-            Some(login) if offered("basic") => {
-                send(&request.header("authorization", login.header()))
-            }
-            Some(_) if offered("digest") => {
-                bail!("the server wants digest authentication; only basic is supported")
-            }
-            _ => Ok(response),
+        let mut offers = (response.headers.iter())
+            .filter(|(name, _)| name == "www-authenticate")
+            .map(|(_, offer)| offer.as_str());
+        let digests = Vec::from_iter(offers.clone().flat_map(digest::challenges));
+        let is_basic = |part: &str| part.trim_start().to_lowercase().starts_with("basic");
+        let authorization = if offers.any(|offer| offer.split(',').any(is_basic)) {
+            login.header()
+        } else if digests.is_empty() {
+            return Ok(response);
+        } else {
+            digest::authorization(&login, (method, &response.url), &digests)?
+        };
+        send(&request.header("authorization", authorization))
+    }
+
+    /// Leaves out one of the operator's headers.
+    pub fn drop_header(&mut self, unwanted: &str) {
+        if let Some(headers) = &mut self.headers {
+            headers.retain(|name, _| !name.eq_ignore_ascii_case(unwanted));
         }
     }
 

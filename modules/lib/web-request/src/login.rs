@@ -1,4 +1,4 @@
-//! Basic authentication: from the arguments, the URL or `~/.netrc`.
+//! Logins: from the arguments, the URL or `~/.netrc`.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -9,7 +9,7 @@ use crate::WebArgs;
 
 pub(crate) struct Login {
     /// `user:password`
-    pair: String,
+    pub pair: String,
     /// Whether it is sent before the server asks.
     pub is_unprompted: bool,
 }
