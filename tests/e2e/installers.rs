@@ -48,6 +48,22 @@ fn what_dnf_prints_stays_in_the_result_and_a_converged_task_does_not_start_it() 
 }
 
 #[test]
+fn dnf_installs_from_a_url_once_and_an_unsigned_file_only_when_told() {
+    let lab = lab!(Setup::default().python());
+    prepare(&lab, "rpms.sh");
+    let serve = built::root().join("tests/web/serve");
+    lab.program("sh").arg(serve).run().assert_code(0);
+    let install = |unsigned: bool| {
+        let url = "http://127.0.0.1:8080/served-1-1.noarch.rpm";
+        lab.module("dnf", json!({"name": url, "disable_gpg_check": unsigned}))
+    };
+    install(false).assert_status("failed").assert_says("GPG");
+    install(true).assert_status("changed");
+    lab.sh("rpm -q served");
+    install(true).assert_status("ok");
+}
+
+#[test]
 fn dnf_tries_again_while_the_lock_is_held() {
     let lab = lab!();
     lab.write(

@@ -42,6 +42,7 @@ const LAB_PACKAGES: &[&str] = &[
     "sudo",
     "tcsh",
     "unzip",
+    "virtualenv",
     "xz-utils",
     "zip",
     "zsh",

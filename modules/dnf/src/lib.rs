@@ -95,22 +95,19 @@ fn carry_out(dnf: &mut Dnf, plan: &Plan, autoremove: bool) -> Result<Vec<String>
     for (verb, specs) in [
         ("install", &plan.install),
         ("upgrade", &plan.upgrade),
+        ("upgrade", &plan.upgrade_groups),
         ("remove", &plan.remove),
     ] {
         let mut specs: Vec<_> = specs.iter().map(String::as_str).collect();
-        if task::check_mode() && !tables.is_empty() {
-            // dnf refuses to upgrade a group that check mode has not really installed.
-            specs.retain(|spec| !spec.starts_with('@'));
-        }
         if !specs.is_empty() {
             if verb == "upgrade" && specs.contains(&"*") {
                 specs.clear();
             }
-            tables.extend(Some(dnf.transact(verb, &specs)?).filter(|it| table::is_in(it)));
+            tables.extend(Some(dnf.transact(verb, &specs)?).filter(|it| table::has_changes(it)));
         }
     }
     if autoremove {
-        tables.extend(Some(dnf.transact("autoremove", &[])?).filter(|it| table::is_in(it)));
+        tables.extend(Some(dnf.transact("autoremove", &[])?).filter(|it| table::has_changes(it)));
     }
     Ok(tables)
 }

@@ -13,6 +13,8 @@ use crate::program::Dnf;
 pub struct Plan {
     pub install: Vec<String>,
     pub upgrade: Vec<String>,
+    /// Apart, since dnf upgrades nothing when none of them is installed.
+    pub upgrade_groups: Vec<String>,
     pub remove: Vec<String>,
     /// What `results` says before the packages.
     pub notes: Vec<String>,
@@ -54,7 +56,7 @@ impl Planner<'_> {
             let may_add = !(is_latest && self.args.update_only);
             if name.starts_with('@') {
                 plan.install.extend(may_add.then(|| given.clone()));
-                plan.upgrade.extend(is_latest.then_some(given));
+                plan.upgrade_groups.extend(is_latest.then_some(given));
             } else if !is_file && name.contains(['*', '?', '[']) {
                 // Only the repositories know all that a glob stands for.
                 let is_everything = is_latest && name == "*";

@@ -60,7 +60,9 @@ impl Dnf<'_> {
         let was_declined = task::check_mode()
             && table::is_in(&printed)
             && output.stderr_text().contains("Operation aborted");
-        match output.success() || was_declined {
+        // As with `update_only`, or after check mode has not really installed the group.
+        let lacks_group = output.stderr_text().contains("No group marked for upgrade");
+        match output.success() || was_declined || lacks_group {
             true => Ok(printed),
             false => Err(self.failure(&output)),
         }

@@ -2,11 +2,28 @@
 
 use crate::package::Package;
 
-/// Whether dnf found anything to do.
+/// Whether dnf printed a table.
 pub fn is_in(output: &str) -> bool {
     output
         .lines()
         .any(|line| line.starts_with("Transaction Summary"))
+}
+
+/// dnf lists a group that it is asked to install or upgrade even when the group lacks nothing.
+pub fn has_changes(output: &str) -> bool {
+    let mut headings = output
+        .lines()
+        .take_while(|line| !is_in(line))
+        .filter(|line| line.ends_with(':'));
+    is_in(output)
+        && headings.any(|heading| match heading.split([' ', ':']).next() {
+            Some("Installing" | "Upgrading") => !heading.to_lowercase().ends_with("groups:"),
+            Some(
+                "Reinstalling" | "Downgrading" | "Removing" | "Enabling" | "Switching"
+                | "Disabling" | "Resetting",
+            ) => true,
+            _ => false,
+        })
 }
 
 /// The packages that would come, and those that would go.
@@ -15,11 +32,14 @@ pub fn read(output: &str, installed: &[Package]) -> (Vec<String>, Vec<String>) {
     let (mut verb, mut row) = ("", Vec::new());
     for line in output.lines().take_while(|line| !is_in(line)) {
         if !line.starts_with(' ') {
-            let is_heading = line.ends_with(':');
+            let heading = line.to_lowercase();
+            let heads_packages = heading.ends_with(':')
+                && !heading.ends_with("groups:")
+                && !heading.ends_with("profiles:");
             verb = line
                 .split([' ', ':'])
                 .next()
-                .filter(|_| is_heading)
+                .filter(|_| heads_packages)
                 .unwrap_or_default();
             row.clear();
             continue;

@@ -8,12 +8,8 @@ use wexec_sdk::Value;
 #[derive(wexec_sdk::Args)]
 #[args(
     exclusive = ["accept_hostkey", "accept_newhostkey"],
+    required_if(name = "archive_prefix", needs = ["archive"]),
     refused(
-        archive = "run `git archive` with the command module",
-        archive_prefix = "run `git archive` with the command module",
-        gpg_allowlist = "signatures are not checked; give a full commit id as `version`",
-        gpg_whitelist = "signatures are not checked; give a full commit id as `version`",
-        verify_commit = "signatures are not checked; give a full commit id as `version`",
         separate_git_dir = "clone with the command module; this one can then update the checkout"
     )
 )]
@@ -60,6 +56,15 @@ pub struct Args {
     pub key_file: Option<PathBuf>,
     /// Further options for ssh.
     pub ssh_opts: Option<String>,
+    /// Check out only what has a good signature: the tag, if it is annotated, or else the commit.
+    pub verify_commit: bool,
+    /// With `verify_commit`, the fingerprints of the only primary keys that may have signed.
+    #[arg(alias = "gpg_whitelist")]
+    pub gpg_allowlist: Vec<String>,
+    /// Also pack the commit's files into this `.tar`, `.tar.gz`, `.tgz` or `.zip`.
+    pub archive: Option<PathBuf>,
+    /// What goes before each path in `archive`, such as `app/`.
+    pub archive_prefix: Option<String>,
     /// The git program.
     pub executable: Option<PathBuf>,
     /// The umask for new files, such as `"0022"`.

@@ -6,6 +6,7 @@ use wexec_sdk::{Result, bail, files, task};
 
 use crate::args::Args;
 use crate::program::Git;
+use crate::signature;
 use crate::target::{Kind, Target};
 
 pub struct Checkout<'a> {
@@ -24,6 +25,7 @@ impl Checkout<'_> {
             false => format!("--origin={}", args.remote),
         }];
         options.extend(self.depth());
+        options.extend(args.verify_commit.then(|| "--no-checkout".to_owned()));
         options.extend(
             args.reference
                 .iter()
@@ -65,6 +67,9 @@ impl Checkout<'_> {
                 "the repository has no branch, tag or commit {name}; a commit on no branch needs `refspec`"
             );
         };
+        if args.verify_commit {
+            signature::verify(git, &revision, &args.gpg_allowlist)?;
+        }
         if args.bare {
             return Ok(());
         }
@@ -96,7 +101,13 @@ impl Checkout<'_> {
         let before = status()?;
         let is_behind = before.lines().any(|line| !line.starts_with(' '));
         if task::check_mode() {
-            return Ok(is_behind && !args.track_submodules);
+            return match args.track_submodules {
+                true => {
+                    Ok(before.lines().any(|line| line.starts_with('-'))
+                        || self.trails_a_branch()?)
+                }
+                false => Ok(is_behind),
+            };
         }
         if !(is_behind || args.track_submodules || args.force) {
             return Ok(false);
@@ -107,6 +118,32 @@ impl Checkout<'_> {
         words.extend(args.force.then_some("--force"));
         git.change(&words)?;
         Ok(status()? != before)
+    }
+
+    /// Whether a submodule is not at the newest commit of its branch.
+    fn trails_a_branch(&self) -> Result<bool> {
+        let setting = |how, key: &str| {
+            self.git
+                .find(&["config", how, "--null", "--file=.gitmodules", key])
+        };
+        let paths = setting("--get-regexp", r"^submodule\..*\.path$")?.unwrap_or_default();
+        for (key, path) in paths.split('\0').filter_map(|entry| entry.split_once('\n')) {
+            let folder = self.dest.join(path);
+            if !files::exists(folder.join(".git"))? {
+                continue;
+            }
+            let branch = setting("--get", &format!("{}branch", key.trim_end_matches("path")))?;
+            let branch = match branch.as_deref().map(|name| name.trim_end_matches('\0')) {
+                Some(".") => &self.target.name,
+                name => name.unwrap_or("HEAD"),
+            };
+            let mut inner = self.git.clone();
+            inner.folder = Some(folder);
+            if inner.commit("HEAD")? != Some(Target::find(&inner, "origin", branch)?.id) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn fetch(&self) -> Result<()> {

@@ -1,25 +1,29 @@
+mod archive;
 mod args;
 mod checkout;
 mod program;
+mod signature;
 mod target;
 
 use std::path::Path;
 
 use wexec_sdk::{Outcome, Result, Value, bail, files, task};
 
+use archive::Archive;
 use args::Args;
 use checkout::Checkout;
 use program::Git;
 use target::{Kind, Target};
 
 #[wexec_sdk::module(
-    read = ["{dest}"],
+    write = ["{dest}", "{archive}"],
     run = ["git", "{executable}", "sh -c"],
     probe = [
         "git config --get", "git ls-remote", "git rev-parse", "git status", "git submodule status",
         "git symbolic-ref --quiet", "{executable} config --get", "{executable} ls-remote",
         "{executable} rev-parse", "{executable} status", "{executable} submodule status",
-        "{executable} symbolic-ref --quiet"
+        "{executable} symbolic-ref --quiet", "git archive", "{executable} archive",
+        "git config --get-regexp", "{executable} config --get-regexp"
     ],
     env = ["GIT_SSH", "GIT_SSH_COMMAND"],
     set_env = ["GIT_CEILING_DIRECTORIES", "GIT_OPTIONAL_LOCKS", "GIT_SSH_COMMAND", "GIT_TERMINAL_PROMPT", "LC_ALL"],
@@ -36,6 +40,10 @@ fn git(mut args: Args) -> Result<Outcome> {
             bail!("`{name}` cannot be empty or start with a dash");
         }
     }
+    if !args.verify_commit && !args.gpg_allowlist.is_empty() {
+        task::warn("no signature is checked: `gpg_allowlist` needs verify_commit=true");
+    }
+    let archive = Archive::wanted(&args)?;
     // git disregards `depth` for a plain path.
     let url = match args.repo.starts_with('/') {
         true => format!("file://{}", args.repo),
@@ -46,13 +54,17 @@ fn git(mut args: Args) -> Result<Outcome> {
     match args.dest.as_deref() {
         Some(dest) if files::exists(dest.join(marker))? => {
             git.folder = Some(dest.to_owned());
-            update(&args, &git, &url, dest)
+            update(&args, &git, &url, dest, archive.as_ref())
         }
         None if args.clone => bail!("`dest` is needed, unless clone=false"),
         dest => {
             let target = Target::find(&git, &url, &args.version)?;
             let after = match dest.filter(|_| args.clone && !task::check_mode()) {
-                Some(dest) => create(&args, git, &target, &url, dest)?,
+                Some(dest) => {
+                    let after = create(&args, &mut git, &target, &url, dest)?;
+                    archive.map(|archive| archive.pack(&git)).transpose()?;
+                    after
+                }
                 None => Some(predicted(&args, &target)?),
             };
             Ok(Outcome::new(true)
@@ -65,7 +77,7 @@ fn git(mut args: Args) -> Result<Outcome> {
 /// Returns the commit that the new checkout is at.
 fn create(
     args: &Args,
-    mut git: Git,
+    git: &mut Git,
     target: &Target,
     url: &str,
     dest: &Path,
@@ -74,9 +86,10 @@ fn create(
     if target.kind == Kind::Commit && args.depth.is_some() && args.refspec.is_none() {
         task::warn("all history is fetched: with a commit as `version`, `depth` needs `refspec`");
     }
+    let was_there = files::exists(dest)?;
     Checkout {
         args,
-        git: &git,
+        git,
         target,
         url,
         dest,
@@ -85,23 +98,39 @@ fn create(
     git.folder = Some(dest.to_owned());
     let checkout = Checkout {
         args,
-        git: &git,
+        git,
         target,
         url,
         dest,
     };
-    if target.kind == Kind::Commit || args.refspec.is_some() {
-        checkout.advance()?;
+    if (target.kind == Kind::Commit || args.refspec.is_some() || args.verify_commit)
+        && let Err(error) = checkout.advance()
+    {
+        // A later run would take it for a finished checkout. git clones only into an empty folder.
+        for entry in files::read_dir(dest)? {
+            files::remove_all(dest.join(entry.name))?;
+        }
+        if !was_there {
+            files::remove(dest)?;
+        }
+        return Err(error);
     }
     checkout.update_submodules()?;
     git.commit("HEAD")
 }
 
-fn update(args: &Args, git: &Git, url: &str, dest: &Path) -> Result<Outcome> {
+fn update(
+    args: &Args,
+    git: &Git,
+    url: &str,
+    dest: &Path,
+    archive: Option<&Archive>,
+) -> Result<Outcome> {
+    let pack = || archive.map_or(Ok(false), |archive| archive.pack(git));
     let before = git.commit("HEAD")?;
     let report = |changed| Outcome::new(changed).with("before", before.clone());
     if !args.update {
-        return Ok(report(false).with("after", before.clone()));
+        return Ok(report(pack()?).with("after", before.clone()));
     }
     let is_modified = !args.bare && is_modified(args, git)?;
     if is_modified && !args.force {
@@ -143,7 +172,8 @@ fn update(args: &Args, git: &Git, url: &str, dest: &Path) -> Result<Outcome> {
             let verb = if old_url.is_some() { "set-url" } else { "add" };
             git.change(&["remote", verb, "--", remote, url])?;
         }
-        if !is_there || !is_attached || is_modified || args.bare || args.refspec.is_some() {
+        let must_fetch = args.bare || args.refspec.is_some() || args.verify_commit;
+        if !is_there || !is_attached || is_modified || must_fetch {
             checkout.advance()?;
             git.commit("HEAD")?
         } else {
@@ -156,7 +186,9 @@ fn update(args: &Args, git: &Git, url: &str, dest: &Path) -> Result<Outcome> {
     };
     let submodules_changed = checkout.update_submodules()?;
     let changed = before != after || is_modified || is_moved || submodules_changed;
-    let outcome = report(changed)
+    // In check mode, what would be packed may not have been fetched.
+    let packed = !(changed && task::check_mode()) && pack()?;
+    let outcome = report(changed || packed)
         .with("after", after)
         .with("remote_url_changed", is_moved);
     Ok(match submodules_changed {

@@ -8,6 +8,7 @@ use wexec_sdk::{Error, Result, bail, system};
 
 use crate::args::Args;
 
+#[derive(Clone)]
 pub struct Git {
     program: String,
     ssh: String,
@@ -38,6 +39,11 @@ impl Git {
         (output.status != 1)
             .then(|| checked(words, &output))
             .transpose()
+    }
+
+    /// As `read`, for a command that answers on standard error.
+    pub fn output(&self, words: &[&str]) -> Result<Output> {
+        self.start(Command::new(&self.program), words)
     }
 
     pub fn change(&self, words: &[&str]) -> Result<String> {

@@ -1,4 +1,5 @@
 use pgp_keys::Key;
+use presence::State;
 use wexec_sdk::process::Command;
 use wexec_sdk::{Error, Outcome, Result, bail, files, task};
 
@@ -15,12 +16,6 @@ struct Args {
     /// Check the URL's certificate.
     #[arg(default = true)]
     validate_certs: bool,
-}
-
-#[derive(wexec_sdk::Args, PartialEq)]
-enum State {
-    Absent,
-    Present,
 }
 
 #[wexec_sdk::module(
