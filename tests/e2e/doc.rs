@@ -17,7 +17,7 @@ fn modules_and_actions_are_listed_and_described() {
                 "example:\n  - stat:\n",
             ],
         ),
-        ("doc command", &["refused:\n", "\n  executable: "]),
+        ("doc command", &["refused:\n", "\n  warn: "]),
         ("doc include_tasks", &["\n  file (or free-form text)\n"]),
     ] {
         let output = lab.wexec(arguments).run();

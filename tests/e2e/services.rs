@@ -38,6 +38,11 @@ fn a_machine_with_systemd_is_managed_through_it() {
     assert!(outcome["warnings"][0].as_str().unwrap().contains("sleep"));
     assert_eq!(lab.sh("report app"), "enabled\nactive\nstart\n");
 
+    let with_runlevel = json!({"name": "app", "enabled": true, "runlevel": "default"});
+    let outcome = connection.call(in_box("service", with_runlevel));
+    let warning = &outcome.assert_status("ok")["warnings"][0];
+    assert!(warning.as_str().unwrap().contains("runlevel"));
+
     let facts = connection.call(in_box("service_facts", json!({})));
     for (name, state, status) in [
         ("dbus.service", None, "static"),

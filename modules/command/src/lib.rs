@@ -2,15 +2,11 @@ mod words;
 
 use run_program::RunArgs;
 use wexec_sdk::process::Command;
-use wexec_sdk::{Error, Outcome, Result};
+use wexec_sdk::{Error, Outcome, Result, task};
 
 /// Run a program, without a shell.
 #[derive(wexec_sdk::Args)]
-#[args(
-    exclusive = ["cmd", "argv"],
-    one_of = ["cmd", "argv"],
-    refused(executable = "`command` uses no shell; use the `shell` module")
-)]
+#[args(exclusive = ["cmd", "argv"], one_of = ["cmd", "argv"])]
 struct Args {
     /// The command line. Quotes and backslashes work as in a shell; `|`, `>` and `*` do not.
     cmd: Option<String>,
@@ -19,6 +15,8 @@ struct Args {
     /// Expand `$NAME` and a leading `~` in each argument.
     #[arg(default = true)]
     expand_argument_vars: bool,
+    /// Has no effect but a warning. For a shell, use the `shell` module.
+    executable: Option<String>,
     #[arg(flatten)]
     run: RunArgs,
 }
@@ -31,6 +29,9 @@ struct Args {
     example = "- command: make install chdir=/opt/app creates=/usr/local/bin/app"
 )]
 fn command(args: Args) -> Result<Outcome> {
+    if args.executable.is_some() {
+        task::warn("`executable` has no effect, since `command` uses no shell; `shell` does");
+    }
     let typed = match &args.cmd {
         Some(line) => words::split(line)?,
         None => args.argv,

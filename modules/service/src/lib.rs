@@ -5,9 +5,6 @@ use wexec_sdk::{Outcome, Result, bail, task};
 
 /// Start, stop or enable a service: through systemd where that runs, and otherwise its SysV script.
 #[derive(wexec_sdk::Args)]
-#[args(refused(
-    runlevel = "it is for OpenRC, which is not supported; run rc-update with `command`"
-))]
 struct Args {
     #[arg(flatten)]
     unit: UnitArgs,
@@ -18,6 +15,8 @@ struct Args {
     pattern: Option<String>,
     /// Restart by stopping a SysV script, waiting this many seconds, and starting it.
     sleep: Option<u32>,
+    /// For OpenRC, which is not supported: a warning under systemd, and otherwise an error.
+    runlevel: Option<String>,
     /// The service manager.
     #[arg(rename = "use", default = "auto")]
     manager: Manager,
@@ -54,6 +53,7 @@ fn service(args: Args) -> Result<Outcome> {
         for (name, is_given) in [
             ("arguments", args.arguments.is_some()),
             ("pattern", args.pattern.is_some()),
+            ("runlevel", args.runlevel.is_some()),
             ("sleep", args.sleep.is_some()),
         ] {
             if is_given {
@@ -64,6 +64,9 @@ fn service(args: Args) -> Result<Outcome> {
     }
     if let Some(name) = args.unit.needs_systemd() {
         bail!("`{name}` needs systemd, and this service is managed by a SysV script");
+    }
+    if args.runlevel.is_some() {
+        bail!("`runlevel` is for OpenRC, which is not supported; run rc-update with `command`");
     }
     sysv::apply(&args)
 }
