@@ -70,6 +70,9 @@ compare! {
     modprobe
     mount
     sysctl
+    template
+    package
+    wait_for_connection
 }
 
 /// The modules that no table can compare, and why. Each has tests of its own.

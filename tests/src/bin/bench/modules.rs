@@ -91,7 +91,9 @@ fn choose(table: &Table) -> Result<Vec<&Case>> {
             let differs = |(pointer, _): &(String, Value)| {
                 ["/first/status", "/second/status"].contains(&pointer.as_str())
             };
-            !case.instead.iter().any(differs) && statuses == wanted
+            // Mitogen cannot send this parameter to a target.
+            let breaks_mitogen = table.module == "script" && case.args.contains("chdir");
+            !breaks_mitogen && !case.instead.iter().any(differs) && statuses == wanted
         };
         for batch in table.batches() {
             let cases: Vec<_> = batch.iter().filter(fits).take(MOST_CASES).collect();
