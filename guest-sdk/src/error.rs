@@ -48,16 +48,27 @@ impl Error {
         self
     }
 
+    /// Puts a few words and a colon before the message.
+    #[must_use]
+    pub fn context(mut self, words: impl fmt::Display) -> Error {
+        self.message = format!("{words}: {}", self.message);
+        self
+    }
+
     /// Why the host refused. `Other` for the module's own errors.
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }
 
-    pub(crate) fn from_host(error: host::types::Error) -> Error {
+    pub(crate) fn of_kind(kind: ErrorKind, message: String) -> Error {
         Error {
-            kind: error.kind,
-            ..Error::new(error.message)
+            kind,
+            ..Error::new(message)
         }
+    }
+
+    pub(crate) fn from_host(error: host::types::Error) -> Error {
+        Error::of_kind(error.kind, error.message)
     }
 
     pub(crate) fn into_result(self) -> Map {

@@ -19,7 +19,7 @@ use crate::path::bytes;
 use crate::{Error, Result};
 
 /// A request that is being put together. In check mode, sending one whose method is not GET, HEAD
-/// or OPTIONS ends the call as skipped.
+/// or OPTIONS ends the call as skipped, unless the `probe_request` grant covers it.
 #[derive(Clone)]
 pub struct Request(host::Request);
 
@@ -63,6 +63,11 @@ impl Request {
     /// A GET request.
     pub fn get(url: &str) -> Request {
         Request::new("GET", url)
+    }
+
+    pub(crate) fn aim(mut self, method: &str, url: String) -> Request {
+        (self.0.method, self.0.url) = (method.to_owned(), url);
+        self
     }
 
     /// Sets a header, in place of any with that name.

@@ -24,6 +24,7 @@
 //! only the capabilities that it calls.
 #![warn(missing_docs)]
 
+pub mod api;
 mod args;
 mod error;
 pub mod files;
@@ -36,6 +37,7 @@ pub mod process;
 pub mod system;
 pub mod task;
 pub mod transfer;
+pub mod wait;
 
 pub use args::{Arg, Args, Validate};
 pub use error::{Error, ErrorKind, Result};
@@ -100,6 +102,7 @@ pub use wexec_sdk_macros::Args;
 /// | `link` | what a new link may point at, outside its own grant |
 /// | `run`, `probe` | programs with leading arguments; a probe changes nothing, so runs in check mode |
 /// | `net`, `redirect` | origins that it may reach, and that a redirect may lead to besides |
+/// | `probe_request` | requests that change nothing, so are made in check mode: `["POST /login"]` |
 /// | `env`, `set_env` | variables that it may read, and set for its programs |
 /// | `free_form` | the argument that takes text which is not `key=value` |
 /// | `deadline` | seconds that a call may take, not counting programs and moving data |

@@ -48,6 +48,13 @@ impl Outcome {
         self
     }
 
+    /// Sets a key whose text later tasks can use, but which is masked wherever it would be shown.
+    pub fn with_secret(self, key: &str, secret: impl Into<String>) -> Outcome {
+        let secret = secret.into();
+        crate::task::keep_secret(&secret);
+        self.with(key, secret)
+    }
+
     /// Sets several keys of the result.
     pub fn with_all(mut self, mut keys: Map) -> Outcome {
         self.keys.append(&mut keys);

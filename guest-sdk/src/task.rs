@@ -57,3 +57,9 @@ pub fn warn(message: impl AsRef<str>) {
 pub fn take_turn() -> Result<()> {
     host::take_turn().map_err(Error::from_host)
 }
+
+/// Has this text masked wherever it would be shown from now on, like a secret argument. It is for
+/// what the module reads or is given by a server, such as a token.
+pub fn keep_secret(text: &str) {
+    host::keep_secret(text);
+}

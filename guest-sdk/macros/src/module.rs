@@ -9,8 +9,17 @@ use syn::{Error, FnArg, ItemFn, LitInt, LitStr, Result};
 
 use crate::json;
 
-const GRANTS: [&str; 9] = [
-    "read", "write", "link", "run", "probe", "net", "redirect", "env", "set_env",
+const GRANTS: [&str; 10] = [
+    "read",
+    "write",
+    "link",
+    "run",
+    "probe",
+    "net",
+    "redirect",
+    "probe_request",
+    "env",
+    "set_env",
 ];
 
 pub fn expand(options: TokenStream, function: &ItemFn) -> Result<TokenStream> {

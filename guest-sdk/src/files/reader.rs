@@ -29,15 +29,16 @@ impl Reader {
     /// All that is left of the file.
     pub fn read_all(&mut self) -> Result<Vec<u8>> {
         let size = self.metadata().size;
-        let mut all = Vec::new();
-        all.try_reserve_exact(size.try_into().unwrap_or(usize::MAX))
+        // Files in /proc claim to be empty, so the size only suggests how much to ask for.
+        let most = size.clamp(1 << 12, PIECE);
+        let mut all = self.0.read(most).map_err(Error::from_host)?;
+        let rest = size.saturating_sub(all.len() as u64);
+        all.try_reserve_exact(rest.try_into().unwrap_or(usize::MAX))
             .map_err(|_| {
                 Error::new(format!(
                     "a file of {size} bytes does not fit in the module's memory"
                 ))
             })?;
-        // Files in /proc claim to be empty, so the size only suggests how much to ask for.
-        let most = size.clamp(1 << 12, PIECE);
         loop {
             match self.0.read(most).map_err(Error::from_host)? {
                 piece if piece.is_empty() => return Ok(all),

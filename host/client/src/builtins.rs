@@ -16,7 +16,12 @@ const ALIASES: [(&str, &str); 4] = [
     ("dnf5", "dnf"),
 ];
 /// Where Ansible keeps the modules that are not in `ansible.builtin`.
-const COLLECTIONS: [(&str, &[&str]); 2] = [
+const COLLECTIONS: &[(&str, &[&str])] = &[
+    ("vmware.vmware_rest", &["appliance_*"]),
+    ("kubernetes.core", KUBERNETES),
+    ("community.kubernetes", KUBERNETES),
+    ("stolostron.core", OCM),
+    ("ocmplus.cm", OCM),
     ("ansible.posix", &["authorized_key", "mount", "sysctl"]),
     (
         "community.general",
@@ -29,6 +34,18 @@ const COLLECTIONS: [(&str, &[&str]); 2] = [
             "timezone",
         ],
     ),
+];
+const KUBERNETES: &[&str] = &["k8s", "k8s_info"];
+const OCM: &[&str] = &[
+    "cluster_management_addon",
+    "cluster_proxy",
+    "import_cluster",
+    "import_eks",
+    "managed_serviceaccount",
+    "managed_serviceaccount_rbac",
+    "managedcluster_addon",
+    "managedcluster_info",
+    "ocm_managedcluster",
 ];
 
 static ARCHIVE: LazyLock<Result<Archive<'static>, ModuleError>> = LazyLock::new(|| {
@@ -51,6 +68,14 @@ pub fn entries() -> Result<&'static [Entry<'static>], ModuleError> {
     Ok(&ARCHIVE.as_ref().map_err(Clone::clone)?.entries)
 }
 
+pub fn is_in(collection: &str, module: &str) -> bool {
+    let matches = |name: &&str| match name.strip_suffix('*') {
+        Some(start) => module.starts_with(start),
+        None => module == *name,
+    };
+    (COLLECTIONS.iter()).any(|(known, names)| *known == collection && names.iter().any(matches))
+}
+
 /// By its short or its fully qualified name.
 pub fn find(name: &str) -> Result<&'static Entry<'static>, ModuleError> {
     let (collection, short) = name.rsplit_once('.').unwrap_or(("", name));
@@ -58,10 +83,8 @@ pub fn find(name: &str) -> Result<&'static Entry<'static>, ModuleError> {
         .iter()
         .find(|(alias, _)| *alias == short)
         .map_or(short, |(_, main)| main);
-    let is_there = matches!(collection, "" | "ansible.builtin" | "ansible.legacy")
-        || COLLECTIONS
-            .iter()
-            .any(|(known, modules)| *known == collection && modules.contains(&short));
+    let is_there =
+        matches!(collection, "" | "ansible.builtin" | "ansible.legacy") || is_in(collection, short);
     let entries = entries()?;
     entries
         .iter()

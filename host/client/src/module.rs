@@ -83,6 +83,11 @@ impl Module {
         &self.0.manifest
     }
 
+    /// Whether it is built in, and answers to a name in this collection of Ansible's.
+    pub fn is_in(&self, collection: &str) -> bool {
+        self.path().is_none() && builtins::is_in(collection, self.name())
+    }
+
     /// Of the component.
     pub fn digest(&self) -> Digest {
         self.0.digest

@@ -23,6 +23,8 @@ pub struct Bound {
     /// URLs, of which the origin counts, or `*`.
     pub net: Vec<String>,
     pub redirect: Vec<String>,
+    /// Such as `POST /login` or `* *?dryRun=All`.
+    pub probe_request: Vec<String>,
     /// Names, each of which may end in `*`.
     pub env: Vec<String>,
     pub set_env: Vec<String>,
@@ -51,6 +53,9 @@ impl Manifest {
                 GrantKind::Net => bind_origin(text, args).map(|all| bound.net.extend(all)),
                 GrantKind::Redirect => {
                     bind_origin(text, args).map(|all| bound.redirect.extend(all))
+                }
+                GrantKind::ProbeRequest => {
+                    bind_word(text, args).map(|all| bound.probe_request.extend(all))
                 }
                 GrantKind::Env => bind_name(text, args).map(|all| bound.env.extend(all)),
                 GrantKind::SetEnv => bind_name(text, args).map(|all| bound.set_env.extend(all)),

@@ -15,6 +15,7 @@ pub struct Grants {
     pub probe: Vec<String>,
     pub net: Vec<String>,
     pub redirect: Vec<String>,
+    pub probe_request: Vec<String>,
     pub env: Vec<String>,
     pub set_env: Vec<String>,
 }
@@ -29,6 +30,7 @@ pub enum GrantKind {
     Probe,
     Net,
     Redirect,
+    ProbeRequest,
     Env,
     SetEnv,
 }
@@ -51,6 +53,7 @@ impl Grants {
             (GrantKind::Probe, &self.probe),
             (GrantKind::Net, &self.net),
             (GrantKind::Redirect, &self.redirect),
+            (GrantKind::ProbeRequest, &self.probe_request),
             (GrantKind::Env, &self.env),
             (GrantKind::SetEnv, &self.set_env),
         ]
@@ -70,6 +73,7 @@ impl GrantKind {
             GrantKind::Probe => "probe",
             GrantKind::Net => "net",
             GrantKind::Redirect => "redirect",
+            GrantKind::ProbeRequest => "probe_request",
             GrantKind::Env => "env",
             GrantKind::SetEnv => "set_env",
         }
@@ -102,6 +106,8 @@ impl fmt::Display for Grant {
             (GrantKind::Net, false) => write!(f, "send anything to the server of {text}"),
             (GrantKind::Redirect, true) => write!(f, "follow a redirect to any server"),
             (GrantKind::Redirect, false) => write!(f, "follow a redirect to the server of {text}"),
+            (GrantKind::ProbeRequest, true) => write!(f, "make any request in check mode too"),
+            (GrantKind::ProbeRequest, false) => write!(f, "request `{text}` in check mode too"),
             (GrantKind::Env, true) => write!(f, "read any environment variable"),
             (GrantKind::Env, false) => write!(f, "read the environment variable {text}"),
             (GrantKind::SetEnv, true) => write!(f, "set any environment variable of its programs"),

@@ -1,7 +1,7 @@
 //! The clocks of one call, and the means to stop it from another thread.
 
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -69,7 +69,6 @@ impl Clock {
 #[derive(Default)]
 pub(crate) struct Subject {
     pub module: String,
-    pub secrets: Secrets,
     deadline: Duration,
 }
 
@@ -78,6 +77,7 @@ pub struct Control {
     pub limits: Limits,
     started: Instant,
     subject: OnceLock<Subject>,
+    secrets: Mutex<Arc<Secrets>>,
     clock: Mutex<Clock>,
     stop: OnceLock<Stop>,
     end_programs: AtomicBool,
@@ -91,6 +91,7 @@ impl Control {
             limits,
             started,
             subject: OnceLock::new(),
+            secrets: Mutex::default(),
             clock: Mutex::new(Clock {
                 activity: Activity::Moving,
                 since: started,
@@ -119,14 +120,22 @@ impl Control {
         });
         self.subject.get_or_init(|| Subject {
             module: manifest.name.clone(),
-            secrets,
             deadline: self.limits.deadline.unwrap_or(declared),
         });
+        *self.secrets.lock() = secrets.into();
         self.enter(Activity::Host("open the granted paths"));
     }
 
     pub(crate) fn subject(&self) -> &Subject {
         self.subject.get_or_init(Subject::default)
+    }
+
+    pub(crate) fn secrets(&self) -> Arc<Secrets> {
+        self.secrets.lock().clone()
+    }
+
+    pub(crate) fn keep_secret(&self, text: &str) {
+        Arc::make_mut(&mut self.secrets.lock()).add(text);
     }
 
     /// The first reason stands.

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use indexmap::IndexMap;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
+use wexec_manifest::Secrets;
 use wexec_wire::{Done, Limits, Status};
 
 use crate::Control;
@@ -59,7 +60,7 @@ pub fn of(control: &Control, returned: Result<&str, Stop>) -> Done {
     Done {
         status,
         result: serde_json::to_string(&result).expect("JSON can be written"),
-        secrets: subject.secrets.clone(),
+        secrets: Secrets::clone(&control.secrets()),
         denied: failed && record.denied,
     }
 }

@@ -157,7 +157,7 @@ impl State {
             .enter(Activity::Host("remove the scratch folder"));
         self.scratch.remove();
         self.turn = None;
-        let printed = self.wasi.printed(&self.control.subject().secrets);
+        let printed = self.wasi.printed(&self.control.secrets());
         let limits = &self.control.limits;
         let outcome = match &returned {
             Ok(json) if json.len() as u64 > limits.result => {

@@ -41,17 +41,15 @@ impl Host for State {
         })
     }
 
+    fn keep_secret(&mut self, text: String) -> wasmtime::Result<()> {
+        self.quick_host_call()?;
+        self.charge_log(&text)?;
+        self.control.keep_secret(&text);
+        Ok(())
+    }
+
     fn log(&mut self, level: task::Level, message: String) -> wasmtime::Result<()> {
-        // Empty lines cost something too.
-        self.logged += message.len() as u64 + 16;
-        let limit = self.control.limits.log;
-        if self.logged > limit {
-            return Err(Stop::limit(
-                "log",
-                format!("logged more than {}", Limits::show_size(limit)),
-            )
-            .into());
-        }
+        self.charge_log(&message)?;
         let level = match level {
             task::Level::Debug => Level::Debug,
             task::Level::Info => Level::Info,
@@ -77,6 +75,17 @@ impl Host for State {
 }
 
 impl State {
+    fn charge_log(&mut self, text: &str) -> std::result::Result<(), Stop> {
+        // Empty lines cost something too.
+        self.logged += text.len() as u64 + 16;
+        let limit = self.control.limits.log;
+        if self.logged > limit {
+            let what = format!("logged more than {}", Limits::show_size(limit));
+            return Err(Stop::limit("log", what));
+        }
+        Ok(())
+    }
+
     /// Logs as much as the controller has room for.
     pub fn offer_log(&self, level: Level, message: &str) {
         let events = self.log_events(level, message);
@@ -84,7 +93,7 @@ impl State {
     }
 
     fn log_events(&self, level: Level, message: &str) -> Vec<Event> {
-        let masked = self.control.subject().secrets.mask(message);
+        let masked = self.control.secrets().mask(message);
         let event = |piece: &str| Event::Log {
             level,
             message: piece.to_owned(),

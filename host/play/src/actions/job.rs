@@ -10,7 +10,7 @@ use wexec_inventory::HostId;
 use wexec_vars::template::find_file;
 use wexec_vars::{Loader, Map, Value};
 
-use super::{Answer, Perform, Take, short_name};
+use super::{Answer, Perform, Take};
 use crate::reply::Fault;
 use crate::route::route;
 use crate::task::{Action, Keyword};
@@ -255,41 +255,5 @@ impl Job<'_> {
                 news,
             });
         }
-    }
-
-    /// The `module_defaults` for a module, not yet rendered. An inner entry replaces an outer one.
-    pub fn module_defaults(&self, module: &str) -> Result<Map, Fault> {
-        let mut found = Map::new();
-        for given in &self.task.scope.module_defaults {
-            let all = given
-                .value
-                .as_list()
-                .unwrap_or(std::slice::from_ref(&given.value));
-            for (name, defaults) in all
-                .iter()
-                .filter_map(Value::as_map)
-                .flat_map(|map| (*map).clone())
-            {
-                let name = name.to_string();
-                if short_name(&name) == module || *name == *self.task.action_name {
-                    let defaults = match defaults {
-                        Value::Map(map) => Some(map),
-                        value => self
-                            .variables
-                            .render(&crate::task::Given {
-                                value,
-                                place: given.place.clone(),
-                            })?
-                            .as_map(),
-                    };
-                    let wrong = || {
-                        Fault::new(format!("the module_defaults of {name} must be a mapping"))
-                            .at(given.place.as_ref())
-                    };
-                    found = (*defaults.ok_or_else(wrong)?).clone();
-                }
-            }
-        }
-        Ok(found)
     }
 }

@@ -5,6 +5,7 @@ mod basic;
 pub(crate) mod catalog;
 mod chosen;
 mod controller_files;
+pub mod defaults;
 mod form_files;
 mod include_vars;
 mod inventory;

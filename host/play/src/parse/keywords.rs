@@ -7,6 +7,7 @@ use wexec_vars::yaml::{Node, Place};
 
 use super::{Parser, given, mapping, one_or_many};
 use crate::Error;
+use crate::actions::defaults::collection_of_group;
 use crate::actions::require_name;
 use crate::task::{Keyword, Scope};
 
@@ -40,9 +41,11 @@ impl Parser<'_> {
             "environment" => scope.environment.extend(each()),
             "module_defaults" => {
                 let keys = one_or_many(node).iter().filter_map(Node::as_map).flatten();
+                let is_unknown =
+                    |name: &str| name.starts_with("group/") && collection_of_group(name).is_none();
                 if let Some((key, _)) = keys
                     .into_iter()
-                    .find(|(key, _)| key.as_str().is_some_and(|key| key.starts_with("group/")))
+                    .find(|(key, _)| key.as_str().is_some_and(is_unknown))
                 {
                     return Err(Error::syntax(
                         &key.place,

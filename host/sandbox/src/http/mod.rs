@@ -110,7 +110,12 @@ impl State {
                 |granted| granted.origin() == url.origin(),
                 &url.origin().ascii_serialization(),
             )?;
-            if state.check && !matches!(&*request.method, "GET" | "HEAD" | "OPTIONS") {
+            let is_probe = || {
+                let mut declared = state.grants.probe_request.iter();
+                matches!(&*request.method, "GET" | "HEAD" | "OPTIONS")
+                    || declared.any(|pattern| covers(pattern, &request.method, &url))
+            };
+            if state.check && !is_probe() {
                 state
                     .control
                     .record
@@ -127,6 +132,17 @@ impl State {
             Ok(response)
         })
     }
+}
+
+/// A pattern is `METHOD PATH?PARAMETER`. The method and the path may be `*`, and the query, if the
+/// pattern names a parameter, must have it.
+fn covers(pattern: &str, method: &str, url: &Url) -> bool {
+    let (wanted_method, target) = pattern.split_once(' ').unwrap_or((pattern, "*"));
+    let (path, parameter) = target.split_once('?').unwrap_or((target, ""));
+    let mut query = url.query().unwrap_or_default().split('&');
+    [method, "*"].contains(&wanted_method)
+        && [url.path(), "*"].contains(&path)
+        && (parameter.is_empty() || query.any(|given| given == parameter))
 }
 
 fn parse(url: &str) -> Result<Url> {
@@ -167,4 +183,19 @@ fn require(grants: &[String], covers: impl Fn(&Url) -> bool, wanted: &str) -> Re
         ErrorKind::Denied,
         format!("denied: reaching {wanted} needs the grant net = [{wanted:?}]"),
     ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_declared_request_covers_no_other() {
+        let covers = |pattern, method, url| covers(pattern, method, &Url::parse(url).unwrap());
+        assert!(covers("POST /login", "POST", "https://a/login?x=1"));
+        assert!(!covers("POST /login", "PUT", "https://a/login"));
+        assert!(!covers("POST /login", "POST", "https://a/login/../wipe"));
+        assert!(covers("* *?dry=All", "PATCH", "https://a/b?c=d&dry=All"));
+        assert!(!covers("* *?dry=All", "PATCH", "https://a/b?c=dry=All"));
+    }
 }

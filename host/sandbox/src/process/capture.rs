@@ -106,7 +106,7 @@ impl<'a> Capture<'a> {
     }
 
     fn safe_end(&self, bytes: &[u8]) -> usize {
-        self.control.subject().secrets.safe_end(bytes)
+        self.control.secrets().safe_end(bytes)
     }
 
     fn show(&mut self, length: usize) {
@@ -114,7 +114,7 @@ impl<'a> Capture<'a> {
             return;
         };
         let text = String::from_utf8_lossy(&self.unshown[..length]);
-        let text = self.control.subject().secrets.mask(&text);
+        let text = self.control.secrets().mask(&text);
         for piece in crate::task::pieces(&text) {
             let event = Event::Output {
                 stream: self.stream,

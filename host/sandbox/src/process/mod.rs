@@ -196,7 +196,7 @@ impl State {
         variables.sort_by_key(|(_, value)| Reverse(value.len()));
         let show = |word: &OsString| {
             let word = word.to_string_lossy();
-            let masked = self.control.subject().secrets.mask(&word).into_owned();
+            let masked = self.control.secrets().mask(&word).into_owned();
             variables.iter().fold(masked, |word, (name, value)| {
                 word.replace(*value, &format!("${name}"))
             })
@@ -226,7 +226,7 @@ impl State {
         if let Some(controller) = live {
             let line = without_credentials(&words.join(" "));
             // A secret may span several words.
-            let line = self.control.subject().secrets.mask(&line);
+            let line = self.control.secrets().mask(&line);
             let program = crate::task::pieces(&line)
                 .next()
                 .unwrap_or_default()

@@ -1,0 +1,70 @@
+//! Waiting for a condition.
+//!
+//! ```no_run
+//! use std::time::Duration;
+//! use wexec_sdk::wait::{self, Seen};
+//!
+//! # fn finish(api: &wexec_sdk::api::Client) -> wexec_sdk::Result<()> {
+//! wait::until("job 7 to finish", Duration::from_secs(60), || {
+//!     let job = api.get("/jobs/7").send()?;
+//!     Ok(match job["state"] == "done" {
+//!         true => Seen::Ready(()),
+//!         false => Seen::NotYet(format!("state {}", job["state"])),
+//!     })
+//! })
+//! # }
+//! ```
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use crate::{Error, ErrorKind, Result, task};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(20);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+/// For the last look, and for reporting it before the host ends the call.
+const MARGIN: Duration = Duration::from_secs(1);
+
+/// What one look found.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Seen<T> {
+    /// The wait is over.
+    Ready(T),
+    /// What was there instead, in a few words.
+    NotYet(String),
+}
+
+/// Looks at once, and then after pauses that grow to two seconds, until `timeout` or shortly before
+/// the call's deadline. Then it fails with "timed out after 60 s waiting for `what`; last seen: ...".
+/// An error from `look` ends the wait.
+pub fn until<T>(
+    what: &str,
+    timeout: Duration,
+    mut look: impl FnMut() -> Result<Seen<T>>,
+) -> Result<T> {
+    let (start, mut pause, mut last) = (Instant::now(), FIRST_PAUSE, String::new());
+    loop {
+        let seen = match look() {
+            Ok(Seen::Ready(found)) => return Ok(found),
+            Ok(Seen::NotYet(seen)) => seen,
+            Err(error) if error.kind() == ErrorKind::TimedOut => {
+                return Err(error.context(format_args!("while waiting for {what}")));
+            }
+            Err(error) => return Err(error),
+        };
+        let waited = start.elapsed();
+        let left = (timeout.saturating_sub(waited)).min(task::time_left().saturating_sub(MARGIN));
+        if left.is_zero() {
+            let seconds = (waited.as_millis() + 500) / 1000;
+            let message =
+                format!("timed out after {seconds} s waiting for {what}; last seen: {seen}");
+            return Err(Error::of_kind(ErrorKind::TimedOut, message));
+        }
+        if seen != last {
+            task::info(format!("waiting for {what}: {seen}"));
+            last = seen;
+        }
+        sleep(pause.min(left));
+        pause = (pause * 3 / 2).min(LONGEST_PAUSE);
+    }
+}

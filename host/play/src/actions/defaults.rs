@@ -1,0 +1,75 @@
+//! `module_defaults`.
+
+use wexec_vars::{Map, Value};
+
+use super::{Job, short_name};
+use crate::reply::Fault;
+use crate::task::{Action, Given};
+
+/// Each group, and the collection whose modules are in it.
+const GROUPS: [(&str, &str); 5] = [
+    ("group/k8s", "kubernetes.core"),
+    ("group/kubernetes.core.k8s", "kubernetes.core"),
+    ("group/community.kubernetes.k8s", "kubernetes.core"),
+    ("group/vmware_rest", "vmware.vmware_rest"),
+    ("group/vmware.vmware_rest.vmware_rest", "vmware.vmware_rest"),
+];
+
+pub fn collection_of_group(group: &str) -> Option<&'static str> {
+    let found = GROUPS.iter().find(|(known, _)| *known == group);
+    found.map(|(_, collection)| *collection)
+}
+
+impl Job<'_> {
+    /// The defaults for a module, not yet rendered: its own over those of its group. An inner entry
+    /// replaces an outer one.
+    pub fn module_defaults(&self, module: &str) -> Result<Map, Fault> {
+        let (mut of_group, mut own) = (Map::new(), Map::new());
+        for given in &self.task.scope.module_defaults {
+            let all = (given.value.as_list()).unwrap_or(std::slice::from_ref(&given.value));
+            for entries in all.iter().filter_map(Value::as_map) {
+                for (name, defaults) in entries.iter() {
+                    let name = name.to_string();
+                    if short_name(&name) == module || self.is_named(&name) {
+                        own = self.defaults(&name, defaults, given)?;
+                    } else if self.is_in_group(&name) {
+                        of_group = self.defaults(&name, defaults, given)?;
+                    }
+                }
+            }
+        }
+        of_group.extend(own);
+        Ok(of_group)
+    }
+
+    fn is_named(&self, name: &str) -> bool {
+        let is_same = |module: &wexec_client::Module| {
+            let (collection, short) = name.rsplit_once('.').unwrap_or(("", name));
+            short == module.name() && (collection.is_empty() || module.is_in(collection))
+        };
+        *name == *self.task.action_name
+            || matches!(&self.task.action, Action::Module(module) if is_same(module))
+    }
+
+    fn is_in_group(&self, group: &str) -> bool {
+        match (&self.task.action, collection_of_group(group)) {
+            (Action::Module(module), Some(collection)) => module.is_in(collection),
+            _ => false,
+        }
+    }
+
+    fn defaults(&self, name: &str, value: &Value, given: &Given) -> Result<Map, Fault> {
+        let defaults = match value {
+            Value::Map(map) => Some(map.clone()),
+            _ => {
+                let (value, place) = (value.clone(), given.place.clone());
+                self.variables.render(&Given { value, place })?.as_map()
+            }
+        };
+        let wrong = || {
+            Fault::new(format!("the module_defaults of {name} must be a mapping"))
+                .at(given.place.as_ref())
+        };
+        Ok((*defaults.ok_or_else(wrong)?).clone())
+    }
+}
