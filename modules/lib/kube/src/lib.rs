@@ -1,0 +1,37 @@
+//! A Kubernetes client for modules.
+//!
+//! ```no_run
+//! # fn look(login: &kube::Login) -> wexec_sdk::Result<()> {
+//! let cluster = login.connect()?;
+//! let pods = cluster.resource("v1", "Pod")?.within("default");
+//! let is_ready = pods.get("web")?.is_some_and(|pod| kube::is_true(&pod, "Ready"));
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! A kubeconfig can name any file, server or program, so a module needs these grants:
+//!
+//! ```text
+//! read = ["*"], net = ["*"], probe = ["*"], set_env = ["*"],
+//! env = ["HOME", "KUBECONFIG", "KUBERNETES_SERVICE_*"],
+//! probe_request = ["* *?dryRun=All"],
+//! ```
+//!
+//! In check mode every write is a dry run: the server answers as it would, and stores nothing.
+
+mod cluster;
+mod credential_plugin;
+mod hiding;
+mod kubeconfig;
+mod login;
+mod object;
+mod readiness;
+mod resource;
+pub mod yaml;
+
+pub use cluster::Cluster;
+pub use hiding::{HiddenFields, LAST_APPLIED, hide_secret_data, is_secret};
+pub use login::Login;
+pub use object::{condition, decode, encode, is_true, items, name, seen_condition, text};
+pub use readiness::Waiting;
+pub use resource::{Patch, Resource};
