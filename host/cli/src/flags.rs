@@ -157,7 +157,7 @@ pub struct ConnectionFlags {
     pub become_password_file: Option<PathBuf>,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct EngineFlags {
     /// Set variables: key=value words, JSON, or @FILE; may be repeated
     #[arg(short, long, value_name = "VARS")]

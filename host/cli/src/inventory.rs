@@ -1,19 +1,24 @@
 //! `wexec inventory`, and loading the inventory for every command.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use clap::{ArgGroup, Args};
 use serde::Serialize;
 use serde_json::ser::PrettyFormatter;
 use serde_json::{Serializer, Value as Json, json};
+use wexec_client::Limits;
 use wexec_inventory::{Inventory, Selection, View};
+use wexec_play::ModuleSources;
 use wexec_vars::yaml::{self, DumpOptions};
 use wexec_vars::{Config, Loader, Origin, Value};
 
-use crate::display;
+use crate::display::{self, StatusLine};
 use crate::exit::Exit;
-use crate::flags::HostFlags;
+use crate::flags::{EngineFlags, HostFlags};
+use crate::prompt::Terminal;
+use crate::trust::Operator;
 use crate::vault::VaultFlags;
 
 /// Used if it exists and nothing names another.
@@ -69,9 +74,16 @@ pub fn load(
     flags: &HostFlags,
     playbook_folder: &Path,
     config: &Config,
-    loader: &Loader,
+    loader: &Arc<Loader>,
+    limits: Limits,
 ) -> Result<Inventory> {
-    let mut inventory = Inventory::load(&sources(flags, config), loader)?;
+    let terminal = Terminal::if_attended(StatusLine::new(false));
+    let modules = ModuleSources {
+        loader: loader.clone(),
+        approver: Some(Arc::new(Operator(terminal))),
+        limits,
+    };
+    let mut inventory = Inventory::load_with(&sources(flags, config), loader, &modules)?;
     inventory.set_playbook_folder(playbook_folder, loader)?;
     for warning in [loader.take_warnings(), inventory.take_warnings()].concat() {
         display::warning(&warning);
@@ -97,8 +109,9 @@ pub fn show(flags: InventoryFlags) -> Result<Exit> {
         .warnings
         .iter()
         .for_each(|text| display::warning(text));
-    let loader = flags.vault.loader(&config)?;
-    let mut inventory = load(&flags.hosts, &flags.playbook_dir, &config, &loader)?;
+    let loader = Arc::new(flags.vault.loader(&config)?);
+    let limits = crate::settings::limits(&EngineFlags::default(), &config)?;
+    let mut inventory = load(&flags.hosts, &flags.playbook_dir, &config, &loader, limits)?;
     if inventory.is_empty() {
         display::warning("the inventory is empty; give one with -i");
     }

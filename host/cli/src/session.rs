@@ -44,6 +44,7 @@ impl Session {
             folder.unwrap_or(".".as_ref()),
             &config,
             &loader,
+            crate::settings::limits(&flags.engine, &config)?,
         )?;
         let settings = Settings {
             folder: folder.map(Into::into),

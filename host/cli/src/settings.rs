@@ -150,7 +150,7 @@ fn extra_vars(all: &[String], loader: &Loader) -> Result<Map> {
 }
 
 /// The environment first, then the flags: the last word on a limit holds.
-fn limits(flags: &EngineFlags, config: &Config) -> Result<Limits, WrongFlag> {
+pub fn limits(flags: &EngineFlags, config: &Config) -> Result<Limits, WrongFlag> {
     const VARIABLE: &str = "WEXEC_LIMITS";
     let inherited = std::env::var_os(VARIABLE).unwrap_or_default();
     let inherited = inherited.to_string_lossy();

@@ -15,6 +15,8 @@ pub enum LoadError {
     Syntax { place: String, problem: String },
     #[error("the inventory script {} {problem}", path.display())]
     Script { path: PathBuf, problem: String },
+    #[error("in the inventory {}: {problem}", path.display())]
+    Plugin { path: PathBuf, problem: String },
     #[error("in the list of hosts, {0}")]
     List(String),
     /// A host or a group that was to be added during a run.

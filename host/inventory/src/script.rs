@@ -7,11 +7,10 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
-use indexmap::IndexSet;
 use serde_json::Value as Json;
-use wexec_vars::{Loader, Map, Origin, Value};
+use wexec_vars::{Loader, Origin, Value};
 
-use crate::{HostId, Inventory, LoadError};
+use crate::{Inventory, LoadError, json};
 
 const TIMEOUT_VARIABLE: &str = "WEXEC_INVENTORY_TIMEOUT";
 const DEFAULT_SECONDS: u32 = 300;
@@ -23,116 +22,47 @@ pub(crate) fn read(
     loader: &Loader,
 ) -> Result<(), LoadError> {
     let mut script = Script {
-        inventory,
         path,
-        loader,
-        hosts: IndexSet::new(),
+        warnings: Vec::new(),
     };
-    script.read().map_err(|problem| LoadError::Script {
+    let read = script.ask(&["--list"]).and_then(|groups| {
+        let of_host = |name: &str| script.ask(&["--host", name]);
+        json::read(
+            inventory,
+            &groups,
+            &|json| value(json, path, loader),
+            of_host,
+        )
+    });
+    inventory.warnings.append(&mut script.warnings);
+    read.map_err(|problem| LoadError::Script {
         path: path.into(),
         problem,
     })
 }
 
+/// As in Ansible, a script's text can be a template unless the script marks it unsafe.
+fn value(json: &Json, path: &Path, loader: &Loader) -> Result<Value, String> {
+    if let Some(text) = json["__ansible_unsafe"].as_str() {
+        return Ok(text.into());
+    } else if let vault @ Json::String(_) = &json["__ansible_vault"] {
+        let node = loader.parse_node(&format!("!vault {vault}"), path);
+        return Ok(node.map_err(|error| error.to_string())?.to_value());
+    }
+    let inner = |item: &Json| value(item, path, loader);
+    match json {
+        Json::Array(items) => items.iter().map(inner).collect(),
+        Json::Object(_) => json::vars(json, &inner).map(Value::from),
+        _ => Ok(Value::from_json(json, Origin::User)),
+    }
+}
+
 struct Script<'a> {
-    inventory: &'a mut Inventory,
     path: &'a Path,
-    loader: &'a Loader,
-    hosts: IndexSet<HostId>,
+    warnings: Vec<String>,
 }
 
 impl Script<'_> {
-    fn read(&mut self) -> Result<(), String> {
-        let Json::Object(groups) = self.ask(&["--list"])? else {
-            return Err("must print a JSON object of groups".into());
-        };
-        for (name, group) in groups.iter().filter(|(name, _)| *name != "_meta") {
-            (self.group(name, group))
-                .map_err(|problem| format!("gave a wrong group '{name}': {problem}"))?;
-        }
-        if let Some(links) = self.inventory.find_loop() {
-            return Err(format!(
-                "gave a loop: {}",
-                self.inventory.loop_problem(links[0].1)
-            ));
-        }
-        let listed = groups.get("_meta").and_then(|meta| meta.get("hostvars"));
-        if listed.is_some_and(|listed| !listed.is_object()) {
-            return Err("must give _meta.hostvars as an object".into());
-        }
-        for host in std::mem::take(&mut self.hosts) {
-            let name = self.inventory.name(host).clone();
-            let vars = match listed {
-                Some(listed) => self.vars(&listed[&*name]),
-                None => {
-                    let answer = self.ask(&["--host", &name])?;
-                    self.vars(&answer)
-                }
-            };
-            let vars = vars.map_err(|problem| format!("gave a wrong host '{name}': {problem}"))?;
-            self.inventory.set_host_vars(host, &vars.into());
-        }
-        Ok(())
-    }
-
-    fn group(&mut self, name: &str, json: &Json) -> Result<(), String> {
-        let group = self.inventory.ensure_group(name);
-        let (hosts, vars, children) = match json {
-            Json::Object(keys)
-                if ["hosts", "vars", "children"]
-                    .iter()
-                    .any(|key| keys.contains_key(*key)) =>
-            {
-                (
-                    names(&json["hosts"], "hosts")?,
-                    &json["vars"],
-                    names(&json["children"], "children")?,
-                )
-            }
-            // An old form: a group without those keys is one host, with its variables.
-            Json::Object(_) => (vec![name], json, Vec::new()),
-            _ => (names(json, "hosts")?, &Json::Null, Vec::new()),
-        };
-        for host in hosts {
-            let host = self.inventory.ensure_host(host);
-            self.inventory.join(host, group);
-            self.hosts.insert(host);
-        }
-        for (name, value) in self.vars(vars)? {
-            self.inventory.set_group_var(group, name, value)?;
-        }
-        for child in children {
-            let child = self.inventory.ensure_group(child);
-            self.inventory.add_child(group, child)?;
-        }
-        Ok(())
-    }
-
-    fn vars(&self, json: &Json) -> Result<Map, String> {
-        match json {
-            Json::Null => Ok(Map::new()),
-            Json::Object(vars) => (vars.iter())
-                .map(|(name, item)| Ok((name.as_str().into(), self.value(item)?)))
-                .collect(),
-            _ => Err("its variables must be an object".into()),
-        }
-    }
-
-    /// As in Ansible, a script's text can be a template unless the script marks it unsafe.
-    fn value(&self, json: &Json) -> Result<Value, String> {
-        if let Some(text) = json["__ansible_unsafe"].as_str() {
-            return Ok(text.into());
-        } else if let vault @ Json::String(_) = &json["__ansible_vault"] {
-            let node = (self.loader).parse_node(&format!("!vault {vault}"), self.path);
-            return Ok(node.map_err(|error| error.to_string())?.to_value());
-        }
-        match json {
-            Json::Array(items) => items.iter().map(|item| self.value(item)).collect(),
-            Json::Object(_) => self.vars(json).map(Value::from),
-            _ => Ok(Value::from_json(json, Origin::User)),
-        }
-    }
-
     fn ask(&mut self, arguments: &[&str]) -> Result<Json, String> {
         let seconds = env::var(TIMEOUT_VARIABLE).map_or(Ok(DEFAULT_SECONDS), |text| text.parse());
         let seconds =
@@ -160,7 +90,7 @@ impl Script<'_> {
                 .trim_end()
                 .into());
         } else if !errors.is_empty() {
-            (self.inventory.warnings).push(format!("{} says: {errors}", self.path.display()));
+            (self.warnings).push(format!("{} says: {errors}", self.path.display()));
         }
         if arguments[0] == "--host" && output.trim_ascii().is_empty() {
             return Ok(Json::Null);
@@ -168,15 +98,6 @@ impl Script<'_> {
         serde_json::from_slice(&output)
             .map_err(|error| format!("did not answer {asked} with JSON: {error}"))
     }
-}
-
-fn names<'a>(json: &'a Json, key: &str) -> Result<Vec<&'a str>, String> {
-    let name = |item: &'a Json| item.as_str().filter(|name| !name.is_empty());
-    let names = match json {
-        Json::Null => Some(Vec::new()),
-        _ => (json.as_array()).and_then(|items| items.iter().map(name).collect()),
-    };
-    names.ok_or_else(|| format!("its {key} must be a list of names"))
 }
 
 /// The status, the output and the errors.

@@ -9,7 +9,8 @@ use std::{fs, io};
 use wexec_vars::{Loader, Value};
 
 use crate::model::UNGROUPED;
-use crate::{Inventory, LoadError, address, ini, script, yaml};
+use crate::plugin::{self, NoPlugins};
+use crate::{Inventory, LoadError, Plugins, address, ini, script, yaml};
 
 const SKIPPED_NAMES: [&str; 3] = ["group_vars", "host_vars", "vars_plugins"];
 const SKIPPED_ENDINGS: [&str; 12] = [
@@ -19,6 +20,15 @@ const SKIPPED_ENDINGS: [&str; 12] = [
 impl Inventory {
     /// Reads each source in turn: a file, a script, a folder of those, or hosts parted by commas.
     pub fn load(sources: &[String], loader: &Loader) -> Result<Self, LoadError> {
+        Self::load_with(sources, loader, &NoPlugins)
+    }
+
+    /// As [`Self::load`], but a YAML file may name one of these plugins.
+    pub fn load_with(
+        sources: &[String],
+        loader: &Loader,
+        plugins: &dyn Plugins,
+    ) -> Result<Self, LoadError> {
         let mut inventory = Self::new();
         let mut folders = Vec::new();
         for source in sources {
@@ -27,7 +37,7 @@ impl Inventory {
                 continue;
             }
             let path = locate(source)?;
-            inventory.add_path(&path, loader)?;
+            inventory.add_path(&path, loader, plugins)?;
             let folder = path.parent().filter(|_| !path.is_dir()).unwrap_or(&path);
             folders.retain(|known| known != folder);
             folders.push(folder.to_owned());
@@ -49,17 +59,23 @@ impl Inventory {
         Ok(())
     }
 
-    fn add_path(&mut self, path: &Path, loader: &Loader) -> Result<(), LoadError> {
+    fn add_path(
+        &mut self,
+        path: &Path,
+        loader: &Loader,
+        plugins: &dyn Plugins,
+    ) -> Result<(), LoadError> {
         let metadata = fs::metadata(path).map_err(LoadError::unreadable(path))?;
         if !metadata.is_dir() {
-            return self.add_file(path, metadata.permissions().mode() & 0o111 != 0, loader);
+            let is_executable = metadata.permissions().mode() & 0o111 != 0;
+            return self.add_file(path, is_executable, loader, plugins);
         }
         for (name, path) in sorted_entries(path)? {
             let is_skipped = name.starts_with('.')
                 || SKIPPED_NAMES.contains(&&*name)
                 || SKIPPED_ENDINGS.iter().any(|ending| name.ends_with(ending));
             if !is_skipped {
-                self.add_path(&path, loader)?;
+                self.add_path(&path, loader, plugins)?;
             }
         }
         Ok(())
@@ -70,6 +86,7 @@ impl Inventory {
         path: &Path,
         is_executable: bool,
         loader: &Loader,
+        plugins: &dyn Plugins,
     ) -> Result<(), LoadError> {
         let text = |path: &Path| Value::from(&*path.to_string_lossy());
         self.set_source(text(path), path.parent().map(text).unwrap_or_default());
@@ -88,7 +105,7 @@ impl Inventory {
                 true => loader.node(path)?,
                 false => loader.parse_node(&String::from_utf8_lossy(&bytes), path)?,
             };
-            yaml::read(self, &node)
+            plugin::read(self, &node, path, plugins).unwrap_or_else(|| yaml::read(self, &node))
         } else if bytes.starts_with(b"#!/") {
             refuse("this script is not executable; run chmod +x on it")
         } else {

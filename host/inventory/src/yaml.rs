@@ -10,15 +10,6 @@ use crate::model::GroupId;
 use crate::{Inventory, LoadError};
 
 pub(crate) fn read(inventory: &mut Inventory, document: &Node) -> Result<(), LoadError> {
-    if let Some(plugin) = document.get("plugin")
-        && let Some(name) = plugin.as_str()
-    {
-        let problem = format!(
-            "there is no inventory plugin '{name}'; use a script, or save the output of \
-             `ansible-inventory --list --yaml`"
-        );
-        return Err(wrong(plugin, problem));
-    }
     let mut reader = Reader {
         inventory,
         links: HashMap::new(),

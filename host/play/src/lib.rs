@@ -3,6 +3,7 @@
 
 mod actions;
 mod arguments;
+mod controller;
 mod engine;
 mod error;
 mod event;
@@ -18,6 +19,7 @@ mod run;
 mod secret_arguments;
 mod settings;
 mod slots;
+mod sources;
 mod summary;
 mod survey;
 mod tags;
@@ -32,6 +34,7 @@ pub use outcome::{Outcome, Status};
 pub use playbook::Playbook;
 pub use route::{Connection, ConnectionDefaults, UnknownConnection};
 pub use settings::Settings;
+pub use sources::ModuleSources;
 pub use summary::{Counts, Summary};
 pub use survey::{Finding, Outline, Topic};
 pub use task::Task;

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Weak};
 
-use wexec_client::{Client, Limits, Options, Report, Route};
+use wexec_client::{Client, Limits, Options, Report};
 use wexec_vars::template::{Controller, Error, Result};
 use wexec_vars::{Map, Value};
 
@@ -30,14 +30,7 @@ impl Controller for Lookups {
 
     fn fetch(&self, arguments: &Map) -> Result<String> {
         let limits = self.world()?.settings.limits.clone();
-        // Rendering blocks the engine's runtime, so the call needs a runtime of its own.
-        let call = || {
-            let mut runtime = tokio::runtime::Builder::new_current_thread();
-            let runtime = runtime.enable_all().build().map_err(failure)?;
-            runtime.block_on(call_uri(arguments, limits))
-        };
-        let report = std::thread::scope(|scope| scope.spawn(call).join())
-            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        let report = call_uri(arguments, limits)?;
         let status = report.result.get("status").and_then(|code| code.as_i64());
         match status {
             Some(200..300) => Ok(text(&report.into_unmasked(), "content")),
@@ -56,17 +49,14 @@ impl Controller for Lookups {
     }
 }
 
-async fn call_uri(arguments: &Map, limits: Limits) -> Result<Report> {
+fn call_uri(arguments: &Map, limits: Limits) -> Result<Report> {
     let arguments = (arguments.iter())
         .map(|(name, value)| (name.to_string(), value.to_json()))
         .chain([("return_content".to_owned(), true.into())]);
     let client = Client::new(Options::default());
     let uri = client.module("uri").map_err(failure)?;
     let call = uri.call(arguments.collect()).map_err(failure)?;
-    let controller = client.host("localhost", Route::local());
-    let report = controller.call(&call.limits(limits)).await;
-    client.close().await;
-    report.map_err(failure)
+    crate::controller::call(&client, &call.limits(limits)).map_err(failure)
 }
 
 fn text(result: &wexec_client::manifest::Map, key: &str) -> String {

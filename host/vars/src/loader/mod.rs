@@ -102,6 +102,11 @@ impl Loader {
         self.vaults.secrets()
     }
 
+    /// Adds to [`Self::secrets`].
+    pub fn keep_secret(&self, more: &Secrets) {
+        self.vaults.hide(more);
+    }
+
     pub fn take_warnings(&self) -> Vec<String> {
         self.warnings.lock().drain(..).collect()
     }
