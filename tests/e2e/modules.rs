@@ -76,7 +76,26 @@ compare! {
 }
 
 /// The modules that no table can compare, and why. Each has tests of its own.
-const TESTED_ELSEWHERE: &[(&str, &str)] = &[];
+const TESTED_ELSEWHERE: &[(&str, &str)] = &[
+    ("appliance_networking_dns_servers", "it needs a vCenter"),
+    ("appliance_networking_dns_servers_info", "it needs a vCenter"),
+    ("appliance_networking_noproxy", "it needs a vCenter"),
+    ("appliance_networking_noproxy_info", "it needs a vCenter"),
+    ("appliance_networking_proxy", "it needs a vCenter"),
+    ("appliance_networking_proxy_info", "it needs a vCenter"),
+    ("appliance_ntp", "it needs a vCenter"),
+    ("appliance_ntp_info", "it needs a vCenter"),
+    ("appliance_services", "it needs a vCenter"),
+    ("appliance_system_time_timezone", "it needs a vCenter"),
+    ("appliance_system_time_timezone_info", "it needs a vCenter"),
+    ("appliance_timesync", "it needs a vCenter"),
+    ("appliance_timesync_info", "it needs a vCenter"),
+    ("import_cluster", "it needs a hub and a cluster"),
+    ("import_eks", "it needs a hub and a cluster"),
+    ("k8s", "it needs an API server"),
+    ("k8s_info", "it needs an API server"),
+    ("ocm_managedcluster", "it needs a hub"),
+];
 
 fn run(lab: &Lab, module: &str, case: &Case, check: bool) -> (String, Value) {
     let wexec = lab

@@ -11,11 +11,14 @@
 pub mod built;
 pub mod cases;
 mod connection;
+pub mod hub;
 pub mod inventories;
+pub mod kube;
 mod lab;
 mod output;
 pub mod playbooks;
 mod program;
+pub mod vcenter;
 pub mod web;
 
 use std::time::{Duration, Instant};

@@ -47,6 +47,12 @@ impl Case {
         cases
     }
 
+    /// A folder like those, that needs more than a lab to run.
+    pub(crate) fn at(folder: PathBuf) -> Case {
+        let name = "case".to_owned();
+        Case { name, folder }
+    }
+
     pub fn record_path(&self) -> PathBuf {
         self.folder.join("recorded.json")
     }

@@ -128,7 +128,7 @@ fn serve(
     io::copy(&mut stream, &mut &*far).map(drop)
 }
 
-fn read_request(stream: impl Read) -> io::Result<String> {
+pub(crate) fn read_request(stream: impl Read) -> io::Result<String> {
     let (mut reader, mut request) = (BufReader::new(stream), String::new());
     while !request.ends_with("\r\n\r\n") {
         if reader.read_line(&mut request)? == 0 {

@@ -23,6 +23,11 @@ pub fn record(check: bool, modules: &[String]) -> Result<()> {
         suite::install_wasm_target()?;
         crate::modules::build_archive(root())?;
     }
+    if modules.is_empty() || modules.iter().any(|name| name == "vcenter") {
+        // The original vCenter modules need it.
+        let mut pip = Command::new(venv.join("bin/pip"));
+        pip.args(["install", "--quiet", "aiohttp==3.*"]).run()?;
+    }
     cargo("build --workspace --bin record").run()?;
     if modules.is_empty() {
         exchange_vaults(&venv)?;

@@ -10,6 +10,7 @@ use wexec_manifest::archive::Archive;
 use wexec_manifest::{Manifest, Object, Type};
 use wexec_tests::cases::{self, PHASES, Table, differences};
 use wexec_tests::playbooks::{Case, Transcript};
+use wexec_tests::vcenter::{self, Fleet};
 use wexec_tests::{Lab, Running, Setup, built, inventories};
 
 /// Names the inventory queries, where a module can be named.
@@ -18,6 +19,8 @@ const INVENTORIES: &str = "inventories";
 const PLAYBOOKS: &str = "playbooks";
 /// Names the comparison of the manifests with Ansible's documentation. It has no record.
 const PARAMETERS: &str = "parameters";
+/// Names the playbook that runs against the vCenter stand-ins.
+const VCENTER: &str = "vcenter";
 /// Parameters that the engine takes out before it calls the module.
 const FOR_THE_ENGINE: [(&str, &str); 4] = [
     ("assemble", "decrypt"),
@@ -42,6 +45,11 @@ fn main() -> Result<()> {
         "this is not ansible-core 2.19: {version}"
     );
 
+    let ansible = || {
+        lab.program(venv.join("bin/ansible-playbook"))
+            .env("ANSIBLE_PIPELINING", "1")
+            .env("ANSIBLE_PYTHON_INTERPRETER", venv.join("bin/python"))
+    };
     let mut stale = Vec::new();
     let mut keep = |name: &str, seen: Value, path: PathBuf| -> Result<()> {
         if mode == "write" {
@@ -55,7 +63,7 @@ fn main() -> Result<()> {
     for name in if modules.is_empty() {
         [
             Table::modules(),
-            [INVENTORIES, PLAYBOOKS, PARAMETERS]
+            [INVENTORIES, PLAYBOOKS, VCENTER, PARAMETERS]
                 .map(String::from)
                 .into(),
         ]
@@ -73,6 +81,10 @@ fn main() -> Result<()> {
                 ask_inventories(&lab, venv),
                 inventories::record_path(),
             )?;
+        } else if name == VCENTER {
+            let trusting = || ansible().env("SSL_CERT_FILE", vcenter::TRUST_STORE);
+            let seen = Fleet::start(&lab).observe(&lab, trusting, Transcript::of_ansible);
+            keep(&name, seen, vcenter::file("recorded.json"))?;
         } else if cases.is_empty() {
             let table = Table::read(&name);
             println!("{name}: {} cases", table.cases.len());
@@ -80,11 +92,6 @@ fn main() -> Result<()> {
         }
         for case in cases {
             println!("{}", case.name);
-            let ansible = || {
-                lab.program(venv.join("bin/ansible-playbook"))
-                    .env("ANSIBLE_PIPELINING", "1")
-                    .env("ANSIBLE_PYTHON_INTERPRETER", venv.join("bin/python"))
-            };
             let seen = case.observe(&lab, ansible, Transcript::of_ansible);
             keep(&case.name, seen, case.record_path())?;
         }

@@ -4,11 +4,11 @@ use std::io::{self, Read};
 use std::time::{Duration, Instant};
 
 use ureq::http::{self, HeaderValue, header};
-use ureq::unversioned::resolver::DefaultResolver;
 use ureq::unversioned::transport::{ConnectProxyConnector, Connector, TcpConnector};
 use ureq::{Agent, Proxy};
 use url::Url;
 
+use super::resolver::Remembering;
 use super::tls::TlsConnector;
 use super::{require, shown};
 use crate::bindings::files::Content;
@@ -54,7 +54,7 @@ impl Connections {
                 Agent::with_parts(
                     config.user_agent("wexec").proxy(None).build(),
                     connector,
-                    DefaultResolver::default(),
+                    Remembering::default(),
                 ),
             )
         });
@@ -255,6 +255,9 @@ fn explain(error: ureq::Error) -> io::Error {
             timed_out("the answer was not complete by the deadline")
         }
         ureq::Error::Timeout(_) => timed_out("the server went silent"),
+        ureq::Error::Io(error) if is_untrusted(&error) => io::Error::other(
+            "the server's certificate is invalid: no trusted authority signed it (UnknownIssuer)",
+        ),
         ureq::Error::Io(error) => error,
         ureq::Error::Http(_) => io::Error::new(
             io::ErrorKind::InvalidInput,
@@ -262,6 +265,11 @@ fn explain(error: ureq::Error) -> io::Error {
         ),
         other => io::Error::other(other.to_string()),
     }
+}
+
+fn is_untrusted(error: &io::Error) -> bool {
+    let untrusted = rustls::Error::from(rustls::CertificateError::UnknownIssuer);
+    error.get_ref().and_then(|inner| inner.downcast_ref()) == Some(&untrusted)
 }
 
 fn add_cookie(headers: &mut Vec<(String, String)>, set_cookie: &str) {

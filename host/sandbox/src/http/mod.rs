@@ -1,7 +1,9 @@
 //! The `http` capability: which requests a call may make, and where their answers go.
 
 mod exchange;
+mod resolver;
 mod tls;
+mod trust;
 
 use std::io::Read;
 use std::net::{TcpStream, ToSocketAddrs};

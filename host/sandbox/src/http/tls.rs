@@ -9,23 +9,16 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{
-    CertificateError, ClientConfig, ClientConnection, DigitallySignedStruct, RootCertStore,
-    SignatureScheme, StreamOwned,
+    CertificateError, ClientConfig, ClientConnection, DigitallySignedStruct, SignatureScheme,
+    StreamOwned,
 };
 use ureq::unversioned::transport::{
     Buffers, ConnectionDetails, Connector, Either, LazyBuffers, NextTimeout, Transport,
     TransportAdapter,
 };
 
+use super::trust::Trust;
 use crate::bindings::http::Tls;
-
-/// Where Debian, Red Hat, SUSE and Alpine keep all trusted certificates in one file.
-const TRUST_STORES: [&str; 4] = [
-    "/etc/ssl/certs/ca-certificates.crt",
-    "/etc/pki/tls/certs/ca-bundle.crt",
-    "/etc/ssl/ca-bundle.pem",
-    "/etc/ssl/cert.pem",
-];
 
 pub struct TlsConnector {
     settings: Tls,
@@ -50,15 +43,12 @@ impl TlsConnector {
         let trust = self
             .settings
             .verify
-            .then(|| self.trusted())
-            .transpose()?
-            .map(|certificates| {
-                let mut roots = RootCertStore::empty();
-                roots.add_parsable_certificates(certificates.iter().cloned());
-                (roots, certificates)
+            .then(|| match &self.settings.authorities {
+                Some(pem) => Trust::of_authorities(pem),
+                None => Trust::of_target(self.trust_store.as_deref()),
             });
         let verifier = Verifier {
-            trust,
+            trust: trust.transpose()?,
             algorithms: provider.signature_verification_algorithms,
         };
         let builder =
@@ -77,30 +67,6 @@ impl TlsConnector {
         config
             .map(Arc::new)
             .map_err(|error| format!("the client's certificate cannot be used: {error}"))
-    }
-
-    fn trusted(&self) -> Result<Vec<CertificateDer<'static>>, String> {
-        let stored = || {
-            self.trust_store
-                .as_deref()
-                .into_iter()
-                .chain(TRUST_STORES)
-                .find_map(|path| std::fs::read(path).ok())
-        };
-        let pem = self
-            .settings
-            .authorities
-            .clone()
-            .or_else(stored)
-            .unwrap_or_default();
-        let certificates: Vec<_> = CertificateDer::pem_slice_iter(&pem).flatten().collect();
-        match (certificates.is_empty(), &self.settings.authorities) {
-            (false, _) => Ok(certificates),
-            (true, Some(_)) => Err("the CA file holds no PEM certificate".to_owned()),
-            (true, None) => Err(
-                "the target has no trust store; install ca-certificates, or name a CA".to_owned(),
-            ),
-        }
     }
 }
 
@@ -193,7 +159,7 @@ impl Transport for Secured {
 #[derive(Debug)]
 struct Verifier {
     /// `None` if the operator turned checking off.
-    trust: Option<(RootCertStore, Vec<CertificateDer<'static>>)>,
+    trust: Option<Arc<Trust>>,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
@@ -206,11 +172,11 @@ impl ServerCertVerifier for Verifier {
         _: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        if let Some((roots, trusted)) = &self.trust {
+        if let Some(trust) = &self.trust {
             let parsed = ParsedCertificate::try_from(certificate)?;
             match rustls::client::verify_server_cert_signed_by_trust_anchor(
                 &parsed,
-                roots,
+                &trust.roots,
                 chain,
                 now,
                 self.algorithms.all,
@@ -220,7 +186,8 @@ impl ServerCertVerifier for Verifier {
                 Err(rustls::Error::InvalidCertificate(CertificateError::Other(why)))
                     if format!("{why:?}").contains("CaUsedAsEndEntity") =>
                 {
-                    if !trusted
+                    if !trust
+                        .certificates
                         .iter()
                         .any(|known| known.as_ref() == certificate.as_ref())
                     {

@@ -9,6 +9,7 @@ mod inventory;
 mod measure;
 mod modules;
 mod startup;
+mod vcenters;
 
 use std::env;
 use std::process::ExitCode;
@@ -39,6 +40,8 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("find", bulk::find),
     ("copy-small", bulk::copy_small),
     ("copy-large", bulk::copy_large),
+    ("vcenters", vcenters::side_by_side),
+    ("vcenter-runs", vcenters::without_a_hang),
 ];
 
 /// It starts labs of its own. `modules:NAME` is one module.

@@ -1,0 +1,3 @@
+- import_playbook: settings.yml
+- import_playbook: settings.yml
+- import_playbook: states.yml
