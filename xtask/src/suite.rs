@@ -7,6 +7,15 @@ use anyhow::Result;
 use crate::run::{Run, cargo, root, script, target};
 use crate::{dist, modules};
 
+/// conda-forge's names for the programs that Debian lacks.
+const CONDA_PACKAGES: &[&str] = &[
+    "actionlint",
+    "etcd",
+    "kubernetes-client",
+    "kubernetes-server",
+    "oras",
+];
+
 /// Debian's names for the programs that run in a lab.
 const LAB_PACKAGES: &[&str] = &[
     "acl",
@@ -53,6 +62,7 @@ const WASM_WORKSPACES: [&str; 2] = ["modules", "tests/guests"];
 
 pub fn install_lab() -> Result<()> {
     script("debian-packages").args(LAB_PACKAGES).run()?;
+    script("conda-packages").args(CONDA_PACKAGES).run()?;
     script("debian-root").run()
 }
 
