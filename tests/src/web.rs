@@ -34,6 +34,19 @@ pub fn make_certificates(lab: &Lab) {
         signed server localhost; signed client client; signed misnamed elsewhere.test"#);
 }
 
+/// For a server that asks for no client certificate. Both files are PEM.
+pub(crate) fn presenting(lab: &Lab, certificate: &str, key: &str) -> Arc<ServerConfig> {
+    let certificate = CertificateDer::from_pem_slice(&lab.read_bytes(certificate)).expect("PEM");
+    let key = PrivateKeyDer::from_pem_slice(&lab.read_bytes(key)).expect("PEM");
+    #[allow(deprecated, reason = "it is the provider that wexec is built with")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let builder = ServerConfig::builder_with_provider(provider);
+    let builder = builder.with_safe_default_protocol_versions();
+    let builder = builder.expect("ring has them").with_no_client_auth();
+    let config = builder.with_single_cert(vec![certificate], key);
+    config.expect("a pair").into()
+}
+
 type Log = Arc<Mutex<Vec<String>>>;
 
 pub struct Server {
