@@ -78,7 +78,10 @@ compare! {
 /// The modules that no table can compare, and why. Each has tests of its own.
 const TESTED_ELSEWHERE: &[(&str, &str)] = &[
     ("appliance_networking_dns_servers", "it needs a vCenter"),
-    ("appliance_networking_dns_servers_info", "it needs a vCenter"),
+    (
+        "appliance_networking_dns_servers_info",
+        "it needs a vCenter",
+    ),
     ("appliance_networking_noproxy", "it needs a vCenter"),
     ("appliance_networking_noproxy_info", "it needs a vCenter"),
     ("appliance_networking_proxy", "it needs a vCenter"),
@@ -95,6 +98,12 @@ const TESTED_ELSEWHERE: &[(&str, &str)] = &[
     ("k8s", "it needs an API server"),
     ("k8s_info", "it needs an API server"),
     ("ocm_managedcluster", "it needs a hub"),
+    ("cluster_management_addon", "it needs a hub"),
+    ("cluster_proxy", "it needs a hub"),
+    ("managed_serviceaccount", "it needs a hub"),
+    ("managed_serviceaccount_rbac", "it needs a hub"),
+    ("managedcluster_addon", "it needs a hub"),
+    ("managedcluster_info", "it needs a hub"),
 ];
 
 fn run(lab: &Lab, module: &str, case: &Case, check: bool) -> (String, Value) {
