@@ -52,16 +52,20 @@ impl Cluster {
 
     /// As [`Cluster::find_resource`], but a kind that is not served is an error.
     pub fn resource(&self, api_version: &str, kind: &str) -> Result<Resource> {
-        self.find_resource(api_version, kind)?.ok_or_else(|| {
-            let advice = match api_version.contains('.') {
-                true => "check both names, and that its CustomResourceDefinition is installed",
-                false => "check both names",
-            };
-            let server = &self.server;
-            Error::new(format!(
-                "{server} has no kind {kind} in {api_version}; {advice}"
-            ))
-        })
+        let found = self.find_resource(api_version, kind)?;
+        found.ok_or_else(|| self.missing(api_version, kind))
+    }
+
+    /// Says that the kind is not served.
+    pub fn missing(&self, api_version: &str, kind: &str) -> Error {
+        let advice = match api_version.contains('.') {
+            true => "check both names, and that its CustomResourceDefinition is installed",
+            false => "check both names",
+        };
+        let server = &self.server;
+        Error::new(format!(
+            "{server} has no kind {kind} in {api_version}; {advice}"
+        ))
     }
 
     /// `kind` may also be a plural, singular or short name. Each group version costs one request,

@@ -1,9 +1,17 @@
 //! What a result must not show.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
 use wexec_sdk::{Result, Value, bail, task};
 
 /// The annotation in which a client-side apply keeps the whole definition.
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+thread_local! {
+    /// Each secret counts toward the call's `log` limit, so none is handed over twice.
+    static KEPT: RefCell<BTreeSet<String>> = const { RefCell::new(BTreeSet::new()) };
+}
 
 /// Whether the object is a core Secret.
 pub fn is_secret(object: &Value) -> bool {
@@ -16,7 +24,11 @@ pub fn hide_secret_data(object: &Value) {
         let data = object["data"].as_object().into_iter().flatten();
         let copy = &object["metadata"]["annotations"][LAST_APPLIED];
         let values = data.map(|(_, value)| value).chain([copy]);
-        values.filter_map(Value::as_str).for_each(task::keep_secret);
+        for value in values.filter_map(Value::as_str) {
+            if KEPT.with_borrow_mut(|kept| kept.insert(value.to_owned())) {
+                task::keep_secret(value);
+            }
+        }
     }
 }
 

@@ -228,19 +228,21 @@ impl Resource {
     /// Waits until there is no such object, or another one has taken its name.
     pub fn wait_until_gone(&self, name: &str, timeout: Duration) -> Result<()> {
         let what = format!("{} to be deleted", self.describe(name));
-        let mut first_uid = None;
+        let Some(object) = self.get(name)? else {
+            return Ok(());
+        };
         wait::until(&what, timeout, || {
-            let object = self.get(name)?.unwrap_or_default();
-            let (uid, finalizers) = (
-                &object["metadata"]["uid"],
-                &object["metadata"]["finalizers"],
-            );
-            let is_another = first_uid.get_or_insert_with(|| uid.clone()) != uid;
-            Ok(match finalizers {
-                _ if object.is_null() || is_another => Seen::Ready(()),
-                Value::Null => Seen::NotYet("it still exists".to_owned()),
-                _ => Seen::NotYet(format!("it has the finalizers {finalizers}")),
-            })
+            self.seen_gone(name, &object["metadata"]["uid"])
+        })
+    }
+
+    /// One look at whether the object with this `metadata.uid` has gone.
+    pub fn seen_gone(&self, name: &str, uid: &Value) -> Result<Seen<()>> {
+        let object = self.get(name)?.unwrap_or_default();
+        Ok(match &object["metadata"]["finalizers"] {
+            _ if object.is_null() || object["metadata"]["uid"] != *uid => Seen::Ready(()),
+            Value::Null => Seen::NotYet("it still exists".to_owned()),
+            finalizers => Seen::NotYet(format!("it has the finalizers {finalizers}")),
         })
     }
 }

@@ -1,0 +1,99 @@
+//! What happened to one object, as a result and a diff.
+
+use kube::{HiddenFields, LAST_APPLIED};
+use wexec_sdk::{Map, Value, json, task};
+
+#[derive(Default)]
+pub struct Report {
+    /// Such as `Pod default/web`.
+    pub subject: String,
+    pub method: Option<&'static str>,
+    pub changed: bool,
+    /// `Null` if there was no object.
+    pub before: Value,
+    /// The object afterwards, or what the server said on deleting it.
+    pub result: Value,
+    pub warning: Option<String>,
+    /// Further keys of the result.
+    pub keys: Map,
+}
+
+impl Report {
+    /// Notes the answer to a write, and whether that made a difference.
+    pub fn wrote(&mut self, method: &'static str, after: Value, definition: &Value) {
+        // A controller may have written a status between our two looks.
+        let with_status = !definition["status"].is_null();
+        self.changed = essence(&self.before, with_status) != essence(&after, with_status);
+        (self.method, self.result) = (Some(method), after);
+    }
+
+    pub fn diff(&self, hidden: &HiddenFields) -> Option<Value> {
+        if !self.changed || !task::diff_mode() {
+            return None;
+        }
+        let after = match self.method {
+            Some("delete") => &Value::Null,
+            _ => &self.result,
+        };
+        let mut sides = [&self.before, after].map(|object| essence(object, false));
+        if sides.iter().any(kube::is_secret) {
+            conceal(&mut sides);
+        }
+        for side in &mut sides {
+            remove(side, "/metadata/annotations", LAST_APPLIED);
+            hidden.remove_from(side);
+        }
+        let [before, after] = sides;
+        Some(json!({
+            "before": before, "after": after,
+            "before_header": self.subject, "after_header": self.subject,
+        }))
+    }
+
+    pub fn into_keys(mut self, hidden: &HiddenFields) -> Map {
+        if self.result.is_null() {
+            self.result = json!({});
+        }
+        hidden.remove_from(&mut self.result);
+        kube::hide_secret_data(&self.result);
+        self.keys.insert("changed".to_owned(), self.changed.into());
+        self.keys.insert("result".to_owned(), self.result);
+        let method = self
+            .method
+            .map(|method| ("method".to_owned(), method.into()));
+        self.keys.extend(method);
+        self.keys
+    }
+}
+
+/// Without the server's bookkeeping.
+fn essence(object: &Value, with_status: bool) -> Value {
+    let mut object = object.clone();
+    for key in ["resourceVersion", "generation", "managedFields"] {
+        remove(&mut object, "/metadata", key);
+    }
+    if !with_status {
+        remove(&mut object, "", "status");
+    }
+    object
+}
+
+fn remove(object: &mut Value, parent: &str, key: &str) {
+    if let Some(Value::Object(map)) = object.pointer_mut(parent) {
+        map.remove(key);
+    }
+}
+
+/// Leaves of a Secret's values only which of them changed.
+fn conceal(sides: &mut [Value; 2]) {
+    let old = sides[0]["data"].clone();
+    for side in sides {
+        let data = side.get_mut("data").and_then(Value::as_object_mut);
+        for (key, value) in data.into_iter().flatten() {
+            *value = match old.get(key).is_some_and(|old| old != value) {
+                true => "(hidden, changed)".into(),
+                false => "(hidden)".into(),
+            };
+        }
+    }
+}

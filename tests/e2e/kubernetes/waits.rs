@@ -1,0 +1,109 @@
+use serde_json::{Value, json};
+use wexec_tests::kube::definition;
+use wexec_tests::{Outcome, Program};
+
+use super::{Cluster, MAPS, assert_fails, config_map, deployment, with};
+
+const RUNS: &str = "/apis/test.example/v1/namespaces/default/runs";
+
+fn run(name: &str, size: u32) -> Value {
+    json!({"apiVersion": "test.example/v1", "kind": "Run", "spec": {"size": size},
+        "metadata": {"name": name, "namespace": "default"}})
+}
+
+/// Does `late` only once the task has said that it found `seen`.
+#[track_caller]
+fn after_it_waits(task: Program, seen: &str, late: impl FnOnce()) -> Outcome {
+    let mut task = task.arg("-vvvv").spawn();
+    task.wait_for(seen);
+    late();
+    task.wait().result("localhost")
+}
+
+pub fn a_kind_is_defined_and_used_in_one_task(cluster: &Cluster) {
+    let task =
+        json!({"definition": [definition("test.example/v1", "Run", "runs", true), run("a", 1)]});
+    let predicted = cluster.check(&task);
+    assert_eq!(
+        predicted.assert_status("changed")["result"]["results"][1]["changed"],
+        true
+    );
+    cluster.converge(&task);
+    cluster.converge(&json!({"definition": run("a", 2)}));
+    cluster.converge(&json!({"definition": run("a", 3), "force": true}));
+    assert_eq!(
+        cluster.api.get(&format!("{RUNS}/a")).unwrap()["spec"]["size"],
+        3
+    );
+}
+
+pub fn a_late_status_is_awaited(cluster: &Cluster) {
+    let done =
+        json!({"wait": true, "wait_condition": {"type": "Done", "status": true, "reason": "Fine"}});
+    let task = with(json!({"definition": run("b", 1)}), done.clone());
+    let timed_out = cluster.k8s(&with(task.clone(), json!({"wait_timeout": 0})));
+    assert_fails(
+        &timed_out,
+        "Run default/b to have the condition Done=True for the reason Fine; last seen: no status",
+    );
+    assert_eq!(timed_out["changed"], true);
+
+    let finish = |name: &str, reason: &str| {
+        let status = json!({"conditions": [{"type": "Done", "status": "True", "reason": reason}]});
+        cluster.api.set_status(&format!("{RUNS}/{name}"), status);
+    };
+    let awaited = after_it_waits(cluster.task("k8s", &task), "no status", || {
+        finish("b", "Fine")
+    });
+    assert_eq!(
+        awaited.assert_status("ok")["result"]["status"]["conditions"][0]["reason"],
+        "Fine"
+    );
+
+    finish("a", "Other");
+    let all = with(
+        done,
+        json!({"api_version": "test.example/v1", "kind": "Run", "wait_sleep": 0}),
+    );
+    let awaited = after_it_waits(
+        cluster.task("k8s_info", &all),
+        "a: Done is True: Other",
+        || finish("a", "Fine"),
+    );
+    assert_eq!(super::names(&awaited["resources"]), ["a", "b"]);
+}
+
+pub fn a_rollout_is_awaited(cluster: &Cluster) {
+    let task = json!({"definition": deployment("slow", json!([{"name": "a", "image": "i"}])), "wait": true});
+    cluster.check(&task).assert_status("changed");
+    let awaited = after_it_waits(
+        cluster.task("k8s", &task),
+        "has not seen the latest change",
+        || {
+            let status = json!({"observedGeneration": 1, "replicas": 1, "updatedReplicas": 1,
+            "readyReplicas": 1, "availableReplicas": 1});
+            cluster
+                .api
+                .set_status("/apis/apps/v1/namespaces/default/deployments/slow", status);
+        },
+    );
+    assert_eq!(
+        awaited.assert_status("changed")["result"]["status"]["availableReplicas"],
+        1
+    );
+}
+
+pub fn a_deletion_is_awaited(cluster: &Cluster) {
+    let mut held = config_map("held", json!({}));
+    held["metadata"]["finalizers"] = json!(["test.example/hold"]);
+    cluster.api.send("POST", MAPS, &held);
+    let task = json!({"definition": held, "state": "absent", "wait": true});
+    let awaited = after_it_waits(cluster.task("k8s", &task), "it has the finalizers", || {
+        let released = json!({"metadata": {"finalizers": null}});
+        cluster
+            .api
+            .send("PATCH", &format!("{MAPS}/held"), &released);
+    });
+    awaited.assert_status("changed");
+    assert_eq!(cluster.map("held"), None);
+}
