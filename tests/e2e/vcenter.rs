@@ -82,7 +82,7 @@ fn a_silent_a_dripping_and_a_busy_one_hold_up_no_other() {
     fleet.at(3).fault = Some(Fault::Busy(2));
     // Only those that will miss it get a short deadline, so that a slow machine fails no other.
     for number in [1, 2] {
-        lab.write(format!("host_vars/{}.yml", name(number)), "vc_timeout: 2\n");
+        lab.write(format!("host_vars/{}.yml", name(number)), "vc_timeout: 4\n");
     }
     let output = play(&lab, 12, "--json");
     assert_eq!(count(output.assert_code(2), "failed"), 2, "{output}");

@@ -31,6 +31,8 @@ pub struct Runtime {
     /// Instances that were made ahead and have served no call, oldest first.
     spares: Mutex<VecDeque<(Loaded, Limits, Instance)>>,
     unpooled: OnceLock<Linker<State>>,
+    /// Held while a component is copied to the second engine, so that a burst of calls copies once.
+    copying: Mutex<()>,
 }
 
 /// A compiled component, linked and ready to be instantiated.
@@ -99,12 +101,14 @@ impl Runtime {
             return Ok(spare);
         }
         let Linked { pooled, unpooled } = &*module.0;
+        let copying = self.copying.lock();
         if let (Some(pooled), None) = (pooled, unpooled.get()) {
             let compiled = pooled.instance_pre().component().serialize()?;
             // SAFETY: these are the bytes of a component that is loaded already.
             let copy = |engine: &Engine| unsafe { Component::deserialize(engine, &compiled) };
             let _ = unpooled.set(link(self.unpooled()?, &copy)?);
         }
+        drop(copying);
         Ok(Instance::new(unpooled.wait(), None, limits))
     }
 

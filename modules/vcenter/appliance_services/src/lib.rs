@@ -28,11 +28,11 @@ vcenter::module! {
     fn appliance_services(args: Args) -> Result<Outcome> {
         args.login.open(SERVICES, |all| {
             let service = all.item(&args.service);
-            let now = service.read()?;
+            let (now, started) = (service.read()?, in_state("STARTED"));
             match args.state {
-                State::Start => service.converge(now, in_state("STARTED"), service.action("start")),
+                State::Start => service.converge(now, started, service.action("start")),
                 State::Stop => service.converge(now, in_state("STOPPED"), service.action("stop")),
-                State::Restart => service.force(now, in_state("STARTED"), service.action("restart")),
+                State::Restart => service.force(now, started, service.action("restart")),
             }
         })
     }
