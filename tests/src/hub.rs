@@ -135,6 +135,12 @@ pub fn add_namespace(api: &ApiServer, name: &str) {
     assert!(matches!(status, 201 | 409), "{answer}");
 }
 
+/// The answer to a SubjectAccessReview with this `spec`.
+pub fn allows(api: &ApiServer, spec: &Value) -> bool {
+    let reviews = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
+    api.send("POST", reviews, &json!({"spec": spec}))["status"]["allowed"] == true
+}
+
 impl<'a> Hub<'a> {
     /// Runs `test` while the controller does nothing.
     pub fn stalled<T>(&self, test: impl FnOnce() -> T) -> T {

@@ -34,10 +34,10 @@ pub fn make_certificates(lab: &Lab) {
         signed server localhost; signed client client; signed misnamed elsewhere.test"#);
 }
 
-/// For a server that asks for no client certificate. Both files are PEM.
-pub(crate) fn presenting(lab: &Lab, certificate: &str, key: &str) -> Arc<ServerConfig> {
-    let certificate = CertificateDer::from_pem_slice(&lab.read_bytes(certificate)).expect("PEM");
-    let key = PrivateKeyDer::from_pem_slice(&lab.read_bytes(key)).expect("PEM");
+/// For a server that asks for no client certificate. Both arguments are PEM.
+pub(crate) fn presenting(certificate: &[u8], key: &[u8]) -> Arc<ServerConfig> {
+    let certificate = CertificateDer::from_pem_slice(certificate).expect("PEM");
+    let key = PrivateKeyDer::from_pem_slice(key).expect("PEM");
     #[allow(deprecated, reason = "it is the provider that wexec is built with")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let builder = ServerConfig::builder_with_provider(provider);

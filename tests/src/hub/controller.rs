@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 use super::{
     ACCOUNTS, ADDON_CONFIGS, ADDONS, AGENT_NAMESPACE, CLUSTERS, ENGINES, HUB_ADDONS, HUBS,
 };
-use super::{Kind, WORKS, add_namespace, named};
+use super::{Kind, WORKS, add_namespace, allows, named};
 use crate::kube::ApiServer;
+use crate::wait_until;
 
 const DELAY: Duration = Duration::from_millis(250);
 
@@ -104,7 +105,26 @@ fn apply_manifests(api: &ApiServer, work: &Value) -> Value {
         // Roles and bindings can be created this way too.
         api.send("PUT", &path, manifest);
     }
+    await_authorizer(api, &work["metadata"]);
     conditions(work, &["Applied", "Available"])
+}
+
+/// The authorizer learns of cluster roles and their bindings late, but in order. So once a new
+/// pair is in force, so are all before it.
+fn await_authorizer(api: &ApiServer, metadata: &Value) {
+    let name = format!("{}-{}", text(&metadata["uid"]), metadata["generation"]);
+    let role = json!({"metadata": {"name": name}, "rules": [{"nonResourceURLs": ["/mark"], "verbs": ["get"]}]});
+    let binding = json!({"metadata": {"name": name}, "roleRef": {"kind": "ClusterRole", "name": name},
+        "subjects": [{"kind": "User", "name": name}]});
+    for (plural, object) in [("clusterroles", role), ("clusterrolebindings", binding)] {
+        api.send(
+            "POST",
+            &format!("/apis/rbac.authorization.k8s.io/v1/{plural}"),
+            &object,
+        );
+    }
+    let review = json!({"user": name, "nonResourceAttributes": {"path": "/mark", "verb": "get"}});
+    wait_until("a binding is in force", || allows(api, &review));
 }
 
 fn switch_addons(api: &ApiServer, config: &Value) -> Value {

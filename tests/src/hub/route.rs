@@ -28,13 +28,10 @@ struct Route {
 
 /// Serves while `test` runs, which is given the host and port.
 pub fn run(lab: &Lab, api: &ApiServer, test: impl FnOnce(&str)) {
+    let read = |name| lab.read_bytes(format!("{}/{name}", api.folder));
     let mut route = Route {
-        front: presenting(
-            lab,
-            &format!("{}/api.crt", api.folder),
-            &format!("{}/api.key", api.folder),
-        ),
-        back: trusting(&lab.read_bytes(format!("{}/ca.crt", api.folder))),
+        front: presenting(&read("api.crt"), &read("api.key")),
+        back: trusting(&read("ca.crt")),
         backend: api.url.replace("https://", ""),
         requests: HashMap::new(),
     };

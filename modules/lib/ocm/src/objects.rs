@@ -50,7 +50,8 @@ pub fn remove(resource: &Resource, name: &str, patience: &Patience) -> Result<bo
     };
     let changed = !is_going(&object) && resource.delete(name)?;
     if patience.waits_after(changed) {
-        resource.wait_until_gone(name, patience.left())?;
+        let waited = resource.wait_until_gone(name, patience.left());
+        waited.map_err(|error| error.with("changed", changed))?;
     }
     Ok(changed)
 }

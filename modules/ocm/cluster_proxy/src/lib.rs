@@ -86,7 +86,7 @@ fn route_host(hub: &Hub, patience: &Patience) -> Result<String> {
 /// No credentials are sent and no answer is used, so the certificate does not matter. A refusal
 /// to let a stranger in comes from the cluster, and so shows that the proxy serves.
 fn serves(url: &str, left: Duration) -> Seen<()> {
-    let limit = left.clamp(Duration::from_secs(2), Duration::from_secs(10));
+    let limit = left.clamp(Duration::from_secs(5), Duration::from_secs(10));
     let proxy = Client::new(url)
         .timeout(limit)
         .configure(|request| request.verify(false));
