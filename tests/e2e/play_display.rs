@@ -199,3 +199,19 @@ fn what_is_lacking_is_named_with_its_place_before_anything_runs() {
         &["warning: ", "`no_module`", "more.yml:2", "`dta`"],
     );
 }
+
+#[test]
+fn a_modules_warning_is_shown_once() {
+    let lab = lab!();
+    let task = "cron: {cron_file: /srv/work/a.b, user: root, name: n, job: j}";
+    lab.write(
+        "site.yml",
+        format!("- {{hosts: localhost, gather_facts: false, tasks: [{{{task}}}]}}"),
+    );
+    let output = lab.wexec("play site.yml").run();
+    assert_eq!(
+        output.assert_code(0).stderr.matches("some crons").count(),
+        1,
+        "{output}"
+    );
+}

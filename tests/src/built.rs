@@ -30,10 +30,10 @@ pub fn wexec() -> PathBuf {
     installed().unwrap_or_else(|| existing(binaries().join("wexec")))
 }
 
-/// The static agent for a `uname -m`, as a value for `WEXEC_AGENTS`.
+/// The development build of the static agent for a `uname -m`, as a value for `WEXEC_AGENTS`.
 pub fn agent(architecture: &str) -> PathBuf {
     let folder = format!("target/agents/{architecture}-unknown-linux-gnu");
-    existing(root().join(folder).join("agent/wexec-agent"))
+    existing(root().join(folder).join("debug/wexec-agent"))
 }
 
 /// The archive of built-in modules, as built from source.

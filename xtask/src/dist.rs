@@ -12,8 +12,18 @@ use crate::{modules, suite};
 pub const ARCHITECTURES: [&str; 2] = ["x86_64", "aarch64"];
 const MOST_AGENT_BYTES: usize = 3 << 20;
 
-/// Builds the agent in a cargo run of its own, or feature unification would add the compiler.
+/// The agent as it is released.
 pub fn build_agent(architecture: &str) -> Result<PathBuf> {
+    build_agent_in(architecture, "agent", "agent")
+}
+
+/// Larger and slower than the released one, and much quicker to build.
+pub fn build_test_agent() -> Result<PathBuf> {
+    build_agent_in(std::env::consts::ARCH, "dev", "debug")
+}
+
+/// In a cargo run of its own, or feature unification would add the compiler.
+fn build_agent_in(architecture: &str, profile: &str, profile_folder: &str) -> Result<PathBuf> {
     let triple = format!("{architecture}-unknown-linux-gnu");
     script("rust-target").arg(&triple).run()?;
     let folder = root().join("target/agents");
@@ -22,8 +32,10 @@ pub fn build_agent(architecture: &str) -> Result<PathBuf> {
     // By default it seeks the system call with `dlsym`, finds none in a static program, and then
     // needs /dev/urandom.
     flags.push(r#"--cfg=getrandom_backend="linux_getrandom""#.to_owned());
-    let mut build = cargo("build --profile agent --package wexec-agent --target");
-    build.args([&triple, "--target-dir"]).arg(&folder);
+    let mut build = cargo("build --package wexec-agent --profile");
+    build
+        .args([profile, "--target", &triple, "--target-dir"])
+        .arg(&folder);
     if architecture != std::env::consts::ARCH {
         let name = triple.to_uppercase().replace('-', "_");
         build.env(
@@ -32,7 +44,7 @@ pub fn build_agent(architecture: &str) -> Result<PathBuf> {
         );
     }
     (build.env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))).run()?;
-    Ok(folder.join(triple).join("agent/wexec-agent"))
+    Ok(folder.join(triple).join(profile_folder).join("wexec-agent"))
 }
 
 /// Builds `target/dist/wexec`.

@@ -29,7 +29,7 @@ enum Task {
         /// Rebuild only these built-in modules
         modules: Vec<String>,
     },
-    /// Build the static agent that the tests ship
+    /// Build the static agent, as it is released
     Agent {
         #[arg(default_value = std::env::consts::ARCH, value_parser = dist::ARCHITECTURES)]
         architecture: String,

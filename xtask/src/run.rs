@@ -79,3 +79,13 @@ impl Run for Command {
         Ok(String::from_utf8(output.stdout)?.trim().to_owned())
     }
 }
+
+/// Does all at once, since each leaves a core idle at times. Gives the first error.
+pub fn side_by_side(jobs: &[&(dyn Fn() -> Result<()> + Sync)]) -> Result<()> {
+    std::thread::scope(|scope| {
+        let threads: Vec<_> = jobs.iter().map(|job| scope.spawn(job)).collect();
+        let ended = threads.into_iter().map(|thread| thread.join());
+        let ended: Vec<_> = ended.map(|ended| ended.expect("no job panics")).collect();
+        ended.into_iter().collect()
+    })
+}

@@ -1,10 +1,11 @@
 //! The tests and the lints, with what they need.
 
 use std::process::Command;
+use std::sync::OnceLock;
 
 use anyhow::Result;
 
-use crate::run::{Run, cargo, root, script, target};
+use crate::run::{Run, cargo, root, script, side_by_side, target};
 use crate::{dist, modules};
 
 /// conda-forge's names for the programs that Debian lacks.
@@ -78,12 +79,15 @@ pub fn build_guests() -> Result<()> {
 }
 
 pub fn test(filters: &[String]) -> Result<()> {
-    install_lab()?;
-    build_guests()?;
-    cargo("build --workspace").run()?;
-    let agent = dist::build_agent(std::env::consts::ARCH)?;
+    let agent = OnceLock::new();
+    side_by_side(&[
+        // Both may need apt.
+        &|| install_lab().and_then(|()| build_guests()),
+        &|| cargo("build --workspace --all-targets").run(),
+        &|| dist::build_test_agent().map(|built| drop(agent.set(built))),
+    ])?;
     (cargo_test()
-        .env("WEXEC_AGENTS", agent)
+        .env("WEXEC_AGENTS", agent.wait())
         .arg("--")
         .args(filters))
     .run()?;

@@ -39,6 +39,7 @@ pub struct State {
     pub table: ResourceTable,
     pub memory: Memory,
     pub logged: u64,
+    pub kept_secret: u64,
     pub turn: Option<Lock>,
     /// How long the module will wait for a probe, if it has said so.
     pub probe_limit: Option<Duration>,
@@ -82,6 +83,7 @@ impl State {
                 used: 0,
             },
             logged: 0,
+            kept_secret: 0,
             turn: None,
             probe_limit: None,
             variables_read: BTreeMap::new(),

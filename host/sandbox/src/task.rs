@@ -13,6 +13,8 @@ use crate::state::State;
 
 /// A longer message goes out in pieces, since each event must fit the wire's window.
 const MOST_EVENT_BYTES: usize = 32 << 10;
+/// Every secret is looked for in all that is shown, so their number needs a bound too.
+const SECRET_COST: u64 = 4096;
 
 impl Host for State {
     fn check_mode(&mut self) -> wasmtime::Result<bool> {
@@ -43,7 +45,12 @@ impl Host for State {
 
     fn keep_secret(&mut self, text: String) -> wasmtime::Result<()> {
         self.quick_host_call()?;
-        self.charge_log(&text)?;
+        self.kept_secret += text.len() as u64 + SECRET_COST;
+        let limit = self.control.limits.result;
+        if self.kept_secret > limit {
+            let what = format!("named more than {} of secrets", Limits::show_size(limit));
+            return Err(Stop::limit("result", what).into());
+        }
         self.control.keep_secret(&text);
         Ok(())
     }

@@ -108,15 +108,29 @@ fn main() -> Result<()> {
 fn check_parameters(lab: &Lab, venv: &Path) -> Result<()> {
     let bytes = fs::read(built::builtins())?;
     let archive = Archive::decode(&bytes).context("run `cargo xtask guests`")?;
-    let names = archive.entries.iter().map(|entry| entry.name);
+    let original = |name: &str| match name {
+        "k8s" | "k8s_info" => format!("kubernetes.core.{name}"),
+        _ if name.starts_with("appliance_") => format!("vmware.vmware_rest.{name}"),
+        _ => name.to_owned(),
+    };
+    // Ansible does not bundle the modules for Open Cluster Management.
+    let is_bundled = |name: &str| {
+        !(name.contains("cluster") || name.starts_with("managed_") || name == "import_eks")
+    };
+    let bundled = archive
+        .entries
+        .iter()
+        .filter(|entry| is_bundled(entry.name));
+    let originals = Vec::from_iter(bundled.map(|entry| (original(entry.name), entry)));
+    let names = originals.iter().map(|(name, _)| name);
     let ansible = lab.program(venv.join("bin/ansible-doc")).arg("--json");
     let output = ansible.args(names).run();
     let documented: Value = serde_json::from_str(&output.assert_code(0).stdout)?;
     let mut unknown = Vec::new();
-    for entry in &archive.entries {
+    for (original, entry) in &originals {
         let manifest = Manifest::parse(entry.manifest.as_bytes());
         let manifest = manifest.map_err(|error| anyhow!("{}: {error}", entry.name))?;
-        let mut lacking = match documented.get(entry.name) {
+        let mut lacking = match documented.get(original) {
             Some(module) => lacking(&manifest.args, &module["doc"]["options"]),
             None => vec!["Ansible has no such module".to_owned()],
         };
@@ -130,7 +144,7 @@ fn check_parameters(lab: &Lab, venv: &Path) -> Result<()> {
         "neither accepted nor refused by name:\n{}",
         unknown.join("\n")
     );
-    println!("{PARAMETERS}: {} modules", archive.entries.len());
+    println!("{PARAMETERS}: {} modules", originals.len());
     Ok(())
 }
 

@@ -1,5 +1,6 @@
 //! The thread that turns events into lines, and writes them.
 
+use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -28,6 +29,8 @@ pub struct Screen {
     tally: Tally,
     narrator: Narrator,
     has_played: bool,
+    /// By host: those of the running task, which its result repeats.
+    live_warnings: HashMap<Arc<str>, HashSet<String>>,
     unwritten: String,
     written: io::Result<()>,
 }
@@ -42,6 +45,7 @@ impl Screen {
             status_line,
             tally: Tally::default(),
             has_played: false,
+            live_warnings: HashMap::new(),
             unwritten: String::new(),
             written: Ok(()),
         }
@@ -113,7 +117,9 @@ impl Screen {
         match &event {
             Event::PlayStarted { .. } => self.has_played = true,
             Event::HostFinished { host, outcome, .. } if !json => {
-                text::warnings(outcome).for_each(|text| self.warn(&format!("{host}: {text}")));
+                let shown = self.live_warnings.remove(host).unwrap_or_default();
+                let new = text::warnings(outcome).filter(|text| !shown.contains(text));
+                new.for_each(|text| self.warn(&format!("{host}: {text}")));
             }
             _ => {}
         }
@@ -125,7 +131,11 @@ impl Screen {
                     level: Level::Warning,
                     message,
                 } => {
-                    return self.warn(&format!("{host}: {message}"));
+                    self.warn(&format!("{host}: {message}"));
+                    if !json {
+                        self.live_warnings.entry(host).or_default().insert(message);
+                    }
+                    return;
                 }
                 News::Output { .. } if is_play && !json && verbose == 0 => {
                     return self.tally.hold(&host, news);
