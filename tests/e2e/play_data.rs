@@ -260,3 +260,13 @@ fn a_float_in_json_keeps_its_last_digit() {
     let results = output.assert_code(0).results();
     assert_eq!(results[0]["msg"], "is 51.248178375505404");
 }
+
+#[test]
+fn local_tasks_work_in_the_playbooks_folder() {
+    let lab = lab!();
+    let tasks = "[{shell: pwd > seen}, {copy: {src: seen, dest: copied, remote_src: true}}]";
+    let play = format!("- {{hosts: localhost, gather_facts: false, tasks: {tasks}}}");
+    lab.write("site/site.yml", play);
+    lab.wexec("play site/site.yml").run().assert_code(0);
+    assert_eq!(lab.read("site/copied"), "/srv/work/site\n");
+}

@@ -39,8 +39,10 @@ pub(crate) fn presenting(certificate: &[u8], key: &[u8]) -> Arc<ServerConfig> {
     let certificate = CertificateDer::from_pem_slice(certificate).expect("PEM");
     let key = PrivateKeyDer::from_pem_slice(key).expect("PEM");
     #[allow(deprecated, reason = "it is the provider that wexec is built with")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let builder = ServerConfig::builder_with_provider(provider);
+    let mut provider = rustls::crypto::ring::default_provider();
+    // rustls would insist on it, where other servers take the client's much cheaper first choice.
+    (provider.kx_groups).retain(|group| group.name() != rustls::NamedGroup::secp384r1);
+    let builder = ServerConfig::builder_with_provider(provider.into());
     let builder = builder.with_safe_default_protocol_versions();
     let builder = builder.expect("ring has them").with_no_client_auth();
     let config = builder.with_single_cert(vec![certificate], key);

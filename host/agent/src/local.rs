@@ -16,11 +16,29 @@ use crate::{is_self_serving, server};
 /// on threads, which cannot promise that.
 ///
 /// `folder` holds compiled components, so it must be private: see [`wexec_sandbox::private_folder`].
-pub fn serve(input: UnixStream, output: UnixStream, folder: PathBuf) -> io::Result<()> {
+pub fn serve(
+    input: UnixStream,
+    output: UnixStream,
+    folder: PathBuf,
+    working_folder: Option<PathBuf>,
+) -> io::Result<()> {
     if !is_self_serving() {
+        if let Some(other) = working_folder
+            && other.canonicalize()? != std::env::current_dir()?
+        {
+            let why = format!(
+                "to work in {}, call serve_if_agent() first in main",
+                other.display()
+            );
+            return Err(io::Error::other(why));
+        }
         return server::serve(input, output, Cache::new(folder)?);
     }
-    let ended = this_program("local", &folder)
+    let mut agent = this_program("local", &folder);
+    if let Some(working_folder) = working_folder {
+        agent.current_dir(working_folder);
+    }
+    let ended = agent
         .stdin(OwnedFd::from(input))
         .stdout(OwnedFd::from(output))
         .output()?;

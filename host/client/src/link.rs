@@ -2,6 +2,7 @@
 
 use std::io;
 use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
@@ -213,7 +214,7 @@ impl Link {
         let (Some(outer), Some(step)) = (&self.outer, self.route.steps.last()) else {
             let Some(login) = login else {
                 let failed = |error| format!("cannot start the local agent: {}", reason(&error));
-                return Ok(start_local(&client.agents.id)
+                return Ok(start_local(&client.agents.id, self.route.folder.clone())
                     .map_err(failed)
                     .map_err(Error::Unreachable)?);
             };
@@ -272,7 +273,7 @@ async fn start_remote(
 }
 
 /// The same agent and the same wire, with no login.
-fn start_local(id: &str) -> io::Result<Open> {
+fn start_local(id: &str, working_folder: Option<PathBuf>) -> io::Result<Open> {
     let architecture = std::env::consts::ARCH;
     let folder = private_folder()?.join(format!("{id}-{architecture}"));
     private_folder_at(&folder)?;
@@ -284,7 +285,7 @@ fn start_local(id: &str) -> io::Result<Open> {
         .spawn(move || {
             if let Err(error) = their_input
                 .try_clone()
-                .and_then(|output| wexec_agent::serve(their_input, output, folder))
+                .and_then(|output| wexec_agent::serve(their_input, output, folder, working_folder))
             {
                 last_words.push(error.to_string().as_bytes());
             }

@@ -1,6 +1,7 @@
 //! How a host is reached.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use wexec_ssh::{Login, Password};
@@ -10,6 +11,8 @@ use wexec_ssh::{Login, Password};
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Route {
     pub(crate) login: Option<Login>,
+    /// Where a route without a login starts.
+    pub(crate) folder: Option<PathBuf>,
     pub(crate) steps: Vec<Step>,
 }
 
@@ -18,14 +21,24 @@ impl Route {
     pub fn local() -> Route {
         Route {
             login: None,
+            folder: None,
             steps: Vec::new(),
+        }
+    }
+
+    /// As [`Route::local`], with relative paths and programs starting in `folder`. Unless that is
+    /// the working folder, it needs [`serve_if_agent`](crate::serve_if_agent).
+    pub fn local_in(folder: impl Into<PathBuf>) -> Route {
+        Route {
+            folder: Some(folder.into()),
+            ..Route::local()
         }
     }
 
     pub fn ssh(login: Login) -> Route {
         Route {
             login: Some(login),
-            steps: Vec::new(),
+            ..Route::local()
         }
     }
 

@@ -158,7 +158,7 @@ impl Reader<'_> {
                 .map_err(|error| Fault::new(format!("ansible_connection is wrong: {error}")))
         });
         match connection.transpose()?.unwrap_or(self.defaults.connection) {
-            Connection::Local => Ok(Route::local()),
+            Connection::Local => Ok(Route::local_in(self.host.playbook_dir())),
             Connection::Ssh => self.login(address).map(Route::ssh),
             Connection::Container(runtime) => {
                 let [host, user, extra] =

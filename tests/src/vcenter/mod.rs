@@ -13,8 +13,6 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread;
 use std::time::Duration;
 
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use serde_json::Value;
 
@@ -121,15 +119,7 @@ impl Site {
 
 fn tls(name: &str) -> Arc<ServerConfig> {
     let read = |kind| fs::read(format!("{name}.{kind}")).expect("site.sh made it");
-    let certificate = CertificateDer::from_pem_slice(&read("pem")).expect("PEM");
-    let key = PrivateKeyDer::from_pem_slice(&read("key")).expect("PEM");
-    #[allow(deprecated, reason = "it is the provider that wexec is built with")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let builder = ServerConfig::builder_with_provider(provider);
-    let builder = builder.with_safe_default_protocol_versions();
-    let builder = builder.expect("ring has them").with_no_client_auth();
-    let config = builder.with_single_cert(vec![certificate], key);
-    config.expect("a pair").into()
+    crate::web::presenting(&read("pem"), &read("key"))
 }
 
 #[derive(Clone)]

@@ -134,6 +134,11 @@ impl TaskVars {
         &self.world
     }
 
+    pub fn playbook_dir(&self) -> PathBuf {
+        let folder = self.magic("playbook_dir");
+        folder.map_or_else(|| ".".into(), |folder| folder.to_string().into())
+    }
+
     /// The task's role and those around it, the task's own folder, and the playbook's.
     pub fn search_path(&self) -> Vec<PathBuf> {
         let scope = self.scope.as_deref();
@@ -142,14 +147,11 @@ impl TaskVars {
             .into_iter()
             .flat_map(|role| role.lineage());
         let own = scope.and_then(|scope| scope.files.last()?.parent());
-        let playbook = self
-            .magic("playbook_dir")
-            .map(|folder| PathBuf::from(folder.to_string()));
         let folders = roles
             .map(|role| &*role.path)
             .chain(own)
             .map(PathBuf::from)
-            .chain(playbook);
+            .chain([self.playbook_dir()]);
         folders.collect::<IndexSet<_>>().into_iter().collect()
     }
 

@@ -39,7 +39,12 @@ impl TlsConnector {
     // ring has no post-quantum key exchange, but the provider that does would not fit in the agent.
     #[allow(deprecated)]
     fn make_config(&self) -> Result<Arc<ClientConfig>, String> {
-        let provider = Arc::new(crypto::ring::default_provider());
+        use crypto::ring::kx_group::{SECP256R1, SECP384R1, X25519};
+        let provider = Arc::new(crypto::CryptoProvider {
+            // The default puts P-384 first, which is half of the work of an API call.
+            kx_groups: vec![X25519, SECP256R1, SECP384R1],
+            ..crypto::ring::default_provider()
+        });
         let trust = self
             .settings
             .verify
