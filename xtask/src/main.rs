@@ -5,6 +5,7 @@ mod dist;
 mod fuzz;
 mod install;
 mod modules;
+mod python;
 mod run;
 mod suite;
 mod templates;

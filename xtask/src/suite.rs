@@ -20,6 +20,7 @@ const CONDA_PACKAGES: &[&str] = &[
 /// Debian's names for the programs that run in a lab.
 const LAB_PACKAGES: &[&str] = &[
     "acl",
+    "apache2-utils",
     "attr",
     "busybox-static",
     "bzip2",
@@ -28,6 +29,7 @@ const LAB_PACKAGES: &[&str] = &[
     "crun",
     "debconf-utils",
     "dnf",
+    "docker-registry",
     "dropbear-bin",
     "dpkg-dev",
     "e2fsprogs",
@@ -64,6 +66,7 @@ const WASM_WORKSPACES: [&str; 2] = ["modules", "tests/guests"];
 pub fn install_lab() -> Result<()> {
     script("debian-packages").args(LAB_PACKAGES).run()?;
     script("conda-packages").args(CONDA_PACKAGES).run()?;
+    crate::python::install()?;
     script("debian-root").run()
 }
 
@@ -112,6 +115,7 @@ pub fn cargo_test() -> Command {
 }
 
 pub fn lint() -> Result<()> {
+    crate::python::lint()?;
     install_wasm_target()?;
     for workspace in [".", "fuzz"].iter().chain(&WASM_WORKSPACES) {
         cargo("fmt --all --check")

@@ -14,7 +14,10 @@ use wexec_manifest::Digest;
 use wexec_sandbox::cache::{UNUSED_FOR, entries, is_older, renew};
 use wexec_sandbox::{private_folder, private_folder_at};
 
-use crate::Module;
+use crate::{Event, Module};
+
+/// A smaller component is compiled before anybody wonders.
+const LARGE: usize = 4 << 20;
 
 /// Gzipped native code, or why there is none.
 type Compiled = Result<Arc<[u8]>, String>;
@@ -42,6 +45,27 @@ impl Compiler {
                 .map_err(|error| format!("{error:#}"))
         };
         slot.get_or_init(compile).clone()
+    }
+
+    /// What to say before [`Compiler::compiled`], if that will take long.
+    pub fn notice(&self, module: &Module, architecture: &'static str) -> Option<Event> {
+        // Built-in modules are small, and would have to be unpacked to tell.
+        module.path()?;
+        let bytes = module.bytes().ok()?.len();
+        let slot = self
+            .done
+            .lock()
+            .get(&(module.digest(), architecture))
+            .cloned();
+        if bytes < LARGE || slot.is_some_and(|slot| slot.get().is_some()) {
+            return None;
+        }
+        let path = self.path(module, &self.engine(architecture).ok()?);
+        path.is_none_or(|path| !path.exists())
+            .then(|| Event::Compiling {
+                module: module.name().to_owned(),
+                bytes: bytes as u64,
+            })
     }
 
     /// Compiles unless the cache has it, without reading what is there.

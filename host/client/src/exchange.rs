@@ -166,7 +166,15 @@ impl Exchange<'_> {
                 {
                     Err("opened too many streams")
                 }
-                ToController::Want { stream, what, .. } => self.start_sending(stream, what),
+                ToController::Want { stream, what, .. } => {
+                    if what == Wanted::Component
+                        && let Some(notice) =
+                            (self.client.compiler).notice(&self.call.module, self.architecture)
+                    {
+                        on_event(notice);
+                    }
+                    self.start_sending(stream, what)
+                }
                 ToController::Give { stream, sink, .. } => self.start_receiving(stream, sink).await,
                 ToController::Flow(stream, flow) => self.flow(stream, flow).await,
                 ToController::Pong | ToController::Step(..) => Ok(()),

@@ -26,6 +26,11 @@ pub enum Event {
         bytes: u64,
         total: Option<u64>,
     },
+    /// The call waits for a large component to be compiled. That takes seconds, and happens once.
+    Compiling {
+        module: String,
+        bytes: u64,
+    },
     /// The target lacked something, and has been sent it.
     Shipped {
         what: Shipment,

@@ -16,6 +16,8 @@ pub fn config(architecture: &str) -> wasmtime::Result<Config> {
         .generate_address_map(false)
         .wasm_backtrace_max_frames(None)
         .native_unwind_info(false)
+        // An interpreter's snapshot is mapped copy-on-write up to this size, however sparse it is.
+        .memory_guaranteed_dense_image_size(64 << 20)
         .wasm_memory64(false);
     Ok(config)
 }

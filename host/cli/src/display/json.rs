@@ -20,6 +20,9 @@ pub fn news(host: &str, task: &Heading, news: &News) -> Option<String> {
         News::Shipped { what, bytes } => {
             json!({"event": "shipped", "what": shipment_name(what), "bytes": bytes})
         }
+        News::Compiling { module, bytes } => {
+            json!({"event": "compiling", "module": module, "bytes": bytes})
+        }
         News::Started { program } => json!({"event": "started", "program": program}),
         News::Output { stream, text } => {
             json!({"event": "output", "stream": stream_name(stream), "text": text})

@@ -39,6 +39,30 @@ pub fn print(text: &str) -> io::Result<()> {
     }
 }
 
+fn compiling(module: &str, bytes: u64) -> String {
+    format!(
+        "compiling {module} ({}), which happens once",
+        indicatif::HumanBytes(bytes)
+    )
+}
+
+/// Tells of a wait for the compiler, on standard error.
+fn note_compiling(module: &str, bytes: u64) {
+    notice("note:", Style::new().cyan(), &compiling(module, bytes));
+}
+
+/// Outside a run: does work that starts by compiling, and shows that if `news` says it takes long.
+pub fn while_compiling<T>(news: Option<News>, work: impl FnOnce() -> T) -> T {
+    let Some(News::Compiling { module, bytes }) = news else {
+        return work();
+    };
+    let _timer = status::timer(compiling(&module, bytes)).or_else(|| {
+        note_compiling(&module, bytes);
+        None
+    });
+    work()
+}
+
 pub fn error(message: &str) {
     notice("error:", Style::new().red(), message);
 }

@@ -29,6 +29,8 @@ pub struct Screen {
     tally: Tally,
     narrator: Narrator,
     has_played: bool,
+    /// The modules that were said to be compiling. Each waiting host tells of them.
+    compiling: HashSet<String>,
     /// By host: those of the running task, which its result repeats.
     live_warnings: HashMap<Arc<str>, HashSet<String>>,
     unwritten: String,
@@ -45,6 +47,7 @@ impl Screen {
             status_line,
             tally: Tally::default(),
             has_played: false,
+            compiling: HashSet::new(),
             live_warnings: HashMap::new(),
             unwritten: String::new(),
             written: Ok(()),
@@ -127,6 +130,13 @@ impl Screen {
             Event::Warning(message) => return self.warn(&message),
             Event::Progress { task, host, news } => match news {
                 _ if json && verbose > 0 => json::news(&host, &task, &news),
+                News::Compiling { module, bytes } if !self.status_line.is_shown() => {
+                    if self.compiling.insert(module.clone()) {
+                        self.flush();
+                        super::note_compiling(&module, bytes);
+                    }
+                    return;
+                }
                 News::Log {
                     level: Level::Warning,
                     message,

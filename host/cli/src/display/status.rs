@@ -7,6 +7,16 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use super::one_line;
 use super::tally::Tally;
 
+/// Shows the message with its age until it is dropped. `None` without a terminal.
+pub(super) fn timer(message: String) -> Option<ProgressBar> {
+    let style = ProgressStyle::with_template("{elapsed:.bold} {wide_msg:.dim}");
+    let bar = ProgressBar::new_spinner().with_style(style.expect("the template is valid"));
+    (!bar.is_hidden()).then(|| {
+        bar.enable_steady_tick(std::time::Duration::from_millis(200));
+        bar.with_message(message)
+    })
+}
+
 #[derive(Clone)]
 pub struct StatusLine(ProgressBar);
 

@@ -8,7 +8,7 @@ use indicatif::HumanBytes;
 use wexec_client::Event as News;
 use wexec_play::{Event, Heading, Status};
 
-use super::one_line;
+use super::{compiling, one_line};
 
 /// More than fits on one line.
 const MAX_NAMES: usize = 20;
@@ -97,6 +97,13 @@ impl Tally {
                     };
                     self.programs.insert(host.clone(), program);
                     self.last_output.take_if(|(source, _)| source == host);
+                }
+                match news {
+                    News::Compiling { module, bytes } => {
+                        self.last_output = Some((host.clone(), compiling(module, *bytes)));
+                    }
+                    News::Shipped { .. } => drop(self.last_output.take_if(|last| last.0 == *host)),
+                    _ => {}
                 }
                 if let News::Moved { bytes, total } = news {
                     self.last_output = Some((host.clone(), progress_bar(*bytes, *total)));

@@ -17,8 +17,8 @@ const REPEATS: usize = 2;
 const ARGUMENTS: [&str; 5] = ["-i", "web1,", "-u", "root", "play.json"];
 
 /// One task, as it went.
-struct Timed {
-    time: Duration,
+pub struct Timed {
+    pub time: Duration,
     changed: bool,
     started_program: bool,
 }
@@ -111,7 +111,7 @@ fn write_play(lab: &Lab, tasks: &[Value]) {
 }
 
 /// A task's time is that between two readings of the clock, so it includes one of those.
-fn wexec(lab: &Lab, tasks: &[Value]) -> Result<Vec<Timed>> {
+pub fn wexec(lab: &Lab, tasks: &[Value]) -> Result<Vec<Timed>> {
     let clock = json!({"name": "clock", "debug": {"msg": "{{ now(fmt='%s.%f') }}"}});
     let mut all = vec![clock.clone()];
     for (index, task) in tasks.iter().enumerate() {
@@ -142,7 +142,7 @@ fn wexec(lab: &Lab, tasks: &[Value]) -> Result<Vec<Timed>> {
 }
 
 /// A task's time is what Ansible reports, which leaves out the pause between two tasks.
-fn mitogen(lab: &Lab, tasks: &[Value], venv: &Path, python: &Path) -> Result<Vec<Timed>> {
+pub fn mitogen(lab: &Lab, tasks: &[Value], venv: &Path, python: &Path) -> Result<Vec<Timed>> {
     write_play(lab, tasks);
     let strategies = built::root().join("target/mitogen/ansible_mitogen/plugins/strategy");
     let output = (lab.program(venv.join("bin/ansible-playbook")))
