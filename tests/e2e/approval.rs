@@ -126,7 +126,7 @@ fn a_faulty_lock_is_explained_and_left_alone() {
     install(&lab, "m.wasm", "/srv/a");
     for (text, complaint) in [
         ("format = 1\n<<<<<<< HEAD\n", "merge conflict at line 2"),
-        ("format = 2\n", "upgrade wexec"),
+        ("format = 3\n", "upgrade wexec"),
         ("format = 1\n[[module]]\nname = 'a'\n", "a digest is"),
     ] {
         lab.write("wexec.lock", text);

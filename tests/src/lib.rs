@@ -18,6 +18,9 @@ mod lab;
 mod output;
 pub mod playbooks;
 mod program;
+pub mod python;
+pub mod registry;
+pub mod toolchain;
 pub mod vcenter;
 pub mod web;
 

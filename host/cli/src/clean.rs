@@ -31,6 +31,7 @@ pub fn clean(flags: CleanFlags) -> Result<Exit> {
         ("--verbose", output.verbose > 0),
         ("--diff", engine.diff),
         ("--limits", !engine.limits.is_empty()),
+        ("--module-path", !engine.module_path.folders().is_empty()),
         ("--task-timeout", engine.task_timeout.is_some()),
     ] {
         ensure!(!is_given, "clean runs no module; leave out {flag}");
@@ -49,7 +50,7 @@ pub fn clean(flags: CleanFlags) -> Result<Exit> {
         .forks
         .map_or(HOSTS_AT_ONCE, NonZeroUsize::get);
     let mut statuses = Vec::new();
-    let exit = session.drive(hosts.len(), async |_, engine| {
+    let exit = session.drive(hosts.len(), |_| Ok(()), async |(), engine| {
         let mut cleaning = pin!(
             stream::iter(hosts.iter().zip(&names))
                 .take_until(tokio::signal::ctrl_c())

@@ -2,11 +2,12 @@
 
 use anyhow::Result;
 use wexec_client::manifest::{Field, Manifest, Object, Rule, Type};
-use wexec_client::{Client, Module, ModuleError, Options};
-use wexec_play::Action;
+use wexec_client::{Client, Module, ModuleError};
+use wexec_play::{Action, Library};
 
 use crate::display::{self, one_line};
 use crate::exit::Exit;
+use crate::search::SearchFlags;
 
 const INTRODUCTION: &str = "\
 <!-- `cargo xtask modules` makes this page from the modules' manifests. -->
@@ -20,13 +21,16 @@ In a task, `assemble`, `copy`, `script` and `unarchive` also take `decrypt`, and
 `copy`. The engine deals with these before it calls the module.
 ";
 
-pub fn doc(name: Option<&str>, as_markdown: bool) -> Result<Exit> {
-    let client = Client::new(Options::default());
+pub fn doc(name: Option<&str>, as_markdown: bool, search: &SearchFlags) -> Result<Exit> {
+    let client = crate::search::client();
     let text = match name {
         None if as_markdown => markdown(&built_ins(&client)?),
-        None => overview(&built_ins(&client)?),
-        Some(name) => match (Action::named(name), client.module(name)) {
-            (_, Ok(module)) => page(module.manifest()),
+        None => overview(&built_ins(&client)?, &search.library()?),
+        Some(name) => match (
+            Action::named(name),
+            client.examine(&search.library()?.resolve(name)),
+        ) {
+            (_, Ok((module, _))) => page(module.manifest()),
             (Some(action), _) => action_page(&action),
             (None, Err(error)) => return Err(error.into()),
         },
@@ -40,14 +44,19 @@ fn built_ins(client: &Client) -> Result<Vec<Module>, ModuleError> {
     names.map(|name| client.module(name)).collect()
 }
 
-fn overview(modules: &[Module]) -> String {
+fn overview(modules: &[Module], library: &Library) -> String {
     let width = modules.iter().map(|module| module.name().len()).max();
     let width = width.unwrap_or(0);
     let modules = modules
         .iter()
         .map(|module| format!("{:width$}  {}", module.name(), summary(module.manifest())));
     let actions = Action::all().into_iter().map(|action| action.name.into());
+    let found: Vec<_> = (library.names())
+        .map(|name| format!("{name:width$}  {}", library.resolve(name)))
+        .collect();
+    let found = (!found.is_empty()).then(|| section("modules found in folders", found));
     section("modules", modules)
+        + &found.unwrap_or_default()
         + &section("actions of the engine", actions)
         + "\n`wexec doc NAME` describes one.\n"
 }

@@ -42,7 +42,10 @@ impl Exit {
     fn for_module(error: &ModuleError) -> Self {
         match error {
             ModuleError::Invalid { .. } => Self::UnreachableOrUnparsed,
-            ModuleError::Unreadable { .. } => Self::Other,
+            ModuleError::Unreadable { .. }
+            | ModuleError::Registry { .. }
+            | ModuleError::CannotSign { .. } => Self::Other,
+            ModuleError::Lock(error) => Self::for_lock(error),
             _ => Self::FailedOrMistyped,
         }
     }
@@ -57,6 +60,8 @@ impl Exit {
     pub fn for_error(error: &anyhow::Error) -> Self {
         if let Some(Masked(_, exit)) = error.downcast_ref() {
             *exit
+        } else if let Some(wexec_author::Error::Name { .. }) = error.downcast_ref() {
+            Self::FailedOrMistyped
         } else if error.is::<WouldFail>() {
             Self::UnreachableOrUnparsed
         } else if let Some(error) = error.downcast_ref() {

@@ -7,6 +7,8 @@ use clap::{ArgAction, Args, Parser, Subcommand};
 use wexec_client::BecomeMethod;
 use wexec_play::Connection;
 
+use crate::search::{ModulePath, SearchFlags};
+
 /// Run sandboxed WebAssembly automation modules over SSH.
 #[derive(Parser)]
 #[command(name = "wexec", version, args_override_self = true)]
@@ -32,44 +34,53 @@ pub enum Command {
     /// Encrypt, decrypt and edit Ansible vaults
     #[command(subcommand)]
     Vault(crate::vault::VaultCommand),
-    /// Approve all that these modules may do, in wexec.lock
-    Trust {
-        /// The path of a .wasm file
-        #[arg(required = true, value_name = "MODULE")]
-        modules: Vec<String>,
-        /// Withdraw the approval of other components with the same name
-        #[arg(long)]
-        replace: bool,
-    },
+    /// Start a module's project in a new folder
+    New(crate::author::NewFlags),
+    /// Build a module's project into NAME.wasm
+    Build(crate::author::BuildFlags),
+    /// Approve all that these modules may do, or require a signer, in wexec.lock
+    Trust(crate::trust::TrustFlags),
     /// List the modules and actions, or show one's parameters, grants and example
     Doc {
-        /// A built-in module's or action's name, or the path of a .wasm file
+        /// A module's or action's name, the path of a .wasm file, or oci://…
         module: Option<String>,
         /// Print the manual of all built-in modules, in Markdown
         #[arg(long, conflicts_with = "module")]
         markdown: bool,
+        #[command(flatten)]
+        search: SearchFlags,
     },
     /// Show a module's imports, grants, arguments and digest, and whether it is approved
     Inspect {
-        /// A built-in module's name, or the path of a .wasm file
+        /// A module's name, the path of a .wasm file, or oci://…
         module: String,
         /// Print one JSON object
         #[arg(long)]
         json: bool,
+        #[command(flatten)]
+        search: SearchFlags,
     },
+    /// Upload a module to an OCI registry
+    Push(crate::share::PushFlags),
+    /// Fetch modules from OCI registries, and pin them in wexec.lock
+    Pull(crate::share::PullFlags),
+    /// Sign a module with an SSH key
+    Sign(crate::share::SignFlags),
+    /// Build a module and run the cases of its tests.yml
+    Test(crate::test::TestFlags),
 }
 
 #[derive(Args)]
 pub struct RunFlags {
     /// Hosts or groups, such as all, localhost or 'web:!web3'
     pub pattern: String,
-    /// A built-in module's name, or the path of a .wasm file
+    /// A module's name, the path of a .wasm file, or oci://…
     #[arg(short, long = "module-name", default_value = "command")]
     pub module: String,
     /// The module's arguments, as key=value words or a JSON object
     #[arg(short, long, allow_hyphen_values = true)]
     pub args: Option<String>,
-    /// Look for files, group_vars and host_vars in this folder [default: .]
+    /// Look for files, group_vars and host_vars here [default: .], and for modules in its library/
     #[arg(long, value_name = "FOLDER")]
     pub playbook_dir: Option<PathBuf>,
     /// List the hosts that match, and run nothing
@@ -177,6 +188,8 @@ pub struct EngineFlags {
     /// Set limits of each call, such as memory=64M,compute=5s; may be repeated [env: WEXEC_LIMITS]
     #[arg(long, value_name = "NAME=VALUE")]
     pub limits: Vec<String>,
+    #[command(flatten)]
+    pub module_path: ModulePath,
 }
 
 #[derive(Args, Clone, Copy)]

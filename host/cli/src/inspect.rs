@@ -2,24 +2,36 @@
 
 use anyhow::Result;
 use serde_json::json;
-use wexec_client::{Client, Lock, Module, Options};
+use wexec_client::{Lock, Module, ModuleError, Signature};
 
 use crate::display;
 use crate::doc::{self, section};
 use crate::exit::Exit;
+use crate::search::SearchFlags;
 
-pub fn inspect(name: &str, as_json: bool) -> Result<Exit> {
-    let module = Client::new(Options::default()).module(name)?;
+pub fn inspect(name: &str, as_json: bool, search: &SearchFlags) -> Result<Exit> {
+    let (module, verdict) = crate::search::client().examine(&search.library()?.resolve(name))?;
+    let signature = module.signature();
     let (manifest, imports) = (module.manifest(), module.imports()?);
-    let (grants, (approval, in_words)) = (manifest.all_grants(), approval(&module)?);
+    let (grants, (approval, in_words)) = (manifest.all_grants(), approval(&module, verdict)?);
     if as_json {
         let grants = grants.iter().map(|grant| {
             json!({"kind": grant.kind, "template": grant.template, "meaning": manifest.describe(grant)})
         });
+        let (state, signer) = match &signature {
+            Signature::Missing => ("missing", None),
+            Signature::Broken => ("broken", None),
+            Signature::By(key) => {
+                let signer = json!({"key": key.to_string(), "fingerprint": key.fingerprint()});
+                ("valid", Some(signer))
+            }
+        };
         let object = json!({
             "name": module.name(),
             "digest": module.digest().to_string(),
             "approval": approval,
+            "signature": state,
+            "signer": signer,
             "doc": manifest.doc,
             "imports": imports,
             "grants": grants.collect::<Vec<_>>(),
@@ -30,6 +42,10 @@ pub fn inspect(name: &str, as_json: bool) -> Result<Exit> {
     }
     let (name, digest) = (module.name(), module.digest());
     let mut text = format!("name: {name}\ndigest: {digest}\napproval: {in_words}\n");
+    if let Some(path) = module.path() {
+        let (path, signer) = (display::one_line(path), crate::share::signer(&signature));
+        text += &format!("from: {path}\nsigner: {signer}\n");
+    }
     text += &section("imports", imports);
     text += &section("grants", doc::grants(manifest));
     text += &section("arguments", doc::arguments(&manifest.args));
@@ -38,7 +54,11 @@ pub fn inspect(name: &str, as_json: bool) -> Result<Exit> {
 }
 
 /// As a word for programs, and as words for people.
-fn approval(module: &Module) -> Result<(&'static str, String)> {
+fn approval(module: &Module, verdict: Result<(), ModuleError>) -> Result<(&'static str, String)> {
+    if let Err(refusal) = verdict {
+        let why = display::one_line(&refusal.to_string());
+        return Ok(("refused", format!("refused: {why}")));
+    }
     if module.path().is_none() {
         return Ok(("built_in", "built in, so none is needed".into()));
     }

@@ -1,6 +1,7 @@
 //! The `wexec` command: flags and display over the libraries.
 
 mod agents;
+mod author;
 mod clean;
 mod display;
 mod doc;
@@ -12,15 +13,17 @@ mod listing;
 mod play;
 mod prompt;
 mod run;
+mod search;
 mod session;
 mod settings;
+mod share;
+mod test;
 mod trust;
 mod vault;
 
 use std::process::ExitCode;
 
 use clap::Parser;
-use wexec_client::Namesakes;
 
 use crate::exit::Exit;
 use crate::flags::{Cli, Command};
@@ -32,17 +35,24 @@ fn main() -> ExitCode {
         Command::Clean(flags) => clean::clean(*flags),
         Command::Play(flags) => play::play(*flags),
         Command::Inventory(flags) => inventory::show(*flags),
-        Command::Trust { modules, replace } => {
-            let namesakes = if replace {
-                Namesakes::Remove
-            } else {
-                Namesakes::Keep
-            };
-            trust::trust(&modules, namesakes)
-        }
+        Command::Trust(flags) => trust::trust(flags),
+        Command::Test(flags) => test::test(&flags),
+        Command::New(flags) => author::new(flags),
+        Command::Build(flags) => author::build(flags),
         Command::Vault(command) => vault::vault(command),
-        Command::Doc { module, markdown } => doc::doc(module.as_deref(), markdown),
-        Command::Inspect { module, json } => inspect::inspect(&module, json),
+        Command::Doc {
+            module,
+            markdown,
+            search,
+        } => doc::doc(module.as_deref(), markdown, &search),
+        Command::Inspect {
+            module,
+            json,
+            search,
+        } => inspect::inspect(&module, json, &search),
+        Command::Push(flags) => share::push(flags),
+        Command::Pull(flags) => share::pull(flags),
+        Command::Sign(flags) => share::sign(flags),
     };
     let exit = ended.unwrap_or_else(|error| {
         display::error(&error.to_string());

@@ -57,12 +57,15 @@ pub fn play(flags: PlayFlags) -> Result<Exit> {
     settings.start_at_task = flags.start_at_task.clone();
     settings.force_handlers |= flags.force_handlers;
     settings.flush_cache = flags.flush_cache;
+    // The library of every playbook that is named comes before -M.
+    let libraries = (flags.playbooks[1..].iter()).map(|path| path.with_file_name("library"));
+    settings.module_path.splice(..0, libraries);
     session.look.is_play = true;
     if let Some(limit) = &flags.session.hosts.limit {
         require_hosts(&mut session.inventory, limit)?;
     }
     let hosts = session.inventory.hosts().count();
-    session.drive(hosts, async |_, engine| {
+    let read = |engine: &Engine| {
         if flags.syntax_check {
             engine.forbid_programs();
         }
@@ -72,10 +75,16 @@ pub fn play(flags: PlayFlags) -> Result<Exit> {
             .map(|path| engine.load(path))
             .collect::<Result<_, _>>()?;
         if flags.list_hosts || flags.list_tasks || flags.list_tags || flags.syntax_check {
-            return describe(&flags, engine, &playbooks);
+            return describe(&flags, engine, &playbooks).map(|()| None);
         }
         let lacking = sorted(&playbooks, |playbook| engine.lacking_modules(playbook));
         listing::problems(&lacking).for_each(|problem| engine.warn(problem));
+        Ok(Some(playbooks))
+    };
+    session.drive(hosts, read, async |playbooks, engine| {
+        let Some(playbooks) = playbooks else {
+            return Ok(());
+        };
         for playbook in &playbooks {
             if !engine.play(playbook).await? {
                 return Ok(());

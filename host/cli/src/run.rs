@@ -2,7 +2,6 @@
 
 use anyhow::{Result, bail};
 use wexec_inventory::{HostId, Inventory};
-use wexec_play::Task;
 
 use crate::display;
 use crate::exit::Exit;
@@ -19,10 +18,12 @@ pub fn run(flags: RunFlags) -> Result<Exit> {
         display::print(&crate::listing::hosts(&names.collect::<Vec<_>>(), "  "))?;
         return Ok(Exit::Success);
     }
-    session.drive(hosts.len(), async |client, engine| {
-        let task = Task::new(client, &flags.module, &flags.args.unwrap_or_default())?;
-        Ok(engine.run(task, &hosts).await?)
-    })
+    let arguments = flags.args.unwrap_or_default();
+    session.drive(
+        hosts.len(),
+        |engine| Ok(engine.task(&flags.module, &arguments)?),
+        async |task, engine| Ok(engine.run(task, &hosts).await?),
+    )
 }
 
 pub fn select(inventory: &mut Inventory, pattern: &str, flags: &HostFlags) -> Result<Vec<HostId>> {

@@ -60,10 +60,12 @@ impl Session {
     }
 
     /// Runs `work`, which may reach as many as `hosts` hosts, to its end or until it is interrupted.
-    pub fn drive(
+    /// `prepare` comes first. It may block on a registry, so Ctrl-C still ends the program at once.
+    pub fn drive<Prepared>(
         self,
         hosts: usize,
-        work: impl AsyncFnOnce(&Client, &Engine) -> Result<()>,
+        prepare: impl FnOnce(&Engine) -> Result<Prepared>,
+        work: impl AsyncFnOnce(Prepared, &Engine) -> Result<()>,
     ) -> Result<Exit> {
         // One host has no work to share, and starts sooner without worker threads.
         let mut runtime = if hosts > 1 {
@@ -90,9 +92,11 @@ impl Session {
                 self.settings,
                 display.clone(),
             );
+            let prepared = prepare(&engine);
             let mut interrupts = signal(SignalKind::interrupt())?;
             let mut run = pin!(async {
-                let ended = work(&client, &engine).await.map_err(|error| {
+                let ended = async { work(prepared?, &engine).await }.await;
+                let ended = ended.map_err(|error| {
                     let exit = Exit::for_error(&error);
                     anyhow!(Masked(engine.mask(&error.to_string()), exit))
                 });

@@ -34,6 +34,7 @@ pub fn of(flags: &SessionFlags, config: Config, loader: &Loader) -> Result<Setti
         connection: connection(&flags.connection, &config)?,
         limit: flags.hosts.limit.clone(),
         inventory_sources: crate::inventory::sources(&flags.hosts, &config),
+        module_path: engine.module_path.folders(),
         force_handlers: config.force_handlers,
         config,
         ..Settings::default()

@@ -1,21 +1,57 @@
 //! `wexec trust`, and the question that a run asks in its place.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
+use clap::Args;
 use wexec_client::manifest::Grant;
-use wexec_client::{Approver, Client, Lock, LockError, Module, Namesakes, Options};
+use wexec_client::{Approver, Lock, LockError, Module, Namesakes, Signer};
 
 use crate::display::{self, one_line};
 use crate::exit::Exit;
 use crate::prompt::Terminal;
+use crate::search::SearchFlags;
 
-pub fn trust(names: &[String], namesakes: Namesakes) -> Result<Exit> {
-    let client = Client::new(Options::default());
+#[derive(Args)]
+pub struct TrustFlags {
+    /// A module's name, the path of a .wasm file, or oci://…
+    #[arg(required_unless_present = "signer", value_name = "MODULE")]
+    modules: Vec<String>,
+    /// Withdraw the approval of other components with the same name
+    #[arg(long, requires = "modules")]
+    replace: bool,
+    /// Refuse every module that is not built in, unless a key given this way has signed it
+    #[arg(long, value_name = "KEY.pub")]
+    signer: Vec<PathBuf>,
+    #[command(flatten)]
+    search: SearchFlags,
+}
+
+fn require_signer(file: &Path) -> Result<()> {
+    let unusable = |why: &str| anyhow!("cannot use {}: {why}", file.display());
+    let text = std::fs::read_to_string(file).map_err(|error| unusable(&error.to_string()))?;
+    let signer: Signer = text.parse().map_err(unusable)?;
+    let mut lock = Lock::find(".")?;
+    lock.require_signer(&signer)?;
+    let keys: Vec<_> = lock.signers().iter().map(Signer::fingerprint).collect();
+    let (path, keys) = (lock.path().display(), keys.join(" or "));
+    Ok(display::print(&format!(
+        "{path} requires a signature by {keys}.\n"
+    ))?)
+}
+
+pub fn trust(flags: TrustFlags) -> Result<Exit> {
+    (flags.signer.iter()).try_for_each(|file| require_signer(file))?;
+    let namesakes = match flags.replace {
+        true => Namesakes::Remove,
+        false => Namesakes::Keep,
+    };
+    let (client, library) = (crate::search::client(), flags.search.library()?);
     let mut modules = Vec::new();
     let mut report = String::new();
-    for name in names {
-        match client.module(name)? {
+    for name in &flags.modules {
+        match client.module(&library.resolve(name))? {
             module if module.path().is_some() => modules.push(module),
             _ => report += &format!("{name} is built in, and needs no approval.\n"),
         }
@@ -48,6 +84,10 @@ impl Approver for Operator {
             lock.trust(std::slice::from_ref(module), Namesakes::Keep)?;
         }
         Ok(agreed)
+    }
+
+    fn lock(&self) -> Result<Option<Lock>, LockError> {
+        Lock::find(".").map(Some)
     }
 }
 

@@ -6,12 +6,18 @@ use std::sync::Arc;
 use wexec_manifest::{Digest, Grant};
 
 use crate::client::blocking;
-use crate::{Call, LockError, Module};
+use crate::{Call, Lock, LockError, Module};
 
 /// Decides whether a module that is not built in gets grants that its arguments do not account for.
 pub trait Approver: Send + Sync {
     /// May block. A client asks one question at a time, and never the same one twice.
     fn approve(&self, module: &Module, grants: &[Grant]) -> Result<bool, LockError>;
+
+    /// The lock, as it is now, that pins `oci://` names and may require signers. Without one, each
+    /// client asks the registry anew, and no signature is required.
+    fn lock(&self) -> Result<Option<Lock>, LockError> {
+        Ok(None)
+    }
 }
 
 impl<F: Fn(&Module, &[Grant]) -> bool + Send + Sync> Approver for F {
@@ -62,6 +68,10 @@ impl Approvals {
     pub fn new(approver: Option<Arc<dyn Approver>>) -> Approvals {
         let answers = Arc::default();
         Approvals { approver, answers }
+    }
+
+    pub fn lock(&self) -> Result<Option<Lock>, LockError> {
+        (self.approver.as_ref()).map_or(Ok(None), |approver| approver.lock())
     }
 
     pub async fn require(&self, call: &Call) -> Result<(), ApprovalError> {

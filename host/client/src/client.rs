@@ -11,7 +11,7 @@ use crate::approval::Approvals;
 use crate::compiler::Compiler;
 use crate::link::Link;
 use crate::source::Digests;
-use crate::{ApprovalError, Approver, Call, Host, Module, ModuleError, Route};
+use crate::{ApprovalError, Approver, Call, Host, Module, Route};
 
 #[derive(Default)]
 pub struct Options {
@@ -35,11 +35,11 @@ pub(crate) struct Shared {
     pub approvals: Approvals,
     pub compiler: Compiler,
     pub digests: Digests,
-    modules: Mutex<HashMap<String, Module>>,
+    pub modules: Mutex<HashMap<String, Module>>,
     links: Mutex<HashMap<Route, Arc<Link>>>,
 }
 
-struct Unattended;
+pub(crate) struct Unattended;
 
 impl Prompter for Unattended {}
 
@@ -54,15 +54,6 @@ impl Client {
             modules: Mutex::default(),
             links: Mutex::default(),
         }))
-    }
-
-    /// A built-in module by its short or fully qualified name, or a component by its path.
-    pub fn module(&self, name: &str) -> Result<Module, ModuleError> {
-        let mut modules = self.0.modules.lock();
-        if !modules.contains_key(name) {
-            modules.insert(name.to_owned(), Module::find(name)?);
-        }
-        Ok(modules[name].clone())
     }
 
     /// Settles a call's approval ahead of any login. [`Host::call`] insists on it in any case.
@@ -92,6 +83,12 @@ impl Client {
                 .name("compile".into())
                 .spawn(compile),
         );
+    }
+
+    /// [`Event::Compiling`](crate::Event::Compiling), if the module's first call on a machine like
+    /// this one would wait for that.
+    pub fn compiling(&self, module: &Module) -> Option<crate::Event> {
+        self.0.compiler.notice(module, std::env::consts::ARCH)
     }
 
     /// Does not connect yet.

@@ -1,8 +1,10 @@
 //! What can go wrong, each as one sentence.
 
+use std::path::PathBuf;
+
 use wexec_manifest::ReadError;
 
-use crate::ApprovalError;
+use crate::{ApprovalError, LockError};
 
 /// A call that has no [`Report`](crate::Report). A module that runs and fails does have one.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -38,6 +40,30 @@ pub enum ModuleError {
     Unreadable { path: String, why: String },
     #[error("{path} {why}")]
     Invalid { path: String, why: ReadError },
+    /// An `oci://` name is not well formed.
+    #[error("{0}")]
+    Reference(&'static str),
+    #[error("cannot {action} {reference}: {why}")]
+    Registry {
+        action: &'static str,
+        reference: String,
+        why: String,
+    },
+    #[error(
+        "{path} {why}, and {} requires a signature by {}; get a copy with that signature",
+        lock.display(), signers.join(" or ")
+    )]
+    Unsigned {
+        path: String,
+        why: String,
+        lock: PathBuf,
+        /// Their fingerprints.
+        signers: Vec<String>,
+    },
+    #[error("cannot sign {path}: {why}")]
+    CannotSign { path: String, why: String },
+    #[error(transparent)]
+    Lock(#[from] LockError),
 }
 
 fn hint(nearest: &Option<String>) -> String {

@@ -7,9 +7,12 @@ use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, Value, value};
 use wexec_manifest::{Digest, Grant};
 
 use crate::error::reason;
+use crate::lock_sharing::Origins;
 use crate::{Approver, Module, lock_file};
 
 const FORMAT: i64 = 1;
+/// That of a lock with signers.
+pub(crate) const NEWEST_FORMAT: i64 = 2;
 const HEADING: &str = "# Modules approved for wexec. Commit this file, and review changes to it.";
 
 /// The approvals in one file, as they were when it was read.
@@ -17,8 +20,9 @@ const HEADING: &str = "# Modules approved for wexec. Commit this file, and revie
 pub struct Lock {
     path: PathBuf,
     /// Keeps comments, and keys that this version does not know.
-    document: DocumentMut,
+    pub(crate) document: DocumentMut,
     entries: Vec<Entry>,
+    pub(crate) origins: Origins,
     has_crlf: bool,
 }
 
@@ -65,10 +69,11 @@ impl Lock {
         let path = path.into();
         let text = lock_file::read(&path).map_err(unusable(&path))?;
         match parse(&text) {
-            Ok((document, entries)) => Ok(Lock {
+            Ok((document, entries, origins)) => Ok(Lock {
                 path,
                 document,
                 entries,
+                origins,
                 has_crlf: text.contains("\r\n"),
             }),
             Err(why) => Err(LockError::Invalid { path, why }),
@@ -106,21 +111,27 @@ impl Lock {
 
     /// Approves every grant of these modules, and saves. What others saved meanwhile is kept.
     pub fn trust(&mut self, modules: &[Module], namesakes: Namesakes) -> Result<(), LockError> {
+        self.edit(|lock| {
+            let approved = tables(&mut lock.document, "module");
+            if namesakes == Namesakes::Remove {
+                approved.retain(|table| {
+                    let (name, digest) = identity(table);
+                    modules.iter().all(|module| module.name() != name)
+                        || (modules.iter()).any(|module| module.digest().to_string() == digest)
+                });
+            }
+            modules.iter().for_each(|module| record(approved, module));
+        })
+    }
+
+    /// Changes the document as it is on disk now, and saves.
+    pub(crate) fn edit(&mut self, change: impl FnOnce(&mut Lock)) -> Result<(), LockError> {
         let _turn = lock_file::exclude_writers(&self.path).map_err(unusable(&self.path))?;
         let mut lock = Lock::open(&self.path)?;
-        if namesakes == Namesakes::Remove {
-            tables(&mut lock.document).retain(|table| {
-                let (name, digest) = identity(table);
-                modules.iter().all(|module| module.name() != name)
-                    || (modules.iter()).any(|module| module.digest().to_string() == digest)
-            });
-        }
-        for module in modules {
-            record(tables(&mut lock.document), module);
-        }
+        change(&mut lock);
         let ending = if lock.has_crlf { "\r\n" } else { "\n" };
         let text = lock.document.to_string().replace('\n', ending);
-        lock_file::replace(&self.path, &text).map_err(unusable(&self.path))?;
+        lock_file::replace(&self.path, text.as_bytes()).map_err(unusable(&self.path))?;
         *self = Lock::open(&self.path)?;
         Ok(())
     }
@@ -129,6 +140,10 @@ impl Lock {
 impl Approver for Lock {
     fn approve(&self, module: &Module, grants: &[Grant]) -> Result<bool, LockError> {
         Ok(self.approves(module, grants))
+    }
+
+    fn lock(&self) -> Result<Option<Lock>, LockError> {
+        Lock::open(&self.path).map(Some)
     }
 }
 
@@ -141,14 +156,17 @@ fn line(module: &Module, grant: &Grant) -> String {
     key(grant) + &module.manifest().untyped_values(grant)
 }
 
-fn tables(document: &mut DocumentMut) -> &mut ArrayOfTables {
-    let item = (document.entry("module")).or_insert(ArrayOfTables::new().into());
+pub(crate) fn tables<'a>(document: &'a mut DocumentMut, kind: &str) -> &'a mut ArrayOfTables {
+    let item = (document.entry(kind)).or_insert(ArrayOfTables::new().into());
     item.as_array_of_tables_mut().expect("checked when parsed")
 }
 
+pub(crate) fn text_at<'a>(table: &'a Table, key: &str) -> &'a str {
+    table.get(key).and_then(Item::as_str).unwrap_or_default()
+}
+
 fn identity(table: &Table) -> (&str, &str) {
-    let text = |key| table.get(key).and_then(Item::as_str).unwrap_or_default();
-    (text("name"), text("digest"))
+    (text_at(table, "name"), text_at(table, "digest"))
 }
 
 fn record(tables: &mut ArrayOfTables, module: &Module) {
@@ -177,7 +195,7 @@ fn record(tables: &mut ArrayOfTables, module: &Module) {
 }
 
 /// A complaint reads on from the file's name.
-fn parse(text: &str) -> Result<(DocumentMut, Vec<Entry>), String> {
+fn parse(text: &str) -> Result<(DocumentMut, Vec<Entry>, Origins), String> {
     let mut text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
     if text.trim().is_empty() {
         text = format!("{HEADING}\nformat = {FORMAT}\n");
@@ -194,23 +212,33 @@ fn parse(text: &str) -> Result<(DocumentMut, Vec<Entry>), String> {
         format!("is not valid TOML at line {line}: {}", error.message())
     })?;
     match document.get("format").and_then(Item::as_integer) {
-        Some(FORMAT) => {}
-        Some(newer) if newer > FORMAT => {
+        Some(FORMAT..=NEWEST_FORMAT) => {}
+        Some(newer) if newer > NEWEST_FORMAT => {
             return Err(format!(
-                "has format {newer}, but this wexec reads {FORMAT}; upgrade wexec"
+                "has format {newer}, but this wexec reads {NEWEST_FORMAT}; upgrade wexec"
             ));
         }
         _ => return Err(format!("must begin with `format = {FORMAT}`")),
     }
-    let tables = (document.get("module"))
-        .map(|item| (item.as_array_of_tables()).ok_or("must list modules as [[module]] tables"))
+    let entries = read_tables(&document, "module", entry)?;
+    let origins = Origins::read(&document)?;
+    Ok((document, entries, origins))
+}
+
+pub(crate) fn read_tables<T>(
+    document: &DocumentMut,
+    kind: &str,
+    read: impl Fn(&Table) -> Result<T, &'static str>,
+) -> Result<Vec<T>, String> {
+    let misshapen = || format!("must list {kind}s as [[{kind}]] tables");
+    let tables = (document.get(kind))
+        .map(|item| item.as_array_of_tables().ok_or_else(misshapen))
         .transpose()?;
-    let entries = (tables.into_iter().flatten().zip(1..))
+    (tables.into_iter().flatten().zip(1..))
         .map(|(table, number)| {
-            entry(table).map_err(|why| format!("has a faulty [[module]], number {number}: {why}"))
+            read(table).map_err(|why| format!("has a faulty [[{kind}]], number {number}: {why}"))
         })
-        .collect::<Result<_, _>>()?;
-    Ok((document, entries))
+        .collect()
 }
 
 fn entry(table: &Table) -> Result<Entry, &'static str> {

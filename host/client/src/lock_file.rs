@@ -74,15 +74,15 @@ pub fn exclude_writers(path: &Path) -> io::Result<File> {
     }
 }
 
-pub fn replace(path: &Path, text: &str) -> io::Result<()> {
+pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let mut draft = tempfile::Builder::new()
-        .prefix(".wexec.lock.")
+        .prefix(".wexec-draft-")
         .permissions(Permissions::from_mode(0o644))
         .tempfile_in(folder_of(path))?;
     if let Ok(old) = fs::metadata(path) {
         draft.as_file().set_permissions(old.permissions())?;
     }
-    draft.write_all(text.as_bytes())?;
+    draft.write_all(bytes)?;
     draft.as_file().sync_all()?;
     draft.persist(path)?;
     Ok(())

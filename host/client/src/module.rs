@@ -7,12 +7,12 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::sync::Arc;
 
 use flate2::read::GzDecoder;
-use wexec_manifest::{ArgError, Description, Digest, Manifest, Map};
+use wexec_manifest::{ArgError, Description, Digest, Manifest, Map, ReadError};
 
 use crate::error::reason;
 use crate::{Call, ModuleError, builtins};
 
-const MOST_COMPONENT_BYTES: u64 = 256 << 20;
+pub(crate) const MOST_COMPONENT_BYTES: u64 = 256 << 20;
 
 /// Cheap to clone.
 #[derive(Clone)]
@@ -38,33 +38,30 @@ enum Code {
 impl Module {
     /// `name` is a path if it has a slash or ends in `.wasm`.
     pub(crate) fn find(name: &str) -> Result<Module, ModuleError> {
-        let invalid = |why| ModuleError::Invalid {
-            path: name.to_owned(),
-            why,
-        };
-        let inner = if name.contains('/') || name.ends_with(".wasm") {
+        if name.contains('/') || name.ends_with(".wasm") {
             let unreadable = |error| ModuleError::Unreadable {
                 path: name.to_owned(),
                 why: reason(&error),
             };
-            let bytes = read_component(name).map_err(unreadable)?;
-            Inner {
-                digest: Digest::of(&bytes),
-                manifest: Description::read(&bytes).map_err(invalid)?.manifest,
-                code: Code::File {
-                    path: name.to_owned(),
-                    bytes,
-                },
-            }
-        } else {
-            let entry = builtins::find(name)?;
-            Inner {
-                digest: entry.digest,
-                manifest: Manifest::parse(entry.manifest.as_bytes()).map_err(invalid)?,
-                code: Code::BuiltIn { gzip: entry.gzip },
-            }
-        };
-        Ok(Module(Arc::new(inner)))
+            return Module::of_bytes(name, read_component(name).map_err(unreadable)?);
+        }
+        let entry = builtins::find(name)?;
+        Ok(Module(Arc::new(Inner {
+            digest: entry.digest,
+            manifest: Manifest::parse(entry.manifest.as_bytes()).map_err(invalid(name))?,
+            code: Code::BuiltIn { gzip: entry.gzip },
+        })))
+    }
+
+    pub(crate) fn of_bytes(path: &str, bytes: Vec<u8>) -> Result<Module, ModuleError> {
+        Ok(Module(Arc::new(Inner {
+            digest: Digest::of(&bytes),
+            manifest: Description::read(&bytes).map_err(invalid(path))?.manifest,
+            code: Code::File {
+                path: path.to_owned(),
+                bytes,
+            },
+        })))
     }
 
     /// The names of the modules that come with wexec.
@@ -93,7 +90,7 @@ impl Module {
         self.0.digest
     }
 
-    /// The file that it was read from. `None` for a built-in module.
+    /// The file that it was read from, or its `oci://` name. `None` for a built-in module.
     pub fn path(&self) -> Option<&str> {
         match &self.0.code {
             Code::BuiltIn { .. } => None,
@@ -118,6 +115,15 @@ impl Module {
         Call::new(self.clone(), &args)
     }
 
+    /// Writes the component. The file is the old one or the new one, whenever this is cut short.
+    pub fn save(&self, path: &std::path::Path) -> io::Result<()> {
+        let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        if target.metadata().is_ok_and(|found| !found.is_file()) {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        crate::lock_file::replace(&target, &self.bytes()?)
+    }
+
     pub(crate) fn bytes(&self) -> io::Result<Cow<'_, [u8]>> {
         match &self.0.code {
             Code::File { bytes, .. } => Ok(bytes.into()),
@@ -133,6 +139,13 @@ impl Module {
 impl std::fmt::Debug for Module {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "Module({} {})", self.name(), self.digest())
+    }
+}
+
+fn invalid(path: &str) -> impl Fn(ReadError) -> ModuleError {
+    |why| ModuleError::Invalid {
+        path: path.to_owned(),
+        why,
     }
 }
 

@@ -84,6 +84,7 @@ pub struct Description {
     pub manifest: Manifest,
     /// Interface names with their versions.
     pub imports: Vec<String>,
+    pub exports: Vec<String>,
 }
 
 impl Description {
@@ -117,6 +118,7 @@ impl Description {
         Ok(Description {
             manifest: Manifest::parse(section)?,
             imports: outline.imports.iter().map(|name| printable(name)).collect(),
+            exports: outline.exports.iter().map(|name| printable(name)).collect(),
         })
     }
 }

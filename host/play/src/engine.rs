@@ -1,11 +1,12 @@
 //! What lasts for a whole run.
 
 use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use tokio::sync::watch;
-use wexec_client::{Client, Host, Secrets};
+use wexec_client::{Client, Host, ModuleError, Secrets};
 use wexec_inventory::{HostId, Inventory};
 use wexec_vars::Loader;
 
@@ -14,7 +15,7 @@ use crate::run::Roster;
 use crate::slots::Slots;
 use crate::task::Action;
 use crate::variables::{TaskVars, World};
-use crate::{Error, Event, Observer, Settings, Summary, Task};
+use crate::{Error, Event, Library, Observer, Settings, Summary, Task};
 
 /// Runs tasks on the hosts of an inventory. Its futures stay on the thread that made them.
 pub struct Engine {
@@ -25,6 +26,10 @@ pub struct Engine {
     pub(crate) roster: RefCell<Roster>,
     /// The playbook folder whose `group_vars` and `host_vars` were read last.
     pub(crate) folder: RefCell<Option<Arc<Path>>>,
+    /// It grows as playbooks and roles are read.
+    pub(crate) library: RefCell<Library>,
+    /// So that a registry which is down is waited for once, and not for each task.
+    unfetched: RefCell<HashMap<String, Action>>,
     /// Whether the task that `start_at_task` names has come.
     pub(crate) has_reached_start: Cell<bool>,
     /// All that must be masked, and the loader's part of it when that was last taken in.
@@ -42,6 +47,12 @@ impl Engine {
     ) -> Engine {
         let engine = Engine {
             folder: RefCell::new(settings.folder.as_deref().map(Arc::from)),
+            library: RefCell::new(Library::new(
+                settings.folder.as_deref(),
+                &settings.module_path,
+                &settings.config,
+            )),
+            unfetched: RefCell::default(),
             has_reached_start: Cell::new(false),
             slots: Slots::new(settings.forks),
             world: Arc::new(World::new(settings, inventory, loader)),
@@ -53,6 +64,23 @@ impl Engine {
         };
         crate::lookups::Lookups::serve(&engine.world);
         engine
+    }
+
+    /// As [`Task::new`], but a short name is also looked for in the run's [`Library`].
+    pub fn task(&self, module: &str, arguments: &str) -> Result<Task, Error> {
+        Task::alone(module, self.action(module), arguments)
+    }
+
+    /// What a name that the user wrote stands for.
+    pub(crate) fn action(&self, name: &str) -> Action {
+        if let Some(action) = self.unfetched.borrow().get(name) {
+            return action.clone();
+        }
+        let action = Action::find(&self.client, &self.library.borrow().resolve(name));
+        if matches!(action, Action::Lacking(ModuleError::Registry { .. })) {
+            (self.unfetched.borrow_mut()).insert(name.to_owned(), action.clone());
+        }
+        action
     }
 
     /// Runs one task on each host. Unless its arguments are templates, a mistake in them and a lack

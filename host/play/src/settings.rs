@@ -24,6 +24,8 @@ pub struct Settings {
     pub inventory_sources: Vec<String>,
     /// Where a single task looks for files and `group_vars`. A playbook uses its own folder.
     pub folder: Option<PathBuf>,
+    /// Folders of modules, which come after the `library` in `folder`.
+    pub module_path: Vec<PathBuf>,
     pub verbosity: u8,
     /// Empty means `all`.
     pub tags: Vec<String>,

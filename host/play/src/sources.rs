@@ -27,7 +27,9 @@ impl Plugins for ModuleSources {
             approver: self.approver.clone(),
             ..Options::default()
         });
-        let module = if name.ends_with(".wasm") {
+        let module = if name.starts_with("oci://") {
+            client.module(name).map_err(|error| error.to_string())
+        } else if name.ends_with(".wasm") {
             let beside = file.parent()?.join(name.trim_start_matches("./"));
             (client.module(&beside.to_string_lossy())).map_err(|error| error.to_string())
         } else {

@@ -163,7 +163,11 @@ pub struct Task {
 impl Task {
     /// A task from a module's name or path, and arguments as `key=value` text or a JSON object.
     pub fn new(client: &Client, module: &str, arguments: &str) -> Result<Task, Error> {
-        let action = match Action::find(client, module) {
+        Task::alone(module, Action::find(client, module), arguments)
+    }
+
+    pub(crate) fn alone(module: &str, action: Action, arguments: &str) -> Result<Task, Error> {
+        let action = match action {
             Action::Lacking(error) => return Err(error.into()),
             found => found,
         };

@@ -18,6 +18,7 @@ mod instance;
 mod name_service;
 mod process;
 mod record;
+pub mod rehearsal;
 mod report;
 mod runtime;
 mod state;
@@ -41,6 +42,7 @@ pub use control::Control;
 pub use engine::config;
 pub use files::remove_tree;
 pub use folder::{private_folder, private_folder_at, private_folders};
+pub use http::HttpClient;
 pub use name_service::restrict_name_services;
 pub use runtime::Loaded;
 
@@ -114,6 +116,33 @@ impl Sandbox {
         controller: Arc<dyn Controller>,
     ) {
         let environment = Environment::new(request.env.clone());
+        self.run_in(environment, module, manifest, request, control, controller);
+    }
+
+    /// As [`Sandbox::run`], but the call finds the rehearsal in place of this machine.
+    #[cfg(feature = "rehearsal")]
+    pub fn rehearse(
+        &self,
+        module: &Loaded,
+        manifest: &Manifest,
+        request: Request,
+        control: &Arc<Control>,
+        controller: Arc<dyn Controller>,
+        rehearsal: rehearsal::Rehearsal,
+    ) {
+        let environment = Environment::rehearsed(&request.env, rehearsal);
+        self.run_in(environment, module, manifest, request, control, controller);
+    }
+
+    fn run_in(
+        &self,
+        environment: Environment,
+        module: &Loaded,
+        manifest: &Manifest,
+        request: Request,
+        control: &Arc<Control>,
+        controller: Arc<dyn Controller>,
+    ) {
         let args = serde_json::from_str::<Map>(&request.args)
             .map_err(|error| error.to_string())
             .and_then(|given| manifest.check(&given, Some(&environment)).map_err(|e| e.0));

@@ -22,6 +22,7 @@ mod pattern;
 mod prompt;
 mod proxy_command;
 mod session;
+mod signing;
 mod transport;
 
 pub use channel::{Channel, Piece, Running, Tail};
@@ -30,6 +31,7 @@ pub use login::{Login, Ssh};
 pub use password::Password;
 pub use prompt::Prompter;
 pub use session::Session;
+pub use signing::{SignError, Signer, sign};
 
 /// Property tests try the same cases on every run.
 #[cfg(test)]

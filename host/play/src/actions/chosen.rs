@@ -42,7 +42,7 @@ async fn perform(job: &Job<'_>, mut rendered: wexec_vars::Map) -> Answer {
         );
         return Err(Fault::new(why).at(place));
     }
-    let action = Action::find(&job.engine.client, &name);
+    let action = job.engine.action(&name);
     if matches!(action, Action::Builtin(builtin) if !builtin.unrendered.is_empty()) {
         return Err(Fault::new(format!("{name} cannot be named by a template")).at(place));
     }

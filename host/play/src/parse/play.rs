@@ -11,7 +11,7 @@ use crate::actions::short_name;
 use crate::arguments::Arguments;
 use crate::playbook::{Play, Prompt};
 use crate::reply::Fault;
-use crate::task::{Action, Own, Scope};
+use crate::task::{Own, Scope};
 use crate::variables::{PlayVars, TaskVars};
 use crate::{Engine, Error, Task};
 
@@ -70,6 +70,7 @@ pub fn read_playbook(
             path.display()
         )));
     }
+    engine.library.borrow_mut().add_beside(&folder);
     for node in list(&node, "a playbook")? {
         engine.set_playbook_dir(&folder);
         let mut parser = Parser::new(engine, TaskVars::of_run(&engine.world), folder.clone());
@@ -232,7 +233,7 @@ impl Parser<'_> {
         if scope.tags.is_empty() {
             scope.tags.push("always".into());
         }
-        let action = Action::find(&self.engine.client, "setup");
+        let action = self.engine.action("setup");
         Task::of(
             "gather_facts",
             action,

@@ -113,6 +113,7 @@ impl Parser<'_> {
         self.count(place)?;
         let missing = |why: String| Error::Missing(Fault::new(why).at(place).message);
         let (path, collection) = self.find_role(&request.name, outer).map_err(missing)?;
+        self.engine.library.borrow_mut().add_beside(&path);
         let mut files = [None, None, None, None];
         for ((file, part), from) in files.iter_mut().zip(PARTS).zip(&request.from) {
             *file = with_extension(path.join(part).join(from.as_deref().unwrap_or("main")));

@@ -171,8 +171,7 @@ impl Parser<'_> {
                 ));
             }
             [first, second, ..] => {
-                let is_module =
-                    |name| !matches!(Action::find(&self.engine.client, name), Action::Lacking(_));
+                let is_module = |name| !matches!(self.engine.action(name), Action::Lacking(_));
                 let is_near_keyword = |name| {
                     wexec_client::manifest::nearest(name, keywords::names().chain(OWN)).is_some()
                 };
@@ -305,8 +304,7 @@ impl Parser<'_> {
         let mut arguments = Arguments::default();
         let action = match template_end {
             Some(_) => arguments.choose_late(name, &node.place),
-            None => Action::find(
-                &self.engine.client,
+            None => self.engine.action(
                 &beside.map_or(name.to_owned(), |path| path.to_string_lossy().into_owned()),
             ),
         };

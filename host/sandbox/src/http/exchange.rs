@@ -36,7 +36,7 @@ const HARMLESS_HEADERS: [&str; 8] = [
 pub struct Connections(Option<(Tls, Agent)>);
 
 impl Connections {
-    fn agent(&mut self, tls: &Tls, environment: &Environment) -> &Agent {
+    pub(super) fn agent(&mut self, tls: &Tls, environment: &Environment) -> &Agent {
         let key = |tls: &Tls| (tls.verify, tls.authorities.clone(), tls.identity.clone());
         self.0.take_if(|(known, _)| key(known) != key(tls));
         let (_, agent) = self.0.get_or_insert_with(|| {
@@ -178,6 +178,18 @@ impl State {
         for (name, value) in &request.headers {
             builder = builder.header(name, value.as_bytes());
         }
+        if let Some(rehearsal) = self.environment.rehearsal().cloned() {
+            builder.body(()).map_err(|error| explain(error.into()))?;
+            let mut body = Vec::new();
+            match &request.body {
+                Content::Bytes(bytes) => body.clone_from(bytes),
+                Content::File(path) => {
+                    let (mut file, _) = self.open_regular(crate::files::as_path(path))?;
+                    file.read_to_end(&mut body)?;
+                }
+            }
+            return rehearsal.request(request, url, body, self.is_probe(&request.method, url));
+        }
         let proxy = if request.use_proxy {
             proxy_for(url, &self.environment)?
         } else {
@@ -235,7 +247,7 @@ impl State {
     }
 }
 
-struct Body(ureq::BodyReader<'static>);
+pub(super) struct Body(pub ureq::BodyReader<'static>);
 
 impl Read for Body {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
@@ -243,7 +255,7 @@ impl Read for Body {
     }
 }
 
-fn explain(error: ureq::Error) -> io::Error {
+pub(super) fn explain(error: ureq::Error) -> io::Error {
     use ureq::Timeout;
     let timed_out = |when| io::Error::new(io::ErrorKind::TimedOut, format!("timed out: {when}"));
     match error {
@@ -283,7 +295,7 @@ fn add_cookie(headers: &mut Vec<(String, String)>, set_cookie: &str) {
     }
 }
 
-fn proxy_for(url: &Url, environment: &Environment) -> Result<Option<Proxy>> {
+pub(super) fn proxy_for(url: &Url, environment: &Environment) -> Result<Option<Proxy>> {
     let variable = |name: &str| {
         environment
             .get(name)

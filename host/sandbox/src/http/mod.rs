@@ -1,5 +1,6 @@
 //! The `http` capability: which requests a call may make, and where their answers go.
 
+mod controller;
 mod exchange;
 mod resolver;
 mod tls;
@@ -12,6 +13,7 @@ use std::time::{Duration, Instant};
 use url::Url;
 use wexec_wire::Limits;
 
+pub use self::controller::HttpClient;
 pub use self::exchange::Connections;
 use crate::bindings::http::{Host, Request, Response};
 use crate::bindings::types::ErrorKind;
@@ -66,6 +68,9 @@ impl Host for State {
             };
             require(&state.grants.net, is_same, &format!("tcp://{place}"))?;
             state.control.enter(Activity::Request);
+            if let Some(rehearsal) = state.environment.rehearsal() {
+                return rehearsal.reach(&place, most);
+            }
             let until = Instant::now() + Duration::from_millis(timeout_ms.into());
             let left = || {
                 until
@@ -97,6 +102,12 @@ impl Host for State {
 }
 
 impl State {
+    fn is_probe(&self, method: &str, url: &Url) -> bool {
+        let mut declared = self.grants.probe_request.iter();
+        matches!(method, "GET" | "HEAD" | "OPTIONS")
+            || declared.any(|pattern| covers(pattern, method, url))
+    }
+
     /// `take` gets the body of the last response, piece by piece.
     fn request(
         &mut self,
@@ -112,12 +123,7 @@ impl State {
                 |granted| granted.origin() == url.origin(),
                 &url.origin().ascii_serialization(),
             )?;
-            let is_probe = || {
-                let mut declared = state.grants.probe_request.iter();
-                matches!(&*request.method, "GET" | "HEAD" | "OPTIONS")
-                    || declared.any(|pattern| covers(pattern, &request.method, &url))
-            };
-            if state.check && !is_probe() {
+            if state.check && !state.is_probe(&request.method, &url) {
                 state
                     .control
                     .record
