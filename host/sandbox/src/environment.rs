@@ -1,20 +1,62 @@
 //! The variables of one call: the agent's own, under those that the operator set for the task.
 
 use crate::accounts;
-use crate::bindings::system::Key;
+use crate::bindings::system::{Group, Key, User};
+use crate::rehearsal::Rehearsal;
 
 pub struct Environment {
     pub task: Vec<(String, String)>,
+    rehearsal: Option<Rehearsal>,
 }
 
 impl Environment {
     pub fn new(task: Vec<(String, String)>) -> Environment {
-        Environment { task }
+        Environment {
+            task,
+            rehearsal: None,
+        }
+    }
+
+    /// Inherits nothing from this process.
+    #[cfg(feature = "rehearsal")]
+    pub fn rehearsed(task: &[(String, String)], rehearsal: Rehearsal) -> Environment {
+        let usual = [
+            ("HOME", crate::rehearsal::HOME),
+            ("USER", "root"),
+            ("PATH", crate::process::DEFAULT_PATH),
+        ];
+        let usual = usual.map(|(name, value)| (name.to_owned(), value.to_owned()));
+        Environment {
+            task: [&usual, task].concat(),
+            rehearsal: Some(rehearsal),
+        }
+    }
+
+    /// Without the feature this is a constant, and all that it guards is compiled away.
+    pub fn rehearsal(&self) -> Option<&Rehearsal> {
+        self.rehearsal
+            .as_ref()
+            .filter(|_| cfg!(feature = "rehearsal"))
+    }
+
+    pub fn user(&self, key: &Key) -> std::io::Result<Option<User>> {
+        match self.rehearsal() {
+            Some(rehearsal) => Ok(rehearsal.stage.user(key)),
+            None => accounts::user(key),
+        }
+    }
+
+    pub fn group(&self, key: &Key) -> std::io::Result<Option<Group>> {
+        match self.rehearsal() {
+            Some(rehearsal) => Ok(rehearsal.stage.group(key)),
+            None => accounts::group(key),
+        }
     }
 
     pub fn get(&self, name: &str) -> Option<String> {
         match self.task.iter().rfind(|(known, _)| known == name) {
             Some((_, value)) => Some(value.clone()),
+            None if self.rehearsal().is_some() => None,
             None => std::env::var(name).ok(),
         }
     }
@@ -22,6 +64,7 @@ impl Environment {
     pub fn all(&self) -> std::collections::BTreeMap<String, String> {
         let text = |os: std::ffi::OsString| os.to_string_lossy().into_owned();
         let inherited = std::env::vars_os().map(|(name, value)| (text(name), text(value)));
+        let inherited = inherited.filter(|_| self.rehearsal().is_none());
         inherited.chain(self.task.iter().cloned()).collect()
     }
 }
@@ -39,7 +82,7 @@ impl wexec_manifest::Target for Environment {
             },
             name => Key::Name(name.to_owned()),
         };
-        String::from_utf8(accounts::user(&key).ok()??.home).ok()
+        String::from_utf8(self.user(&key).ok()??.home).ok()
     }
 }
 

@@ -107,7 +107,7 @@ impl State {
         self.controller = watch.controller.clone();
         (self.check, self.diff) = (request.check, request.diff);
         self.grants = manifest.bind(args, &environment).into();
-        self.paths = Paths::bind(&self.grants);
+        self.paths = Paths::bind(&self.grants, environment.rehearsal());
         self.scratch = Scratch::new(scratch_parent.to_owned());
         self.environment = environment;
         self.validators = validators.map(|(_, command)| command.to_owned()).collect();

@@ -20,7 +20,10 @@ impl Host for State {
         let text = |field: &CStr| field.to_string_lossy().into_owned();
         Ok(Kernel {
             name: text(uname.sysname()),
-            hostname: text(uname.nodename()),
+            hostname: match self.environment.rehearsal() {
+                Some(rehearsal) => rehearsal.stage.hostname(),
+                None => text(uname.nodename()),
+            },
             release: text(uname.release()),
             version: text(uname.version()),
             machine: text(uname.machine()),
@@ -28,6 +31,14 @@ impl Host for State {
     }
 
     fn whoami(&mut self) -> wasmtime::Result<Identity> {
+        if self.environment.rehearsal().is_some() {
+            return Ok(Identity {
+                user: 0,
+                group: 0,
+                effective_user: 0,
+                effective_group: 0,
+            });
+        }
         Ok(Identity {
             user: process::getuid().as_raw(),
             group: process::getgid().as_raw(),
@@ -37,15 +48,19 @@ impl Host for State {
     }
 
     fn find_user(&mut self, key: Key) -> Result<Option<User>> {
-        self.host_call("look up", "a user", |_| Ok(accounts::user(&key)?))
+        self.host_call("look up", "a user", |state| {
+            Ok(state.environment.user(&key)?)
+        })
     }
 
     fn find_group(&mut self, key: Key) -> Result<Option<Group>> {
-        self.host_call("look up", "a group", |_| Ok(accounts::group(&key)?))
+        self.host_call("look up", "a group", |state| {
+            Ok(state.environment.group(&key)?)
+        })
     }
 
     fn addresses(&mut self) -> Result<Vec<Address>> {
-        self.host_call("list", "the network interfaces", |_| Ok(addresses()?))
+        self.survey("list", "the network interfaces", addresses)
     }
 
     fn utc_offset(&mut self, at: i64) -> wasmtime::Result<i32> {
@@ -59,7 +74,7 @@ impl Host for State {
 
     fn mounts(&mut self, wait_ms: u64) -> Result<Vec<Mount>> {
         let wait = self.patience(wait_ms);
-        self.host_call("list", "the mounts", |_| Ok(survey::mounts(wait)?))
+        self.survey("list", "the mounts", || survey::mounts(wait))
     }
 
     fn resolved_hostname(&mut self, wait_ms: u64) -> Result<Option<String>> {
@@ -67,8 +82,8 @@ impl Host for State {
             self.patience(wait_ms),
             self.uname().map(|kernel| kernel.hostname),
         );
-        self.host_call("look up", "the host name", |_| {
-            Ok(survey::resolved(name.unwrap_or_default(), wait)?)
+        self.survey("look up", "the host name", || {
+            survey::resolved(name.unwrap_or_default(), wait)
         })
     }
 
@@ -100,6 +115,21 @@ impl Host for State {
 }
 
 impl State {
+    /// Asks about the machine's disks or network, of which a rehearsal has none.
+    fn survey<T: Default>(
+        &mut self,
+        doing: &'static str,
+        subject: &str,
+        look: impl FnOnce() -> io::Result<T>,
+    ) -> Result<T> {
+        self.host_call(doing, subject, |state| {
+            match state.environment.rehearsal() {
+                Some(_) => Ok(T::default()),
+                None => Ok(look()?),
+            }
+        })
+    }
+
     fn patience(&self, wait_ms: u64) -> Duration {
         Duration::from_millis(wait_ms).min(self.control.limits.host_call)
     }

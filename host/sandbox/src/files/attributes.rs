@@ -89,13 +89,7 @@ pub fn apply(place: &Place, attributes: &Attributes) -> Result<()> {
     // A change of owner clears the setuid bits, so it comes before the mode.
     let (owner, group) = ids(attributes);
     if owner.is_some() || group.is_some() {
-        fs::chownat(
-            &place.folder,
-            &place.name,
-            owner,
-            group,
-            AtFlags::SYMLINK_NOFOLLOW,
-        )?;
+        place.set_owner(owner, group)?;
     }
     if let Some(mode) = attributes.mode {
         set_mode(place, mode & 0o7777)?;
@@ -113,17 +107,24 @@ pub fn apply(place: &Place, attributes: &Attributes) -> Result<()> {
 }
 
 /// Gives a draft what the file that it replaces has, and then what was asked for.
-pub fn dress(draft: &File, old: Option<(&Stat, Option<&File>)>, wanted: &Attributes) -> Result<()> {
+pub fn dress(
+    at: &Place,
+    draft: &File,
+    old: Option<(&Stat, Option<&File>)>,
+    wanted: &Attributes,
+) -> Result<()> {
     let (owner, group) = ids(wanted);
     if let Some((stat, _)) = old {
         // Only root can give a file away, and that must not keep others from editing it.
         let (old_owner, old_group) = (Uid::from_raw(stat.st_uid), Gid::from_raw(stat.st_gid));
         let group = group.or(Some(old_group));
-        let _ = fs::fchown(draft, owner.or(Some(old_owner)), group)
-            .or_else(|_| fs::fchown(draft, None, group));
+        let _ = at
+            .owners
+            .set(draft, owner.or(Some(old_owner)), group)
+            .or_else(|_| at.owners.set(draft, None, group));
     }
     if owner.is_some() || group.is_some() {
-        fs::fchown(draft, owner, group)?;
+        at.owners.set(draft, owner, group)?;
     }
     let mode = wanted
         .mode
@@ -317,7 +318,7 @@ impl State {
 
     pub(super) fn change_flags(&mut self, path: &Path, bits: u32) -> Result<bool> {
         let at = self.paths.resolve(path, Need::Write, true)?;
-        if at.in_scratch {
+        if at.in_scratch || self.environment.rehearsal().is_some() {
             // An immutable file would outlive the call.
             return Err(Errno::NOTSUP.into());
         }

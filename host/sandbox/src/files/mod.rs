@@ -5,6 +5,7 @@ mod content;
 mod draft;
 mod lock;
 mod names;
+mod owners;
 mod paths;
 mod reader;
 mod replace;
@@ -21,10 +22,12 @@ use rustix::fs::{self, AtFlags, FileType, Stat};
 
 pub use self::content::{Content, rewound};
 pub use self::lock::Lock;
+pub use self::owners::Owners;
 pub use self::paths::{Granted, Need, Paths};
 pub use self::reader::{OpenFile, digest, pour, version};
 pub use self::replace::Expected;
 pub use self::scratch::{Scratch, remove_tree};
+pub use self::walk::Place;
 
 use self::attributes::Difference;
 use crate::bindings::files::{

@@ -13,6 +13,7 @@ use super::walk::{Names, Place, Reached, is_same_file, kind_of, names};
 use crate::Control;
 use crate::bindings::types::{Error, ErrorKind};
 use crate::fault::{Fault, Result};
+use crate::rehearsal::{HOME, Rehearsal};
 
 /// As Linux's `PATH_MAX`.
 const MOST_PATH_BYTES: usize = 4096;
@@ -69,7 +70,7 @@ pub struct Paths {
 }
 
 impl Paths {
-    pub fn bind(grants: &Arc<Bound>) -> Paths {
+    pub fn bind(grants: &Arc<Bound>, rehearsal: Option<&Rehearsal>) -> Paths {
         let mut paths = Paths {
             declared_links: grants.link.iter().map(PathBuf::from).collect(),
             link_anywhere: grants.link_anywhere,
@@ -79,9 +80,14 @@ impl Paths {
         if grants.read.is_empty() && grants.write.is_empty() {
             return paths;
         }
-        paths.cwd = std::env::current_dir().unwrap_or_default();
-        static TOP: LazyLock<Option<Place>> = LazyLock::new(|| Place::file_system_root().ok());
-        paths.top = TOP.clone().or_else(|| Place::file_system_root().ok());
+        static TOP: LazyLock<Option<Place>> = LazyLock::new(|| Place::top("/".as_ref()).ok());
+        (paths.cwd, paths.top) = match rehearsal {
+            Some(rehearsal) => (HOME.into(), Some(rehearsal.stage.top.clone())),
+            None => (
+                std::env::current_dir().unwrap_or_default(),
+                TOP.clone().or_else(|| Place::top("/".as_ref()).ok()),
+            ),
+        };
         // Many granted files share a few folders, and handles are scarce.
         let mut folders = HashMap::new();
         let reads = grants.read.iter().map(|path| (path, Need::Read));

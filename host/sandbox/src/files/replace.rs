@@ -144,6 +144,7 @@ impl State {
         };
         self.fill(&draft.file, &mut content.open()?)?;
         attributes::dress(
+            at,
             &draft.file,
             old.map(|old| (&old.stat, old.file.as_ref())),
             &options.attributes,
@@ -209,7 +210,7 @@ impl State {
         // Only a file's owner may set its attributes, even to what they are.
         let apply = |wanted: &Attributes| match Difference::between(
             at,
-            &rustix::fs::fstat(&file)?,
+            &at.owners.apply(rustix::fs::fstat(&file)?),
             wanted,
         )?
         .is_empty()
@@ -255,7 +256,12 @@ impl State {
         }
         let mut draft = Draft::new(&place)?;
         self.fill(&draft.file, &mut &file)?;
-        attributes::dress(&draft.file, Some((&stat, Some(&file))), &attributes::NONE)?;
+        attributes::dress(
+            at,
+            &draft.file,
+            Some((&stat, Some(&file))),
+            &attributes::NONE,
+        )?;
         let old = file.metadata()?;
         draft.file.set_times(
             FileTimes::new()

@@ -68,6 +68,7 @@ fn place_of(path: &Path) -> io::Result<Place> {
         folder_path,
         missing: Vec::new(),
         name: path.file_name().unwrap_or_default().to_owned(),
+        owners: Default::default(),
     })
 }
 
@@ -80,7 +81,10 @@ impl State {
         let guard = tempfile::Builder::new()
             .prefix("scratch-")
             .tempdir_in(&folder_path)?;
-        let place = place_of(guard.path())?;
+        let mut place = place_of(guard.path())?;
+        if let Some(rehearsal) = self.environment.rehearsal() {
+            place.owners = rehearsal.stage.top.owners.clone();
+        }
         self.paths.add_scratch(place.clone());
         Ok(self.scratch.made.insert((guard, place)).1.path())
     }

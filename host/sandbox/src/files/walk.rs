@@ -15,6 +15,7 @@ use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
 use wexec_wire::PRIVATE_NAME;
 
+use super::Owners;
 use crate::bindings::types::ErrorKind;
 use crate::fault::{Fault, Result};
 
@@ -33,6 +34,7 @@ pub struct Place {
     pub missing: Vec<OsString>,
     /// `.` for the root of the file system.
     pub name: OsString,
+    pub owners: Owners,
 }
 
 pub enum Reached {
@@ -87,12 +89,14 @@ pub fn is_same_file(a: &Stat, b: &Stat) -> bool {
 }
 
 impl Place {
-    pub fn file_system_root() -> Result<Place> {
+    /// The folder that is to be `/`.
+    pub fn top(folder: &Path) -> Result<Place> {
         Ok(Place {
-            folder: open_folder(rustix::fs::CWD, "/".as_ref())?.into(),
+            folder: open_folder(rustix::fs::CWD, folder.as_ref())?.into(),
             folder_path: "/".into(),
             missing: Vec::new(),
             name: ".".into(),
+            owners: Owners::default(),
         })
     }
 
@@ -112,7 +116,7 @@ impl Place {
         }
         match rustix::fs::statat(&self.folder, &self.name, AtFlags::SYMLINK_NOFOLLOW) {
             Err(Errno::NOENT) => Ok(None),
-            other => Ok(Some(other?)),
+            other => Ok(Some(self.owners.apply(other?))),
         }
     }
 
@@ -134,7 +138,7 @@ impl Place {
     pub fn open_regular(&self, flags: OFlags) -> Result<(File, Stat)> {
         require_regular(&self.stat()?.ok_or(Errno::NOENT)?)?;
         let file = self.open(flags)?;
-        let stat = rustix::fs::fstat(&file)?;
+        let stat = self.owners.apply(rustix::fs::fstat(&file)?);
         require_regular(&stat)?;
         Ok((file.into(), stat))
     }
@@ -154,6 +158,7 @@ impl Place {
             folder_path: self.path(),
             missing: Vec::new(),
             name,
+            owners: self.owners.clone(),
         }
     }
 

@@ -21,7 +21,7 @@ use crate::fault::{Fault, Result};
 use crate::record::without_credentials;
 use crate::state::State;
 
-const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+pub const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 const SBIN_PATH: &str = "/usr/local/sbin:/usr/sbin:/sbin";
 /// A shorter value of a variable is in most commands by chance.
 const SHORTEST_HIDDEN_VALUE: usize = 4;
@@ -64,7 +64,14 @@ impl Host for State {
                 // Starting would report this as the program being absent.
                 let context =
                     |error| Fault::from(error).while_doing(format_args!("enter {}", cwd.display()));
-                std::fs::metadata(Path::new(&cwd).join(".")).map_err(context)?;
+                let folder = match state.environment.rehearsal() {
+                    Some(rehearsal) => rehearsal
+                        .stage
+                        .locate(cwd.as_ref(), true)
+                        .map_err(context)?,
+                    None => PathBuf::from(&cwd),
+                };
+                std::fs::metadata(folder.join(".")).map_err(context)?;
                 process.current_dir(cwd);
             }
             state.start(authority, &argv, process, &command.stdin)
@@ -76,6 +83,9 @@ impl Host for State {
             let mut granted = state.grants.run.iter().chain(&state.grants.probe);
             if !granted.any(|words| words.first().is_none_or(|first| *first == program)) {
                 return Err(state.deny_program(program.as_ref()));
+            }
+            if let Some(rehearsal) = state.environment.rehearsal() {
+                return Ok(rehearsal.which(&program));
             }
             let found = state
                 .locate(program.as_ref())
@@ -172,6 +182,9 @@ impl State {
     /// Neither the variables nor the working folder that a module sets have a say in this, unless
     /// it may run anything.
     fn locate(&self, program: &OsStr) -> Option<PathBuf> {
+        if self.environment.rehearsal().is_some() {
+            return Some(program.into());
+        }
         if program.as_bytes().contains(&b'/') {
             return match self.grants.run.iter().any(Vec::is_empty) {
                 true => Some(program.into()),
@@ -212,7 +225,6 @@ impl State {
         stdin: &[u8],
     ) -> Result<Output> {
         let words = self.shown(argv);
-        let child = child::spawn(command, !stdin.is_empty())?;
         let (kind, limit) = match authority {
             Authority::Run => ("run", None),
             Authority::Probe => (
@@ -221,6 +233,12 @@ impl State {
             ),
             Authority::Validate => ("validate", Some(self.control.limits.host_call)),
         };
+        if let Some(rehearsal) = self.environment.rehearsal() {
+            let output = rehearsal.run(argv, stdin, authority != Authority::Run)?;
+            self.control.record.lock().program(kind, &words);
+            return Ok(output);
+        }
+        let child = child::spawn(command, !stdin.is_empty())?;
         self.control.record.lock().program(kind, &words);
         let live = (authority == Authority::Run).then_some(&*self.controller);
         if let Some(controller) = live {

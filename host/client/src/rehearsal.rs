@@ -1,0 +1,145 @@
+//! Running a module in this process, on a stage and with a stand-in, as a test does.
+
+use std::fs::{self, Permissions};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::thread;
+
+use flate2::read::GzDecoder;
+use parking_lot::Mutex;
+use tempfile::TempDir;
+use wexec_manifest::{Map, Type};
+pub use wexec_sandbox::rehearsal::*;
+use wexec_sandbox::{Control, Controller, Loaded, Sandbox};
+use wexec_wire::Done;
+
+use crate::source::{Offer, Origin};
+use crate::{Call, Client, Error, Event, Module, Report, exchange};
+
+/// A sandbox for one module. Its calls reach nothing real, so they need no approval.
+pub struct Rehearser {
+    client: Client,
+    module: Module,
+    loaded: Loaded,
+    sandbox: Sandbox,
+    _scratch_parent: TempDir,
+}
+
+impl Rehearser {
+    /// Blocks while the module is compiled, unless the cache has it.
+    pub fn new(client: &Client, module: &Module) -> Result<Rehearser, Error> {
+        let failed = |why: String| Error::Failed(format!("cannot load {}: {why}", module.name()));
+        let compiler = &client.0.compiler;
+        let gzip = (compiler.compiled(module, std::env::consts::ARCH)).map_err(failed)?;
+        let load = || -> wasmtime::Result<Rehearser> {
+            let mut compiled = Vec::new();
+            GzDecoder::new(&*gzip).read_to_end(&mut compiled)?;
+            let scratch_parent = tempfile::Builder::new()
+                .permissions(Permissions::from_mode(0o700))
+                .tempdir()?;
+            let sandbox = Sandbox::new(scratch_parent.path().to_owned())?;
+            Ok(Rehearser {
+                client: client.clone(),
+                module: module.clone(),
+                // SAFETY: our compiler made it, just now or for our private cache.
+                loaded: unsafe { sandbox.load_bytes(&compiled) }?,
+                sandbox,
+                _scratch_parent: scratch_parent,
+            })
+        };
+        load().map_err(|why| failed(format!("{why:#}")))
+    }
+
+    /// Blocks until a call has ended. `adjust` gets the call once its arguments are checked.
+    /// `source` arguments name real files, which are only read. `sink` arguments name the stage's.
+    pub fn run(
+        &self,
+        args: Map,
+        adjust: impl FnOnce(Call) -> Call,
+        rehearsal: Rehearsal,
+    ) -> Result<(Report, Vec<Event>), Error> {
+        let failed = |why: io::Error| Error::Failed(why.to_string());
+        let mut call = adjust((self.module.call(args)).map_err(|why| Error::Failed(why.0))?);
+        let mut sinks = Vec::new();
+        for (argument, kind, path) in call.clone().controller_files() {
+            if *kind == Type::Sink {
+                let path = PathBuf::from(path.strip_prefix("~/").unwrap_or(path));
+                let real = rehearsal.stage.locate(&path, true).map_err(failed)?;
+                call = call.controller_path(argument, real);
+                sinks.push(path);
+            }
+        }
+        let prepared = call.prepare(&self.client.0.digests)?;
+        let audience = Arc::new(Audience {
+            offer: prepared.offer,
+            stage: rehearsal.stage.clone(),
+            sinks,
+            events: Mutex::default(),
+            done: Mutex::default(),
+        });
+        let control = Arc::new(Control::new(call.limits.clone()));
+        let (manifest, request) = (self.module.manifest(), prepared.request);
+        let (module, listener) = (&self.loaded, audience.clone());
+        let run =
+            || (self.sandbox).rehearse(module, manifest, request, &control, listener, rehearsal);
+        let builder = thread::Builder::new().stack_size(Sandbox::THREAD_STACK);
+        thread::scope(|scope| builder.spawn_scoped(scope, run).map(drop)).map_err(failed)?;
+        let done = audience.done.lock().take();
+        let done = done.unwrap_or_else(|| Done::failed("the call did not end in time"));
+        let report = exchange::report(self.module.name(), call.secrets(), done);
+        let events = std::mem::take(&mut *audience.events.lock());
+        Ok((report.map_err(Error::Failed)?, events))
+    }
+}
+
+struct Audience {
+    offer: Offer,
+    stage: Arc<Stage>,
+    sinks: Vec<PathBuf>,
+    events: Mutex<Vec<Event>>,
+    done: Mutex<Option<Done>>,
+}
+
+impl Controller for Audience {
+    fn offer(&self, event: &wexec_wire::Event) -> bool {
+        self.events.lock().push(event.clone().into());
+        true
+    }
+
+    fn fetch(&self, item: u32) -> Box<dyn Read + '_> {
+        Origin::in_turn(self.offer.get(item).into_iter().collect())
+    }
+
+    fn send(&self, sink: u32) -> Box<dyn Write + '_> {
+        Box::new(Sent {
+            stage: &self.stage,
+            path: self.sinks[sink as usize].clone(),
+            bytes: Vec::new(),
+        })
+    }
+
+    fn finish(&self, done: Done) {
+        *self.done.lock() = Some(done);
+    }
+}
+
+struct Sent<'a> {
+    stage: &'a Stage,
+    path: PathBuf,
+    bytes: Vec<u8>,
+}
+
+impl Write for Sent<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.bytes.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        // Only now, since the module may have made a link on the way there.
+        let real = self.stage.locate(&self.path, true)?;
+        fs::create_dir_all(real.parent().unwrap_or(&real))?;
+        fs::write(real, &self.bytes)
+    }
+}
