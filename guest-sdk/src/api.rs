@@ -38,6 +38,20 @@ const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
 /// A server, and what all requests to it share.
+///
+/// ```no_run
+/// use std::time::Duration;
+/// use wexec_sdk::api::Client;
+///
+/// let api = Client::new("https://app.example.test/v1")
+///     .basic("admin", "password")
+///     .timeout(Duration::from_secs(10))
+///     .configure(|request| request.use_proxy(false));
+/// api.put("/maintenance").send()?;
+/// api.call("PURGE", "/cache").send()?;
+/// api.delete("/maintenance").send()?;
+/// # Ok::<(), wexec_sdk::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Client {
     base: String,
@@ -45,6 +59,13 @@ pub struct Client {
 }
 
 /// A request that is being put together.
+///
+/// ```no_run
+/// # let api = wexec_sdk::api::Client::new("");
+/// let user = api.patch("/users").segment("a/b").query("notify", "no");
+/// let user = user.json(&wexec_sdk::json!({"admin": true})).header("if-match", "7").send()?;
+/// # Ok::<(), wexec_sdk::Error>(())
+/// ```
 #[must_use]
 pub struct Call {
     method: String,
@@ -56,6 +77,16 @@ pub struct Call {
 }
 
 /// What the server answered, whatever the status.
+///
+/// ```no_run
+/// # fn create(api: &wexec_sdk::api::Client) -> wexec_sdk::Result<bool> {
+/// match api.post("/locks").answer()? {
+///     answer if answer.is_success() => Ok(true),
+///     answer if answer.status == 409 && answer.message().contains("exists") => Ok(false),
+///     answer => Err(answer.error()),
+/// }
+/// # }
+/// ```
 #[derive(Debug, Clone)]
 pub struct Answer {
     /// Such as 404.

@@ -7,6 +7,19 @@ use crate::manifest::{Json, Object, Type};
 use crate::{Error, Map, Result, Value};
 
 /// A set of named arguments. Use [the derive](derive@crate::Args).
+///
+/// ```
+/// #[derive(wexec_sdk::Args)]
+/// struct Login {
+///     user: String,
+/// }
+///
+/// #[derive(wexec_sdk::Args)]
+/// struct Args {
+///     #[arg(flatten)]
+///     login: Login,
+/// }
+/// ```
 pub trait Args: Sized {
     #[doc(hidden)]
     const OBJECT: &'static Object;
@@ -15,6 +28,14 @@ pub trait Args: Sized {
 }
 
 /// The type of one argument.
+///
+/// ```
+/// #[derive(wexec_sdk::Args)]
+/// struct Args {
+///     ports: Vec<u16>,
+///     labels: Option<wexec_sdk::Map>,
+/// }
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be the type of an argument",
     note = "use text, a number, bool, PathBuf, Value, Map, or a type with #[derive(wexec_sdk::Args)]"
@@ -33,6 +54,13 @@ pub trait Arg: Sized {
 
 /// A command with `%s`, typed by the operator. The host runs it on new content before it replaces
 /// a file, so a module only has to declare it.
+///
+/// ```
+/// #[derive(wexec_sdk::Args)]
+/// struct Args {
+///     validate: Option<wexec_sdk::Validate>,
+/// }
+/// ```
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
 pub struct Validate;

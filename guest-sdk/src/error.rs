@@ -7,6 +7,13 @@ pub use crate::host::types::ErrorKind;
 use crate::{Map, Value, host};
 
 /// A result whose error fails the task.
+///
+/// ```
+/// fn port(text: &str) -> wexec_sdk::Result<u16> {
+///     Ok(text.parse()?)
+/// }
+/// assert!(port("http").is_err());
+/// ```
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A failure: a sentence for the operator, and any further keys of the result.
@@ -16,6 +23,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// ```
 /// let error = wexec_sdk::Error::new("the service did not start").with("rc", 3);
 /// assert_eq!(error.to_string(), "the service did not start");
+/// assert_eq!(error.kind(), wexec_sdk::ErrorKind::Other);
+/// assert_eq!(error.context("app").to_string(), "app: the service did not start");
 /// ```
 #[derive(Debug)]
 pub struct Error {

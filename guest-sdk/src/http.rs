@@ -20,10 +20,37 @@ use crate::{Error, Result};
 
 /// A request that is being put together. In check mode, sending one whose method is not GET, HEAD
 /// or OPTIONS ends the call as skipped, unless the `probe_request` grant covers it.
+///
+/// ```no_run
+/// # use wexec_sdk::http;
+/// use std::time::Duration;
+/// use wexec_sdk::files;
+/// use wexec_sdk::http::{Redirects, Request};
+///
+/// let upload = Request::new("PUT", "https://backup.example.test/app.db")
+///     .authorities(files::read("/etc/app/ca.pem")?)
+///     .identity(files::read("/etc/app/client.pem")?)
+///     .redirects(Redirects::None)
+///     .use_proxy(false)
+///     .timeout(Duration::from_secs(5))
+///     .total_timeout(Duration::from_secs(600));
+/// upload.body_from("/var/lib/app.db").send()?;
+///
+/// Request::new("POST", "https://localhost/reload").verify(false).body("now").send()?;
+/// Request::get("https://app.example.test/app.tar").download(files::scratch()?.join("app.tar"))?;
+/// # Ok::<(), wexec_sdk::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Request(host::Request);
 
 /// The server's answer, whatever its status.
+///
+/// ```no_run
+/// # use wexec_sdk::http;
+/// let response = http::Request::get("https://app.example.test/").send()?;
+/// let is_page = response.status == 200 && response.header("content-type") == Some("text/html");
+/// # Ok::<(), wexec_sdk::Error>(())
+/// ```
 #[derive(Debug, Clone)]
 pub struct Response {
     /// Such as 200.
@@ -176,6 +203,12 @@ impl Response {
 }
 
 /// Connects by TCP, and returns up to `most` bytes that the peer sends within `timeout`.
+///
+/// ```no_run
+/// # use wexec_sdk::http;
+/// let greeting = http::reach("db.example.test", 22, std::time::Duration::from_secs(3), 256)?;
+/// # Ok::<(), wexec_sdk::Error>(())
+/// ```
 pub fn reach(host: &str, port: u16, timeout: Duration, most: u32) -> Result<Vec<u8>> {
     host::reach(host, port, milliseconds(timeout), most).map_err(Error::from_host)
 }

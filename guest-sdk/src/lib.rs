@@ -36,6 +36,8 @@ mod path;
 pub mod process;
 pub mod system;
 pub mod task;
+#[cfg(not(target_family = "wasm"))]
+pub mod testing;
 pub mod transfer;
 pub mod wait;
 
@@ -50,7 +52,8 @@ pub use transfer::{Sink, Source};
 /// A field may be text, a number, a `bool`, a `PathBuf`, a [`Value`], a [`Map`], a [`Source`], a
 /// [`Sink`], a [`Validate`], a [`files::Algorithm`], another type with this derive, or an `Option`
 /// or `Vec` of those. It is required unless it is an `Option`, a `Vec` or a `bool`, or has a
-/// default. Doc comments become the module's documentation.
+/// default. A nested struct that requires nothing may be left out too, and then has its own
+/// defaults. Doc comments on the struct and its fields become the module's documentation.
 ///
 /// | in `#[arg(...)]` on a field | meaning |
 /// |---|---|
@@ -120,6 +123,12 @@ pub use wexec_sdk_macros::Args;
 pub use wexec_sdk_macros::module;
 
 /// A JSON object.
+///
+/// ```
+/// let keys = wexec_sdk::Map::from_iter([("uid".to_owned(), 1001.into())]);
+/// let outcome = wexec_sdk::Outcome::unchanged().with_all(keys);
+/// assert_eq!(outcome, wexec_sdk::Outcome::unchanged().with("uid", 1001));
+/// ```
 pub type Map = serde_json::Map<String, Value>;
 
 #[allow(missing_docs, clippy::undocumented_unsafe_blocks)]

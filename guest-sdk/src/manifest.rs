@@ -71,9 +71,45 @@ impl Object {
         });
         false
     }
+
+    /// Whether giving none of the arguments may be a mistake.
+    pub const fn needs_something(&self) -> bool {
+        each!(member in self.members => match member {
+            Member::Field(field) => each!((key, value) in field.keys => {
+                if same(key, "required") && matches!(value, Json::Bool(true)) {
+                    return true;
+                }
+            }),
+            Member::Rule(Json::Map([(rule, _)])) if same(rule, "one_of") || same(rule, "required_if") => {
+                return true;
+            }
+            Member::Flattened(inner) if inner.needs_something() => return true,
+            _ => {}
+        });
+        false
+    }
 }
 
 impl Type {
+    /// False if a choice is wanted, and this text is none. The host checks other values.
+    pub const fn offers(&self, value: &Json) -> bool {
+        match (self, value) {
+            (Type::Choice(choices), Json::Text(text)) => {
+                each!(choice in choices => if matches!(choice, Json::Text(name) if same(name, text)) {
+                    return true;
+                });
+                false
+            }
+            (Type::List(inner), Json::List(items)) => {
+                each!(item in items => if !inner.offers(item) {
+                    return false;
+                });
+                true
+            }
+            _ => true,
+        }
+    }
+
     const fn has(&self, path: &[&str]) -> bool {
         match self {
             Type::List(inner) => inner.has(path),

@@ -9,6 +9,10 @@ use crate::{Args, Error, Map, Result, Value};
 ///
 /// let outcome = Outcome::new(true).msg("user added").with("uid", 1001);
 /// assert!(outcome.is_changed());
+/// assert!(!Outcome::skipped("there is no such service").is_changed());
+///
+/// let error = outcome.warn("the home folder is missing").fail("the key was refused");
+/// assert_eq!(error.to_string(), "the key was refused");
 /// ```
 #[derive(Debug, Clone, Default, PartialEq)]
 #[must_use]
@@ -49,6 +53,10 @@ impl Outcome {
     }
 
     /// Sets a key whose text later tasks can use, but which is masked wherever it would be shown.
+    ///
+    /// ```no_run
+    /// let outcome = wexec_sdk::Outcome::new(true).with_secret("token", "from the server");
+    /// ```
     pub fn with_secret(self, key: &str, secret: impl Into<String>) -> Outcome {
         let secret = secret.into();
         crate::task::keep_secret(&secret);

@@ -25,6 +25,17 @@ use crate::path::{bytes, from_bytes};
 use crate::{Error, Result};
 
 /// A program to run. No shell reads its arguments.
+///
+/// ```no_run
+/// # use wexec_sdk::process;
+/// use wexec_sdk::process::Command;
+///
+/// let mut psql = Command::new("psql");
+/// psql.arg("--quiet").current_dir("/").env("PGDATABASE", "app").stdin("select 1;");
+/// let output = psql.run()?;
+/// let (rows, notices) = (output.stdout_text(), output.stderr_text());
+/// # Ok::<(), wexec_sdk::Error>(())
+/// ```
 #[derive(Debug, Clone)]
 pub struct Command(host::Command);
 
@@ -108,6 +119,12 @@ impl Output {
 }
 
 /// Where a granted program is. `None` if it is not installed.
+///
+/// ```no_run
+/// # use wexec_sdk::process;
+/// let has_systemd = process::which("systemctl")?.is_some();
+/// # Ok::<(), wexec_sdk::Error>(())
+/// ```
 pub fn which(program: &str) -> Result<Option<PathBuf>> {
     Ok(host::which(program)
         .map_err(Error::from_host)?

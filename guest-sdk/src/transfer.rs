@@ -18,10 +18,27 @@ use crate::path::{bytes, from_bytes};
 use crate::{Arg, Error, Result, Value};
 
 /// An argument that names a file or folder on the controller, which the module may read.
+///
+/// ```
+/// #[derive(wexec_sdk::Args)]
+/// struct Args {
+///     #[arg(remote_if = "remote_src")]
+///     src: wexec_sdk::Source,
+///     remote_src: bool,
+/// }
+/// ```
 #[derive(Debug, Clone)]
 pub struct Source(Named);
 
 /// An argument that names a file on the controller, which the module may send.
+///
+/// ```no_run
+/// # fn fetch(dest: wexec_sdk::Sink) -> wexec_sdk::Result<()> {
+/// let changed = dest.send("/var/log/app.log")?;
+/// wexec_sdk::task::info(format!("the log is in {}", dest.path().display()));
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Debug, Clone)]
 pub struct Sink(Named);
 
@@ -32,6 +49,16 @@ struct Named {
 }
 
 /// A source, or something below it.
+///
+/// ```no_run
+/// # fn join(src: wexec_sdk::Source) -> wexec_sdk::Result<()> {
+/// let mut joined = Vec::new();
+/// for item in src.items()?.iter().filter(|item| item.kind == wexec_sdk::files::Kind::File) {
+///     joined.extend(item.read()?);
+/// }
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Debug, Clone, PartialEq)]
 pub struct Item {
     id: u32,

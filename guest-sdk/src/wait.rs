@@ -26,6 +26,16 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 const MARGIN: Duration = Duration::from_secs(1);
 
 /// What one look found.
+///
+/// ```
+/// use wexec_sdk::wait::Seen;
+///
+/// let look = |ready: u32| match ready {
+///     3 => Seen::Ready(()),
+///     _ => Seen::NotYet(format!("{ready} of 3 ready")),
+/// };
+/// assert_eq!(look(3), Seen::Ready(()));
+/// ```
 #[derive(Debug, Clone, PartialEq)]
 pub enum Seen<T> {
     /// The wait is over.
@@ -37,6 +47,17 @@ pub enum Seen<T> {
 /// Looks at once, and then after pauses that grow to two seconds, until `timeout` or shortly before
 /// the call's deadline. Then it fails with "timed out after 60 s waiting for `what`; last seen: ...".
 /// An error from `look` ends the wait.
+///
+/// ```no_run
+/// use wexec_sdk::wait::{self, Seen};
+///
+/// let look = || {
+///     let is_up = wexec_sdk::files::exists("/run/app.pid")?;
+///     Ok(if is_up { Seen::Ready(()) } else { Seen::NotYet("no pid file".into()) })
+/// };
+/// wait::until("the app to start", std::time::Duration::from_secs(30), look)?;
+/// # Ok::<(), wexec_sdk::Error>(())
+/// ```
 pub fn until<T>(
     what: &str,
     timeout: Duration,

@@ -5,7 +5,7 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::meta::ParseNestedMeta;
 use syn::spanned::Spanned;
-use syn::{Attribute, Data, DataEnum, DeriveInput, Error, Field, Fields, LitStr, Result};
+use syn::{Attribute, Data, DataEnum, DeriveInput, Error, Expr, Field, Fields, LitStr, Result};
 
 use crate::json;
 
@@ -109,6 +109,8 @@ struct Object {
     initializers: Vec<TokenStream>,
     /// Names in options, each of which must be an argument.
     mentioned: Vec<LitStr>,
+    /// Constants that fail the build at a default which is no choice.
+    default_checks: Vec<TokenStream>,
 }
 
 fn object(input: &DeriveInput, fields: &Fields) -> Result<TokenStream> {
@@ -120,6 +122,7 @@ fn object(input: &DeriveInput, fields: &Fields) -> Result<TokenStream> {
         members,
         initializers,
         mentioned,
+        default_checks,
     } = object;
     let ident = input.ident.to_token_stream();
     let doc = json::doc(&input.attrs);
@@ -137,6 +140,11 @@ fn object(input: &DeriveInput, fields: &Fields) -> Result<TokenStream> {
 
         impl ::wexec_sdk::Arg for #ident {
             const TYPE: __sdk::Type = __sdk::Type::Object(<Self as ::wexec_sdk::Args>::OBJECT);
+            const REQUIRED: bool = <Self as ::wexec_sdk::Args>::OBJECT.needs_something();
+            const DEFAULT: __sdk::Json = match <Self as ::wexec_sdk::Arg>::REQUIRED {
+                true => __sdk::Json::Null,
+                false => __sdk::Json::Map(&[]),
+            };
 
             fn from_value(name: &'static str, value: ::wexec_sdk::Value) -> ::wexec_sdk::Result<Self> {
                 __sdk::object(name, value)
@@ -144,6 +152,7 @@ fn object(input: &DeriveInput, fields: &Fields) -> Result<TokenStream> {
         }
 
         #(#assertions)*
+        #(#default_checks)*
     })
 }
 
@@ -161,7 +170,15 @@ impl Object {
             options += 1;
             match &*json::key(&meta)? {
                 "alias" => aliases.extend(json::strings(&meta)?),
-                "default" => default = Some(json::literal(&meta.value()?.parse()?)?),
+                "default" => {
+                    let given: Expr = meta.value()?.parse()?;
+                    let value = json::literal(&given)?;
+                    let fits = quote!(#as_arg::TYPE.offers(&#value));
+                    let message = "this default is not one of the argument's choices";
+                    self.default_checks
+                        .push(json::assert(&fits, message, given.span()));
+                    default = Some(value);
+                }
                 "env" => env.extend(json::strings(&meta)?),
                 "flatten" => flatten = true,
                 "remote_if" => keys.push(("remote_if", self.name(&meta)?)),

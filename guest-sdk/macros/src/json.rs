@@ -1,6 +1,6 @@
 //! From attribute syntax to the SDK's constant `Json`. The tokens expect `__sdk` to be in scope.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::meta::ParseNestedMeta;
 use syn::parse::Parse;
@@ -111,6 +111,14 @@ pub fn doc(attributes: &[Attribute]) -> String {
 pub fn assert_argument(args: &TokenStream, dotted: &str, token: &LitStr) -> TokenStream {
     let path = dotted.split('.');
     let found = quote!(<#args as ::wexec_sdk::Args>::OBJECT.has(&[#(#path),*]));
-    let message = format!("`{dotted}` is not an argument");
-    quote_spanned!(token.span()=> const _: () = ::core::assert!(#found, "{}", #message);)
+    assert(
+        &found,
+        &format!("`{dotted}` is not an argument"),
+        token.span(),
+    )
+}
+
+/// Fails the build at `place` unless the constant `holds` is true.
+pub fn assert(holds: &TokenStream, message: &str, place: Span) -> TokenStream {
+    quote_spanned!(place=> const _: () = ::core::assert!(#holds, "{}", #message);)
 }

@@ -10,6 +10,18 @@ use crate::{Error, Result};
 const PIECE: u64 = 1 << 20;
 
 /// A regular file, open for reading. Wrap it in a [`std::io::BufReader`] to read lines.
+///
+/// ```no_run
+/// use std::io::{BufRead, BufReader};
+/// use wexec_sdk::files::Reader;
+///
+/// let mut log = Reader::open("/var/log/app.log")?;
+/// let lines = match log.metadata().size < 1 << 20 {
+///     true => String::from_utf8_lossy(&log.read_all()?).lines().count(),
+///     false => BufReader::new(log).lines().count(),
+/// };
+/// # Ok::<(), wexec_sdk::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct Reader(pub(super) host::Reader);
 

@@ -17,6 +17,9 @@ const MOST_CONFLICTS: u32 = 10_000;
 ///
 /// # fn main() -> wexec_sdk::Result<()> {
 /// let replaced = Replace::new("/etc/app/key").mode(0o600).parents(true).write("secret")?;
+///
+/// let hosts = Replace::new("/etc/hosts").follow(false).in_place_fallback(true);
+/// hosts.edit(|old| Ok(old.map(<[u8]>::to_ascii_lowercase)))?;
 /// # Ok(())
 /// # }
 /// ```
@@ -28,6 +31,15 @@ pub struct Replace {
 }
 
 /// What replacing a file did.
+///
+/// ```no_run
+/// use wexec_sdk::files::Replace;
+///
+/// let replaced = Replace::new("/etc/app.conf").backup(true).copy("/usr/share/app/app.conf")?;
+/// let must_restart = replaced.content_changed;
+/// let outcome = wexec_sdk::Outcome::from(replaced);
+/// # Ok::<(), wexec_sdk::Error>(())
+/// ```
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Replaced {
     /// Whether the file is new or has other bytes.

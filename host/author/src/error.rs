@@ -1,0 +1,76 @@
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+
+/// The result of starting or building a project.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a project could not be started or built.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The name cannot be a module's.
+    #[error("{name:?} cannot name a module: {reason}")]
+    Name {
+        /// The name as given.
+        name: String,
+        /// What is wrong with it.
+        reason: &'static str,
+    },
+    /// Something is where the new project would go.
+    #[error("{} exists already, and is left as it is: choose another name, or move it away", .0.display())]
+    Exists(PathBuf),
+    /// The folder holds no project.
+    #[error("{} is not a module's project, as it has no Cargo.toml or pyproject.toml: name the project's folder, or start one with `wexec new NAME`", .0.display())]
+    NoProject(PathBuf),
+    /// A file of the project, or what was built from it, is wrong.
+    #[error("{}: {reason}", path.display())]
+    Invalid {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong, and what to do.
+        reason: String,
+    },
+    /// The file of cases is wrong. The text says where.
+    #[error("{0}")]
+    Cases(String),
+    /// A piece of the toolchain is not installed.
+    #[error("{what} is missing. Install it with:\n    {install}")]
+    Missing {
+        /// The piece.
+        what: String,
+        /// The command that installs it.
+        install: String,
+    },
+    /// A tool failed, and has said why on stderr.
+    #[error("{tool} failed ({status}); see its messages above")]
+    Tool {
+        /// The program.
+        tool: String,
+        /// How it ended.
+        status: ExitStatus,
+    },
+    /// A file could not be read or written, or a program not started.
+    #[error("{}: {cause}", path.display())]
+    Io {
+        /// The file or program.
+        path: PathBuf,
+        /// What the system said.
+        cause: io::Error,
+    },
+}
+
+impl Error {
+    /// For `map_err`.
+    pub(crate) fn io(path: impl AsRef<Path>) -> impl FnOnce(io::Error) -> Self {
+        let path = path.as_ref().to_owned();
+        |cause| Self::Io { path, cause }
+    }
+
+    pub(crate) fn invalid(path: impl Into<PathBuf>, reason: impl ToString) -> Self {
+        Self::Invalid {
+            path: path.into(),
+            reason: reason.to_string(),
+        }
+    }
+}

@@ -1,0 +1,5 @@
+/// Runs the cases of tests.yml.
+#[test]
+fn cases() {
+    wexec_sdk::testing::run();
+}
