@@ -5,9 +5,10 @@ import uuid
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
+from typing import Literal
 
 from wexec import Error, Outcome, arg, files, http, module, process, rules, system, wait
-from wexec.transfer import Source
+from wexec.transfer import Sink, Source
 
 GENERATOR = random.Random()
 
@@ -23,6 +24,11 @@ class Server:
     port: int = 80
 
 
+@dataclass
+class Shared:
+    colour: Literal["red", "blue"] = "red"
+
+
 @rules(required_if={"name": "state", "equals": State.ABSENT, "needs": ["path"]})
 @dataclass
 class Args:
@@ -31,6 +37,8 @@ class Args:
     servers: list[Server]
     url: str | None
     source: Source | None
+    sink: Sink | None
+    shared: Shared = arg(flatten=True)
     path: Path | None = arg(alias="dest")
     state: State = State.PRESENT
     kind: int = arg(default=1, rename="type")
@@ -43,6 +51,7 @@ def use_files(args):
     files.edit(args.path / "f", lambda old: old.replace(b"b", b"Bc"))
     files.symlink("f", args.path / "link")
     args.source.items()[0].place(files.Replace(args.path / "copy"))
+    args.sink.send(args.path / "f")
     found = files.stat(args.path / "link")
     try:
         refusal = files.read("/etc/passwd")
@@ -54,6 +63,8 @@ def use_files(args):
 def reach(args):
     ended = process.run(["sh", "-c", "cat; exit 3"], stdin="in", check=False)
     answer = http.Request("POST", args.url, json={"a": 1}).send()
+    http.Request("GET", args.url).download(files.scratch() / "got")
+    assert files.read(files.scratch() / "got") == answer.body
     about = [system.uname().name, system.whoami().user, system.user("deploy").home]
     return [ended.stdout_text, ended.status, answer.text, *about]
 

@@ -134,13 +134,13 @@ fn the_package_does_what_the_rust_sdk_does() {
     first.assert_code(0).assert_says("compiling everything");
     let call = |arguments: Value| lab.module(&module, arguments);
 
-    let given = json!({"do": "echo", "dest": "/x", "servers": [{"name": "a"}], "type": "2"});
+    let given = json!({"do": "echo", "dest": "/x", "servers": [{"name": "a"}], "type": "2", "colour": "blue"});
     assert_eq!(
         call(given)["echo"],
         json!({
             "do": "echo", "path": "/x", "state": "present", "force": false, "kind": 2, "url": null,
             "servers": [{"name": "a", "port": 80}], "main": {"name": "m", "port": 80},
-            "token": null, "source": null,
+            "token": null, "source": null, "sink": null, "shared": {"colour": "blue"},
         })
     );
     for (state, expected) in [
@@ -158,13 +158,14 @@ fn the_package_does_what_the_rust_sdk_does() {
 
     lab.write("source", "sent");
     lab.sh("mkdir out");
-    let files = call(json!({"do": "files", "path": "out", "source": "source"}));
+    let files = call(json!({"do": "files", "path": "out", "source": "source", "sink": "back"}));
     assert_eq!(
         files["seen"],
         json!([["copy", "f", "link"], 0o600, "file", "denied"]),
         "{files:?}"
     );
     assert_eq!([lab.read("out/f"), lab.read("out/copy")], ["aBc", "sent"]);
+    assert_eq!(lab.read("back"), "aBc");
 
     let server = Server::http(&lab);
     let reached = call(json!({"do": "reach", "url": server.url}));
@@ -187,7 +188,7 @@ fn the_package_does_what_the_rust_sdk_does() {
 
     for (what, code, expected) in [
         ("crash", "1 // 0", "ZeroDivisionError"),
-        ("open", "read_text()", "only wexec.files"),
+        ("open", "Path(\"/etc/passwd", "only wexec.files"),
         ("ssl", "import ssl", "No module named '_ssl'"),
         ("recurse", "return recurse", "RecursionError"),
     ] {

@@ -8,6 +8,8 @@ mod hosts;
 mod inventory;
 mod measure;
 mod modules;
+mod python;
+mod rebuild;
 mod startup;
 mod vcenters;
 
@@ -16,8 +18,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use wexec_tests::Setup;
 use wexec_tests::cases::Table;
+use wexec_tests::{Setup, toolchain};
 
 use measure::Finding;
 
@@ -40,12 +42,16 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("find", bulk::find),
     ("copy-small", bulk::copy_small),
     ("copy-large", bulk::copy_large),
+    ("rebuild", rebuild::against_a_cold_build),
     ("vcenters", vcenters::side_by_side),
     ("vcenter-runs", vcenters::without_a_hang),
 ];
 
 /// It starts labs of its own. `modules:NAME` is one module.
 const MODULES: &str = "modules";
+
+/// It builds outside a lab, and then starts one.
+const PYTHON: &str = "python";
 
 const INSIDE: &str = "--inside-lab";
 
@@ -58,7 +64,7 @@ fn main() -> Result<ExitCode> {
             println!("{name:<12} {finding}");
             finding.holds()
         }
-        [] => run(BENCHMARKS.iter().map(|(name, _)| *name).chain([MODULES]))?,
+        [] => run(BENCHMARKS.iter().map(|(name, _)| *name).chain([PYTHON, MODULES]))?,
         names => run(names.iter().map(String::as_str))?,
     };
     Ok(if all_hold {
@@ -70,14 +76,20 @@ fn main() -> Result<ExitCode> {
 
 fn run<'a>(names: impl Iterator<Item = &'a str>) -> Result<bool> {
     let (mut modules, mut others) = (Vec::new(), Vec::new());
+    let mut python_holds = true;
     for name in names {
         match name.split_once(':') {
             Some((MODULES, module)) => modules.push(module.to_owned()),
             _ if name == MODULES => modules.extend(Table::modules()),
+            _ if name == PYTHON => {
+                let finding = python::against_mitogen()?;
+                println!("{name:<12} {finding}");
+                python_holds = finding.holds();
+            }
             _ => others.push(name),
         }
     }
-    Ok(run_in_lab(others)? & modules::against_mitogen(&modules))
+    Ok(python_holds & run_in_lab(others)? & modules::against_mitogen(&modules))
 }
 
 fn named(name: &str) -> Result<Benchmark> {
@@ -85,7 +97,7 @@ fn named(name: &str) -> Result<Benchmark> {
     let found = BENCHMARKS.iter().find(|(known, _)| *known == name);
     let hint = || {
         format!(
-            "no benchmark is named {name}; choose from: {}, {MODULES}",
+            "no benchmark is named {name}; choose from: {}, {PYTHON}, {MODULES}",
             names.join(", ")
         )
     };
@@ -104,7 +116,7 @@ fn run_in_lab(names: Vec<&str>) -> Result<bool> {
         Some(venv) => Setup::default().venv(venv.as_ref())?,
         None => Setup::default(),
     };
-    let lab = setup
+    let lab = toolchain::keep(setup)
         .start()
         .map_err(|why| anyhow!("cannot start a lab: {why}"))?;
     let proxy = format!("[web1]:{} {}", connection::PROXY_PORT, lab.host_key());
