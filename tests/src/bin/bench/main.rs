@@ -64,7 +64,10 @@ fn main() -> Result<ExitCode> {
             println!("{name:<12} {finding}");
             finding.holds()
         }
-        [] => run(BENCHMARKS.iter().map(|(name, _)| *name).chain([PYTHON, MODULES]))?,
+        [] => run(BENCHMARKS
+            .iter()
+            .map(|(name, _)| *name)
+            .chain([PYTHON, MODULES]))?,
         names => run(names.iter().map(String::as_str))?,
     };
     Ok(if all_hold {
