@@ -24,6 +24,9 @@ enum Task {
     Test {
         /// Run only the tests whose names contain one of these
         filters: Vec<String>,
+        /// Run the tests that take minutes, in place of the others
+        #[arg(long, conflicts_with = "filters")]
+        slow: bool,
     },
     /// Build the modules and the test guests
     Guests {
@@ -83,7 +86,8 @@ fn main() -> ExitCode {
 
 fn perform(task: Task) -> Result<()> {
     match task {
-        Task::Test { filters } => suite::test(&filters),
+        Task::Test { slow: true, .. } => suite::test(&["slow::", "--ignored"].map(String::from)),
+        Task::Test { filters, .. } => suite::test(&filters),
         Task::Guests { modules } if modules.is_empty() => suite::build_guests(),
         Task::Guests { modules } => modules::refresh_in_archive(root(), &modules),
         Task::Agent { architecture } => dist::build_agent(&architecture).map(drop),
