@@ -101,11 +101,7 @@ impl Controller for Call {
 
     fn finish(&self, done: Done) {
         if !std::mem::replace(&mut *self.is_answered.lock(), true) {
-            self.server.link.send(&ToController::Done {
-                call: self.id,
-                done,
-            });
-            self.server.forget(self.id);
+            self.server.answer(self.id, done);
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod cache;
 mod call;
+mod crew;
 mod gate;
 mod job;
 mod job_files;
@@ -9,6 +10,7 @@ mod launch;
 mod link;
 mod local;
 mod program;
+mod queue;
 mod server;
 mod step;
 mod upkeep;

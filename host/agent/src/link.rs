@@ -1,7 +1,7 @@
 //! The way back to the controller, and the streams that are open on it.
 
 use std::collections::HashMap;
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::Duration;
@@ -9,8 +9,10 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use wexec_wire::{Flow, Id, ToController, encode};
 
+const MOST_HELD_BYTES: usize = 16 << 10;
+
 pub struct Link {
-    output: Mutex<Box<dyn Write + Send>>,
+    output: Mutex<BufWriter<Box<dyn Write + Send>>>,
     streams: Mutex<HashMap<Id, Sender<Flow>>>,
     next_stream: AtomicU64,
 }
@@ -25,7 +27,7 @@ pub struct Stream<'a> {
 impl Link {
     pub fn new(output: impl Write + Send + 'static) -> Link {
         Link {
-            output: Mutex::new(Box::new(output)),
+            output: Mutex::new(BufWriter::with_capacity(MOST_HELD_BYTES, Box::new(output))),
             streams: Mutex::default(),
             next_stream: AtomicU64::new(1),
         }
@@ -33,8 +35,20 @@ impl Link {
 
     /// A broken link is noticed, and dealt with, where it is read.
     pub fn send(&self, message: &ToController) {
+        self.send_or_hold(message, || false);
+    }
+
+    /// `is_flush_due` is asked under the lock, so that the flush that it promises comes afterwards.
+    pub fn send_or_hold(&self, message: &ToController, is_flush_due: impl FnOnce() -> bool) {
         let frame = encode(message);
-        let _ = self.output.lock().write_all(&frame);
+        let mut output = self.output.lock();
+        if output.write_all(&frame).is_ok() && !is_flush_due() {
+            let _ = output.flush();
+        }
+    }
+
+    pub fn flush(&self) {
+        let _ = self.output.lock().flush();
     }
 
     pub fn open_stream(&self) -> Stream<'_> {

@@ -1,13 +1,9 @@
 //! Reading the controller's messages and running its calls.
-//!
-//! Threads take turns at reading. The one that reads a call passes the turn on and runs the call
-//! itself, so that no call waits for a thread to wake.
 
 use std::collections::HashMap;
 use std::io::{self, BufReader, Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::{Condvar, Mutex};
 use wexec_sandbox::{Controller, Sandbox};
@@ -18,11 +14,10 @@ use wexec_wire::{
 
 use crate::cache::Cache;
 use crate::call::Call;
+use crate::crew::{Crew, Did, Duty};
 use crate::job;
 use crate::link::Link;
 use crate::step::Step;
-
-const MOST_IDLE_THREADS: usize = 8;
 
 type Input = BufReader<Box<dyn Read + Send>>;
 
@@ -30,9 +25,9 @@ pub struct Server {
     pub link: Link,
     sandbox: Sandbox,
     cache: Cache,
-    /// `None` after its end. Threads wait here for long, so it is the kind that does not spin.
-    input: std::sync::Mutex<Option<Input>>,
-    idle_threads: AtomicUsize,
+    /// `None` after its end.
+    input: Mutex<Option<Input>>,
+    crew: Crew<(Arc<Call>, Order)>,
     work: Mutex<Work>,
     work_changed: Condvar,
 }
@@ -61,8 +56,8 @@ pub fn serve(
         link: Link::new(output),
         sandbox: Sandbox::new(cache.folder.clone())?,
         cache,
-        input: std::sync::Mutex::new(Some(BufReader::with_capacity(32 << 10, Box::new(input)))),
-        idle_threads: AtomicUsize::new(0),
+        input: Mutex::new(Some(BufReader::with_capacity(32 << 10, Box::new(input)))),
+        crew: Crew::new(),
         work: Mutex::default(),
         work_changed: Condvar::new(),
     });
@@ -88,36 +83,48 @@ impl Server {
         }
     }
 
+    /// In a burst, several answers share a write, and so a wake-up of all who pass them on.
+    pub fn answer(&self, call: Id, done: Done) {
+        let message = ToController::Done { call, done };
+        self.link.send_or_hold(&message, || self.crew.has_backlog());
+        self.forget(call);
+    }
+
     fn add_thread(self: &Arc<Self>) -> io::Result<()> {
         let server = self.clone();
         let thread = std::thread::Builder::new()
             .name("call".into())
             .stack_size(Sandbox::THREAD_STACK);
-        self.idle_threads.fetch_add(1, Ordering::SeqCst);
-        thread
-            .spawn(move || server.take_turns())
-            .map(drop)
-            .inspect_err(|_| {
-                self.idle_threads.fetch_sub(1, Ordering::SeqCst);
-            })
+        thread.spawn(move || server.do_duties()).map(drop)
     }
 
-    fn take_turns(self: Arc<Self>) {
-        while let Some((call, order)) = self.next_call() {
-            let run = AssertUnwindSafe(|| self.obey(&call, order));
-            let outcome = catch_unwind(run)
-                .unwrap_or_else(|_| Err("the agent failed; this is a fault in wexec".to_owned()));
-            if let Err(message) = outcome {
-                call.finish(Done::failed(&message));
-            }
-            let rejoin = |idle| (idle < MOST_IDLE_THREADS).then_some(idle + 1);
-            if self
-                .idle_threads
-                .fetch_update(Ordering::SeqCst, Ordering::SeqCst, rejoin)
-                .is_err()
-            {
-                return;
-            }
+    fn do_duties(self: Arc<Self>) {
+        let mut did = Did::Start;
+        loop {
+            did = match self.crew.next(did, || self.add_thread()) {
+                Duty::Read => Did::Read(self.next_call()),
+                Duty::Run((call, order), ticket, ends_backlog) => {
+                    if ends_backlog {
+                        self.link.flush();
+                    }
+                    let run = AssertUnwindSafe(|| self.obey(&call, order));
+                    let panicked = |_| Err("the agent failed; this is a fault in wexec".to_owned());
+                    if let Err(message) = catch_unwind(run).unwrap_or_else(panicked) {
+                        call.finish(Done::failed(&message));
+                    }
+                    Did::Run(ticket)
+                }
+                Duty::Refuse((call, _), ticket, error) => {
+                    let message = format!("the agent cannot start a thread: {error}");
+                    call.finish(Done::failed(&message));
+                    Did::Run(ticket)
+                }
+                Duty::Flush => {
+                    self.link.flush();
+                    Did::Flush
+                }
+                Duty::Leave => return,
+            };
         }
     }
 
@@ -149,7 +156,7 @@ impl Server {
     }
 
     fn next_call(self: &Arc<Self>) -> Option<(Arc<Call>, Order)> {
-        let mut input = self.input.lock().ok()?;
+        let mut input = self.input.lock();
         loop {
             let (id, order) = match read_frame(input.as_mut()?) {
                 Ok(ToAgent::Call { call, request }) => (call, Order::Run(request)),
@@ -170,16 +177,6 @@ impl Server {
                 Order::QueryJob(..) => Limits::default(),
             };
             let call = Arc::new(Call::new(id, limits, self.clone()));
-            // Somebody must read on, or the call could never get its component.
-            if self.idle_threads.load(Ordering::SeqCst) <= 1
-                && let Err(error) = self.add_thread()
-            {
-                call.finish(Done::failed(&format!(
-                    "the agent cannot start a thread: {error}"
-                )));
-                continue;
-            }
-            self.idle_threads.fetch_sub(1, Ordering::SeqCst);
             self.work.lock().calls.insert(id, call.clone());
             return Some((call, order));
         }
@@ -224,7 +221,7 @@ impl Server {
             }
             ToAgent::Ping => self.link.send(&ToController::Pong),
             ToAgent::Call { .. } | ToAgent::StartJob { .. } | ToAgent::QueryJob { .. } => {
-                unreachable!("the reading thread runs calls itself")
+                unreachable!("calls are queued where they are read")
             }
         }
     }
