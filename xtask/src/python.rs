@@ -1,5 +1,6 @@
 //! The Python tools that the tests and the lints need.
 
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
@@ -8,10 +9,15 @@ use crate::run::{Run, root, script};
 
 const VENV: &str = "target/python";
 const COMPONENTIZE: &str = "componentize-py==0.25.1";
+const WHEEL: &str = "wheel==0.48.0";
 const LINTERS: [&str; 2] = ["ruff==0.17.8", "mypy==2.5.0"];
 
 /// The folders that `mypy --strict` checks, each on its own.
-const TYPED: &[&str] = &["guest-python/wexec", "host/author/templates/python/src"];
+const TYPED: &[&str] = &[
+    "guest-python/wexec",
+    "host/serve/examples",
+    "host/author/templates/python/src",
+];
 
 fn tool(name: &str) -> Command {
     let mut command = Command::new(root().join(VENV).join("bin").join(name));
@@ -31,6 +37,13 @@ fn pip_install(packages: &[&str]) -> Result<()> {
 
 pub fn install() -> Result<()> {
     pip_install(&[COMPONENTIZE])
+}
+
+/// Zips an unpacked wheel into `folder`, with a RECORD of its files.
+pub fn pack_wheel(tree: &Path, folder: &Path) -> Result<()> {
+    pip_install(&[WHEEL])?;
+    let pack = ["pack", "--dest-dir"];
+    tool("wheel").args(pack).args([folder, tree]).run()
 }
 
 pub fn lint() -> Result<()> {

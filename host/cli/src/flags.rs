@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use clap::{ArgAction, Args, Parser, Subcommand};
 use wexec_client::BecomeMethod;
+use wexec_inventory::Slice;
 use wexec_play::Connection;
 
 use crate::search::{ModulePath, SearchFlags};
@@ -34,6 +35,8 @@ pub enum Command {
     /// Encrypt, decrypt and edit Ansible vaults
     #[command(subcommand)]
     Vault(crate::vault::VaultCommand),
+    /// Take calls as JSON lines on stdin, for engines in other languages
+    Serve(crate::serve::ServeFlags),
     /// Start a module's project in a new folder
     New(crate::author::NewFlags),
     /// Build a module's project into NAME.wasm
@@ -67,7 +70,18 @@ pub enum Command {
     /// Sign a module with an SSH key
     Sign(crate::share::SignFlags),
     /// Build a module and run the cases of its tests.yml
+    #[cfg(target_os = "linux")]
     Test(crate::test::TestFlags),
+    /// Print a shell's completions for wexec
+    Completions {
+        /// The shell that will read them
+        shell: clap_complete::Shell,
+    },
+    /// Write wexec's man pages
+    Man {
+        /// Where to, such as ~/.local/share/man/man1
+        folder: PathBuf,
+    },
 }
 
 #[derive(Args)]
@@ -95,6 +109,9 @@ pub struct RunFlags {
 pub struct SessionFlags {
     #[command(flatten)]
     pub hosts: HostFlags,
+    /// Take only the Kth of N stable shares of the hosts, with K from 1
+    #[arg(long, value_name = "K/N")]
+    pub slice: Option<Slice>,
     #[command(flatten)]
     pub connection: ConnectionFlags,
     #[command(flatten)]

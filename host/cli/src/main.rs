@@ -7,6 +7,7 @@ mod display;
 mod doc;
 mod exit;
 mod flags;
+mod generate;
 mod inspect;
 mod inventory;
 mod listing;
@@ -14,9 +15,11 @@ mod play;
 mod prompt;
 mod run;
 mod search;
+mod serve;
 mod session;
 mod settings;
 mod share;
+#[cfg(target_os = "linux")]
 mod test;
 mod trust;
 mod vault;
@@ -35,7 +38,9 @@ fn main() -> ExitCode {
         Command::Clean(flags) => clean::clean(*flags),
         Command::Play(flags) => play::play(*flags),
         Command::Inventory(flags) => inventory::show(*flags),
+        Command::Serve(flags) => serve::serve(flags),
         Command::Trust(flags) => trust::trust(flags),
+        #[cfg(target_os = "linux")]
         Command::Test(flags) => test::test(&flags),
         Command::New(flags) => author::new(flags),
         Command::Build(flags) => author::build(flags),
@@ -53,6 +58,8 @@ fn main() -> ExitCode {
         Command::Push(flags) => share::push(flags),
         Command::Pull(flags) => share::pull(flags),
         Command::Sign(flags) => share::sign(flags),
+        Command::Completions { shell } => generate::completions(shell),
+        Command::Man { folder } => generate::man_pages(&folder),
     };
     let exit = ended.unwrap_or_else(|error| {
         display::error(&error.to_string());

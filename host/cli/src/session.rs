@@ -138,7 +138,7 @@ impl Session {
 }
 
 /// Raises the soft limit only as far as needed, since local programs inherit it.
-fn allow_open_files(hosts: usize) {
+pub fn allow_open_files(hosts: usize) {
     let mut limit = getrlimit(Resource::Nofile);
     let wanted = (4096 + 4 * hosts as u64).min(limit.maximum.unwrap_or(u64::MAX));
     if limit.current.is_some_and(|current| current < wanted) {

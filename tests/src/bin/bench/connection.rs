@@ -10,7 +10,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{Instant, sleep, sleep_until};
-use wexec_client::{Become, Call, Client, Login, Options, Route, Status, Step};
+use wexec_client::{Become, Call, Client, Host, Login, Options, Route, Status, Step};
 use wexec_ssh::{Prompter, Ssh};
 
 use crate::measure::{Finding, block_on, race, status_kib};
@@ -91,14 +91,7 @@ async fn stat_against_echo(
     let route = step.into_iter().fold(Route::ssh(login), Route::then);
     let host = client.host("web1", route);
     let call = stat(&client)?;
-    let stat = async || {
-        let result = host.call(&call).await?.result;
-        ensure!(
-            result.get("stat").is_some_and(|stat| stat["isreg"] == true),
-            "stat gave {result:?}"
-        );
-        Ok(())
-    };
+    let stat = async || stat_once(&host, &call).await;
     let (stat, echo) = race(turns, stat, echo).await?;
     client.close().await;
     Ok(Finding::ratio(("stat", stat), ("echo", echo), goal))
@@ -112,7 +105,16 @@ pub fn login(user: &str, port: u16) -> Login {
     }
 }
 
-fn stat(client: &Client) -> Result<Call> {
+pub async fn stat_once(host: &Host, call: &Call) -> Result<()> {
+    let result = host.call(call).await?.result;
+    ensure!(
+        result.get("stat").is_some_and(|stat| stat["isreg"] == true),
+        "stat gave {result:?}"
+    );
+    Ok(())
+}
+
+pub fn stat(client: &Client) -> Result<Call> {
     prepare(client, "stat", json!({"path": "/etc/passwd"}))
 }
 

@@ -11,6 +11,7 @@ mod modules;
 mod python;
 mod rebuild;
 mod startup;
+mod throughput;
 mod vcenters;
 
 use std::env;
@@ -32,6 +33,9 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("round-trips", connection::round_trips),
     ("become", connection::round_trips_as_root),
     ("become-call", connection::call_as_root),
+    ("in-flight", throughput::in_flight),
+    ("serve", throughput::serve),
+    ("million", throughput::million),
     ("memory", connection::memory),
     ("hosts", hosts::memory),
     ("inventory", inventory::list),

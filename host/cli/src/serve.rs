@@ -1,0 +1,67 @@
+//! `wexec serve`: the library as JSON lines on stdin and stdout.
+
+use std::fs::File;
+use std::io;
+use std::num::NonZeroU16;
+use std::os::fd::AsFd;
+
+use anyhow::Result;
+use clap::Args;
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::retry_on_intr;
+use wexec_serve::{Settings, Topic};
+use wexec_vars::Config;
+
+use crate::exit::Exit;
+use crate::flags::EngineFlags;
+
+#[derive(Args)]
+#[command(after_help = r#"Example:
+  echo '{"host": "deploy@web1", "module": "ping"}' | wexec serve"#)]
+pub struct ServeFlags {
+    /// Put these questions to the client: host_key, password, approval [default: refuse them]
+    #[arg(long, value_name = "KINDS", value_delimiter = ',')]
+    ask: Vec<Topic>,
+    /// Have at most this many calls in flight
+    #[arg(long, value_name = "N", default_value = "256")]
+    max_calls: NonZeroU16,
+    /// Set the default limits of a call, such as memory=64M; may be repeated [env: WEXEC_LIMITS]
+    #[arg(long, value_name = "NAME=VALUE")]
+    limits: Vec<String>,
+}
+
+pub fn serve(flags: ServeFlags) -> Result<Exit> {
+    let engine = EngineFlags {
+        limits: flags.limits,
+        ..EngineFlags::default()
+    };
+    let settings = Settings {
+        topics: flags.ask,
+        max_calls: flags.max_calls,
+        limits: crate::settings::limits(&engine, &Config::default())?,
+        agents: crate::agents::all()?,
+    };
+    crate::session::allow_open_files(flags.max_calls.get().into());
+    // Without the line buffer, so that answers which are ready together share a write.
+    let output = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    let runtime = runtime.enable_all().build()?;
+    let served = wexec_serve::serve(tokio::io::stdin(), output, hangup(), settings);
+    let ended = runtime.block_on(served);
+    // Threads still wait on stdin and stdout.
+    runtime.shutdown_background();
+    Ok(ended.map(|()| Exit::Success)?)
+}
+
+/// Notices that stdout has lost its reader, even while there is nothing to write.
+async fn hangup() {
+    let watch = || {
+        let stdout = io::stdout();
+        let mut watched = [PollFd::new(&stdout, PollFlags::empty())];
+        retry_on_intr(|| poll(&mut watched, None)).is_ok()
+            && (watched[0].revents()).intersects(PollFlags::ERR | PollFlags::HUP)
+    };
+    if !matches!(tokio::task::spawn_blocking(watch).await, Ok(true)) {
+        std::future::pending().await
+    }
+}
