@@ -33,6 +33,20 @@ fn k8s_works_against_a_real_api_server() {
     waits::a_late_status_is_awaited(&cluster);
     waits::a_rollout_is_awaited(&cluster);
     waits::a_deletion_is_awaited(&cluster);
+    the_job_that_runs_slices_is_accepted(&cluster);
+}
+
+fn the_job_that_runs_slices_is_accepted(cluster: &Cluster) {
+    let jobs = "/apis/batch/v1/namespaces/default/jobs?fieldValidation=Strict";
+    let spec = &cluster.api.send("POST", jobs, &crate::slices::job())["spec"];
+    assert_eq!(spec["completionMode"], "Indexed");
+    assert_eq!(spec["backoffLimitPerIndex"], 0);
+    let template = &spec["template"];
+    assert_eq!(template["metadata"]["labels"]["job-name"], "site");
+    assert_eq!(
+        template["spec"]["volumes"][0]["secret"]["defaultMode"],
+        0o400
+    );
 }
 
 struct Cluster<'a> {

@@ -41,7 +41,7 @@ pub fn clean(flags: CleanFlags) -> Result<Exit> {
         !session.settings.check,
         "clean has no check mode; leave out --check"
     );
-    let hosts = crate::run::select(&mut session.inventory, &flags.pattern, &flags.session.hosts)?;
+    let hosts = crate::run::select(&mut session.inventory, &flags.pattern, &flags.session)?;
     let names: Vec<_> = (hosts.iter())
         .map(|host| session.inventory.name(*host).clone())
         .collect();

@@ -71,6 +71,7 @@ impl Exit {
                 Error::Arguments(_) | Error::Unapproved(_) | Error::Pattern(_) => {
                     Self::FailedOrMistyped
                 }
+                Error::SpansSlices(_) => Self::FailedOrMistyped,
                 Error::Syntax(_) => Self::UnreachableOrUnparsed,
                 Error::File(error) if error.is_syntax() => Self::UnreachableOrUnparsed,
                 Error::Inventory(error) if error.is_syntax() => Self::UnreachableOrUnparsed,

@@ -32,6 +32,9 @@ pub struct PlayFlags {
     /// Forget the cached facts of every host in the inventory
     #[arg(long)]
     flush_cache: bool,
+    /// Let serial, run_once, throttle and the failure limits hold within each slice
+    #[arg(long, requires = "slice")]
+    per_slice: bool,
     /// List the hosts of each play, and run nothing
     #[arg(long, conflicts_with = "json")]
     list_hosts: bool,
@@ -48,6 +51,12 @@ pub struct PlayFlags {
     session: SessionFlags,
 }
 
+impl PlayFlags {
+    fn lists(&self) -> bool {
+        self.list_hosts || self.list_tasks || self.list_tags
+    }
+}
+
 pub fn play(flags: PlayFlags) -> Result<Exit> {
     let folder = std::path::absolute(&flags.playbooks[0])?.with_file_name("");
     let mut session = Session::open(&flags.session, Some(&folder))?;
@@ -56,6 +65,7 @@ pub fn play(flags: PlayFlags) -> Result<Exit> {
     (settings.tags, settings.skip_tags) = (trimmed(&flags.tags), trimmed(&flags.skip_tags));
     settings.start_at_task = flags.start_at_task.clone();
     settings.force_handlers |= flags.force_handlers;
+    settings.per_slice = flags.per_slice;
     settings.flush_cache = flags.flush_cache;
     // The library of every playbook that is named comes before -M.
     let libraries = (flags.playbooks[1..].iter()).map(|path| path.with_file_name("library"));
@@ -74,7 +84,11 @@ pub fn play(flags: PlayFlags) -> Result<Exit> {
             .iter()
             .map(|path| engine.load(path))
             .collect::<Result<_, _>>()?;
-        if flags.list_hosts || flags.list_tasks || flags.list_tags || flags.syntax_check {
+        let lists = flags.lists();
+        if flags.syntax_check || !lists {
+            (playbooks.iter()).try_for_each(|playbook| engine.check_slicing(playbook))?;
+        }
+        if lists || flags.syntax_check {
             return describe(&flags, engine, &playbooks).map(|()| None);
         }
         let lacking = sorted(&playbooks, |playbook| engine.lacking_modules(playbook));
@@ -118,7 +132,7 @@ fn sorted(playbooks: &[Playbook], find: impl Fn(&Playbook) -> Vec<Finding>) -> V
 }
 
 fn describe(flags: &PlayFlags, engine: &Engine, playbooks: &[Playbook]) -> Result<()> {
-    let lists = flags.list_hosts || flags.list_tasks || flags.list_tags;
+    let lists = flags.lists();
     let mut out = String::new();
     for playbook in playbooks {
         out += &format!("\nplaybook: {}\n", playbook.path().display());

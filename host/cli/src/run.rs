@@ -5,12 +5,12 @@ use wexec_inventory::{HostId, Inventory};
 
 use crate::display;
 use crate::exit::Exit;
-use crate::flags::{HostFlags, RunFlags};
+use crate::flags::{RunFlags, SessionFlags};
 use crate::session::Session;
 
 pub fn run(flags: RunFlags) -> Result<Exit> {
     let mut session = Session::open(&flags.session, flags.playbook_dir.as_deref())?;
-    let hosts = select(&mut session.inventory, &flags.pattern, &flags.session.hosts)?;
+    let hosts = select(&mut session.inventory, &flags.pattern, &flags.session)?;
     if flags.list_hosts {
         let names = hosts
             .iter()
@@ -26,17 +26,24 @@ pub fn run(flags: RunFlags) -> Result<Exit> {
     )
 }
 
-pub fn select(inventory: &mut Inventory, pattern: &str, flags: &HostFlags) -> Result<Vec<HostId>> {
-    let hosts = crate::inventory::select(inventory, pattern, flags)?.hosts;
+pub fn select(
+    inventory: &mut Inventory,
+    pattern: &str,
+    flags: &SessionFlags,
+) -> Result<Vec<HostId>> {
+    let mut hosts = crate::inventory::select(inventory, pattern, &flags.hosts)?.hosts;
     (hosts.iter()).try_for_each(|host| inventory.check_vars(*host))?;
     if hosts.is_empty() {
         if inventory.is_empty() {
             display::warning("the inventory is empty; give one with -i, or name localhost");
-        } else if flags.limit.is_some() {
+        } else if flags.hosts.limit.is_some() {
             bail!("no host matches both the pattern and --limit");
         } else {
             display::warning("no hosts matched, so there is nothing to do");
         }
+    }
+    if let Some(slice) = flags.slice {
+        hosts.retain(|host| slice.holds(inventory.name(*host)));
     }
     Ok(hosts)
 }

@@ -33,6 +33,7 @@ pub fn of(flags: &SessionFlags, config: Config, loader: &Loader) -> Result<Setti
         extra_vars: extra_vars(&engine.extra_vars, loader)?,
         connection: connection(&flags.connection, &config)?,
         limit: flags.hosts.limit.clone(),
+        slice: flags.slice,
         inventory_sources: crate::inventory::sources(&flags.hosts, &config),
         module_path: engine.module_path.folders(),
         force_handlers: config.force_handlers,

@@ -25,6 +25,12 @@ pub enum Error {
     /// Such as a role, a file or a handler.
     #[error("{0}")]
     Missing(String),
+    /// Keywords that span hosts, each with its place, in a run of one slice.
+    #[error(
+        "each slice would apply the following on its own; give --per-slice to accept that, or run without --slice\n  {}",
+        .0.join("\n  ")
+    )]
+    SpansSlices(Vec<String>),
 }
 
 impl Error {

@@ -19,6 +19,7 @@ mod route;
 mod run;
 mod secret_arguments;
 mod settings;
+mod slicing;
 mod slots;
 mod sources;
 mod summary;

@@ -98,6 +98,15 @@ impl Step {
     }
 }
 
+impl Gathered {
+    /// The tasks of the handlers and of `steps`.
+    pub fn with_tasks_of(&self, steps: &[Step]) -> Vec<Arc<Task>> {
+        let mut tasks = Vec::from_iter(self.handlers.iter().map(|handler| handler.task.clone()));
+        Step::walk(steps, &mut |task, _| tasks.push(task.clone()));
+        tasks
+    }
+}
+
 impl Handler {
     pub fn step(&self) -> Step {
         match self.task.is_include() {

@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use wexec_client::Limits;
+use wexec_inventory::Slice;
 use wexec_vars::{Config, Map};
 
 use crate::ConnectionDefaults;
@@ -21,6 +22,10 @@ pub struct Settings {
     pub extra_vars: Map,
     /// A pattern that every host must also match.
     pub limit: Option<String>,
+    /// Plays run only on this share of the hosts.
+    pub slice: Option<Slice>,
+    /// Let `serial`, `run_once` and the like hold within the slice, rather than refuse them.
+    pub per_slice: bool,
     pub inventory_sources: Vec<String>,
     /// Where a single task looks for files and `group_vars`. A playbook uses its own folder.
     pub folder: Option<PathBuf>,

@@ -75,16 +75,17 @@ impl Engine {
     }
 
     fn findings(&self, playbook: &Playbook, reads_templates: bool) -> Vec<Finding> {
-        let mut survey = Survey {
-            engine: self,
-            reads_templates,
-            variables: TaskVars::of_run(&self.world),
-            found: BTreeSet::new(),
-            files: HashSet::new(),
-            included: HashSet::new(),
-        };
+        let mut survey = Survey::new(self, reads_templates);
         playbook.plays.iter().for_each(|play| survey.play(play));
         survey.found.into_iter().collect()
+    }
+
+    /// Every task of the play, with its handlers and what its literal includes hold.
+    pub(crate) fn known_tasks(&self, play: &Play) -> Vec<Arc<Task>> {
+        let mut survey = Survey::new(self, false);
+        survey.play(play);
+        let own = (play.sections.iter()).flat_map(|steps| play.gathered.with_tasks_of(steps));
+        (own.chain([play.setup.clone()]).chain(survey.included_tasks)).collect()
     }
 
     pub fn outline(&self, playbook: &Playbook) -> Vec<Outline> {
@@ -125,7 +126,7 @@ impl Engine {
         }
     }
 
-    /// For each play, the hosts that its pattern and the limit select now.
+    /// For each play, the hosts that its pattern, the limit and the slice select now.
     pub fn hosts_by_play(&self, playbook: &Playbook) -> Result<Vec<Vec<Arc<str>>>, Error> {
         let names = |play| {
             let (_, hosts) = self.hosts_of(play, &self.enter(play, Default::default())?)?;
@@ -154,11 +155,24 @@ struct Survey<'a> {
     /// The files and folders that have been searched for templates.
     files: HashSet<PathBuf>,
     included: HashSet<String>,
+    included_tasks: Vec<Arc<Task>>,
 }
 
 type Includes = VecDeque<(Arc<Task>, Arc<Scope>)>;
 
-impl Survey<'_> {
+impl<'a> Survey<'a> {
+    fn new(engine: &'a Engine, reads_templates: bool) -> Survey<'a> {
+        Survey {
+            engine,
+            reads_templates,
+            variables: TaskVars::of_run(&engine.world),
+            found: BTreeSet::new(),
+            files: HashSet::new(),
+            included: HashSet::new(),
+            included_tasks: Vec::new(),
+        }
+    }
+
     fn note(&mut self, topic: Topic, message: impl ToString, place: Option<&Place>) {
         let place = place.map(|place| (place.path().to_owned(), place.line()));
         self.note_at(topic, &message.to_string(), place);
@@ -247,6 +261,7 @@ impl Survey<'_> {
         let mut parser = Parser::new(self.engine, self.variables.clone(), play.folder.clone());
         match parser.included(task, &mut arguments, around.clone()) {
             Ok((path, steps)) => {
+                (self.included_tasks).extend(parser.gathered.with_tasks_of(&steps));
                 if self.included.insert(of_role.unwrap_or(path)) {
                     self.steps(&steps, includes);
                     self.gathered(&parser.gathered, includes);

@@ -35,6 +35,7 @@ fn add_host(job: &Job, mut args: Map) -> Answer {
     };
     let names: Vec<_> = groups.iter().map(String::as_str).collect();
     let world = job.variables.world();
+    world.check_addition(job.host, name).map_err(Fault::new)?;
     let changed = world
         .inventory
         .write()

@@ -200,7 +200,9 @@ impl<'a> Batch<'a> {
             .iter()
             .filter(|_| settings.start_at_task.is_some())
         {
-            Step::walk(steps, &mut |task, _| is_started |= self.is_start(task));
+            Step::walk(steps, &mut |task, _| {
+                is_started |= self.engine.is_start(task)
+            });
         }
         if is_started && !gatherers.is_empty() && settings.selects(&self.play.setup.scope.tags) {
             self.task(&self.play.setup, &gatherers, Within::default())
@@ -272,33 +274,10 @@ impl<'a> Batch<'a> {
         let (settings, has_started) = (&self.engine.world.settings, &self.engine.has_reached_start);
         let is_selected = within.is_handler || settings.selects(&task.scope.tags);
         if settings.start_at_task.is_some() && !has_started.get() {
-            has_started.set(self.is_start(task));
+            has_started.set(self.engine.is_start(task));
             return has_started.get() && is_selected;
         }
         is_selected
-    }
-
-    /// Whether `--start-at-task` names the task.
-    fn is_start(&self, task: &Task) -> bool {
-        let wanted = self
-            .engine
-            .world
-            .settings
-            .start_at_task
-            .as_deref()
-            .unwrap_or_default();
-        let pattern = glob::Pattern::new(wanted).ok();
-        let name = task.own.name.as_ref();
-        let mut names = name
-            .map(Value::to_string)
-            .into_iter()
-            .chain([task.title(name)]);
-        names.any(|name| {
-            name == wanted
-                || pattern
-                    .as_ref()
-                    .is_some_and(|pattern| pattern.matches(&name))
-        })
     }
 
     async fn task(&self, task: &Task, hosts: &[HostId], within: Within) -> Result<(), Error> {

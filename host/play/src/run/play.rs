@@ -9,14 +9,15 @@ use wexec_vars::{Map, Value};
 use super::batch::{Batch, Ending, Manner};
 use super::roster::Standing;
 use crate::actions::{Take, seconds};
-use crate::playbook::{Play, Playbook, Prompt};
+use crate::playbook::{Play, Playbook, Prompt, Step};
 use crate::reply::Fault;
 use crate::variables::{PlayVars, TaskVars};
-use crate::{Engine, Error, Event};
+use crate::{Engine, Error, Event, Task};
 
 impl Engine {
     /// Runs each play in turn. Returns false if failures, or an interrupt, have ended the run.
     pub async fn play(&self, playbook: &Playbook) -> Result<bool, Error> {
+        self.check_slicing(playbook)?;
         for play in &playbook.plays {
             if self.is_stopped() || !Box::pin(self.run_play(play)).await? {
                 return Ok(false);
@@ -46,6 +47,7 @@ impl Engine {
             .borrow()
             .with_standing(&matched, Standing::Active);
         if hosts.is_empty() {
+            self.pass_over(play);
             self.tell(Event::PlayStarted { name, hosts: 0 });
             return Ok(true);
         }
@@ -103,6 +105,40 @@ impl Engine {
         Ok(goes_on)
     }
 
+    /// Whether `--start-at-task` names the task.
+    pub(super) fn is_start(&self, task: &Task) -> bool {
+        let wanted = self
+            .world
+            .settings
+            .start_at_task
+            .as_deref()
+            .unwrap_or_default();
+        let pattern = glob::Pattern::new(wanted).ok();
+        let name = task.own.name.as_ref();
+        let mut names = name
+            .map(Value::to_string)
+            .into_iter()
+            .chain([task.title(name)]);
+        names.any(|name| {
+            name == wanted
+                || pattern
+                    .as_ref()
+                    .is_some_and(|pattern| pattern.matches(&name))
+        })
+    }
+
+    /// Other slices may have hosts in this play, and start in it. Then this one starts after it.
+    fn pass_over(&self, play: &Play) {
+        let settings = &self.world.settings;
+        if settings.slice.is_some() && settings.start_at_task.is_some() {
+            for steps in &play.sections {
+                Step::walk(steps, &mut |task, _| {
+                    (self.has_reached_start).update(|has| has || self.is_start(task));
+                });
+            }
+        }
+    }
+
     /// Makes this the current play, and returns its variables without any host's.
     pub(crate) fn enter(&self, play: &Play, answers: Map) -> Result<TaskVars, Error> {
         if self.folder.replace(Some(play.folder.clone())).as_ref() != Some(&play.folder) {
@@ -128,7 +164,7 @@ impl Engine {
         Ok(variables)
     }
 
-    /// The play's name, and the hosts that match its pattern and the limit, in its order.
+    /// The play's name, and the hosts that match its pattern, the limit and the slice, in its order.
     pub(crate) fn hosts_of(
         &self,
         play: &Play,
@@ -161,7 +197,8 @@ impl Engine {
         for term in &selection.unmatched {
             self.tell(Event::Warning(format!("no host or group matches '{term}'")));
         }
-        let hosts = selection.hosts;
+        let mut hosts = selection.hosts;
+        hosts.retain(|host| self.world.is_in_slice(*host, inventory.name(*host)));
         hosts
             .iter()
             .try_for_each(|host| inventory.check_vars(*host))?;

@@ -49,6 +49,8 @@ pub(crate) struct World {
     pub templar: Templar,
     pub loader: Arc<Loader>,
     pub inventory: RwLock<Inventory>,
+    /// The index of the first host that `add_host` makes.
+    pub first_added: usize,
     pub fact_cache: FactCache,
     /// Magic variables that are the same for every host.
     pub(super) magic: RwLock<Map>,
@@ -61,6 +63,7 @@ impl World {
         let localhost = inventory.find_or_implicit("localhost");
         let hosts: Vec<_> = inventory.hosts().chain(localhost).collect();
         let world = World {
+            first_added: hosts.iter().max().map_or(0, |last| last.index() + 1),
             fact_cache: FactCache::new(&settings.config),
             magic: super::magic::of_run(&settings).into(),
             templar: Templar::new(loader.clone()),

@@ -88,6 +88,8 @@ pub struct Config {
     pub strategy: Option<String>,
     pub force_handlers: bool,
     pub any_errors_fatal: bool,
+    /// The variable, or the file and line, that set it.
+    pub any_errors_fatal_origin: Option<String>,
     pub error_on_missing_handler: bool,
     pub task_timeout: Option<Duration>,
     pub ansible_managed: String,
@@ -176,6 +178,7 @@ impl Config {
             strategy: s.text("ANSIBLE_STRATEGY strategy"),
             force_handlers: s.switch("ANSIBLE_FORCE_HANDLERS force_handlers")?.unwrap_or(false),
             any_errors_fatal: s.switch("ANSIBLE_ANY_ERRORS_FATAL any_errors_fatal")?.unwrap_or(false),
+            any_errors_fatal_origin: s.origin("ANSIBLE_ANY_ERRORS_FATAL any_errors_fatal"),
             error_on_missing_handler: s.switch("ANSIBLE_ERROR_ON_MISSING_HANDLER error_on_missing_handler")?.unwrap_or(true),
             task_timeout: s.seconds("ANSIBLE_TASK_TIMEOUT task_timeout")?.filter(|limit| !limit.is_zero()),
             ansible_managed: s.text("ansible_managed").unwrap_or_else(|| "Ansible managed".into()),

@@ -142,6 +142,10 @@ impl Settings {
         }
     }
 
+    pub fn origin(&self, names: &str) -> Option<String> {
+        Some(self.look_up(names)?.setting)
+    }
+
     pub fn text(&mut self, names: &str) -> Option<String> {
         Some(self.take(names)?.value)
     }
