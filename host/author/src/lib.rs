@@ -6,6 +6,7 @@ mod project;
 mod python;
 mod rust;
 mod sdk;
+#[cfg(target_os = "linux")]
 pub mod test;
 mod tool;
 

@@ -10,9 +10,9 @@ use flate2::Compression;
 use flate2::read::{GzDecoder, GzEncoder};
 use parking_lot::Mutex;
 use wasmtime::Engine;
+use wexec_common::cache::{UNUSED_FOR, entries, is_older, renew};
+use wexec_common::{private_folder, private_folder_at};
 use wexec_manifest::Digest;
-use wexec_sandbox::cache::{UNUSED_FOR, entries, is_older, renew};
-use wexec_sandbox::{private_folder, private_folder_at};
 
 use crate::{Event, Module};
 
@@ -104,7 +104,7 @@ impl Compiler {
         if !engines.contains_key(architecture) {
             engines.insert(
                 architecture,
-                Engine::new(&wexec_sandbox::config(architecture)?)?,
+                Engine::new(&wexec_common::config(architecture)?)?,
             );
         }
         Ok(engines[architecture].clone())

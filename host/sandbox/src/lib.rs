@@ -5,14 +5,11 @@
 
 mod accounts;
 mod bindings;
-pub mod cache;
 mod control;
 mod diff;
-mod engine;
 mod environment;
 mod fault;
 mod files;
-mod folder;
 mod http;
 mod instance;
 mod name_service;
@@ -39,12 +36,10 @@ use wexec_wire::{Done, Event, Request};
 
 pub use accounts::is_current_user;
 pub use control::Control;
-pub use engine::config;
 pub use files::remove_tree;
-pub use folder::{private_folder, private_folder_at, private_folders};
-pub use http::HttpClient;
 pub use name_service::restrict_name_services;
 pub use runtime::Loaded;
+pub use wexec_common::{cache, config, private_folder, private_folder_at, private_folders};
 
 use crate::environment::Environment;
 use crate::runtime::Runtime;
@@ -75,7 +70,7 @@ pub struct Sandbox {
 
 impl Sandbox {
     /// The stack that a thread needs for [`Sandbox::run`].
-    pub const THREAD_STACK: usize = 4 * engine::GUEST_STACK;
+    pub const THREAD_STACK: usize = 4 * wexec_common::GUEST_STACK;
 
     /// Scratch folders are made in `scratch_parent`, which must be private.
     pub fn new(scratch_parent: PathBuf) -> io::Result<Sandbox> {

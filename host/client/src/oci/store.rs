@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use wexec_common::{private_folder, private_folder_at};
 use wexec_manifest::Digest;
-use wexec_sandbox::{private_folder, private_folder_at};
 
 use crate::error::reason;
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ureq::http::{self, HeaderMap, Method, header};
 use url::{Host, Origin, Url};
-use wexec_sandbox::HttpClient;
+use wexec_common::HttpClient;
 
 use crate::error::reason;
 

@@ -1,18 +1,16 @@
 //! A request, and the redirects that follow it.
 
-use std::io::{self, Read};
+use std::io::Read;
 use std::time::{Duration, Instant};
 
+use ureq::Agent;
 use ureq::http::{self, HeaderValue, header};
-use ureq::unversioned::transport::{ConnectProxyConnector, Connector, TcpConnector};
-use ureq::{Agent, Proxy};
 use url::Url;
+use wexec_common::http::{Body, Tls, agent, explain, proxy_for};
 
-use super::resolver::Remembering;
-use super::tls::TlsConnector;
 use super::{require, shown};
 use crate::bindings::files::Content;
-use crate::bindings::http::{Redirects, Request, Response, Tls};
+use crate::bindings::http::{Redirects, Request, Response};
 use crate::bindings::types::ErrorKind;
 use crate::environment::Environment;
 use crate::fault::{Fault, Result};
@@ -36,29 +34,15 @@ const HARMLESS_HEADERS: [&str; 8] = [
 pub struct Connections(Option<(Tls, Agent)>);
 
 impl Connections {
-    pub(super) fn agent(&mut self, tls: &Tls, environment: &Environment) -> &Agent {
-        let key = |tls: &Tls| (tls.verify, tls.authorities.clone(), tls.identity.clone());
-        self.0.take_if(|(known, _)| key(known) != key(tls));
-        let (_, agent) = self.0.get_or_insert_with(|| {
-            let secure = TlsConnector::new(tls.clone(), environment.get("SSL_CERT_FILE"));
-            let connector =
-                ().chain(ConnectProxyConnector::default())
-                    .chain(TcpConnector::default())
-                    .chain(secure);
-            let config = Agent::config_builder()
-                .http_status_as_error(false)
-                .max_redirects(0)
-                .allow_non_standard_methods(true);
-            (
-                tls.clone(),
-                Agent::with_parts(
-                    config.user_agent("wexec").proxy(None).build(),
-                    connector,
-                    Remembering::default(),
-                ),
-            )
-        });
-        agent
+    fn agent(&mut self, request: &Request, environment: &Environment) -> &Agent {
+        let tls = Tls {
+            verify: request.tls.verify,
+            authorities: request.tls.authorities.clone(),
+            identity: request.tls.identity.clone(),
+        };
+        self.0.take_if(|(known, _)| *known != tls);
+        let new = || (tls.clone(), agent(tls, environment.get("SSL_CERT_FILE")));
+        &self.0.get_or_insert_with(new).1
     }
 }
 
@@ -191,14 +175,12 @@ impl State {
             return rehearsal.request(request, url, body, self.is_probe(&request.method, url));
         }
         let proxy = if request.use_proxy {
-            proxy_for(url, &self.environment)?
+            proxy_for(url, &|name| self.environment.get(name))
+                .map_err(|why| Fault::new(ErrorKind::Invalid, why))?
         } else {
             None
         };
-        let agent = self
-            .connections
-            .agent(&request.tls, &self.environment)
-            .clone();
+        let agent = self.connections.agent(request, &self.environment).clone();
         let milliseconds = |count: u32| Some(Duration::from_millis(count.max(1).into()));
         let (connect, silence) = (
             milliseconds(request.timeouts.connect),
@@ -247,43 +229,6 @@ impl State {
     }
 }
 
-pub(super) struct Body(pub ureq::BodyReader<'static>);
-
-impl Read for Body {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).map_err(|error| explain(error.into()))
-    }
-}
-
-pub(super) fn explain(error: ureq::Error) -> io::Error {
-    use ureq::Timeout;
-    let timed_out = |when| io::Error::new(io::ErrorKind::TimedOut, format!("timed out: {when}"));
-    match error {
-        ureq::Error::Timeout(Timeout::Resolve) => timed_out("the name did not resolve"),
-        ureq::Error::Timeout(Timeout::Connect) => {
-            timed_out("the server did not accept the connection")
-        }
-        ureq::Error::Timeout(Timeout::Global) => {
-            timed_out("the answer was not complete by the deadline")
-        }
-        ureq::Error::Timeout(_) => timed_out("the server went silent"),
-        ureq::Error::Io(error) if is_untrusted(&error) => io::Error::other(
-            "the server's certificate is invalid: no trusted authority signed it (UnknownIssuer)",
-        ),
-        ureq::Error::Io(error) => error,
-        ureq::Error::Http(_) => io::Error::new(
-            io::ErrorKind::InvalidInput,
-            "the method, the URL or a header holds a character that it may not",
-        ),
-        other => io::Error::other(other.to_string()),
-    }
-}
-
-fn is_untrusted(error: &io::Error) -> bool {
-    let untrusted = rustls::Error::from(rustls::CertificateError::UnknownIssuer);
-    error.get_ref().and_then(|inner| inner.downcast_ref()) == Some(&untrusted)
-}
-
 fn add_cookie(headers: &mut Vec<(String, String)>, set_cookie: &str) {
     let pair = set_cookie.split(';').next().unwrap_or_default();
     match headers
@@ -293,33 +238,4 @@ fn add_cookie(headers: &mut Vec<(String, String)>, set_cookie: &str) {
         Some((_, cookies)) => cookies.extend(["; ", pair]),
         None => headers.push(("cookie".to_owned(), pair.to_owned())),
     }
-}
-
-pub(super) fn proxy_for(url: &Url, environment: &Environment) -> Result<Option<Proxy>> {
-    let variable = |name: &str| {
-        environment
-            .get(name)
-            .or_else(|| environment.get(&name.to_uppercase()))
-            .filter(|value| !value.is_empty())
-    };
-    let (host, port) = super::endpoint(url).unwrap_or_default();
-    let is_exempt = |entry: &str| {
-        let entry = entry.trim().trim_start_matches('.').to_lowercase();
-        let matches = |name: &str| name == entry || name.ends_with(&format!(".{entry}"));
-        entry == "*" || matches(&host) || matches(&format!("{host}:{port}"))
-    };
-    if variable("no_proxy").is_some_and(|list| list.split(',').any(is_exempt)) {
-        return Ok(None);
-    }
-    let name = format!("{}_proxy", url.scheme());
-    let unusable = |_| {
-        Fault::new(
-            ErrorKind::Invalid,
-            format!("{name} or all_proxy is not the URL of an HTTP proxy"),
-        )
-    };
-    variable(&name)
-        .or_else(|| variable("all_proxy"))
-        .map(|proxy| Proxy::new(&proxy).map_err(unusable))
-        .transpose()
 }

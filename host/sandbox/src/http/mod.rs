@@ -1,19 +1,15 @@
 //! The `http` capability: which requests a call may make, and where their answers go.
 
-mod controller;
 mod exchange;
-mod resolver;
-mod tls;
-mod trust;
 
 use std::io::Read;
 use std::net::{TcpStream, ToSocketAddrs};
 use std::time::{Duration, Instant};
 
 use url::Url;
+use wexec_common::http::endpoint;
 use wexec_wire::Limits;
 
-pub use self::controller::HttpClient;
 pub use self::exchange::Connections;
 use crate::bindings::http::{Host, Request, Response};
 use crate::bindings::types::ErrorKind;
@@ -171,10 +167,6 @@ fn shown(url: &Url) -> String {
         url.scheme(),
         &url[url::Position::BeforeHost..url::Position::AfterPath]
     )
-}
-
-fn endpoint(url: &Url) -> Option<(String, u16)> {
-    Some((url.host_str()?.to_lowercase(), url.port_or_known_default()?))
 }
 
 fn require(grants: &[String], covers: impl Fn(&Url) -> bool, wanted: &str) -> Result<()> {

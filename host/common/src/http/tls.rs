@@ -17,8 +17,8 @@ use ureq::unversioned::transport::{
     TransportAdapter,
 };
 
+use super::Tls;
 use super::trust::Trust;
-use crate::bindings::http::Tls;
 
 pub struct TlsConnector {
     settings: Tls,

@@ -1,4 +1,4 @@
-//! The sandbox's TLS and proxy rules, for requests that the controller makes itself.
+//! Requests that the controller makes itself.
 
 use std::io::{self, Read};
 use std::time::Duration;
@@ -7,9 +7,7 @@ use ureq::http::{Request, Response};
 use ureq::{Agent, SendBody};
 use url::Url;
 
-use super::exchange::{Body, Connections, explain, proxy_for};
-use crate::bindings::http::Tls;
-use crate::environment::Environment;
+use super::{Body, Tls, agent, explain, proxy_for};
 
 /// Checks certificates against this machine's trust store, and follows no redirect.
 pub struct HttpClient {
@@ -26,9 +24,8 @@ impl HttpClient {
             authorities: None,
             identity: None,
         };
-        let environment = Environment::new(Vec::new());
         HttpClient {
-            agent: Connections::default().agent(&tls, &environment).clone(),
+            agent: agent(tls, std::env::var("SSL_CERT_FILE").ok()),
             silence,
             total,
         }
@@ -41,7 +38,7 @@ impl HttpClient {
         use_proxy: bool,
     ) -> io::Result<Response<Box<dyn Read>>> {
         let url = Url::parse(&request.uri().to_string()).map_err(io::Error::other)?;
-        let proxy = use_proxy.then(|| proxy_for(&url, &Environment::new(Vec::new())));
+        let proxy = use_proxy.then(|| proxy_for(&url, &|name| std::env::var(name).ok()));
         let proxy = (proxy.transpose()).map_err(|_| {
             io::Error::other("https_proxy, http_proxy or all_proxy is not the URL of an HTTP proxy")
         })?;
