@@ -3,11 +3,12 @@
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
 use crate::run::{Run, cargo, root, script, target};
-use crate::{modules, suite};
+use crate::{modules, pack, suite};
 
 pub const ARCHITECTURES: [&str; 2] = ["x86_64", "aarch64"];
 const MOST_AGENT_BYTES: usize = 3 << 20;
@@ -47,14 +48,18 @@ fn build_agent_in(architecture: &str, profile: &str, profile_folder: &str) -> Re
     Ok(folder.join(triple).join(profile_folder).join("wexec-agent"))
 }
 
-/// Builds `target/dist/wexec`.
-pub fn build() -> Result<PathBuf> {
+/// Builds `target/dist/wexec` and its packages. `prebuilt` has an agent for each architecture.
+pub fn build(prebuilt: Option<&Path>) -> Result<PathBuf> {
     modules::check_fresh(root())?;
     let folder = target().join("dist");
     let agents = folder.join("agents");
     fs::create_dir_all(&agents)?;
     for architecture in ARCHITECTURES {
-        let gzip = modules::gzip(&fs::read(build_agent(architecture)?)?)?;
+        let agent = match prebuilt {
+            Some(folder) => folder.join(architecture),
+            None => build_agent(architecture)?,
+        };
+        let gzip = modules::gzip(&fs::read(&agent).with_context(|| agent.display().to_string())?)?;
         let size = gzip.len();
         ensure!(
             size <= MOST_AGENT_BYTES,
@@ -83,18 +88,25 @@ pub fn build() -> Result<PathBuf> {
     let (draft, path) = (folder.join("wexec.new"), folder.join("wexec"));
     fs::write(&draft, program)?;
     fs::set_permissions(&draft, fs::metadata(&built)?.permissions())?;
+    if cfg!(target_os = "macos") {
+        // The blanks have broken the linker's signature, without which it would not start.
+        let sign = ["--force", "--sign", "-"];
+        Command::new("codesign").args(sign).arg(&draft).run()?;
+    }
     fs::rename(draft, &path).context("cannot replace the last build")?;
     eprintln!("built {}", path.display());
+    pack::pack(&path)?;
     Ok(path)
 }
 
-/// Starts the release binary on every kind of target, the emulated ones too.
+/// Tries the packages, and starts the release binary on every kind of target, the emulated ones too.
 pub fn check() -> Result<()> {
     suite::install_lab()?;
     script("debian-packages").arg("qemu-user").run()?;
     suite::build_guests()?;
-    let program = build()?;
+    let program = build(None)?;
     cargo("build --workspace").run()?;
+    pack::check()?;
     suite::cargo_test()
         .args(["--test", "e2e", "starting::", "--", "--include-ignored"])
         .env("WEXEC", program)

@@ -1,15 +1,19 @@
 //! `cargo xtask`: builds, tests and benchmarks. docs/testing.md describes the tasks.
 
 mod ansible;
+mod crates;
 mod dist;
+mod embed;
 mod fuzz;
 mod install;
 mod modules;
+mod pack;
 mod python;
 mod run;
 mod suite;
 mod templates;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -38,13 +42,25 @@ enum Task {
         #[arg(default_value = std::env::consts::ARCH, value_parser = dist::ARCHITECTURES)]
         architecture: String,
     },
-    /// Build target/dist/wexec, with static agents for x86_64 and aarch64 inside
+    /// Build target/dist/wexec, with static agents for x86_64 and aarch64 inside, and pack it
     Dist {
-        /// Also start it on every kind of target, aarch64 under emulation too
+        /// Also try the packages, and start it on every kind of target, aarch64 under emulation too
+        #[arg(long)]
+        check: bool,
+        /// Take the agents from the files `x86_64` and `aarch64` here, and build none
+        #[arg(long, value_name = "FOLDER", conflicts_with = "check")]
+        agents: Option<PathBuf>,
+    },
+    /// Pack a wexec as an archive, a .deb and a wheel, in target/packages
+    Pack {
+        program: PathBuf,
+        /// Also install each in a lab, and run a playbook with it
         #[arg(long)]
         check: bool,
     },
-    /// Run rustfmt and clippy on every workspace
+    /// Run `cargo package` on the last commit
+    PackageCheck,
+    /// Run rustfmt, clippy, cargo-deny and the other linters
     Lint,
     /// Regenerate the checked-in archive of built-in modules, and docs/modules.md
     Modules {
@@ -65,13 +81,19 @@ enum Task {
         /// All, if none is named
         names: Vec<String>,
     },
+    /// Use the last commit as the git dependency of another crate, and run that over SSH
+    EmbedCheck,
     /// Fuzz the wire decoder and the manifest reader
     Fuzz {
         #[arg(long, default_value_t = 600)]
         seconds: u32,
     },
     /// Install the last commit with `cargo install`, and test that binary
-    InstallCheck,
+    InstallCheck {
+        /// Build it unoptimised, in target/outside
+        #[arg(long)]
+        debug: bool,
+    },
 }
 
 fn main() -> ExitCode {
@@ -91,8 +113,13 @@ fn perform(task: Task) -> Result<()> {
         Task::Guests { modules } if modules.is_empty() => suite::build_guests(),
         Task::Guests { modules } => modules::refresh_in_archive(root(), &modules),
         Task::Agent { architecture } => dist::build_agent(&architecture).map(drop),
-        Task::Dist { check: true } => dist::check(),
-        Task::Dist { check: false } => dist::build().map(drop),
+        Task::Dist { check: true, .. } => dist::check(),
+        Task::Dist { agents, .. } => dist::build(agents.as_deref()).map(drop),
+        Task::Pack { program, check } => {
+            pack::pack(&program)?;
+            if check { pack::check() } else { Ok(()) }
+        }
+        Task::PackageCheck => crates::check(),
         Task::Lint => suite::lint(),
         Task::Modules { check: true } => modules::check_fresh(root()),
         Task::Modules { check: false } => {
@@ -102,8 +129,9 @@ fn perform(task: Task) -> Result<()> {
         }
         Task::Record { check, modules } => ansible::record(check, &modules),
         Task::Bench { names } => bench(&names),
+        Task::EmbedCheck => embed::check(),
         Task::Fuzz { seconds } => fuzz::run(seconds),
-        Task::InstallCheck => install::check(),
+        Task::InstallCheck { debug } => install::check(debug),
     }
 }
 

@@ -12,15 +12,18 @@ use serde_json::Value;
 use wexec_manifest::archive::{Archive, Entry};
 use wexec_manifest::{Description, Digest};
 
+use crate::run::entries;
+
 const TARGET: &str = "wasm32-wasip2";
 const TARGET_DIR: &str = "target/modules";
 const CHECKED_IN: &str = "host/client/builtins.bin";
-const SOURCES: [&str; 6] = [
+const SOURCES: [&str; 7] = [
     "wit",
     "guest-sdk/Cargo.toml",
     "guest-sdk/src",
     "guest-sdk/macros/Cargo.toml",
     "guest-sdk/macros/src",
+    "host/python-regex",
     "modules",
 ];
 
@@ -174,13 +177,15 @@ pub fn path_remappings(root: &Path) -> Result<Vec<String>> {
 
 /// Where cargo unpacks the dependencies.
 pub fn registries() -> Result<Vec<PathBuf>> {
-    let cargo_home = env::var_os("CARGO_HOME").map(PathBuf::from);
-    let cargo_home = cargo_home
-        .or_else(|| Some(env::home_dir()?.join(".cargo")))
-        .context("no home folder")?;
-    let mut registries = sorted_entries(&cargo_home.join("registry/src")).unwrap_or_default();
-    registries.retain(|path| path.is_dir());
+    let mut registries = entries(&cargo_home()?.join("registry/src")).unwrap_or_default();
+    registries.retain(|path| path.is_dir() && !crate::crates::is_local_registry(path));
     Ok(registries)
+}
+
+pub fn cargo_home() -> Result<PathBuf> {
+    (env::var_os("CARGO_HOME").map(PathBuf::from))
+        .or_else(|| Some(env::home_dir()?.join(".cargo")))
+        .context("no home folder")
 }
 
 pub fn gzip(bytes: &[u8]) -> Result<Vec<u8>> {
@@ -229,7 +234,7 @@ fn sources_digest(root: &Path) -> Result<Digest> {
     while let Some(path) = pending.pop() {
         let extension = path.extension().and_then(|extension| extension.to_str());
         if path.is_dir() && !path.ends_with("target") {
-            pending.extend(sorted_entries(&path)?);
+            pending.extend(entries(&path)?);
         } else if matches!(extension, Some("rs" | "toml" | "lock" | "wit")) {
             let content = fs::read(&path).with_context(|| path.display().to_string())?;
             writeln!(
@@ -241,11 +246,4 @@ fn sources_digest(root: &Path) -> Result<Digest> {
         }
     }
     Ok(Digest::of(&listing))
-}
-
-fn sorted_entries(folder: &Path) -> Result<Vec<PathBuf>> {
-    let entries = fs::read_dir(folder)?.map(|entry| Ok(entry?.path()));
-    let mut paths = entries.collect::<Result<Vec<_>>>()?;
-    paths.sort();
-    Ok(paths)
 }

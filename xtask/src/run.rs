@@ -37,6 +37,29 @@ pub fn cargo(arguments: &str) -> Command {
     command
 }
 
+/// The one target folder of the checks that build as a stranger would.
+pub fn outside() -> PathBuf {
+    root().join("target/outside")
+}
+
+/// As [`cargo`], building unoptimised in [`outside`].
+pub fn cargo_outside(arguments: &str) -> Command {
+    let mut command = cargo(arguments);
+    command.arg("--target-dir").arg(outside());
+    command
+        .arg("--config")
+        .arg(root().join("xtask/outside.toml"));
+    command
+}
+
+/// The paths in a folder, sorted.
+pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries = std::fs::read_dir(folder)?.map(|entry| Ok(entry?.path()));
+    let mut paths = entries.collect::<Result<Vec<_>>>()?;
+    paths.sort();
+    Ok(paths)
+}
+
 pub fn script(name: &str) -> Command {
     Command::new(root().join("xtask/scripts").join(name))
 }

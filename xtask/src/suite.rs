@@ -38,6 +38,7 @@ const LAB_PACKAGES: &[&str] = &[
     "git",
     "gpg",
     "iproute2",
+    "jq",
     "locales",
     "lxc",
     "mmdebstrap",
@@ -114,7 +115,29 @@ pub fn cargo_test() -> Command {
     command
 }
 
+/// Licences, duplicate versions and workflows.
+fn lint_release() -> Result<()> {
+    let tools = ["actionlint", "cargo-deny"];
+    script("conda-packages").args(tools).run()?;
+    conda_tool("actionlint").run()?;
+    for manifest in ["Cargo.toml", "modules/Cargo.toml"] {
+        // Both share deny.toml, so each leaves some of its lines unused.
+        let check = "--workspace --locked --log-level error check --config deny.toml licenses bans";
+        let mut deny = conda_tool("cargo-deny");
+        deny.args(["--manifest-path", manifest]);
+        deny.args(check.split(' ')).run()?;
+    }
+    Ok(())
+}
+
+fn conda_tool(name: &str) -> Command {
+    let mut command = Command::new(root().join("target/conda/bin").join(name));
+    command.current_dir(root());
+    command
+}
+
 pub fn lint() -> Result<()> {
+    lint_release()?;
     crate::python::lint()?;
     install_wasm_target()?;
     for workspace in [".", "fuzz"].iter().chain(&WASM_WORKSPACES) {

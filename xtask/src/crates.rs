@@ -1,0 +1,61 @@
+//! Checks that each crate builds from its package alone, as it would from a registry.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::modules::cargo_home;
+use crate::run::{Run, cargo_outside, entries, outside, root};
+
+/// What a registry takes, unless its owners grant more.
+const MOST_CRATE_BYTES: u64 = 10 << 20;
+
+/// Packages the last commit.
+pub fn check() -> Result<()> {
+    let clone = tempfile::tempdir()?;
+    let mut git = Command::new("git");
+    git.args(["clone", "--quiet"]);
+    git.args([root(), clone.path()]).run()?;
+    forget_last_packages()?;
+    let mut package = cargo_outside("package --workspace --locked");
+    package.current_dir(&clone).run()?;
+    for path in entries(&outside().join("package"))? {
+        let size = fs::metadata(&path)?.len();
+        if size > MOST_CRATE_BYTES {
+            let path = path.display();
+            eprintln!("warning: {path} is {size} bytes, and a registry takes {MOST_CRATE_BYTES}");
+        }
+    }
+    Ok(())
+}
+
+/// Cargo passes the crates to each other through a local registry, and takes a version that it
+/// has once unpacked or built from there to be unchanged.
+fn forget_last_packages() -> Result<()> {
+    let mut folders = vec![outside().join("debug/.fingerprint")];
+    for kind in ["registry/cache", "registry/src"] {
+        let registries = entries(&cargo_home()?.join(kind))?.into_iter();
+        folders.extend(registries.filter(|folder| is_local_registry(folder)));
+    }
+    for folder in folders.iter().filter(|folder| folder.is_dir()) {
+        for path in entries(folder)? {
+            match (starts_with(&path, "wexec-"), path.is_dir()) {
+                (true, true) => fs::remove_dir_all(path)?,
+                (true, false) => fs::remove_file(path)?,
+                (false, _) => {}
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Cargo names a registry's folder HOST-HASH, and a local one has no host.
+pub fn is_local_registry(folder: &Path) -> bool {
+    starts_with(folder, "-")
+}
+
+fn starts_with(path: &Path, start: &str) -> bool {
+    (path.file_name()).is_some_and(|name| name.to_string_lossy().starts_with(start))
+}
