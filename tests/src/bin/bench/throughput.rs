@@ -13,7 +13,7 @@ use crate::connection::{agents_kib, login, stat, stat_once};
 use crate::measure::{Finding, block_on, race, resident_kib};
 
 const IN_FLIGHT: usize = 64;
-const CALLS_PER_TURN: usize = 2000;
+const CALLS_PER_TURN: usize = 1000;
 const TURNS: usize = 11;
 
 pub fn in_flight() -> Result<Finding> {
