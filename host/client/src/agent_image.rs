@@ -34,6 +34,7 @@ enum Source {
     Gzip(&'static [u8]),
 }
 
+/// A file that cannot serve as an [`Agent`].
 #[derive(Debug, thiserror::Error)]
 #[error("{} cannot be used as an agent: {why}", path.display())]
 pub struct AgentError {
@@ -177,12 +178,17 @@ impl Agents {
         if let Some(agent) = self.given_for(machine) {
             return agent.image(compress);
         }
-        if !wexec_agent::is_self_serving() {
+        if OS != "linux" {
+            return Err(format!(
+                "this program needs Linux to ship itself as the agent, so give it an agent for {machine}, as a released wexec has"
+            ));
+        }
+        if !crate::own_agent::is_self_serving() {
             return Err(format!(
                 "this program has no agent for {machine}: give one in Options::agents, or call wexec_client::serve_if_agent() first in main"
             ));
         }
-        if (OS, ARCH) != ("linux", machine) {
+        if ARCH != machine {
             let why = format!("it is built for {OS} on {ARCH}, and the target is {machine}");
             return Err(self.cannot_run_on(machine, &why));
         }

@@ -30,17 +30,22 @@ impl<F: Fn(&Module, &[Grant]) -> bool + Send + Sync> Approver for F {
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum ApprovalError {
+    /// The approver said no, or there is none.
     #[error(
         "{path} is not approved to:\n{}To approve it, run: wexec trust {}",
         list(.described), shell_word(.path)
     )]
     Refused {
+        /// The module's file, or its `oci://` name.
         path: String,
+        /// Of the component.
         digest: Digest,
+        /// What needs approval.
         grants: Vec<Grant>,
         /// Each of `grants` in plain words.
         described: Vec<String>,
     },
+    /// The lock could not be read.
     #[error(transparent)]
     Lock(#[from] LockError),
 }

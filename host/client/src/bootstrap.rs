@@ -57,6 +57,16 @@ where
     }
 }
 
+/// Has a shell that reads its commands from `channel` run `script`, and nothing after it.
+pub async fn feed(mut channel: Channel, script: &str) -> Channel {
+    // One line, so that the shell has read it all before anything else comes.
+    let line = format!("{script} exit\n");
+    // Reading will show why, if these fail.
+    let _ = channel.stdin.write_all(line.as_bytes()).await;
+    let _ = channel.stdin.flush().await;
+    channel
+}
+
 fn script(id: &str, fresh: bool) -> String {
     let lines = include_str!("bootstrap.sh").lines().map(str::trim);
     let code: Vec<_> = lines

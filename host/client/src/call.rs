@@ -69,6 +69,7 @@ impl Call {
         self
     }
 
+    /// Replaces all limits, the timeout among them.
     pub fn limits(mut self, limits: Limits) -> Call {
         self.limits = limits;
         self
@@ -109,6 +110,7 @@ impl Call {
         })
     }
 
+    /// The module that it calls.
     pub fn module(&self) -> &Module {
         &self.module
     }

@@ -9,6 +9,7 @@ use crate::{Client, Error, Host};
 /// Folders on the target, as it names them.
 #[derive(Debug, Clone, Default)]
 pub struct Cleaned {
+    /// No longer there.
     pub removed: Vec<String>,
     /// Left in place, since a run is using them.
     pub in_use: Vec<String>,

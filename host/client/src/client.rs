@@ -8,11 +8,13 @@ use wexec_ssh::{Prompter, Ssh};
 
 use crate::agent_image::{Agent, Agents};
 use crate::approval::Approvals;
+use crate::builder::Callbacks;
 use crate::compiler::Compiler;
 use crate::link::Link;
 use crate::source::Digests;
 use crate::{ApprovalError, Approver, Call, Host, Module, Route};
 
+/// For [`Client::new`]. [`Client::builder`] takes closures instead.
 #[derive(Default)]
 pub struct Options {
     /// Asked about unknown host keys and for passphrases. Without one, those logins are refused.
@@ -25,7 +27,8 @@ pub struct Options {
     pub agents: Vec<Agent>,
 }
 
-/// Cheap to clone.
+/// What a run shares among its hosts. Cheap to clone. The default one ships this program as the
+/// agent, and answers every question with no.
 #[derive(Clone)]
 pub struct Client(pub(crate) Arc<Shared>);
 
@@ -33,6 +36,7 @@ pub(crate) struct Shared {
     pub ssh: Ssh,
     pub agents: Agents,
     pub approvals: Approvals,
+    pub callbacks: Arc<Callbacks>,
     pub compiler: Compiler,
     pub digests: Digests,
     pub modules: Mutex<HashMap<String, Module>>,
@@ -43,12 +47,24 @@ pub(crate) struct Unattended;
 
 impl Prompter for Unattended {}
 
+impl Default for Client {
+    fn default() -> Client {
+        Client::new(Options::default())
+    }
+}
+
 impl Client {
+    /// Touches no host.
     pub fn new(options: Options) -> Client {
+        Client::with_callbacks(options, Arc::default())
+    }
+
+    pub(crate) fn with_callbacks(options: Options, callbacks: Arc<Callbacks>) -> Client {
         Client(Arc::new(Shared {
             ssh: Ssh::new(options.prompter.unwrap_or_else(|| Arc::new(Unattended))),
             agents: Agents::new(options.agents),
             approvals: Approvals::new(options.approver),
+            callbacks,
             compiler: Compiler::default(),
             digests: Digests::default(),
             modules: Mutex::default(),
@@ -91,7 +107,7 @@ impl Client {
         self.0.compiler.notice(module, std::env::consts::ARCH)
     }
 
-    /// Does not connect yet.
+    /// Does not connect yet. Hosts with equal routes share a connection.
     pub fn host(&self, name: &str, route: Route) -> Host {
         Host {
             name: name.into(),

@@ -9,7 +9,9 @@ use crate::{Client, Lock, Module, ModuleError, Pin};
 /// Whether [`Client::pull`] asks the registry what a pinned tag stands for now.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Pinned {
+    /// The pin stands.
     Keep,
+    /// The pin follows the tag.
     Update,
 }
 

@@ -16,15 +16,17 @@ pub struct Host {
 }
 
 impl Host {
+    /// As it was given to [`Client::host`](crate::Client::host).
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// Whether its route starts with an SSH login.
+    /// Whether its route starts with an SSH login or a transport.
     pub fn is_remote(&self) -> bool {
-        self.link.route.login.is_some()
+        self.link.route.login.is_some() || self.link.route.transport.is_some()
     }
 
+    /// Whether its agent is running, as far as is known here.
     pub fn is_connected(&self) -> bool {
         self.link.is_open()
     }
@@ -43,6 +45,9 @@ impl Host {
         self.link.disconnect();
     }
 
+    /// Runs the call, connecting first if need be. A module that fails gives a report too: see
+    /// [`Report::into_result`].
+    ///
     /// Dropping the future cancels the call, though a running program is left to finish.
     pub async fn call(&self, call: &Call) -> Result<Report, Error> {
         self.call_with(call, drop).await

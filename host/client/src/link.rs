@@ -9,14 +9,15 @@ use std::time::Instant;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::io::BufReader;
-use wexec_sandbox::{private_folder, private_folder_at};
+use wexec_common::{private_folder, private_folder_at};
 use wexec_ssh::{ErrorKind, Login, Session};
 
 use crate::bootstrap::{self, Started};
 use crate::client::Shared;
 use crate::connection::Connection;
 use crate::error::reason;
-use crate::{Error, Event, Route, step};
+use crate::transport::Named;
+use crate::{Error, Event, Password, Route, Step, step};
 
 /// What hosts with the same route share.
 pub(crate) struct Link {
@@ -37,6 +38,8 @@ struct State {
     /// A login on which no agent has been started yet.
     bare: Option<Arc<Session>>,
     has_logged_in: bool,
+    /// What the callback gave for the last step, if the target took it.
+    become_password: Option<Password>,
     /// Every connection that it has had. Calls may still run on an earlier one.
     opened: Vec<Weak<Connection>>,
     /// Kept for those who waited for that attempt.
@@ -54,6 +57,8 @@ pub struct Failure {
     pub error: Error,
     /// A password was turned down. Trying it again could lock the account.
     pub is_lasting: bool,
+    /// A step wanted a password and had none.
+    pub lacks_password: bool,
 }
 
 impl From<Error> for Failure {
@@ -61,6 +66,7 @@ impl From<Error> for Failure {
         Failure {
             error,
             is_lasting: false,
+            lacks_password: false,
         }
     }
 }
@@ -212,6 +218,9 @@ impl Link {
     ) -> Result<Open, Failure> {
         let login = self.route.login.as_ref();
         let (Some(outer), Some(step)) = (&self.outer, self.route.steps.last()) else {
+            if let Some(transport) = &self.route.transport {
+                return Ok(start_through(client, transport, on_event).await?);
+            }
             let Some(login) = login else {
                 let failed = |error| format!("cannot start the local agent: {}", reason(&error));
                 return Ok(start_local(&client.agents.id, self.route.folder.clone())
@@ -228,12 +237,47 @@ impl Link {
             is_near,
             ..
         } = outer.reopen(client, on_event).await?;
-        let place = login.map_or("this machine", |login| &login.host);
+        let entered = self.enter(client, step, &connection, is_near, on_event);
         Ok(Open {
-            connection: step::take(client, step, &connection, place, is_near, on_event).await?,
+            connection: entered.await?,
             session: None,
             is_near,
         })
+    }
+
+    /// Takes the last step. A password is asked for only once the target has wanted one.
+    async fn enter(
+        &self,
+        client: &Shared,
+        step: &Step,
+        outer: &Arc<Connection>,
+        is_near: bool,
+        on_event: &mut (dyn FnMut(Event) + Send),
+    ) -> Result<Arc<Connection>, Failure> {
+        let place = self.route.place();
+        let mut answer = self.state.lock().become_password.clone();
+        loop {
+            let mut step = step.clone();
+            if let (Step::Become(change), Some(_)) = (&mut step, &answer) {
+                change.password = answer.clone();
+            }
+            match step::take(client, &step, outer, place, is_near, on_event).await {
+                Ok(connection) => {
+                    self.state.lock().become_password = answer;
+                    return Ok(connection);
+                }
+                Err(failure) if failure.lacks_password && answer.is_none() => {
+                    let given = step::ask_password(client, &step, place).await;
+                    answer = Some(given.ok_or(failure)?);
+                }
+                Err(failure) => {
+                    if failure.is_lasting {
+                        self.state.lock().become_password = None;
+                    }
+                    return Err(failure);
+                }
+            }
+        }
     }
 }
 
@@ -244,6 +288,7 @@ async fn log_in(client: &Shared, login: &Login, was_open: bool) -> Result<Arc<Se
     };
     session.map(Arc::new).map_err(|error| Failure {
         is_lasting: login.password.is_some() && matches!(error.kind(), ErrorKind::Denied { .. }),
+        lacks_password: false,
         error: Error::Unreachable(error.to_string()),
     })
 }
@@ -264,7 +309,7 @@ async fn start_remote(
         }
     };
     let agent = bootstrap::start(&client.agents, run, session.is_loopback(), on_event).await;
-    let agent = agent.map_err(|why| format!("cannot start the agent on {}: {why}", login.host))?;
+    let agent = agent.map_err(|why| no_agent(&login.host, &why))?;
     Ok(Open {
         is_near: session.is_loopback(),
         connection: Connection::new(agent, session.clone()).into(),
@@ -272,8 +317,28 @@ async fn start_remote(
     })
 }
 
+async fn start_through(
+    client: &Shared,
+    transport: &Named,
+    on_event: &mut (dyn FnMut(Event) + Send),
+) -> Result<Open, Error> {
+    let run = |script| transport.run(script);
+    let agent = bootstrap::start(&client.agents, run, false, on_event).await;
+    let agent = agent.map_err(|why| Error::Unreachable(no_agent(&transport.name, &why)))?;
+    Ok(Open {
+        connection: Connection::new(agent, ()).into(),
+        session: None,
+        is_near: false,
+    })
+}
+
+fn no_agent(place: &str, why: &str) -> String {
+    format!("cannot start the agent on {place}: {why}")
+}
+
 /// The same agent and the same wire, with no login.
 fn start_local(id: &str, working_folder: Option<PathBuf>) -> io::Result<Open> {
+    let serve = crate::own_agent::local_server()?;
     let architecture = std::env::consts::ARCH;
     let folder = private_folder()?.join(format!("{id}-{architecture}"));
     private_folder_at(&folder)?;
@@ -285,7 +350,7 @@ fn start_local(id: &str, working_folder: Option<PathBuf>) -> io::Result<Open> {
         .spawn(move || {
             if let Err(error) = their_input
                 .try_clone()
-                .and_then(|output| wexec_agent::serve(their_input, output, folder, working_folder))
+                .and_then(|output| serve(their_input, output, folder, working_folder))
             {
                 last_words.push(error.to_string().as_bytes());
             }

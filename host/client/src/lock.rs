@@ -36,17 +36,32 @@ struct Entry {
 /// What becomes of approvals of other components with the same name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Namesakes {
+    /// They stay approved.
     Keep,
+    /// They lose their approval.
     Remove,
 }
 
+/// What is wrong with a [`Lock`]'s file.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum LockError {
+    /// It cannot be read or written.
     #[error("cannot use {}: {why}", path.display())]
-    Unusable { path: PathBuf, why: String },
+    Unusable {
+        /// The file, or its folder.
+        path: PathBuf,
+        /// The system's reason.
+        why: String,
+    },
+    /// Its content is faulty.
     #[error("{} {why}", path.display())]
-    Invalid { path: PathBuf, why: String },
+    Invalid {
+        /// The file.
+        path: PathBuf,
+        /// The fault, and what to do.
+        why: String,
+    },
 }
 
 fn unusable(path: &Path) -> impl Fn(io::Error) -> LockError {
@@ -80,6 +95,7 @@ impl Lock {
         }
     }
 
+    /// Its file, which need not exist.
     pub fn path(&self) -> &Path {
         &self.path
     }

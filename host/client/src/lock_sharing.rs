@@ -10,9 +10,11 @@ use crate::{Lock, LockError, Module, ModuleError, Reference, Signature};
 /// What a name in a registry stood for when it was first used, or last updated.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Pin {
+    /// The name.
     pub reference: Reference,
     /// Of the registry's manifest: what follows `@` in a reference.
     pub manifest: Digest,
+    /// Of the component itself.
     pub component: Digest,
 }
 
@@ -41,10 +43,12 @@ impl Origins {
 }
 
 impl Lock {
+    /// Those of all `oci://` names.
     pub fn pins(&self) -> &[Pin] {
         &self.origins.pins
     }
 
+    /// `None` if that name is not pinned.
     pub fn pin_of(&self, reference: &Reference) -> Option<&Pin> {
         self.pins().iter().find(|pin| pin.reference == *reference)
     }

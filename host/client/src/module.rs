@@ -7,6 +7,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::sync::Arc;
 
 use flate2::read::GzDecoder;
+use serde_json::Value;
 use wexec_manifest::{ArgError, Description, Digest, Manifest, Map, ReadError};
 
 use crate::error::reason;
@@ -14,7 +15,7 @@ use crate::{Call, ModuleError, builtins};
 
 pub(crate) const MOST_COMPONENT_BYTES: u64 = 256 << 20;
 
-/// Cheap to clone.
+/// A component and its manifest, from [`Client::module`](crate::Client::module). Cheap to clone.
 #[derive(Clone)]
 pub struct Module(Arc<Inner>);
 
@@ -72,10 +73,12 @@ impl Module {
             .collect())
     }
 
+    /// As its manifest gives it.
     pub fn name(&self) -> &str {
         &self.0.manifest.name
     }
 
+    /// Its arguments, grants and documentation.
     pub fn manifest(&self) -> &Manifest {
         &self.0.manifest
     }
@@ -113,6 +116,17 @@ impl Module {
     /// Checks the arguments. No host is touched.
     pub fn call(&self, args: Map) -> Result<Call, ArgError> {
         Call::new(self.clone(), &args)
+    }
+
+    /// As [`Module::call`], with an object from [`json!`](crate::json).
+    pub fn call_json(&self, args: Value) -> Result<Call, ArgError> {
+        match args {
+            Value::Object(args) => self.call(args),
+            _ => Err(ArgError(format!(
+                "the arguments of {} must be a JSON object; for none, give {{}}",
+                self.name()
+            ))),
+        }
     }
 
     /// Writes the component. The file is the old one or the new one, whenever this is cut short.

@@ -3,44 +3,62 @@
 use wexec_manifest::{Map, Secrets};
 use wexec_wire::{self as wire, Level, Status, Stream};
 
-/// Secrets are masked. Text from a target can still hold terminal escapes.
+use crate::Error;
+
+/// What happens while a call runs. Secrets are masked. Text from a target can still hold
+/// terminal escapes.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Event {
+    /// The module has logged a line.
     Log {
+        /// How much it matters.
         level: Level,
+        /// The line.
         message: String,
     },
     /// A program under the `run` grant has started.
     Started {
+        /// Its command line.
         program: String,
     },
     /// A program's output. If it comes faster than it is taken, a marker stands for what was
     /// skipped; the result has it all.
     Output {
+        /// Where it was written.
         stream: Stream,
+        /// What came since the last event.
         text: String,
     },
     /// A large file is under way. The size of one that comes from the target is not known.
     Moved {
+        /// How much has been moved.
         bytes: u64,
+        /// How much there is.
         total: Option<u64>,
     },
     /// The call waits for a large component to be compiled. That takes seconds, and happens once.
     Compiling {
+        /// Its name.
         module: String,
+        /// The component's size.
         bytes: u64,
     },
     /// The target lacked something, and has been sent it.
     Shipped {
+        /// What it lacked.
         what: Shipment,
+        /// How much was sent.
         bytes: u64,
     },
 }
 
+/// What a target is sent once, and then keeps.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Shipment {
+    /// The program that runs the calls.
     Agent,
+    /// A compiled module.
     Component,
 }
 
@@ -55,8 +73,9 @@ impl From<wire::Event> for Event {
 }
 
 /// The answer to a call. All of it is the target's word: data, never a template or a command.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Report {
+    /// Ok, changed, failed or skipped.
     pub status: Status,
     /// Ansible's keys, and `effects`. Secrets are masked.
     pub result: Map,
@@ -66,6 +85,8 @@ pub struct Report {
     pub denied: bool,
     unmasked: Option<Map>,
 }
+
+impl Eq for Report {}
 
 impl Report {
     pub(crate) fn new(status: Status, result: Map, secrets: Secrets, denied: bool) -> Report {
@@ -80,6 +101,19 @@ impl Report {
             denied,
             unmasked,
         }
+    }
+
+    /// Makes a failure an [`Error::Reported`]. A call that was skipped has not failed.
+    pub fn into_result(self) -> Result<Report, Error> {
+        match self.status {
+            Status::Failed => Err(Error::Reported(self.into())),
+            Status::Ok | Status::Changed | Status::Skipped => Ok(self),
+        }
+    }
+
+    /// The result's `msg`, if that is text. It can hold terminal escapes.
+    pub fn message(&self) -> Option<&str> {
+        self.result.get("msg")?.as_str()
     }
 
     /// The result as the module gave it, for later calls to use. Do not show it.

@@ -6,11 +6,14 @@ use std::str::FromStr;
 
 use wexec_ssh::{Login, Password};
 
-/// A login, or none, and then any number of steps inward. Routes share the connections of what
-/// they have in common.
+use crate::transport::{Named, Transport};
+
+/// A login, a transport or neither, and then any number of steps inward. Routes share the
+/// connections of what they have in common.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Route {
     pub(crate) login: Option<Login>,
+    pub(crate) transport: Option<Named>,
     /// Where a route without a login starts.
     pub(crate) folder: Option<PathBuf>,
     pub(crate) steps: Vec<Step>,
@@ -21,6 +24,7 @@ impl Route {
     pub fn local() -> Route {
         Route {
             login: None,
+            transport: None,
             folder: None,
             steps: Vec::new(),
         }
@@ -35,10 +39,29 @@ impl Route {
         }
     }
 
+    /// An SSH login, with the settings, keys and known hosts that OpenSSH would use.
     pub fn ssh(login: Login) -> Route {
         Route {
             login: Some(login),
             ..Route::local()
+        }
+    }
+
+    /// Over a transport of your own. `name` stands for the target in messages. Only routes made
+    /// from clones of this one share its connection.
+    pub fn through(name: impl Into<String>, transport: impl Transport) -> Route {
+        Route {
+            transport: Some(Named::new(name.into(), transport)),
+            ..Route::local()
+        }
+    }
+
+    /// Names, for messages, the machine on which the steps begin.
+    pub(crate) fn place(&self) -> &str {
+        match (&self.login, &self.transport) {
+            (Some(login), _) => &login.host,
+            (_, Some(transport)) => &transport.name,
+            _ => "this machine",
         }
     }
 
@@ -49,6 +72,7 @@ impl Route {
     }
 }
 
+/// A move inward, to another user or into a container. Each starts another agent.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Step {
@@ -56,12 +80,16 @@ pub enum Step {
     Become(Become),
     /// For a system container, the route must end with root before this step.
     Lxc {
+        /// Its name.
         container: String,
         /// Root by default.
         user: Option<String>,
     },
+    /// Into a running container, by the runtime's `exec`.
     Container {
+        /// The program that runs it.
         runtime: Runtime,
+        /// Its name or id.
         name: String,
         /// The container's own by default.
         user: Option<String>,
@@ -70,11 +98,14 @@ pub enum Step {
     },
 }
 
+/// A change of user. The default is sudo to root.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Become {
+    /// The program that makes the change.
     pub method: BecomeMethod,
     /// Root if empty.
     pub user: String,
+    /// Without one, [a callback](crate::Builder::on_become_password) may give it when it is needed.
     pub password: Option<Password>,
     /// Runs in place of the method's own program.
     pub program: Option<String>,
@@ -82,15 +113,20 @@ pub struct Become {
     pub flags: Option<Vec<String>>,
 }
 
+/// A program that changes user.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum BecomeMethod {
+    /// `sudo`
     #[default]
     Sudo,
+    /// `su`
     Su,
+    /// `doas`
     Doas,
 }
 
+/// A name that is not that of a [`BecomeMethod`].
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("the become method {0:?} is not supported; use sudo, su or doas")]
 pub struct UnknownBecomeMethod(String);
@@ -119,10 +155,13 @@ impl fmt::Display for BecomeMethod {
     }
 }
 
+/// A program that runs containers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Runtime {
+    /// `docker`
     Docker,
+    /// `podman`
     Podman,
 }
 

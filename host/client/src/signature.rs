@@ -13,11 +13,14 @@ const NAMESPACE: &str = "wexec-module";
 const PREAMBLE_BYTES: usize = 8;
 const CUSTOM: u8 = 0;
 
+/// What [`Module::signature`] finds.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Signature {
+    /// The component is not signed.
     Missing,
     /// The component, or its signature, was altered after signing.
     Broken,
+    /// It is as this key signed it.
     By(Box<Signer>),
 }
 

@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tokio::io::AsyncWriteExt;
 use wexec_wire::Ending;
 
 use crate::bootstrap::{self, excerpt};
-use crate::client::Shared;
+use crate::client::{Shared, blocking};
 use crate::connection::Connection;
 use crate::link::Failure;
-use crate::{BecomeMethod, Error, Event, Step, step_command};
+use crate::{BecomeMethod, BecomeQuestion, Error, Event, Password, Step, step_command};
 
 /// How sudo, sudo-rs and doas say, in English, that `-n` kept them from asking.
 const WOULD_ASK: [&str; 4] = [
@@ -38,12 +37,8 @@ pub async fn take(
             channel
         });
         async move {
-            let mut channel = opened?;
-            // One line, so that the shell has read it all before anything else comes.
-            let line = format!("{} {script} exit\n", step_command::prelude(step));
-            // Reading will show why, if this fails.
-            let _ = channel.stdin.write_all(line.as_bytes()).await;
-            Ok(channel)
+            let script = format!("{} {script}", step_command::prelude(step));
+            Ok(bootstrap::feed(opened?, &script).await)
         }
     };
     let why = match bootstrap::start(&client.agents, run, is_near, on_event).await {
@@ -76,6 +71,7 @@ pub async fn take(
             true => problem,
             false => format!("{problem}; the target said: {said}"),
         }),
+        lacks_password: lacks_password(&ending, &said),
         is_lasting: matches!(
             ending,
             Ending::PasswordWrong
@@ -84,6 +80,31 @@ pub async fn take(
                 }
         ),
     })
+}
+
+/// `None` if the step takes no password, or the client's callback gives none.
+pub async fn ask_password(client: &Shared, step: &Step, place: &str) -> Option<Password> {
+    let Step::Become(change) = step else {
+        return None;
+    };
+    let question = BecomeQuestion {
+        host: place.to_owned(),
+        method: change.method,
+        user: change.user().to_owned(),
+    };
+    let callbacks = client.callbacks.clone();
+    let answer = blocking(move || callbacks.become_password(&question)).await;
+    answer.map(Password::from)
+}
+
+fn lacks_password(ending: &Ending, said: &str) -> bool {
+    match ending {
+        Ending::PasswordMissing => true,
+        Ending::Refused {
+            after_password: false,
+        } => WOULD_ASK.iter().any(|words| said.contains(words)),
+        _ => false,
+    }
 }
 
 fn error(step: &Step, place: &str, why: &str) -> Error {
@@ -103,9 +124,10 @@ fn error(step: &Step, place: &str, why: &str) -> Error {
 
 /// Playbooks look for Ansible's words: "Missing sudo password" and "Incorrect sudo password".
 fn refusal(method: BecomeMethod, ending: &Ending, said: &str) -> String {
-    let missing = format!("Missing {method} password; give it with -K or ansible_become_password");
     match ending {
-        Ending::PasswordMissing => missing,
+        _ if lacks_password(ending, said) => {
+            format!("Missing {method} password; give it with -K or ansible_become_password")
+        }
         Ending::PasswordWrong => format!("Incorrect {method} password"),
         // sudo would have asked again, whereas su and doas give up.
         Ending::Refused {
@@ -116,7 +138,6 @@ fn refusal(method: BecomeMethod, ending: &Ending, said: &str) -> String {
         } => {
             format!("Incorrect {method} password, or {method} does not allow it")
         }
-        _ if WOULD_ASK.iter().any(|words| said.contains(words)) => missing,
         _ => format!("{method} refused"),
     }
 }

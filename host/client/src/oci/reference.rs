@@ -25,14 +25,17 @@ impl Reference {
         &self.host
     }
 
+    /// The repository within the registry.
     pub fn name(&self) -> &str {
         &self.name
     }
 
+    /// `latest`, if none was given.
     pub fn tag(&self) -> &str {
         self.tag.as_deref().unwrap_or(DEFAULT_TAG)
     }
 
+    /// What follows `@`.
     pub fn digest(&self) -> Option<Digest> {
         self.digest
     }
