@@ -41,7 +41,8 @@ fn assert_furnished(lab: &Lab, prefix: &str) {
     let bash = "bash -c '. /usr/share/bash-completion/bash_completion
         __load_completion wexec; complete -p wexec'";
     assert!(lab.sh(bash).contains("-F _wexec"));
-    let fish = lab.sh("fish -c 'complete -C \"wexec play --syntax\"'");
+    let fish = "XDG_DATA_DIRS=/usr/local/share fish -c 'complete -C \"wexec play --syntax\"'";
+    let fish = lab.sh(fish);
     assert!(fish.starts_with("--syntax-check\t"), "{fish}");
     let zsh = "zsh -c 'autoload compinit; compinit -u -D; echo $_comps[wexec]'";
     assert_eq!(lab.sh(zsh), "_wexec\n");
