@@ -5,7 +5,14 @@ use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use rustix::fs::StatVfsMountFlags;
 use wexec_wire::PRIVATE_NAME;
+
+/// Only on Linux is code run from the folder.
+const NOEXEC: StatVfsMountFlags = cfg_select! {
+    target_os = "linux" => StatVfsMountFlags::NOEXEC,
+    _ => StatVfsMountFlags::empty(),
+};
 
 /// The candidates, in order: `~/.wexec`, and a folder for this user in each shared temporary folder.
 pub fn private_folders() -> Vec<PathBuf> {
@@ -48,9 +55,9 @@ pub fn private_folder_at(path: &Path) -> io::Result<()> {
         "it belongs to another user"
     } else if found.mode() & 0o022 != 0 {
         "others may write to it"
-    } else if flags.contains(rustix::fs::StatVfsMountFlags::RDONLY) {
+    } else if flags.contains(StatVfsMountFlags::RDONLY) {
         "its file system is read-only"
-    } else if flags.contains(rustix::fs::StatVfsMountFlags::NOEXEC) {
+    } else if flags.intersects(NOEXEC) {
         "its file system is mounted noexec"
     } else {
         return Ok(());

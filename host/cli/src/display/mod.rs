@@ -52,6 +52,7 @@ fn note_compiling(module: &str, bytes: u64) {
 }
 
 /// Outside a run: does work that starts by compiling, and shows that if `news` says it takes long.
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub fn while_compiling<T>(news: Option<News>, work: impl FnOnce() -> T) -> T {
     let Some(News::Compiling { module, bytes }) = news else {
         return work();
