@@ -84,6 +84,13 @@ impl Command {
         host::run(&self.0).map_err(Error::from_host)
     }
 
+    /// As [`Command::output`], for a program under a `run` grant that prints data: its output is
+    /// not shown live. It runs in check mode if a `probe` grant covers it too, without a probe's
+    /// limit of time. The module must then tell it to change nothing.
+    pub fn output_quietly(&self) -> Result<Output> {
+        host::run_quietly(&self.0).map_err(Error::from_host)
+    }
+
     /// As [`Command::output`], but a status other than 0 is an error that carries `rc`, `stdout`
     /// and `stderr`.
     pub fn run(&self) -> Result<Output> {

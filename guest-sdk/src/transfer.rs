@@ -112,6 +112,15 @@ impl Item {
             .map(Replaced::from_host)
             .map_err(Error::from_host)
     }
+
+    /// Keeps the file in the agent's private cache until it has long been unused, and returns its
+    /// path there. The bytes travel only the first time. Programs may read it, and put what they
+    /// make of it in its folder; [`files`](crate::files) reaches neither.
+    pub fn keep(&self) -> Result<PathBuf> {
+        host::keep(self.id)
+            .map(from_bytes)
+            .map_err(Error::from_host)
+    }
 }
 
 impl Sink {

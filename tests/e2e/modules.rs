@@ -77,6 +77,7 @@ compare! {
 
 /// The modules that no table can compare, and why. Each has tests of its own.
 const TESTED_ELSEWHERE: &[(&str, &str)] = &[
+    ("ansible_module", "Ansible has no such module"),
     ("appliance_networking_dns_servers", "it needs a vCenter"),
     (
         "appliance_networking_dns_servers_info",

@@ -235,7 +235,7 @@ fn sources_digest(root: &Path) -> Result<Digest> {
         let extension = path.extension().and_then(|extension| extension.to_str());
         if path.is_dir() && !path.ends_with("target") {
             pending.extend(entries(&path)?);
-        } else if matches!(extension, Some("rs" | "toml" | "lock" | "wit")) {
+        } else if matches!(extension, Some("rs" | "toml" | "lock" | "wit" | "py")) {
             let content = fs::read(&path).with_context(|| path.display().to_string())?;
             writeln!(
                 listing,

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use rustix::process::{Pid, test_kill_process};
 use wexec_sandbox::cache::{UNUSED_FOR, entries, is_older, renew};
-use wexec_sandbox::{private_folder_at, private_folders, remove_tree};
+use wexec_sandbox::{KEPT, private_folder_at, private_folders, remove_tree};
 
 use crate::job_files;
 
@@ -139,7 +139,7 @@ fn leftovers(build: &Path) -> Vec<PathBuf> {
         if name.starts_with("new-") || name.starts_with("scratch-") {
             is_older(path, ORPHANED_FOR)
         } else {
-            is_hex(name, 64) && is_older(path, UNUSED_FOR)
+            (is_hex(name, 64) || name.starts_with(KEPT)) && is_older(path, UNUSED_FOR)
         }
     };
     let found = entries(build).filter(is_left_over);

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::ops::Range;
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -16,6 +16,7 @@ use crate::bindings::types::ErrorKind;
 use crate::control::Stop;
 use crate::fault::{Fault, Result};
 use crate::files::{Content, Expected, Need, digest, pour, rewound};
+use crate::kept::keep;
 use crate::record::Change;
 use crate::state::{Cargo, State};
 
@@ -217,6 +218,17 @@ impl Host for State {
             let early = state.look_ahead(id, path)?;
             let content = early.as_deref().map_or(content, Content::Bytes);
             state.replace_file(path, &content, Expected::Anything, &options)
+        })
+    }
+
+    fn keep(&mut self, id: u32) -> Result<Vec<u8>> {
+        let (items, controller) = (self.sources.items.clone(), self.controller.clone());
+        self.host_call("keep", "the controller's file", |state| {
+            let content = content(&items, id, &*controller)?;
+            state.start_moving(Cargo::Item(id));
+            let item = &items[id as usize];
+            let path = keep(state.scratch.parent(), item, &content, &state.control)?;
+            Ok(path.into_os_string().into_vec())
         })
     }
 

@@ -93,7 +93,8 @@ fn what_is_old_and_unused_expires_on_the_first_start_of_a_day() {
     as_deploy(
         &lab,
         &format!(
-            "cd {CACHE}; mkdir {OLD} {busy} {young} {own}/scratch-x
+            "cd {CACHE}; mkdir {OLD} {busy} {young} {own}/scratch-x {own}/kept-1 {own}/kept-2
+        touch {own}/kept-1/source; touch -d '20 days ago' {own}/kept-1
         touch -d '20 days ago' {OLD}/lock {busy}/lock {own}/{unused} {own}/scratch-x {own}/new-1
         touch -d '3 days ago' {young}/lock {young}/new-2 {own}/{recent}"
         ),
@@ -105,6 +106,7 @@ fn what_is_old_and_unused_expires_on_the_first_start_of_a_day() {
         format!("{own}/{unused}"),
         format!("{own}/scratch-x"),
         format!("{own}/new-1"),
+        format!("{own}/kept-1"),
     ];
     pong(wexec(&lab, PING));
     wait_for_agents_to_end(&lab);
@@ -126,6 +128,7 @@ fn what_is_old_and_unused_expires_on_the_first_start_of_a_day() {
         assert!(!exists(&name), "{name}");
     }
     assert!(exists(busy) && exists(young) && exists(&format!("{own}/{recent}")));
+    assert!(exists(&format!("{own}/kept-2")));
 }
 
 #[test]

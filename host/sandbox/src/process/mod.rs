@@ -30,18 +30,46 @@ const SHORTEST_HIDDEN_VALUE: usize = 4;
 #[derive(Clone, Copy, PartialEq)]
 enum Authority {
     Run,
+    /// As `Run`, with no live output.
+    Quiet,
     Probe,
     Validate,
 }
 
 impl Host for State {
     fn run(&mut self, command: process::Command) -> Result<Output> {
+        self.run_granted(command, false)
+    }
+
+    fn run_quietly(&mut self, command: process::Command) -> Result<Output> {
+        self.run_granted(command, true)
+    }
+
+    fn which(&mut self, program: String) -> Result<Option<Vec<u8>>> {
+        self.host_call("look for", &program, |state| {
+            let mut granted = state.grants.run.iter().chain(&state.grants.probe);
+            if !granted.any(|words| words.first().is_none_or(|first| *first == program)) {
+                return Err(state.deny_program(program.as_ref()));
+            }
+            if let Some(rehearsal) = state.environment.rehearsal() {
+                return Ok(rehearsal.which(&program));
+            }
+            let found = state
+                .locate(program.as_ref())
+                .filter(|path| is_executable(path));
+            Ok(found.map(|path| path.into_os_string().into_vec()))
+        })
+    }
+}
+
+impl State {
+    fn run_granted(&mut self, command: process::Command, is_quiet: bool) -> Result<Output> {
         let argv: Vec<_> = command.argv.into_iter().map(OsString::from_vec).collect();
         let Some(program) = argv.first() else {
             return Err(Fault::new(ErrorKind::Invalid, "the command is empty"));
         };
         self.host_call("run", program.display(), |state| {
-            let authority = state.authority_for(&argv)?;
+            let authority = state.authority_for(&argv, is_quiet)?;
             let is_allowed =
                 |name: &str| is_granted(&state.grants.set_env, name) && !name.contains('=');
             if let Some((name, _)) = command.env.iter().find(|(name, _)| !is_allowed(name)) {
@@ -50,7 +78,7 @@ impl Host for State {
                 );
                 return Err(Fault::new(ErrorKind::Denied, message));
             }
-            if state.check && authority == Authority::Run {
+            if state.check && !covers(&state.grants.probe, &argv) {
                 state
                     .control
                     .record
@@ -78,24 +106,6 @@ impl Host for State {
         })
     }
 
-    fn which(&mut self, program: String) -> Result<Option<Vec<u8>>> {
-        self.host_call("look for", &program, |state| {
-            let mut granted = state.grants.run.iter().chain(&state.grants.probe);
-            if !granted.any(|words| words.first().is_none_or(|first| *first == program)) {
-                return Err(state.deny_program(program.as_ref()));
-            }
-            if let Some(rehearsal) = state.environment.rehearsal() {
-                return Ok(rehearsal.which(&program));
-            }
-            let found = state
-                .locate(program.as_ref())
-                .filter(|path| is_executable(path));
-            Ok(found.map(|path| path.into_os_string().into_vec()))
-        })
-    }
-}
-
-impl State {
     /// Runs each of the operator's `validate` commands on a draft.
     pub fn validate(&self, draft: &Path) -> Result<()> {
         for validator in &self.validators {
@@ -132,17 +142,13 @@ impl State {
         Ok(())
     }
 
-    fn authority_for(&self, argv: &[OsString]) -> Result<Authority> {
-        let covers = |words: &Vec<String>| {
-            words.len() <= argv.len()
-                && words
-                    .iter()
-                    .zip(argv)
-                    .all(|(word, given)| given == word.as_str())
-        };
-        if self.grants.probe.iter().any(covers) {
+    fn authority_for(&self, argv: &[OsString], is_quiet: bool) -> Result<Authority> {
+        let may_run = covers(&self.grants.run, argv);
+        if may_run && is_quiet {
+            Ok(Authority::Quiet)
+        } else if covers(&self.grants.probe, argv) {
             Ok(Authority::Probe)
-        } else if self.grants.run.iter().any(covers) {
+        } else if may_run {
             Ok(Authority::Run)
         } else {
             Err(self.deny_program(&argv[0]))
@@ -226,22 +232,23 @@ impl State {
     ) -> Result<Output> {
         let words = self.shown(argv);
         let (kind, limit) = match authority {
-            Authority::Run => ("run", None),
+            Authority::Run | Authority::Quiet => ("run", None),
             Authority::Probe => (
                 "probe",
                 self.probe_limit.or(Some(self.control.limits.host_call)),
             ),
             Authority::Validate => ("validate", Some(self.control.limits.host_call)),
         };
+        let is_run = matches!(authority, Authority::Run | Authority::Quiet);
         if let Some(rehearsal) = self.environment.rehearsal() {
-            let output = rehearsal.run(argv, stdin, authority != Authority::Run)?;
+            let output = rehearsal.run(argv, stdin, !is_run || self.check)?;
             self.control.record.lock().program(kind, &words);
             return Ok(output);
         }
         let child = child::spawn(command, !stdin.is_empty())?;
         self.control.record.lock().program(kind, &words);
         let live = (authority == Authority::Run).then_some(&*self.controller);
-        if let Some(controller) = live {
+        if is_run {
             let line = without_credentials(&words.join(" "));
             // A secret may span several words.
             let line = self.control.secrets().mask(&line);
@@ -249,12 +256,19 @@ impl State {
                 .next()
                 .unwrap_or_default()
                 .to_owned();
-            controller.offer(&Event::Started { program });
+            self.controller.offer(&Event::Started { program });
         }
         let output = child::wait(child, stdin, limit, &self.control, live)?;
         self.control.record.lock().output_cut |= output.cut;
         Ok(output)
     }
+}
+
+fn covers(grants: &[Vec<String>], argv: &[OsString]) -> bool {
+    grants.iter().any(|words| {
+        let mut pairs = words.iter().zip(argv);
+        words.len() <= argv.len() && pairs.all(|(word, given)| given == word.as_str())
+    })
 }
 
 fn is_executable(path: &Path) -> bool {
