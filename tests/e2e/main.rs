@@ -2,10 +2,13 @@
 
 mod accounts;
 mod actions;
+mod ansible_modules;
+mod ansible_runner;
 mod approval;
 mod archives;
 mod authoring;
 mod r#become;
+mod collection;
 mod containers;
 mod doc;
 mod edits;
@@ -47,5 +50,6 @@ mod signing;
 mod slices;
 mod spine;
 mod starting;
+mod survey;
 mod vault;
 mod vcenter;

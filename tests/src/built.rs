@@ -36,6 +36,13 @@ pub fn agent(architecture: &str) -> PathBuf {
     existing(root().join(folder).join("debug/wexec-agent"))
 }
 
+/// The virtual environment with Ansible 12, if it is installed.
+pub fn ansible_venv() -> Option<PathBuf> {
+    let given = env::var_os("ANSIBLE_VENV");
+    let venv = root().join(given.unwrap_or_else(|| "target/ansible".into()));
+    venv.join("bin/ansible-playbook").exists().then_some(venv)
+}
+
 /// The archive of built-in modules, as built from source.
 pub fn builtins() -> PathBuf {
     root().join("target/modules/builtins.bin")

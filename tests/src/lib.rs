@@ -15,6 +15,7 @@ pub mod hub;
 pub mod inventories;
 pub mod kube;
 mod lab;
+pub mod mixed;
 mod output;
 pub mod playbooks;
 mod program;
@@ -47,6 +48,21 @@ macro_rules! lab {
             Err(why) => return $crate::cannot_run(&why),
         }
     };
+}
+
+/// As [`lab!`], with Python and Ansible. Gives the lab and [`built::ansible_venv`].
+#[macro_export]
+macro_rules! ansible_lab {
+    () => {
+        $crate::ansible_lab!($crate::Setup::default())
+    };
+    ($setup:expr) => {{
+        let Some(venv) = $crate::built::ansible_venv() else {
+            return $crate::cannot_run("Ansible is not installed; run `cargo xtask test`");
+        };
+        let setup = $setup.venv(&venv).expect("the venv is whole");
+        ($crate::lab!(setup), venv)
+    }};
 }
 
 /// Says that the current test cannot run on this machine. Under `CI=true` that fails it.

@@ -81,14 +81,17 @@ pub fn venv() -> Result<PathBuf> {
         return Ok(std::path::absolute(given)?);
     }
     let venv = target().join("ansible");
-    if !venv.join("bin/ansible-playbook").exists() {
+    // pip installs this command last.
+    if !venv.join("bin/ansible-community").exists() {
         script("debian-packages").arg("python3-venv").run()?;
         Command::new("python3")
             .args(["-m", "venv"])
             .arg(&venv)
             .run()?;
         let mut pip = Command::new(venv.join("bin/pip"));
-        pip.args(["install", "--quiet", "ansible==12.*"]).run()?;
+        // Few of its files are ever imported.
+        pip.args(["install", "--quiet", "--no-compile", "ansible==12.*"])
+            .run()?;
     }
     Ok(venv)
 }

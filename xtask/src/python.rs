@@ -14,8 +14,10 @@ const LINTERS: [&str; 2] = ["ruff==0.17.8", "mypy==2.5.0"];
 
 /// The folders that `mypy --strict` checks, each on its own.
 const TYPED: &[&str] = &[
+    "collection/plugins",
     "guest-python/wexec",
     "host/serve/examples",
+    "modules/ansible_module/src",
     "host/author/templates/python/src",
 ];
 

@@ -47,9 +47,11 @@ const LAB_PACKAGES: &[&str] = &[
     "openssh-server",
     "openssl",
     "podman",
+    "postgresql",
     "procps",
     "python3-apt",
     "python3-debian",
+    "python3-psycopg2",
     "python3-venv",
     "rpm",
     "sudo",
@@ -85,8 +87,11 @@ pub fn build_guests() -> Result<()> {
 pub fn test(filters: &[String]) -> Result<()> {
     let agent = OnceLock::new();
     side_by_side(&[
-        // Both may need apt.
-        &|| install_lab().and_then(|()| build_guests()),
+        &|| {
+            // It comes first, since the others may need apt too.
+            install_lab()?;
+            side_by_side(&[&build_guests, &|| crate::ansible::venv().map(drop)])
+        },
         &|| cargo("build --workspace --all-targets").run(),
         &|| dist::build_test_agent().map(|built| drop(agent.set(built))),
     ])?;

@@ -1,0 +1,120 @@
+"""One `wexec serve` process, which ends before the task does."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+from .errors import Refusal
+
+PROTOCOL = 1
+SECONDS_TO_EXIT = 5
+SECONDS_BETWEEN_LOOKS = 0.1
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+class Interrupted(BaseException):
+    """Leaves a call that is not worth waiting for."""
+
+
+class Session:
+    """Requests go one at a time, by stdin alone, since they hold secrets."""
+
+    def __init__(self, requests: IO[bytes], answers: IO[bytes], complaints: IO[bytes]) -> None:
+        self._requests, self._answers, self._complaints = requests, answers, complaints
+        self.has_started_program = False
+
+    def ask(self, request: dict[str, Any]) -> dict[str, Any]:
+        # If it has died, `answer` says why.
+        with suppress(BrokenPipeError):
+            self._requests.write(json.dumps(request, default=str).encode() + b"\n")
+            self._requests.flush()
+        return self.answer()
+
+    def answer(self) -> dict[str, Any]:
+        for line in self._answers:
+            answer: dict[str, Any] = json.loads(line)
+            if answer["type"] != "event":
+                return answer
+            self.has_started_program |= answer["kind"] == "started"
+        self._complaints.seek(0)
+        said = " ".join(self._complaints.read(1000).decode(errors="replace").split())
+        raise Refusal(f"`wexec serve` ended without an answer; run it to see why. It said: {said}")
+
+
+@contextmanager
+def serve(folder: str) -> Iterator[Session]:
+    """Holds back a signal to stop until wexec has ended, and then hands it to Ansible.
+
+    As in wexec, a program that is running gets to finish. Ansible waits for that, unless a second
+    Ctrl-C ends it, which this worker learns only from the loss of its parent.
+    """
+    caught: list[int] = []
+    parent = os.getppid()
+    session = None
+
+    def leave_unless_awaited(*_: object) -> None:
+        if not (session and session.has_started_program and os.getppid() == parent):
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            raise Interrupted
+
+    def catch(number: int, _frame: object) -> None:
+        caught.append(number)
+        # Ansible follows its SIGINT with a SIGTERM.
+        if len(caught) == 1:
+            signal.signal(signal.SIGALRM, leave_unless_awaited)
+            signal.setitimer(signal.ITIMER_REAL, SECONDS_BETWEEN_LOOKS, SECONDS_BETWEEN_LOOKS)
+            leave_unless_awaited()
+
+    handlers = {number: signal.signal(number, catch) for number in STOP_SIGNALS}
+    try:
+        with _start(folder) as session:
+            if session.answer().get("protocol") != PROTOCOL:
+                raise Refusal("this wexec speaks another protocol; install its own wexec.core")
+            yield session
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if caught:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            signal.raise_signal(caught[0])
+
+
+@contextmanager
+def _start(folder: str) -> Iterator[Session]:
+    # No variable names the program, since a target's facts can set variables.
+    program = shutil.which("wexec")
+    if program is None:
+        raise Refusal(
+            "wexec is not on the controller's PATH; "
+            "install it from a release, with: pipx install ./wexec-*.whl"
+        )
+    with tempfile.TemporaryFile() as complaints:
+        # Its own session keeps Ansible's signals from it. It exits when its stdout is closed,
+        # so also if this process is killed.
+        process = subprocess.Popen(
+            ["wexec", "serve"],
+            executable=Path(program).absolute(),
+            cwd=folder,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=complaints,
+            start_new_session=True,
+        )
+        assert process.stdin and process.stdout
+        try:
+            yield Session(process.stdin, process.stdout, complaints)
+        finally:
+            process.stdout.close()
+            with suppress(BrokenPipeError):
+                process.stdin.close()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(SECONDS_TO_EXIT)
+            process.kill()
+            process.wait()
