@@ -4,7 +4,7 @@ use wexec_client::{ApprovalError, LockError, ModuleError};
 use wexec_inventory::{LoadError, PatternError};
 use wexec_play::{Error, Summary};
 
-use crate::listing::WouldFail;
+use crate::check::WouldFail;
 use crate::settings::WrongFlag;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -71,7 +71,7 @@ impl Exit {
                 Error::Arguments(_) | Error::Unapproved(_) | Error::Pattern(_) => {
                     Self::FailedOrMistyped
                 }
-                Error::SpansSlices(_) => Self::FailedOrMistyped,
+                Error::SpansSlices(_) | Error::UnapprovedPython(_) => Self::FailedOrMistyped,
                 Error::Syntax(_) => Self::UnreachableOrUnparsed,
                 Error::File(error) if error.is_syntax() => Self::UnreachableOrUnparsed,
                 Error::Inventory(error) if error.is_syntax() => Self::UnreachableOrUnparsed,

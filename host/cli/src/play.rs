@@ -7,10 +7,11 @@ use clap::Args;
 use wexec_inventory::Inventory;
 use wexec_play::{Engine, Finding, Playbook};
 
+use crate::check::{self, Check, WouldFail};
 use crate::display;
 use crate::exit::Exit;
 use crate::flags::SessionFlags;
-use crate::listing::{self, WouldFail};
+use crate::listing;
 use crate::session::Session;
 
 #[derive(Args)]
@@ -44,8 +45,8 @@ pub struct PlayFlags {
     /// List the tags of those tasks, and run nothing
     #[arg(long, conflicts_with = "json")]
     list_tags: bool,
-    /// List all that is wrong or that wexec lacks, and run nothing
-    #[arg(long, conflicts_with = "json")]
+    /// List all that is wrong or that wexec lacks, count how tasks would run, and run nothing
+    #[arg(long)]
     syntax_check: bool,
     #[command(flatten)]
     session: SessionFlags,
@@ -67,9 +68,7 @@ pub fn play(flags: PlayFlags) -> Result<Exit> {
     settings.force_handlers |= flags.force_handlers;
     settings.per_slice = flags.per_slice;
     settings.flush_cache = flags.flush_cache;
-    // The library of every playbook that is named comes before -M.
-    let libraries = (flags.playbooks[1..].iter()).map(|path| path.with_file_name("library"));
-    settings.module_path.splice(..0, libraries);
+    settings.module_path = module_path(&flags.playbooks[1..], settings.module_path.clone());
     session.look.is_play = true;
     if let Some(limit) = &flags.session.hosts.limit {
         require_hosts(&mut session.inventory, limit)?;
@@ -92,13 +91,14 @@ pub fn play(flags: PlayFlags) -> Result<Exit> {
             return describe(&flags, engine, &playbooks).map(|()| None);
         }
         let lacking = sorted(&playbooks, |playbook| engine.lacking_modules(playbook));
-        listing::problems(&lacking).for_each(|problem| engine.warn(problem));
+        check::problems(&lacking).for_each(|problem| engine.warn(problem));
         Ok(Some(playbooks))
     };
     session.drive(hosts, read, async |playbooks, engine| {
         let Some(playbooks) = playbooks else {
             return Ok(());
         };
+        engine.approve_python(&playbooks).await?;
         for playbook in &playbooks {
             if !engine.play(playbook).await? {
                 return Ok(());
@@ -111,6 +111,12 @@ pub fn play(flags: PlayFlags) -> Result<Exit> {
             None => Ok(()),
         }
     })
+}
+
+/// The library of every playbook that is named comes before -M.
+pub fn module_path(later_playbooks: &[PathBuf], given: Vec<PathBuf>) -> Vec<PathBuf> {
+    let libraries = (later_playbooks.iter()).map(|path| path.with_file_name("library"));
+    libraries.chain(given).collect()
 }
 
 fn require_hosts(inventory: &mut Inventory, limit: &str) -> Result<()> {
@@ -146,12 +152,16 @@ fn describe(flags: &PlayFlags, engine: &Engine, playbooks: &[Playbook]) -> Resul
             out.extend(flags.list_tags.then(|| listing::task_tags(play)));
         }
     }
-    let findings = match flags.syntax_check {
-        true => sorted(playbooks, |playbook| engine.survey(playbook)),
-        false => Vec::new(),
-    };
-    display::print(&(out + &listing::findings(&findings)))?;
-    match findings.len() {
+    if !flags.syntax_check {
+        return Ok(display::print(&out)?);
+    }
+    let assessment = engine.assess(playbooks);
+    let check = Check::new(&flags.playbooks, &assessment)?;
+    display::print(&match flags.session.output.json {
+        true => format!("{}\n", check.json()),
+        false => out + &check.text(),
+    })?;
+    match assessment.findings.len() {
         0 => Ok(()),
         count => Err(WouldFail(count).into()),
     }

@@ -35,17 +35,28 @@ impl ModulePath {
 pub struct SearchFlags {
     #[command(flatten)]
     module_path: ModulePath,
-    /// Look for modules in this folder's library/
+    /// Look for modules in this folder's library/; may be repeated
     #[arg(long, value_name = "FOLDER")]
-    playbook_dir: Option<PathBuf>,
+    playbook_dir: Vec<PathBuf>,
 }
 
 impl SearchFlags {
+    pub fn folders(&self) -> Vec<PathBuf> {
+        let beside = self.playbook_dir.iter().map(|dir| dir.join("library"));
+        beside.chain(self.module_path.folders()).collect()
+    }
+
     pub fn library(&self) -> Result<Library> {
         let config = Config::load()?;
         config.warnings.iter().for_each(|it| display::warning(it));
-        let (beside, folders) = (self.playbook_dir.as_deref(), self.module_path.folders());
-        Ok(Library::new(beside, &folders, &config))
+        let mut beside = self.playbook_dir.iter().map(PathBuf::as_path);
+        let mut library = Library::new(beside.next(), &self.module_path.folders(), &config);
+        beside.for_each(|folder| library.add_playbook_folder(folder));
+        Ok(library)
+    }
+
+    pub fn names_a_folder(&self) -> bool {
+        !self.playbook_dir.is_empty() || !self.module_path.module_path.is_empty()
     }
 }
 

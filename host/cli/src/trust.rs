@@ -4,28 +4,33 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
-use clap::Args;
+use clap::{ArgGroup, Args};
 use wexec_client::manifest::Grant;
-use wexec_client::{Approver, Lock, LockError, Module, Namesakes, Signer};
+use wexec_client::{Approver, Lock, LockError, Module, Namesakes, Signer, Unsandboxed};
+use wexec_play::Approvable;
 
 use crate::display::{self, one_line};
 use crate::exit::Exit;
+use crate::needs::PlaybookFlags;
 use crate::prompt::Terminal;
 use crate::search::SearchFlags;
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("approved").args(["modules", "playbook"]).multiple(true))]
 pub struct TrustFlags {
     /// A module's name, the path of a .wasm file, or oci://…
-    #[arg(required_unless_present = "signer", value_name = "MODULE")]
+    #[arg(required_unless_present_any = ["signer", "playbook"], value_name = "MODULE")]
     modules: Vec<String>,
     /// Withdraw the approval of other components with the same name
-    #[arg(long, requires = "modules")]
+    #[arg(long, requires = "approved")]
     replace: bool,
     /// Refuse every module that is not built in, unless a key given this way has signed it
     #[arg(long, value_name = "KEY.pub")]
     signer: Vec<PathBuf>,
     #[command(flatten)]
     search: SearchFlags,
+    #[command(flatten)]
+    playbooks: PlaybookFlags,
 }
 
 fn require_signer(file: &Path) -> Result<()> {
@@ -48,26 +53,63 @@ pub fn trust(flags: TrustFlags) -> Result<Exit> {
         false => Namesakes::Keep,
     };
     let (client, library) = (crate::search::client(), flags.search.library()?);
-    let mut modules = Vec::new();
+    let (mut modules, mut python) = (Vec::new(), Vec::new());
     let mut report = String::new();
     for name in &flags.modules {
-        match client.module(&library.resolve(name))? {
-            module if module.path().is_some() => modules.push(module),
-            _ => report += &format!("{name} is built in, and needs no approval.\n"),
+        let mut library = library.clone();
+        if !flags.search.names_a_folder() {
+            library.add_working_folder(name);
+        }
+        match library.approvable(&client, name)? {
+            Approvable::Component(module) => modules.push(module),
+            Approvable::Python(code) => python.push(code),
+            Approvable::BuiltIn => {
+                report += &format!("{name} is built in, and needs no approval.\n")
+            }
         }
     }
-    if !modules.is_empty() {
-        let mut lock = Lock::find(".")?;
-        report.extend(modules.iter().map(|module| request(module, &lock)));
-        lock.trust(&modules, namesakes)?;
-        report += &format!("Approved in {}.\n", lock.path().display());
+    for need in flags.playbooks.needs(&flags.search)? {
+        match need.code {
+            Approvable::Component(it) if it.manifest().may_need_approval() => modules.push(it),
+            Approvable::Python(code) => python.push(code),
+            Approvable::Component(_) | Approvable::BuiltIn => {}
+        }
     }
-    display::print(&report)?;
+    if !flags.playbooks.playbook.is_empty() && modules.is_empty() && python.is_empty() {
+        report += "No module that was found needs approval.\n";
+    }
+    display::print(&(report + &approve(&modules, &python, namesakes)?))?;
     Ok(Exit::Success)
+}
+
+/// Saves the approvals, and returns what they cover.
+fn approve(modules: &[Module], python: &[Unsandboxed], namesakes: Namesakes) -> Result<String> {
+    if modules.is_empty() && python.is_empty() {
+        return Ok(String::new());
+    }
+    let mut lock = Lock::find(".")?;
+    (python.iter()).try_for_each(|code| lock.check_unsigned(code))?;
+    let requests = modules.iter().map(|module| request(module, &lock));
+    let report: String =
+        (requests.chain(python.iter().map(|code| python_request(code, &lock)))).collect();
+    if !modules.is_empty() {
+        lock.trust(modules, namesakes)?;
+    }
+    if !python.is_empty() {
+        lock.trust_unsandboxed(python, namesakes)?;
+    }
+    Ok(format!("{report}Approved in {}.\n", lock.path().display()))
 }
 
 /// Approves what wexec.lock lists, and asks the terminal about the rest.
 pub struct Operator(pub Option<Arc<Terminal>>);
+
+impl Operator {
+    fn agrees(&self, lock: &Lock, request: &str) -> bool {
+        let question = format!("{request}Approve it, in {}? [y/N] ", lock.path().display());
+        (self.0.as_ref()).is_some_and(|terminal| terminal.confirm(&question))
+    }
+}
 
 impl Approver for Operator {
     fn approve(&self, module: &Module, grants: &[Grant]) -> Result<bool, LockError> {
@@ -75,15 +117,19 @@ impl Approver for Operator {
         if lock.approves(module, grants) {
             return Ok(true);
         }
-        let Some(terminal) = &self.0 else {
-            return Ok(false);
-        };
-        let (request, path) = (request(module, &lock), lock.path().display());
-        let agreed = terminal.confirm(&format!("{request}Approve it, in {path}? [y/N] "));
+        let agreed = self.agrees(&lock, &request(module, &lock));
         if agreed {
             lock.trust(std::slice::from_ref(module), Namesakes::Keep)?;
         }
         Ok(agreed)
+    }
+
+    fn approve_unsandboxed(&self, code: &Unsandboxed) -> Result<bool, LockError> {
+        let mut lock = Lock::find(".")?;
+        if !lock.approves_unsandboxed(code) && self.agrees(&lock, &python_request(code, &lock)) {
+            lock.trust_unsandboxed(std::slice::from_ref(code), Namesakes::Keep)?;
+        }
+        Ok(lock.approves_unsandboxed(code))
     }
 
     fn lock(&self) -> Result<Option<Lock>, LockError> {
@@ -116,4 +162,14 @@ fn request(module: &Module, lock: &Lock) -> String {
         text += "It starts programs, so the sandbox does not confine it.\n";
     }
     text
+}
+
+fn python_request(code: &Unsandboxed, lock: &Lock) -> String {
+    let (name, path) = (one_line(&code.name), one_line(&code.path.to_string_lossy()));
+    let (count, digest) = (code.files.len() - 1, code.digest);
+    let mut text = format!("{name} is {path}, with {count} files of module_utils ({digest}).\n");
+    if lock.has_changed(code) {
+        text += &format!("It differs from the approved `{name}`.\n");
+    }
+    text + "It is Python, and runs outside the sandbox with the login's full power.\n"
 }

@@ -6,12 +6,17 @@ use std::sync::Arc;
 use wexec_manifest::{Digest, Grant};
 
 use crate::client::blocking;
-use crate::{Call, Lock, LockError, Module};
+use crate::{Call, Lock, LockError, Module, ModuleError, Unsandboxed};
 
 /// Decides whether a module that is not built in gets grants that its arguments do not account for.
 pub trait Approver: Send + Sync {
     /// May block. A client asks one question at a time, and never the same one twice.
     fn approve(&self, module: &Module, grants: &[Grant]) -> Result<bool, LockError>;
+
+    /// As [`approve`](Self::approve), for Python that runs outside the sandbox. The default is no.
+    fn approve_unsandboxed(&self, _code: &Unsandboxed) -> Result<bool, LockError> {
+        Ok(false)
+    }
 
     /// The lock, as it is now, that pins `oci://` names and may require signers. Without one, each
     /// client asks the registry anew, and no signature is required.
@@ -98,18 +103,38 @@ impl Approvals {
     }
 
     async fn ask(&self, module: &Module, grants: &[Grant]) -> Result<bool, LockError> {
-        let Some(approver) = &self.approver else {
+        let (question, module) = ((module.digest(), grants.to_vec()), module.clone());
+        let ask =
+            move |approver: &dyn Approver, grants: &[Grant]| approver.approve(&module, grants);
+        self.ask_once(question, ask).await
+    }
+
+    pub async fn ask_unsandboxed(&self, code: &Unsandboxed) -> Result<bool, ModuleError> {
+        let question = (code.digest, Vec::new());
+        if let Some(Ok(true)) = self.answers.lock().await.get(&question) {
+            return Ok(true);
+        }
+        (self.lock()?.iter()).try_for_each(|lock| lock.check_unsigned(code))?;
+        let code = code.clone();
+        let ask = move |approver: &dyn Approver, _: &[Grant]| approver.approve_unsandboxed(&code);
+        Ok(self.ask_once(question, ask).await?)
+    }
+
+    async fn ask_once(
+        &self,
+        question: (Digest, Vec<Grant>),
+        ask: impl FnOnce(&dyn Approver, &[Grant]) -> Result<bool, LockError> + Send + 'static,
+    ) -> Result<bool, LockError> {
+        let Some(approver) = self.approver.clone() else {
             return Ok(false);
         };
-        let question = (module.digest(), grants.to_vec());
         let mut answers = self.answers.clone().lock_owned().await;
         if let Some(answer) = answers.get(&question) {
             return answer.clone();
         }
         // The thread keeps the lock, so the answer is noted even if this call is dropped.
-        let (approver, module) = (approver.clone(), module.clone());
         blocking(move || {
-            let answer = approver.approve(&module, &question.1);
+            let answer = ask(&*approver, &question.1);
             answers.insert(question, answer.clone());
             answer
         })

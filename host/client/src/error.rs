@@ -93,6 +93,22 @@ pub enum ModuleError {
         /// A built-in module with a similar name.
         nearest: Option<String>,
     },
+    /// An engine has looked further for it, in vain.
+    #[error("there is no module `{name}`; {why}")]
+    Absent {
+        /// As it was given.
+        name: String,
+        /// What is missing, and how to get it.
+        why: String,
+    },
+    /// It is one of Ansible's that wexec cannot run.
+    #[error("`{name}` cannot run: {why}")]
+    Unsupported {
+        /// The module.
+        name: String,
+        /// The reason, and the way forward.
+        why: String,
+    },
     /// Its file cannot be read.
     #[error("cannot read the module {path}: {why}")]
     Unreadable {

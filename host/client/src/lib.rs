@@ -37,6 +37,7 @@ mod step;
 mod step_command;
 mod transport;
 mod tunnel;
+mod unsandboxed;
 
 pub use serde_json::{Value, json};
 pub use wexec_manifest::{self as manifest, ArgError, Grant, Manifest, Map, Secrets};
@@ -62,3 +63,4 @@ pub use report::{Event, Report, Shipment};
 pub use route::{Become, BecomeMethod, Route, Runtime, Step, UnknownBecomeMethod};
 pub use signature::Signature;
 pub use transport::{Shell, Transport};
+pub use unsandboxed::Unsandboxed;

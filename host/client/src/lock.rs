@@ -8,7 +8,7 @@ use wexec_manifest::{Digest, Grant};
 
 use crate::error::reason;
 use crate::lock_sharing::Origins;
-use crate::{Approver, Module, lock_file};
+use crate::{Approver, Module, Unsandboxed, lock_file, unsandboxed};
 
 const FORMAT: i64 = 1;
 /// That of a lock with signers.
@@ -23,6 +23,7 @@ pub struct Lock {
     pub(crate) document: DocumentMut,
     entries: Vec<Entry>,
     pub(crate) origins: Origins,
+    pub(crate) python: Vec<(String, Digest)>,
     has_crlf: bool,
 }
 
@@ -83,9 +84,11 @@ impl Lock {
     pub fn open(path: impl Into<PathBuf>) -> Result<Lock, LockError> {
         let path = path.into();
         let text = lock_file::read(&path).map_err(unusable(&path))?;
-        match parse(&text) {
-            Ok((document, entries, origins)) => Ok(Lock {
+        let parsed = parse(&text).and_then(|all| unsandboxed::read(&all.0).map(|it| (all, it)));
+        match parsed {
+            Ok(((document, entries, origins), python)) => Ok(Lock {
                 path,
+                python,
                 document,
                 entries,
                 origins,
@@ -156,6 +159,10 @@ impl Lock {
 impl Approver for Lock {
     fn approve(&self, module: &Module, grants: &[Grant]) -> Result<bool, LockError> {
         Ok(self.approves(module, grants))
+    }
+
+    fn approve_unsandboxed(&self, code: &Unsandboxed) -> Result<bool, LockError> {
+        Ok(self.approves_unsandboxed(code))
     }
 
     fn lock(&self) -> Result<Option<Lock>, LockError> {

@@ -24,6 +24,7 @@ impl Action {
         match self {
             Action::Module(module) => module.manifest().free_form.as_deref(),
             Action::Builtin(builtin) => builtin.free_form,
+            Action::Python(_) => None,
             Action::Lacking(_) => Some(RAW_PARAMS),
         }
     }
@@ -32,7 +33,7 @@ impl Action {
         match self {
             Action::Module(module) => matches!(module.name(), "command" | "shell"),
             Action::Builtin(builtin) => builtin.name == "raw",
-            Action::Lacking(_) => false,
+            Action::Python(_) | Action::Lacking(_) => false,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tokio::sync::watch;
@@ -10,6 +10,7 @@ use wexec_client::{Client, Host, ModuleError, Secrets};
 use wexec_inventory::{HostId, Inventory};
 use wexec_vars::Loader;
 
+use crate::ansible::Package;
 use crate::reply::Fault;
 use crate::run::Roster;
 use crate::slots::Slots;
@@ -28,6 +29,10 @@ pub struct Engine {
     pub(crate) folder: RefCell<Option<Arc<Path>>>,
     /// It grows as playbooks and roles are read.
     pub(crate) library: RefCell<Library>,
+    /// By the file of their module.
+    pub(crate) packages: RefCell<HashMap<PathBuf, Result<Arc<Package>, ModuleError>>>,
+    /// Whether any task that has been read needs Python.
+    pub(crate) has_met_python: Cell<bool>,
     /// So that a registry which is down is waited for once, and not for each task.
     unfetched: RefCell<HashMap<String, Action>>,
     /// Whether the task that `start_at_task` names has come.
@@ -52,6 +57,8 @@ impl Engine {
                 &settings.module_path,
                 &settings.config,
             )),
+            packages: RefCell::default(),
+            has_met_python: Cell::new(false),
             unfetched: RefCell::default(),
             has_reached_start: Cell::new(false),
             slots: Slots::new(settings.forks),
@@ -73,10 +80,19 @@ impl Engine {
 
     /// What a name that the user wrote stands for.
     pub(crate) fn action(&self, name: &str) -> Action {
+        self.action_among(name, &[])
+    }
+
+    /// The same, under the `collections` keyword.
+    pub(crate) fn action_among(&self, name: &str, collections: &[Arc<str>]) -> Action {
         if let Some(action) = self.unfetched.borrow().get(name) {
             return action.clone();
         }
-        let action = Action::find(&self.client, &self.library.borrow().resolve(name));
+        let action = self
+            .library
+            .borrow()
+            .action(&self.client, name, collections);
+        (self.has_met_python).update(|has| has || matches!(action, Action::Python(_)));
         if matches!(action, Action::Lacking(ModuleError::Registry { .. })) {
             (self.unfetched.borrow_mut()).insert(name.to_owned(), action.clone());
         }
@@ -113,6 +129,11 @@ impl Engine {
                 }
             }
             self.client.warm_up([module.clone()]);
+        }
+        if let Action::Python(module) = &task.action
+            && !hosts.is_empty()
+        {
+            self.approved(module).await?;
         }
         if !hosts.is_empty() {
             self.spread(

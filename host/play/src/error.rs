@@ -13,6 +13,9 @@ pub enum Error {
     Arguments(String),
     #[error(transparent)]
     Unapproved(#[from] ApprovalError),
+    /// Ansible's modules that lack approval, and the lines that give it.
+    #[error("{0}")]
+    UnapprovedPython(String),
     #[error(transparent)]
     Pattern(#[from] PatternError),
     #[error(transparent)]

@@ -2,6 +2,7 @@
 //! happens goes to an [`Observer`].
 
 mod actions;
+mod ansible;
 mod arguments;
 mod controller;
 mod engine;
@@ -32,14 +33,14 @@ pub use actions::catalog::Action;
 pub use engine::Engine;
 pub use error::Error;
 pub use event::{Event, Heading, Observer};
-pub use library::Library;
+pub use library::{Approvable, Library};
 pub use outcome::{Outcome, Status};
 pub use playbook::Playbook;
 pub use route::{Connection, ConnectionDefaults, UnknownConnection};
 pub use settings::Settings;
 pub use sources::ModuleSources;
 pub use summary::{Counts, Summary};
-pub use survey::{Finding, Outline, Topic};
+pub use survey::{Assessment, Finding, Need, Outline, TaskCounts, Topic};
 pub use task::Task;
 
 use role::Role;

@@ -6,6 +6,7 @@ use serde_json::Value as Json;
 use wexec_client::Secrets;
 use wexec_vars::Value;
 
+use crate::ansible::UNSANDBOXED;
 use crate::reply::STREAMS;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -40,6 +41,8 @@ pub struct Outcome {
     pub is_for_display: bool,
     /// Whether it sums up a loop, whose items have been told one by one.
     pub has_items: bool,
+    /// Whether it is an include that succeeded, which has also been told as `Event::Included`.
+    pub has_included: bool,
     pub(crate) result: Value,
     pub(crate) secrets: Arc<Secrets>,
     pub(crate) no_log: bool,
@@ -54,8 +57,10 @@ impl Outcome {
         };
         if self.no_log {
             result.retain(|key, value| {
-                matches!(&**key, "changed" | "failed" | "skipped" | "unreachable")
-                    && value.is_boolean()
+                matches!(
+                    &**key,
+                    "changed" | "failed" | "skipped" | "unreachable" | UNSANDBOXED
+                ) && value.is_boolean()
             });
             result.insert("censored".into(), "the result is hidden by no_log".into());
         }
@@ -73,6 +78,11 @@ impl Outcome {
             }
         }
         masked
+    }
+
+    /// Whether it comes from Python that ran outside the sandbox.
+    pub fn is_unsandboxed(&self) -> bool {
+        self.result.get(UNSANDBOXED).is_some()
     }
 
     /// One key of [`Outcome::result`], without working out the rest.

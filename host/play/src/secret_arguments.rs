@@ -38,7 +38,8 @@ impl Engine {
     /// Makes the fault of a task with secret parameters fit to show. Its source excerpt goes: the
     /// file may spell a secret in pieces or with escapes, which no mask would match.
     pub(crate) fn guard_fault(&self, task: &Task, variables: &TaskVars, mut fault: Fault) -> Fault {
-        if with_secrets(task).is_some() {
+        // Only a Python module itself knows which of its parameters are secret.
+        if with_secrets(task).is_some() || matches!(task.action, Action::Python(_)) {
             self.keep_secret_arguments(task, variables, &|_| true);
             let is_excerpt = |line: &str| {
                 let margin = |c: char| c == ' ' || c.is_ascii_digit();

@@ -9,6 +9,7 @@ use wexec_vars::yaml::Place;
 use wexec_vars::{Map, Value};
 
 use crate::actions::Builtin;
+use crate::ansible::PythonModule;
 use crate::arguments::Arguments;
 use crate::{Error, Role};
 
@@ -106,6 +107,8 @@ impl Scope {
 pub(crate) enum Action {
     Module(Module),
     Builtin(&'static Builtin),
+    /// One of Ansible's, which runs outside the sandbox.
+    Python(PythonModule),
     Lacking(ModuleError),
 }
 
@@ -216,6 +219,8 @@ impl Task {
         match &self.action {
             Action::Module(module) => module.name(),
             Action::Builtin(builtin) => builtin.name,
+            // In full, lest it pass for a module that the engine treats specially.
+            Action::Python(module) => module.name(),
             Action::Lacking(_) => &self.action_name,
         }
     }

@@ -61,6 +61,7 @@ impl Narrator {
                 let lines = self.result(task, host, Some(label), outcome)?;
                 Some(self.under(task, lines))
             }
+            Event::HostFinished { outcome, .. } if outcome.has_included => None,
             Event::HostFinished {
                 task,
                 host,
@@ -141,6 +142,9 @@ impl Narrator {
             (Status::Unreachable, None) => format!("fatal: {who}: UNREACHABLE!"),
         };
         let mut lines = one_line(&start);
+        if outcome.is_unsandboxed() && matches!(status, Status::Ok | Status::Changed) {
+            lines += " (unsandboxed)";
+        }
         let is_trouble = matches!(status, Status::Failed | Status::Unreachable);
         if is_trouble || outcome.is_for_display || self.look.verbose > 0 {
             lines += &printable(&self.details(task, outcome, is_trouble));

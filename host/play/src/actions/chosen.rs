@@ -21,6 +21,12 @@ static CHOSEN: Builtin = Builtin {
     )
 };
 
+impl Task {
+    pub(crate) fn is_chosen_late(&self) -> bool {
+        (self.builtin()).is_some_and(|builtin| builtin.name == CHOSEN.name)
+    }
+}
+
 impl Arguments {
     /// Keeps the template of a module's name, for the action that is returned.
     pub fn choose_late(&mut self, name: &str, place: &Place) -> Action {
@@ -42,7 +48,7 @@ async fn perform(job: &Job<'_>, mut rendered: wexec_vars::Map) -> Answer {
         );
         return Err(Fault::new(why).at(place));
     }
-    let action = job.engine.action(&name);
+    let action = job.engine.action_among(&name, &job.task.scope.collections);
     if matches!(action, Action::Builtin(builtin) if !builtin.unrendered.is_empty()) {
         return Err(Fault::new(format!("{name} cannot be named by a template")).at(place));
     }

@@ -1,5 +1,6 @@
 //! `module_defaults`.
 
+use indexmap::IndexMap;
 use wexec_vars::{Map, Value};
 
 use super::{Job, short_name};
@@ -21,10 +22,10 @@ pub fn collection_of_group(group: &str) -> Option<&'static str> {
 }
 
 impl Job<'_> {
-    /// The defaults for a module, not yet rendered: its own over those of its group. An inner entry
+    /// The defaults for a module, not yet rendered: its own over those of its groups. An inner entry
     /// replaces an outer one.
     pub fn module_defaults(&self, module: &str) -> Result<Map, Fault> {
-        let (mut of_group, mut own) = (Map::new(), Map::new());
+        let (mut of_groups, mut own) = (IndexMap::new(), Map::new());
         for given in &self.task.scope.module_defaults {
             let all = (given.value.as_list()).unwrap_or(std::slice::from_ref(&given.value));
             for entries in all.iter().filter_map(Value::as_map) {
@@ -32,30 +33,53 @@ impl Job<'_> {
                     let name = name.to_string();
                     if short_name(&name) == module || self.is_named(&name) {
                         own = self.defaults(&name, defaults, given)?;
-                    } else if self.is_in_group(&name) {
-                        of_group = self.defaults(&name, defaults, given)?;
+                    } else if self.is_in_group(&name)? {
+                        of_groups.insert(name.clone(), self.defaults(&name, defaults, given)?);
                     }
                 }
             }
         }
-        of_group.extend(own);
-        Ok(of_group)
+        Ok(of_groups.into_values().flatten().chain(own).collect())
     }
 
     fn is_named(&self, name: &str) -> bool {
-        let is_same = |module: &wexec_client::Module| {
-            let (collection, short) = name.rsplit_once('.').unwrap_or(("", name));
-            short == module.name() && (collection.is_empty() || module.is_in(collection))
-        };
-        *name == *self.task.action_name
-            || matches!(&self.task.action, Action::Module(module) if is_same(module))
-    }
-
-    fn is_in_group(&self, group: &str) -> bool {
-        match (&self.task.action, collection_of_group(group)) {
-            (Action::Module(module), Some(collection)) => module.is_in(collection),
+        match &self.task.action {
+            _ if *name == *self.task.action_name => true,
+            Action::Module(module) => {
+                let (collection, short) = name.rsplit_once('.').unwrap_or(("", name));
+                short == module.name() && (collection.is_empty() || module.is_in(collection))
+            }
+            Action::Python(module) if !name.contains('/') => {
+                let named = (self.engine).action_among(name, &self.task.scope.collections);
+                matches!(named, Action::Python(named) if named.path() == module.path())
+            }
             _ => false,
         }
+    }
+
+    fn is_in_group(&self, name: &str) -> Result<bool, Fault> {
+        let Some(group) = name.strip_prefix("group/") else {
+            return Ok(false);
+        };
+        let members = || {
+            let found = self.engine.library.borrow().python.group(group);
+            found.map(Option::unwrap_or_default).map_err(Fault::lacking)
+        };
+        Ok(match (&self.task.action, collection_of_group(name)) {
+            (Action::Module(module), Some(collection)) => module.is_in(collection),
+            (Action::Module(_), None) => members()?.iter().any(|member| self.is_named(member)),
+            (Action::Python(module), _) => {
+                let (members, name) = (members()?, module.name());
+                [
+                    name,
+                    &self.task.action_name,
+                    &format!("ansible.legacy.{name}"),
+                ]
+                .iter()
+                .any(|name| members.contains(*name))
+            }
+            _ => false,
+        })
     }
 
     fn defaults(&self, name: &str, value: &Value, given: &Given) -> Result<Map, Fault> {

@@ -44,6 +44,7 @@ impl Job<'_> {
             Action::Lacking(error) => Err(Fault::lacking(error).at(place)),
             // Boxed, so that a task which needs no host stays small.
             Action::Module(module) => Box::pin(self.call_module(module, arguments()?)).await,
+            Action::Python(module) => Box::pin(self.call_python(module, arguments()?)).await,
             Action::Builtin(builtin) => {
                 self.refuse_async(builtin)?;
                 let arguments = arguments()?;

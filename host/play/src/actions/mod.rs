@@ -13,6 +13,7 @@ mod job;
 mod jobs;
 mod package;
 mod pause;
+mod python;
 mod raw;
 mod reboot;
 mod reconnect;
@@ -25,6 +26,7 @@ use wexec_vars::{Map, Value};
 
 pub(crate) use self::basic::require_name;
 pub(crate) use self::job::Job;
+pub(crate) use self::package::MANAGERS as PACKAGE_MANAGERS;
 use crate::reply::{Fault, Reply};
 
 pub(crate) type Answer = Result<Reply, Fault>;

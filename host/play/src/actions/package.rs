@@ -18,7 +18,7 @@ pub static PACKAGE: Builtin = Builtin {
 };
 
 /// A fact is the target's word, so it chooses among these alone.
-const MANAGERS: [&str; 4] = ["apt", "dnf", "dnf5", "yum"];
+pub const MANAGERS: [&str; 4] = ["apt", "dnf", "dnf5", "yum"];
 
 async fn package(job: &Job<'_>, mut args: Map) -> Answer {
     let variables = job.delegate.unwrap_or(job.variables);
@@ -47,8 +47,10 @@ async fn package(job: &Job<'_>, mut args: Map) -> Answer {
             MANAGERS.join(", ")
         )));
     }
-    let module = job.engine.client.module(&format!("ansible.builtin.{name}"));
-    let action = Action::Module(module.map_err(Fault::lacking)?);
+    // As in Ansible, a library's Python stands in. It has no say without approval.
+    let own = job.engine.library.borrow().python.in_libraries(name);
+    let built_in = || Action::find(&job.engine.client, &format!("ansible.builtin.{name}"));
+    let action = own.map_err(Fault::lacking)?.unwrap_or_else(built_in);
     job.hand_over(name, action, args).await
 }
 

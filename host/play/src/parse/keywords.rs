@@ -41,16 +41,17 @@ impl Parser<'_> {
             "environment" => scope.environment.extend(each()),
             "module_defaults" => {
                 let keys = one_or_many(node).iter().filter_map(Node::as_map).flatten();
-                let is_unknown =
-                    |name: &str| name.starts_with("group/") && collection_of_group(name).is_none();
-                if let Some((key, _)) = keys
-                    .into_iter()
-                    .find(|(key, _)| key.as_str().is_some_and(is_unknown))
-                {
-                    return Err(Error::syntax(
-                        &key.place,
-                        "wexec has no such group of modules; name each module",
-                    ));
+                for (key, _) in keys {
+                    let name = key.as_str().unwrap_or_default();
+                    if let Some(group) = name.strip_prefix("group/")
+                        && collection_of_group(name).is_none()
+                        && self.engine.library.borrow().python.group(group)?.is_none()
+                    {
+                        return Err(Error::syntax(
+                            &key.place,
+                            "wexec has no such group of modules, nor has an installed collection; name each module",
+                        ));
+                    }
                 }
                 scope.module_defaults.extend(each());
             }

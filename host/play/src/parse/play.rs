@@ -70,7 +70,7 @@ pub fn read_playbook(
             path.display()
         )));
     }
-    engine.library.borrow_mut().add_beside(&folder);
+    engine.library.borrow_mut().add_playbook_folder(&folder);
     for node in list(&node, "a playbook")? {
         engine.set_playbook_dir(&folder);
         let mut parser = Parser::new(engine, TaskVars::of_run(&engine.world), folder.clone());

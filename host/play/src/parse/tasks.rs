@@ -171,7 +171,10 @@ impl Parser<'_> {
                 ));
             }
             [first, second, ..] => {
-                let is_module = |name| !matches!(self.engine.action(name), Action::Lacking(_));
+                let is_module = |name| {
+                    let action = self.engine.action_among(name, &scope.collections);
+                    !matches!(action, Action::Lacking(_))
+                };
                 let is_near_keyword = |name| {
                     wexec_client::manifest::nearest(name, keywords::names().chain(OWN)).is_some()
                 };
@@ -304,8 +307,9 @@ impl Parser<'_> {
         let mut arguments = Arguments::default();
         let action = match template_end {
             Some(_) => arguments.choose_late(name, &node.place),
-            None => self.engine.action(
+            None => self.engine.action_among(
                 &beside.map_or(name.to_owned(), |path| path.to_string_lossy().into_owned()),
+                &scope.collections,
             ),
         };
         match args {

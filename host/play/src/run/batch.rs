@@ -168,10 +168,10 @@ impl<'a> Batch<'a> {
     /// Compiles the play's modules while the logins are under way.
     fn warm_up(&self) {
         let mut modules = Vec::new();
-        let mut note = |task: &Task| {
-            if let Action::Module(module) = &task.action {
-                modules.push(module.clone());
-            }
+        let mut note = |task: &Task| match &task.action {
+            Action::Module(module) => modules.push(module.clone()),
+            Action::Python(_) => modules.extend(self.engine.client.module(crate::ansible::RUNNER)),
+            Action::Builtin(_) | Action::Lacking(_) => {}
         };
         if self.manner.gathers_facts != Some(false) {
             note(&self.play.setup);

@@ -8,6 +8,7 @@ use wexec_vars::{Map, Value};
 
 use super::turn::{Assignment, Verdict};
 use crate::actions::seconds;
+use crate::ansible::UNSANDBOXED;
 use crate::reply::{Fault, FaultKind, Reply};
 use crate::task::Loop;
 use crate::variables::TaskVars;
@@ -273,6 +274,9 @@ impl Assignment<'_> {
 
         let reply = &mut whole.reply;
         reply.result = Reply::of_loop(&statuses, changed).result;
+        if (registered.iter()).any(|turn: &Value| turn.get(UNSANDBOXED).is_some()) {
+            reply.set(UNSANDBOXED, true);
+        }
         reply
             .result
             .extend((!warnings.is_empty()).then(|| ("warnings".into(), warnings.into())));

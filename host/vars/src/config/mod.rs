@@ -2,6 +2,7 @@
 
 mod ini;
 mod moot;
+mod named;
 mod settings;
 
 use std::collections::BTreeMap;
@@ -46,10 +47,17 @@ pub struct Config {
     pub inventory: Vec<PathBuf>,
     pub forks: Option<NonZeroUsize>,
     pub log_path: Option<PathBuf>,
-    /// Ansible's default folders, unless set. The same goes for the next two.
+    /// Ansible's default folders, unless set. The same goes for the next three.
     pub roles_path: Vec<PathBuf>,
     pub collections_path: Vec<PathBuf>,
     pub library: Vec<PathBuf>,
+    /// By kind, such as `filter`. wexec runs no plugin, and reads these only to name them.
+    pub plugin_folders: BTreeMap<&'static str, Vec<PathBuf>>,
+    pub module_utils: Vec<PathBuf>,
+
+    /// For Ansible's modules, as is the next. Both are on the target, and as they were written.
+    pub interpreter_python: Option<String>,
+    pub remote_tmp: Option<String>,
 
     pub remote_user: Option<String>,
     pub remote_port: Option<NonZeroU16>,
@@ -142,6 +150,11 @@ impl Config {
             roles_path: s.search_path("ANSIBLE_ROLES_PATH roles_path", "~/.ansible/roles:/usr/share/ansible/roles:/etc/ansible/roles"),
             collections_path: s.search_path("ANSIBLE_COLLECTIONS_PATH collections_path", "~/.ansible/collections:/usr/share/ansible/collections"),
             library: s.search_path("ANSIBLE_LIBRARY library", "~/.ansible/plugins/modules:/usr/share/ansible/plugins/modules"),
+            module_utils: s.search_path("ANSIBLE_MODULE_UTILS module_utils", "~/.ansible/plugins/module_utils:/usr/share/ansible/plugins/module_utils"),
+
+            interpreter_python: s.text("ANSIBLE_PYTHON_INTERPRETER interpreter_python"),
+            remote_tmp: s.text("ANSIBLE_REMOTE_TMP ANSIBLE_REMOTE_TEMP remote_tmp"),
+            plugin_folders: ["action", "filter", "lookup", "test"].map(|kind| (kind, s.plugin_folders(kind))).into(),
 
             remote_user: s.text("ANSIBLE_REMOTE_USER remote_user"),
             remote_port: s.number("ANSIBLE_REMOTE_PORT remote_port")?,

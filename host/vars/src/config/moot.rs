@@ -4,7 +4,7 @@ use super::{ConfigError, Settings};
 
 /// About Python, OpenSSH's client, file transfer, or notices that wexec never prints.
 const MOOT: &str = "ANSIBLE_PIPELINING ANSIBLE_SSH_PIPELINING pipelining connection.pipelining \
-    ssh_connection.pipelining ANSIBLE_PYTHON_INTERPRETER interpreter_python \
+    ssh_connection.pipelining \
     ANSIBLE_DEPRECATION_WARNINGS deprecation_warnings ANSIBLE_SYSTEM_WARNINGS system_warnings \
     ANSIBLE_COMMAND_WARNINGS command_warnings ANSIBLE_ACTION_WARNINGS action_warnings \
     ANSIBLE_DEVEL_WARNING devel_warning ANSIBLE_LOCALHOST_WARNING localhost_warning \
@@ -16,7 +16,6 @@ const MOOT: &str = "ANSIBLE_PIPELINING ANSIBLE_SSH_PIPELINING pipelining connect
     ANSIBLE_SFTP_BATCH_MODE ssh_connection.sftp_batch_mode \
     ANSIBLE_NOCOWS nocows ANSIBLE_COW_SELECTION cow_selection \
     ANSIBLE_STRATEGY_PLUGINS strategy_plugins ANSIBLE_LOCAL_TEMP local_tmp \
-    ANSIBLE_REMOTE_TEMP ANSIBLE_REMOTE_TMP remote_tmp \
     ANSIBLE_SHELL_ALLOW_WORLD_READABLE_TEMP allow_world_readable_tmpfiles \
     ANSIBLE_RETRY_FILES_SAVE_PATH retry_files_save_path ANSIBLE_JINJA2_NATIVE jinja2_native \
     internal_poll_interval module_compression";

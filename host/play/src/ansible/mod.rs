@@ -1,0 +1,19 @@
+//! Ansible's modules in Python: finding, packing and approving them. See docs/ansible-modules.md.
+
+mod approval;
+mod archive;
+mod finding;
+mod imports;
+mod installation;
+mod module;
+mod package;
+mod routing;
+
+pub(crate) use self::finding::Places;
+pub(crate) use self::module::PythonModule;
+pub(crate) use self::package::Package;
+
+/// The built-in module that runs a [`Package`] on the target.
+pub(crate) const RUNNER: &str = "ansible.builtin.ansible_module";
+/// The result key that marks what ran outside the sandbox.
+pub(crate) const UNSANDBOXED: &str = "unsandboxed";
