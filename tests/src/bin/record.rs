@@ -11,7 +11,7 @@ use wexec_manifest::{Manifest, Object, Type};
 use wexec_tests::cases::{self, PHASES, Table, differences};
 use wexec_tests::playbooks::{Case, Transcript};
 use wexec_tests::vcenter::{self, Fleet};
-use wexec_tests::{Lab, Running, Setup, built, inventories};
+use wexec_tests::{Lab, Running, Setup, built, inventories, mixed};
 
 /// Names the inventory queries, where a module can be named.
 const INVENTORIES: &str = "inventories";
@@ -21,6 +21,8 @@ const PLAYBOOKS: &str = "playbooks";
 const PARAMETERS: &str = "parameters";
 /// Names the playbook that runs against the vCenter stand-ins.
 const VCENTER: &str = "vcenter";
+/// Names the playbook that mixes built-in modules with Ansible's own.
+const MIXED: &str = "mixed";
 /// Parameters that the engine takes out before it calls the module.
 const FOR_THE_ENGINE: [(&str, &str); 4] = [
     ("assemble", "decrypt"),
@@ -63,7 +65,7 @@ fn main() -> Result<()> {
     for name in if modules.is_empty() {
         [
             Table::modules(),
-            [INVENTORIES, PLAYBOOKS, VCENTER, PARAMETERS]
+            [INVENTORIES, PLAYBOOKS, VCENTER, MIXED, PARAMETERS]
                 .map(String::from)
                 .into(),
         ]
@@ -85,6 +87,10 @@ fn main() -> Result<()> {
             let trusting = || ansible().env("SSL_CERT_FILE", vcenter::TRUST_STORE);
             let seen = Fleet::start(&lab).observe(&lab, trusting, Transcript::of_ansible);
             keep(&name, seen, vcenter::file("recorded.json"))?;
+        } else if name == MIXED {
+            let case = mixed::prepare(&lab).map_err(|why| anyhow!(why))?;
+            let seen = case.observe(&lab, ansible, Transcript::of_ansible);
+            keep(&name, seen, case.record_path())?;
         } else if cases.is_empty() {
             let table = Table::read(&name);
             println!("{name}: {} cases", table.cases.len());
@@ -120,7 +126,7 @@ fn check_parameters(lab: &Lab, venv: &Path) -> Result<()> {
     let bundled = archive
         .entries
         .iter()
-        .filter(|entry| is_bundled(entry.name));
+        .filter(|entry| is_bundled(entry.name) && entry.name != "ansible_module");
     let originals = Vec::from_iter(bundled.map(|entry| (original(entry.name), entry)));
     let names = originals.iter().map(|(name, _)| name);
     let ansible = lab.program(venv.join("bin/ansible-doc")).arg("--json");

@@ -1,5 +1,6 @@
 //! `bench [NAME...]`: measures wexec against its goals, in a lab. See `cargo xtask bench`.
 
+mod ansible_module;
 mod bulk;
 mod connection;
 mod engine;
@@ -24,9 +25,9 @@ use wexec_tests::{Setup, toolchain};
 
 use measure::Finding;
 
-/// Runs inside the lab.
 type Benchmark = fn() -> Result<Finding>;
 
+/// These run inside one lab.
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("ping", startup::ping),
     ("call", connection::call),
@@ -54,8 +55,11 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
 /// It starts labs of its own. `modules:NAME` is one module.
 const MODULES: &str = "modules";
 
-/// It builds outside a lab, and then starts one.
-const PYTHON: &str = "python";
+/// Each of these starts its own lab.
+const OUTSIDE: &[(&str, Benchmark)] = &[
+    ("python", python::against_mitogen),
+    ("ansible-module", ansible_module::against_pipelining),
+];
 
 const INSIDE: &str = "--inside-lab";
 
@@ -68,10 +72,9 @@ fn main() -> Result<ExitCode> {
             println!("{name:<12} {finding}");
             finding.holds()
         }
-        [] => run(BENCHMARKS
-            .iter()
+        [] => run((BENCHMARKS.iter().chain(OUTSIDE))
             .map(|(name, _)| *name)
-            .chain([PYTHON, MODULES]))?,
+            .chain([MODULES]))?,
         names => run(names.iter().map(String::as_str))?,
     };
     Ok(if all_hold {
@@ -83,28 +86,29 @@ fn main() -> Result<ExitCode> {
 
 fn run<'a>(names: impl Iterator<Item = &'a str>) -> Result<bool> {
     let (mut modules, mut others) = (Vec::new(), Vec::new());
-    let mut python_holds = true;
+    let mut outside_hold = true;
     for name in names {
         match name.split_once(':') {
             Some((MODULES, module)) => modules.push(module.to_owned()),
             _ if name == MODULES => modules.extend(Table::modules()),
-            _ if name == PYTHON => {
-                let finding = python::against_mitogen()?;
+            _ if OUTSIDE.iter().any(|(known, _)| *known == name) => {
+                let finding = named(name)?()?;
                 println!("{name:<12} {finding}");
-                python_holds = finding.holds();
+                outside_hold &= finding.holds();
             }
             _ => others.push(name),
         }
     }
-    Ok(python_holds & run_in_lab(others)? & modules::against_mitogen(&modules))
+    Ok(outside_hold & run_in_lab(others)? & modules::against_mitogen(&modules))
 }
 
 fn named(name: &str) -> Result<Benchmark> {
-    let names: Vec<_> = BENCHMARKS.iter().map(|(name, _)| *name).collect();
-    let found = BENCHMARKS.iter().find(|(known, _)| *known == name);
+    let all = || BENCHMARKS.iter().chain(OUTSIDE);
+    let names: Vec<_> = all().map(|(name, _)| *name).collect();
+    let found = all().find(|(known, _)| *known == name);
     let hint = || {
         format!(
-            "no benchmark is named {name}; choose from: {}, {PYTHON}, {MODULES}",
+            "no benchmark is named {name}; choose from: {}, {MODULES}",
             names.join(", ")
         )
     };

@@ -1,5 +1,6 @@
 //! Each module's time for a task over SSH, beside Ansible with Mitogen, on the cases of its table.
 
+use std::ffi::OsStr;
 use std::path::Path;
 use std::time::Duration;
 use std::{fs, panic};
@@ -141,17 +142,30 @@ pub fn wexec(lab: &Lab, tasks: &[Value]) -> Result<Vec<Timed>> {
     Ok(readings.windows(2).enumerate().map(timed).collect())
 }
 
-/// A task's time is what Ansible reports, which leaves out the pause between two tasks.
 pub fn mitogen(lab: &Lab, tasks: &[Value], venv: &Path, python: &Path) -> Result<Vec<Timed>> {
-    write_play(lab, tasks);
     let strategies = built::root().join("target/mitogen/ansible_mitogen/plugins/strategy");
-    let output = (lab.program(venv.join("bin/ansible-playbook")))
+    let settings = [
+        ("ANSIBLE_STRATEGY_PLUGINS", strategies.as_os_str()),
+        ("ANSIBLE_STRATEGY", "mitogen_linear".as_ref()),
+        ("ANSIBLE_PYTHON_INTERPRETER", python.as_os_str()),
+    ];
+    ansible(lab, tasks, venv, &settings)
+}
+
+/// A task's time is what Ansible reports, which leaves out the pause between two tasks.
+pub fn ansible(
+    lab: &Lab,
+    tasks: &[Value],
+    venv: &Path,
+    settings: &[(&str, &OsStr)],
+) -> Result<Vec<Timed>> {
+    write_play(lab, tasks);
+    let program = (lab.program(venv.join("bin/ansible-playbook")))
         .args(ARGUMENTS)
-        .env("ANSIBLE_STRATEGY_PLUGINS", strategies)
-        .env("ANSIBLE_STRATEGY", "mitogen_linear")
-        .env("ANSIBLE_STDOUT_CALLBACK", "ansible.posix.json")
-        .env("ANSIBLE_PYTHON_INTERPRETER", python)
-        .run();
+        .env("ANSIBLE_STDOUT_CALLBACK", "ansible.posix.json");
+    let program =
+        (settings.iter()).fold(program, |program, (name, value)| program.env(name, value));
+    let output = program.run();
     ensure!(output.code() == Some(0), "{output}");
     let report: Value = serde_json::from_str(&output.stdout)?;
     let timed = |task: &Value| {
