@@ -97,3 +97,43 @@ fn a_multipart_form_carries_files_of_the_controller_only() {
     assert_eq!(requests.len(), 1);
     assert!(requests[0].contains("name=\"f\"; filename=\"a.txt\"\r\n\r\none\ntwo\r\n--"));
 }
+
+#[test]
+fn config_gives_the_settings_and_refuses_a_name_that_wexec_does_not_know() {
+    let lab = lab!();
+    lab.sh("chmod o-w .");
+    lab.write("ansible.cfg", "[defaults]\nroles_path = a:b\nforks = 9\n");
+    let tasks = [
+        "q('config', 'DEFAULT_ROLES_PATH', 'DEFAULT_FORKS', 'DEFAULT_BECOME_USER', 'DEFAULT_LOG_PATH')",
+        "lookup('config', 'COLOR_OK', on_missing='skip')",
+    ];
+    let results = play(&lab, "--json", &tasks.map(show)).results();
+    let wanted = json!([["/srv/work/a", "/srv/work/b"], 9, "root", null]);
+    assert_eq!(results[0]["msg"], wanted);
+    (results[1].assert_status("failed")).assert_says("no setting 'COLOR_OK'");
+}
+
+#[test]
+fn filetree_lists_folders_before_their_content_and_keeps_the_first_of_a_name() {
+    let lab = lab!();
+    lab.sh("mkdir -p files/one/z two/z; cd files/one; echo hi >f; chmod 640 f; ln -s z link");
+    lab.sh("touch files/one/z/.g two/f two/z/h; mkfifo two/pipe");
+    let tasks = [show(
+        "q('community.general.filetree', 'one/', 'none', 'two')",
+    )];
+    let results = play(&lab, "--json", &tasks).results();
+    let entries = results[0]["msg"].as_array().unwrap();
+    let brief = |entry: &serde_json::Value| json!([entry["path"], entry["state"], entry["src"]]);
+    let wanted = json!([
+        ["link", "link", "z"],
+        ["z", "directory", null],
+        ["f", "file", "/srv/work/files/one/f"],
+        ["z/.g", "file", "/srv/work/files/one/z/.g"],
+        ["z/h", "file", "/srv/work/two/z/h"],
+    ]);
+    assert_eq!(json!(Vec::from_iter(entries.iter().map(brief))), wanted);
+    let about = ["root", "mode", "size", "owner"].map(|key| &entries[2][key]);
+    let owner = lab.sh("stat -c %U files/one/f");
+    let wanted = json!(["/srv/work/files/one/", "0640", 3, owner.trim()]);
+    assert_eq!(json!(about), wanted);
+}

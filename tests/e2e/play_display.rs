@@ -149,7 +149,7 @@ fn lists_have_ansibles_form_and_flags_that_select_nothing_are_errors() {
     );
     assert_eq!(
         run("--syntax-check").assert_code(0).stdout,
-        "\nplaybook: site.yml\n"
+        "\nplaybook: site.yml\n\nTasks: 4 sandboxed, 0 in Python, 0 cannot run\n"
     );
     run("-l b").assert_code(1).assert_says("--limit 'b'");
     run("--start-at-task out")
@@ -214,4 +214,24 @@ fn a_modules_warning_is_shown_once() {
         1,
         "{output}"
     );
+}
+
+#[test]
+fn an_include_has_one_json_result_and_no_line_of_its_own() {
+    let lab = lab!();
+    lab.write("empty.yml", "[]");
+    playbook(
+        &lab,
+        "  tasks:
+    - include_tasks: empty.yml
+    - {include_tasks: empty.yml, loop: [1, 2], when: item == 2}
+    - {include_tasks: '{{ item }}.yml', loop: [empty, absent]}",
+    );
+    let results = lab.wexec(PLAY).arg("--json").run().results();
+    let statuses: Vec<_> = results.iter().map(|result| &*result.status).collect();
+    assert_eq!(statuses, ["ok", "ok", "failed"]);
+    assert_eq!(results[0]["include"], "empty.yml");
+    assert_eq!(results[1]["results"][1]["item"], 2);
+    let output = lab.wexec(PLAY).run();
+    assert!(!output.assert_says("included: ").stdout.contains("ok: [a]"));
 }

@@ -28,11 +28,12 @@ fn play(lab: &Lab, play: &str) -> Output {
     lab.wexec("play site.yml -i a,b --json").run()
 }
 
-/// The names of the tasks that came to this status on the host.
+/// The names of the tasks that came to this status on the host, but for includes that succeeded.
 fn tasks(output: &Output, host: &str, status: &str) -> Vec<String> {
     let mut lines = output.json();
     lines
         .retain(|line| line["host"] == host && line["status"] == status && line["event"].is_null());
+    lines.retain(|line| !line["result"].to_string().contains("\"include_args\""));
     let name = |line: &serde_json::Value| Some(line["task"].as_str()?.to_owned());
     lines.iter().filter_map(name).collect()
 }

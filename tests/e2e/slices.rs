@@ -235,5 +235,5 @@ fn a_templated_include_is_refused_when_it_is_met() {
     let outcome = refused.assert_code(2).result("web1");
     (outcome.assert_says("`run_once` at ")).assert_says("once.yml:2");
     let allowed = lab.wexec(command).arg("--per-slice").run();
-    assert_eq!(allowed.assert_code(0).result("web1")["msg"], json!("ran"));
+    assert_eq!(allowed.assert_code(0).results()[1]["msg"], json!("ran"));
 }

@@ -146,6 +146,10 @@ impl Transcript {
             let result = &line["result"];
             let items = result["results"].as_array();
             let messages = (items.map_or(std::slice::from_ref(result), Vec::as_slice)).iter();
+            // Ansible prints no result for an include that succeeds.
+            if messages.clone().any(|it| it.get("include_args").is_some()) {
+                continue;
+            }
             transcript.steps.push(Step {
                 host,
                 task,

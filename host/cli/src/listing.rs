@@ -1,27 +1,12 @@
-//! What `--list-hosts`, `--list-tasks`, `--list-tags` and `--syntax-check` print.
+//! What `--list-hosts`, `--list-tasks` and `--list-tags` print.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use wexec_client::manifest::repr;
-use wexec_play::{Finding, Outline, Topic};
+use wexec_play::Outline;
 
 use crate::display::one_line;
-
-/// A playbook names what wexec lacks, or is otherwise wrong.
-#[derive(Debug)]
-pub struct WouldFail(pub usize);
-
-impl std::fmt::Display for WouldFail {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self.0 {
-            1 => f.write_str("the check found 1 problem"),
-            count => write!(f, "the check found {count} problems"),
-        }
-    }
-}
-
-impl std::error::Error for WouldFail {}
 
 pub fn hosts(names: &[Arc<str>], indent: &str) -> String {
     let lines = (names.iter()).map(|name| format!("{indent}  {}\n", one_line(name)));
@@ -53,31 +38,4 @@ pub fn tasks(play: &Outline) -> String {
 pub fn task_tags(play: &Outline) -> String {
     let all = play.tasks.iter().flat_map(|(_, tags)| tags);
     format!("      TASK {}\n", tags(all))
-}
-
-/// Each message once, with all of its places below it.
-pub fn problems(sorted: &[Finding]) -> impl Iterator<Item = String> {
-    sorted.chunk_by(|a, b| a.message == b.message).map(|same| {
-        let places = same.iter().flat_map(|finding| &finding.place);
-        let places = places.map(|(path, line)| format!("\n  at {}:{line}", path.display()));
-        same[0].message.trim_end().to_owned() + &places.collect::<String>()
-    })
-}
-
-pub fn findings(sorted: &[Finding]) -> String {
-    let mut out = String::new();
-    for group in sorted.chunk_by(|a, b| a.topic == b.topic) {
-        out += match group[0].topic {
-            Topic::Module => "\nModules:\n",
-            Topic::Parameter => "\nParameters:\n",
-            Topic::Filter => "\nFilters:\n",
-            Topic::Test => "\nTests:\n",
-            Topic::Lookup => "\nLookups:\n",
-            Topic::Other => "\nOther problems:\n",
-        };
-        for problem in problems(group) {
-            out.extend(problem.lines().map(|line| format!("  {line}\n")));
-        }
-    }
-    out
 }

@@ -2,6 +2,7 @@
 
 mod agents;
 mod author;
+mod check;
 mod clean;
 mod display;
 mod doc;
@@ -11,6 +12,7 @@ mod generate;
 mod inspect;
 mod inventory;
 mod listing;
+mod needs;
 mod play;
 mod prompt;
 mod run;

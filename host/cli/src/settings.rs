@@ -122,7 +122,7 @@ fn parsed<T: std::str::FromStr<Err: std::fmt::Display> + Default>(
 }
 
 /// Each is `@file`, YAML or JSON in braces, or `key=value` words. The last word on a name holds.
-fn extra_vars(all: &[String], loader: &Loader) -> Result<Map> {
+pub fn extra_vars(all: &[String], loader: &Loader) -> Result<Map> {
     let mut variables = Map::new();
     for text in all {
         let value = match text.strip_prefix('@') {

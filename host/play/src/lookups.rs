@@ -28,6 +28,10 @@ impl Controller for Lookups {
         Ok(names.collect())
     }
 
+    fn setting(&self, name: &str) -> Option<Value> {
+        self.0.upgrade()?.settings.config.named(name)
+    }
+
     fn fetch(&self, arguments: &Map) -> Result<String> {
         let limits = self.world()?.settings.limits.clone();
         let report = call_uri(arguments, limits)?;

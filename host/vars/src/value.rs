@@ -108,6 +108,7 @@ pub struct Text {
     chars: Arc<str>,
     origin: Origin,
     is_template: bool,
+    is_date: bool,
 }
 
 /// A key of a [`Map`]. As in Python, `80` and `"80"` are different keys.
@@ -319,6 +320,7 @@ impl Text {
             chars: chars.into(),
             origin,
             is_template: origin == Origin::User && has_markup(),
+            is_date: false,
         }
     }
 
@@ -327,7 +329,20 @@ impl Text {
             chars: chars.into(),
             origin: Origin::Data,
             is_template: false,
+            is_date: false,
         }
+    }
+
+    /// Text that stands for a date or a time, which YAML writes without quotes.
+    pub(crate) fn date(chars: &str, origin: Origin) -> Self {
+        Self {
+            is_date: true,
+            ..Self::new(chars, origin)
+        }
+    }
+
+    pub(crate) fn is_date(&self) -> bool {
+        self.is_date
     }
 
     pub fn shared(&self) -> &Arc<str> {

@@ -39,7 +39,7 @@ impl Places {
     }
 
     /// Null for a collection that is not installed, or has no such file.
-    pub(super) fn runtime(&self, collection: &str) -> Result<Arc<Json>, ModuleError> {
+    pub fn runtime(&self, collection: &str) -> Result<Arc<Json>, ModuleError> {
         let path = match collection {
             CORE => (self.installation().ok())
                 .map(|core| core.folder().join("config/ansible_builtin_runtime.yml")),

@@ -99,7 +99,12 @@ impl<'a> Parser<'a> {
                 .join("ansible_collections")
                 .join(collection.replace('.', "/")),
         };
-        beside.iter().chain(configured).map(below).collect()
+        let mut folders = Vec::from_iter(beside.iter().chain(configured).map(below));
+        // It may have come with Ansible itself.
+        if !folders.iter().any(|folder| folder.is_dir()) {
+            folders.extend(self.engine.library.borrow().python.collection(collection));
+        }
+        folders
     }
 
     fn variables_file(&self, path: &Path) -> Result<Map, Error> {

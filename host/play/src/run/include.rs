@@ -14,7 +14,7 @@ use crate::playbook::Step;
 use crate::reply::{Fault, FaultKind, Reply};
 use crate::task::{Keyword, Scope};
 use crate::variables::{Lesson, TaskVars};
-use crate::{Error, Event, Status, Task};
+use crate::{Error, Event, Outcome, Status, Task};
 
 const OF_TASKS: &[&str] = &["file", "apply"];
 const OF_ROLES: &[&str] = &[
@@ -103,7 +103,7 @@ impl Batch<'_> {
 
         // By turn first, so that every host takes its turns in its own order.
         let mut inclusions: IndexMap<(usize, String), Inclusion> = IndexMap::new();
-        let mut ended = Vec::new();
+        let (mut ended, mut results) = (Vec::new(), IndexMap::new());
         for host in hosts {
             let assignment = Assignment {
                 engine,
@@ -119,6 +119,13 @@ impl Batch<'_> {
                     engine
                         .world
                         .learn(*host, &Lesson::Set(registered.collect()));
+                    let outcome = Outcome {
+                        status: Status::Ok,
+                        has_included: true,
+                        result,
+                        ..assignment.unjudged(&bare(*host)).outcome(engine)
+                    };
+                    results.insert(*host, outcome);
                     for (turn, request) in requests {
                         let key = (turn, format!("{:?}", (&request.arguments, &request.turn)));
                         inclusions.entry(key).or_insert(request).hosts.push(*host);
@@ -177,6 +184,19 @@ impl Batch<'_> {
                     );
                 }
             }
+        }
+        for failed in &ended {
+            results.swap_remove(&failed.host);
+        }
+        for (host, outcome) in results {
+            engine.tell(Event::HostFinished {
+                task: heading.clone(),
+                host: engine.world.name(host),
+                outcome: Outcome {
+                    secrets: engine.secrets(),
+                    ..outcome
+                },
+            });
         }
         engine.pass_on_warnings();
         self.follow_up(task, hosts, &ended, within)?;

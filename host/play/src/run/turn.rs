@@ -50,6 +50,7 @@ impl Verdict {
             is_ignored: self.is_ignored,
             is_for_display: self.reply.is_for_display,
             has_items: self.looped.is_some(),
+            has_included: false,
             result: self.reply.result.clone().into(),
             secrets: engine.secrets(),
             no_log: self.no_log,

@@ -197,6 +197,15 @@ impl Settings {
         })
     }
 
+    /// The setting stays unknown, so a run warns that it is not supported.
+    pub fn plugin_folders(&self, kind: &str) -> Vec<PathBuf> {
+        let names = format!("{PREFIX}{}_PLUGINS {kind}_plugins", kind.to_uppercase());
+        let Some(found) = self.look_up(&names) else {
+            return Vec::new();
+        };
+        Vec::from_iter((found.items(':')).map(|path| self.resolve(path, &found.base)))
+    }
+
     /// Their paths start from the working folder, wherever they are set.
     pub fn vault_ids(&mut self, names: &str) -> Vec<String> {
         let found = self.take(names);

@@ -217,6 +217,9 @@ impl<'a> Context<'a> {
         source: &str,
         syntax: &FileSyntax,
     ) -> Result<Value> {
+        if syntax.leaves_alone(source) {
+            return Ok(source.into());
+        }
         let mut output = Output::default();
         let newline = self.in_file(path, source, syntax, None, |cx, program| {
             cx.run_program(program, &mut output)?;

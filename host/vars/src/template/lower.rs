@@ -36,6 +36,7 @@ pub struct FileSyntax {
     trim_blocks: bool,
     lstrip_blocks: bool,
     pub(super) newline: String,
+    is_newline_given: bool,
 }
 
 impl Default for FileSyntax {
@@ -49,6 +50,7 @@ impl Default for FileSyntax {
             trim_blocks: true,
             lstrip_blocks: false,
             newline: "\n".to_owned(),
+            is_newline_given: false,
         }
     }
 }
@@ -76,6 +78,7 @@ impl FileSyntax {
             // Ansible keeps the final newline either way.
             "keep_trailing_newline" => drop(switch()?),
             "newline_sequence" => {
+                self.is_newline_given = true;
                 self.newline = decode(&text, Octal::Keep);
                 if !matches!(&*self.newline, "\n" | "\r" | "\r\n") {
                     return Err(Error::new(r"newline_sequence must be \n, \r or \r\n"));
@@ -106,6 +109,14 @@ impl FileSyntax {
             }
         }
         Ok((syntax, body))
+    }
+
+    /// Whether a file has no markup, and so keeps its own line ends.
+    pub(super) fn leaves_alone(&self, source: &str) -> bool {
+        let starts = [&self.block, &self.variable, &self.comment].map(|[start, _]| &**start);
+        let others = [&*self.line_statement, &self.line_comment, "#jinja2:"];
+        let mut marks = starts.into_iter().chain(others);
+        !self.is_newline_given && !marks.any(|mark| !mark.is_empty() && source.contains(mark))
     }
 
     fn config(&self) -> std::result::Result<SyntaxConfig, minijinja::Error> {

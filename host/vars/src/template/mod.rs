@@ -81,6 +81,10 @@ pub trait Controller: Send + Sync {
     fn host_names(&self, pattern: &str) -> Result<Vec<Value>>;
     /// The body of a successful answer to a request, given as arguments of the module `uri`.
     fn fetch(&self, arguments: &Map) -> Result<String>;
+    /// As [`Config::named`](crate::Config::named).
+    fn setting(&self, _name: &str) -> Option<Value> {
+        None
+    }
 }
 
 type BySource = HashMap<Arc<str>, Arc<Program>>;
@@ -103,7 +107,7 @@ impl Templar {
         }
     }
 
-    /// Lets the lookups `url` and `inventory_hostnames` work. The first controller stays.
+    /// Lets the lookups `url`, `config` and `inventory_hostnames` work. The first controller stays.
     pub fn set_controller(&self, controller: impl Controller + 'static) {
         self.controller.get_or_init(|| Box::new(controller));
     }

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use super::{Error, Result, library};
-use crate::{Key, Value};
+use crate::{Key, Origin, Text, Value};
 
 /// The longest text, and the most items, that a template may make.
 pub const MOST_BYTES: usize = 256 << 20;
@@ -173,7 +173,10 @@ fn make_plain(value: &Value, depth: usize, seen: &mut usize) -> Result<Option<Va
         Value::Undefined(_) => value.clone().defined().map(Some),
         Value::Object(_) => {
             if let Some(text) = library::time::text(value) {
-                return Ok(Some(text.into()));
+                return Ok(Some(Value::Text(Text::date(&text, Origin::Data))));
+            }
+            if let Some(bytes) = library::bytes::of(value) {
+                return library::bytes::text(bytes).map(Some);
             }
             let map = Value::Map(value.as_map().unwrap_or_default());
             Ok(make_plain(&map, depth, seen)?.or(Some(map)))
@@ -237,7 +240,10 @@ pub fn truthy(value: &Value) -> Result<bool> {
         Value::Text(text) => !text.is_empty(),
         Value::List(items) => !items.is_empty(),
         Value::Map(map) => !map.is_empty(),
-        other => number(other) != Some(0.0),
+        other => match library::bytes::of(other) {
+            Some(bytes) => !bytes.is_empty(),
+            None => number(other) != Some(0.0),
+        },
     })
 }
 
@@ -245,7 +251,9 @@ pub fn equal(left: &Value, right: &Value) -> Result<bool> {
     if let Some(order) = library::time::compare(left, right) {
         return Ok(order.is_eq());
     }
+    let bytes = [left, right].map(library::bytes::of);
     match (require(left)?, require(right)?) {
+        _ if bytes != [None; 2] => Ok(bytes[0] == bytes[1]),
         (Value::List(a), Value::List(b)) => a
             .iter()
             .zip(b.iter())
@@ -301,6 +309,9 @@ pub fn contains(container: &Value, item: &Value) -> Result<bool> {
             other.type_name()
         ))),
         (Value::Map(map), _) => Ok(Key::of(item).is_some_and(|key| map.contains_key(&key))),
+        _ if library::bytes::of(container).is_some() => Err(Error::new(
+            "`in` does not search bytes; use it before `.encode()`",
+        )),
         (Value::Object(object), _) => Ok(item.as_str().is_some_and(|key| object.contains(key))),
         _ => {
             for candidate in iterate(container)?.iter() {
@@ -318,7 +329,13 @@ pub fn iterate(value: &Value) -> Result<Arc<Vec<Value>>> {
     Ok(Arc::new(match require(value)? {
         Value::List(items) => return Ok(items.clone()),
         Value::Map(map) => map.keys().cloned().map(Value::from).collect(),
-        Value::Object(object) => object.keys().into_iter().map(Value::from).collect(),
+        Value::Object(object) => match library::bytes::of(value) {
+            Some(bytes) => {
+                bounded(bytes.len(), MOST_ITEMS)?;
+                Vec::from_iter(bytes.iter().map(|byte| Value::Int((*byte).into())))
+            }
+            None => object.keys().into_iter().map(Value::from).collect(),
+        },
         Value::Text(text) => text.chars().map(|c| c.to_string().into()).collect(),
         other => {
             return Err(Error::new(format!(

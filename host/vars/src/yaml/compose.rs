@@ -216,6 +216,9 @@ impl Composer<'_> {
             return Ok(as_text(text));
         };
         let core = match tag {
+            "!" | "!unsafe" if scalar::is_timestamp(text) => {
+                return Ok(Value::Text(Text::date(text, origin)));
+            }
             "!" | "!unsafe" => return Ok(scalar::typed(text).unwrap_or_else(|| as_text(text))),
             "!vault" | "!vault-encrypted" => {
                 let seal = (self.seal).ok_or_else(|| at.error("!vault is read only in files"))?;
@@ -224,7 +227,8 @@ impl Composer<'_> {
             _ => tag.strip_prefix(CORE_TAGS).ok_or_else(|| unknown_tag(at))?,
         };
         let value = match (core, scalar::typed(&text.to_lowercase())) {
-            ("str" | "timestamp" | "python/unicode", _) => Some(as_text(text)),
+            ("str" | "python/unicode", _) => Some(as_text(text)),
+            ("timestamp", _) => Some(Value::Text(Text::date(text, origin))),
             ("null", _) => Some(Value::Null),
             ("bool", value @ Some(Value::Bool(_)))
             | ("int", value @ Some(Value::Int(_)))

@@ -69,6 +69,9 @@ impl Writer<'_> {
             Value::Bool(switch) => self.scalar("bool", &switch.to_string()),
             Value::Int(int) => self.scalar("int", &int.to_string()),
             Value::Float(_) => self.scalar("float", &float(&value.to_string())),
+            Value::Text(text) if text.is_date() && scalar::is_timestamp(text) => {
+                self.scalar("timestamp", &scalar::python_timestamp(text))
+            }
             Value::Text(text) => self.scalar("str", text),
             Value::Omit | Value::Undefined(_) => self.scalar("str", &value.to_string()),
             Value::Deferred(text) => {

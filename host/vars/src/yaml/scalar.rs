@@ -83,7 +83,7 @@ fn float(text: &str) -> Option<f64> {
 }
 
 /// `2001-12-14`, or `2001-12-14 21:59:43.10 -5`.
-fn is_timestamp(text: &str) -> bool {
+pub(super) fn is_timestamp(text: &str) -> bool {
     fn number(text: &str, least: usize, most: usize) -> Option<&str> {
         let rest = text.trim_start_matches(|c: char| c.is_ascii_digit());
         ((least..=most).contains(&(text.len() - rest.len()))).then_some(rest)
@@ -110,4 +110,29 @@ fn is_timestamp(text: &str) -> bool {
         Some(minutes.is_empty() || field(minutes, ':', 2)?.is_empty())
     };
     matched().unwrap_or(false)
+}
+
+/// A timestamp as Python writes it: `2001-12-14 21:59:43.100000-05:00`.
+pub(super) fn python_timestamp(text: &str) -> String {
+    let Some((date, rest)) = text.split_once(['T', 't', ' ', '\t']) else {
+        return text.to_owned();
+    };
+    let padded = |text: &str, mark| {
+        let fields = text.trim().split(mark).map(|field| format!("{field:0>2}"));
+        Vec::from_iter(fields).join(mark)
+    };
+    let (time, zone) = rest.split_at(rest.find(['Z', '+', '-']).unwrap_or(rest.len()));
+    let (time, fraction) = time.trim().split_once('.').unwrap_or((time, ""));
+    let fraction = match format!(".{fraction:0<6.6}") {
+        none if none == ".000000" => String::new(),
+        some => some,
+    };
+    let zone = match zone.split_at_checked(1) {
+        None => String::new(),
+        Some(("Z", _)) => "+00:00".into(),
+        Some((sign, offset)) if offset.contains(':') => sign.to_owned() + &padded(offset, ":"),
+        Some((sign, hours)) => format!("{sign}{hours:0>2}:00"),
+    };
+    let (date, time) = (padded(date, "-"), padded(time, ":"));
+    format!("{date} {time}{fraction}{zone}")
 }

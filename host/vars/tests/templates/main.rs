@@ -75,6 +75,27 @@ fn only_a_file_that_gives_text_keeps_its_final_newline() {
 }
 
 #[test]
+fn a_file_without_markup_keeps_its_line_ends_unless_others_are_asked_for() {
+    let mut unix = FileSyntax::default();
+    unix.set("newline_sequence", &"\n".into()).unwrap();
+    for (source, syntax, expected) in [
+        ("a\r\n{\rb\r\n", FileSyntax::default(), "a\r\n{\rb\r\n"),
+        ("a\r\n{# #}b\r\n", FileSyntax::default(), "a\nb\n"),
+        ("a\r\nb\r\n", unix, "a\nb\n"),
+    ] {
+        let text = Templar::default().render_file("f.j2".as_ref(), source, &syntax, &Map::new());
+        assert_eq!(text.unwrap(), expected, "{source:?}");
+    }
+}
+
+#[test]
+fn bytes_in_a_result_are_their_text_or_an_error() {
+    assert_eq!(render("{{ 'é'.encode() }}", &Map::new()), Ok(json!("é")));
+    let error = render("{{ 'é'.encode('latin-1') }}", &Map::new()).unwrap_err();
+    assert!(error.to_string().contains("b64encode"), "{error}");
+}
+
+#[test]
 fn bombs_are_refused() {
     let variables = variables();
     for (template, cause) in [

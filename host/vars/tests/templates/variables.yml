@@ -12,3 +12,5 @@ own: {a: 1, b: "{{ own.a + 1 }}"}
 ring: "{{ ring }}"
 lines: "one\ntwo\n\nthree\n"
 raw_text: !unsafe "{{ 1 + 1 }}"
+days: {bare: 2020-01-02, quoted: '2020-01-02', listed: [2020-01-02], lazy: "{{ days.bare }}"}
+times: [2020-01-02T03:04:05, 2020-01-02t3:04:05.000Z, 2001-12-14 21:59:43.10 -5, 2001-2-3 4:05:06+5:30]

@@ -6,7 +6,7 @@ use sha2::Digest;
 
 use super::given::*;
 use super::random::Random;
-use super::{Args, Context, Filter, Result};
+use super::{Args, Context, Filter, Result, bytes};
 use crate::Value;
 use crate::template::ops;
 
@@ -31,29 +31,25 @@ pub fn filter(name: &str) -> Option<Filter> {
 /// Whether the text is UTF-16, and whether the alphabet is that for URLs.
 fn base64_options(args: Args) -> Result<(bool, bool)> {
     let [encoding, is_url_safe] = args.bind(["encoding", "urlsafe"])?;
-    let is_wide = match &*encoding
-        .text_or("utf-8")?
-        .to_lowercase()
-        .replace(['-', '_'], "")
-    {
+    let is_wide = match &*bytes::spelled(encoding)? {
         "utf8" => false,
         "utf16le" => true,
-        other => {
-            return fail(format!(
-                "the encoding '{other}' is not supported; use utf-8 or utf-16-le"
-            ));
-        }
+        other => return bytes::unsupported(other, "utf-8 or utf-16-le"),
     };
     Ok((is_wide, is_url_safe.flag(false)?))
 }
 
 fn b64encode(_: &mut Context, value: Value, args: Args) -> Result<Value> {
-    let ((is_wide, is_url_safe), text) = (base64_options(args)?, ops::text(&value)?);
-    fits(if is_wide { 2 } else { 1 }, text.len())?;
-    let bytes = match is_wide {
-        true => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        false => text.into_bytes(),
+    let (is_wide, is_url_safe) = base64_options(args)?;
+    let bytes = match is_wide && bytes::of(&value).is_none() {
+        true => {
+            let text = ops::text(&value)?;
+            fits(2, text.len())?;
+            text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+        }
+        false => content(&value)?,
     };
+    fits(1, bytes.len())?;
     Ok(if is_url_safe {
         URL_SAFE.encode(bytes)
     } else {
@@ -86,8 +82,15 @@ fn b64decode(_: &mut Context, value: Value, args: Args) -> Result<Value> {
         .ok_or_else(|| failure("the result is binary data, and a variable can hold only text"))
 }
 
+fn content(value: &Value) -> Result<Vec<u8>> {
+    match bytes::of(value) {
+        Some(bytes) => Ok(bytes.to_vec()),
+        None => ops::text(value).map(String::into_bytes),
+    }
+}
+
 fn hash(value: &Value, kind: &str) -> Result<String> {
-    let text = ops::text(value)?;
+    let text = content(value)?;
     Ok(match &*kind.to_lowercase() {
         "md5" => hex::encode(md5::Md5::digest(text)),
         "sha1" => hex::encode(sha1::Sha1::digest(text)),

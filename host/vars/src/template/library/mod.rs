@@ -1,6 +1,7 @@
 //! The filters, tests, functions, methods and lookups, by name.
 
 mod addresses;
+pub(super) mod bytes;
 mod containers;
 mod digests;
 mod format;
@@ -100,6 +101,7 @@ pub fn method(receiver: &Value, name: &str) -> Option<Method> {
     match receiver {
         Value::Text(_) => strings::method(name),
         Value::List(_) => containers::list_method(name),
+        _ if bytes::of(receiver).is_some() => bytes::method(name),
         _ if time::is_time(receiver) => time::method(name),
         _ if functions::is_cycler(receiver) => functions::cycler_method(name),
         Value::Map(_) | Value::Object(_) => containers::map_method(name),

@@ -17,7 +17,7 @@ pub fn test(name: &str) -> Option<Test> {
         "float" => |_, value, args| bare(args, matches!(value, Value::Float(_))),
         "number" => |_, value, args| bare(args, ops::number(&value).is_some()),
         "string" => |_, value, args| bare(args, value.as_str().is_some()),
-        "mapping" => |_, value, args| bare(args, is_mapping(&value) && !time::is_time(&value)),
+        "mapping" => |_, value, args| bare(args, time::type_name(&value) == "dict"),
         "sequence" | "iterable" => |_, value, args| {
             bare(
                 args,

@@ -19,6 +19,7 @@ pub fn method(name: &str) -> Option<Method> {
             };
             bare(args, string(text)?.chars().map(swap).collect::<String>())
         },
+        "encode" => super::bytes::encode,
         "strip" => |text, args| strip(text, args, true, true),
         "lstrip" => |text, args| strip(text, args, true, false),
         "rstrip" => |text, args| strip(text, args, false, true),
@@ -92,7 +93,7 @@ pub fn method(name: &str) -> Option<Method> {
                 text.contains(char::is_uppercase) && titled(text) == **text,
             )
         },
-        "encode" | "expandtabs" | "format_map" | "isidentifier" | "isprintable" | "maketrans"
+        "expandtabs" | "format_map" | "isidentifier" | "isprintable" | "maketrans"
         | "translate" => |_, _| fail("it is not supported"),
         "format" => |text, args| format::brace_format(string(text)?, &args).map(Value::from),
         _ => return None,

@@ -96,6 +96,7 @@ pub fn type_name(value: &Value) -> &'static str {
     match downcast(value) {
         Some(Time::Moment(..)) => "datetime",
         Some(Time::Microseconds(_)) => "timedelta",
+        None if super::bytes::of(value).is_some() => "bytes",
         None => value.type_name(),
     }
 }

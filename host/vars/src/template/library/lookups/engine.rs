@@ -1,6 +1,6 @@
 //! Lookups that the engine answers.
 
-use super::{switch, terms};
+use super::{each_text, switch, terms};
 use crate::template::{Args, Context, Error, Result, ops};
 use crate::{Map, Value};
 
@@ -42,6 +42,16 @@ pub fn inventory_hostnames(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
         .map(ops::text);
     let pattern = patterns.collect::<Result<Vec<_>>>()?.join(",");
     cx.templar().controller()?.host_names(&pattern)
+}
+
+/// A name that wexec does not know may be one that Ansible does, so `on_missing` passes over none.
+pub fn config(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
+    let (names, [_]) = terms(args, ["on_missing"])?;
+    let controller = cx.templar().controller()?;
+    each_text(&names, |name| {
+        let unknown = || format!("wexec has no setting '{name}'; put its value in a variable");
+        (controller.setting(name)).ok_or_else(|| Error::new(unknown()))
+    })
 }
 
 pub fn url(cx: &mut Context, mut args: Args) -> Result<Vec<Value>> {

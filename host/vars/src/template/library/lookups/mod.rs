@@ -2,6 +2,7 @@
 
 mod engine;
 mod files;
+mod filetree;
 mod lists;
 mod password;
 mod programs;
@@ -22,12 +23,14 @@ pub fn lookup(name: &str) -> Option<Lookup> {
         "file" => files::file,
         "unvault" => files::unvault,
         "fileglob" => files::fileglob,
+        "filetree" => filetree::filetree,
         "first_found" => files::first_found,
         "template" => files::template,
         "ini" => files::ini,
         "password" => password::password,
         "pipe" => programs::pipe,
         "lines" => programs::lines,
+        "config" => engine::config,
         "url" => engine::url,
         "inventory_hostnames" => engine::inventory_hostnames,
         "list" => |_, args| terms(args, []).map(|(terms, [])| terms),
