@@ -197,3 +197,13 @@ fn roles_and_plugins_are_found_in_the_collections_that_came_with_ansible() {
         .assert_says("sops/roles/install/")
         .assert_says("general/plugins/filter/random_mac.py");
 }
+
+#[test]
+fn following_an_include_saves_no_password() {
+    let lab = lab!();
+    let include = r#"{include_tasks: "{{ item }}", loop: ["{{ lookup('password', 'kept') }}"]}"#;
+    lab.write("site.yml", format!("- {{hosts: all, tasks: [{include}]}}"));
+    let output = lab.wexec("play -i a, site.yml --syntax-check").run();
+    output.assert_code(0).assert_says("Not checked");
+    assert!(!lab.exists("kept"));
+}

@@ -21,7 +21,7 @@ pub struct TrustFlags {
     /// A module's name, the path of a .wasm file, or oci://…
     #[arg(required_unless_present_any = ["signer", "playbook"], value_name = "MODULE")]
     modules: Vec<String>,
-    /// Withdraw the approval of other components with the same name
+    /// Withdraw the approval of other modules with the same name
     #[arg(long, requires = "approved")]
     replace: bool,
     /// Refuse every module that is not built in, unless a key given this way has signed it

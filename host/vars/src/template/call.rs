@@ -141,6 +141,7 @@ impl Context<'_> {
                 ));
             }
             if let Some(function) = library::function(name) {
+                self.admit(&**name == "now")?;
                 let args = self.settled_arguments(arguments)?;
                 return Ok(function(self, args)?.into());
             }

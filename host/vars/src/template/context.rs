@@ -137,6 +137,7 @@ impl<'a> Context<'a> {
     /// A filter whose input or argument is undefined gives that, unless it is meant for it.
     pub fn filter(&mut self, name: &str, input: Value, args: Args) -> Result<Value> {
         let filter = library::filter(name).ok_or_else(|| lacking("filter", name))?;
+        self.admit(library::is_volatile_filter(name))?;
         let undefined = std::iter::once(&input)
             .chain(args.values())
             .find(|value| matches!(value, Value::Undefined(_)));
@@ -149,6 +150,7 @@ impl<'a> Context<'a> {
 
     pub fn test(&mut self, name: &str, input: Value, args: Args) -> Result<bool> {
         let test = library::test(name).ok_or_else(|| lacking("test", name))?;
+        self.admit(library::is_volatile_test(name))?;
         if !library::test_takes_undefined(name) {
             std::iter::once(&input)
                 .chain(args.values())
@@ -161,7 +163,15 @@ impl<'a> Context<'a> {
     /// The items that a lookup finds for the terms in `args`.
     pub fn lookup(&mut self, name: &str, args: Args) -> Result<Vec<Value>> {
         let lookup = library::lookup(name).ok_or_else(|| lacking("lookup", name))?;
+        self.admit(library::is_volatile_lookup(name))?;
         lookup(self, args).map_err(|error| error.within(format_args!("the lookup '{name}' failed")))
+    }
+
+    pub(super) fn admit(&self, is_volatile: bool) -> Result<()> {
+        match is_volatile && !self.variables.allows_volatile() {
+            true => Err(Error::new("this cannot be rendered ahead of its time")),
+            false => Ok(()),
+        }
     }
 
     /// Renders the templates in a value, leaving parts that fail as [`Value::Undefined`].

@@ -49,6 +49,11 @@ pub enum Variable {
 pub trait Variables {
     fn get(&self, name: &str) -> Option<Variable>;
     fn names(&self) -> Vec<Arc<str>>;
+    /// Asked before a template uses what may differ from one rendering to the next: chance, the
+    /// clock, a file or a program. If it may not, the rendering fails.
+    fn allows_volatile(&self) -> bool {
+        true
+    }
 }
 
 impl Variables for Map {
@@ -72,6 +77,10 @@ impl Variables for Layered<'_> {
     fn names(&self) -> Vec<Arc<str>> {
         let all: indexmap::IndexSet<_> = self.1.names().into_iter().chain(self.0.names()).collect();
         all.into_iter().collect()
+    }
+
+    fn allows_volatile(&self) -> bool {
+        self.0.allows_volatile() && self.1.allows_volatile()
     }
 }
 
@@ -117,7 +126,7 @@ impl Templar {
         controller.ok_or_else(|| Error::new("it works only while tasks are run"))
     }
 
-    /// From now on, lookups that would start a program or make a request fail.
+    /// From now on, lookups that would start a program, make a request or write a file fail.
     pub fn forbid_programs(&self) {
         self.forbids_programs.store(true, Ordering::Relaxed);
     }

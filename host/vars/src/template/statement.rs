@@ -308,6 +308,7 @@ impl Context<'_> {
         parent: Option<usize>,
         work: impl FnOnce(&mut Self, &Program) -> Result<T>,
     ) -> Result<T> {
+        self.admit(true)?;
         let in_this_file = |error: Error| error.within(path.display());
         let (syntax, body) = syntax.with_header(source).map_err(in_this_file)?;
         let program = self

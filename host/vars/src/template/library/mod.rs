@@ -79,6 +79,41 @@ pub fn filter_takes_undefined(name: &str) -> bool {
     )
 }
 
+pub fn is_volatile_filter(name: &str) -> bool {
+    matches!(
+        short(name),
+        "expanduser"
+            | "fileglob"
+            | "password_hash"
+            | "random"
+            | "realpath"
+            | "shuffle"
+            | "strftime"
+            | "vault"
+    )
+}
+
+pub fn is_volatile_test(name: &str) -> bool {
+    paths::test(short(name)).is_some()
+}
+
+/// All but those that only rearrange their terms.
+pub fn is_volatile_lookup(name: &str) -> bool {
+    !matches!(
+        short(name),
+        "cartesian"
+            | "dict"
+            | "flattened"
+            | "indexed_items"
+            | "items"
+            | "list"
+            | "nested"
+            | "sequence"
+            | "subelements"
+            | "together"
+    )
+}
+
 pub fn test(name: &str) -> Option<Test> {
     let name = short(name);
     predicates::test(name)

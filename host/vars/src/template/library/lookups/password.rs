@@ -40,6 +40,9 @@ pub fn password(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
                 .variable("playbook_dir")
                 .map_or(PathBuf::new(), |folder| folder.to_string().into());
             let path = folder.join(crate::template::files::at_home(&name));
+            if !cx.templar().may_start_programs() && !path.exists() {
+                return Err(Error::new("a syntax check saves no password"));
+            }
             keep_first(&path, &line)
                 .map_err(|error| Error::new(format!("cannot write {}: {error}", path.display())))?;
             line = cx.templar().read(&path)?.trim_end().to_owned();
