@@ -43,6 +43,7 @@ mod reconnect;
 mod release;
 mod run;
 mod secrets;
+mod send_ahead;
 mod serve;
 mod services;
 mod sharing;

@@ -4,19 +4,47 @@ use wexec_tests::playbooks::{Case, Transcript, differences};
 use wexec_tests::{Lab, Output, lab};
 
 /// `PLAYBOOKS=PREFIX` runs only some.
-#[test]
-fn playbooks_run_as_under_ansible() {
-    let lab = lab!();
+fn cases() -> Vec<Case> {
     let cases = Case::all(&std::env::var("PLAYBOOKS").unwrap_or_default());
     assert!(!cases.is_empty(), "no playbook matches");
+    cases
+}
+
+fn compare_with_ansible(command: &str) {
+    let lab = lab!();
     let mut wrong = Vec::new();
-    for case in cases {
+    for case in cases() {
         let record = std::fs::read(case.record_path()).expect("run `cargo xtask record playbooks`");
         let recorded = serde_json::from_slice(&record).expect("a record is JSON");
-        let seen = case.observe(&lab, || lab.wexec("play --json"), Transcript::of_wexec);
+        let seen = case.observe(&lab, || lab.wexec(command), Transcript::of_wexec);
         wrong.extend(differences(&case.name, &recorded, &seen));
     }
     assert!(wrong.is_empty(), "- Ansible, + wexec\n{}", wrong.join("\n"));
+}
+
+#[test]
+fn playbooks_run_as_under_ansible() {
+    compare_with_ansible("play --json");
+}
+
+#[test]
+fn playbooks_run_as_under_ansible_without_sending_ahead() {
+    compare_with_ansible("play --json --no-send-ahead");
+}
+
+/// Whole tasks are sent ahead only for a host that is alone.
+#[test]
+fn playbooks_run_the_same_both_ways_on_one_host() {
+    let lab = lab!();
+    let mut wrong = Vec::new();
+    for case in cases() {
+        let [waiting, ahead] = ["--no-send-ahead", ""].map(|flag| {
+            let command = format!("play --json --limit all[0] {flag}");
+            case.observe(&lab, || lab.wexec(&command), Transcript::of_wexec)
+        });
+        wrong.extend(differences(&case.name, &waiting, &ahead));
+    }
+    assert!(wrong.is_empty(), "- waiting, + ahead\n{}", wrong.join("\n"));
 }
 
 /// Runs one play on two local hosts.

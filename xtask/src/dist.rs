@@ -73,7 +73,11 @@ pub fn build(prebuilt: Option<&Path>) -> Result<PathBuf> {
         }
     }
     // These packages, as in the benchmarks, so that both use one build of the dependencies.
-    cargo("build --release --package wexec --package wexec-tests --bin wexec")
+    let packages = "--release --package wexec --package wexec-tests";
+    cargo(&format!("build {packages} --bin bundle")).run()?;
+    let mut bundle = Command::new(target().join("release/bundle"));
+    bundle.arg(&agents).env_remove("WEXEC_BUILTINS").run()?;
+    cargo(&format!("build {packages} --bin wexec"))
         .env("WEXEC_EMBED", &agents)
         .run()?;
 

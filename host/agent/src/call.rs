@@ -10,11 +10,14 @@ use wexec_wire::{
     CHUNK, DATA_WINDOW, Done, EVENT_WINDOW, Event, Flow, Id, Limits, ToController, Wanted,
 };
 
+use crate::chain::is_plain;
 use crate::link::Stream;
 use crate::server::Server;
 
 pub struct Call {
     id: Id,
+    /// The first call of the chain that it came in.
+    pub chain: Option<Id>,
     pub control: Arc<Control>,
     server: Arc<Server>,
     event_room: AtomicUsize,
@@ -23,9 +26,10 @@ pub struct Call {
 }
 
 impl Call {
-    pub fn new(id: Id, limits: Limits, server: Arc<Server>) -> Call {
+    pub fn new(id: Id, chain: Option<Id>, limits: Limits, server: Arc<Server>) -> Call {
         Call {
             id,
+            chain,
             control: Arc::new(Control::new(limits)),
             server,
             event_room: AtomicUsize::new(EVENT_WINDOW),
@@ -101,6 +105,11 @@ impl Controller for Call {
 
     fn finish(&self, done: Done) {
         if !std::mem::replace(&mut *self.is_answered.lock(), true) {
+            if let Some(chain) = self.chain
+                && (self.control.is_stopped() || !is_plain(&done))
+            {
+                self.server.cut(chain);
+            }
             self.server.answer(self.id, done);
         }
     }

@@ -2,6 +2,7 @@
 
 mod cache;
 mod call;
+mod chain;
 mod crew;
 mod gate;
 mod job;

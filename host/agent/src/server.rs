@@ -14,6 +14,7 @@ use wexec_wire::{
 
 use crate::cache::Cache;
 use crate::call::Call;
+use crate::chain::Chains;
 use crate::crew::{Crew, Did, Duty};
 use crate::job;
 use crate::link::Link;
@@ -43,6 +44,7 @@ enum Order {
 struct Work {
     calls: HashMap<Id, Arc<Call>>,
     steps: HashMap<Id, Arc<Step>>,
+    chains: Chains,
     ended: Option<io::Result<()>>,
 }
 
@@ -107,10 +109,9 @@ impl Server {
                     if ends_backlog {
                         self.link.flush();
                     }
-                    let run = AssertUnwindSafe(|| self.obey(&call, order));
-                    let panicked = |_| Err("the agent failed; this is a fault in wexec".to_owned());
-                    if let Err(message) = catch_unwind(run).unwrap_or_else(panicked) {
-                        call.finish(Done::failed(&message));
+                    self.see_through(&call, order);
+                    while let Some((next, request)) = call.chain.and_then(|id| self.next_in(id)) {
+                        self.see_through(&next, Order::Run(request));
                     }
                     Did::Run(ticket)
                 }
@@ -125,6 +126,48 @@ impl Server {
                 }
                 Duty::Leave => return,
             };
+        }
+    }
+
+    fn see_through(&self, call: &Arc<Call>, order: Order) {
+        let run = AssertUnwindSafe(|| self.obey(call, order));
+        let panicked = |_| Err("the agent failed; this is a fault in wexec".to_owned());
+        if let Err(message) = catch_unwind(run).unwrap_or_else(panicked) {
+            call.finish(Done::failed(&message));
+        }
+    }
+
+    /// Under one lock, so that a cancel finds the call either waiting or running.
+    fn next_in(self: &Arc<Self>, chain: Id) -> Option<(Arc<Call>, Request)> {
+        let mut work = self.work.lock();
+        let next = work.ended.is_none().then(|| work.chains.next(chain));
+        let Some((id, request)) = next.flatten() else {
+            drop(work);
+            self.cut(chain);
+            return None;
+        };
+        let limits = request.limits.clone();
+        let call = Arc::new(Call::new(id, Some(chain), limits, self.clone()));
+        work.calls.insert(id, call.clone());
+        Some((call, request))
+    }
+
+    pub fn cut(&self, chain: Id) {
+        let waiting = self.work.lock().chains.cut(chain);
+        for call in waiting {
+            self.link.send(&ToController::NotRun(call));
+        }
+    }
+
+    fn cancel(&self, id: Id, end_programs: bool) {
+        let mut work = self.work.lock();
+        if let Some(call) = work.calls.get(&id) {
+            return call.control.cancel(end_programs);
+        }
+        let waiting = (work.chains.holding(id)).map(|chain| work.chains.cut(chain));
+        drop(work);
+        for call in waiting.into_iter().flatten() {
+            self.link.send(&ToController::NotRun(call));
         }
     }
 
@@ -158,10 +201,19 @@ impl Server {
     fn next_call(self: &Arc<Self>) -> Option<(Arc<Call>, Order)> {
         let mut input = self.input.lock();
         loop {
+            let mut chain = None;
             let (id, order) = match read_frame(input.as_mut()?) {
                 Ok(ToAgent::Call { call, request }) => (call, Order::Run(request)),
                 Ok(ToAgent::StartJob { call, request }) => (call, Order::StartJob(request)),
                 Ok(ToAgent::QueryJob { call, job, query }) => (call, Order::QueryJob(job, query)),
+                Ok(ToAgent::Chain(calls)) => {
+                    let mut calls = calls.into_iter();
+                    let Some((first, request)) = calls.next() else {
+                        continue;
+                    };
+                    self.work.lock().chains.add(*chain.insert(first), calls);
+                    (first, Order::Run(request))
+                }
                 Ok(other) => {
                     self.handle(other);
                     continue;
@@ -176,7 +228,7 @@ impl Server {
                 Order::Run(request) | Order::StartJob(request) => request.limits.clone(),
                 Order::QueryJob(..) => Limits::default(),
             };
-            let call = Arc::new(Call::new(id, limits, self.clone()));
+            let call = Arc::new(Call::new(id, chain, limits, self.clone()));
             self.work.lock().calls.insert(id, call.clone());
             return Some((call, order));
         }
@@ -194,12 +246,12 @@ impl Server {
     }
 
     fn handle(self: &Arc<Self>, message: ToAgent) {
+        self.work.lock().chains.hear();
         let running = |id| self.work.lock().calls.get(&id).cloned();
         match message {
             ToAgent::Declare { module, manifest } => self.cache.declare(module, &manifest),
-            ToAgent::Cancel { call, end_programs } => {
-                running(call).inspect(|call| call.control.cancel(end_programs));
-            }
+            ToAgent::Cancel { call, end_programs } => self.cancel(call, end_programs),
+            ToAgent::Withdraw(chain) => self.cut(chain),
             ToAgent::Flow(id, flow) => match (running(id), flow) {
                 (Some(call), Flow::Credit(bytes)) => call.add_event_room(bytes),
                 (_, flow) => self.link.deliver(id, flow),
@@ -220,7 +272,10 @@ impl Server {
                 step.inspect(|step| step.take(&self.link, flow));
             }
             ToAgent::Ping => self.link.send(&ToController::Pong),
-            ToAgent::Call { .. } | ToAgent::StartJob { .. } | ToAgent::QueryJob { .. } => {
+            ToAgent::Call { .. }
+            | ToAgent::StartJob { .. }
+            | ToAgent::QueryJob { .. }
+            | ToAgent::Chain(_) => {
                 unreachable!("calls are queued where they are read")
             }
         }

@@ -3,25 +3,32 @@
 use anyhow::{Result, anyhow};
 use wexec_client::Agent;
 
+/// With the common built-in modules, compiled.
 #[cfg(embedded_agents)]
-const EMBEDDED: &[(&str, &[u8])] = &[
-    (
-        "x86_64",
-        include_bytes!(concat!(env!("WEXEC_EMBED"), "/x86_64.gz")),
-    ),
-    (
-        "aarch64",
-        include_bytes!(concat!(env!("WEXEC_EMBED"), "/aarch64.gz")),
-    ),
-];
+fn embedded() -> Vec<Agent> {
+    macro_rules! agent {
+        ($architecture:literal) => {
+            Agent::embedded($architecture, built!($architecture, ".gz"))
+                .with_bundle(built!($architecture, ".bundle"))
+        };
+    }
+    macro_rules! built {
+        ($($name:literal),*) => {
+            include_bytes!(concat!(env!("WEXEC_EMBED"), "/", $($name),*))
+        };
+    }
+    vec![agent!("x86_64"), agent!("aarch64")]
+}
+
 #[cfg(not(embedded_agents))]
-const EMBEDDED: &[(&str, &[u8])] = &[];
+fn embedded() -> Vec<Agent> {
+    Vec::new()
+}
 
 /// Those that the environment names come first, and so win.
 pub fn all() -> Result<Vec<Agent>> {
     let mut agents =
         Agent::from_environment().map_err(|error| anyhow!("in WEXEC_AGENTS, {error}"))?;
-    let embedded = EMBEDDED.iter();
-    agents.extend(embedded.map(|(architecture, gzip)| Agent::embedded(architecture, gzip)));
+    agents.extend(embedded());
     Ok(agents)
 }

@@ -36,6 +36,9 @@ pub struct PlayFlags {
     /// Let serial, run_once, throttle and the failure limits hold within each slice
     #[arg(long, requires = "slice")]
     per_slice: bool,
+    /// Wait for each call's answer before sending the next
+    #[arg(long)]
+    no_send_ahead: bool,
     /// List the hosts of each play, and run nothing
     #[arg(long, conflicts_with = "json")]
     list_hosts: bool,
@@ -67,6 +70,7 @@ pub fn play(flags: PlayFlags) -> Result<Exit> {
     settings.start_at_task = flags.start_at_task.clone();
     settings.force_handlers |= flags.force_handlers;
     settings.per_slice = flags.per_slice;
+    settings.no_send_ahead = flags.no_send_ahead;
     settings.flush_cache = flags.flush_cache;
     settings.module_path = module_path(&flags.playbooks[1..], settings.module_path.clone());
     session.look.is_play = true;

@@ -25,6 +25,7 @@ pub struct Agent {
     /// Differs for different programs, and is known without reading them.
     version: String,
     source: Source,
+    pub(crate) bundle: Option<&'static [u8]>,
     plain: OnceLock<Result<Image, String>>,
     gzip: OnceLock<Option<Arc<[u8]>>>,
 }
@@ -73,11 +74,19 @@ impl Agent {
         Agent::new(architecture, hex::encode(trailer), Source::Gzip(gzip))
     }
 
+    /// Spares a first run the compiling of the modules in a [bundle](crate::Client::bundle). That
+    /// is native code, so take it from `include_bytes!`. One from another version is passed over.
+    pub fn with_bundle(mut self, bundle: &'static [u8]) -> Agent {
+        self.bundle = Some(bundle);
+        self
+    }
+
     fn new(architecture: &'static str, version: String, source: Source) -> Agent {
         Agent {
             architecture,
             version,
             source,
+            bundle: None,
             plain: OnceLock::new(),
             gzip: OnceLock::new(),
         }

@@ -26,9 +26,14 @@ pub struct Call {
     found_paths: Vec<(String, PathBuf)>,
 }
 
-/// A call as it goes on the wire, and what the agent may then ask of the controller.
+/// A call as it goes on the wire.
 pub(crate) struct Prepared {
     pub request: Request,
+    pub files: Files,
+}
+
+/// What the agent may ask of the controller during a call.
+pub(crate) struct Files {
     pub offer: Offer,
     pub sinks: Vec<PathBuf>,
 }
@@ -115,6 +120,11 @@ impl Call {
         &self.module
     }
 
+    /// The bytes of its arguments, as JSON.
+    pub fn arguments_size(&self) -> usize {
+        self.json.len()
+    }
+
     /// The values of its secret arguments.
     pub fn secrets(&self) -> &Secrets {
         &self.checked.secrets
@@ -188,8 +198,10 @@ impl Call {
         };
         Ok(Prepared {
             request,
-            offer,
-            sinks: sink_paths,
+            files: Files {
+                offer,
+                sinks: sink_paths,
+            },
         })
     }
 
@@ -201,6 +213,15 @@ impl Call {
             let known = found.map(|(_, path)| path.clone()).or_else(at_home);
             (argument, known.unwrap_or_else(|| path.into()))
         })
+    }
+}
+
+impl PartialEq for Call {
+    fn eq(&self, other: &Call) -> bool {
+        let modes = |call: &Call| (call.module.digest(), call.check, call.diff, call.is_job);
+        modes(self) == modes(other)
+            && (&self.json, &self.env, &self.limits) == (&other.json, &other.env, &other.limits)
+            && (&self.contents, &self.found_paths) == (&other.contents, &other.found_paths)
     }
 }
 

@@ -60,12 +60,14 @@ impl Client {
     }
 
     pub(crate) fn with_callbacks(options: Options, callbacks: Arc<Callbacks>) -> Client {
+        let bundles = options.agents.iter().filter_map(|agent| agent.bundle);
+        let compiler = Compiler::new(bundles.collect());
         Client(Arc::new(Shared {
             ssh: Ssh::new(options.prompter.unwrap_or_else(|| Arc::new(Unattended))),
             agents: Agents::new(options.agents),
             approvals: Approvals::new(options.approver),
             callbacks,
-            compiler: Compiler::default(),
+            compiler,
             digests: Digests::default(),
             modules: Mutex::default(),
             links: Mutex::default(),

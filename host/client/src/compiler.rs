@@ -14,7 +14,7 @@ use wexec_common::cache::{UNUSED_FOR, entries, is_older, renew};
 use wexec_common::{private_folder, private_folder_at};
 use wexec_manifest::Digest;
 
-use crate::{Event, Module};
+use crate::{Client, Error, Event, Module};
 
 /// A smaller component is compiled before anybody wonders.
 const LARGE: usize = 4 << 20;
@@ -29,9 +29,19 @@ pub struct Compiler {
     engines: Mutex<HashMap<&'static str, Engine>>,
     /// `None` if the controller has no private folder, and so no cache.
     folder: OnceLock<Option<PathBuf>>,
+    bundles: Vec<&'static [u8]>,
+    /// What the bundles hold, by the names that it would have in the cache.
+    bundled: OnceLock<HashMap<&'static str, &'static [u8]>>,
 }
 
 impl Compiler {
+    pub fn new(bundles: Vec<&'static [u8]>) -> Compiler {
+        Compiler {
+            bundles,
+            ..Compiler::default()
+        }
+    }
+
     /// Blocks, for seconds if the component is large and new.
     pub fn compiled(&self, module: &Module, architecture: &'static str) -> Compiled {
         let slot = self
@@ -70,11 +80,11 @@ impl Compiler {
 
     /// Compiles unless the cache has it, without reading what is there.
     pub fn warm_up(&self, module: &Module, architecture: &'static str) {
-        let path = self
-            .engine(architecture)
-            .ok()
-            .and_then(|engine| self.path(module, &engine));
-        if path.is_none_or(|path| renew(&path).is_err()) {
+        let Ok(engine) = self.engine(architecture) else {
+            return;
+        };
+        let is_cached = || (self.path(module, &engine)).is_some_and(|path| renew(&path).is_ok());
+        if self.bundled(module, &engine).is_none() && !is_cached() {
             // A call that needs it reports the error.
             let _ = self.compiled(module, architecture);
         }
@@ -86,6 +96,9 @@ impl Compiler {
         architecture: &'static str,
     ) -> wasmtime::Result<Arc<[u8]>> {
         let engine = self.engine(architecture)?;
+        if let Some(gzip) = self.bundled(module, &engine) {
+            return Ok(gzip.into());
+        }
         let path = self.path(module, &engine);
         if let Some(gzip) = path.as_deref().and_then(load) {
             return Ok(gzip.into());
@@ -115,14 +128,38 @@ impl Compiler {
             let folder = private_folder().ok()?.join("compiled");
             private_folder_at(&folder).is_ok().then_some(folder)
         });
-        let mut settings = DefaultHasher::new();
-        engine.precompile_compatibility_hash().hash(&mut settings);
-        Some(folder.as_ref()?.join(format!(
-            "{}-{:016x}.gz",
-            module.digest().hex(),
-            settings.finish()
-        )))
+        Some(folder.as_ref()?.join(name(module, engine)))
     }
+
+    fn bundled(&self, module: &Module, engine: &Engine) -> Option<&'static [u8]> {
+        let entries = |bundle: &&'static [u8]| {
+            postcard::from_bytes::<Vec<(&str, &[u8])>>(bundle).unwrap_or_default()
+        };
+        let read = || self.bundles.iter().flat_map(entries).collect();
+        let bundled = self.bundled.get_or_init(read);
+        bundled.get(&*name(module, engine)).copied()
+    }
+}
+
+impl Client {
+    /// Compiles modules for targets of an architecture, into a bundle for [`Agent::with_bundle`](crate::Agent::with_bundle).
+    /// It blocks, for about a second for each.
+    pub fn bundle(&self, modules: &[Module], architecture: &'static str) -> Result<Vec<u8>, Error> {
+        let compile = |module: &Module| {
+            let engine = self.0.compiler.engine(architecture)?;
+            let code = engine.precompile_component(&module.bytes()?)?;
+            Ok((name(module, &engine), gzip(&code, Compression::best())?))
+        };
+        let entries: wasmtime::Result<Vec<_>> = modules.iter().map(compile).collect();
+        let bundle = entries.and_then(|entries| Ok(postcard::to_stdvec(&entries)?));
+        bundle.map_err(|error| Error::Failed(format!("cannot compile: {error:#}")))
+    }
+}
+
+fn name(module: &Module, engine: &Engine) -> String {
+    let mut settings = DefaultHasher::new();
+    engine.precompile_compatibility_hash().hash(&mut settings);
+    format!("{}-{:016x}.gz", module.digest().hex(), settings.finish())
 }
 
 pub fn gzip(bytes: &[u8], level: Compression) -> io::Result<Vec<u8>> {

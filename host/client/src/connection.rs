@@ -127,6 +127,34 @@ impl Connection {
         self.allow_result(&request.limits);
         let mut table = self.shared.table.lock();
         let id = table.next_id()?;
+        self.declare(&mut table, module);
+        let message = match is_job {
+            true => ToAgent::StartJob { call: id, request },
+            false => ToAgent::Call { call: id, request },
+        };
+        Ok(self.open(&mut table, id, &message))
+    }
+
+    /// The error is as for a call.
+    pub fn open_queue(&self, calls: Vec<(&Module, Request)>) -> Result<Vec<OpenCall>, String> {
+        let mut table = self.shared.table.lock();
+        let (mut chain, mut opened) = (Vec::new(), Vec::new());
+        for (module, request) in calls {
+            let id = table.next_id()?;
+            self.allow_result(&request.limits);
+            self.declare(&mut table, module);
+            opened.push(self.expect(&mut table, id));
+            chain.push((id, request));
+        }
+        self.shared.send(&ToAgent::Chain(chain));
+        Ok(opened)
+    }
+
+    pub fn withdraw(&self, first_of_queue: Id) {
+        self.shared.send(&ToAgent::Withdraw(first_of_queue));
+    }
+
+    fn declare(&self, table: &mut Table, module: &Module) {
         if table.declared.insert(module.digest()) {
             let manifest =
                 serde_json::to_string(module.manifest()).expect("a manifest can be written");
@@ -135,11 +163,6 @@ impl Connection {
                 manifest,
             });
         }
-        let message = match is_job {
-            true => ToAgent::StartJob { call: id, request },
-            false => ToAgent::Call { call: id, request },
-        };
-        Ok(self.open(&mut table, id, &message))
     }
 
     /// The error is as for a call.
@@ -168,6 +191,11 @@ impl Connection {
     }
 
     fn open(&self, table: &mut Table, id: Id, message: &ToAgent) -> OpenCall {
+        self.shared.send(message);
+        self.expect(table, id)
+    }
+
+    fn expect(&self, table: &mut Table, id: Id) -> OpenCall {
         let (sender, messages) = unbounded_channel();
         let queued = Arc::new(AtomicUsize::new(0));
         table.calls.insert(
@@ -178,7 +206,6 @@ impl Connection {
                 streams: HashSet::new(),
             },
         );
-        self.shared.send(message);
         OpenCall {
             id,
             shared: self.shared.clone(),
@@ -439,7 +466,9 @@ impl Table {
                 self.unanswered_pings = left.ok_or("answered a ping that was never sent")?;
                 return Ok(());
             }
-            ToController::Event { call, .. } | ToController::Done { call, .. } => (*call, None),
+            ToController::Event { call, .. }
+            | ToController::Done { call, .. }
+            | ToController::NotRun(call) => (*call, None),
             ToController::Want { call, stream, .. } | ToController::Give { call, stream, .. } => {
                 (*call, Some(*stream))
             }
@@ -464,7 +493,7 @@ impl Table {
             slot.streams.insert(stream);
             self.last_stream = self.last_stream.max(stream);
         }
-        let is_last = matches!(message, ToController::Done { .. });
+        let is_last = matches!(message, ToController::Done { .. } | ToController::NotRun(_));
         if slot.queued.fetch_add(cost, Ordering::Relaxed) + cost > MOST_QUEUED_BYTES && !is_last {
             return Err("sent more than it had credit for");
         }

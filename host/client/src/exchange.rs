@@ -14,7 +14,7 @@ use wexec_wire::{
     CHUNK, DATA_WINDOW, Done, EVENT_WINDOW, Flow, Id, ToController, Wanted, parse_result,
 };
 
-use crate::call::Prepared;
+use crate::call::{Files, Prepared};
 use crate::client::{Shared, blocking};
 use crate::connection::{Connection, OpenCall, Sender};
 use crate::error::reason;
@@ -39,15 +39,28 @@ pub async fn run(
     prepared: Prepared,
     on_event: &mut (dyn FnMut(Event) + Send),
 ) -> Result<Report, Error> {
-    let mut open = connection
+    let open = connection
         .open_call(&call.module, prepared.request, call.is_job)
         .map_err(Error::Unreachable)?;
+    let report = follow(client, connection, call, prepared.files, open, on_event).await?;
+    report.ok_or_else(|| Error::OutcomeUnknown(connection.breach("left a call unrun")))
+}
+
+/// `None` if the call was queued, and will not run.
+pub async fn follow(
+    client: &Arc<Shared>,
+    connection: &Connection,
+    call: &Call,
+    files: Files,
+    mut open: OpenCall,
+    on_event: &mut (dyn FnMut(Event) + Send),
+) -> Result<Option<Report>, Error> {
     let mut exchange = Exchange {
         client,
         architecture: connection.architecture,
         call,
-        offer: prepared.offer,
-        sinks: prepared.sinks,
+        offer: files.offer,
+        sinks: files.sinks,
         sender: open.sender(),
         streams: HashMap::new(),
         sending: FuturesUnordered::new(),
@@ -138,7 +151,7 @@ impl Exchange<'_> {
         &mut self,
         open: &mut OpenCall,
         on_event: &mut (dyn FnMut(Event) + Send),
-    ) -> Result<Report, Failure> {
+    ) -> Result<Option<Report>, Failure> {
         loop {
             // Streams that the agent has abandoned must wind down before it may open more.
             let has_room = self.sending.len() <= MOST_STREAMS;
@@ -154,8 +167,10 @@ impl Exchange<'_> {
             let handled = match message {
                 ToController::Done { done, .. } => {
                     return report(self.call.module.name(), self.call.secrets(), done)
+                        .map(Some)
                         .map_err(Failure::Breach);
                 }
+                ToController::NotRun(_) => return Ok(None),
                 ToController::Event { event, .. } => {
                     self.credit(open.id, event.cost());
                     on_event(event.into());

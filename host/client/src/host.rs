@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::call::Prepared;
 use crate::client::{Shared, blocking};
 use crate::link::Link;
 use crate::{Call, Error, Event, Report, exchange};
@@ -60,15 +61,17 @@ impl Host {
         mut on_event: impl FnMut(Event) + Send,
     ) -> Result<Report, Error> {
         self.client.approvals.require(call).await?;
-        let prepare = async {
-            if !call.names_controller_files() {
-                return call.prepare(&self.client.digests);
-            }
-            let (call, client) = (call.clone(), self.client.clone());
-            blocking(move || call.prepare(&client.digests)).await
-        };
+        let prepare = self.prepare(call);
         let (prepared, connection) =
             tokio::try_join!(biased; prepare, self.link.connection(&self.client, &mut on_event))?;
         exchange::run(&self.client, &connection, call, prepared, &mut on_event).await
+    }
+
+    pub(crate) async fn prepare(&self, call: &Call) -> Result<Prepared, Error> {
+        if !call.names_controller_files() {
+            return call.prepare(&self.client.digests);
+        }
+        let (call, client) = (call.clone(), self.client.clone());
+        blocking(move || call.prepare(&client.digests)).await
     }
 }

@@ -25,6 +25,7 @@ mod lock_sharing;
 mod module;
 mod oci;
 mod own_agent;
+mod queue;
 mod raw;
 #[cfg(target_os = "linux")]
 pub mod rehearsal;
@@ -59,6 +60,7 @@ pub use lock_sharing::Pin;
 pub use module::Module;
 pub use oci::Reference;
 pub use own_agent::serve_if_agent;
+pub use queue::{Queue, Withdrawal};
 pub use report::{Event, Report, Shipment};
 pub use route::{Become, BecomeMethod, Route, Runtime, Step, UnknownBecomeMethod};
 pub use signature::Signature;

@@ -73,7 +73,7 @@ impl Rehearser {
         }
         let prepared = call.prepare(&self.client.0.digests)?;
         let audience = Arc::new(Audience {
-            offer: prepared.offer,
+            offer: prepared.files.offer,
             stage: rehearsal.stage.clone(),
             sinks,
             events: Mutex::default(),

@@ -12,7 +12,7 @@ use wexec_vars::Loader;
 
 use crate::ansible::Package;
 use crate::reply::Fault;
-use crate::run::Roster;
+use crate::run::{Plans, Roster};
 use crate::slots::Slots;
 use crate::task::Action;
 use crate::variables::{TaskVars, World};
@@ -24,6 +24,7 @@ pub struct Engine {
     pub(crate) world: Arc<World>,
     pub(crate) observer: Arc<dyn Observer>,
     pub(crate) slots: Slots,
+    pub(crate) plans: RefCell<Plans>,
     pub(crate) roster: RefCell<Roster>,
     /// The playbook folder whose `group_vars` and `host_vars` were read last.
     pub(crate) folder: RefCell<Option<Arc<Path>>>,
@@ -63,6 +64,7 @@ impl Engine {
             has_reached_start: Cell::new(false),
             slots: Slots::new(settings.forks),
             world: Arc::new(World::new(settings, inventory, loader)),
+            plans: RefCell::default(),
             roster: RefCell::default(),
             secrets: RefCell::default(),
             stopped: watch::Sender::new(false),
@@ -140,7 +142,7 @@ impl Engine {
                 &task,
                 hosts,
                 &|host| Ok(TaskVars::of_run(&self.world).for_host(host)),
-                false,
+                None,
             )
             .await;
         }

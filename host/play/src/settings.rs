@@ -31,6 +31,8 @@ pub struct Settings {
     pub folder: Option<PathBuf>,
     /// Folders of modules, which come after the `library` in `folder`.
     pub module_path: Vec<PathBuf>,
+    /// Wait for each call's answer before sending the next.
+    pub no_send_ahead: bool,
     pub verbosity: u8,
     /// Empty means `all`.
     pub tags: Vec<String>,

@@ -20,7 +20,7 @@ pub use result::{check_module_result, parse_result};
 pub use step::{Ending, Launch, News, Terminal};
 
 /// The version of the messages. An agent states it in its greeting.
-pub const PROTOCOL: u32 = 1;
+pub const PROTOCOL: u32 = 2;
 
 /// Starts each line of the bootstrap, which ends with `ready`, the protocol and the architecture.
 pub const MARKER: &str = "wexec-bootstrap";

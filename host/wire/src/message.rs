@@ -52,6 +52,11 @@ pub enum ToAgent {
         job: String,
         query: JobQuery,
     },
+    /// Calls to run in turn. Each gets a `Done` or a `NotRun`. None starts after one that failed,
+    /// returned facts or was cancelled, nor when the controller has been silent for some seconds.
+    Chain(Vec<(Id, Request)>),
+    /// Starts no more calls of the chain that began with this one.
+    Withdraw(Id),
 }
 
 /// What to do about a job.
@@ -92,6 +97,8 @@ pub enum ToController {
     Flow(Id, Flow),
     Pong,
     Step(Id, News),
+    /// The last word on a call of a chain that has been cut.
+    NotRun(Id),
 }
 
 /// Traffic on a stream. Credit for a call's id refills its window for events.

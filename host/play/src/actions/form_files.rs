@@ -10,13 +10,18 @@ use wexec_vars::{Map, Value};
 use super::Job;
 use crate::reply::Fault;
 
-/// Gives `content_base64` to each field that has only a `filename`.
-pub(super) fn attach(job: &Job, module: &Module, arguments: &mut Map) -> Result<(), Fault> {
-    let is_local_form = module.path().is_none()
+pub(super) fn is_local_form(module: &Module, arguments: &Map) -> bool {
+    module.path().is_none()
         && module.name() == "uri"
         && arguments.get("body_format").and_then(Value::as_str) == Some("form-multipart")
-        && arguments.get("remote_src").and_then(Value::as_switch) != Some(true);
-    let body = arguments.get("body").filter(|_| is_local_form);
+        && arguments.get("remote_src").and_then(Value::as_switch) != Some(true)
+}
+
+/// Gives `content_base64` to each field that has only a `filename`.
+pub(super) fn attach(job: &Job, module: &Module, arguments: &mut Map) -> Result<(), Fault> {
+    let body = arguments
+        .get("body")
+        .filter(|_| is_local_form(module, arguments));
     let Some(mut body) = body.and_then(Value::as_map).map(|body| (*body).clone()) else {
         return Ok(());
     };

@@ -32,13 +32,7 @@ pub(crate) struct Job<'a> {
 impl Job<'_> {
     pub async fn perform(&self) -> Answer {
         let task = self.task;
-        let arguments = || {
-            task.arguments.render(
-                &task.action,
-                self.module_defaults(task.short_name())?,
-                self.variables,
-            )
-        };
+        let arguments = || self.arguments();
         let place = task.own.place.as_ref();
         match &task.action {
             Action::Lacking(error) => Err(Fault::lacking(error).at(place)),
@@ -64,6 +58,22 @@ impl Job<'_> {
         }
     }
 
+    fn arguments(&self) -> Result<Map, Fault> {
+        let task = self.task;
+        let defaults = self.module_defaults(task.short_name())?;
+        (task.arguments).render(&task.action, defaults, self.variables)
+    }
+
+    /// The task's call, unless it depends on a file of the controller, which a task before it
+    /// could change.
+    pub fn call_without_files(&self, module: &Module) -> Option<Call> {
+        let arguments = self.arguments().ok()?;
+        let is_form = super::form_files::is_local_form(module, &arguments);
+        let call = (!is_form).then(|| self.call_of(module, arguments))?.ok()?;
+        let has_files = call.controller_files().next().is_some();
+        (!has_files).then_some(call)
+    }
+
     pub fn is_check(&self) -> Result<bool, Fault> {
         Ok(self
             .variables
@@ -86,7 +96,11 @@ impl Job<'_> {
         find_file(&self.variables.search_path(), kind, name).map_err(Fault::new)
     }
 
-    pub async fn call_module(&self, module: &Module, mut arguments: Map) -> Answer {
+    pub async fn call_module(&self, module: &Module, arguments: Map) -> Answer {
+        self.send(&self.call_of(module, arguments)?).await
+    }
+
+    fn call_of(&self, module: &Module, mut arguments: Map) -> Result<Call, Fault> {
         let source = super::controller_files::settle(self, module, &mut arguments)?;
         let decrypts = !super::is_for_engine(module, &"decrypt".into())
             || arguments.take_switch("decrypt", true)?;
@@ -132,7 +146,7 @@ impl Job<'_> {
                 ),
             };
         }
-        self.send(&call).await
+        Ok(call)
     }
 
     /// A call with these arguments, and the task's modes, limits and environment.
@@ -216,15 +230,23 @@ impl Job<'_> {
         Ok(host)
     }
 
+    pub async fn approve(&self, call: &Call) -> Result<(), Fault> {
+        let approved = self.engine.unless_stopped(self.engine.client.approve(call));
+        approved.await?.map_err(Fault::lacking)
+    }
+
     pub async fn send(&self, call: &Call) -> Answer {
         let engine = self.engine;
-        engine
-            .unless_stopped(engine.client.approve(call))
-            .await?
-            .map_err(Fault::lacking)?;
-        let host = self.connected().await?;
-        let _slot = engine.unless_stopped(engine.slots.call(call)).await?;
-        let mut reply = Box::pin(self.call_on(&host, call, self.teller())).await?;
+        let mut reply = match Box::pin(self.answer_ahead(call)).await? {
+            Some(report) => self.receive(report),
+            None => {
+                self.approve(call).await?;
+                let host = self.connected().await?;
+                let slot = engine.slots.call(call.may_disrupt());
+                let _slot = engine.unless_stopped(slot).await?;
+                Box::pin(self.call_on(&host, call, self.teller())).await?
+            }
+        };
         super::vaulted::hide_replaced_secrets(&mut reply.result, &engine.secrets());
         Ok(reply)
     }

@@ -136,7 +136,7 @@ impl Job<'_> {
         Ok(reply)
     }
 
-    fn receive(&self, report: wexec_client::Report) -> Reply {
+    pub(super) fn receive(&self, report: wexec_client::Report) -> Reply {
         self.engine.keep_secret(&report.secrets);
         report.into()
     }

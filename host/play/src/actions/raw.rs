@@ -39,7 +39,9 @@ async fn raw(job: &Job<'_>, mut args: Map) -> Answer {
             .collect(),
     );
     let like = like.map_err(Fault::new)?;
-    let _slot = engine.unless_stopped(engine.slots.call(&like)).await?;
+    let _slot = engine
+        .unless_stopped(engine.slots.call(like.may_disrupt()))
+        .await?;
     let report = host.raw(&line, shell.as_deref(), &limits, job.teller());
     Ok(report.await?.into())
 }

@@ -9,6 +9,7 @@ use futures::future::LocalBoxFuture;
 use wexec_inventory::HostId;
 use wexec_vars::{Gathering, Value};
 
+use super::foresee::Outlook;
 use super::handlers::Handlers;
 use super::roster::Standing;
 use super::spread::Ended;
@@ -161,6 +162,9 @@ impl<'a> Batch<'a> {
             .map(drop),
             false => self.sections(self.members).await,
         };
+        for host in self.members {
+            self.engine.abandon_plan(*host).await;
+        }
         self.note_unrun_handlers();
         ran
     }
@@ -205,7 +209,7 @@ impl<'a> Batch<'a> {
             });
         }
         if is_started && !gatherers.is_empty() && settings.selects(&self.play.setup.scope.tags) {
-            self.task(&self.play.setup, &gatherers, Within::default())
+            self.task(&self.play.setup, &gatherers, &[], Within::default())
                 .await?;
         }
         for steps in &self.play.sections {
@@ -220,10 +224,14 @@ impl<'a> Batch<'a> {
 
     /// Those of the hosts that take the next step.
     pub fn active(&self, hosts: &[HostId]) -> Vec<HostId> {
-        match self.ending.get().is_some() || self.engine.is_stopped() {
-            true => Vec::new(),
-            false => self.having(hosts, Standing::Active),
+        let mut active = match self.ending.get() {
+            Some(_) => Vec::new(),
+            None => self.having(hosts, Standing::Active),
+        };
+        if self.engine.is_stopped() {
+            active.retain(|host| self.engine.has_sent_ahead(*host));
         }
+        active
     }
 
     pub fn having(&self, hosts: &[HostId], standing: Standing) -> Vec<HostId> {
@@ -243,7 +251,7 @@ impl<'a> Batch<'a> {
         within: Within,
     ) -> LocalBoxFuture<'s, Result<(), Error>> {
         Box::pin(async move {
-            for step in steps {
+            for (index, step) in steps.iter().enumerate() {
                 let hosts = self.active(hosts);
                 if hosts.is_empty() {
                     break;
@@ -258,7 +266,9 @@ impl<'a> Batch<'a> {
                     {
                         Box::pin(self.meta(task, &hosts, within)).await?
                     }
-                    Step::Task(task) => self.task(task, &hosts, within).await?,
+                    Step::Task(task) => {
+                        self.task(task, &hosts, &steps[index + 1..], within).await?
+                    }
                     Step::Include(task, around) => {
                         Box::pin(self.include(task, around, &hosts, within)).await?
                     }
@@ -270,7 +280,7 @@ impl<'a> Batch<'a> {
         })
     }
 
-    fn is_due(&self, task: &Task, within: Within) -> bool {
+    pub fn is_due(&self, task: &Task, within: Within) -> bool {
         let (settings, has_started) = (&self.engine.world.settings, &self.engine.has_reached_start);
         let is_selected = within.is_handler || settings.selects(&task.scope.tags);
         if settings.start_at_task.is_some() && !has_started.get() {
@@ -280,16 +290,24 @@ impl<'a> Batch<'a> {
         is_selected
     }
 
-    async fn task(&self, task: &Task, hosts: &[HostId], within: Within) -> Result<(), Error> {
+    async fn task(
+        &self,
+        task: &Task,
+        hosts: &[HostId],
+        following: &[Step],
+        within: Within,
+    ) -> Result<(), Error> {
         self.list_hosts();
+        // The names of such files could come from a result that is not there yet.
+        let is_alone = hosts.len() == 1 && !self.has_files_by_host;
+        let outlook = Outlook {
+            batch: self,
+            steps: if is_alone { following } else { &[] },
+            within,
+        };
         let ended = self
             .engine
-            .spread(
-                task,
-                hosts,
-                &|host| self.variables_of(host),
-                within.is_rescuable,
-            )
+            .spread(task, hosts, &|host| self.variables_of(host), Some(outlook))
             .await;
         self.just_lost
             .replace(self.having(hosts, Standing::Unreachable));

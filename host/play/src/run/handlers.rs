@@ -75,6 +75,11 @@ impl Batch<'_> {
         }
     }
 
+    pub fn has_handler(&self, name: &str) -> bool {
+        let handlers = self.handlers.borrow();
+        handlers.by_name.contains_key(name) || handlers.by_topic.contains_key(name)
+    }
+
     pub fn notify(&self, name: &str, host: HostId, by: &Task) -> Result<(), Error> {
         let Handlers {
             all,

@@ -87,6 +87,7 @@ impl Batch<'_> {
         let heading = engine.announce(task, &bare(hosts[0]), hosts);
         let conclude = |host: HostId, reply: Reply| {
             let assignment = Assignment {
+                outlook: None,
                 engine,
                 task,
                 heading: &heading,
@@ -106,6 +107,7 @@ impl Batch<'_> {
         let (mut ended, mut results) = (Vec::new(), IndexMap::new());
         for host in hosts {
             let assignment = Assignment {
+                outlook: None,
                 engine,
                 task,
                 heading: &heading,

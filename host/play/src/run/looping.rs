@@ -76,6 +76,7 @@ impl Items {
 impl Assignment<'_> {
     pub async fn run(&self, mut variables: TaskVars) -> Verdict {
         let Some(repeat) = &self.task.own.repeat else {
+            self.foresee(&variables, None);
             return self.turn(&mut variables).await;
         };
         let looped = match self.items(repeat, &variables) {
@@ -207,6 +208,7 @@ impl Assignment<'_> {
                     .unless_stopped(tokio::time::sleep(Duration::from_secs_f64(pause)))
                     .await?;
             }
+            self.foresee(&variables, Some((items, index)));
             let of_turn = items.variables(index);
             Arc::make_mut(&mut variables.locals).extend(of_turn.clone());
             let mut verdict = self.turn(&mut variables).await;

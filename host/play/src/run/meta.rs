@@ -58,6 +58,7 @@ impl Batch<'_> {
         let (mut willing, mut ended) = (Vec::new(), Vec::new());
         for host in deciders {
             let assignment = Assignment {
+                outlook: None,
                 engine,
                 task,
                 heading: &heading,

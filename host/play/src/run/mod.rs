@@ -1,6 +1,8 @@
 //! Running tasks and plays.
 
+mod ahead;
 mod batch;
+mod foresee;
 mod handlers;
 mod include;
 mod looping;
@@ -10,6 +12,7 @@ mod roster;
 mod spread;
 mod turn;
 
+pub(crate) use self::ahead::Plans;
 pub(crate) use self::include::{IMPORT_ROLE, IMPORT_TASKS, INCLUDE_ROLE, INCLUDE_TASKS};
 pub(crate) use self::meta::META;
 pub(crate) use self::roster::Roster;

@@ -8,6 +8,7 @@ use tokio::sync::Semaphore;
 use wexec_inventory::HostId;
 use wexec_vars::{Map, Value};
 
+use super::foresee::Outlook;
 use super::roster::Standing;
 use super::turn::{Assignment, Verdict};
 use crate::reply::{Fault, FaultKind};
@@ -27,14 +28,15 @@ pub struct Ended {
 }
 
 impl Engine {
-    /// `is_rescuable` says that a `rescue` awaits hosts that fail.
+    /// A task that is in no play has no `outlook`.
     pub(crate) async fn spread(
         &self,
         task: &Task,
         hosts: &[HostId],
         variables: HostVariables<'_>,
-        is_rescuable: bool,
+        outlook: Option<Outlook<'_>>,
     ) -> Vec<Ended> {
+        let is_rescuable = outlook.is_some_and(|outlook| outlook.within.is_rescuable);
         let variables = |host| variables(host).map(|variables| variables.in_scope(&task.scope));
         let bare = |host| {
             TaskVars::of_run(&self.world)
@@ -64,6 +66,7 @@ impl Engine {
                 heading: &heading,
                 host: *host,
                 learners,
+                outlook,
             };
             let prepared = manner
                 .clone()
@@ -74,7 +77,7 @@ impl Engine {
                         let _turn =
                             futures::future::OptionFuture::from(turns.map(Semaphore::acquire))
                                 .await;
-                        match self.is_stopped() {
+                        match self.is_stopped() && !self.has_sent_ahead(*host) {
                             true => Verdict {
                                 reply: Fault::not_started().into(),
                                 ..Verdict::default()

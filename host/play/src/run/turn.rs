@@ -6,6 +6,7 @@ use std::time::Duration;
 use wexec_inventory::HostId;
 use wexec_vars::Value;
 
+use super::foresee::Outlook;
 use crate::actions::{Job, seconds};
 use crate::reply::{Fault, Reply};
 use crate::task::Keyword;
@@ -21,6 +22,7 @@ pub struct Assignment<'a> {
     pub host: HostId,
     /// The hosts that learn what the task teaches: its own, or all under `run_once`.
     pub learners: &'a [HostId],
+    pub outlook: Option<Outlook<'a>>,
 }
 
 /// How a turn, or a whole loop, ended.

@@ -2,6 +2,7 @@
 //!
 //! Nothing is merged for a task. Each name is looked for, layer by layer, when a template reads it.
 
+mod foresight;
 mod magic;
 mod world;
 
@@ -14,6 +15,7 @@ use wexec_inventory::HostId;
 use wexec_vars::template::{Variable, Variables};
 use wexec_vars::{Map, Value};
 
+pub(crate) use self::foresight::Foresight;
 pub(crate) use self::world::{Lesson, World};
 use crate::reply::Fault;
 use crate::task::{Given, Keyword, Scope};
@@ -44,6 +46,7 @@ pub(crate) struct TaskVars {
     pub locals: Arc<Map>,
     /// Whether a fact counts only where nothing else is set, so that no target can steer a route.
     distrusts_facts: bool,
+    foresight: Option<Arc<Foresight>>,
 }
 
 fn into_value(variable: Variable) -> Value {
@@ -62,6 +65,7 @@ impl TaskVars {
             name: None,
             locals: Arc::default(),
             distrusts_facts: false,
+            foresight: None,
         }
     }
 
@@ -94,6 +98,14 @@ impl TaskVars {
         TaskVars {
             scope: Some(scope.clone()),
             ..self
+        }
+    }
+
+    /// For rendering ahead of time.
+    pub fn foreseeing(&self, foresight: &Arc<Foresight>) -> TaskVars {
+        TaskVars {
+            foresight: Some(foresight.clone()),
+            ..self.clone()
         }
     }
 
@@ -323,6 +335,9 @@ impl TaskVars {
 
 impl Variables for TaskVars {
     fn get(&self, name: &str) -> Option<Variable> {
+        if (self.foresight.as_ref()).is_some_and(|foresight| !foresight.allows(name)) {
+            return None;
+        }
         let own = Map::get(&self.locals, name)
             .cloned()
             .or_else(|| self.magic(name));
@@ -331,7 +346,14 @@ impl Variables for TaskVars {
             .or_else(|| self.fallback(name).map(Variable::Written))
     }
 
+    fn allows_volatile(&self) -> bool {
+        self.foresight.as_deref().map(Foresight::cloud).is_none()
+    }
+
     fn names(&self) -> Vec<Arc<str>> {
+        self.foresight
+            .iter()
+            .for_each(|foresight| foresight.cloud());
         let mut names: IndexSet<Arc<str>> = IndexSet::new();
         if let Some(host) = self.host {
             names.extend(self.world.inventory().var_names(host));

@@ -1,0 +1,200 @@
+//! Working out which calls a host will make next, whatever the results of those before them.
+//!
+//! Whatever cannot be known for sure ends the forecast. The task then runs as it would anyway.
+
+use std::sync::Arc;
+
+use wexec_inventory::HostId;
+use wexec_vars::Value;
+
+use super::ahead::Foreseen;
+use super::batch::{Batch, Within};
+use super::looping::Items;
+use super::turn::Assignment;
+use crate::actions::Job;
+use crate::playbook::Step;
+use crate::task::{Action, Given, Keyword};
+use crate::variables::{Foresight, TaskVars};
+use crate::{Task, route};
+
+/// For all hosts together.
+const MOST_CALLS: usize = 1 << 16;
+const MOST_ARGUMENT_BYTES: usize = 1 << 20;
+
+/// What follows a task in its play.
+#[derive(Clone, Copy)]
+pub struct Outlook<'a> {
+    pub batch: &'a Batch<'a>,
+    /// Empty if other hosts must take the task first.
+    pub steps: &'a [Step],
+    pub within: Within,
+}
+
+struct Forecast<'a> {
+    assignment: Assignment<'a>,
+    outlook: Outlook<'a>,
+    foresight: Arc<Foresight>,
+    calls: Vec<Foreseen>,
+    most_calls: usize,
+    bytes: usize,
+}
+
+impl Assignment<'_> {
+    /// Notes the calls of this task, from its item at `from`, and of those that follow.
+    pub fn foresee(&self, variables: &TaskVars, items: Option<(&Items, usize)>) {
+        let Some(outlook) = self.outlook else { return };
+        let is_alone = items.is_none() && outlook.steps.is_empty();
+        let Some(reach) = self.engine.reach(self.host).filter(|_| !is_alone) else {
+            return;
+        };
+        let mut forecast = Forecast {
+            assignment: *self,
+            outlook,
+            foresight: Arc::default(),
+            calls: Vec::new(),
+            most_calls: reach.min(MOST_CALLS / outlook.batch.members.len()),
+            bytes: 0,
+        };
+        let variables = variables.foreseeing(&forecast.foresight);
+        // An item before these may have failed, which fails the task only at its end.
+        let is_whole = items.is_none_or(|(_, from)| from == 0);
+        if forecast.task(self.task, &variables, items).is_some() && is_whole {
+            forecast.steps(outlook.steps);
+        }
+        self.engine.plan(self.host, forecast.calls);
+    }
+}
+
+/// Each method gives `None` where the forecast ends.
+impl Forecast<'_> {
+    fn steps(&mut self, steps: &[Step]) -> Option<()> {
+        let Outlook { batch, within, .. } = self.outlook;
+        steps.iter().try_for_each(|step| match step {
+            Step::Task(task) | Step::Include(task, _) if !batch.is_due(task, within) => Some(()),
+            Step::Task(task) => {
+                let variables = batch.variables_of(self.host()).ok()?;
+                let variables = variables.in_scope(&task.scope).foreseeing(&self.foresight);
+                let items = match &task.own.repeat {
+                    Some(repeat) => Some(self.of(task).items(repeat, &variables).ok()?),
+                    None => None,
+                };
+                self.task(task, &variables, items.as_ref().map(|items| (items, 0)))
+            }
+            // Only a failure leads to `rescue`, and the agent stops at one.
+            Step::Block(block) => self
+                .steps(&block.body)
+                .and_then(|()| self.steps(&block.always)),
+            Step::Include(..) | Step::Role(_) => None,
+        })
+    }
+
+    fn task(
+        &mut self,
+        task: &Task,
+        variables: &TaskVars,
+        items: Option<(&Items, usize)>,
+    ) -> Option<()> {
+        if !goes_by_itself(task) {
+            return None;
+        }
+        let Some((items, from)) = items else {
+            return self.turn(task, variables);
+        };
+        let mut variables = variables.clone();
+        for (index, item) in items.values.iter().enumerate().skip(from) {
+            Arc::make_mut(&mut variables.locals).extend(items.variables(index));
+            self.turn(task, &variables)?;
+            // A label that cannot be rendered fails its item.
+            if task.own.loop_control.label.is_some() {
+                self.of(task).label(&variables, item, false).ok()?;
+            }
+        }
+        self.foresight.await_result(task);
+        self.foresight.is_clear().then_some(())
+    }
+
+    fn turn(&mut self, task: &Task, variables: &TaskVars) -> Option<()> {
+        let is_skipped = variables.first_false(&task.scope.when).ok()?.is_some();
+        match is_skipped {
+            // Looking ahead from each of many skipped tasks would take quadratic time.
+            true if self.calls.is_empty() => return None,
+            true => {}
+            false => self.call(task, variables)?,
+        }
+        self.foresight.await_result(task);
+        for given in task.scope.notify.iter().filter(|_| !is_skipped) {
+            // A handler that is missing ends the run.
+            let names = variables.render(given).ok()?;
+            let names = names.as_list().unwrap_or(std::slice::from_ref(&names));
+            let is_known = |name: &Value| self.outlook.batch.has_handler(&name.to_string());
+            names.iter().all(is_known).then_some(())?;
+        }
+        self.foresight.is_clear().then_some(())
+    }
+
+    fn call(&mut self, task: &Task, variables: &TaskVars) -> Option<()> {
+        let Action::Module(module) = &task.action else {
+            return None;
+        };
+        let delegate = variables.text(Keyword::DelegateTo).ok()?;
+        let delegate = delegate.map(|name| variables.for_name(&name));
+        let job = Job {
+            engine: self.assignment.engine,
+            task,
+            heading: self.assignment.heading,
+            host: self.host(),
+            variables,
+            delegate: delegate.as_ref(),
+            no_log: variables.no_log(),
+        };
+        let (call, target) = (job.call_without_files(module)?, job.target().ok()?);
+        self.bytes += call.arguments_size();
+        let fits = self.calls.len() < self.most_calls && self.bytes <= MOST_ARGUMENT_BYTES;
+        let joins = self.calls.first().is_none_or(|first| {
+            // Otherwise it could ask for approval before its time.
+            let is_approved =
+                module.path().is_none() || module.digest() == first.call.module().digest();
+            is_approved && first.target.shares_route(&target)
+        });
+        (fits && joins && self.foresight.is_clear()).then(|| {
+            self.calls.push(Foreseen {
+                call,
+                target,
+                title: task.title(task.own.name.as_ref()),
+            })
+        })
+    }
+
+    fn host(&self) -> HostId {
+        self.assignment.host
+    }
+
+    fn of<'t>(&'t self, task: &'t Task) -> Assignment<'t> {
+        Assignment {
+            task,
+            ..self.assignment
+        }
+    }
+}
+
+/// Whether nothing but the agent's own verdict decides how the play goes on after the task.
+fn goes_by_itself(task: &Task) -> bool {
+    let own = &task.own;
+    let is_literal = |given: &Given| matches!(given.value, Value::Bool(_));
+    let is_false = |given: &Given| given.value == Value::Bool(false);
+    // After `ignore_unreachable`, a call whose outcome is unknown would be sent again.
+    let keywords = [
+        Keyword::IgnoreUnreachable,
+        Keyword::RunOnce,
+        Keyword::Throttle,
+    ];
+    own.changed_when.iter().all(is_literal)
+        && own.failed_when.iter().all(is_false)
+        && own.until.is_empty()
+        && own.loop_control.break_when.is_empty()
+        && [&own.retries, &own.run_async, &own.loop_control.pause]
+            .iter()
+            .all(|given| given.is_none())
+        && (task.scope.keywords.iter()).all(|(keyword, _)| !keywords.contains(keyword))
+        && !own.register.as_deref().is_some_and(route::is_setting)
+}

@@ -1,0 +1,44 @@
+//! Noticing that a template reads what cannot be known yet.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use parking_lot::Mutex;
+
+use crate::Task;
+
+/// For templates that are rendered ahead of their task.
+#[derive(Default)]
+pub(crate) struct Foresight {
+    /// The names that tasks will have registered by then.
+    awaited: Mutex<Vec<Arc<str>>>,
+    is_clouded: AtomicBool,
+}
+
+impl Foresight {
+    pub fn await_result(&self, task: &Task) {
+        let mut awaited = self.awaited.lock();
+        let new = task.own.register.as_ref();
+        let new = new.filter(|name| !awaited.contains(name)).cloned();
+        awaited.extend(new);
+    }
+
+    /// Whether all that has been rendered will come out the same when its time comes.
+    pub fn is_clear(&self) -> bool {
+        !self.is_clouded.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn cloud(&self) {
+        self.is_clouded.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether the variable may be read. `hostvars` and `vars` lead to every other.
+    pub(super) fn allows(&self, name: &str) -> bool {
+        let is_awaited = || self.awaited.lock().iter().any(|known| **known == *name);
+        let is_unknown = matches!(name, "hostvars" | "vars") || is_awaited();
+        if is_unknown {
+            self.cloud();
+        }
+        !is_unknown
+    }
+}
