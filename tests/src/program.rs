@@ -7,10 +7,11 @@ use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, mpsc};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use anyhow::{Context, ensure};
 use rustix::process::{Pid, Signal};
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 use rustix::termios::{Winsize, tcsetwinsize};
@@ -75,6 +76,29 @@ impl<'lab> Program<'lab> {
     #[track_caller]
     pub fn run(self) -> Output {
         self.spawn().wait()
+    }
+
+    /// How long it takes to succeed. Unlike `run`, this does not poll.
+    pub fn time(mut self) -> anyhow::Result<Duration> {
+        let command = &mut self.command;
+        let name = command.get_program().display().to_string();
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        let (began, child) = self.lab.inside(|| (Instant::now(), command.spawn()));
+        let (child, (sender, ended)) = (child.context(name.clone())?, mpsc::channel());
+        thread::spawn(move || sender.send((child.wait_with_output(), began.elapsed())));
+        let (output, time) = ended.recv_timeout(self.timeout).context(name.clone())?;
+        let output = output?;
+        let said = [output.stdout, output.stderr].concat();
+        let end = String::from_utf8_lossy(&said[said.len().saturating_sub(2000)..]);
+        ensure!(
+            output.status.success(),
+            "{name} failed ({}): {end}",
+            output.status
+        );
+        Ok(time)
     }
 
     pub fn spawn(self) -> Running {

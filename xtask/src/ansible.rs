@@ -83,15 +83,19 @@ pub fn venv() -> Result<PathBuf> {
     let venv = target().join("ansible");
     // pip installs this command last.
     if !venv.join("bin/ansible-community").exists() {
-        script("debian-packages").arg("python3-venv").run()?;
-        Command::new("python3")
-            .args(["-m", "venv"])
-            .arg(&venv)
-            .run()?;
+        create_venv(&venv)?;
         let mut pip = Command::new(venv.join("bin/pip"));
         // Few of its files are ever imported.
         pip.args(["install", "--quiet", "--no-compile", "ansible==12.*"])
             .run()?;
     }
     Ok(venv)
+}
+
+pub fn create_venv(folder: &Path) -> Result<()> {
+    script("debian-packages").arg("python3-venv").run()?;
+    Command::new("python3")
+        .args(["-m", "venv"])
+        .arg(folder)
+        .run()
 }

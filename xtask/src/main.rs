@@ -9,6 +9,7 @@ mod install;
 mod modules;
 mod pack;
 mod python;
+mod race;
 mod run;
 mod suite;
 mod templates;
@@ -81,6 +82,26 @@ enum Task {
         /// All, if none is named
         names: Vec<String>,
     },
+    /// Time target/dist/wexec and other tools on the same work
+    Race {
+        /// [WORKLOAD...] [--peers LIST] [--repeat N] [--docs]; see docs/performance.md
+        #[arg(allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+    /// Run random playbooks while connections are cut and agents killed, and audit each
+    Soak {
+        #[arg(long, default_value_t = 30)]
+        minutes: u32,
+        /// Taken from the clock, if none is given
+        #[arg(long)]
+        seed: Option<u64>,
+        /// Repeat only this round, twenty times
+        #[arg(long, requires = "seed")]
+        round: Option<u64>,
+        /// Plan the rounds as the test suite does
+        #[arg(long)]
+        brief: bool,
+    },
     /// Use the last commit as the git dependency of another crate, and run that over SSH
     EmbedCheck,
     /// Fuzz the wire decoder and the manifest reader
@@ -129,6 +150,28 @@ fn perform(task: Task) -> Result<()> {
         }
         Task::Record { check, modules } => ansible::record(check, &modules),
         Task::Bench { names } => bench(&names),
+        Task::Race { arguments } => race::run(&arguments),
+        Task::Soak {
+            minutes,
+            seed,
+            round,
+            brief,
+        } => {
+            let mut soak = suite::soak()?;
+            let numbers = [
+                ("--minutes", Some(minutes.into())),
+                ("--seed", seed),
+                ("--round", round),
+            ];
+            for (flag, number) in numbers {
+                soak.args(
+                    number
+                        .iter()
+                        .flat_map(|number| [flag.to_owned(), number.to_string()]),
+                );
+            }
+            soak.args(brief.then_some("--brief")).run()
+        }
         Task::EmbedCheck => embed::check(),
         Task::Fuzz { seconds } => fuzz::run(seconds),
         Task::InstallCheck { debug } => install::check(debug),

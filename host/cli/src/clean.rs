@@ -29,6 +29,7 @@ pub fn clean(flags: CleanFlags) -> Result<Exit> {
     let SessionFlags { engine, output, .. } = &flags.session;
     for (flag, is_given) in [
         ("--verbose", output.verbose > 0),
+        ("--profile", output.profile),
         ("--diff", engine.diff),
         ("--limits", !engine.limits.is_empty()),
         ("--module-path", !engine.module_path.folders().is_empty()),

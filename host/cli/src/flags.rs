@@ -98,7 +98,7 @@ pub struct RunFlags {
     #[arg(long, value_name = "FOLDER")]
     pub playbook_dir: Option<PathBuf>,
     /// List the hosts that match, and run nothing
-    #[arg(long, conflicts_with = "json")]
+    #[arg(long, conflicts_with_all = ["json", "profile"])]
     pub list_hosts: bool,
     #[command(flatten)]
     pub session: SessionFlags,
@@ -217,4 +217,7 @@ pub struct OutputFlags {
     /// Show what is sent and started, and programs' output as it comes; twice, also debug lines
     #[arg(short, long, action = ArgAction::Count)]
     pub verbose: u8,
+    /// End by showing where the time went: logins, shipping, and the slowest tasks and hosts
+    #[arg(long)]
+    pub profile: bool,
 }

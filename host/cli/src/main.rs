@@ -14,6 +14,7 @@ mod inventory;
 mod listing;
 mod needs;
 mod play;
+mod profile;
 mod prompt;
 mod run;
 mod search;

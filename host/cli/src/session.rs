@@ -17,10 +17,13 @@ use wexec_vars::{Config, Loader};
 use crate::display::{self, Display, Look};
 use crate::exit::{Exit, Masked};
 use crate::flags::SessionFlags;
+use crate::profile::{Stage, timed};
 use crate::trust::Operator;
 
 /// How long hosts have to answer once their programs are told to end.
 const LAST_ANSWERS: Duration = Duration::from_secs(10);
+/// For reporting the calls that got no answer even then.
+const LAST_REPORTS: Duration = Duration::from_secs(3);
 
 pub struct Session {
     pub settings: Settings,
@@ -39,13 +42,16 @@ impl Session {
             .for_each(|warning| display::warning(warning));
         let look = Look::new(flags.output, &config);
         let loader = Arc::new(flags.vault.loader(&config)?);
-        let inventory = crate::inventory::load(
-            &flags.hosts,
-            folder.unwrap_or(".".as_ref()),
-            &config,
-            &loader,
-            crate::settings::limits(&flags.engine, &config)?,
-        )?;
+        let limits = crate::settings::limits(&flags.engine, &config)?;
+        let inventory = timed(look.profile.as_deref(), Stage::Inventory, || {
+            crate::inventory::load(
+                &flags.hosts,
+                folder.unwrap_or(".".as_ref()),
+                &config,
+                &loader,
+                limits,
+            )
+        })?;
         let settings = Settings {
             folder: folder.map(Into::into),
             verbosity: look.verbose,
@@ -75,6 +81,7 @@ impl Session {
             runtime::Builder::new_current_thread()
         };
         let runtime = runtime.enable_all().build()?;
+        let profile = self.look.profile.clone();
         let (display, printer) = Display::start(self.look)?;
         let terminal = display.terminal();
         let stop_asking = || terminal.iter().for_each(|terminal| terminal.stop_asking());
@@ -92,7 +99,8 @@ impl Session {
                 self.settings,
                 display.clone(),
             );
-            let prepared = prepare(&engine);
+            profile.iter().for_each(|profile| profile.follow(&client));
+            let prepared = timed(profile.as_deref(), Stage::Playbook, || prepare(&engine));
             let mut interrupts = signal(SignalKind::interrupt())?;
             let mut run = pin!(async {
                 let ended = async { work(prepared?, &engine).await }.await;
@@ -107,7 +115,7 @@ impl Session {
                 ended = &mut run => {
                     let summary = engine.summary();
                     let exit = ended.map(|()| Exit::for_summary(&summary));
-                    display.recap(summary, true);
+                    display.recap(summary, true, |text| engine.mask(text));
                     return exit;
                 }
                 _ = interrupts.recv() => engine.stop(),
@@ -118,7 +126,13 @@ impl Session {
                 ended = &mut run => Ok(ended),
                 _ = interrupts.recv() => {
                     client.end_programs();
-                    timeout(LAST_ANSWERS, run).await
+                    match timeout(LAST_ANSWERS, &mut run).await {
+                        Ok(ended) => Ok(ended),
+                        Err(_) => {
+                            client.give_up();
+                            timeout(LAST_REPORTS, run).await
+                        }
+                    }
                 }
             };
             let summary = engine.summary();
@@ -126,7 +140,7 @@ impl Session {
                 let count = summary.not_started;
                 display.warn(&format!("not started on {count} of {hosts} hosts"));
             }
-            display.recap(summary, ended.is_ok());
+            display.recap(summary, ended.is_ok(), |text| engine.mask(text));
             ended.unwrap_or(Ok(())).map(|()| Exit::Interrupted)
         });
 

@@ -9,7 +9,8 @@ use wexec_ssh::{Channel, Tail};
 use wexec_wire::{AGENT_FLAG, CHUNK, MARKER, PROTOCOL};
 
 use crate::agent_image::{self, Agents};
-use crate::{Event, Shipment};
+use crate::client::Shared;
+use crate::{Event, Phase, Shipment};
 
 const LONGEST_SILENCE: Duration = Duration::from_secs(30);
 /// How long rc files may go on printing, so that a drip cannot hold a login for ever.
@@ -38,7 +39,7 @@ enum Failure {
 /// `run` starts `/bin/sh -c SCRIPT` on the target. `is_near` says that moving bytes there costs
 /// less than compressing them.
 pub async fn start<F>(
-    agents: &Agents,
+    client: &Shared,
     run: impl Fn(String) -> F,
     is_near: bool,
     on_event: &mut (dyn FnMut(Event) + Send),
@@ -46,7 +47,12 @@ pub async fn start<F>(
 where
     F: Future<Output = Result<Channel, String>>,
 {
-    let mut fresh = false;
+    let (agents, mut fresh) = (&client.agents, false);
+    let mut lap = client.stopwatch.start(Phase::StartAgent);
+    let on_event = &mut |shipped| {
+        lap.rename(Phase::ShipAgent);
+        on_event(shipped)
+    };
     loop {
         let dialogue = Dialogue::new(run(script(&agents.id, fresh)).await?, agents, is_near);
         match dialogue.follow(on_event).await {

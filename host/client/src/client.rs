@@ -12,6 +12,7 @@ use crate::builder::Callbacks;
 use crate::compiler::Compiler;
 use crate::link::Link;
 use crate::source::Digests;
+use crate::timing::Stopwatch;
 use crate::{ApprovalError, Approver, Call, Host, Module, Route};
 
 /// For [`Client::new`]. [`Client::builder`] takes closures instead.
@@ -39,6 +40,7 @@ pub(crate) struct Shared {
     pub callbacks: Arc<Callbacks>,
     pub compiler: Compiler,
     pub digests: Digests,
+    pub stopwatch: Stopwatch,
     pub modules: Mutex<HashMap<String, Module>>,
     links: Mutex<HashMap<Route, Arc<Link>>>,
 }
@@ -67,6 +69,7 @@ impl Client {
             agents: Agents::new(options.agents),
             approvals: Approvals::new(options.approver),
             callbacks,
+            stopwatch: compiler.stopwatch.clone(),
             compiler,
             digests: Digests::default(),
             modules: Mutex::default(),
@@ -122,6 +125,14 @@ impl Client {
     pub fn end_programs(&self) {
         let links = self.0.links.lock();
         links.values().for_each(|link| link.end_programs());
+    }
+
+    /// Waits for no more answers. Each open call ends at once with [`Error::OutcomeUnknown`](crate::Error::OutcomeUnknown).
+    pub fn give_up(&self) {
+        let links = self.0.links.lock();
+        for connection in links.values().flat_map(|link| link.connections()) {
+            connection.end("its answer was no longer awaited".to_owned());
+        }
     }
 
     /// Says goodbye on every connection. Agents wait for their programs, and then exit.

@@ -14,6 +14,7 @@ use wexec_common::cache::{UNUSED_FOR, entries, is_older, renew};
 use wexec_common::{private_folder, private_folder_at};
 use wexec_manifest::Digest;
 
+use crate::timing::{Phase, Stopwatch};
 use crate::{Client, Error, Event, Module};
 
 /// A smaller component is compiled before anybody wonders.
@@ -25,6 +26,7 @@ type Key = (Digest, &'static str);
 
 #[derive(Default)]
 pub struct Compiler {
+    pub(crate) stopwatch: Stopwatch,
     done: Mutex<HashMap<Key, Arc<OnceLock<Compiled>>>>,
     engines: Mutex<HashMap<&'static str, Engine>>,
     /// `None` if the controller has no private folder, and so no cache.
@@ -103,6 +105,7 @@ impl Compiler {
         if let Some(gzip) = path.as_deref().and_then(load) {
             return Ok(gzip.into());
         }
+        let _lap = self.stopwatch.start(Phase::Compile);
         let gzip = gzip(
             &engine.precompile_component(&module.bytes()?)?,
             Compression::new(2),

@@ -20,6 +20,7 @@ use crate::connection::{Connection, OpenCall, Sender};
 use crate::error::reason;
 use crate::sink::Incoming;
 use crate::source::{Offer, Origin};
+use crate::timing::{Phase, Stopwatch};
 use crate::{Call, Error, Event, Map, Report, Secrets, Shipment};
 
 /// How long after its `timeout` an agent may still answer a call.
@@ -263,8 +264,9 @@ impl Exchange<'_> {
         let room = Arc::new(Semaphore::new(DATA_WINDOW));
         self.streams.insert(stream, Stream::Sending(room.clone()));
         let sender = self.sender.clone();
+        let stopwatch = is_component.then(|| self.client.stopwatch.clone());
         self.sending.push(Box::pin(async move {
-            let sent = send(&sender, stream, &room, open).await;
+            let sent = send(&sender, stream, &room, stopwatch, open).await;
             sender.flow(stream, Flow::End(sent.as_ref().err().map(reason)));
             let bytes = sent.ok().filter(|_| is_component);
             (
@@ -348,9 +350,11 @@ async fn send(
     sender: &Sender,
     stream: Id,
     room: &Semaphore,
+    of_component: Option<Stopwatch>,
     open: impl FnOnce() -> io::Result<Box<dyn Read + Send>> + Send + 'static,
 ) -> io::Result<u64> {
     let mut next = blocking(move || read_chunks(open()?)).await?;
+    let _lap = (of_component.as_ref()).map(|watch| watch.start(Phase::ShipComponent));
     let mut total = 0;
     loop {
         let (chunks, rest) = next;

@@ -17,7 +17,7 @@ use crate::client::Shared;
 use crate::connection::Connection;
 use crate::error::reason;
 use crate::transport::Named;
-use crate::{Error, Event, Password, Route, Step, step};
+use crate::{Error, Event, Password, Phase, Route, Step, step};
 
 /// What hosts with the same route share.
 pub(crate) struct Link {
@@ -89,10 +89,14 @@ impl Link {
 
     pub fn end_programs(&self) {
         self.ending.notify_waiters();
-        let opened = self.state.lock().opened.clone();
-        for connection in opened.iter().filter_map(Weak::upgrade) {
+        for connection in self.connections() {
             connection.end_programs();
         }
+    }
+
+    pub fn connections(&self) -> Vec<Arc<Connection>> {
+        let state = self.state.lock();
+        state.opened.iter().filter_map(Weak::upgrade).collect()
     }
 
     /// Lets go of the whole tree.
@@ -282,6 +286,7 @@ impl Link {
 }
 
 async fn log_in(client: &Shared, login: &Login, was_open: bool) -> Result<Arc<Session>, Failure> {
+    let _lap = client.stopwatch.start(Phase::Login);
     let session = match was_open {
         true => client.ssh.login_again(login).await,
         false => client.ssh.login(login).await,
@@ -308,7 +313,7 @@ async fn start_remote(
                 .map_err(|error| error.to_string())
         }
     };
-    let agent = bootstrap::start(&client.agents, run, session.is_loopback(), on_event).await;
+    let agent = bootstrap::start(client, run, session.is_loopback(), on_event).await;
     let agent = agent.map_err(|why| no_agent(&login.host, &why))?;
     Ok(Open {
         is_near: session.is_loopback(),
@@ -323,7 +328,7 @@ async fn start_through(
     on_event: &mut (dyn FnMut(Event) + Send),
 ) -> Result<Open, Error> {
     let run = |script| transport.run(script);
-    let agent = bootstrap::start(&client.agents, run, false, on_event).await;
+    let agent = bootstrap::start(client, run, false, on_event).await;
     let agent = agent.map_err(|why| Error::Unreachable(no_agent(&transport.name, &why)))?;
     Ok(Open {
         connection: Connection::new(agent, ()).into(),

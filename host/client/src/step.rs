@@ -41,7 +41,7 @@ pub async fn take(
             Ok(bootstrap::feed(opened?, &script).await)
         }
     };
-    let why = match bootstrap::start(&client.agents, run, is_near, on_event).await {
+    let why = match bootstrap::start(client, run, is_near, on_event).await {
         Ok(agent) => return Ok(Connection::new(agent, outer.clone()).into()),
         Err(why) => why,
     };

@@ -5,6 +5,7 @@ mod escape;
 mod json;
 mod log;
 mod play;
+mod profile;
 mod screen;
 mod status;
 mod tally;
@@ -26,6 +27,7 @@ pub use self::escape::{one_line, printable};
 use self::screen::Screen;
 pub use self::status::StatusLine;
 use crate::flags::OutputFlags;
+use crate::profile::{Profile, Report};
 use crate::prompt::Terminal;
 
 /// Bytes of live news that may wait for a slow reader. Results always wait.
@@ -85,6 +87,7 @@ pub struct Look {
     pub verbose: u8,
     /// Whether it has the lines of a playbook, and not those of a single task.
     pub is_play: bool,
+    pub profile: Option<Arc<Profile>>,
     shows_ok: bool,
     shows_skipped: bool,
     log_path: Option<PathBuf>,
@@ -100,6 +103,7 @@ impl Look {
             json: flags.json,
             verbose: flags.verbose.max(config.verbosity),
             is_play: false,
+            profile: flags.profile.then(Profile::start),
             shows_ok: config.display_ok_hosts,
             shows_skipped: config.display_skipped_hosts,
             log_path: config.log_path.clone(),
@@ -114,6 +118,7 @@ enum Message {
         summary: Summary,
         all_answered: bool,
     },
+    Profile(Box<Report>),
     /// Is dropped once all before it is written.
     Flush(Sender<()>),
     End,
@@ -124,6 +129,7 @@ pub struct Display {
     messages: Sender<Message>,
     backlog: Arc<Backlog>,
     terminal: Option<Arc<Terminal>>,
+    profile: Option<Arc<Profile>>,
 }
 
 /// The thread that writes.
@@ -146,6 +152,7 @@ impl Display {
             messages: messages.clone(),
             backlog: Arc::default(),
             terminal: Terminal::if_attended(status_line.clone()),
+            profile: flags.profile.clone(),
         };
         let screen = Screen::new(flags, display.backlog.clone(), status_line);
         let thread = thread::Builder::new().spawn(move || screen.serve(&inbox))?;
@@ -158,11 +165,14 @@ impl Display {
     }
 
     /// Without `all_answered`, the outcome is unknown on each host that is still at a task.
-    pub fn recap(&self, summary: Summary, all_answered: bool) {
+    pub fn recap(&self, summary: Summary, all_answered: bool, mask: impl Fn(&str) -> String) {
         let _ = self.messages.send(Message::Recap {
             summary,
             all_answered,
         });
+        if let Some(profile) = &self.profile {
+            let _ = (self.messages).send(Message::Profile(profile.report(mask).into()));
+        }
     }
 
     pub fn warn(&self, message: &str) {
@@ -172,6 +182,9 @@ impl Display {
 
 impl Observer for Display {
     fn observe(&self, event: Event) {
+        if let Some(profile) = &self.profile {
+            profile.observe(&event);
+        }
         let weight = weight(&event);
         if weight > 0 && self.backlog.bytes.load(Relaxed) > MAX_BACKLOG {
             self.backlog.dropped.fetch_add(1, Relaxed);

@@ -14,7 +14,7 @@ use wexec_play::{Event, Heading, Summary};
 use super::log::Log;
 use super::play::{Narrator, by_task};
 use super::tally::Tally;
-use super::{Backlog, Look, Message, StatusLine, json, printable, text, warning, weight};
+use super::{Backlog, Look, Message, StatusLine, json, printable, profile, text, warning, weight};
 
 const REDRAW: Duration = Duration::from_millis(200);
 /// How long events may pile up, so that a busy engine need not wake this thread for each.
@@ -73,6 +73,10 @@ impl Screen {
                     summary,
                     all_answered,
                 }) => self.recap(summary, all_answered),
+                Ok(Message::Profile(report)) => self.write(Some(match self.look.json {
+                    true => profile::json(&report),
+                    false => profile::text(&report),
+                })),
                 Ok(Message::Flush(_done)) => self.flush(),
                 Ok(Message::End) | Err(RecvTimeoutError::Disconnected) => break,
                 Err(RecvTimeoutError::Timeout) => {}

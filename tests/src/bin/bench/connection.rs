@@ -11,12 +11,17 @@ use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{Instant, sleep, sleep_until};
 use wexec_client::{Become, Call, Client, Host, Login, Options, Route, Status, Step};
-use wexec_ssh::{Prompter, Ssh};
+use wexec_ssh::{Channel, Prompter, Ssh};
+use wexec_tests::Lab;
 
 use crate::measure::{Finding, block_on, race, status_kib};
 
 pub const PROXY_PORT: u16 = 2200;
 const PROXY_DELAY: Duration = Duration::from_millis(25);
+
+pub struct Nobody;
+
+impl Prompter for Nobody {}
 
 pub fn call() -> Result<Finding> {
     block_on(stat_against_echo(22, None, 2001, 3.0))
@@ -72,20 +77,10 @@ async fn stat_against_echo(
     turns: usize,
     goal: f64,
 ) -> Result<Finding> {
-    struct Nobody;
-    impl Prompter for Nobody {}
-
     let login = login("deploy", port);
     let session = Ssh::new(Arc::new(Nobody)).login(&login).await?;
     let mut cat = session.exec("cat").await?;
-    let echo = async || {
-        let mut answer = [0; 5];
-        cat.stdin.write_all(b"echo\n").await?;
-        cat.stdin.flush().await?;
-        cat.stdout.read_exact(&mut answer).await?;
-        ensure!(&answer == b"echo\n", "cat answered {answer:?}");
-        Ok(())
-    };
+    let echo = async || echo(&mut cat).await;
 
     let client = Client::new(Options::default());
     let route = step.into_iter().fold(Route::ssh(login), Route::then);
@@ -95,6 +90,15 @@ async fn stat_against_echo(
     let (stat, echo) = race(turns, stat, echo).await?;
     client.close().await;
     Ok(Finding::ratio(("stat", stat), ("echo", echo), goal))
+}
+
+pub async fn echo(cat: &mut Channel) -> Result<()> {
+    let mut answer = [0; 5];
+    cat.stdin.write_all(b"echo\n").await?;
+    cat.stdin.flush().await?;
+    cat.stdout.read_exact(&mut answer).await?;
+    ensure!(&answer == b"echo\n", "cat answered {answer:?}");
+    Ok(())
 }
 
 pub fn login(user: &str, port: u16) -> Login {
@@ -137,7 +141,12 @@ pub fn agents_kib(folder: &str, field: &str) -> Result<u64> {
     Ok(total)
 }
 
-async fn delaying_proxy(listener: TcpListener) -> Result<()> {
+pub fn trust_proxy(lab: &Lab) {
+    let line = format!("[web1]:{PROXY_PORT} {}", lab.host_key());
+    lab.sh(&format!("echo '{line}' >> ~/.ssh/known_hosts"));
+}
+
+pub async fn delaying_proxy(listener: TcpListener) -> Result<()> {
     loop {
         let (near, _) = listener.accept().await?;
         let far = TcpStream::connect("web1:22").await?;

@@ -10,7 +10,9 @@ mod inventory;
 mod measure;
 mod modules;
 mod python;
+mod race;
 mod rebuild;
+mod scale;
 mod startup;
 mod throughput;
 mod vcenters;
@@ -39,6 +41,8 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("million", throughput::million),
     ("memory", connection::memory),
     ("hosts", hosts::memory),
+    ("ssh-hosts", scale::ssh_hosts),
+    ("local-hosts", scale::local_hosts),
     ("inventory", inventory::list),
     ("setup", facts::setup),
     ("engine", engine::against_ansible),
@@ -72,6 +76,9 @@ fn main() -> Result<ExitCode> {
             println!("{name:<12} {finding}");
             finding.holds()
         }
+        [flag, workload] if flag == race::FLOOR => race::floor(workload).map(|()| true)?,
+        [flag] if flag == race::DELAY => race::delay().map(|()| true)?,
+        [first, ..] if first == "race" => race::run(&arguments)?,
         [] => run((BENCHMARKS.iter().chain(OUTSIDE))
             .map(|(name, _)| *name)
             .chain([MODULES]))?,
@@ -130,8 +137,7 @@ fn run_in_lab(names: Vec<&str>) -> Result<bool> {
     let lab = toolchain::keep(setup)
         .start()
         .map_err(|why| anyhow!("cannot start a lab: {why}"))?;
-    let proxy = format!("[web1]:{} {}", connection::PROXY_PORT, lab.host_key());
-    lab.sh(&format!("echo '{proxy}' >> ~/.ssh/known_hosts"));
+    connection::trust_proxy(&lab);
     let mut all_hold = true;
     for name in names {
         let mut program = lab.program(env::current_exe()?);

@@ -1,0 +1,2 @@
+- name: Reload the app
+  command: touch {{ app_root }}/run/reloaded
