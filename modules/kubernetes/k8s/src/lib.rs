@@ -13,67 +13,64 @@ use converge::{Task, kinds_defined_by};
 use report::Report;
 use selector::Selector;
 
-#[wexec_sdk::module(
-    read = ["*"],
-    net = ["*"],
-    probe = ["*"],
-    set_env = ["*"],
-    env = ["HOME", "KUBECONFIG", "KUBERNETES_SERVICE_*"],
-    probe_request = ["* *?dryRun=All"],
-    deadline = 86400,
-    example = "- k8s:\n    src: /srv/shop/deployment.yml\n    namespace: shop\n    wait: true"
-)]
-fn k8s(args: Args) -> Result<Outcome> {
-    if args.apply && !args.merge_type.is_empty() {
-        bail!("apply and merge_type cannot be used together");
-    }
-    let hidden = HiddenFields::new(&args.hidden_fields)?;
-    let mut definitions = definitions::gather(&args)?;
-    let task = Task {
-        args: &args,
-        selector: Selector::new(&args.label_selectors)?,
-        cluster: args.login.connect()?,
-    };
-    let is_selection = matches!(&definitions[..], [only] if kube::name(only).is_empty())
-        && args.state == State::Absent
-        && !args.delete_all;
-    if args.state == State::Absent {
-        definitions = name_the_selected(&task, definitions)?;
-    }
+kube::module!(
+    #[module(
+        writes,
+        example = "- k8s:\n    src: /srv/shop/deployment.yml\n    namespace: shop\n    wait: true"
+    )]
+    fn k8s(args: Args) -> Result<Outcome> {
+        if args.apply && !args.merge_type.is_empty() {
+            bail!("apply and merge_type cannot be used together");
+        }
+        let hidden = HiddenFields::new(&args.hidden_fields)?;
+        let mut definitions = definitions::gather(&args)?;
+        let task = Task {
+            args: &args,
+            selector: Selector::new(&args.label_selectors)?,
+            cluster: args.login.connect()?,
+        };
+        let is_selection = matches!(&definitions[..], [only] if kube::name(only).is_empty())
+            && args.state == State::Absent
+            && !args.delete_all;
+        if args.state == State::Absent {
+            definitions = name_the_selected(&task, definitions)?;
+        }
 
-    let defined = kinds_defined(&definitions);
-    let (mut reports, mut failure) = (Vec::new(), None);
-    for definition in definitions {
-        let mut report = Report::default();
-        match converge(&task, definition, &defined, &mut report) {
-            Ok(()) => {}
-            Err(error) if args.continue_on_error => {
-                report.warning = Some(error.to_string());
-                (report.keys).insert("error".to_owned(), json!({"msg": error.to_string()}));
+        let defined = kinds_defined(&definitions);
+        let (mut reports, mut failure) = (Vec::new(), None);
+        for definition in definitions {
+            let mut report = Report::default();
+            match converge(&task, definition, &defined, &mut report) {
+                Ok(()) => {}
+                Err(error) if args.continue_on_error => {
+                    report.warning = Some(error.to_string());
+                    (report.keys).insert("error".to_owned(), json!({"msg": error.to_string()}));
+                }
+                Err(error) => failure = Some(error),
             }
-            Err(error) => failure = Some(error),
+            reports.push(report);
+            if failure.is_some() {
+                break;
+            }
         }
-        reports.push(report);
-        if failure.is_some() {
-            break;
+        let changed = reports.iter().any(|report| report.changed);
+        let mut warnings =
+            Vec::from_iter(reports.iter().filter_map(|report| report.warning.clone()));
+        if args.server_side_apply.is_some() && !args.apply {
+            warnings.push("server_side_apply has no effect without apply=true".to_owned());
+        }
+        let keys = summarize(reports, &hidden, is_selection);
+        match failure {
+            Some(error) => Err(error
+                .with_all(keys)
+                .with("changed", changed)
+                .with("warnings", warnings)),
+            None => Ok(Outcome::new(changed)
+                .with_all(keys)
+                .with("warnings", warnings)),
         }
     }
-    let changed = reports.iter().any(|report| report.changed);
-    let mut warnings = Vec::from_iter(reports.iter().filter_map(|report| report.warning.clone()));
-    if args.server_side_apply.is_some() && !args.apply {
-        warnings.push("server_side_apply has no effect without apply=true".to_owned());
-    }
-    let keys = summarize(reports, &hidden, is_selection);
-    match failure {
-        Some(error) => Err(error
-            .with_all(keys)
-            .with("changed", changed)
-            .with("warnings", warnings)),
-        None => Ok(Outcome::new(changed)
-            .with_all(keys)
-            .with("warnings", warnings)),
-    }
-}
+);
 
 /// Replaces each definition that has no name with the objects that it selects.
 fn name_the_selected(task: &Task, definitions: Vec<Value>) -> Result<Vec<Value>> {

@@ -26,37 +26,34 @@ struct Args {
     login: Login,
 }
 
-#[wexec_sdk::module(
-    read = ["*"],
-    net = ["*"],
-    probe = ["*"],
-    set_env = ["*"],
-    env = ["HOME", "KUBECONFIG", "KUBERNETES_SERVICE_*"],
-    deadline = 86400,
-    example = "- k8s_info:\n    kind: Pod\n    namespace: shop\n    label_selectors: [app=web]\n  register: pods"
-)]
-fn k8s_info(args: Args) -> Result<Outcome> {
-    let hidden = HiddenFields::new(&args.hidden_fields)?;
-    let cluster = args.login.connect()?;
-    let Some(resource) = cluster.find_resource(&args.api_version, &args.kind)? else {
-        return Ok(Outcome::unchanged()
-            .msg(cluster.missing(&args.api_version, &args.kind).to_string())
-            .with("api_found", false)
-            .with("resources", Value::Array(Vec::new())));
-    };
-    let resource = resource.within(args.namespace.as_deref().unwrap_or_default());
-    let mut objects = match args.waiting.wait {
-        true => wait(&args, &resource)?,
-        false => find(&args, &resource)?,
-    };
-    for object in &mut objects {
-        hidden.remove_from(object);
-        kube::hide_secret_data(object);
+kube::module!(
+    #[module(
+        deadline = 86400,
+        example = "- k8s_info:\n    kind: Pod\n    namespace: shop\n    label_selectors: [app=web]\n  register: pods"
+    )]
+    fn k8s_info(args: Args) -> Result<Outcome> {
+        let hidden = HiddenFields::new(&args.hidden_fields)?;
+        let cluster = args.login.connect()?;
+        let Some(resource) = cluster.find_resource(&args.api_version, &args.kind)? else {
+            return Ok(Outcome::unchanged()
+                .msg(cluster.missing(&args.api_version, &args.kind).to_string())
+                .with("api_found", false)
+                .with("resources", Value::Array(Vec::new())));
+        };
+        let resource = resource.within(args.namespace.as_deref().unwrap_or_default());
+        let mut objects = match args.waiting.wait {
+            true => wait(&args, &resource)?,
+            false => find(&args, &resource)?,
+        };
+        for object in &mut objects {
+            hidden.remove_from(object);
+            kube::hide_secret_data(object);
+        }
+        Ok(Outcome::unchanged()
+            .with("api_found", true)
+            .with("resources", objects))
     }
-    Ok(Outcome::unchanged()
-        .with("api_found", true)
-        .with("resources", objects))
-}
+);
 
 fn find(args: &Args, resource: &Resource) -> Result<Vec<Value>> {
     let labels = args.label_selectors.join(",");

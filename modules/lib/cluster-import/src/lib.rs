@@ -7,7 +7,7 @@ mod agent;
 mod manifests;
 
 use kube::{Cluster, Login, Resource, is_true};
-use ocm::{Hub, Kind, Patience, Stored, Wait};
+use ocm::{Hub, Kind, Patience, Stored, Wait, is_going};
 use presence::State;
 use wexec_sdk::{Outcome, Result, Value, bail, json, task};
 
@@ -76,10 +76,6 @@ fn check_name(name: &str) -> Result<()> {
         );
     }
     Ok(())
-}
-
-fn is_going(object: &Value) -> bool {
-    object["metadata"]["deletionTimestamp"].is_string()
 }
 
 /// Both sides, as they were found.

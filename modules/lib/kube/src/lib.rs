@@ -9,13 +9,7 @@
 //! # }
 //! ```
 //!
-//! A kubeconfig can name any file, server or program, so a module needs these grants:
-//!
-//! ```text
-//! read = ["*"], net = ["*"], probe = ["*"], set_env = ["*"],
-//! env = ["HOME", "KUBECONFIG", "KUBERNETES_SERVICE_*"],
-//! probe_request = ["* *?dryRun=All"],
-//! ```
+//! Declare a module that uses it with [`module!`], which asks for the grants that it needs.
 //!
 //! In check mode every write is a dry run: the server answers as it would, and stores nothing.
 
@@ -35,3 +29,24 @@ pub use login::Login;
 pub use object::{condition, decode, encode, is_true, items, name, seen_condition, text};
 pub use readiness::Waiting;
 pub use resource::{Patch, Resource};
+
+/// Declares a module that logs in to a cluster. A kubeconfig can name any file, server or program,
+/// so the grants are wide. One that `writes` may also send dry runs in check mode, and wait a day.
+/// Call it with parentheses, so that rustfmt still formats the function.
+#[macro_export]
+macro_rules! module {
+    (#[module(writes, example = $example:tt)] $($function:tt)+) => {
+        $crate::module! {
+            #[module(probe_request = ["* *?dryRun=All"], deadline = 86400, example = $example)]
+            $($function)+
+        }
+    };
+    (#[module($($key:ident = $value:tt),+)] $($function:tt)+) => {
+        #[wexec_sdk::module(
+            read = ["*"], net = ["*"], probe = ["*"], set_env = ["*"],
+            env = ["HOME", "KUBECONFIG", "KUBERNETES_SERVICE_*"],
+            $($key = $value),+
+        )]
+        $($function)+
+    };
+}

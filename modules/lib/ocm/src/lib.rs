@@ -9,7 +9,7 @@ mod patience;
 pub use components::{component, components};
 pub use hub::Hub;
 pub use kind::Kind;
-pub use objects::{Stored, lasting, only_object, remove, store};
+pub use objects::{Stored, is_going, lasting, only_object, remove, store};
 pub use patience::{Patience, Wait};
 
 /// Where an add-on's agent runs on a managed cluster, unless the add-on says otherwise.

@@ -69,7 +69,8 @@ pub fn only_object(resource: &Resource) -> Result<Option<(Resource, Value)>> {
     }))
 }
 
-fn is_going(object: &Value) -> bool {
+/// Whether the object is being deleted.
+pub fn is_going(object: &Value) -> bool {
     !object["metadata"]["deletionTimestamp"].is_null()
 }
 

@@ -30,34 +30,33 @@ enum Addon {
 
 type Installation = (Resource, Value);
 
-#[wexec_sdk::module(
-    read = ["*"], net = ["*"], probe = ["*"], set_env = ["*"],
-    env = ["HOME", "KUBECONFIG", "KUBERNETES_SERVICE_*"],
-    probe_request = ["* *?dryRun=All"],
-    deadline = 86400,
-    example = "- cluster_management_addon:\n    hub_kubeconfig: hub.kubeconfig\n    addon_name: managed-serviceaccount\n    wait: true"
-)]
-fn cluster_management_addon(args: Args) -> Result<Outcome> {
-    let (hub, patience) = (Hub::connect(&args.login)?, args.wait.start(false));
-    let enabled = args.state == State::Present;
-    let name = [
-        "cluster-proxy",
-        "managed-serviceaccount",
-        "search-collector",
-    ][args.addon_name as usize];
-    let (component, owners) = owners(&hub, args.addon_name)?;
-    let mut changed = false;
-    for (resource, object) in &owners {
-        changed |= set(resource, kube::name(object), component, enabled, &patience)?;
+kube::module!(
+    #[module(
+        writes,
+        example = "- cluster_management_addon:\n    hub_kubeconfig: hub.kubeconfig\n    addon_name: managed-serviceaccount\n    wait: true"
+    )]
+    fn cluster_management_addon(args: Args) -> Result<Outcome> {
+        let (hub, patience) = (Hub::connect(&args.login)?, args.wait.start(false));
+        let enabled = args.state == State::Present;
+        let name = [
+            "cluster-proxy",
+            "managed-serviceaccount",
+            "search-collector",
+        ][args.addon_name as usize];
+        let (component, owners) = owners(&hub, args.addon_name)?;
+        let mut changed = false;
+        for (resource, object) in &owners {
+            changed |= set(resource, kube::name(object), component, enabled, &patience)?;
+        }
+        if enabled && args.addon_name != Addon::Search && patience.waits_after(changed) {
+            let offers = hub.resource(Kind::HUB_ADDON)?;
+            (offers.wait_for(name, "to exist", patience.left(), |_| Seen::Ready(())))
+                .map_err(|error| error.with("changed", changed))?;
+        }
+        let state = if enabled { "enabled" } else { "disabled" };
+        Ok(Outcome::new(changed).msg(format!("the add-on {name} is {state} on the hub")))
     }
-    if enabled && args.addon_name != Addon::Search && patience.waits_after(changed) {
-        let offers = hub.resource(Kind::HUB_ADDON)?;
-        (offers.wait_for(name, "to exist", patience.left(), |_| Seen::Ready(())))
-            .map_err(|error| error.with("changed", changed))?;
-    }
-    let state = if enabled { "enabled" } else { "disabled" };
-    Ok(Outcome::new(changed).msg(format!("the add-on {name} is {state} on the hub")))
-}
+);
 
 /// The add-on's component, and the objects that switch it. The hub object comes first, since it
 /// would put the engine back. Later releases list two components elsewhere, or by another name.

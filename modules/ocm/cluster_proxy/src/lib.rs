@@ -19,33 +19,33 @@ struct Args {
     login: Login,
 }
 
-#[wexec_sdk::module(
-    read = ["*"], net = ["*"], probe = ["*"], set_env = ["*"],
-    env = ["HOME", "KUBECONFIG", "KUBERNETES_SERVICE_*"],
-    deadline = 86400,
-    example = "- cluster_proxy:\n    hub_kubeconfig: hub.kubeconfig\n    managed_cluster: edge1\n  register: proxy"
-)]
-fn cluster_proxy(args: Args) -> Result<Outcome> {
-    let (hub, cluster) = (Hub::connect(&args.login)?, &args.managed_cluster);
-    let patience = args.wait.start(true);
-    hub.managed_cluster(cluster)?;
-    if hub
-        .available_addon(cluster, "cluster-proxy", &patience)?
-        .is_none()
-    {
-        return Ok(Outcome::skipped(
-            "the add-on cluster-proxy is not enabled, so there is no URL yet",
-        ));
+kube::module!(
+    #[module(
+        deadline = 86400,
+        example = "- cluster_proxy:\n    hub_kubeconfig: hub.kubeconfig\n    managed_cluster: edge1\n  register: proxy"
+    )]
+    fn cluster_proxy(args: Args) -> Result<Outcome> {
+        let (hub, cluster) = (Hub::connect(&args.login)?, &args.managed_cluster);
+        let patience = args.wait.start(true);
+        hub.managed_cluster(cluster)?;
+        if hub
+            .available_addon(cluster, "cluster-proxy", &patience)?
+            .is_none()
+        {
+            return Ok(Outcome::skipped(
+                "the add-on cluster-proxy is not enabled, so there is no URL yet",
+            ));
+        }
+        let url = format!("https://{}/{cluster}", route_host(&hub, &patience)?);
+        if patience.waits_after(false) {
+            let what = format!("Route {ROUTE} to serve {url}");
+            patience.until(&what, || Ok(serves(&url, patience.left())))?;
+        }
+        Ok(Outcome::unchanged()
+            .msg(format!("the proxy for {cluster} is at {url}"))
+            .with("cluster_url", url))
     }
-    let url = format!("https://{}/{cluster}", route_host(&hub, &patience)?);
-    if patience.waits_after(false) {
-        let what = format!("Route {ROUTE} to serve {url}");
-        patience.until(&what, || Ok(serves(&url, patience.left())))?;
-    }
-    Ok(Outcome::unchanged()
-        .msg(format!("the proxy for {cluster} is at {url}"))
-        .with("cluster_url", url))
-}
+);
 
 /// The Route lies with whichever of the engine and the hub object runs the proxy.
 fn route_host(hub: &Hub, patience: &Patience) -> Result<String> {

@@ -16,17 +16,16 @@ struct Args {
     import: Import,
 }
 
-/// Import a Kubernetes cluster into an Open Cluster Management hub, or detach it.
-#[wexec_sdk::module(
-    read = ["*"], net = ["*"], probe = ["*"], set_env = ["*"],
-    env = ["HOME", "KUBECONFIG", "KUBERNETES_SERVICE_*"],
-    probe_request = ["* *?dryRun=All"],
-    deadline = 86400,
-    example = "- import_cluster:\n    hub_kubeconfig: hub.kubeconfig\n    cluster_name: edge1\n    cluster_kubeconfig: edge1.kubeconfig\n    wait: true"
-)]
-fn import_cluster(args: Args) -> Result<Outcome> {
-    let login = Login::from_kubeconfig(args.cluster_kubeconfig, args.cluster_context);
-    args.import.run(&args.cluster_name, || {
-        (login.connect()).map_err(|error| error.context("cluster_kubeconfig"))
-    })
-}
+kube::module!(
+    #[module(
+        writes,
+        example = "- import_cluster:\n    hub_kubeconfig: hub.kubeconfig\n    cluster_name: edge1\n    cluster_kubeconfig: edge1.kubeconfig\n    wait: true"
+    )]
+    /// Import a Kubernetes cluster into an Open Cluster Management hub, or detach it.
+    fn import_cluster(args: Args) -> Result<Outcome> {
+        let login = Login::from_kubeconfig(args.cluster_kubeconfig, args.cluster_context);
+        args.import.run(&args.cluster_name, || {
+            (login.connect()).map_err(|error| error.context("cluster_kubeconfig"))
+        })
+    }
+);

@@ -37,34 +37,33 @@ struct Args {
     import: Import,
 }
 
-/// Import an Amazon EKS cluster into an Open Cluster Management hub, or detach it.
-#[wexec_sdk::module(
-    read = ["*"], net = ["*"], probe = ["*"], set_env = ["*"],
-    env = ["HOME", "KUBECONFIG", "KUBERNETES_SERVICE_*"],
-    probe_request = ["* *?dryRun=All"],
-    deadline = 86400,
-    example = "- import_eks:\n    hub_kubeconfig: hub.kubeconfig\n    eks_cluster_name: edge1\n    region: eu-west-1\n    addons: {policy_controller: true}"
-)]
-fn import_eks(args: Args) -> Result<Outcome> {
-    let name = &args.eks_cluster_name;
-    // aws would read a value such as file://x from that file.
-    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
-    if name.is_empty() || !name.chars().all(is_allowed) {
-        bail!(
-            "eks_cluster_name may have only letters, digits, `-` and `_`; {name:?} is no such name"
-        );
+kube::module!(
+    #[module(
+        writes,
+        example = "- import_eks:\n    hub_kubeconfig: hub.kubeconfig\n    eks_cluster_name: edge1\n    region: eu-west-1\n    addons: {policy_controller: true}"
+    )]
+    /// Import an Amazon EKS cluster into an Open Cluster Management hub, or detach it.
+    fn import_eks(args: Args) -> Result<Outcome> {
+        let name = &args.eks_cluster_name;
+        // aws would read a value such as file://x from that file.
+        let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
+        if name.is_empty() || !name.chars().all(is_allowed) {
+            bail!(
+                "eks_cluster_name may have only letters, digits, `-` and `_`; {name:?} is no such name"
+            );
+        }
+        // aws would go on with the credentials of its environment, which may have more rights.
+        if [&args.aws_access_key, &args.aws_secret_key]
+            .iter()
+            .any(|key| key.as_deref() == Some(""))
+        {
+            bail!("aws_access_key or aws_secret_key is empty; give both, or leave them out");
+        }
+        (args.import).run(args.cluster_name.as_ref().unwrap_or(name), || {
+            connect(&args)
+        })
     }
-    // aws would go on with the credentials of its environment, which may have more rights.
-    if [&args.aws_access_key, &args.aws_secret_key]
-        .iter()
-        .any(|key| key.as_deref() == Some(""))
-    {
-        bail!("aws_access_key or aws_secret_key is empty; give both, or leave them out");
-    }
-    (args.import).run(args.cluster_name.as_ref().unwrap_or(name), || {
-        connect(&args)
-    })
-}
+);
 
 fn connect(args: &Args) -> Result<Cluster> {
     let name = &args.eks_cluster_name;

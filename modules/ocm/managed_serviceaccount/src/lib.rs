@@ -29,51 +29,52 @@ struct Args {
     login: Login,
 }
 
-#[wexec_sdk::module(
-    read = ["*"], net = ["*"], probe = ["*"], set_env = ["*"],
-    env = ["HOME", "KUBECONFIG", "KUBERNETES_SERVICE_*"],
-    probe_request = ["* *?dryRun=All"],
-    deadline = 86400,
-    example = "- managed_serviceaccount:\n    hub_kubeconfig: hub.kubeconfig\n    managed_cluster: edge1\n    name: deployer\n  register: account"
-)]
-fn managed_serviceaccount(args: Args) -> Result<Outcome> {
-    let (hub, cluster) = (Hub::connect(&args.login)?, &args.managed_cluster);
-    let patience = args.wait.start(args.state == State::Present);
-    hub.managed_cluster(cluster)?;
-    let accounts = hub.resource(Kind::ACCOUNT)?.within(cluster);
-    let report = |changed, name: &str, state| {
-        Outcome::new(changed)
-            .msg(format!("{} is {state}", accounts.describe(name)))
-            .with("name", name)
-            .with("managed_cluster", cluster.as_str())
-            .with("token", Value::Null)
-    };
-    if let (State::Absent, Some(name)) = (args.state, &args.name) {
-        let changed = ocm::remove(&accounts, name, &patience)?;
-        return Ok(report(changed, name, "absent"));
-    }
+kube::module!(
+    #[module(
+        writes,
+        example = "- managed_serviceaccount:\n    hub_kubeconfig: hub.kubeconfig\n    managed_cluster: edge1\n    name: deployer\n  register: account"
+    )]
+    fn managed_serviceaccount(args: Args) -> Result<Outcome> {
+        let (hub, cluster) = (Hub::connect(&args.login)?, &args.managed_cluster);
+        let patience = args.wait.start(args.state == State::Present);
+        hub.managed_cluster(cluster)?;
+        let accounts = hub.resource(Kind::ACCOUNT)?.within(cluster);
+        let report = |changed, name: &str, state| {
+            Outcome::new(changed)
+                .msg(format!("{} is {state}", accounts.describe(name)))
+                .with("name", name)
+                .with("managed_cluster", cluster.as_str())
+                .with("token", Value::Null)
+        };
+        if let (State::Absent, Some(name)) = (args.state, &args.name) {
+            let changed = ocm::remove(&accounts, name, &patience)?;
+            return Ok(report(changed, name, "absent"));
+        }
 
-    let addon = hub.available_addon(cluster, "managed-serviceaccount", &patience)?;
-    let existing = match &args.name {
-        Some(name) => ocm::lasting(&accounts, name, &patience)?,
-        None => None,
-    };
-    let is_new = existing.is_none();
-    let Stored { object, changed } = ocm::store(&accounts, existing, wanted(&args))?;
-    let name = kube::name(&object);
-    let outcome = report(changed, name, "present");
-    if addon.is_none() {
-        return Ok(outcome.warn("a real run needs the add-on managed-serviceaccount to be enabled"));
+        let addon = hub.available_addon(cluster, "managed-serviceaccount", &patience)?;
+        let existing = match &args.name {
+            Some(name) => ocm::lasting(&accounts, name, &patience)?,
+            None => None,
+        };
+        let is_new = existing.is_none();
+        let Stored { object, changed } = ocm::store(&accounts, existing, wanted(&args))?;
+        let name = kube::name(&object);
+        let outcome = report(changed, name, "present");
+        if addon.is_none() {
+            return Ok(
+                outcome.warn("a real run needs the add-on managed-serviceaccount to be enabled")
+            );
+        }
+        if is_new && task::check_mode() {
+            return Ok(outcome);
+        }
+        match token(&hub, cluster, &accounts, name, &patience) {
+            Ok(token) => Ok(outcome.with_secret("token", token)),
+            // The account stays, and a generated name is known nowhere else.
+            Err(error) => Err(error.with("changed", changed).with("name", name)),
+        }
     }
-    if is_new && task::check_mode() {
-        return Ok(outcome);
-    }
-    match token(&hub, cluster, &accounts, name, &patience) {
-        Ok(token) => Ok(outcome.with_secret("token", token)),
-        // The account stays, and a generated name is known nowhere else.
-        Err(error) => Err(error.with("changed", changed).with("name", name)),
-    }
-}
+);
 
 fn wanted(args: &Args) -> Value {
     let mut account = match &args.name {

@@ -25,22 +25,21 @@ struct Args {
     login: Login,
 }
 
-#[wexec_sdk::module(
-    read = ["*"], net = ["*"], probe = ["*"], set_env = ["*"],
-    env = ["HOME", "KUBECONFIG", "KUBERNETES_SERVICE_*"],
-    probe_request = ["* *?dryRun=All"],
-    deadline = 86400,
-    example = "- managed_serviceaccount_rbac:\n    hub_kubeconfig: hub.kubeconfig\n    managed_cluster: edge1\n    managed_serviceaccount_name: deployer\n    rbac_template: rbac.yml\n    wait: true"
-)]
-fn managed_serviceaccount_rbac(args: Args) -> Result<Outcome> {
-    let mut warnings = Vec::new();
-    let template = Template::read(&args.rbac_template, &mut warnings);
-    match template.and_then(|template| grant(&args, &template)) {
-        Ok(outcome) => Ok(warnings.into_iter().fold(outcome, Outcome::warn)),
-        Err(error) if warnings.is_empty() => Err(error),
-        Err(error) => Err(error.with("warnings", warnings)),
+kube::module!(
+    #[module(
+        writes,
+        example = "- managed_serviceaccount_rbac:\n    hub_kubeconfig: hub.kubeconfig\n    managed_cluster: edge1\n    managed_serviceaccount_name: deployer\n    rbac_template: rbac.yml\n    wait: true"
+    )]
+    fn managed_serviceaccount_rbac(args: Args) -> Result<Outcome> {
+        let mut warnings = Vec::new();
+        let template = Template::read(&args.rbac_template, &mut warnings);
+        match template.and_then(|template| grant(&args, &template)) {
+            Ok(outcome) => Ok(warnings.into_iter().fold(outcome, Outcome::warn)),
+            Err(error) if warnings.is_empty() => Err(error),
+            Err(error) => Err(error.with("warnings", warnings)),
+        }
     }
-}
+);
 
 fn grant(args: &Args, template: &Template) -> Result<Outcome> {
     let (cluster, name) = (&args.managed_cluster, &args.managed_serviceaccount_name);

@@ -52,37 +52,36 @@ impl Addon {
     }
 }
 
-#[wexec_sdk::module(
-    read = ["*"], net = ["*"], probe = ["*"], set_env = ["*"],
-    env = ["HOME", "KUBECONFIG", "KUBERNETES_SERVICE_*"],
-    probe_request = ["* *?dryRun=All"],
-    deadline = 86400,
-    example = "- managedcluster_addon:\n    hub_kubeconfig: hub.kubeconfig\n    managed_cluster: edge1\n    addon_name: cluster-proxy\n    wait: true"
-)]
-fn managedcluster_addon(args: Args) -> Result<Outcome> {
-    let (hub, cluster) = (Hub::connect(&args.login)?, &args.managed_cluster);
-    let (patience, enabled) = (args.wait.start(false), args.state == State::Present);
-    let (name, switch) = args.addon_name.names();
-    hub.managed_cluster(cluster)?;
-    let addons = hub.resource(Kind::ADDON)?.within(cluster);
-    if enabled {
-        require_offer(&hub, args.addon_name)?;
-    }
-    let changed = match switch {
-        Some(switch) => set_switch(&hub, cluster, switch, enabled)?,
-        None if enabled => install(&addons, name, &patience)?,
-        None => ocm::remove(&addons, name, &patience)?,
-    };
-    if patience.waits_after(changed) {
-        let waited = match enabled {
-            true => patience.until_true(&addons, name, "Available").map(drop),
-            false => addons.wait_until_gone(name, patience.left()),
+kube::module!(
+    #[module(
+        writes,
+        example = "- managedcluster_addon:\n    hub_kubeconfig: hub.kubeconfig\n    managed_cluster: edge1\n    addon_name: cluster-proxy\n    wait: true"
+    )]
+    fn managedcluster_addon(args: Args) -> Result<Outcome> {
+        let (hub, cluster) = (Hub::connect(&args.login)?, &args.managed_cluster);
+        let (patience, enabled) = (args.wait.start(false), args.state == State::Present);
+        let (name, switch) = args.addon_name.names();
+        hub.managed_cluster(cluster)?;
+        let addons = hub.resource(Kind::ADDON)?.within(cluster);
+        if enabled {
+            require_offer(&hub, args.addon_name)?;
+        }
+        let changed = match switch {
+            Some(switch) => set_switch(&hub, cluster, switch, enabled)?,
+            None if enabled => install(&addons, name, &patience)?,
+            None => ocm::remove(&addons, name, &patience)?,
         };
-        waited.map_err(|error| error.with("changed", changed))?;
+        if patience.waits_after(changed) {
+            let waited = match enabled {
+                true => patience.until_true(&addons, name, "Available").map(drop),
+                false => addons.wait_until_gone(name, patience.left()),
+            };
+            waited.map_err(|error| error.with("changed", changed))?;
+        }
+        let state = if enabled { "enabled" } else { "disabled" };
+        Ok(Outcome::new(changed).msg(format!("the add-on {name} is {state} on {cluster}")))
     }
-    let state = if enabled { "enabled" } else { "disabled" };
-    Ok(Outcome::new(changed).msg(format!("the add-on {name} is {state} on {cluster}")))
-}
+);
 
 fn require_offer(hub: &Hub, addon: Addon) -> Result<()> {
     let (name, switch) = addon.names();

@@ -11,30 +11,30 @@ struct Args {
     login: Login,
 }
 
-#[wexec_sdk::module(
-    read = ["*"], net = ["*"], probe = ["*"], set_env = ["*"],
-    env = ["HOME", "KUBECONFIG", "KUBERNETES_SERVICE_*"],
-    example = "- managedcluster_info:\n    hub_kubeconfig: hub.kubeconfig\n  register: clusters"
-)]
-fn managedcluster_info(args: Args) -> Result<Outcome> {
-    let name = args.cluster.as_deref().unwrap_or_default();
-    // It becomes part of a selector.
-    if !name
-        .chars()
-        .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
-    {
-        bail!("{name:?} cannot be the name of a cluster");
+kube::module!(
+    #[module(
+        example = "- managedcluster_info:\n    hub_kubeconfig: hub.kubeconfig\n  register: clusters"
+    )]
+    fn managedcluster_info(args: Args) -> Result<Outcome> {
+        let name = args.cluster.as_deref().unwrap_or_default();
+        // It becomes part of a selector.
+        if !name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+        {
+            bail!("{name:?} cannot be the name of a cluster");
+        }
+        let clusters = Hub::connect(&args.login)?.resource(Kind::CLUSTER)?;
+        let found = match name {
+            "" => clusters.list("", "")?,
+            _ => match clusters.list(&format!("name={name}"), "")? {
+                none if none.is_empty() => Vec::from_iter(clusters.get(name)?),
+                labelled => labelled,
+            },
+        };
+        Ok(Outcome::unchanged().with("results", Value::from_iter(found.iter().map(summary))))
     }
-    let clusters = Hub::connect(&args.login)?.resource(Kind::CLUSTER)?;
-    let found = match name {
-        "" => clusters.list("", "")?,
-        _ => match clusters.list(&format!("name={name}"), "")? {
-            none if none.is_empty() => Vec::from_iter(clusters.get(name)?),
-            labelled => labelled,
-        },
-    };
-    Ok(Outcome::unchanged().with("results", Value::from_iter(found.iter().map(summary))))
-}
+);
 
 fn summary(cluster: &Value) -> Value {
     let status = &cluster["status"];

@@ -21,49 +21,49 @@ struct Group {
     label_selectors: Vec<String>,
 }
 
-/// List an Open Cluster Management hub's clusters, as an inventory source.
-#[wexec_sdk::module(
-    read = ["*"], net = ["*"], probe = ["*"], set_env = ["*"],
-    env = ["HOME", "KUBECONFIG", "KUBERNETES_SERVICE_*"],
-    example = "- ocm_managedcluster:\n    hub_kubeconfig: hub.kubeconfig\n    cluster_groups:\n      - {name: edge, label_selectors: [cloud=Amazon]}"
-)]
-fn ocm_managedcluster(args: Args) -> Result<Outcome> {
-    let groups = &args.cluster_groups;
-    for Group {
-        name,
-        label_selectors,
-    } in groups
-    {
-        if matches!(name.trim(), "" | "_meta" | HUB_GROUP | HUB_HOST) {
-            bail!("a group in cluster_groups cannot be named {name:?}");
-        }
-        // The server would take it for no selector, and give every cluster.
-        if label_selectors.iter().any(|text| text.trim().is_empty()) {
-            bail!("the group {name} has an empty label selector");
-        }
-    }
-    let clusters = Hub::connect(&args.login)?.resource(Kind::CLUSTER)?;
-    let mut inventory = json!({HUB_GROUP: [HUB_HOST]});
-    let mut hostvars = json!({HUB_HOST: hub_variables(&args.login)});
-    for group in groups {
-        let mut hosts = kube::items(&inventory[&group.name]).to_vec();
-        for cluster in clusters.list(&group.label_selectors.join(","), "")? {
-            let name = kube::name(&cluster);
-            if [HUB_GROUP, "all", "ungrouped"].contains(&name)
-                || groups.iter().any(|group| group.name == name)
-            {
-                bail!(
-                    "the cluster {name} has the name of a group; rename the group, or leave the cluster out with a selector"
-                );
+kube::module!(
+    #[module(
+        example = "- ocm_managedcluster:\n    hub_kubeconfig: hub.kubeconfig\n    cluster_groups:\n      - {name: edge, label_selectors: [cloud=Amazon]}"
+    )]
+    /// List an Open Cluster Management hub's clusters, as an inventory source.
+    fn ocm_managedcluster(args: Args) -> Result<Outcome> {
+        let groups = &args.cluster_groups;
+        for Group {
+            name,
+            label_selectors,
+        } in groups
+        {
+            if matches!(name.trim(), "" | "_meta" | HUB_GROUP | HUB_HOST) {
+                bail!("a group in cluster_groups cannot be named {name:?}");
             }
-            hostvars[name]["cluster_name"] = name.into();
-            hosts.push(name.into());
+            // The server would take it for no selector, and give every cluster.
+            if label_selectors.iter().any(|text| text.trim().is_empty()) {
+                bail!("the group {name} has an empty label selector");
+            }
         }
-        inventory[&group.name] = hosts.into();
+        let clusters = Hub::connect(&args.login)?.resource(Kind::CLUSTER)?;
+        let mut inventory = json!({HUB_GROUP: [HUB_HOST]});
+        let mut hostvars = json!({HUB_HOST: hub_variables(&args.login)});
+        for group in groups {
+            let mut hosts = kube::items(&inventory[&group.name]).to_vec();
+            for cluster in clusters.list(&group.label_selectors.join(","), "")? {
+                let name = kube::name(&cluster);
+                if [HUB_GROUP, "all", "ungrouped"].contains(&name)
+                    || groups.iter().any(|group| group.name == name)
+                {
+                    bail!(
+                        "the cluster {name} has the name of a group; rename the group, or leave the cluster out with a selector"
+                    );
+                }
+                hostvars[name]["cluster_name"] = name.into();
+                hosts.push(name.into());
+            }
+            inventory[&group.name] = hosts.into();
+        }
+        inventory["_meta"] = json!({"hostvars": hostvars});
+        Ok(Outcome::unchanged().with("inventory", inventory))
     }
-    inventory["_meta"] = json!({"hostvars": hostvars});
-    Ok(Outcome::unchanged().with("inventory", inventory))
-}
+);
 
 /// A kubeconfig that is given as content holds credentials, and is not passed on.
 fn hub_variables(login: &Login) -> Map {
