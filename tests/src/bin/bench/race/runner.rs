@@ -122,6 +122,6 @@ pub fn floor(workload: Workload) -> Result<()> {
         }
         anyhow::Ok(())
     };
-    let visits = workload.hosts().into_iter().map(|host| visit(host));
+    let visits = workload.hosts().into_iter().map(visit);
     block_on(futures::future::try_join_all(visits)).map(drop)
 }
