@@ -1,14 +1,14 @@
 //! OCI registries in a lab: the real one with a password, and a stand-in that hands out tokens.
 
 use std::collections::HashMap;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde_json::json;
 use wexec_manifest::Digest;
 
-use crate::{HOME, Lab, Running, wait_until};
+use crate::{HOME, Lab, Running, wait_until, web};
 
 pub const USER: &str = "pusher";
 pub const PASSWORD: &str = "s3cret:Pa55";
@@ -106,16 +106,15 @@ impl TokenRegistry {
 
 fn read(stream: &TcpStream) -> io::Result<Request> {
     let mut reader = BufReader::new(stream);
-    let lines = (&mut reader).lines().map_while(Result::ok);
-    let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-    let header = |name| head.iter().find_map(|line| line.strip_prefix(name));
-    let mut body = vec![0; header("content-length: ").map_or(0, |n| n.parse().expect("a number"))];
+    let head = web::read_head(&mut reader)?;
+    let header = |name| web::header(&head, name);
+    let mut body = vec![0; header("content-length").map_or(0, |n| n.parse().expect("a number"))];
     reader.read_exact(&mut body)?;
-    let mut words = head.iter().flat_map(|line| line.split(' '));
+    let mut words = head.split(' ');
     Ok(Request {
         method: words.next().unwrap_or_default().to_owned(),
         target: words.next().unwrap_or_default().to_owned(),
-        authorization: header("authorization: ").unwrap_or_default().to_owned(),
+        authorization: header("authorization").unwrap_or_default().to_owned(),
         body,
     })
 }

@@ -143,15 +143,26 @@ fn serve(
     io::copy(&mut stream, &mut &*far).map(drop)
 }
 
-pub(crate) fn read_request(stream: impl Read) -> io::Result<String> {
-    let (mut reader, mut request) = (BufReader::new(stream), String::new());
-    while !request.ends_with("\r\n\r\n") {
-        if reader.read_line(&mut request)? == 0 {
+/// A request's first line and headers, with the empty line that ends them.
+pub(crate) fn read_head(reader: &mut impl BufRead) -> io::Result<String> {
+    let mut head = String::new();
+    while !head.ends_with("\r\n\r\n") {
+        if reader.read_line(&mut head)? == 0 {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
     }
-    let length = (request.to_lowercase().lines())
-        .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    Ok(head)
+}
+
+pub(crate) fn header<'a>(head: &'a str, wanted: &str) -> Option<&'a str> {
+    let mut headers = head.lines().filter_map(|line| line.split_once(": "));
+    headers.find_map(|(name, value)| name.eq_ignore_ascii_case(wanted).then_some(value))
+}
+
+pub(crate) fn read_request(stream: impl Read) -> io::Result<String> {
+    let mut reader = BufReader::new(stream);
+    let mut request = read_head(&mut reader)?;
+    let length = header(&request, "content-length").and_then(|length| length.parse().ok());
     reader
         .take(length.unwrap_or(0))
         .read_to_string(&mut request)?;

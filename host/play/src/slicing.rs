@@ -86,8 +86,7 @@ impl Uses {
 
     fn in_tasks(&mut self, engine: &Engine, play: &Play, tasks: &[Arc<Task>]) {
         let settings = &engine.world.settings;
-        let patterns = &play.hosts.value;
-        let patterns = patterns.as_list().unwrap_or(std::slice::from_ref(patterns));
+        let patterns = play.hosts.value.each();
         let is_local = (patterns.iter()).all(|name| name.as_str().is_some_and(Slice::is_local));
         let is_due = |task: &&Arc<Task>| task.own.is_handler || settings.selects(&task.scope.tags);
         for task in tasks.iter().filter(is_due) {

@@ -171,6 +171,11 @@ impl Value {
         }
     }
 
+    /// The items of a list, or else the value as the only one.
+    pub fn each(&self) -> &[Value] {
+        self.as_list().unwrap_or(std::slice::from_ref(self))
+    }
+
     /// The entries of a map or an object.
     pub fn as_map(&self) -> Option<Arc<Map>> {
         match self {

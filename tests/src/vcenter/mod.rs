@@ -238,10 +238,7 @@ fn send(stream: &mut impl Write, status: u16, header: &str, body: &str) -> io::R
 
 fn parse(text: &str) -> Request<'_> {
     let (head, body) = text.split_once("\r\n\r\n").expect("a whole head");
-    let header = |wanted: &str| {
-        let mut headers = head.lines().filter_map(|line| line.split_once(": "));
-        headers.find_map(|(name, value)| name.eq_ignore_ascii_case(wanted).then_some(value))
-    };
+    let header = |name| crate::web::header(head, name);
     let mut words = head.split(' ');
     let is_json = header("content-type") == Some("application/json");
     let body = serde_json::from_str(body).ok().filter(|_| is_json);

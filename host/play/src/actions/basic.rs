@@ -95,8 +95,8 @@ fn assert(job: &Job, mut args: Map) -> Answer {
             place: place.clone(),
         })?;
     }
-    let conditions = that.as_list().unwrap_or(std::slice::from_ref(&that));
-    let conditions: Vec<_> = conditions
+    let conditions: Vec<_> = that
+        .each()
         .iter()
         .map(|value| Given {
             value: value.clone(),

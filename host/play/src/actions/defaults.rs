@@ -27,7 +27,7 @@ impl Job<'_> {
     pub fn module_defaults(&self, module: &str) -> Result<Map, Fault> {
         let (mut of_groups, mut own) = (IndexMap::new(), Map::new());
         for given in &self.task.scope.module_defaults {
-            let all = (given.value.as_list()).unwrap_or(std::slice::from_ref(&given.value));
+            let all = given.value.each();
             for entries in all.iter().filter_map(Value::as_map) {
                 for (name, defaults) in entries.iter() {
                     let name = name.to_string();

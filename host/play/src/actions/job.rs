@@ -195,10 +195,7 @@ impl Job<'_> {
                 }
                 other => other?,
             };
-            for part in rendered
-                .as_list()
-                .unwrap_or(std::slice::from_ref(&rendered))
-            {
+            for part in rendered.each() {
                 match part {
                     Value::Map(map) => environment.extend(
                         map.iter()

@@ -89,8 +89,7 @@ impl Engine {
         if hosts.has_template() || settings.start_at_task.is_some() {
             return false;
         }
-        let patterns = hosts.as_list().unwrap_or(std::slice::from_ref(hosts));
-        let patterns = Vec::from_iter(patterns.iter().map(ToString::to_string));
+        let patterns = Vec::from_iter(hosts.each().iter().map(ToString::to_string));
         let mut inventory = self.world.inventory.write();
         inventory.select(&patterns.join(",")).is_ok_and(|mut all| {
             let limit = settings.limit.as_ref();

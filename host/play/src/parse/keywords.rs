@@ -61,12 +61,7 @@ impl Parser<'_> {
             "tags" => {
                 for tags in each().collect::<Vec<_>>() {
                     let tags = self.render(&tags, scope)?;
-                    let tags: Vec<_> = tags
-                        .as_list()
-                        .unwrap_or(std::slice::from_ref(&tags))
-                        .iter()
-                        .map(Value::to_string)
-                        .collect();
+                    let tags: Vec<_> = tags.each().iter().map(Value::to_string).collect();
                     scope.tags.extend(
                         tags.iter()
                             .flat_map(|tags| tags.split(','))

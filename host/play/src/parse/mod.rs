@@ -168,6 +168,14 @@ fn mapping(node: &Node, what: &str) -> Result<Map, Error> {
     }
 }
 
+fn refuse_other_keywords(node: &Node, what: &str, known: &[&str]) -> Result<(), Error> {
+    let entries = entries(node, what)?;
+    match entries.iter().find(|(name, ..)| !known.contains(name)) {
+        Some((name, place, _)) => Err(unknown_keyword(name, place, what, known.iter().copied())),
+        None => Ok(()),
+    }
+}
+
 fn unknown_keyword<'k>(
     name: &str,
     place: &Place,

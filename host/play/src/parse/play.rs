@@ -6,7 +6,10 @@ use std::sync::Arc;
 use wexec_vars::yaml::Node;
 use wexec_vars::{Key, Map};
 
-use super::{Kind, Parser, entries, given, keywords, list, one_or_many, unknown_keyword};
+use super::{
+    Kind, Parser, entries, given, keywords, list, one_or_many, refuse_other_keywords,
+    unknown_keyword,
+};
 use crate::actions::short_name;
 use crate::arguments::Arguments;
 use crate::playbook::{Play, Prompt};
@@ -248,17 +251,7 @@ impl Parser<'_> {
 }
 
 fn prompt(node: &Node) -> Result<Prompt, Error> {
-    if let Some((name, place, _)) = entries(node, "a prompt")?
-        .into_iter()
-        .find(|(name, ..)| !OF_PROMPTS.contains(name))
-    {
-        return Err(unknown_keyword(
-            name,
-            place,
-            "a prompt",
-            OF_PROMPTS.into_iter(),
-        ));
-    }
+    refuse_other_keywords(node, "a prompt", &OF_PROMPTS)?;
     let name = node
         .get("name")
         .and_then(Node::as_str)
@@ -278,10 +271,7 @@ impl TaskVars {
     ) -> Result<Arc<Map>, Fault> {
         let rendered = self.render(names)?;
         let folders = [folder.to_owned()];
-        let mut candidates = rendered
-            .as_list()
-            .unwrap_or(std::slice::from_ref(&rendered))
-            .iter();
+        let mut candidates = rendered.each().iter();
         let path = candidates.find_map(|name| {
             wexec_vars::template::find_file(&folders, "vars", &name.to_string()).ok()
         });

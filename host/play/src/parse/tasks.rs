@@ -6,7 +6,10 @@ use std::sync::Arc;
 use wexec_vars::Value;
 use wexec_vars::yaml::{Node, Place};
 
-use super::{Parser, RoleRequest, entries, given, keywords, list, one_or_many, unknown_keyword};
+use super::{
+    Parser, RoleRequest, entries, given, keywords, list, one_or_many, refuse_other_keywords,
+    unknown_keyword,
+};
 use crate::actions::{require_name, short_name};
 use crate::arguments::Arguments;
 use crate::playbook::{Block, Step};
@@ -477,17 +480,7 @@ fn own_keyword(own: &mut Own, (name, place, node): &Entry) -> Result<bool, Error
 }
 
 fn loop_control(node: &Node) -> Result<LoopControl, Error> {
-    if let Some((name, place, _)) = entries(node, "`loop_control`")?
-        .into_iter()
-        .find(|(name, ..)| !CONTROLS.contains(name))
-    {
-        return Err(unknown_keyword(
-            name,
-            place,
-            "`loop_control`",
-            CONTROLS.into_iter(),
-        ));
-    }
+    refuse_other_keywords(node, "`loop_control`", &CONTROLS)?;
     let [
         loop_var,
         index_var,

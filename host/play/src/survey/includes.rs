@@ -7,8 +7,8 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use wexec_vars::{Map, Value};
 
+use super::Topic;
 use super::walk::{Survey, line_of};
-use super::{Topic, each};
 use crate::parse::Parser;
 use crate::playbook::Play;
 use crate::task::Scope;
@@ -95,7 +95,7 @@ fn turns(task: &Task, variables: &TaskVars) -> Vec<TaskVars> {
         variables.set_local(&name, item.clone());
         variables
     };
-    each(&items).iter().map(turn).collect()
+    items.each().iter().map(turn).collect()
 }
 
 /// The files whose names fit, with anything in the place of each `{{ … }}`.

@@ -10,8 +10,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use wexec_vars::Value;
-
 pub use self::outline::Outline;
 use self::walk::Survey;
 use crate::playbook::Play;
@@ -130,10 +128,6 @@ impl Engine {
         let own = (play.sections.iter()).flat_map(|steps| play.gathered.with_tasks_of(steps));
         (own.chain([play.setup.clone()]).chain(survey.included_tasks)).collect()
     }
-}
-
-fn each(value: &Value) -> &[Value] {
-    value.as_list().unwrap_or(std::slice::from_ref(value))
 }
 
 fn literal<'t>(task: &'t Task, name: &str) -> Option<&'t str> {

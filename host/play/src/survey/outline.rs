@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::each;
 use crate::playbook::{Play, Step};
 use crate::{Engine, Error, Playbook};
 
@@ -27,7 +26,11 @@ impl Playbook {
 impl Engine {
     pub fn outline(&self, playbook: &Playbook) -> Vec<Outline> {
         let outline = |play: &Play| {
-            let patterns: Vec<_> = (each(&play.hosts.value).iter())
+            let patterns: Vec<_> = play
+                .hosts
+                .value
+                .each()
+                .iter()
                 .map(|pattern| self.mask(&pattern.to_string()))
                 .collect();
             let name = play.name.as_ref();

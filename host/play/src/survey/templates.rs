@@ -8,7 +8,7 @@ use wexec_vars::yaml::{Node, Place};
 use wexec_vars::{Key, Loader, Value};
 
 use super::walk::{Survey, line_of};
-use super::{Topic, each, literal};
+use super::{Topic, literal};
 use crate::Task;
 use crate::playbook::Play;
 use crate::run::Manner;
@@ -36,7 +36,7 @@ impl Survey<'_> {
             .for_each(|given| self.given(given));
         self.scope(&play.scope);
         self.vars_in_files_of(&play.scope);
-        for name in play.vars_files.iter().flat_map(|names| each(&names.value)) {
+        for name in play.vars_files.iter().flat_map(|names| names.value.each()) {
             self.variables_named(name, &[play.folder.to_path_buf()]);
         }
     }
@@ -222,7 +222,7 @@ impl Survey<'_> {
     }
 
     fn conditions(&mut self, given: &Given) {
-        for condition in each(&given.value) {
+        for condition in given.value.each() {
             let checked = self.engine.world.templar.check_condition(condition);
             self.checked(checked, given.place.as_ref());
         }

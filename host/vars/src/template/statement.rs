@@ -352,7 +352,7 @@ impl Context<'_> {
             .as_ref()
             .and_then(|file| Some(file.path.parent()?.to_owned()));
         let folders: Vec<_> = search_path.chain(beside).collect();
-        for name in names.as_list().unwrap_or(std::slice::from_ref(&names)) {
+        for name in names.each() {
             let name = ops::text(name)?;
             // As in Jinja: a name that came from data must not reach any file on the controller.
             let mut paths = folders

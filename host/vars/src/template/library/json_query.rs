@@ -104,11 +104,7 @@ fn search(query: &Ast, data: &Value) -> Result<Value> {
             .map_or(Value::Null, |map| map.values().cloned().collect()),
         Ast::Flatten { node, .. } => match here(node)?.as_list() {
             Some(items) => {
-                let parts = || {
-                    items
-                        .iter()
-                        .map(|item| item.as_list().unwrap_or(std::slice::from_ref(item)))
-                };
+                let parts = || items.iter().map(Value::each);
                 ops::bounded(parts().map(<[Value]>::len).sum(), ops::MOST_ITEMS)?;
                 parts().flatten().cloned().collect()
             }

@@ -53,7 +53,7 @@ fn lists_mergeby(_: &mut Context, first: Value, mut args: Args) -> Result<Value>
     let mut keyed = Vec::new();
     for term in std::iter::once(&first).chain(&terms) {
         let items = list(term)?.iter();
-        for item in items.flat_map(|item| item.as_list().unwrap_or(std::slice::from_ref(item))) {
+        for item in items.flat_map(Value::each) {
             keyed.extend(
                 mapping(item)?
                     .get(&key)
@@ -75,9 +75,7 @@ fn lists_mergeby(_: &mut Context, first: Value, mut args: Args) -> Result<Value>
 fn combine(_: &mut Context, first: Value, mut args: Args) -> Result<Value> {
     let terms: Vec<Value> = std::iter::once(first).chain(rest(&mut args)).collect();
     let (recursive, list_merge) = merge_options(args)?;
-    let maps = terms
-        .iter()
-        .flat_map(|term| term.as_list().unwrap_or(std::slice::from_ref(term)));
+    let maps = terms.iter().flat_map(Value::each);
     let maps: Vec<_> = maps.filter(|map| !matches!(map, Value::Null)).collect();
     let (earlier, last) = match &maps[..] {
         [] => return Ok(Map::new().into()),

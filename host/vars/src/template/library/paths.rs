@@ -23,7 +23,7 @@ pub fn filter(name: &str) -> Option<Filter> {
         },
         "path_join" => |_, parts, args| {
             let mut path = PathBuf::new();
-            for part in parts.as_list().unwrap_or(std::slice::from_ref(&parts)) {
+            for part in parts.each() {
                 path.push(&**string(part)?);
             }
             bare(args, &*path.to_string_lossy())

@@ -23,20 +23,12 @@ pub fn method(name: &str) -> Option<Method> {
         "strip" => |text, args| strip(text, args, true, true),
         "lstrip" => |text, args| strip(text, args, true, false),
         "rstrip" => |text, args| strip(text, args, false, true),
-        "removeprefix" => |text, args| {
-            let text = string(text)?;
-            Ok(text
-                .strip_prefix(&**string(&only(args, "prefix")?)?)
-                .unwrap_or(text)
-                .into())
-        },
-        "removesuffix" => |text, args| {
-            let text = string(text)?;
-            Ok(text
-                .strip_suffix(&**string(&only(args, "suffix")?)?)
-                .unwrap_or(text)
-                .into())
-        },
+        "removeprefix" => {
+            |text, args| without(text, args, "prefix", |text, part| text.strip_prefix(part))
+        }
+        "removesuffix" => {
+            |text, args| without(text, args, "suffix", |text, part| text.strip_suffix(part))
+        }
         "split" => |text, args| split(text, args, false),
         "rsplit" => |text, args| split(text, args, true),
         "splitlines" => |text, args| {
@@ -240,9 +232,20 @@ fn window(text: &Value, args: Args) -> Result<(Value, crate::Text, usize)> {
     ))
 }
 
+fn without(
+    text: &Value,
+    args: Args,
+    affix: &'static str,
+    strip: for<'a> fn(&'a str, &str) -> Option<&'a str>,
+) -> Result<Value> {
+    let text = string(text)?;
+    let rest = strip(text, string(&only(args, affix)?)?);
+    Ok(rest.unwrap_or(text).into())
+}
+
 fn has_affix(text: &Value, args: Args, has: fn(&str, &str) -> bool) -> Result<Value> {
     let (part, window, _) = window(text, args)?;
-    let parts = part.as_list().unwrap_or(std::slice::from_ref(&part));
+    let parts = part.each();
     let any = parts
         .iter()
         .try_fold(false, |any, part| Ok(any || has(&window, string(part)?)));

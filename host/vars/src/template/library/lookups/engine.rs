@@ -37,9 +37,7 @@ const URL_TIMEOUT_SECONDS: f64 = 10.0;
 
 pub fn inventory_hostnames(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
     let (terms, []) = terms(args, [])?;
-    let patterns = (terms.iter())
-        .flat_map(|term| term.as_list().unwrap_or(std::slice::from_ref(term)))
-        .map(ops::text);
+    let patterns = (terms.iter()).flat_map(Value::each).map(ops::text);
     let pattern = patterns.collect::<Result<Vec<_>>>()?.join(",");
     cx.templar().controller()?.host_names(&pattern)
 }
