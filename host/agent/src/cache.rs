@@ -114,9 +114,7 @@ impl Module {
 }
 
 fn store(path: &Path, compiled: &[u8]) -> io::Result<()> {
-    let mut draft = tempfile::Builder::new()
-        .prefix("new-")
-        .tempfile_in(path.parent().unwrap_or(path))?;
+    let (_note, mut draft) = wexec_sandbox::draft_in_cache(path.parent().unwrap_or(path))?;
     draft.write_all(compiled)?;
     draft.as_file().sync_data()?;
     draft.persist(path)?;

@@ -12,14 +12,16 @@ use std::time::Duration;
 
 use rustix::process::{Pid, test_kill_process};
 use wexec_sandbox::cache::{UNUSED_FOR, entries, is_older, renew};
-use wexec_sandbox::{KEPT, private_folder_at, private_folders, remove_tree};
+use wexec_sandbox::{
+    KEPT, NOTE, notes_in, private_folder_at, private_folders, remove_tree, settle_note,
+};
 
 use crate::job_files;
 
 const LOCK: &str = "lock";
 /// Holds the process id of the bootstrap script that is receiving the agent.
 pub const TURN: &str = "new-turn";
-/// The programs of a killed agent may still be using its scratch folders.
+/// For what no note of this machine names. Programs may still be using it.
 const ORPHANED_FOR: Duration = Duration::from_secs(3600);
 
 /// Keeps a build's folder from being removed. Dropping it waits for the day's expiry.
@@ -62,10 +64,15 @@ impl Claim {
             is_still_at(lock, &path)?;
         }
         let folder = folder.to_owned();
-        let expiry = is_due.then(|| {
+        let expiry = (is_due || !notes_in(&folder).is_empty()).then(|| {
             std::thread::Builder::new()
                 .name("expiry".into())
-                .spawn(move || expire(&folder, &doomed))
+                .spawn(move || {
+                    tidy_after_the_killed(&folder);
+                    if is_due {
+                        expire(&folder, &doomed);
+                    }
+                })
         });
         Ok(Claim {
             _lock: lock,
@@ -110,6 +117,12 @@ pub fn clean(own: &Path) -> Cleaned {
     cleaned
 }
 
+fn tidy_after_the_killed(build: &Path) {
+    notes_in(build)
+        .iter()
+        .for_each(|note| drop(settle_note(note)));
+}
+
 fn expire(own: &Path, doomed: &[PathBuf]) {
     let remove_each = |paths: &[PathBuf]| paths.iter().for_each(|path| drop(remove_tree(path)));
     remove_each(doomed);
@@ -128,6 +141,7 @@ fn expire(own: &Path, doomed: &[PathBuf]) {
         } else if lock.exists()
             && let Ok(Some(_lock)) = take(&build)
         {
+            tidy_after_the_killed(&build);
             remove_each(&leftovers(&build));
         }
     }
@@ -139,7 +153,8 @@ fn leftovers(build: &Path) -> Vec<PathBuf> {
         if name.starts_with("new-") || name.starts_with("scratch-") {
             is_older(path, ORPHANED_FOR)
         } else {
-            (is_hex(name, 64) || name.starts_with(KEPT)) && is_older(path, UNUSED_FOR)
+            (is_hex(name, 64) || name.starts_with(KEPT) || name.starts_with(NOTE))
+                && is_older(path, UNUSED_FOR)
         }
     };
     let found = entries(build).filter(is_left_over);
@@ -201,6 +216,7 @@ fn take(build: &Path) -> io::Result<Option<File>> {
 
 /// The lock goes last, so that an agent which starts meanwhile waits and then begins afresh.
 fn remove(build: &Path) -> io::Result<()> {
+    tidy_after_the_killed(build);
     for (_, path) in entries(build).filter(|(name, _)| name != LOCK) {
         remove_tree(&path)?;
     }

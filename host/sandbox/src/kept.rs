@@ -10,7 +10,7 @@ use wexec_wire::Item;
 
 use crate::bindings::types::ErrorKind;
 use crate::fault::{Fault, Result};
-use crate::files::{Content, pour};
+use crate::files::{Content, draft_in_cache, pour};
 use crate::{Control, cache};
 
 /// Starts the name of each such folder.
@@ -24,7 +24,7 @@ pub fn keep(cache: &Path, item: &Item, content: &Content, control: &Control) -> 
         let _ = cache::renew(&folder);
         return Ok(path);
     }
-    let mut draft = tempfile::Builder::new().prefix("new-").tempfile_in(cache)?;
+    let (_note, mut draft) = draft_in_cache(cache)?;
     let mut hasher = Sha1::new();
     pour(control, &mut content.open()?, &mut |chunk| {
         hasher.update(chunk);

@@ -37,7 +37,7 @@ use wexec_wire::{Done, Event, Request};
 
 pub use accounts::is_current_user;
 pub use control::Control;
-pub use files::remove_tree;
+pub use files::{NOTE, draft_in_cache, notes_in, remove_tree, settle_note};
 pub use kept::KEPT;
 pub use name_service::restrict_name_services;
 pub use runtime::Loaded;

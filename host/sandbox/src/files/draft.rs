@@ -11,6 +11,7 @@ use rustix::io::Errno;
 use wexec_wire::PRIVATE_NAME;
 
 use super::attributes::path_through;
+use super::note::Note;
 use super::walk::Place;
 use crate::fault::Result;
 
@@ -18,32 +19,38 @@ use crate::fault::Result;
 static HAS_PROC: LazyLock<bool> = LazyLock::new(|| Path::new("/proc/self/fd").is_dir());
 
 /// A name beside a destination that is removed again, unless it is renamed to the destination.
-pub struct Temporary(Option<Place>);
+pub struct Temporary {
+    place: Option<Place>,
+    _note: Note,
+}
 
 impl Temporary {
     /// `create` makes something at the place that it is given.
     pub fn beside<T>(
         destination: &Place,
+        cache: &Path,
         create: impl FnOnce(&Place) -> rustix::io::Result<T>,
     ) -> Result<(Temporary, T)> {
         let random = RandomState::new().hash_one(std::process::id());
         let mut place = destination.clone();
         place.name = OsString::from(format!("{PRIVATE_NAME}-draft-{random:016x}"));
+        let _note = Note::of(&place.path(), cache);
         let made = create(&place)?;
-        Ok((Temporary(Some(place)), made))
+        let place = Some(place);
+        Ok((Temporary { place, _note }, made))
     }
 
     pub fn rename_to(&mut self, name: &OsStr) -> rustix::io::Result<()> {
-        let place = self.0.as_ref().ok_or(Errno::NOENT)?;
+        let place = self.place.as_ref().ok_or(Errno::NOENT)?;
         fs::renameat(&place.folder, &place.name, &place.folder, name)?;
-        self.0 = None;
+        self.place = None;
         Ok(())
     }
 }
 
 impl Drop for Temporary {
     fn drop(&mut self) {
-        if let Some(place) = &self.0 {
+        if let Some(place) = &self.place {
             let _ = fs::unlinkat(&place.folder, &place.name, AtFlags::empty());
         }
     }
@@ -51,14 +58,15 @@ impl Drop for Temporary {
 
 /// Private from its first instant. Where the file system allows, it has no name until it is
 /// whole, so that a killed agent leaves nothing.
-pub struct Draft {
+pub struct Draft<'a> {
     pub file: File,
     destination: Place,
+    cache: &'a Path,
     name: Option<Temporary>,
 }
 
-impl Draft {
-    pub fn new(destination: &Place) -> Result<Draft> {
+impl<'a> Draft<'a> {
+    pub fn new(destination: &Place, cache: &'a Path) -> Result<Self> {
         let unnamed = || {
             let flags = OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC;
             fs::openat(&destination.folder, ".", flags, Mode::RUSR | Mode::WUSR).ok()
@@ -68,13 +76,14 @@ impl Draft {
             None => {
                 let create =
                     |place: &Place| place.open(OFlags::RDWR | OFlags::CREATE | OFlags::EXCL);
-                let (name, file) = Temporary::beside(destination, create)?;
+                let (name, file) = Temporary::beside(destination, cache, create)?;
                 (Some(name), file)
             }
         };
         Ok(Draft {
             file: file.into(),
             destination: destination.clone(),
+            cache,
             name,
         })
     }
@@ -92,7 +101,9 @@ impl Draft {
     fn named(&mut self) -> Result<&mut Temporary> {
         let name = match self.name.take() {
             Some(name) => name,
-            None => Temporary::beside(&self.destination, |place| self.link_as(place))?.0,
+            None => {
+                Temporary::beside(&self.destination, self.cache, |place| self.link_as(place))?.0
+            }
         };
         Ok(self.name.insert(name))
     }
@@ -101,7 +112,7 @@ impl Draft {
     pub fn path(&mut self) -> Result<PathBuf> {
         Ok(self
             .named()?
-            .0
+            .place
             .as_ref()
             .map(Place::path)
             .unwrap_or_default())

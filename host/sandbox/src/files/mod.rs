@@ -5,6 +5,7 @@ mod content;
 mod draft;
 mod lock;
 mod names;
+mod note;
 mod owners;
 mod paths;
 mod reader;
@@ -22,6 +23,7 @@ use rustix::fs::{self, AtFlags, FileType, Stat};
 
 pub use self::content::{Content, rewound};
 pub use self::lock::Lock;
+pub use self::note::{NOTE, draft_in_cache, notes_in, settle_note};
 pub use self::owners::Owners;
 pub use self::paths::{Granted, Need, Paths};
 pub use self::reader::{OpenFile, digest, pour, version};

@@ -140,7 +140,9 @@ impl State {
             self.charge_scratch(ENTRY_COST)?;
         }
         if !self.pretends(at) {
-            Temporary::beside(at, create)?.0.rename_to(&at.name)?;
+            Temporary::beside(at, self.scratch.parent(), create)?
+                .0
+                .rename_to(&at.name)?;
         }
         self.note(at, Change::Link, Some(target));
         Ok(())

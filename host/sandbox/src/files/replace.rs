@@ -132,7 +132,7 @@ impl State {
         options: &ReplaceOptions,
     ) -> Result<Option<PathBuf>> {
         let may_overwrite = options.in_place_fallback && old.is_some();
-        let mut draft = match Draft::new(at) {
+        let mut draft = match Draft::new(at, self.scratch.parent()) {
             Err(_) if may_overwrite && self.validators.is_empty() && !options.backup => {
                 let _lock = Lock::folder(at, &self.control)?;
                 expected.confirm(at.stat()?.as_ref())?;
@@ -254,7 +254,7 @@ impl State {
                 break;
             }
         }
-        let mut draft = Draft::new(&place)?;
+        let mut draft = Draft::new(&place, self.scratch.parent())?;
         self.fill(&draft.file, &mut &file)?;
         attributes::dress(
             at,

@@ -4,10 +4,10 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::OFlags;
-use tempfile::TempDir;
 use wexec_wire::Limits;
 
 use super::Need;
+use super::note::Note;
 use super::walk::{Place, open_folder};
 use crate::bindings::types::ErrorKind;
 use crate::control::Stop;
@@ -20,7 +20,7 @@ pub const ENTRY_COST: u64 = 4096;
 #[derive(Default)]
 pub struct Scratch {
     parent: PathBuf,
-    made: Option<(TempDir, Place)>,
+    made: Option<(Note, Place)>,
     written: u64,
 }
 
@@ -43,11 +43,23 @@ impl Scratch {
         parent.is_ok_and(|parent| parent.starts_with(folder))
     }
 
+    /// A program may outlive a killed agent, and still need the folder.
+    pub fn lend_to(&self, program: u32) {
+        if let Some((note, _)) = &self.made {
+            note.lend_to(program);
+        }
+    }
+
     pub fn remove(&mut self) {
-        if let Some((_guard, place)) = self.made.take() {
-            // Unlike the guard, this gets past folders whose mode the module took away.
+        if let Some((_note, place)) = self.made.take() {
             let _ = super::tree::remove(&place, true, &|| Ok(()));
         }
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        self.remove();
     }
 }
 
@@ -78,15 +90,21 @@ impl State {
             return Ok(place.path());
         }
         let folder_path = self.scratch.parent.canonicalize()?;
-        let guard = tempfile::Builder::new()
+        let create = |path: &Path| {
+            let made = (Note::of(path, &folder_path), place_of(path)?);
+            std::fs::create_dir(path).map(|()| made)
+        };
+        let (note, mut place) = tempfile::Builder::new()
             .prefix("scratch-")
-            .tempdir_in(&folder_path)?;
-        let mut place = place_of(guard.path())?;
+            .disable_cleanup(true)
+            .make_in(&folder_path, create)?
+            .into_parts()
+            .0;
         if let Some(rehearsal) = self.environment.rehearsal() {
             place.owners = rehearsal.stage.top.owners.clone();
         }
         self.paths.add_scratch(place.clone());
-        Ok(self.scratch.made.insert((guard, place)).1.path())
+        Ok(self.scratch.made.insert((note, place)).1.path())
     }
 
     pub fn charge_scratch(&mut self, bytes: u64) -> Result<()> {

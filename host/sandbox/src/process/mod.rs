@@ -246,6 +246,7 @@ impl State {
             return Ok(output);
         }
         let child = child::spawn(command, !stdin.is_empty())?;
+        self.scratch.lend_to(child.id());
         self.control.record.lock().program(kind, &words);
         let live = (authority == Authority::Run).then_some(&*self.controller);
         if is_run {
