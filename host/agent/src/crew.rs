@@ -9,12 +9,21 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use parking_lot::{Condvar, Mutex};
+use rustix::process::{Resource, getrlimit};
 
 use crate::queue::{Queue, Ticket};
 
 const MOST_IDLE_THREADS: usize = 8;
 /// The sandbox has memories at hand for this many calls, and their spares.
 const MOST_CORES: usize = 8;
+/// What a call that edits a file or runs a program holds open, with some to spare.
+const DESCRIPTORS_OF_A_CALL: u64 = 10;
+const DESCRIPTORS_OF_THE_AGENT: u64 = 64;
+
+fn most_calls() -> usize {
+    let limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+    (limit.saturating_sub(DESCRIPTORS_OF_THE_AGENT) / DESCRIPTORS_OF_A_CALL).max(2) as usize
+}
 
 pub struct Crew<T> {
     state: Mutex<State<T>>,
@@ -59,7 +68,7 @@ impl<T> Crew<T> {
         Crew {
             state: Mutex::new(State {
                 // A call's thread clears up after the answer, when the next may have come.
-                queue: Queue::new(cores.clamp(2, MOST_CORES)),
+                queue: Queue::new(cores.clamp(2, MOST_CORES), most_calls()),
                 lacks_reader: true,
                 has_timekeeper: false,
                 is_help_coming: true,

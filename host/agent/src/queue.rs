@@ -3,6 +3,7 @@
 //! Most calls only compute, for a fraction of a millisecond. Starting more of those than there are
 //! cores gains nothing, and costs a thread and a newly mapped memory for each. So they queue. If the
 //! queue stands still, the running calls must be waiting for something, and they cease to count.
+//! But no more ever run than there are file descriptors for.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -13,6 +14,8 @@ const QUICK: Duration = Duration::from_millis(2);
 pub struct Queue<T> {
     waiting: VecDeque<T>,
     cores: usize,
+    running: usize,
+    most_running: usize,
     /// How many calls may count. It doubles at each standstill, so a burst of slow ones starts soon.
     width: usize,
     /// The running calls that started in this round. A standstill begins a new one.
@@ -28,10 +31,12 @@ pub struct Ticket {
 }
 
 impl<T> Queue<T> {
-    pub fn new(cores: usize) -> Queue<T> {
+    pub fn new(cores: usize, most_running: usize) -> Queue<T> {
         Queue {
             waiting: VecDeque::new(),
             cores,
+            running: 0,
+            most_running,
             width: cores,
             counted: 0,
             round: 0,
@@ -48,15 +53,19 @@ impl<T> Queue<T> {
     }
 
     pub fn has_room(&self) -> bool {
-        self.counted < self.width
+        self.counted < self.width && self.running < self.most_running
     }
 
-    /// When there will be room at the latest.
+    /// When to look for room again.
     pub fn standstill(&self) -> Instant {
         self.last_start + QUICK
     }
 
     pub fn start(&mut self, now: Instant) -> Option<(T, Ticket)> {
+        if self.running == self.most_running {
+            self.last_start = now;
+            return None;
+        }
         if !self.is_empty() && !self.has_room() && now >= self.standstill() {
             (self.round, self.counted) = (self.round + 1, 0);
             self.width = self.width.saturating_mul(2);
@@ -66,11 +75,13 @@ impl<T> Queue<T> {
         }
         let call = self.waiting.pop_front()?;
         (self.counted, self.last_start) = (self.counted + 1, now);
+        self.running += 1;
         let round = self.round;
         Some((call, Ticket { round, start: now }))
     }
 
     pub fn finish(&mut self, ticket: Ticket, now: Instant) {
+        self.running -= 1;
         if ticket.round == self.round {
             self.counted -= 1;
         }
@@ -90,7 +101,7 @@ mod tests {
 
     #[test]
     fn slow_calls_hold_up_no_other_and_quick_ones_go_a_few_at_a_time() {
-        let (mut queue, mut now) = (Queue::new(2), Instant::now());
+        let (mut queue, mut now) = (Queue::new(2, 100), Instant::now());
         (0..100).for_each(|call| queue.push(call));
         let slow = start_all(&mut queue, now);
         assert_eq!(slow.len(), 2);
