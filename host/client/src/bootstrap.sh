@@ -52,6 +52,8 @@ receive() {
 };
 
 install() {
+  # A lost link must not end the script before it has tidied up.
+  trap : PIPE HUP;
   t=$1/$id-$m/new-$$;
   turn=${t%/*}/new-turn;
   if why=$(prepare "$1" 2>&1); then

@@ -239,9 +239,13 @@ impl Connection {
     /// Ends the connection, and returns the sentence that its calls get.
     pub fn breach(&self, what: &str) -> String {
         let why = breach(what);
-        self.shared.end(why.clone());
-        self.task.abort();
+        self.end(why.clone());
         why
+    }
+
+    pub fn end(&self, why: String) {
+        self.shared.end(why);
+        self.task.abort();
     }
 }
 

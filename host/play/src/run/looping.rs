@@ -204,9 +204,9 @@ impl Assignment<'_> {
         let (mut changed, mut warnings) = (false, Vec::new());
         for (index, item) in items.values.iter().enumerate() {
             if let Some(pause) = pause.filter(|_| index > 0) {
-                engine
-                    .unless_stopped(tokio::time::sleep(Duration::from_secs_f64(pause)))
-                    .await?;
+                // After an interrupt the item does not start, and those before it are still reported.
+                let pause = tokio::time::sleep(Duration::from_secs_f64(pause));
+                let _ = engine.unless_stopped(pause).await;
             }
             self.foresee(&variables, Some((items, index)));
             let of_turn = items.variables(index);
@@ -266,7 +266,7 @@ impl Assignment<'_> {
             whole.is_ignored &=
                 verdict.is_ignored || !matches!(status, Status::Failed | Status::Unreachable);
             let is_final = !matches!(verdict.reply.fault, None | Some(FaultKind::Failed));
-            if is_final {
+            if is_final && whole.reply.fault != Some(FaultKind::OutcomeUnknown) {
                 whole.reply.fault = verdict.reply.fault;
             }
             if (is_final && !verdict.is_ignored) || self.breaks(&variables)? {
