@@ -21,6 +21,7 @@ pub mod playbooks;
 mod program;
 pub mod python;
 pub mod registry;
+pub mod soak;
 pub mod toolchain;
 pub mod vcenter;
 pub mod web;

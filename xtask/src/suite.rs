@@ -103,6 +103,22 @@ pub fn test(filters: &[String]) -> Result<()> {
     test_module_libraries(filters)
 }
 
+/// Builds the soak and, unless `$WEXEC` names one, the binary that it tests.
+pub fn soak() -> Result<Command> {
+    script("debian-packages")
+        .args(["iproute2", "openssh-server", "sudo"])
+        .run()?;
+    cargo("build --workspace --bin soak").run()?;
+    let mut soak = crate::run::as_root(&target().join("debug/soak"));
+    if std::env::var_os("WEXEC").is_none() {
+        install_wasm_target()?;
+        modules::build_archive(root())?;
+        cargo("build --workspace --bin wexec").run()?;
+        soak.env("WEXEC_AGENTS", dist::build_test_agent()?);
+    }
+    Ok(soak)
+}
+
 /// The code that modules share has unit tests, which run natively.
 fn test_module_libraries(filters: &[String]) -> Result<()> {
     let mut test = cargo("test --manifest-path modules/Cargo.toml --target-dir target/modules");

@@ -91,7 +91,7 @@ fn write_playbook(hosts: usize, tasks: usize, extra: &str) -> Result<()> {
 }
 
 /// The time that a run takes, and its peak memory in KiB.
-fn cost(program: &Path, arguments: &[&str]) -> Result<(Duration, i64)> {
+pub fn cost(program: &Path, arguments: &[&str]) -> Result<(Duration, i64)> {
     let start = Instant::now();
     let mut command = Command::new(program);
     command.env_remove("ANSIBLE_VENV");
