@@ -60,8 +60,8 @@ fn the_next_run_removes_the_draft_of_a_killed_agent() {
 #[test]
 fn a_killed_agents_scratch_folder_stays_only_while_its_program_runs() {
     let lab = lab!();
-    let script =
-        "#!/bin/sh\necho $$ >/srv/work/id\nuntil [ -e /srv/work/go ]; do sleep 0.02; done\n";
+    // The id is of its group's leader, whose parent is the agent.
+    let script = "#!/bin/sh\ncut -d' ' -f5 /proc/$$/stat >/srv/work/id\nuntil [ -e /srv/work/go ]; do sleep 0.02; done\n";
     lab.write("held", script);
     let run = lab.wexec("run localhost -m script -a held").spawn();
     wait_until("the program is noted", || {
