@@ -1,7 +1,7 @@
 //! Calls that travel before their turn change nothing about what happens.
 
 use serde_json::{Value, json};
-use wexec_tests::{Lab, Output, Running, Signal, lab, wait_until};
+use wexec_tests::{Lab, Output, Running, Signal, built, lab, wait_until};
 
 const PLAY: &str = "play site.yml -i web1, -u deploy --json";
 const HOLD: &str = "- {name: hold, shell: 'touch held; until [ -e go ]; do sleep 0.02; done'}";
@@ -112,6 +112,7 @@ fn what_depends_on_an_earlier_task_waits_for_it() {
     let next = "{shell: echo next >> log}";
     let write = "{shell: echo new > a, register: r}";
     let show = |text: &str| format!("{{shell: \"echo {{{{ {text} }}}} >> log\"}}");
+    let raw_result = built::guest("raw-result");
     let first = "{shell: echo first >> log";
     let stale = "{shell: echo old, register: r}, {debug: }, {shell: echo new, register: r}";
     #[rustfmt::skip]
@@ -123,6 +124,8 @@ fn what_depends_on_an_earlier_task_waits_for_it() {
         (format!("{first}, changed_when: no_such}}, {next}"), "first "),
         (format!("{first}, until: false, retries: 1, delay: 0}}, {next}"), "first first "),
         (format!("{first}, notify: unknown}}, {next}"), "first "),
+        (format!("{first}}}, {{action: {{module: {raw_result}, path: a, text: '{{\"rc\": 1}}'}}}}, {next}"), "first "),
+        (format!("{first}}}, {{shell: echo next >> log, name: \"{{{{ lookup('pipe', 'echo name >> /home/deploy/log') }}}}\"}}"), "first name next "),
         (format!("{first}}}, {{assert: {{that: false}}}}, {next}"), "first "),
         (format!("{first}}}, {{meta: end_host}}, {next}"), "first "),
         (format!("{first}}}, {}, {next}", show("no_such")), "first "),
@@ -166,5 +169,32 @@ fn a_long_loop_keeps_its_order_through_failures_on_several_hosts() {
     let expected: String = lines.map(|item| format!("{item}\n")).collect();
     for host in ["web1", "web2"] {
         assert_eq!(lab.read(format!("/home/deploy/log.{host}")), expected);
+    }
+}
+
+#[test]
+fn a_free_host_stops_when_another_ends_the_play() {
+    let lab = lab!();
+    let wait = "{shell: 'until [ -e go ]; do sleep 0.02; done', when: not leads}";
+    for (keyword, end) in [
+        ("any_errors_fatal: true", "shell: touch a; false"),
+        ("max_fail_percentage: 0", "shell: touch a; false"),
+        ("serial: 9", "block: [shell: touch a, meta: end_play]"),
+    ] {
+        furnish(&lab, "[]");
+        let leads = "vars: {leads: \"{{ inventory_hostname == 'web1' }}\"}";
+        let tasks = format!("[{wait}, {{{end}, when: leads}}, shell: echo after >> log]");
+        lab.write(
+            "site.yml",
+            format!("- {{hosts: all, gather_facts: false, strategy: free, {keyword}, {leads}, tasks: {tasks}}}"),
+        );
+        let mut run = lab
+            .wexec("play site.yml -i web1,web2 -u deploy --json")
+            .spawn();
+        run.wait_for("touch a");
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        lab.write("/home/deploy/go", "");
+        let output = run.wait();
+        assert_eq!(log(&lab), "", "{output}");
     }
 }

@@ -55,7 +55,11 @@ impl Chains {
 }
 
 /// Whether the controller, had it seen this answer first, would have sent the same next call. Facts
-/// can change any variable. Their key is looked for at any depth, since stopping is always safe.
+/// can change any variable, and an `rc` but 0 fails a task. Both are looked for at any depth, since
+/// stopping is always safe.
 pub fn is_plain(done: &Done) -> bool {
-    done.status != Status::Failed && !done.result.contains("\"ansible_facts\"")
+    let mut codes = done.result.split("\"rc\":").skip(1);
+    done.status != Status::Failed
+        && !done.result.contains("\"ansible_facts\"")
+        && codes.all(|rest| rest.starts_with("0,") || rest.starts_with("0}"))
 }

@@ -11,6 +11,7 @@ use wexec_vars::{Map, Value};
 use crate::actions::Builtin;
 use crate::ansible::PythonModule;
 use crate::arguments::Arguments;
+use crate::variables::TaskVars;
 use crate::{Error, Role};
 
 /// A value as the user wrote it, and where.
@@ -254,6 +255,18 @@ impl Task {
             Some(role) => format!("{} : {name}", role.full_name()),
             None => name,
         }
+    }
+
+    /// A name that cannot be rendered stays as it was written.
+    pub(crate) fn rendered_title(&self, variables: &TaskVars) -> String {
+        let name = self.own.name.as_ref().map(|name| {
+            if !name.has_template() || variables.no_log() {
+                return name.clone();
+            }
+            let rendered = variables.world().templar.render(name, variables);
+            rendered.unwrap_or_else(|_| name.clone())
+        });
+        self.title(name.as_ref())
     }
 
     /// The folder of a role in which this task's files are looked for.

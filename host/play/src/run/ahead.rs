@@ -16,7 +16,8 @@ use crate::{Engine, Event};
 pub struct Foreseen {
     pub call: Call,
     pub target: Host,
-    pub title: String,
+    /// For the first call of each later task.
+    pub title: Option<String>,
 }
 
 /// Enough calls to hide any round trip, and few to throw away when one fails.
@@ -66,34 +67,38 @@ impl Engine {
         (plans.by_host.get(&host)).is_some_and(|plan| plan.sent.is_some())
     }
 
-    /// For a host that will not reach the tasks that were foreseen. Reports any that ran, or may have.
-    pub(crate) async fn abandon_plan(&self, host: HostId) {
+    /// For a host that will not make the calls that were foreseen. Reports the tasks whose outcome
+    /// is unknown, and returns whether any call is known to have run.
+    pub(crate) async fn abandon_plan(&self, host: HostId) -> bool {
         let plan = self.plans.borrow_mut().by_host.remove(&host);
         let Some(Plan {
             calls,
             sent: Some((mut queue, _slot)),
         }) = plan
         else {
-            return;
+            return false;
         };
         queue.withdraw();
-        for Foreseen { title, .. } in calls {
+        let mut has_run = false;
+        for Foreseen { title, call, .. } in calls {
             match queue.next(drop).await {
                 Ok(None) => break,
-                Ok(Some(report)) => self.tell(Event::Warning(format!(
-                    "{}: the task '{title}' had been sent ahead, and ended as {:?}",
-                    self.world.name(host),
-                    report.status
-                ))),
+                Ok(Some(report)) => {
+                    has_run = true;
+                    self.tell(Event::Warning(format!(
+                        "{}: a call of {} had been sent ahead, and ended as {:?}",
+                        self.world.name(host),
+                        call.module().name(),
+                        report.status
+                    )));
+                }
                 Err(_) => {
-                    let title = self.mask(&title);
-                    let unknown = &mut self.roster.borrow_mut().unknown_outcomes;
-                    if !unknown.contains(&(host, title.clone())) {
-                        unknown.push((host, title));
-                    }
+                    let unknown = title.map(|title| (host, self.mask(&title)));
+                    self.roster.borrow_mut().unknown_outcomes.extend(unknown);
                 }
             }
         }
+        has_run
     }
 }
 
@@ -103,8 +108,11 @@ impl Job<'_> {
         let engine = self.engine;
         let is_next = |plan: &Plan| plan.calls.front().is_some_and(|next| next.call == *call);
         if !(engine.plans.borrow().by_host.get(&self.host)).is_some_and(is_next) {
-            engine.abandon_plan(self.host).await;
-            return Ok(None);
+            let why = "this task differs from the call that was sent ahead for it, which has run; that is a fault in wexec, and --no-send-ahead avoids it";
+            return match engine.abandon_plan(self.host).await {
+                true => Err(Fault::lacking(why)),
+                false => Ok(None),
+            };
         }
         let plan = engine.plans.borrow_mut().by_host.remove(&self.host);
         let Plan { mut calls, sent } = plan.expect("it was just seen");

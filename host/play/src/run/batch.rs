@@ -9,7 +9,7 @@ use futures::future::LocalBoxFuture;
 use wexec_inventory::HostId;
 use wexec_vars::{Gathering, Value};
 
-use super::foresee::Outlook;
+use super::foresee::{Outlook, hosts_interfere};
 use super::handlers::Handlers;
 use super::roster::Standing;
 use super::spread::Ended;
@@ -65,6 +65,8 @@ pub struct Batch<'a> {
     pub ending: Cell<Option<Ending>>,
     /// Whether some of `vars_files` could not be read without a host.
     has_files_by_host: bool,
+    /// Whether hosts go side by side, and one can change what another does next.
+    has_interference: bool,
     /// The roles that have run on each host, by identity.
     finished_roles: RefCell<HashMap<String, HashSet<HostId>>>,
     /// The roster's version when the lists of hosts were last made.
@@ -128,6 +130,9 @@ impl<'a> Batch<'a> {
                     .vars_files
                     .iter()
                     .any(|names| names.value.has_template()),
+            has_interference: manner.is_free
+                && members.len() > 1
+                && (engine.world.settings.config.any_errors_fatal || hosts_interfere(play)),
             engine,
             play,
             manner,
@@ -155,16 +160,13 @@ impl<'a> Batch<'a> {
     pub async fn run(&self) -> Result<(), Error> {
         self.warm_up();
         let ran = match self.manner.is_free {
-            true => futures::future::try_join_all(
-                self.members.chunks(1).map(|host| self.sections(host)),
-            )
-            .await
-            .map(drop),
-            false => self.sections(self.members).await,
+            true => {
+                futures::future::try_join_all(self.members.chunks(1).map(|host| self.walk(host)))
+                    .await
+                    .map(drop)
+            }
+            false => self.walk(self.members).await,
         };
-        for host in self.members {
-            self.engine.abandon_plan(*host).await;
-        }
         self.note_unrun_handlers();
         ran
     }
@@ -185,6 +187,15 @@ impl<'a> Batch<'a> {
             .iter()
             .for_each(|steps| Step::walk(steps, &mut |task, _| note(task)));
         self.engine.client.warm_up(modules);
+    }
+
+    async fn walk(&self, hosts: &[HostId]) -> Result<(), Error> {
+        let walked = self.sections(hosts).await;
+        // A plan holds a slot, for which other hosts may be waiting.
+        for host in hosts {
+            self.engine.abandon_plan(*host).await;
+        }
+        walked
     }
 
     async fn sections(&self, hosts: &[HostId]) -> Result<(), Error> {
@@ -299,7 +310,7 @@ impl<'a> Batch<'a> {
     ) -> Result<(), Error> {
         self.list_hosts();
         // The names of such files could come from a result that is not there yet.
-        let is_alone = hosts.len() == 1 && !self.has_files_by_host;
+        let is_alone = hosts.len() == 1 && !self.has_interference && !self.has_files_by_host;
         let outlook = Outlook {
             batch: self,
             steps: if is_alone { following } else { &[] },

@@ -12,7 +12,7 @@ use super::batch::{Batch, Within};
 use super::looping::Items;
 use super::turn::Assignment;
 use crate::actions::Job;
-use crate::playbook::Step;
+use crate::playbook::{Play, Step};
 use crate::task::{Action, Given, Keyword};
 use crate::variables::{Foresight, TaskVars};
 use crate::{Task, route};
@@ -37,6 +37,8 @@ struct Forecast<'a> {
     calls: Vec<Foreseen>,
     most_calls: usize,
     bytes: usize,
+    /// Of a later task, until it has a call to go with.
+    title: Option<String>,
 }
 
 impl Assignment<'_> {
@@ -54,6 +56,7 @@ impl Assignment<'_> {
             calls: Vec::new(),
             most_calls: reach.min(MOST_CALLS / outlook.batch.members.len()),
             bytes: 0,
+            title: None,
         };
         let variables = variables.foreseeing(&forecast.foresight);
         // An item before these may have failed, which fails the task only at its end.
@@ -74,6 +77,7 @@ impl Forecast<'_> {
             Step::Task(task) => {
                 let variables = batch.variables_of(self.host()).ok()?;
                 let variables = variables.in_scope(&task.scope).foreseeing(&self.foresight);
+                self.title = Some(task.rendered_title(&variables));
                 let items = match &task.own.repeat {
                     Some(repeat) => Some(self.of(task).items(repeat, &variables).ok()?),
                     None => None,
@@ -160,7 +164,7 @@ impl Forecast<'_> {
             self.calls.push(Foreseen {
                 call,
                 target,
-                title: task.title(task.own.name.as_ref()),
+                title: self.title.take(),
             })
         })
     }
@@ -197,4 +201,40 @@ fn goes_by_itself(task: &Task) -> bool {
             .all(|given| given.is_none())
         && (task.scope.keywords.iter()).all(|(keyword, _)| !keywords.contains(keyword))
         && !own.register.as_deref().is_some_and(route::is_setting)
+}
+
+/// Under `free`, whether what one host does can change what another does next.
+pub fn hosts_interfere(play: &Play) -> bool {
+    let reaches_others = |task: &Arc<Task>| {
+        let keywords = [
+            Keyword::AnyErrorsFatal,
+            Keyword::DelegateFacts,
+            Keyword::RunOnce,
+        ];
+        let is_meta = || task.short_name() == "meta";
+        let what = || task.arguments.get("free_form").map(Value::to_string);
+        let stays_with_host = || {
+            let own = [
+                "flush_handlers",
+                "end_host",
+                "end_role",
+                "noop",
+                "clear_facts",
+            ];
+            what().is_some_and(|what| own.contains(&what.trim()))
+        };
+        // What an include holds is not known yet.
+        task.is_include()
+            || matches!(task.short_name(), "add_host" | "group_by")
+            || (is_meta() && !stays_with_host())
+            || (task.scope.keywords.iter()).any(|(keyword, _)| keywords.contains(keyword))
+    };
+    let mut sections = play.sections.iter();
+    play.max_fail_percentage.is_some()
+        || sections.any(|steps| {
+            play.gathered
+                .with_tasks_of(steps)
+                .iter()
+                .any(reaches_others)
+        })
 }

@@ -90,6 +90,9 @@ impl Engine {
                         ..assignment.unjudged(&bare(*host))
                     },
                 };
+                if matches!(verdict.reply.status(), Status::Failed | Status::Unreachable) {
+                    Box::pin(self.abandon_plan(*host)).await;
+                }
                 (assignment, verdict)
             });
             // Most tasks of a playbook need no host, and are done at once.
@@ -117,17 +120,8 @@ impl Engine {
             name.is_some_and(|name| name.to_string().contains(word))
         };
         self.keep_secret_arguments(task, variables, &is_in_name);
-        let name = task.own.name.as_ref().map(|name| {
-            if !name.has_template() || variables.no_log() {
-                return name.clone();
-            }
-            self.world
-                .templar
-                .render(name, variables)
-                .unwrap_or_else(|_| name.clone())
-        });
         let heading = Arc::new(Heading {
-            name: self.mask(&task.title(name.as_ref())),
+            name: self.mask(&task.rendered_title(variables)),
             action: task.action_name.clone(),
             place: task.own.place.clone(),
             is_handler: task.own.is_handler,

@@ -32,10 +32,14 @@ impl Foresight {
         self.is_clouded.store(true, Ordering::Relaxed);
     }
 
-    /// Whether the variable may be read. `hostvars` and `vars` lead to every other.
+    /// Whether the variable may be read. `hostvars` and `vars` lead to every other, and the lists of
+    /// hosts change as other hosts fail.
     pub(super) fn allows(&self, name: &str) -> bool {
         let is_awaited = || self.awaited.lock().iter().any(|known| **known == *name);
-        let is_unknown = matches!(name, "hostvars" | "vars") || is_awaited();
+        let is_unknown = matches!(
+            name,
+            "hostvars" | "vars" | "ansible_play_hosts" | "ansible_play_batch" | "play_hosts"
+        ) || is_awaited();
         if is_unknown {
             self.cloud();
         }
