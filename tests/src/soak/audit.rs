@@ -94,6 +94,7 @@ fn claim(call: &Call, lines: &[Value], recap: &Value, harms: &[Harm]) -> Result<
         // Every call changes something, unless it has run before.
         _ if !has_failed && result["changed"] == true => Ok(Claim::Done),
         _ if has_failed && says("the run was interrupted") => Ok(Claim::NotRun),
+        _ if has_failed && says("cannot be loaded: the call was stopped") => Ok(Claim::NotRun),
         _ if has_failed && says("cannot become") => Ok(Claim::NotRun),
         _ if has_failed && says("cancelled") && harms.contains(&Harm::InterruptTwice) => {
             Ok(Claim::Unknown)

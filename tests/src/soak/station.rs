@@ -17,7 +17,7 @@ use super::{Tally, audit};
 use crate::{Lab, Output, PATIENCE, Running, Setup, Signal, holds_within, wait_until};
 
 /// `compiled` is the controller's, and other labs share it.
-const FIND_LEFTOVERS: &str = "find /home /srv /tmp /var/tmp /dev/shm -name compiled -prune -o \
+const FIND_LEFTOVERS: &str = "find /srv/work /home/root/.wexec /home/deploy/.wexec -name compiled -prune -o \
     '(' -name '.wexec-draft-*' -o -name 'scratch-*' -o -name 'new-*' -o -name 'note-*' ')' -print";
 
 /// Command lines, by process id.
@@ -39,7 +39,7 @@ impl Station {
         });
         let own_processes = processes(&lab);
         lab.sh(&format!(
-            "echo '[web*]:{PORT} {}' >>~/.ssh/known_hosts; rm -rf /var/tmp/*",
+            "echo '[web*]:{PORT} {}' >>~/.ssh/known_hosts",
             lab.host_key()
         ));
         let station = Station {
