@@ -311,3 +311,76 @@ fn ansible_is_looked_for_only_when_a_module_needs_it() {
     (trust("/srv").assert_code(2)).assert_says("names /srv, which holds no ansible-core");
     (trust("").assert_code(2)).assert_says("put `ansible` on PATH");
 }
+
+#[test]
+fn no_log_values_are_masked_in_warnings_and_loop_items() {
+    let controller = controller!();
+    let lines = "m.warn('mind ' + m.params['text'])\nassert m.params['more'] != 'crash'";
+    let module = module(lines, "").replace("text={}", "text=dict(no_log=True)");
+    controller.0.write("library/mine.py", module);
+    let tasks = "  tasks:\n  - mine: '{{ item }}'\n    loop: [{text: hush-a}, \
+        {text: hush-b, more: crash}, {text: hush-c, unknown: 1}]";
+    controller.0.write("site.yml", format!("{PLAY}{tasks}"));
+    controller.wexec("trust mine").assert_code(0);
+    for flags in ["", "--json"] {
+        let output = controller.wexec(&format!("play site.yml {flags}"));
+        (output.assert_code(2).assert_says("mind ")).assert_says("mine crashed");
+        assert!(!output.to_string().contains("hush-"), "{output}");
+    }
+}
+
+#[test]
+fn discovery_passes_over_a_dead_python_but_runs_no_module_twice() {
+    let controller = controller!();
+    let lab = &controller.0;
+    lab.write(
+        "bin/python3.13",
+        "#!/bin/sh\necho no such version >&2; exit 127",
+    );
+    lab.write("bin/python3.12", "#!/absent\n");
+    lab.write(
+        "bin/python3.11",
+        "#!/bin/sh\nexec /usr/bin/python3 \"$@\" 2>/dev/null",
+    );
+    lab.sh("chmod +x bin/*");
+    let lines = "with open('/tmp/ran', 'a') as file: file.write('once')\nos._exit(127)";
+    lab.write("library/mine.py", module(lines, ""));
+    let play = "- {hosts: web1, gather_facts: false, tasks: [mine: ], \
+        environment: {PATH: '/srv/work/bin:/usr/bin'}}";
+    lab.write("site.yml", play);
+    controller.wexec("trust mine").assert_code(0);
+    let output = controller.wexec("play site.yml -i web1, -u deploy");
+    output.assert_code(2).assert_says("ended with status 127");
+    assert_eq!(lab.read("/tmp/ran"), "once");
+}
+
+#[test]
+fn only_the_implicit_localhost_uses_the_controllers_python() {
+    let controller = controller!();
+    (controller.0).write("library/mine.py", module("", "prefix=sys.prefix"));
+    let tasks = "  tasks: [{mine: , environment: {PATH: /usr/bin}}]";
+    controller.0.write("site.yml", format!("{PLAY}{tasks}"));
+    controller.wexec("trust mine").assert_code(0);
+    for (flags, prefix) in [
+        ("", json!(controller.1)),
+        ("-i localhost, -c local", json!("/usr")),
+    ] {
+        let output = controller.wexec(&format!("play site.yml --json {flags}"));
+        assert_eq!(output.assert_code(0).results()[0]["prefix"], prefix);
+    }
+}
+
+#[test]
+fn doc_and_inspect_describe_a_python_module() {
+    let controller = controller!();
+    for command in ["doc", "inspect"] {
+        let output = controller.wexec(&format!("{command} community.general.ufw"));
+        (output.assert_code(0).assert_says("digest: sha256:"))
+            .assert_says("plugins/modules/ufw.py")
+            .assert_says("approval: not approved")
+            .assert_says("ansible-doc community.general.ufw");
+    }
+    controller.0.write("library/mine.py", module("", ""));
+    controller.wexec("trust mine").assert_code(0);
+    (controller.wexec("inspect mine --json")).assert_says(r#""approval":"approved""#);
+}

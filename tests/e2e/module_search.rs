@@ -72,3 +72,28 @@ fn a_found_module_wins_over_a_built_in_one_in_every_command() {
     }
     assert_eq!(lab.module("ping", serde_json::json!({}))["ping"], "pong");
 }
+
+#[test]
+fn trust_looks_for_a_component_in_the_working_folder() {
+    let lab = lab!();
+    place(&lab, "library", "near");
+    place(&lab, "roles/one/library", "far");
+    (lab.wexec("trust near").run()).assert_says("library/near.wasm");
+    (lab.wexec("trust far").run()).assert_says("roles/one/library/far.wasm");
+}
+
+#[test]
+fn a_run_refuses_a_built_in_that_an_action_plugin_shadows() {
+    let lab = lab!();
+    lab.write("action_plugins/ping.py", "");
+    lab.write("roles/one/action_plugins/debug.py", "");
+    lab.write("roles/one/tasks/main.yml", "- debug:");
+    let play = |body: &str| {
+        let text = format!("- {{hosts: localhost, gather_facts: false, {body}}}");
+        lab.write("site.yml", text);
+        lab.wexec("play site.yml").run()
+    };
+    (play("tasks: [ping: ]").assert_code(2)).assert_says("action_plugins/ping.py");
+    (play("roles: [one]").assert_code(2)).assert_says("action_plugins/debug.py");
+    play("tasks: [ansible.builtin.ping: ]").assert_code(0);
+}

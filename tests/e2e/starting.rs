@@ -211,8 +211,13 @@ fn a_folder_of_somebody_else_is_not_used() {
             &format!("clean all -i web1, -u deploy {flag} {value}"),
         )
         .run()
+        .assert_code(2)
         .assert_says(&format!("leave out {flag}"));
     }
+    (wexec(&lab, "clean all -i web1, --check")
+        .run()
+        .assert_code(2))
+    .assert_says("leave out --check");
     assert!(lab.exists(free));
     wexec(&lab, "clean all -i web1, -u deploy")
         .run()

@@ -14,6 +14,7 @@ use crate::display;
 use crate::exit::Exit;
 use crate::flags::SessionFlags;
 use crate::session::Session;
+use crate::settings::WrongFlag;
 
 const HOSTS_AT_ONCE: usize = 64;
 
@@ -35,12 +36,15 @@ pub fn clean(flags: CleanFlags) -> Result<Exit> {
         ("--module-path", !engine.module_path.folders().is_empty()),
         ("--task-timeout", engine.task_timeout.is_some()),
     ] {
-        ensure!(!is_given, "clean runs no module; leave out {flag}");
+        ensure!(
+            !is_given,
+            WrongFlag(format!("clean runs no module; leave out {flag}"))
+        );
     }
     let mut session = Session::open(&flags.session, None)?;
     ensure!(
         !session.settings.check,
-        "clean has no check mode; leave out --check"
+        WrongFlag("clean has no check mode; leave out --check".into())
     );
     let hosts = crate::run::select(&mut session.inventory, &flags.pattern, &flags.session)?;
     let names: Vec<_> = (hosts.iter())

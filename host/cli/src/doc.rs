@@ -26,17 +26,24 @@ pub fn doc(name: Option<&str>, as_markdown: bool, search: &SearchFlags) -> Resul
     let text = match name {
         None if as_markdown => markdown(&built_ins(&client)?),
         None => overview(&built_ins(&client)?, &search.library()?),
-        Some(name) => match (
-            Action::named(name),
-            client.examine(&search.library()?.resolve(name)),
-        ) {
-            (_, Ok((module, _))) => page(module.manifest()),
-            (Some(action), _) => action_page(&action),
-            (None, Err(error)) => return Err(error.into()),
-        },
+        Some(name) => of_one(&client, &search.widen(search.library()?, name), name)?,
     };
     display::print(&text)?;
     Ok(Exit::Success)
+}
+
+fn of_one(client: &Client, library: &Library, name: &str) -> Result<String> {
+    let action = Action::named(name);
+    if action.is_none()
+        && let Some(code) = crate::python::find(client, library, name)?
+    {
+        return crate::python::describe(&code, false);
+    }
+    match (action, client.examine(&library.resolve(name))) {
+        (_, Ok((module, _))) => Ok(page(module.manifest())),
+        (Some(action), _) => Ok(action_page(&action)),
+        (None, Err(error)) => Err(error.into()),
+    }
 }
 
 fn built_ins(client: &Client) -> Result<Vec<Module>, ModuleError> {

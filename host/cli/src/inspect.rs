@@ -10,7 +10,13 @@ use crate::exit::Exit;
 use crate::search::SearchFlags;
 
 pub fn inspect(name: &str, as_json: bool, search: &SearchFlags) -> Result<Exit> {
-    let (module, verdict) = crate::search::client().examine(&search.library()?.resolve(name))?;
+    let client = crate::search::client();
+    let library = search.widen(search.library()?, name);
+    if let Some(code) = crate::python::find(&client, &library, name)? {
+        display::print(&crate::python::describe(&code, as_json)?)?;
+        return Ok(Exit::Success);
+    }
+    let (module, verdict) = client.examine(&library.resolve(name))?;
     let signature = module.signature();
     let (manifest, imports) = (module.manifest(), module.imports()?);
     let (grants, (approval, in_words)) = (manifest.all_grants(), approval(&module, verdict)?);

@@ -16,6 +16,7 @@ mod needs;
 mod play;
 mod profile;
 mod prompt;
+mod python;
 mod run;
 mod search;
 mod serve;

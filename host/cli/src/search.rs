@@ -55,8 +55,12 @@ impl SearchFlags {
         Ok(library)
     }
 
-    pub fn names_a_folder(&self) -> bool {
-        !self.playbook_dir.is_empty() || !self.module_path.module_path.is_empty()
+    /// Adds the working folder to `library`, unless a flag names a folder.
+    pub fn widen(&self, mut library: Library, name: &str) -> Library {
+        if self.playbook_dir.is_empty() && self.module_path.module_path.is_empty() {
+            library.add_working_folder(name);
+        }
+        library
     }
 }
 

@@ -13,7 +13,7 @@ use crate::flags::{ConnectionFlags, EngineFlags, SessionFlags};
 
 /// A flag's value that cannot be used.
 #[derive(Debug)]
-pub struct WrongFlag(String);
+pub struct WrongFlag(pub String);
 
 impl std::fmt::Display for WrongFlag {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {

@@ -56,10 +56,7 @@ pub fn trust(flags: TrustFlags) -> Result<Exit> {
     let (mut modules, mut python) = (Vec::new(), Vec::new());
     let mut report = String::new();
     for name in &flags.modules {
-        let mut library = library.clone();
-        if !flags.search.names_a_folder() {
-            library.add_working_folder(name);
-        }
+        let library = flags.search.widen(library.clone(), name);
         match library.approvable(&client, name)? {
             Approvable::Component(module) => modules.push(module),
             Approvable::Python(code) => python.push(code),

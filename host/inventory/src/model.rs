@@ -96,7 +96,12 @@ impl Inventory {
     /// Every host but the implicit localhost, in the order in which they were first named.
     pub fn hosts(&self) -> impl Iterator<Item = HostId> {
         let hosts = (0..self.hosts.len()).map(HostId);
-        hosts.filter(|host| !self.hosts[host.0].groups.is_empty())
+        hosts.filter(|host| !self.is_implicit(*host))
+    }
+
+    /// Whether it is the localhost that no source listed.
+    pub fn is_implicit(&self, host: HostId) -> bool {
+        self.hosts[host.0].groups.is_empty()
     }
 
     /// Whether no source listed a host.

@@ -66,7 +66,7 @@ impl Library {
         self.python.add_collections_beside(folder);
     }
 
-    /// For when no playbook is named: adds the Python in the working folder, and in the first of
+    /// For when no playbook is named: adds the modules in the working folder, and in the first of
     /// its `roles` that has the module `name`.
     pub fn add_working_folder(&mut self, name: &str) {
         let modules = |folder: &Path| files(&folder.join("library"), 0);
@@ -79,7 +79,7 @@ impl Library {
         self.python.add_collections_beside(&here);
         for folder in [here].into_iter().chain(home) {
             self.python.add_beside(&folder);
-            (modules(&folder).iter()).for_each(|path| self.python.add_file(path, false));
+            self.add_files(modules(&folder), false);
         }
     }
 
@@ -125,13 +125,18 @@ impl Library {
     /// What a name stands for, under the `collections` keyword.
     pub(crate) fn action(&self, client: &Client, name: &str, collections: &[Arc<str>]) -> Action {
         let resolved = self.resolve(name);
-        if resolved != name || Builtin::named(name).is_some() {
+        if resolved != name {
             return Action::find(client, &resolved);
         }
         let find = || {
+            if Builtin::named(name).is_some() {
+                self.python.refuse_own_plugin(without_legacy(name))?;
+                return Ok(Action::find(client, name));
+            }
             if let Some(action) = self.python.in_collections(client, name, collections)? {
                 return Ok(action);
             }
+            self.python.refuse_own_plugin(without_legacy(name))?;
             if let Some(action) = self.python.in_libraries(without_legacy(name))? {
                 return Ok(action);
             }

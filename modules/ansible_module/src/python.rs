@@ -18,53 +18,89 @@ const CANDIDATES: [&str; 8] = [
 const DISCOVERY: [&str; 4] = ["auto", "auto_silent", "auto_legacy", "auto_legacy_silent"];
 /// All that a Python prints if it is too old for Ansible's modules.
 const TOO_OLD: &str = "too old";
+/// Printed before a module runs, so that an empty stdout proves that none did.
+const SIGN_OF_LIFE: u8 = b'\n';
 
 pub struct Python<'a> {
-    /// The program, and any options.
-    words: Vec<String>,
+    /// Each is a program and any options. The first that starts is used.
+    choices: Vec<Vec<String>>,
     module: &'a str,
+}
+
+enum Attempt {
+    Ran(Output),
+    /// No module has run. Holds what to report if no other Python starts.
+    NotStarted(Result<Output>),
 }
 
 impl<'a> Python<'a> {
     pub fn find(interpreter: Option<&str>, module: &'a str) -> Result<Python<'a>> {
-        if let Some(line) = interpreter.filter(|line| !DISCOVERY.contains(line)) {
-            let Some(words) = shlex::split(line).filter(|words| !words.is_empty()) else {
-                bail!("ansible_python_interpreter must name a program, and is {line:?}");
-            };
-            return Ok(Python { words, module });
-        }
-        for candidate in CANDIDATES {
-            if let Some(path) = process::which(candidate)? {
-                let words = vec![path.to_string_lossy().into_owned()];
-                return Ok(Python { words, module });
+        let choices = match interpreter.filter(|line| !DISCOVERY.contains(line)) {
+            Some(line) => match shlex::split(line).filter(|words| !words.is_empty()) {
+                Some(words) => vec![words],
+                None => bail!("ansible_python_interpreter must name a program, and is {line:?}"),
+            },
+            None => {
+                let mut found = Vec::new();
+                for candidate in CANDIDATES {
+                    let path = process::which(candidate)?;
+                    found.extend(path.map(|path| vec![path.to_string_lossy().into_owned()]));
+                }
+                found
             }
+        };
+        if choices.is_empty() {
+            bail!(
+                "{module} needs Python, and this host has none: install python3, or set ansible_python_interpreter"
+            );
         }
-        bail!(
-            "{module} needs Python, and this host has none: install python3, or set ansible_python_interpreter"
-        )
+        Ok(Python { choices, module })
     }
 
     /// The request holds the task's arguments, so it goes by stdin.
     pub fn launch(&self, request: &Value) -> Result<Output> {
-        let (program, module) = (&self.words[0], self.module);
+        let mut failures = Vec::new();
+        for words in &self.choices {
+            match self.attempt(words, request)? {
+                Attempt::Ran(output) => return Ok(output),
+                Attempt::NotStarted(failure) => failures.push(failure),
+            }
+        }
+        failures.swap_remove(0)
+    }
+
+    fn attempt(&self, words: &[String], request: &Value) -> Result<Attempt> {
         // Every Python can parse this. The working folder must not supply modules.
         let start = format!(
             "import sys; sys.version_info < (3, 8) and sys.exit('{TOO_OLD}'); \
+             sys.stdout.write(chr({SIGN_OF_LIFE})); sys.stdout.flush(); \
              sys.path[:] = filter(None, sys.path); exec(sys.stdin.buffer.read({}))",
             LAUNCHER.len()
         );
-        let mut command = Command::new(program);
-        command.args(&self.words[1..]).args(["-c", &start]);
-        match command
-            .stdin(format!("{LAUNCHER}{request}"))
-            .output_quietly()
-        {
-            Err(error) if error.kind() == ErrorKind::NotFound => bail!(
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]).args(["-c", &start]);
+        command.stdin(format!("{LAUNCHER}{request}"));
+        match command.output_quietly() {
+            Ok(mut output) if !output.stdout.is_empty() => {
+                if output.stdout[0] == SIGN_OF_LIFE {
+                    output.stdout.remove(0);
+                }
+                Ok(Attempt::Ran(output))
+            }
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
+            ended => Ok(Attempt::NotStarted(self.explain(words, ended))),
+        }
+    }
+
+    fn explain(&self, words: &[String], ended: Result<Output>) -> Result<Output> {
+        let (program, module) = (&words[0], self.module);
+        match ended {
+            Err(_) => bail!(
                 "{module} needs Python, and this host has no {program}: install it, or correct ansible_python_interpreter"
             ),
             Ok(output) if output.stderr.trim_ascii() == TOO_OLD.as_bytes() => bail!(
                 "{module} needs Python 3.8 or later, and {} is older: set ansible_python_interpreter to a newer one",
-                self.words.join(" ")
+                words.join(" ")
             ),
             other => other,
         }

@@ -22,10 +22,14 @@ impl Epilogue {
         (Epilogue(said), format!("{before}{after}"))
     }
 
+    fn secrets(&self) -> impl Iterator<Item = &str> {
+        let all = list(&self.0["secrets"]).filter_map(Value::as_str);
+        all.filter(|secret| !secret.is_empty())
+    }
+
     /// A module masks its own result, but not what it prints or raises.
     fn mask(&self, text: &str) -> String {
-        let mut secrets = Vec::from_iter(list(&self.0["secrets"]).filter_map(Value::as_str));
-        secrets.retain(|secret| !secret.is_empty());
+        let mut secrets = Vec::from_iter(self.secrets());
         secrets.sort_by_key(|secret| Reverse(secret.len()));
         (secrets.iter()).fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
     }
@@ -33,6 +37,8 @@ impl Epilogue {
 
 pub fn of(module: &str, output: &Output, with_details: bool) -> Outcome {
     let (epilogue, stderr) = Epilogue::split(&output.stderr_text());
+    // They may be in a warning too, or in what the engine shows, such as a loop's item.
+    epilogue.secrets().for_each(task::keep_secret);
     let stdout = output.stdout_text();
     let failure = |message: String| {
         let outcome = Outcome::unchanged().with("failed", true);

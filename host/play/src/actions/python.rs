@@ -5,6 +5,7 @@ use wexec_vars::{Map, Value};
 use super::{Answer, Job};
 use crate::ansible::{PythonModule, RUNNER, UNSANDBOXED};
 use crate::reply::Fault;
+use crate::variables::TaskVars;
 
 impl Job<'_> {
     pub(super) async fn call_python(&self, module: &PythonModule, arguments: Map) -> Answer {
@@ -25,6 +26,7 @@ impl Job<'_> {
             Some(own) => Some(own.into()),
             None => or_configured("ansible_python_interpreter", &config.interpreter_python)?,
         };
+        let interpreter = interpreter.or_else(|| self.controller_python(variables));
         let remote_tmp = or_configured("ansible_remote_tmp", &config.remote_tmp)?;
         let given: [(&str, Option<Value>); 9] = [
             ("package", Some(module.name().into())),
@@ -42,5 +44,14 @@ impl Job<'_> {
         let call = self.prepare(&runner, &given.collect())?;
         let call = call.source_content("package", package.zip());
         Ok(self.send(&call).await?.with(UNSANDBOXED, true))
+    }
+
+    /// As in Ansible, the implicit localhost has the libraries that were installed beside Ansible.
+    fn controller_python(&self, variables: &TaskVars) -> Option<Value> {
+        let inventory = &variables.world().inventory;
+        (variables.host).filter(|host| inventory.read().is_implicit(*host))?;
+        let library = self.engine.library.borrow();
+        let python = library.python.controller_python()?.to_str()?;
+        Some((&*shlex::try_quote(python).ok()?).into())
     }
 }

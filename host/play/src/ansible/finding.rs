@@ -32,6 +32,8 @@ const BEHIND_PLUGINS: [&str; 8] = [
 pub struct Places {
     /// The folders of playbooks and roles.
     pub(crate) beside: Vec<PathBuf>,
+    /// The files in their `action_plugins`, by name.
+    action_plugins: BTreeMap<String, PathBuf>,
     pub(super) collections: Vec<PathBuf>,
     pub(super) configured_collections: Vec<PathBuf>,
     pub(super) configured_utilities: Vec<PathBuf>,
@@ -85,6 +87,13 @@ impl Places {
     /// For the `module_utils` and `action_plugins` of a playbook or a role.
     pub fn add_beside(&mut self, folder: &Path) {
         self.beside.push(folder.to_owned());
+        let entries = std::fs::read_dir(folder.join("action_plugins"));
+        for path in entries.into_iter().flatten().flatten().map(|it| it.path()) {
+            let name = (path.file_name()).and_then(|name| name.to_str()?.strip_suffix(".py"));
+            if let Some(name) = name.filter(|_| path.is_file()).map(str::to_owned) {
+                self.action_plugins.entry(name).or_insert(path);
+            }
+        }
     }
 
     pub fn add_collections_beside(&mut self, playbook_folder: &Path) {
@@ -102,6 +111,11 @@ impl Places {
     pub(super) fn installation(&self) -> Result<&Installation, &String> {
         let found = self.cache.installation.get_or_init(Installation::find);
         found.as_ref()
+    }
+
+    /// The Python of the controller's ansible-core, if that is known.
+    pub fn controller_python(&self) -> Option<&Path> {
+        self.installation().ok()?.python.as_deref()
     }
 
     /// What a short name stands for in the first of these collections that has it.
@@ -129,7 +143,6 @@ impl Places {
             );
             return Err(unsupported(name, why));
         }
-        self.refuse_own_plugin(name)?;
         self.module(name, path, format!("ansible.legacy.{name}"))
     }
 
@@ -144,10 +157,7 @@ impl Places {
         let full = match split(short) {
             _ if !is_plain(name) => return Err(unknown),
             Some(_) => short.to_owned(),
-            None => {
-                self.refuse_own_plugin(short)?;
-                format!("{CORE}.{short}")
-            }
+            None => format!("{CORE}.{short}"),
         };
         if let Some(action) = self.follow(client, &full)? {
             return Ok(action);
@@ -249,9 +259,9 @@ impl Places {
         Err(unsupported(written, why))
     }
 
-    fn refuse_own_plugin(&self, name: &str) -> Result<(), ModuleError> {
-        let plugin = |folder: &PathBuf| folder.join(format!("action_plugins/{name}.py"));
-        match self.beside.iter().map(plugin).find(|path| path.is_file()) {
+    /// In Ansible such a plugin wins over any module or action of its name.
+    pub fn refuse_own_plugin(&self, name: &str) -> Result<(), ModuleError> {
+        match self.action_plugins.get(name) {
             Some(path) => Err(in_plugin(name, &path.display().to_string())),
             None => Ok(()),
         }

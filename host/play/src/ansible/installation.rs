@@ -10,6 +10,8 @@ pub struct Installation {
     /// The folder that holds `ansible`, and the collections that came with it.
     pub site: PathBuf,
     pub version: String,
+    /// The Python that it runs on, if that is known.
+    pub python: Option<PathBuf>,
 }
 
 impl Installation {
@@ -49,7 +51,15 @@ impl Installation {
         version.chars().all(is_plain).then(|| Installation {
             site: site.to_owned(),
             version: version.to_owned(),
+            python: Self::python_of(site),
         })
+    }
+
+    /// `PREFIX/lib/python3.N/site-packages` belongs to `PREFIX/bin/python3.N`.
+    fn python_of(site: &Path) -> Option<PathBuf> {
+        let name = site.parent()?.file_name()?.to_str()?;
+        let python = site.ancestors().nth(3)?.join("bin").join(name);
+        (name.starts_with("python3") && python.is_file()).then_some(python)
     }
 
     /// A prefix may have packages for several Pythons. Those for `python` come first.
@@ -71,9 +81,11 @@ impl Installation {
         let python = python.and_then(|line| line.split_whitespace().next());
         let python = python.map(Path::new).filter(|path| !path.ends_with("env"));
         let real = python.and_then(|python| python.canonicalize().ok());
-        ([&*program].into_iter().chain(python))
+        let mut found = ([&*program].into_iter().chain(python))
             .filter_map(|path| path.parent()?.parent())
-            .find_map(|prefix| Self::below(prefix, real.as_deref()))
+            .find_map(|prefix| Self::below(prefix, real.as_deref()))?;
+        found.python = real.and(python).map(Path::to_owned).or(found.python);
+        Some(found)
     }
 
     /// Only a wrapper, such as pyenv's, has to be run.
