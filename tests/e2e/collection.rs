@@ -178,27 +178,34 @@ fn what_cannot_be_done_is_refused_by_name_before_any_login() {
 }
 
 #[test]
-fn after_ctrl_c_once_or_twice_the_program_finishes_and_nothing_stays() {
+fn a_program_finishes_after_one_ctrl_c_and_is_ended_after_two_or_sigterm() {
     let (lab, venv) = ansible_lab!();
     furnish_with_collection(&lab, &venv);
-    for is_pressed_twice in [false, true] {
+    for (signal, is_pressed_twice) in [
+        (Signal::INT, false),
+        (Signal::INT, true),
+        (Signal::TERM, false),
+    ] {
         lab.sh("rm -f started go finished");
         let mut run = playbook(&lab, "-i web1, -u deploy held.yml").spawn();
         wait_until("it runs", || lab.exists("started") || !run.is_running());
-        run.signal(Signal::INT);
-        run.wait_for("User interrupted execution");
+        run.signal(signal);
+        if signal == Signal::INT {
+            run.wait_for("User interrupted execution");
+        }
         if is_pressed_twice {
             wait_until("Ansible ends", || {
                 run.signal(Signal::INT);
                 !run.is_running()
             });
-            wait_until("wexec ends", || {
-                !processes(&lab).contains(&"wexec serve".to_owned())
-            });
         }
-        lab.write("go", "");
+        let may_finish = signal == Signal::INT && !is_pressed_twice;
+        if may_finish {
+            lab.write("go", "");
+        }
         run.wait();
         wait_until("no process is left", || processes(&lab).is_empty());
-        assert!(lab.exists("finished") && !lab.exists("next"));
+        assert_eq!(lab.exists("finished"), may_finish);
+        assert!(!lab.exists("next"));
     }
 }

@@ -371,3 +371,22 @@ fn a_client_that_does_not_read_holds_back_its_calls_and_loses_no_answer() {
     let output = running.wait();
     assert_eq!(output.stdout.matches(r#""type":"result""#).count(), 4);
 }
+
+#[test]
+fn a_request_or_sigterm_ends_running_programs() {
+    let lab = lab!();
+    let mut serve = Serve::start(&lab, "");
+    let held = json!({"id": 1, "host": "deploy@web1", "module": "shell", "args": {"cmd": HELD.replace("/srv/work", "/tmp")}});
+    serve.send(held.clone());
+    wait_until("it runs", || lab.exists("/tmp/started"));
+    serve.send(json!({"op": "end_programs"}));
+    serve.answer(1);
+    lab.sh("rm /tmp/started");
+    serve.send(held);
+    wait_until("it runs again", || lab.exists("/tmp/started"));
+    serve.running.signal(rustix::process::Signal::TERM);
+    serve.answer(1);
+    serve.running.wait().assert_code(130);
+    assert_no_agent_stays(&lab);
+    assert!(!lab.exists("/tmp/ended"));
+}

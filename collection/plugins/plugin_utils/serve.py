@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,6 +17,8 @@ from .errors import Refusal
 PROTOCOL = 1
 SECONDS_TO_EXIT = 5
 SECONDS_BETWEEN_LOOKS = 0.1
+# The news that a program has started takes a while to arrive.
+SECONDS_FOR_NEWS = 2
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
@@ -28,9 +31,11 @@ class Session:
 
     def __init__(self, requests: IO[bytes], answers: IO[bytes], complaints: IO[bytes]) -> None:
         self._requests, self._answers, self._complaints = requests, answers, complaints
+        self.is_calling = False
         self.has_started_program = False
 
     def ask(self, request: dict[str, Any]) -> dict[str, Any]:
+        self.is_calling = "host" in request
         # If it has died, `answer` says why.
         with suppress(BrokenPipeError):
             self._requests.write(json.dumps(request, default=str).encode() + b"\n")
@@ -53,28 +58,34 @@ def serve(folder: str) -> Iterator[Session]:
     """Holds back a signal to stop until wexec has ended, and then hands it to Ansible.
 
     As in wexec, a program that is running gets to finish. Ansible waits for that, unless a second
-    Ctrl-C ends it, which this worker learns only from the loss of its parent.
+    Ctrl-C or a SIGTERM ends it, which this worker learns only from the loss of its parent. The
+    program is then ended too.
     """
     caught: list[int] = []
     parent = os.getppid()
     session = None
+    caught_at = 0.0
 
     def leave_unless_awaited(*_: object) -> None:
-        if not (session and session.has_started_program and os.getppid() == parent):
+        is_early = time.monotonic() - caught_at < SECONDS_FOR_NEWS
+        may_run = session and (session.has_started_program or (session.is_calling and is_early))
+        if not (may_run and os.getppid() == parent):
             signal.setitimer(signal.ITIMER_REAL, 0)
             raise Interrupted
 
     def catch(number: int, _frame: object) -> None:
+        nonlocal caught_at
         caught.append(number)
         # Ansible follows its SIGINT with a SIGTERM.
         if len(caught) == 1:
+            caught_at = time.monotonic()
             signal.signal(signal.SIGALRM, leave_unless_awaited)
             signal.setitimer(signal.ITIMER_REAL, SECONDS_BETWEEN_LOOKS, SECONDS_BETWEEN_LOOKS)
             leave_unless_awaited()
 
     handlers = {number: signal.signal(number, catch) for number in STOP_SIGNALS}
     try:
-        with _start(folder) as session:
+        with _start(folder, parent) as session:
             if session.answer().get("protocol") != PROTOCOL:
                 raise Refusal("this wexec speaks another protocol; install its own wexec.core")
             yield session
@@ -87,7 +98,7 @@ def serve(folder: str) -> Iterator[Session]:
 
 
 @contextmanager
-def _start(folder: str) -> Iterator[Session]:
+def _start(folder: str, parent: int) -> Iterator[Session]:
     # No variable names the program, since a target's facts can set variables.
     program = shutil.which("wexec")
     if program is None:
@@ -111,6 +122,11 @@ def _start(folder: str) -> Iterator[Session]:
         try:
             yield Session(process.stdin, process.stdout, complaints)
         finally:
+            if os.getppid() != parent:
+                # Before its pipes close, since that would leave the program running.
+                process.terminate()
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(SECONDS_TO_EXIT)
             process.stdout.close()
             with suppress(BrokenPipeError):
                 process.stdin.close()

@@ -4,16 +4,21 @@ use std::fs::File;
 use std::io;
 use std::num::NonZeroU16;
 use std::os::fd::AsFd;
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
+use tokio::signal::unix::{SignalKind, signal};
 use wexec_serve::{Settings, Topic};
 use wexec_vars::Config;
 
 use crate::exit::Exit;
 use crate::flags::EngineFlags;
+
+/// How long a silent host can hold up the exit after SIGTERM.
+const LAST_GOODBYES: Duration = Duration::from_secs(4);
 
 #[derive(Args)]
 #[command(after_help = r#"Example:
@@ -46,11 +51,30 @@ pub fn serve(flags: ServeFlags) -> Result<Exit> {
     let output = File::from(io::stdout().as_fd().try_clone_to_owned()?);
     let mut runtime = tokio::runtime::Builder::new_current_thread();
     let runtime = runtime.enable_all().build()?;
-    let served = wexec_serve::serve(tokio::io::stdin(), output, hangup(), settings);
-    let ended = runtime.block_on(served);
+    let ended = runtime.block_on(serve_until_terminated(output, settings));
     // Threads still wait on stdin and stdout.
     runtime.shutdown_background();
-    Ok(ended.map(|()| Exit::Success)?)
+    ended
+}
+
+async fn serve_until_terminated(output: File, settings: Settings) -> Result<Exit> {
+    let mut stops = signal(SignalKind::terminate())?;
+    let mut deadlines = signal(SignalKind::terminate())?;
+    let mut exit = Exit::Success;
+    let stop = async {
+        stops.recv().await;
+        exit = Exit::Interrupted;
+    };
+    let deadline = async {
+        deadlines.recv().await;
+        tokio::time::sleep(LAST_GOODBYES).await;
+    };
+    let input = tokio::io::stdin();
+    tokio::select! {
+        ended = wexec_serve::serve_until(input, output, hangup(), stop, settings) => ended?,
+        () = deadline => return Ok(Exit::Interrupted),
+    }
+    Ok(exit)
 }
 
 /// Notices that stdout has lost its reader, even while there is nothing to write.

@@ -51,10 +51,25 @@ pub async fn serve(
     hangup: impl Future<Output = ()>,
     settings: Settings,
 ) -> Result<(), Error> {
+    serve_until(input, output, hangup, std::future::pending(), settings).await
+}
+
+/// As [`serve`], but `stop` stops the calls in flight and ends their programs.
+pub async fn serve_until(
+    input: impl AsyncRead + Unpin,
+    output: impl Write + Send + 'static,
+    hangup: impl Future<Output = ()>,
+    stop: impl Future<Output = ()>,
+    settings: Settings,
+) -> Result<(), Error> {
     let (output, failure) = output::Output::start(output).map_err(Error::Write)?;
     let mut session = session::Session::new(output, settings);
     let ended = tokio::select! {
         biased;
+        () = stop => {
+            session.end_programs_and_wait().await;
+            Ok(())
+        }
         ended = session.follow(input) => ended.map_err(Error::Read),
         Ok(error) = failure => Err(Error::Write(error)),
         () = hangup => match session.is_idle() {

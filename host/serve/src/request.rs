@@ -27,6 +27,7 @@ pub enum Request {
     /// Takes time, and gets one answer.
     Order(Box<Order>),
     Cancel,
+    EndPrograms,
     Answer {
         question: u64,
         answer: Value,
@@ -100,6 +101,10 @@ fn request(id: &Value, mut fields: Fields, limits: &Limits) -> Parsed<Request> {
         }
         "cancel" if id.is_null() => return Err(fields.missing("id")),
         "cancel" => return fields.allow(&["id"]).map(|()| Request::Cancel),
+        "end_programs" if !id.is_null() => {
+            return Err("`end_programs` is about every call, and has no `id`".into());
+        }
+        "end_programs" => return fields.allow(&[]).map(|()| Request::EndPrograms),
         "answer" if !id.is_null() => return Err("an answer has `question`, and no `id`".into()),
         "answer" => {
             fields.allow(&["question", "answer"])?;
@@ -109,7 +114,12 @@ fn request(id: &Value, mut fields: Fields, limits: &Limits) -> Parsed<Request> {
                 answer: fields.value("answer").unwrap_or_default(),
             });
         }
-        _ => return Err(fields.wrong("op", "call, cancel, describe, close or answer")),
+        _ => {
+            return Err(fields.wrong(
+                "op",
+                "call, cancel, end_programs, describe, close or answer",
+            ));
+        }
     };
     Ok(Request::Order(order.into()))
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::future::{AbortHandle, abortable};
 use parking_lot::Mutex;
@@ -23,6 +24,7 @@ use crate::{PROTOCOL, Settings};
 const MOST_LINE_BYTES: usize = 64 << 20;
 /// A long line counts as several calls, so that the bound on calls is one on memory too.
 const BYTES_PER_PLACE: usize = 1 << 20;
+const BETWEEN_ENDINGS: Duration = Duration::from_millis(50);
 
 pub struct Session {
     output: Output,
@@ -87,6 +89,23 @@ impl Session {
         self.places.available_permits() == self.max_calls
     }
 
+    /// Waits for the answers, since a connection that closes may drop what it has not sent.
+    pub async fn end_programs_and_wait(&mut self) {
+        self.questions.stop();
+        loop {
+            // Again and again, for a call that had not reached its target yet.
+            self.worker.client.end_programs();
+            let all = async {
+                while let Some(joined) = self.tasks.join_next().await {
+                    pass_on_panic(joined);
+                }
+            };
+            if tokio::time::timeout(BETWEEN_ENDINGS, all).await.is_ok() {
+                return self.output.drained().await;
+            }
+        }
+    }
+
     /// Cancels what is still in flight.
     pub async fn end(mut self) {
         self.questions.stop();
@@ -113,6 +132,10 @@ impl Session {
             (Ok(Request::Cancel), _) => {
                 // If there is none, its answer has crossed this line.
                 holder.iter().for_each(AbortHandle::abort);
+                Ok(())
+            }
+            (Ok(Request::EndPrograms), _) => {
+                self.worker.client.end_programs();
                 Ok(())
             }
             (Ok(Request::Answer { question, answer }), _) => {
