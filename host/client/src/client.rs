@@ -121,7 +121,8 @@ impl Client {
         }
     }
 
-    /// Stops every running call and ends its program. Each still gets its answer.
+    /// Stops every running call and ends its program. Each still gets its answer. Await those before
+    /// [`Client::close`], or the request may never arrive.
     pub fn end_programs(&self) {
         let links = self.0.links.lock();
         links.values().for_each(|link| link.end_programs());
