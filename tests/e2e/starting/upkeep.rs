@@ -138,7 +138,11 @@ fn the_controller_forgets_components_that_it_has_not_used() {
     lab.sh(&format!(
         "cd {folder}; touch -d '20 days ago' old.gz; touch -d '3 days ago' recent.gz"
     ));
-    lab.wexec("run localhost -m ping").run().assert_code(0);
+    // A release has the built-in modules compiled already.
+    let run = lab
+        .wexec("run localhost -m")
+        .arg(wexec_tests::built::guest("counter"));
+    run.run().assert_code(0);
     assert!(!lab.exists(format!("{folder}/old.gz")));
     assert!(lab.exists(format!("{folder}/recent.gz")));
 }
