@@ -229,8 +229,20 @@ fn a_folder_of_somebody_else_is_not_used() {
 #[test]
 fn twenty_first_runs_at_once_fit_on_a_small_disk() {
     let lab = lab!();
+    let agent_mib = match built::installed() {
+        Some(_) => 7,
+        None => {
+            built::agent(std::env::consts::ARCH)
+                .metadata()
+                .unwrap()
+                .len()
+                >> 20
+        }
+    };
+    // Room for three agents, and not for twenty.
+    let size = 3 * (agent_mib + 2);
     lab.sh(&format!(
-        "mkdir {CACHE}; mount -t tmpfs -o uid=42001,mode=700,size=24m none {CACHE}"
+        "mkdir {CACHE}; mount -t tmpfs -o uid=42001,mode=700,size={size}m none {CACHE}"
     ));
     let runs: Vec<_> = (0..20).map(|_| wexec(&lab, PING).spawn()).collect();
     let mut agents = 0;

@@ -132,6 +132,11 @@ fn test_module_libraries(filters: &[String]) -> Result<()> {
 pub fn cargo_test() -> Command {
     let runner = serde_json::json!([script("test-runner").get_program().to_string_lossy()]);
     let mut command = cargo("test --workspace --no-fail-fast --config");
+    if std::env::var_os("RUST_TEST_THREADS").is_none() {
+        // Many tests mostly wait.
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        command.env("RUST_TEST_THREADS", (cores + 1).to_string());
+    }
     command.arg(format!("target.'cfg(unix)'.runner = {runner}"));
     command
 }
