@@ -91,8 +91,6 @@ fn claim(call: &Call, lines: &[Value], recap: &Value, harms: &[Harm]) -> Result<
     }
     match call.work {
         Work::FailingAppend if has_failed && result["rc"] == 7 => Ok(Claim::Done),
-        // For a moment, a program that the agent starts looks like the agent, and may be killed for it.
-        _ if result["rc"] == -9 && harms.contains(&Harm::KillAgent) => Ok(Claim::Unknown),
         // Every call changes something, unless it has run before.
         _ if !has_failed && result["changed"] == true => Ok(Claim::Done),
         _ if has_failed && says("the run was interrupted") => Ok(Claim::NotRun),

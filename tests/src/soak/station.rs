@@ -165,8 +165,11 @@ impl Station {
             return false;
         };
         // The id is the lab's, so only its folder names the process here.
-        let process = self.lab.inside(|| File::open(format!("/proc/{id}")));
-        process.is_ok_and(|process| pidfd_send_signal(process, Signal::KILL).is_ok())
+        let folder = format!("/proc/{id}");
+        let process = self
+            .lab
+            .inside(|| File::open(&folder).ok().filter(|_| is_agent(&folder)));
+        process.is_some_and(|process| pidfd_send_signal(process, Signal::KILL).is_ok())
     }
 
     /// Starts and ends an agent of each user.
@@ -199,6 +202,20 @@ impl Station {
             .then_some(())
             .ok_or(format!("files are left:\n{left}"))
     }
+}
+
+/// A program that an agent starts has the agent's command line until its `exec`.
+fn is_agent(process: &str) -> bool {
+    const FORKED_WITHOUT_EXEC: u64 = 0x40;
+    let read = |name| fs::read_to_string(format!("{process}/{name}")).unwrap_or_default();
+    let stat = read("stat");
+    let after_name = stat.rsplit(") ").next().unwrap_or_default();
+    let flags = after_name
+        .split(' ')
+        .nth(6)
+        .and_then(|flags| flags.parse::<u64>().ok());
+    flags.is_some_and(|flags| flags & FORKED_WITHOUT_EXEC == 0)
+        && read("cmdline").split('\0').nth(1) == Some(AGENT_FLAG)
 }
 
 fn processes(lab: &Lab) -> Processes {
