@@ -17,12 +17,13 @@ use crate::run::entries;
 const TARGET: &str = "wasm32-wasip2";
 const TARGET_DIR: &str = "target/modules";
 const CHECKED_IN: &str = "host/client/builtins.bin";
-const SOURCES: [&str; 7] = [
+const SOURCES: [&str; 8] = [
     "wit",
     "guest-sdk/Cargo.toml",
     "guest-sdk/src",
     "guest-sdk/macros/Cargo.toml",
     "guest-sdk/macros/src",
+    "host/http-challenge",
     "host/python-regex",
     "modules",
 ];

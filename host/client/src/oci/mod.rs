@@ -1,6 +1,5 @@
 //! Components in OCI registries, in the layout of a Wasm artifact. An error is a reason, in words.
 
-mod challenge;
 mod credentials;
 mod reference;
 mod registry;

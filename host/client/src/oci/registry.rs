@@ -1,12 +1,12 @@
 //! One repository's part of the distribution API, and logging in to it.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use http_challenge::Challenge;
 use serde_json::Value;
 use ureq::http::{Method, header};
 use url::{Url, form_urlencoded};
 use wexec_manifest::{Digest, MASK};
 
-use super::challenge::Challenge;
 use super::credentials::{Credentials, stored_for};
 use super::transport::{Answer, FORM_TYPE, Request, Transport, origin_of};
 use super::{MANIFEST_TYPE, Reference};

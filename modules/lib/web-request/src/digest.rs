@@ -1,5 +1,6 @@
 //! Digest authentication with MD5, as in RFC 7616.
 
+use http_challenge::Challenge;
 use md5::{Digest, Md5};
 use wexec_sdk::{Error, Result, bail};
 
@@ -9,17 +10,16 @@ use crate::login::Login;
 pub(crate) fn authorization(
     login: &Login,
     (method, url): (&str, &str),
-    challenges: &[Vec<(String, String)>],
+    challenges: &[Challenge],
 ) -> Result<String> {
     let is_md5 = |name: &str| name.eq_ignore_ascii_case("md5");
     let has_auth = |list: &str| list.split(',').any(|kind| kind.trim() == "auth");
     let Some(challenge) = challenges.iter().find(|challenge| {
-        value(challenge, "algorithm").is_none_or(is_md5)
-            && value(challenge, "qop").is_none_or(has_auth)
+        challenge.get("algorithm").is_none_or(is_md5) && challenge.get("qop").is_none_or(has_auth)
     }) else {
         bail!("the server wants digest authentication other than with MD5 and qop=auth");
     };
-    let get = |name| value(challenge, name);
+    let get = |name| challenge.get(name);
     let (Some(realm), Some(nonce)) = (get("realm"), get("nonce")) else {
         bail!("the server's digest challenge lacks `realm` or `nonce`");
     };
@@ -50,44 +50,6 @@ pub(crate) fn authorization(
         header += &format!(", {name}={}", quoted(value));
     }
     Ok(header)
-}
-
-/// The parameters of each digest challenge in a `WWW-Authenticate` header.
-pub(crate) fn challenges(header: &str) -> Vec<Vec<(String, String)>> {
-    let mut all: Vec<(String, Vec<_>)> = Vec::new();
-    for item in items(header) {
-        let (before, value) = item.split_once('=').unwrap_or((&item, ""));
-        let before = before.to_lowercase();
-        let mut words = before.split_whitespace().map(str::to_owned);
-        let name = item.contains('=').then(|| words.next_back()).flatten();
-        all.extend(words.next().map(|scheme| (scheme, Vec::new())));
-        if let (Some(name), Some((_, parameters))) = (name, all.last_mut()) {
-            parameters.push((name, value.trim().to_owned()));
-        }
-    }
-    all.retain(|(scheme, _)| scheme == "digest");
-    all.into_iter().map(|(_, parameters)| parameters).collect()
-}
-
-/// Splits at the commas outside quotes, and takes the quotes off.
-fn items(header: &str) -> Vec<String> {
-    let (mut items, mut item, mut is_quoted) = (Vec::new(), String::new(), false);
-    let mut characters = header.chars();
-    while let Some(character) = characters.next() {
-        match character {
-            '"' => is_quoted = !is_quoted,
-            '\\' if is_quoted => item.extend(characters.next()),
-            ',' if !is_quoted => items.push(std::mem::take(&mut item)),
-            other => item.push(other),
-        }
-    }
-    items.push(item);
-    items
-}
-
-fn value<'a>(challenge: &'a [(String, String)], name: &str) -> Option<&'a str> {
-    let found = challenge.iter().find(|(known, _)| known == name);
-    found.map(|(_, value)| value.as_str())
 }
 
 fn hash(parts: &[&str]) -> String {

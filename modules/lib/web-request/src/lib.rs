@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use flate2::read::MultiGzDecoder;
+use http_challenge::Challenge;
 use percent_encoding::percent_decode_str;
 use wexec_sdk::files::{self, Reader, Time};
 use wexec_sdk::http::{Request, Response};
@@ -95,12 +96,11 @@ impl WebArgs {
         let Some(login) = login.filter(|_| response.status == 401) else {
             return Ok(response);
         };
-        let mut offers = (response.headers.iter())
+        let (digests, others): (Vec<_>, Vec<_>) = (response.headers.iter())
             .filter(|(name, _)| name == "www-authenticate")
-            .map(|(_, offer)| offer.as_str());
-        let digests = Vec::from_iter(offers.clone().flat_map(digest::challenges));
-        let is_basic = |part: &str| part.trim_start().to_lowercase().starts_with("basic");
-        let authorization = if offers.any(|offer| offer.split(',').any(is_basic)) {
+            .flat_map(|(_, offer)| Challenge::all_in(offer))
+            .partition(|challenge| challenge.scheme == "digest");
+        let authorization = if others.iter().any(|challenge| challenge.scheme == "basic") {
             login.header()
         } else if digests.is_empty() {
             return Ok(response);
