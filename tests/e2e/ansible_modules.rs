@@ -315,16 +315,20 @@ fn ansible_is_looked_for_only_when_a_module_needs_it() {
 #[test]
 fn no_log_values_are_masked_in_warnings_and_loop_items() {
     let controller = controller!();
-    let lines = "m.warn('mind ' + m.params['text'])\nassert m.params['more'] != 'crash'";
+    let lines = "m.warn('mind ' + m.params['text'])\nassert m.params['more'] != 'crash'\n\
+        import time; time.sleep(600 * (m.params['more'] == 'sleep'))";
     let module = module(lines, "").replace("text={}", "text=dict(no_log=True)");
     controller.0.write("library/mine.py", module);
     let tasks = "  tasks:\n  - mine: '{{ item }}'\n    loop: [{text: hush-a}, \
-        {text: hush-b, more: crash}, {text: hush-c, unknown: 1}]";
+        {text: hush-b, more: crash}, {text: hush-c, unknown: 1}]\n    ignore_errors: true\n  \
+        - {mine: 'text={{ item }}', loop: [hush-d], when: false}\n  \
+        - {mine: {text: '{{ item.word }}', more: sleep}, loop: [word: hush-e], timeout: 1}";
     controller.0.write("site.yml", format!("{PLAY}{tasks}"));
     controller.wexec("trust mine").assert_code(0);
     for flags in ["", "--json"] {
         let output = controller.wexec(&format!("play site.yml {flags}"));
         (output.assert_code(2).assert_says("mind ")).assert_says("mine crashed");
+        output.assert_says("timed out");
         assert!(!output.to_string().contains("hush-"), "{output}");
     }
 }

@@ -6,6 +6,7 @@ use wexec_client::Secrets;
 use wexec_client::manifest::{Object, Type};
 use wexec_vars::Value;
 
+use crate::ansible::NoLog;
 use crate::reply::Fault;
 use crate::task::Action;
 use crate::variables::TaskVars;
@@ -20,8 +21,15 @@ impl Engine {
         variables: &TaskVars,
         is_shown: &dyn Fn(&str) -> bool,
     ) {
-        let Some(object) = with_secrets(task) else {
-            return;
+        let package;
+        let parameters = match &task.action {
+            _ if !may_have_secrets(task) => return,
+            Action::Module(module) => Parameters::Declared(&module.manifest().args),
+            Action::Python(module) if let Ok(packed) = self.package(module) => {
+                package = packed;
+                Parameters::Python(package.no_log())
+            }
+            _ => return,
         };
         let mut search = Search {
             variables,
@@ -30,7 +38,7 @@ impl Engine {
         };
         let whole = task.arguments.whole.iter().map(|given| given.value.clone());
         for arguments in whole.chain([task.arguments.unrendered().into()]) {
-            search.walk(&arguments, Some(object));
+            search.walk(&arguments, Some(parameters));
         }
         self.keep_secret(&search.found);
     }
@@ -38,8 +46,7 @@ impl Engine {
     /// Makes the fault of a task with secret parameters fit to show. Its source excerpt goes: the
     /// file may spell a secret in pieces or with escapes, which no mask would match.
     pub(crate) fn guard_fault(&self, task: &Task, variables: &TaskVars, mut fault: Fault) -> Fault {
-        // Only a Python module itself knows which of its parameters are secret.
-        if with_secrets(task).is_some() || matches!(task.action, Action::Python(_)) {
+        if may_have_secrets(task) {
             self.keep_secret_arguments(task, variables, &|_| true);
             let is_excerpt = |line: &str| {
                 let margin = |c: char| c == ' ' || c.is_ascii_digit();
@@ -52,11 +59,37 @@ impl Engine {
     }
 }
 
-/// The task's parameters, if one is secret.
-pub(crate) fn with_secrets(task: &Task) -> Option<&Object> {
+pub(crate) fn may_have_secrets(task: &Task) -> bool {
     match &task.action {
-        Action::Module(module) => Some(&module.manifest().args).filter(|args| has_secret(args)),
-        _ => None,
+        Action::Module(module) => has_secret(&module.manifest().args),
+        // It may work out its parameters as it runs.
+        Action::Python(_) => true,
+        _ => false,
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Parameters<'a> {
+    Declared(&'a Object),
+    Python(&'a NoLog),
+}
+
+impl Parameters<'_> {
+    fn is_secret(self, name: &str) -> bool {
+        match self {
+            Self::Declared(object) => object.answering_to(name).is_some_and(|field| field.secret),
+            Self::Python(no_log) => no_log.secret.contains(name),
+        }
+    }
+
+    /// The parameters within this one, if any is secret.
+    fn within(self, name: &str) -> Option<Self> {
+        match self {
+            Self::Declared(object) => inner(&object.answering_to(name)?.kind)
+                .filter(|inner| has_secret(inner))
+                .map(Self::Declared),
+            Self::Python(no_log) => no_log.holders.contains(name).then_some(self),
+        }
     }
 }
 
@@ -79,19 +112,18 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// Without an `object` to pick from, all of `value` is secret.
-    fn walk(&mut self, value: &Value, object: Option<&Object>) {
-        match (value, object) {
-            (Value::List(items), _) => items.iter().for_each(|item| self.walk(item, object)),
+    /// Without `parameters` to pick from, all of `value` is secret.
+    fn walk(&mut self, value: &Value, parameters: Option<Parameters>) {
+        match (value, parameters) {
+            (Value::List(items), _) => items.iter().for_each(|item| self.walk(item, parameters)),
             (Value::Map(map), None) => map.values().for_each(|item| self.walk(item, None)),
-            (Value::Map(map), Some(object)) => {
+            (Value::Map(map), Some(parameters)) => {
                 for (name, item) in map.iter() {
-                    match object.answering_to(&name.to_string()) {
-                        Some(field) if field.secret => self.walk(item, None),
-                        Some(field) if inner(&field.kind).is_some_and(has_secret) => {
-                            self.walk(item, inner(&field.kind));
-                        }
-                        _ => {}
+                    let name = name.to_string();
+                    if parameters.is_secret(&name) {
+                        self.walk(item, None);
+                    } else if let Some(within) = parameters.within(&name) {
+                        self.walk(item, Some(within));
                     }
                 }
             }
@@ -105,7 +137,7 @@ impl Search<'_> {
                         (self.variables.world().templar).render(value, self.variables)
                     && !rendered.has_template()
                 {
-                    self.walk(&rendered, object);
+                    self.walk(&rendered, parameters);
                 }
             }
             (Value::Text(_) | Value::Int(_) | Value::Float(_), None) => {

@@ -6,11 +6,14 @@ mod finding;
 mod imports;
 mod installation;
 mod module;
+mod no_log;
 mod package;
 mod routing;
+mod tokens;
 
 pub(crate) use self::finding::Places;
 pub(crate) use self::module::PythonModule;
+pub(crate) use self::no_log::NoLog;
 pub(crate) use self::package::Package;
 
 /// The built-in module that runs a [`Package`] on the target.

@@ -10,7 +10,7 @@ use wexec_client::{ModuleError, Unsandboxed};
 use super::imports::imports;
 use super::module::read;
 use super::routing::{CORE, is_plain, split};
-use super::{Places, PythonModule};
+use super::{NoLog, Places, PythonModule};
 
 const MOST_FILES: usize = 20_000;
 const MOST_BYTES: usize = 256 << 20;
@@ -24,12 +24,21 @@ pub struct Package {
     pub version: String,
     files: BTreeMap<String, Vec<u8>>,
     zip: OnceLock<Arc<[u8]>>,
+    no_log: OnceLock<NoLog>,
 }
 
 impl Package {
     pub fn zip(&self) -> Arc<[u8]> {
         let zip = || super::archive::zip(&self.files).into();
         self.zip.get_or_init(zip).clone()
+    }
+
+    pub fn no_log(&self) -> &NoLog {
+        self.no_log.get_or_init(|| {
+            let mut found = NoLog::default();
+            self.files.values().for_each(|file| found.scan(file));
+            found
+        })
     }
 }
 
@@ -115,6 +124,7 @@ impl Places {
             version: core.version.clone(),
             files,
             zip: OnceLock::new(),
+            no_log: OnceLock::new(),
         })
     }
 }

@@ -150,9 +150,7 @@ impl Assignment<'_> {
         );
         let mut context = Context::new(&self.engine.world.templar, &variables);
         let terms = context.render_leniently(terms)?.defined()?;
-        let terms = terms
-            .as_list()
-            .map_or_else(|| vec![terms.clone()], <[_]>::to_vec);
+        let terms = terms.each().to_vec();
         ops::plain(&context.lookup(lookup, terms.into())?.into())
     }
 
@@ -189,7 +187,7 @@ impl Assignment<'_> {
             "pause must be a number of seconds",
             seconds,
         )?;
-        if crate::secret_arguments::with_secrets(self.task).is_some() {
+        if crate::secret_arguments::may_have_secrets(self.task) {
             let mut variables = variables.clone();
             for item in items.values.iter() {
                 variables.set_local(&items.name, item.clone());
