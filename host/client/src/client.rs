@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use wexec_ssh::{Prompter, Ssh};
@@ -121,8 +122,7 @@ impl Client {
         }
     }
 
-    /// Stops every running call and ends its program. Each still gets its answer. Await those before
-    /// [`Client::close`], or the request may never arrive.
+    /// Stops every running call and ends its program. Each still gets its answer.
     pub fn end_programs(&self) {
         let links = self.0.links.lock();
         links.values().for_each(|link| link.end_programs());
@@ -137,8 +137,17 @@ impl Client {
     }
 
     /// Says goodbye on every connection. Agents wait for their programs, and then exit.
+    ///
+    /// After [`Client::end_programs`], this first gives those calls ten seconds to answer.
     pub async fn close(&self) {
         let links: Vec<_> = self.0.links.lock().values().cloned().collect();
+        // A connection that closes may drop what it has not sent.
+        let deadline = Instant::now() + Duration::from_secs(10);
+        for connection in links.iter().flat_map(|link| link.connections()) {
+            while connection.is_ending_programs() && Instant::now() < deadline {
+                tokio::time::sleep(Duration::from_millis(2)).await;
+            }
+        }
         futures::future::join_all(links.iter().map(|link| link.close())).await;
     }
 }

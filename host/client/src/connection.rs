@@ -53,6 +53,8 @@ struct Table {
     ended: Option<String>,
     declared: HashSet<Digest>,
     last_id: Id,
+    /// The calls up to this one were told to end their programs.
+    last_ended: Id,
     calls: HashMap<Id, Slot>,
     /// The call that each open stream belongs to.
     streams: HashMap<Id, Id>,
@@ -228,12 +230,20 @@ impl Connection {
 
     /// Every open call is stopped and its program ended. Each still gets its answer.
     pub fn end_programs(&self) {
-        for call in self.shared.table.lock().calls.keys() {
+        let mut table = self.shared.table.lock();
+        table.last_ended = table.last_id;
+        for call in table.calls.keys() {
             self.shared.send(&ToAgent::Cancel {
                 call: *call,
                 end_programs: true,
             });
         }
+    }
+
+    /// Whether a call has yet to answer [`Connection::end_programs`].
+    pub fn is_ending_programs(&self) -> bool {
+        let table = self.shared.table.lock();
+        table.calls.keys().any(|call| *call <= table.last_ended)
     }
 
     /// Ends the connection, and returns the sentence that its calls get.

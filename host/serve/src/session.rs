@@ -89,7 +89,6 @@ impl Session {
         self.places.available_permits() == self.max_calls
     }
 
-    /// Waits for the answers, since a connection that closes may drop what it has not sent.
     pub async fn end_programs_and_wait(&mut self) {
         self.questions.stop();
         loop {

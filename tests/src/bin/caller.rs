@@ -36,7 +36,7 @@ struct Request {
     /// Disconnects first.
     #[serde(default)]
     disconnect: bool,
-    /// Ends all programs once this file exists.
+    /// Ends all programs, and closes at once, when this file exists.
     end_programs_at: Option<PathBuf>,
 }
 
@@ -134,6 +134,7 @@ async fn call(client: &Client, mut route: Route, request: Request) -> Result<(St
                 tokio::time::sleep(Duration::from_millis(10)).await;
             }
             client.end_programs();
+            client.close().await;
         });
     }
     let call = client.module(&request.module)?.call(request.args)?;
