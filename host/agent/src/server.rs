@@ -5,7 +5,7 @@ use std::io::{self, BufReader, Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 use wexec_sandbox::{Controller, Sandbox};
 use wexec_wire::{
     Done, Ending, Flow, FrameError, Id, JobQuery, Launch, Limits, News, Request, ToAgent,
@@ -142,8 +142,7 @@ impl Server {
         let mut work = self.work.lock();
         let next = work.ended.is_none().then(|| work.chains.next(chain));
         let Some((id, request)) = next.flatten() else {
-            drop(work);
-            self.cut(chain);
+            self.cut_under(work, chain);
             return None;
         };
         let limits = request.limits.clone();
@@ -153,21 +152,23 @@ impl Server {
     }
 
     pub fn cut(&self, chain: Id) {
-        let waiting = self.work.lock().chains.cut(chain);
+        self.cut_under(self.work.lock(), chain);
+    }
+
+    fn cut_under(&self, mut work: MutexGuard<Work>, chain: Id) {
+        let waiting = work.chains.cut(chain);
+        drop(work);
         for call in waiting {
             self.link.send(&ToController::NotRun(call));
         }
     }
 
     fn cancel(&self, id: Id, end_programs: bool) {
-        let mut work = self.work.lock();
+        let work = self.work.lock();
         if let Some(call) = work.calls.get(&id) {
-            return call.control.cancel(end_programs);
-        }
-        let waiting = (work.chains.holding(id)).map(|chain| work.chains.cut(chain));
-        drop(work);
-        for call in waiting.into_iter().flatten() {
-            self.link.send(&ToController::NotRun(call));
+            call.control.cancel(end_programs);
+        } else if let Some(chain) = work.chains.holding(id) {
+            self.cut_under(work, chain);
         }
     }
 

@@ -129,9 +129,8 @@ impl Forecast<'_> {
         for given in task.scope.notify.iter().filter(|_| !is_skipped) {
             // A handler that is missing ends the run.
             let names = variables.render(given).ok()?;
-            let names = names.as_list().unwrap_or(std::slice::from_ref(&names));
             let is_known = |name: &Value| self.outlook.batch.has_handler(&name.to_string());
-            names.iter().all(is_known).then_some(())?;
+            names.each().iter().all(is_known).then_some(())?;
         }
         self.foresight.is_clear().then_some(())
     }

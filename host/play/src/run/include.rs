@@ -86,14 +86,7 @@ impl Batch<'_> {
         let hosts = if runs_once { &hosts[..1] } else { &hosts[..] };
         let heading = engine.announce(task, &bare(hosts[0]), hosts);
         let conclude = |host: HostId, reply: Reply| {
-            let assignment = Assignment {
-                outlook: None,
-                engine,
-                task,
-                heading: &heading,
-                host,
-                learners: &[host],
-            };
+            let assignment = Assignment::steering(engine, task, &heading, &host);
             let mut verdict = Verdict {
                 reply,
                 ..assignment.unjudged(&bare(host))
@@ -106,14 +99,7 @@ impl Batch<'_> {
         let mut inclusions: IndexMap<(usize, String), Inclusion> = IndexMap::new();
         let (mut ended, mut results) = (Vec::new(), IndexMap::new());
         for host in hosts {
-            let assignment = Assignment {
-                outlook: None,
-                engine,
-                task,
-                heading: &heading,
-                host: *host,
-                learners: &[],
-            };
+            let assignment = Assignment::steering(engine, task, &heading, host);
             match variables_of(*host).and_then(|variables| requests(assignment, variables)) {
                 Ok(Ok((requests, result))) => {
                     let registered =

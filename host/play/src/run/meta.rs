@@ -57,14 +57,7 @@ impl Batch<'_> {
         let heading = engine.announce(task, &bare, &[]);
         let (mut willing, mut ended) = (Vec::new(), Vec::new());
         for host in deciders {
-            let assignment = Assignment {
-                outlook: None,
-                engine,
-                task,
-                heading: &heading,
-                host: *host,
-                learners: std::slice::from_ref(host),
-            };
+            let assignment = Assignment::steering(engine, task, &heading, host);
             let decided = self.variables_of(*host).and_then(|variables| {
                 let variables = variables.in_scope(&task.scope);
                 let skipped = assignment.skip(&variables)?;

@@ -176,12 +176,7 @@ impl Engine {
 
     fn matching(&self, play: &Play, variables: &TaskVars) -> Result<(String, Vec<HostId>), Error> {
         let patterns = variables.render(&play.hosts).map_err(unusable)?;
-        let patterns: Vec<_> = patterns
-            .as_list()
-            .unwrap_or(std::slice::from_ref(&patterns))
-            .iter()
-            .map(Value::to_string)
-            .collect();
+        let patterns: Vec<_> = patterns.each().iter().map(Value::to_string).collect();
         let pattern = patterns.join(",");
         let name = play.name.as_ref().map(|name| {
             variables
@@ -334,14 +329,7 @@ fn batches<'a>(
                 .unwrap_or(hosts.len()),
         ),
     };
-    let sizes = |value: &Value| {
-        value
-            .as_list()
-            .unwrap_or(std::slice::from_ref(value))
-            .iter()
-            .map(size)
-            .collect::<Option<Vec<_>>>()
-    };
+    let sizes = |value: &Value| value.each().iter().map(size).collect::<Option<Vec<_>>>();
     let sizes = variables
         .typed(
             play.serial.as_ref(),

@@ -60,7 +60,24 @@ impl Verdict {
     }
 }
 
-impl Assignment<'_> {
+impl<'a> Assignment<'a> {
+    /// For a task that steers the play, so teaches only its own host and is not sent ahead.
+    pub fn steering(
+        engine: &'a Engine,
+        task: &'a Task,
+        heading: &'a Arc<Heading>,
+        host: &'a HostId,
+    ) -> Self {
+        Assignment {
+            engine,
+            task,
+            heading,
+            host: *host,
+            learners: std::slice::from_ref(host),
+            outlook: None,
+        }
+    }
+
     pub async fn turn(&self, variables: &mut TaskVars) -> Verdict {
         let mut verdict = self.unjudged(variables);
         verdict.reply = match self.attempts(variables, &mut verdict).await {
@@ -221,12 +238,8 @@ impl Assignment<'_> {
                 Err(_) if !is_changed => continue,
                 names => names?,
             };
-            let names = names
-                .as_list()
-                .unwrap_or(std::slice::from_ref(&names))
-                .iter();
             verdict.notify.extend(
-                names
+                (names.each().iter())
                     .filter(|name| !matches!(name, Value::Null | Value::Omit))
                     .map(Value::to_string),
             );
