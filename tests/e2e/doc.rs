@@ -1,4 +1,4 @@
-//! `wexec doc`, and the page that is made from it.
+//! `--help`, `wexec doc`, and the page that is made from that.
 
 use std::fs;
 
@@ -29,6 +29,21 @@ fn modules_and_actions_are_listed_and_described() {
     let output = lab.wexec("doc pnig").run();
     assert_ne!(output.code(), Some(0));
     assert!(output.stderr.contains("did you mean `ping`?"), "{output}");
+}
+
+#[test]
+fn help_has_each_flag_under_its_heading_and_none_that_is_refused() {
+    let lab = lab!();
+    let help = |command| lab.wexec(&format!("{command} --help")).run().stdout;
+    for command in ["run", "play", "clean"] {
+        let help = help(command);
+        let (general, vault) = help.split_once("\nVault:\n").unwrap();
+        assert!(general.contains("--forks"), "{help}");
+        assert!(vault.contains("--vault-id"), "{help}");
+        for flag in ["--check", "--diff", "--verbose", "--module-path"] {
+            assert_eq!(help.contains(flag), command != "clean", "{flag}: {help}");
+        }
+    }
 }
 
 #[test]

@@ -1,11 +1,15 @@
 //! `wexec clean`: removing what wexec left on targets.
 
+use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::pin::pin;
 
 use anyhow::{Result, ensure};
 use clap::Args;
+use console::Style;
 use futures::{StreamExt, stream};
+use serde::Serialize;
+use serde_json::ser::{PrettyFormatter, Serializer};
 use serde_json::{Value, json};
 use wexec_client::{Cleaned, Error, Host};
 use wexec_play::Status;
@@ -18,7 +22,23 @@ use crate::settings::WrongFlag;
 
 const HOSTS_AT_ONCE: usize = 64;
 
+/// Flags that `clean` shares with `run`, and refuses with a reason.
+const REFUSED: [&str; 7] = [
+    "check",
+    "diff",
+    "limits",
+    "module-path",
+    "profile",
+    "task-timeout",
+    "verbose",
+];
+
 #[derive(Args)]
+#[command(mut_args(|flag| match flag.get_long() {
+    Some("forks") => flag.help(format!("Work on this many hosts at once [default: {HOSTS_AT_ONCE}]")),
+    Some(name) if REFUSED.contains(&name) => flag.hide(true),
+    _ => flag,
+}))]
 pub struct CleanFlags {
     /// Hosts or groups, such as all, localhost or 'web:!web3'
     pattern: String,
@@ -67,14 +87,14 @@ pub fn clean(flags: CleanFlags) -> Result<Exit> {
                 *message = engine.mask(message);
             }
             statuses.push(status);
-            let status = status.name();
-            display::print(&if flags.session.output.json {
+            if flags.session.output.json {
+                let status = status.name();
                 let line =
                     json!({"host": &**host, "task": "clean", "status": status, "result": result});
-                format!("{line}\n")
+                display::print(&format!("{line}\n"))?;
             } else {
-                format!("{host} | {} => {result:#}\n", status.to_uppercase())
-            })?;
+                show(host, status, result)?;
+            }
         }
         Ok(())
     })?;
@@ -104,12 +124,33 @@ async fn clean_host(host: Result<Host, String>) -> (Status, Value) {
             result["msg"] = errors.join("; ").into();
             (Status::Failed, result)
         }
-        Err(error) => {
-            let status = match error {
-                Error::Unreachable(_) | Error::OutcomeUnknown(_) => Status::Unreachable,
-                _ => Status::Failed,
-            };
-            (status, json!({"changed": false, "msg": error.to_string()}))
-        }
+        Err(error @ (Error::Unreachable(_) | Error::OutcomeUnknown(_))) => (
+            Status::Unreachable,
+            json!({"changed": false, "unreachable": true, "msg": error.to_string()}),
+        ),
+        Err(error) => (
+            Status::Failed,
+            json!({"changed": false, "msg": error.to_string()}),
+        ),
+    }
+}
+
+/// As `wexec run` shows a result. A reader that went away is no error.
+fn show(host: &str, status: Status, mut result: Value) -> Result<()> {
+    let (label, colour) = match status {
+        Status::Ok | Status::Skipped => ("SUCCESS", Style::new().green()),
+        Status::Changed => ("CHANGED", Style::new().yellow()),
+        Status::Failed => ("FAILED!", Style::new().red()),
+        Status::Unreachable => ("UNREACHABLE!", Style::new().red().bold()),
+    };
+    result.sort_all_objects();
+    let mut lines = format!("{host} | {label} => ").into_bytes();
+    let indented = PrettyFormatter::with_indent(b"    ");
+    result.serialize(&mut Serializer::with_formatter(&mut lines, indented))?;
+    let lines = String::from_utf8(lines)?;
+    let lines = colour.apply_to(display::printable(&lines));
+    match writeln!(io::stdout(), "{lines}") {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => Ok(written?),
     }
 }

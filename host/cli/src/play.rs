@@ -16,6 +16,7 @@ use crate::session::Session;
 
 #[derive(Args)]
 pub struct PlayFlags {
+    /// Playbooks, which run in this order
     #[arg(required = true, value_name = "PLAYBOOK")]
     playbooks: Vec<PathBuf>,
     /// Run only the tasks with one of these tags; may be repeated

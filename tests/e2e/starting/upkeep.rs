@@ -53,6 +53,23 @@ fn clean_empties_every_folder_and_follows_no_link() {
 }
 
 #[test]
+fn clean_shows_its_results_as_run_does() {
+    let lab = lab!();
+    let shown = |command: &str| {
+        let program = wexec(&lab, command).env("ANSIBLE_FORCE_COLOR", "1");
+        program.run().stdout
+    };
+    let closed = "all -i web1:1,";
+    assert_eq!(
+        shown(&format!("clean {closed}")),
+        shown(&format!("run {closed} -m ping"))
+    );
+    let cleaned = shown("clean all -i web1, -u deploy");
+    let start = "\x1b[33mweb1 | CHANGED => {\n    \"changed\": true,\n    \"in_use\": [],\n";
+    assert!(cleaned.starts_with(start), "{cleaned:?}");
+}
+
+#[test]
 fn clean_leaves_nothing_for_either_user_of_a_become() {
     let lab = lab!();
     wexec(&lab, &format!("{PING} -b --become-user plain"))

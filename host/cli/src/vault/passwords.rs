@@ -14,6 +14,8 @@ use crate::display::{StatusLine, printable};
 use crate::prompt::Terminal;
 
 const PROMPT: &str = "prompt";
+/// Given to each flag: on a struct, it would also head all of a command's later flags.
+const HEADING: &str = "Vault";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
@@ -23,20 +25,20 @@ pub enum Purpose {
 }
 
 #[derive(Args, Default)]
-#[command(next_help_heading = "Vault")]
 pub struct VaultFlags {
     /// A vault password's label and source: a file, a script or the word prompt
-    #[arg(long, value_name = "[LABEL@]SOURCE")]
+    #[arg(long, value_name = "[LABEL@]SOURCE", help_heading = HEADING)]
     vault_id: Vec<String>,
     /// A file that holds a vault password, or a script that prints it
-    #[arg(long, alias = "vault-pass-file", value_name = "FILE")]
+    #[arg(long, alias = "vault-pass-file", value_name = "FILE", help_heading = HEADING)]
     vault_password_file: Vec<PathBuf>,
     /// Ask for the vault password
     #[arg(
         short = 'J',
         long,
         alias = "ask-vault-password",
-        conflicts_with = "vault_password_file"
+        conflicts_with = "vault_password_file",
+        help_heading = HEADING
     )]
     ask_vault_pass: bool,
 }
