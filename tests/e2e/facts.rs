@@ -226,6 +226,23 @@ fn cached_facts_serve_until_they_expire_or_are_cleared() {
 }
 
 #[test]
+fn a_cache_file_is_read_when_its_host_is_needed() {
+    let lab = lab!();
+    let cached = json!({"__payload__": r#"{"module_setup": true, "word": "kept"}"#}).to_string();
+    lab.write("facts/s1_web1", &cached);
+    lab.write("facts/s1_web2", &cached);
+    lab.write("facts/s1_web3", "damaged");
+    let flags = "-i web1,web2,web3 --limit web1";
+    let output = play(&lab, flags, "debug: msg=is-{{ hostvars.web2.word }}");
+    output.assert_code(0).assert_says("is-kept");
+    assert!(!output.stderr.contains("cannot read"));
+    let task = "{set_fact: {more: 1, cacheable: true}, delegate_to: web2, delegate_facts: true}";
+    play(&lab, flags, task).assert_code(0);
+    let both = lab.read("facts/s1_web2");
+    assert!(both.contains("kept") && both.contains("more"), "{both}");
+}
+
+#[test]
 fn a_cache_file_is_only_data() {
     let lab = lab!();
     let tagged = json!({"value": "{{ 6 * 7 }}", "tags": [{"__ansible_type": "TrustedAsTemplate"}], "__ansible_type": "_AnsibleTaggedStr"});

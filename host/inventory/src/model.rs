@@ -310,9 +310,13 @@ impl Inventory {
 
     /// The hosts of some groups and of all below them, in Ansible's order.
     pub(crate) fn members(&self, groups: Vec<GroupId>) -> IndexSet<HostId> {
+        self.listings(groups).collect()
+    }
+
+    /// As [`Self::members`], with a host as often as it is listed.
+    pub(crate) fn listings(&self, groups: Vec<GroupId>) -> impl Iterator<Item = HostId> {
         (self.walk(groups, |group| &group.children).into_iter())
             .flat_map(|group| self.own_hosts(group))
-            .collect()
     }
 
     pub(crate) fn group_ids(&self) -> impl Iterator<Item = GroupId> + use<> {

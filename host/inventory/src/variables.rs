@@ -53,12 +53,17 @@ impl Inventory {
 
     /// The variable `groups`.
     pub fn groups(&self) -> Value {
-        let entry = |group| {
-            let hosts = self.members(vec![group]).into_iter();
-            let names = hosts.map(|host| self.name(host).clone()).collect();
-            (Key::Text(self.group_name(group).clone()), names)
+        let all = || {
+            // Cheaper than a set for each group, and `add_host` can make this run for every host.
+            let mut last_listed_in = vec![None; self.hosts.len()];
+            let entry = |group| {
+                let names = (self.listings(vec![group]))
+                    .filter(|host| last_listed_in[host.0].replace(group) != Some(group))
+                    .map(|host| self.name(host).clone());
+                (Key::Text(self.group_name(group).clone()), names.collect())
+            };
+            self.group_ids().map(entry).collect::<Map>().into()
         };
-        let all = || self.group_ids().map(entry).collect::<Map>().into();
         self.groups_variable.get_or_init(all).clone()
     }
 

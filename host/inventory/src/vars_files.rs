@@ -2,8 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::thread;
 
 use wexec_vars::{Loader, Map, Value};
 
@@ -63,12 +65,9 @@ impl Inventory {
     ) -> Result<VarsFolders, LoadError> {
         let mut groups = VarsFolder::open(beside.join("group_vars"))?;
         let mut hosts = VarsFolder::open(beside.join("host_vars"))?;
-        for name in self.groups.keys() {
-            groups.load(name, loader)?;
-        }
-        for name in self.hosts.keys().map(|name| &**name).chain(LOCAL_NAMES) {
-            hosts.load(name, loader)?;
-        }
+        groups.load_all(self.groups.keys().map(|name| &**name), loader)?;
+        let names = self.hosts.keys().map(|name| &**name).chain(LOCAL_NAMES);
+        hosts.load_all(names, loader)?;
         Ok(VarsFolders {
             beside: beside.into(),
             groups,
@@ -96,22 +95,64 @@ impl VarsFolder {
 
     /// Reads the files of one host or group, unless that is done.
     pub fn load(&mut self, name: &str, loader: &Loader) -> Result<(), LoadError> {
-        if self.entries.is_empty() || self.loaded.contains_key(name) {
+        self.load_all([name].into_iter(), loader)
+    }
+
+    /// Many files are read on all cores, since each vault takes milliseconds to open.
+    fn load_all<'a>(
+        &mut self,
+        names: impl Iterator<Item = &'a str>,
+        loader: &Loader,
+    ) -> Result<(), LoadError> {
+        if self.entries.is_empty() {
             return Ok(());
         }
-        let mut candidates = ENDINGS.iter().map(|ending| format!("{name}{ending}"));
-        let Some(entry) = candidates.find(|entry| self.entries.contains(entry)) else {
-            return Ok(());
+        let found = |name: &'a str| {
+            let mut candidates = ENDINGS.iter().map(|ending| format!("{name}{ending}"));
+            let entry = candidates.find(|entry| self.entries.contains(entry))?;
+            Some((name, self.path.join(entry)))
         };
-        let mut vars = Map::new();
-        let vars = match read(&self.path.join(entry), loader, &mut vars) {
-            Ok(()) => Ok(Arc::new(vars)),
-            Err(LoadError::File(error)) if !error.is_syntax() => Err(error),
-            Err(error) => return Err(error),
-        };
-        self.loaded.insert(name.into(), vars);
+        let unread = names.filter(|name| !self.loaded.contains_key(*name));
+        let unread: Vec<_> = unread.filter_map(found).collect();
+        let all = side_by_side(&unread, |(_, path)| {
+            let mut vars = Map::new();
+            read(path, loader, &mut vars).map(|()| vars)
+        });
+        for ((name, _), vars) in unread.into_iter().zip(all) {
+            let vars = match vars {
+                Ok(vars) => Ok(Arc::new(vars)),
+                Err(LoadError::File(error)) if !error.is_syntax() => Err(error),
+                Err(error) => return Err(error),
+            };
+            self.loaded.insert(name.into(), vars);
+        }
         Ok(())
     }
+}
+
+/// The results are in the order of the items.
+fn side_by_side<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    const LEAST_SHARE: usize = 16;
+    const STACK_BYTES: usize = 8 << 20;
+    let each = |share: &[T]| share.iter().map(&work).collect::<Vec<_>>();
+    if items.len() <= LEAST_SHARE {
+        return each(items);
+    }
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    thread::scope(|scope| {
+        let start = |share| {
+            let thread = thread::Builder::new().stack_size(STACK_BYTES);
+            (share, thread.spawn_scoped(scope, move || each(share)))
+        };
+        let shares = items.chunks(items.len().div_ceil(cores).max(LEAST_SHARE));
+        let started: Vec<_> = shares.map(start).collect();
+        (started.into_iter())
+            .flat_map(|(share, thread)| match thread {
+                Ok(thread) => thread.join().unwrap_or_else(|panic| resume_unwind(panic)),
+                Err(_) => each(share),
+            })
+            .collect()
+    })
 }
 
 fn read(path: &Path, loader: &Loader, vars: &mut Map) -> Result<(), LoadError> {

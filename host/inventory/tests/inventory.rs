@@ -322,3 +322,21 @@ proptest! {
         prop_assert_eq!(hosts, all);
     }
 }
+
+#[test]
+fn each_of_many_hosts_gets_its_own_file_and_the_first_mistake_is_named() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |path: &str, content: &str| fs::write(folder.path().join(path), content).unwrap();
+    fs::create_dir(folder.path().join("host_vars")).unwrap();
+    write("hosts", "h[0:99]");
+    (0..100).for_each(|host| write(&format!("host_vars/h{host}.yml"), &format!("n: {host}")));
+    let root = folder.path().to_str().unwrap();
+    let mut fleet = open(&[root]).unwrap();
+    for host in 0..100 {
+        assert_eq!(var(&mut fleet, &format!("h{host}"), "n"), host);
+    }
+    write("host_vars/h40.yml", "[");
+    write("host_vars/h50.yml", "[");
+    let error = open(&[root]).unwrap_err().to_string();
+    assert!(error.contains("h40.yml"), "{error}");
+}

@@ -159,14 +159,15 @@ impl Narrator {
     }
 
     fn details(&self, task: &Heading, outcome: &Outcome, is_trouble: bool) -> String {
-        let mut result = outcome.result();
-        if outcome.is_for_display && task.action.ends_with("debug") {
+        let is_debug = outcome.is_for_display && task.action.ends_with("debug");
+        // The rest can be large: an extended loop puts all of its items in each result.
+        let mut result = match is_debug.then(|| outcome.get("msg")).flatten() {
+            Some(message) => [("msg".to_owned(), message)].into_iter().collect(),
+            None => outcome.result(),
+        };
+        if is_debug {
             // The other keys are what the task was asked to show.
-            let has_message = result.contains_key("msg");
-            result.retain(|key, _| match has_message {
-                true => key == "msg",
-                false => !matches!(&**key, "changed" | "failed"),
-            });
+            result.retain(|key, _| !matches!(&**key, "changed" | "failed"));
         } else {
             result.retain(|key, _| {
                 key != "diff"

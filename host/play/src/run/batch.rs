@@ -168,6 +168,7 @@ impl<'a> Batch<'a> {
             false => self.walk(self.members).await,
         };
         self.note_unrun_handlers();
+        self.engine.pass_on_cache_warnings();
         ran
     }
 
@@ -509,8 +510,9 @@ impl<'a> Batch<'a> {
                 .collect::<Value>()
         };
         let batch = names(self.members);
+        let version = (self.finishing.borrow().is_empty()).then_some(roster.version);
         self.variables
-            .set_play_magic("ansible_play_hosts", names(self.matched));
+            .list_play_hosts(version, || names(self.matched));
         self.variables
             .set_play_magic("ansible_play_batch", batch.clone());
         self.variables.set_play_magic("play_hosts", batch);

@@ -119,13 +119,8 @@ impl TaskVars {
             "hostvars" => Value::object(AllHosts(self.world.clone())),
             "vars" => Value::object(self.clone()),
             "ansible_facts" if self.above_facts(name).is_none() => {
-                let learnt = self.world.learnt.read_recursive();
-                Value::Map(
-                    learnt
-                        .get(self.host?.index())
-                        .map(|learnt| learnt.short_facts.clone())
-                        .unwrap_or_default(),
-                )
+                let facts = (self.world).with_facts(self.host?, |facts| facts.short.clone());
+                Value::Map(facts.unwrap_or_default())
             }
             "role_name" => role()?.name.clone().into(),
             "ansible_role_name" => role()?.full_name().into(),
@@ -219,6 +214,10 @@ impl Object for AllHosts {
             .hosts()
             .map(|host| inventory.name(host).clone())
             .collect()
+    }
+
+    fn count(&self) -> usize {
+        self.0.inventory().hosts().count()
     }
 }
 

@@ -119,6 +119,16 @@ impl TaskVars {
         }
     }
 
+    /// Sets `ansible_play_hosts`, unless an earlier batch has done so at this version of the roster.
+    pub fn list_play_hosts(&self, version: Option<u64>, names: impl FnOnce() -> Value) {
+        let Some(play) = &self.play else { return };
+        let mut listed = self.world.hosts_listed.lock();
+        if version.is_none() || version != listed.1 || listed.0.as_ptr() != Arc::as_ptr(play) {
+            *listed = (Arc::downgrade(play), version);
+            self.set_play_magic("ansible_play_hosts", names());
+        }
+    }
+
     /// Adds roles to the lists of the play's roles.
     pub fn name_roles(&self, roles: &[Arc<crate::Role>]) {
         let lists = [
@@ -302,9 +312,8 @@ impl TaskVars {
     fn fact(&self, name: &str) -> Option<Variable> {
         let is_injected =
             self.world.settings.config.inject_facts_as_vars || name == "ansible_local";
-        let all = self.world.learnt.read_recursive();
-        let fact = all.get(self.host?.index())?.facts.get(name)?;
-        (is_injected && !crate::route::is_setting(name)).then(|| Variable::Data(fact.clone()))
+        let fact = (self.world).with_facts(self.host?, |facts| facts.long.get(name).cloned())??;
+        (is_injected && !crate::route::is_setting(name)).then_some(Variable::Data(fact))
     }
 
     fn below_facts(&self, name: &str) -> Option<Variable> {
@@ -376,9 +385,12 @@ impl Variables for TaskVars {
                 .into_iter()
                 .for_each(|map| add(map));
         }
+        if let Some(host) = self.host {
+            self.world.with_facts(host, |facts| add(&facts.long));
+        }
         let all_learnt = self.world.learnt.read_recursive();
         if let Some(learnt) = self.host.and_then(|host| all_learnt.get(host.index())) {
-            [&learnt.facts, &learnt.included, &learnt.set]
+            [&learnt.included, &learnt.set]
                 .into_iter()
                 .for_each(&mut add);
         }

@@ -1,12 +1,13 @@
 //! What a run knows of its hosts.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock, Weak};
 
-use parking_lot::{RwLock, RwLockReadGuard};
+use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 use wexec_inventory::{HostId, Inventory};
 use wexec_vars::template::Templar;
 use wexec_vars::{Key, Loader, Map, Value};
 
+use super::PlayVars;
 use crate::Settings;
 use crate::fact_cache::FactCache;
 
@@ -23,24 +24,28 @@ pub(crate) enum Lesson {
 
 #[derive(Default)]
 pub(super) struct Learnt {
-    /// As the modules named them.
-    pub facts: Map,
-    /// The same without `ansible_`: the variable `ansible_facts`.
-    pub short_facts: Arc<Map>,
+    /// Taken from the fact cache when first needed: a run may involve few of the hosts.
+    facts: OnceLock<Facts>,
     pub included: Map,
     pub set: Map,
-    /// Whether the fact cache has been asked about this host.
-    is_recalled: bool,
 }
 
-impl Learnt {
-    fn add_facts(&mut self, facts: &Map) {
-        self.facts.extend(facts.clone());
+#[derive(Default)]
+pub(super) struct Facts {
+    /// As the modules named them.
+    pub long: Map,
+    /// The same without `ansible_`: the variable `ansible_facts`.
+    pub short: Arc<Map>,
+}
+
+impl Facts {
+    fn add(&mut self, facts: &Map) {
+        self.long.extend(facts.clone());
         let short = facts
             .clone()
             .into_iter()
             .map(|(name, value)| (short_name(name), value));
-        Arc::make_mut(&mut self.short_facts).extend(short);
+        Arc::make_mut(&mut self.short).extend(short);
     }
 }
 
@@ -54,6 +59,8 @@ pub(crate) struct World {
     pub fact_cache: FactCache,
     /// Magic variables that are the same for every host.
     pub(super) magic: RwLock<Map>,
+    /// For which play, and which version of the roster, `ansible_play_hosts` was last made.
+    pub(super) hosts_listed: Mutex<(Weak<PlayVars>, Option<u64>)>,
     /// By the index of each host.
     pub(super) learnt: RwLock<Vec<Learnt>>,
 }
@@ -68,6 +75,7 @@ impl World {
             magic: super::magic::of_run(&settings).into(),
             templar: Templar::new(loader.clone()),
             inventory: inventory.into(),
+            hosts_listed: Mutex::default(),
             learnt: RwLock::default(),
             settings,
             loader,
@@ -76,22 +84,26 @@ impl World {
         world
     }
 
-    /// Takes in a host's cached facts, the first time that it is called for that host.
+    /// Makes a host's cached facts available or, under `--flush-cache`, removes them once.
     pub fn recall(&self, host: HostId) {
         if !self.fact_cache.is_on() {
             return;
         }
-        let name = self.name(host);
-        let mut all = self.learnt.write();
-        let learnt = entry(&mut all, host);
-        if std::mem::replace(&mut learnt.is_recalled, true) {
-            return;
+        let is_unread = entry(&mut self.learnt.write(), host).facts.get().is_none();
+        if is_unread && self.settings.flush_cache {
+            self.forget_facts(host);
         }
-        if self.settings.flush_cache {
-            self.fact_cache.remove(&name);
-        } else if let Some(facts) = self.fact_cache.load(&name) {
-            learnt.add_facts(&facts);
-        }
+    }
+
+    /// `None` if nothing is known of the host.
+    pub(super) fn with_facts<T>(&self, host: HostId, read: impl FnOnce(&Facts) -> T) -> Option<T> {
+        let all = self.learnt.read_recursive();
+        let facts = all.get(host.index())?.facts.get_or_init(|| {
+            let mut facts = Facts::default();
+            facts.add(&self.fact_cache.load(&self.name(host)).unwrap_or_default());
+            facts
+        });
+        Some(read(facts))
     }
 
     pub fn inventory(&self) -> RwLockReadGuard<'_, Inventory> {
@@ -108,6 +120,10 @@ impl World {
 
     pub fn learn(&self, host: HostId, lesson: &Lesson) {
         self.recall(host);
+        if let Lesson::Facts(_) = lesson {
+            // New facts add to the cached ones.
+            self.with_facts(host, |_| ());
+        }
         let mut all = self.learnt.write();
         let learnt = entry(&mut all, host);
         let entries = |map: &Map| map.clone().into_iter();
@@ -115,7 +131,9 @@ impl World {
             Lesson::Set(values) => learnt.set.extend(entries(values)),
             Lesson::Included(values) => learnt.included.extend(entries(values)),
             Lesson::Facts(facts) => {
-                learnt.add_facts(facts);
+                let mut known = learnt.facts.take().unwrap_or_default();
+                known.add(facts);
+                learnt.facts = known.into();
                 drop(all);
                 if self.fact_cache.is_on() {
                     self.fact_cache.save(&self.name(host), &self.facts(host));
@@ -126,24 +144,18 @@ impl World {
 
     /// As the modules named them.
     pub fn facts(&self, host: HostId) -> Map {
-        self.learnt
-            .read()
-            .get(host.index())
-            .map(|learnt| learnt.facts.clone())
+        self.with_facts(host, |facts| facts.long.clone())
             .unwrap_or_default()
     }
 
     pub fn has_facts(&self, host: HostId) -> bool {
-        self.learnt
-            .read()
-            .get(host.index())
-            .is_some_and(|learnt| learnt.facts.contains_key("module_setup"))
+        self.with_facts(host, |facts| facts.long.contains_key("module_setup")) == Some(true)
     }
 
     pub fn forget_facts(&self, host: HostId) {
         self.fact_cache.remove(&self.name(host));
         if let Some(learnt) = self.learnt.write().get_mut(host.index()) {
-            (learnt.facts, learnt.short_facts) = Default::default();
+            learnt.facts = Facts::default().into();
         }
     }
 }

@@ -5,12 +5,14 @@ mod unsealing;
 
 use std::collections::HashMap;
 use std::fs::{self, File};
+use std::hash::Hash;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use indexmap::IndexSet;
 use parking_lot::Mutex;
+use sha2::{Digest, Sha256};
 use wexec_manifest::Secrets;
 
 use self::unsealing::Vaults;
@@ -40,6 +42,8 @@ pub struct Loader {
     vaults: Arc<Vaults>,
     nodes: Mutex<HashMap<PathBuf, Node>>,
     values: Mutex<HashMap<PathBuf, Value>>,
+    /// By the digest of the vault, since a file may change during a run.
+    plain_bytes: Mutex<HashMap<[u8; 32], Vec<u8>>>,
     warnings: Mutex<IndexSet<String>>,
 }
 
@@ -58,12 +62,12 @@ impl Loader {
     /// A file's one document. An empty file is null.
     pub fn node(&self, path: &Path) -> Result<Node, LoadError> {
         cached(&self.nodes, path, || {
-            let (bytes, was_vault) = self.open(path)?;
-            let text = utf8(&bytes, path)?;
-            if !was_vault {
-                return self.parse_node(text, path);
+            let bytes = read(path)?;
+            if !vault::is_vault(&bytes) {
+                return self.parse_node(utf8(&bytes, path)?, path);
             }
-            let node = self.document(text, &Source::hidden(path))?;
+            let plain = self.decrypt(&bytes, path)?;
+            let node = self.document(utf8(&plain, path)?, &Source::hidden(path))?;
             self.vaults.hide(&masking::of_node(&node));
             Ok(node)
         })
@@ -80,11 +84,18 @@ impl Loader {
 
     /// A file's bytes, decrypted if it is a vault.
     pub fn bytes(&self, path: &Path) -> Result<Vec<u8>, LoadError> {
-        let (bytes, was_vault) = self.open(path)?;
-        if was_vault && let Ok(text) = str::from_utf8(&bytes) {
-            self.vaults.hide(&masking::of_text(text));
+        let bytes = read(path)?;
+        if !vault::is_vault(&bytes) {
+            return Ok(bytes);
         }
-        Ok(bytes)
+        let digest: [u8; 32] = Sha256::digest(&bytes).into();
+        cached(&self.plain_bytes, &digest, || {
+            let plain = self.decrypt(&bytes, path)?;
+            if let Ok(text) = str::from_utf8(&plain) {
+                self.vaults.hide(&masking::of_text(text));
+            }
+            Ok(plain)
+        })
     }
 
     /// Reads only the header.
@@ -111,20 +122,12 @@ impl Loader {
         self.warnings.lock().drain(..).collect()
     }
 
-    /// The plain bytes, and whether they were in a vault.
-    fn open(&self, path: &Path) -> Result<(Vec<u8>, bool), LoadError> {
-        let bytes = fs::read(path).map_err(|source| LoadError::Unreadable {
+    fn decrypt(&self, vault: &[u8], path: &Path) -> Result<Vec<u8>, LoadError> {
+        let (plain, _) = (self.keyring().decrypt(vault)).map_err(|source| LoadError::Vault {
             path: path.into(),
             source,
         })?;
-        if !vault::is_vault(&bytes) {
-            return Ok((bytes, false));
-        }
-        let (plain, _) = (self.keyring().decrypt(&bytes)).map_err(|source| LoadError::Vault {
-            path: path.into(),
-            source,
-        })?;
-        Ok((plain, true))
+        Ok(plain)
     }
 
     fn document(&self, text: &str, source: &Arc<Source>) -> Result<Node, LoadError> {
@@ -142,17 +145,24 @@ impl Loader {
     }
 }
 
+fn read(path: &Path) -> Result<Vec<u8>, LoadError> {
+    fs::read(path).map_err(|source| LoadError::Unreadable {
+        path: path.into(),
+        source,
+    })
+}
+
 /// The lock is not held while loading, so that files load side by side.
-fn cached<T: Clone>(
-    cache: &Mutex<HashMap<PathBuf, T>>,
-    path: &Path,
+fn cached<K: ToOwned<Owned: Hash + Eq> + Hash + Eq + ?Sized, T: Clone>(
+    cache: &Mutex<HashMap<K::Owned, T>>,
+    key: &K,
     load: impl FnOnce() -> Result<T, LoadError>,
 ) -> Result<T, LoadError> {
-    if let Some(known) = cache.lock().get(path) {
+    if let Some(known) = cache.lock().get(key) {
         return Ok(known.clone());
     }
     let loaded = load()?;
-    Ok(cache.lock().entry(path.into()).or_insert(loaded).clone())
+    Ok(cache.lock().entry(key.to_owned()).or_insert(loaded).clone())
 }
 
 pub(crate) fn utf8<'a>(bytes: &'a [u8], path: &Path) -> Result<&'a str, SyntaxError> {

@@ -205,11 +205,10 @@ impl Context<'_> {
 
     pub(super) fn call_method(
         &mut self,
-        receiver: &Expr,
+        holder: Operand,
         name: &Name,
         arguments: &[Argument],
     ) -> Result<Operand> {
-        let holder = self.eval(receiver)?;
         let holder = self.force(holder);
         let failed = |error: Error| error.within(format_args!("the method '{name}' failed"));
         if let Some(Turn(rounds, index)) = downcast(&holder.value) {

@@ -74,7 +74,8 @@ impl Context<'_> {
             }
             Expr::Call(callee, arguments) => self.call(callee, arguments)?,
             Expr::Method(receiver, name, arguments) => {
-                self.call_method(receiver, name, arguments)?
+                let holder = self.eval(receiver)?;
+                self.call_method(holder, name, arguments)?
             }
             Expr::Capture(body) => {
                 let mut output = Output::default();
@@ -126,7 +127,12 @@ impl Context<'_> {
         let mut left = self.value_of(first)?;
         let mut result = Value::Null;
         for (operator, right) in links {
-            let right = self.top_of(right)?;
+            let right = match (operator, &left) {
+                (Operator::In | Operator::NotIn, Value::Text(_)) if links.len() == 1 => {
+                    self.searched(right)?
+                }
+                _ => self.top_of(right)?,
+            };
             let right = match (operator, &right.value) {
                 (Operator::In | Operator::NotIn, Value::Map(_)) => right.value,
                 _ => self.settle(right)?,
@@ -138,6 +144,24 @@ impl Context<'_> {
             left = right;
         }
         Ok(result)
+    }
+
+    /// What `in` looks for a text in. For `map.keys()` that is the map, which needs no search.
+    fn searched(&mut self, expr: &Expr) -> Result<Operand> {
+        match expr {
+            Expr::Method(receiver, name, arguments)
+                if &**name == "keys" && arguments.is_empty() =>
+            {
+                let holder = self.eval(receiver)?;
+                let now = self.current(holder.clone());
+                if matches!(&now.value, Value::Map(map) if !map.contains_key("keys")) {
+                    return Ok(now);
+                }
+                let keys = self.call_method(holder, name, arguments)?;
+                Ok(self.current(keys))
+            }
+            _ => self.top_of(expr),
+        }
     }
 
     fn apply_filter(

@@ -102,6 +102,7 @@ type BySource = HashMap<Arc<str>, Arc<Program>>;
 #[derive(Default)]
 pub struct Templar {
     programs: RwLock<HashMap<Dialect, BySource>>,
+    password_hashes: library::PasswordHashes,
     loader: Arc<Loader>,
     forbids_programs: AtomicBool,
     controller: OnceLock<Box<dyn Controller>>,

@@ -170,6 +170,7 @@ fn make_plain(value: &Value, depth: usize, seen: &mut usize) -> Result<Option<Va
     *seen += 1;
     bounded(*seen, MOST_ITEMS)?;
     match value {
+        Value::Text(_) | Value::Int(_) | Value::Bool(_) => Ok(None),
         Value::Undefined(_) => value.clone().defined().map(Some),
         Value::Object(_) => {
             if let Some(text) = library::time::text(value) {
@@ -247,7 +248,17 @@ pub fn truthy(value: &Value) -> Result<bool> {
     })
 }
 
+/// Searches of long lists spend their time here, and mostly on texts.
+#[inline]
 pub fn equal(left: &Value, right: &Value) -> Result<bool> {
+    match (left, right) {
+        (Value::Text(a), Value::Text(b)) => Ok(a == b),
+        (Value::Int(a), Value::Int(b)) => Ok(a == b),
+        _ => equal_by_conversion(left, right),
+    }
+}
+
+fn equal_by_conversion(left: &Value, right: &Value) -> Result<bool> {
     if let Some(order) = library::time::compare(left, right) {
         return Ok(order.is_eq());
     }
@@ -267,7 +278,6 @@ pub fn equal(left: &Value, right: &Value) -> Result<bool> {
                 Ok(same && b.get(key).map_or(Ok(false), |b| equal(a, b))?)
             })
         }
-        (Value::Int(a), Value::Int(b)) => Ok(a == b),
         _ => Ok(number(left)
             .zip(number(right))
             .map_or_else(|| left == right, |(a, b)| a == b)),

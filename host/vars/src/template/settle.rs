@@ -18,9 +18,35 @@ pub struct Memory {
     rendered: HashMap<usize, (Text, Option<Value>)>,
     changed: HashMap<usize, (Value, Value)>,
     /// Containers that were settled since the last change.
-    settled: HashMap<usize, (Value, Option<Value>)>,
+    settled: Settled,
     /// Whether a container inside plain data has been changed.
     has_changed_data: bool,
+}
+
+#[derive(Default)]
+struct Settled {
+    /// The original, its settled copy if that differs, and its weight.
+    by_address: HashMap<usize, (Value, Option<Value>, usize)>,
+    weight: usize,
+    weight_after_sweep: usize,
+}
+
+impl Settled {
+    /// A loop can make a new list at each turn, so what nobody else holds is let go now and then.
+    fn insert(&mut self, address: usize, original: &Value, copy: Option<Value>, weight: usize) {
+        const LEAST_SWEPT: usize = 1 << 16;
+        if self.weight > LEAST_SWEPT + 2 * self.weight_after_sweep {
+            self.by_address.retain(|_, (original, ..)| match original {
+                Value::List(items) => Arc::strong_count(items) > 1,
+                Value::Map(map) => Arc::strong_count(map) > 1,
+                _ => false,
+            });
+            self.weight = self.by_address.values().map(|(.., weight)| weight).sum();
+            self.weight_after_sweep = self.weight;
+        }
+        self.weight += weight;
+        (self.by_address).insert(address, (original.clone(), copy, weight));
+    }
 }
 
 fn address(value: &Value) -> Option<usize> {
@@ -74,8 +100,8 @@ impl Context<'_> {
         let memory = &mut self.memory;
         let entry = memory.changed.entry(address(&container.value)?);
         memory.has_changed_data |= !container.is_unsettled;
-        if !memory.settled.is_empty() {
-            memory.settled = HashMap::new();
+        if memory.settled.weight > 0 {
+            memory.settled = Settled::default();
         }
         Some(change(
             &mut entry
@@ -97,7 +123,7 @@ impl Context<'_> {
         let Some(address) = address(value) else {
             return Ok(None);
         };
-        if let Some((_, known)) = self.memory.settled.get(&address) {
+        if let Some((_, known, _)) = self.memory.settled.by_address.get(&address) {
             return Ok(known.clone());
         }
         let mut visited = 0;
@@ -108,6 +134,7 @@ impl Context<'_> {
                     let forced = self.force(Operand::unsettled(child.clone()));
                     self.settle(forced).map(Some)
                 }
+                Value::Text(_) | Value::Int(_) | Value::Bool(_) => Ok(None),
                 _ => {
                     let now = self.changed(child);
                     Ok(self
@@ -118,9 +145,7 @@ impl Context<'_> {
         })?;
         // Remembering a small container costs more than looking at it again.
         if visited > 8 {
-            self.memory
-                .settled
-                .insert(address, (value.clone(), settled.clone()));
+            (self.memory.settled).insert(address, value, settled.clone(), visited);
         }
         Ok(settled)
     }

@@ -124,3 +124,15 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_vault_that_changes_is_opened_anew() {
+    let (file, loader) = (tempfile::NamedTempFile::new().unwrap(), loader("sesame"));
+    for plain in ["first-secret", "second-secret"] {
+        fs::write(&file, encrypt(plain.as_bytes(), b"sesame", None).unwrap()).unwrap();
+        for _ in 0..2 {
+            assert_eq!(loader.bytes(file.path()).unwrap(), plain.as_bytes());
+            assert_eq!(loader.secrets().mask(plain), "********");
+        }
+    }
+}

@@ -213,3 +213,36 @@ fn the_longest_chains_that_are_allowed_fit_the_stack() {
     );
     assert_eq!(render(&branches, &Map::new()), Ok(json!(141)));
 }
+
+#[test]
+fn a_text_is_found_among_the_present_keys() {
+    let template = "{% set d = {'a': 1, 2: 2} %}{% set _ = d.update(b=3) %}\
+        {{ ['a' in d.keys(), 'b' not in d.keys(), '2' in d.keys(), 2 in d.keys()] }}";
+    let found = render(template, &Map::new()).unwrap();
+    assert_eq!(found, json!([true, false, false, true]));
+    assert!(render("{{ 'a' in nothing.keys() }}", &Map::new()).is_err());
+}
+
+#[test]
+fn lists_that_a_loop_makes_and_drops_are_not_mixed_up() {
+    let template = "{% set all = range(100) | list %}\
+        {% for n in all %}{{ ([n] + all * 10 + ['x']) | first }}\
+        {% for _ in range(10) %}{% if ([n, all * 2] | first) != n %}!{% endif %}{% endfor %},\
+        {% endfor %}";
+    let expected: String = (0..100).map(|n| format!("{n},")).collect();
+    assert_eq!(render(template, &Map::new()).unwrap(), expected);
+}
+
+#[test]
+fn a_password_hash_depends_on_all_that_it_is_given() {
+    let calls = [
+        "'a' | password_hash('sha512', 'x', rounds=1000)",
+        "'b' | password_hash('sha512', 'x', rounds=1000)",
+        "'a' | password_hash('sha256', 'x', rounds=1000)",
+        "'a' | password_hash('sha512', 'y', rounds=1000)",
+        "'a' | password_hash('sha512', 'x', rounds=1001)",
+    ];
+    let hashes = |calls: &str| render(&format!("{{{{ [{calls}] }}}}"), &Map::new()).unwrap();
+    let apart = calls.map(|call| hashes(call)[0].clone());
+    assert_eq!(hashes(&calls.join(", ")), json!(apart));
+}

@@ -1,7 +1,10 @@
 //! Base64, hashes and password hashes.
 
+use std::collections::HashMap;
+
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE};
+use parking_lot::Mutex;
 use sha2::Digest;
 
 use super::given::*;
@@ -123,7 +126,7 @@ fn to_uuid(_: &mut Context, name: Value, args: Args) -> Result<Value> {
         .into())
 }
 
-fn password_hash(_: &mut Context, password: Value, args: Args) -> Result<Value> {
+fn password_hash(cx: &mut Context, password: Value, args: Args) -> Result<Value> {
     const MOST_ROUNDS: usize = 10_000_000;
     const MOST_PASSWORD_BYTES: usize = 4096;
     let [kind, salt, salt_size, rounds] = args.bind(["hashtype", "salt", "salt_size", "rounds"])?;
@@ -156,7 +159,7 @@ fn password_hash(_: &mut Context, password: Value, args: Args) -> Result<Value> 
         .filter(|_| rounds <= MOST_ROUNDS);
     let params =
         params.ok_or_else(|| failure(format!("rounds must be from 1000 to {MOST_ROUNDS}")))?;
-    let digest = match id {
+    let crypt = || match id {
         6 => crypt_text(
             &sha_crypt::sha512_crypt(password, salt.as_bytes(), params),
             1,
@@ -171,8 +174,14 @@ fn password_hash(_: &mut Context, password: Value, args: Args) -> Result<Value> 
     } else {
         format!("rounds={rounds}$")
     };
-    Ok(format!("${id}${rounds}{salt}${digest}").into())
+    let setting = format!("${id}${rounds}{salt}$");
+    let mut known = cx.templar().password_hashes.lock();
+    let digest = known.entry((setting.clone(), password.to_vec()));
+    Ok((setting + digest.or_insert_with(crypt)).into())
 }
+
+/// By setting and password. A hash is slow on purpose, and every host may ask for the same one.
+pub type PasswordHashes = Mutex<HashMap<(String, Vec<u8>), String>>;
 
 /// SHA-crypt takes a byte from each third of the digest in turn, rotating by `turn` each time.
 /// The crate spells this only for salts that are base64.

@@ -27,6 +27,7 @@ mod versions;
 mod web;
 
 pub use self::containers::mutator;
+pub use self::digests::PasswordHashes;
 pub use self::format::percent_format;
 pub use self::functions::Joiner;
 pub use self::lookups::lookup;
