@@ -329,3 +329,30 @@ fn a_folder_of_many_files_is_copied_and_then_mended() {
     lab.sh("diff -r tree out");
     assert_eq!(mended["effects"].as_array().map(Vec::len), Some(4));
 }
+
+#[test]
+fn files_that_travel_together_keep_their_own_bytes() {
+    let lab = lab!();
+    // Together they are more than goes with a call.
+    let text = |index: usize| format!("{index:04}\n").repeat(4000 + index);
+    for index in 10..50 {
+        lab.write(format!("tree/f{index}"), text(index));
+    }
+    let join = json!({"src": "tree", "dest": "joined", "remote_src": false, "regexp": "[^3]$"});
+    lab.module("assemble", join).assert_status("changed");
+    lab.sh("cat tree/f?[!3] | cmp - joined");
+
+    lab.sh("cp -r tree out; sed -i s/0/x/ out/f?[!3]");
+    let rehearsal = lab.wexec("run localhost -m copy -C -D --json");
+    let output = rehearsal.args(["-a", "src=tree/ dest=out"]).run();
+    let rehearsed = output.assert_code(0).result("localhost");
+    let diffs = rehearsed["diff"].as_array().into_iter().flatten();
+    let shown = diffs.map(|diff| diff["after"].as_str().map(str::to_owned));
+    let differing = (10..50).filter(|index| index % 10 != 3);
+    assert!(shown.eq(differing.map(|index| Some(text(index)))));
+    lab.sh("grep -q x out/f49");
+
+    let copied = lab.module("copy", json!({"src": "tree/", "dest": "out"}));
+    lab.sh("diff -r tree out");
+    assert_eq!(copied["effects"].as_array().map(Vec::len), Some(36));
+}

@@ -33,6 +33,8 @@ pub struct Sources {
     /// Items that came ahead of their turn, and the first that was not considered for that.
     early: HashMap<u32, Vec<u8>>,
     looked_ahead_to: u32,
+    /// From then on, it is worth reading a file twice to save a round trip.
+    has_changed_a_file: bool,
 }
 
 impl Sources {
@@ -95,11 +97,26 @@ impl State {
             .ancestors()
             .nth(own_name.iter().count())
             .filter(|top| top.join(&own_name) == path);
-        let Some(top) =
-            top.filter(|_| !self.check && id >= self.sources.looked_ahead_to && items.len() > 1)
-        else {
+        // Check mode needs the bytes only for a diff.
+        let Some(top) = top.filter(|_| !self.check || self.diff) else {
             return Ok(self.sources.early.remove(&id));
         };
+        self.fetch_early(id, &|state, next, item| {
+            let by_content = next != id || state.sources.has_changed_a_file;
+            state.differs(&top.join(name(item)), item, by_content)
+        })
+    }
+
+    /// If this item is small and needed, fetches it with the following ones that are.
+    fn fetch_early(
+        &mut self,
+        id: u32,
+        is_needed: &dyn Fn(&State, u32, &wexec_wire::Item) -> bool,
+    ) -> Result<Option<Vec<u8>>> {
+        let items = self.sources.items.clone();
+        if id < self.sources.looked_ahead_to || items.len() == 1 {
+            return Ok(self.sources.early.remove(&id));
+        }
         let (mut wanted, mut total) = (Vec::new(), 0);
         for (next, item) in (id..).zip(&items[id as usize..]) {
             self.control.progress()?;
@@ -107,7 +124,7 @@ impl State {
             let is_small = item.kind == ItemKind::File
                 && item.bytes.is_none()
                 && item.size <= MOST_SMALL_BYTES;
-            if is_small && self.differs(&top.join(name(item)), item, next != id) {
+            if is_small && is_needed(self, next, item) {
                 wanted.push(next);
                 total += item.size;
             }
@@ -201,6 +218,9 @@ impl Host for State {
                 return Err(Stop::limit("memory", what).into());
             }
             state.start_moving(Cargo::Item(id));
+            if let Some(bytes) = state.fetch_early(id, &|_, _, _| true)? {
+                return Ok(bytes);
+            }
             let mut bytes = Vec::with_capacity(content.size() as usize);
             pour(&state.control, &mut content.open()?, &mut |chunk| {
                 bytes.extend_from_slice(chunk);
@@ -217,7 +237,9 @@ impl Host for State {
             state.start_moving(Cargo::Item(id));
             let early = state.look_ahead(id, path)?;
             let content = early.as_deref().map_or(content, Content::Bytes);
-            state.replace_file(path, &content, Expected::Anything, &options)
+            let replaced = state.replace_file(path, &content, Expected::Anything, &options)?;
+            state.sources.has_changed_a_file |= replaced.content_changed;
+            Ok(replaced)
         })
     }
 
