@@ -13,7 +13,7 @@ const MOST_MODULE_DEPTH: usize = 100;
 
 /// `T` is some kind of map. The error reads on from "the result".
 pub fn parse_result<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, String> {
-    if json.len() > MOST_VALUES && count_values(json) > MOST_VALUES {
+    if has_more_values(json, MOST_VALUES) {
         return Err(format!("holds more than {MOST_VALUES} values"));
     }
     serde_json::from_str(json).map_err(|error| match error.is_data() {
@@ -25,7 +25,7 @@ pub fn parse_result<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, String> 
 /// Checks, without building it, that the controller will be able to read what a module returned.
 /// If it could not, the call's effects would be lost with the rest. The error reads as above.
 pub fn check_module_result(json: &str) -> Result<(), String> {
-    if json.len() > MOST_MODULE_VALUES && count_values(json) > MOST_MODULE_VALUES {
+    if has_more_values(json, MOST_MODULE_VALUES) {
         return Err(format!("holds more than {MOST_MODULE_VALUES} values"));
     }
     let walked = Walk { depth: 0 }.deserialize(&mut serde_json::Deserializer::from_str(json));
@@ -112,6 +112,12 @@ impl<'de> Visitor<'de> for Walk {
         }
         Ok(())
     }
+}
+
+/// Most large results are a few long texts, which a search passes far faster than a count.
+fn has_more_values(json: &str, most: usize) -> bool {
+    let marks = || [',', '[', '{'].map(|mark| json.matches(mark).count());
+    json.len() > most && marks().iter().sum::<usize>() > most && count_values(json) > most
 }
 
 fn count_values(json: &str) -> usize {
