@@ -62,12 +62,13 @@ impl Unpacker<'_> {
             bail!("an entry that is no folder has no name");
         };
         self.make_parent(parent)?;
-        let old = files::lstat(&path)?;
-        let is_newer =
-            |old: &Metadata| self.args.keep_newer && old.modified.seconds > entry.modified;
-        if old.is_some_and(|old| options.skip_old_files || is_newer(&old)) {
+        if (options.skip_old_files || self.args.keep_newer)
+            && let Some(old) = files::lstat(&path)?
+            && (options.skip_old_files || old.modified.seconds > entry.modified)
+        {
             return Ok(());
         }
+        let is_link = matches!(entry.kind, Kind::Link(_));
         let (changed, follow) = (&mut self.changed, false);
         let is_new = match &entry.kind {
             Kind::HardLink(target) => {
@@ -98,10 +99,7 @@ impl Unpacker<'_> {
         if is_new && task::check_mode() {
             return Ok(());
         }
-        let Some(now) = files::lstat(&path)? else {
-            return Ok(());
-        };
-        if now.is_symlink() {
+        if is_link {
             *changed |= files::set_attributes(
                 &path,
                 follow,
@@ -111,8 +109,8 @@ impl Unpacker<'_> {
                 },
             )?;
         }
-        if is_new || now.is_file() && time.is_some_and(|time| time.seconds != now.modified.seconds)
-        {
+        let is_off = |now: Metadata| time.is_some_and(|time| time.seconds != now.modified.seconds);
+        if is_new || !is_link && files::lstat(&path)?.is_some_and(is_off) {
             *changed |= files::set_times(&path, follow, None, time)?;
         }
         *changed |= self.wanted.finish(&path, follow)?;
