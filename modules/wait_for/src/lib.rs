@@ -31,9 +31,8 @@ struct Args {
     /// Seconds to wait before the first look.
     #[arg(default = 0)]
     delay: u32,
-    /// Seconds between two looks.
-    #[arg(default = 1)]
-    sleep: u32,
+    /// Seconds between two looks. By default the pause grows from 10 ms to one second.
+    sleep: Option<u32>,
     /// Seconds that one connection may take.
     #[arg(default = 5)]
     connect_timeout: u32,
@@ -88,11 +87,9 @@ fn wait_for(args: Args) -> Result<Outcome> {
             let message = args.msg.clone().unwrap_or_else(|| complaint(&args));
             return Err(Error::new(message).with("elapsed", start.elapsed().as_secs()));
         }
-        sleep(
-            seconds(args.sleep)
-                .max(Duration::from_millis(10))
-                .min(left()),
-        );
+        let waited = start.elapsed().saturating_sub(seconds(args.delay));
+        let pause = args.sleep.map_or((waited / 4).min(seconds(1)), seconds);
+        sleep(pause.max(Duration::from_millis(10)).min(left()));
     }
 
     let group = |name: &str| {
