@@ -47,6 +47,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("setup", facts::setup),
     ("engine", engine::against_ansible),
     ("growth", engine::growth),
+    ("features", features::growth),
     ("lineinfile", bulk::lineinfile),
     ("find", bulk::find),
     ("copy-small", bulk::copy_small),
