@@ -5,6 +5,7 @@ mod bulk;
 mod connection;
 mod engine;
 mod facts;
+mod features;
 mod hosts;
 mod inventory;
 mod measure;
