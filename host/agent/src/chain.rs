@@ -1,17 +1,37 @@
 //! Calls that the controller has sent ahead. Each starts only if the one before it went plainly.
 
 use std::collections::{HashMap, VecDeque};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::time::{Duration, Instant};
 
-use wexec_wire::{Done, Id, Request, Status};
+use wexec_wire::{Done, FileVersion, Id, Queued, Request, Status};
 
 /// A controller that has said nothing for this long may be gone. If it is not, it sends the calls again.
 const LONGEST_SILENCE: Duration = Duration::from_secs(3);
 
 /// By the id of each chain's first call.
 pub struct Chains {
-    waiting: HashMap<Id, VecDeque<(Id, Request)>>,
+    waiting: HashMap<Id, VecDeque<Waiting>>,
     last_word: Instant,
+}
+
+pub struct Waiting {
+    queued: Queued,
+    /// What was at its premises when the chain began.
+    found: Vec<Option<FileVersion>>,
+}
+
+impl From<Queued> for Waiting {
+    fn from(queued: Queued) -> Waiting {
+        let found = look_at_premises(&queued);
+        Waiting { queued, found }
+    }
+}
+
+fn look_at_premises(queued: &Queued) -> Vec<Option<FileVersion>> {
+    let files = (queued.premises.iter()).map(|path| std::fs::metadata(OsStr::from_bytes(path)));
+    (files.map(|file| Some(FileVersion::of(&file.ok()?)))).collect()
 }
 
 impl Default for Chains {
@@ -24,8 +44,8 @@ impl Default for Chains {
 }
 
 impl Chains {
-    pub fn add(&mut self, chain: Id, rest: impl Iterator<Item = (Id, Request)>) {
-        self.waiting.insert(chain, rest.collect());
+    pub fn add(&mut self, chain: Id, rest: VecDeque<Waiting>) {
+        self.waiting.insert(chain, rest);
         self.hear();
     }
 
@@ -37,20 +57,21 @@ impl Chains {
     pub fn next(&mut self, chain: Id) -> Option<(Id, Request)> {
         let is_attended = self.last_word.elapsed() < LONGEST_SILENCE;
         let waiting = self.waiting.get_mut(&chain).filter(|_| is_attended)?;
-        waiting.pop_front()
+        let next = waiting.pop_front_if(|next| next.found == look_at_premises(&next.queued))?;
+        Some((next.queued.call, next.queued.request))
     }
 
     /// The chain in which a call is waiting.
     pub fn holding(&self, call: Id) -> Option<Id> {
         let mut all = self.waiting.iter();
-        let found = all.find(|(_, waiting)| waiting.iter().any(|(id, _)| *id == call));
+        let found = all.find(|(_, waiting)| waiting.iter().any(|it| it.queued.call == call));
         found.map(|(chain, _)| *chain)
     }
 
     /// Returns the calls that will now never start.
     pub fn cut(&mut self, chain: Id) -> Vec<Id> {
         let waiting = self.waiting.remove(&chain).into_iter().flatten();
-        waiting.map(|(call, _)| call).collect()
+        waiting.map(|it| it.queued.call).collect()
     }
 }
 

@@ -209,11 +209,12 @@ impl Server {
                 Ok(ToAgent::QueryJob { call, job, query }) => (call, Order::QueryJob(job, query)),
                 Ok(ToAgent::Chain(calls)) => {
                     let mut calls = calls.into_iter();
-                    let Some((first, request)) = calls.next() else {
+                    let Some(first) = calls.next() else {
                         continue;
                     };
-                    self.work.lock().chains.add(*chain.insert(first), calls);
-                    (first, Order::Run(request))
+                    let rest = calls.map(Into::into).collect();
+                    self.work.lock().chains.add(*chain.insert(first.call), rest);
+                    (first.call, Order::Run(first.request))
                 }
                 Ok(other) => {
                     self.handle(other);

@@ -24,6 +24,7 @@ pub struct Call {
     pub(crate) limits: Limits,
     contents: Vec<(String, Arc<[u8]>)>,
     found_paths: Vec<(String, PathBuf)>,
+    premises: Vec<PathBuf>,
 }
 
 /// A call as it goes on the wire.
@@ -53,6 +54,7 @@ impl Call {
             limits: Limits::default(),
             contents: Vec::new(),
             found_paths: Vec::new(),
+            premises: Vec::new(),
         })
     }
 
@@ -107,6 +109,20 @@ impl Call {
         self
     }
 
+    /// Names paths of the controller that the call was made from, such as a template. In a
+    /// [`Queue`](crate::Queue), it does not start if a call before it has changed what is there.
+    pub fn premises(mut self, paths: impl IntoIterator<Item = PathBuf>) -> Call {
+        self.premises.extend(paths);
+        self
+    }
+
+    /// Its sources are among them.
+    pub(crate) fn all_premises(&self) -> impl Iterator<Item = PathBuf> {
+        let sources = self.paths(&Type::Source).map(|(_, path)| path);
+        let all = self.premises.iter().cloned().chain(sources);
+        all.flat_map(std::path::absolute)
+    }
+
     /// The name, type and text of each `source` and `sink` argument.
     pub fn controller_files(&self) -> impl Iterator<Item = (&str, &Type, &str)> {
         [&Type::Source, &Type::Sink].into_iter().flat_map(|kind| {
@@ -120,9 +136,10 @@ impl Call {
         &self.module
     }
 
-    /// The bytes of its arguments, as JSON.
+    /// The bytes of its arguments, as JSON, and of any [`Call::source_content`].
     pub fn arguments_size(&self) -> usize {
-        self.json.len()
+        let contents = self.contents.iter().map(|(_, content)| content.len());
+        self.json.len() + contents.sum::<usize>()
     }
 
     /// The values of its secret arguments.

@@ -2,6 +2,8 @@
 //! breach of the protocol ends this connection and harms no other.
 
 use std::collections::{HashMap, HashSet};
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
@@ -13,13 +15,13 @@ use tokio::task::AbortHandle;
 use wexec_manifest::Digest;
 use wexec_ssh::Channel;
 use wexec_wire::{
-    CHUNK, DATA_WINDOW, EVENT_WINDOW, Flow, FrameError, Id, JobQuery, Launch, Limits, News,
+    CHUNK, DATA_WINDOW, EVENT_WINDOW, Flow, FrameError, Id, JobQuery, Launch, Limits, News, Queued,
     Request, ToAgent, ToController,
 };
 
-use crate::Module;
 use crate::bootstrap::{Started, excerpt};
 use crate::tunnel::Tunnel;
+use crate::{Call, Module};
 
 /// While calls or steps are open, this many quiet intervals in a row mean that the agent is gone.
 const PING_INTERVAL: Duration = Duration::from_secs(10);
@@ -138,15 +140,20 @@ impl Connection {
     }
 
     /// The error is as for a call.
-    pub fn open_queue(&self, calls: Vec<(&Module, Request)>) -> Result<Vec<OpenCall>, String> {
+    pub fn open_queue(&self, calls: Vec<(&Call, Request)>) -> Result<Vec<OpenCall>, String> {
         let mut table = self.shared.table.lock();
         let (mut chain, mut opened) = (Vec::new(), Vec::new());
-        for (module, request) in calls {
+        for (call, request) in calls {
             let id = table.next_id()?;
             self.allow_result(&request.limits);
-            self.declare(&mut table, module);
+            self.declare(&mut table, call.module());
             opened.push(self.expect(&mut table, id));
-            chain.push((id, request));
+            let bytes = |path: PathBuf| path.into_os_string().into_vec().into();
+            chain.push(Queued {
+                call: id,
+                request,
+                premises: call.all_premises().map(bytes).collect(),
+            });
         }
         self.shared.send(&ToAgent::Chain(chain));
         Ok(opened)

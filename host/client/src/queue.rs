@@ -11,8 +11,8 @@ use crate::{Call, Error, Event, Host, Report, exchange};
 /// [`Host::queue`].
 ///
 /// The host starts no more of them after one has failed or returned facts, after
-/// [`Queue::withdraw`], or after three seconds without a word from the controller. Dropping the queue
-/// cancels them all.
+/// [`Queue::withdraw`], after three seconds without a word from the controller, or when the
+/// [premises](Call::premises) of the next have changed. Dropping the queue cancels them all.
 pub struct Queue {
     host: Host,
     withdrawal: Withdrawal,
@@ -49,8 +49,7 @@ impl Host {
         let (requests, prepared): (Vec<_>, Vec<_>) = (prepared.into_iter())
             .map(|call| (call.request, call.files))
             .unzip();
-        let modules = calls.iter().map(Call::module);
-        let opened = connection.open_queue(modules.zip(requests).collect());
+        let opened = connection.open_queue(calls.iter().zip(requests).collect());
         let opened = opened.map_err(Error::Unreachable)?;
         let id = opened.first().map_or(0, |first| first.id);
         let calls = calls.into_iter().zip(prepared).zip(opened);

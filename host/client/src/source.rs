@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use sha1::{Digest, Sha1};
-use wexec_wire::{CHUNK, Item, ItemKind};
+use wexec_wire::{CHUNK, FileVersion, Item, ItemKind};
 
 use crate::error::reason;
 use crate::module::open_regular;
@@ -23,28 +23,9 @@ const MOST_DEPTH: usize = 256;
 
 type Sha1Digest = [u8; 20];
 
-/// Differs whenever a file was replaced or written to.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Version([i64; 7]);
-
-impl Version {
-    fn of(file: &Metadata) -> Version {
-        let (device, inode, size) = (file.dev() as i64, file.ino() as i64, file.size() as i64);
-        Version([
-            device,
-            inode,
-            size,
-            file.mtime(),
-            file.mtime_nsec(),
-            file.ctime(),
-            file.ctime_nsec(),
-        ])
-    }
-}
-
 /// So that a large file is hashed once, however many hosts get it.
 #[derive(Default)]
-pub struct Digests(Mutex<HashMap<Version, Arc<Mutex<Option<Sha1Digest>>>>>);
+pub struct Digests(Mutex<HashMap<FileVersion, Arc<Mutex<Option<Sha1Digest>>>>>);
 
 impl Digests {
     pub fn of(&self, path: &Path) -> io::Result<Sha1Digest> {
@@ -52,7 +33,7 @@ impl Digests {
         let slot = self
             .0
             .lock()
-            .entry(Version::of(&file.metadata()?))
+            .entry(FileVersion::of(&file.metadata()?))
             .or_default()
             .clone();
         let mut known = slot.lock();
@@ -70,14 +51,14 @@ impl Digests {
 #[derive(Clone)]
 pub enum Origin {
     Bytes(Arc<[u8]>),
-    File(PathBuf, Version),
+    File(PathBuf, FileVersion),
 }
 
 impl Origin {
     pub fn size(&self) -> u64 {
         match self {
             Origin::Bytes(bytes) => bytes.len() as u64,
-            Origin::File(_, Version([_, _, size, ..])) => *size as u64,
+            Origin::File(_, version) => version.size,
         }
     }
 
@@ -125,13 +106,13 @@ impl Read for InTurn {
 struct Unchanged {
     file: File,
     path: PathBuf,
-    version: Version,
+    version: FileVersion,
 }
 
 impl Read for Unchanged {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.file.read(buffer)?;
-        if length == 0 && Version::of(&self.file.metadata()?) != self.version {
+        if length == 0 && FileVersion::of(&self.file.metadata()?) != self.version {
             let path = self.path.display();
             return Err(io::Error::other(format!(
                 "{path} changed on the controller while it was being sent"
@@ -257,7 +238,7 @@ impl Scan<'_> {
                 }
                 (
                     item,
-                    Some(Origin::File(path.to_owned(), Version::of(found))),
+                    Some(Origin::File(path.to_owned(), FileVersion::of(found))),
                 )
             }
         };

@@ -9,18 +9,20 @@ mod limits;
 mod message;
 mod result;
 mod step;
+mod version;
 
 pub use frame::{FrameError, MAX_FRAME, body_length, decode, encode, read_frame};
 pub use limits::{LimitError, Limits};
 pub use message::{
-    Done, Event, Flow, Id, Item, ItemKind, JobQuery, Level, Request, Sink, Source, Status, Stream,
-    ToAgent, ToController, Wanted,
+    Done, Event, Flow, Id, Item, ItemKind, JobQuery, Level, Queued, Request, Sink, Source, Status,
+    Stream, ToAgent, ToController, Wanted,
 };
 pub use result::{check_module_result, parse_result};
 pub use step::{Ending, Launch, News, Terminal};
+pub use version::FileVersion;
 
 /// The version of the messages. An agent states it in its greeting.
-pub const PROTOCOL: u32 = 2;
+pub const PROTOCOL: u32 = 3;
 
 /// Starts each line of the bootstrap, which ends with `ready`, the protocol and the architecture.
 pub const MARKER: &str = "wexec-bootstrap";

@@ -54,9 +54,18 @@ pub enum ToAgent {
     },
     /// Calls to run in turn. Each gets a `Done` or a `NotRun`. None starts after one that failed,
     /// returned facts or was cancelled, nor when the controller has been silent for some seconds.
-    Chain(Vec<(Id, Request)>),
+    Chain(Vec<Queued>),
     /// Starts no more calls of the chain that began with this one.
     Withdraw(Id),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Queued {
+    pub call: Id,
+    pub request: Request,
+    /// Paths of the controller that the request was made from. The target may share them, so the
+    /// chain ends here if a call before this one has changed what is there.
+    pub premises: Vec<ByteBuf>,
 }
 
 /// What to do about a job.

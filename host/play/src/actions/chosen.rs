@@ -63,6 +63,16 @@ impl Job<'_> {
         action: Action,
         given: wexec_vars::Map,
     ) -> Answer {
+        let task = &self.successor(name, action, given)?;
+        Job { task, ..*self }.perform().await
+    }
+
+    pub(super) fn successor(
+        &self,
+        name: &str,
+        action: Action,
+        given: wexec_vars::Map,
+    ) -> Result<Task, Fault> {
         let place = self.task.own.place.as_ref();
         let mut arguments = Arguments::default();
         for (key, value) in given {
@@ -70,7 +80,6 @@ impl Job<'_> {
             set.map_err(|why| Fault::new(why).at(place))?;
         }
         let (own, scope) = (self.task.own.clone(), self.task.scope.clone());
-        let task = &Task::of(name, action, arguments, own, scope);
-        Job { task, ..*self }.perform().await
+        Ok(Task::of(name, action, arguments, own, scope))
     }
 }

@@ -7,11 +7,11 @@ use std::time::Duration;
 use wexec_client::manifest::Type;
 use wexec_client::{Call, Host, Module};
 use wexec_inventory::HostId;
-use wexec_vars::template::find_file;
+use wexec_vars::template::{file_candidates, find_file};
 use wexec_vars::{Loader, Map, Value};
 
 use super::{Answer, Perform, Take};
-use crate::reply::Fault;
+use crate::reply::{Fault, Reply};
 use crate::route::route;
 use crate::task::{Action, Keyword};
 use crate::variables::TaskVars;
@@ -37,15 +37,21 @@ impl Job<'_> {
         match &task.action {
             Action::Lacking(error) => Err(Fault::lacking(error).at(place)),
             // Boxed, so that a task which needs no host stays small.
-            Action::Module(module) => Box::pin(self.call_module(module, arguments()?)).await,
+            Action::Module(module) => {
+                let arguments = arguments()?;
+                match self.answer_from_files_of_then(&arguments).await? {
+                    Some(reply) => Ok(reply),
+                    None => Box::pin(self.call_module(module, arguments)).await,
+                }
+            }
             Action::Python(module) => Box::pin(self.call_python(module, arguments()?)).await,
             Action::Builtin(builtin) => {
                 self.refuse_async(builtin)?;
                 let arguments = arguments()?;
-                let known = arguments
-                    .keys()
-                    .try_for_each(|key| builtin.check(&key.to_string()));
-                known.map_err(|why| Fault::new(why).at(place))?;
+                (builtin.check_all(&arguments)).map_err(|why| Fault::new(why).at(place))?;
+                if let Some(reply) = self.answer_from_files_of_then(&arguments).await? {
+                    return Ok(reply);
+                }
                 match builtin.perform {
                     Perform::Now(perform) => perform(self, arguments),
                     Perform::Later(perform) => perform(self, arguments).await,
@@ -64,14 +70,35 @@ impl Job<'_> {
         (task.arguments).render(&task.action, defaults, self.variables)
     }
 
-    /// The task's call, unless it depends on a file of the controller, which a task before it
-    /// could change.
-    pub fn call_without_files(&self, module: &Module) -> Option<Call> {
-        let arguments = self.arguments().ok()?;
-        let is_form = super::form_files::is_local_form(module, &arguments);
-        let call = (!is_form).then(|| self.call_of(module, arguments))?.ok()?;
-        let has_files = call.controller_files().next().is_some();
-        (!has_files).then_some(call)
+    /// The task's call and its arguments, if it makes just one that can be sent ahead.
+    pub fn foresee(&self) -> Option<(Call, Map)> {
+        let arguments = || self.arguments().ok();
+        let (call, arguments) = match &self.task.action {
+            Action::Module(module) => {
+                let arguments = arguments()?;
+                let is_form = super::form_files::is_local_form(module, &arguments);
+                let call = (!is_form).then(|| self.call_of(module, arguments.clone()))?;
+                (call.ok()?, arguments)
+            }
+            Action::Builtin(builtin) => {
+                let foresee = builtin.foresee?;
+                let arguments = arguments().filter(|given| builtin.check_all(given).is_ok())?;
+                (foresee(self, arguments.clone())?, arguments)
+            }
+            Action::Python(_) | Action::Lacking(_) => return None,
+        };
+        let writes_here = (call.controller_files()).any(|(_, kind, _)| *kind == Type::Sink);
+        (!writes_here).then_some((call, arguments))
+    }
+
+    /// A call that was made from the controller's files is not made again, since the calls after
+    /// it may have changed them by now.
+    async fn answer_from_files_of_then(&self, arguments: &Map) -> Result<Option<Reply>, Fault> {
+        let Some(call) = self.engine.foreseen_from_files(self.host, arguments) else {
+            return Ok(None);
+        };
+        let report = Box::pin(self.answer_ahead(&call)).await?;
+        Ok(report.map(|report| self.without_replaced_secrets(self.receive(report))))
     }
 
     pub fn is_check(&self) -> Result<bool, Fault> {
@@ -93,7 +120,15 @@ impl Job<'_> {
 
     /// Finds a file of the controller, in `kind` (such as `files`) or beside it.
     pub fn find(&self, kind: &str, name: &str) -> Result<PathBuf, Fault> {
-        find_file(&self.variables.search_path(), kind, name).map_err(Fault::new)
+        let folders = self.variables.search_path();
+        let path = find_file(&folders, kind, name).map_err(Fault::new)?;
+        if let Some(foresight) = self.variables.foresight() {
+            if path.is_dir() {
+                return Err(Fault::new("a folder cannot be sent ahead"));
+            }
+            foresight.add_premises(file_candidates(&folders, kind, name));
+        }
+        Ok(path)
     }
 
     pub async fn call_module(&self, module: &Module, arguments: Map) -> Answer {
@@ -234,7 +269,7 @@ impl Job<'_> {
 
     pub async fn send(&self, call: &Call) -> Answer {
         let engine = self.engine;
-        let mut reply = match Box::pin(self.answer_ahead(call)).await? {
+        let reply = match Box::pin(self.answer_ahead(call)).await? {
             Some(report) => self.receive(report),
             None => {
                 self.approve(call).await?;
@@ -244,8 +279,12 @@ impl Job<'_> {
                 Box::pin(self.call_on(&host, call, self.teller())).await?
             }
         };
-        super::vaulted::hide_replaced_secrets(&mut reply.result, &engine.secrets());
-        Ok(reply)
+        Ok(self.without_replaced_secrets(reply))
+    }
+
+    fn without_replaced_secrets(&self, mut reply: Reply) -> Reply {
+        super::vaulted::hide_replaced_secrets(&mut reply.result, &self.engine.secrets());
+        reply
     }
 
     pub fn teller(&self) -> impl FnMut(wexec_client::Event) + Send + use<> {

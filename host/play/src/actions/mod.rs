@@ -4,6 +4,7 @@ mod argument_spec;
 mod basic;
 pub(crate) mod catalog;
 mod chosen;
+mod clean;
 mod controller_files;
 pub mod defaults;
 mod form_files;
@@ -22,6 +23,7 @@ mod template;
 mod vaulted;
 
 use futures::future::LocalBoxFuture;
+use wexec_client::Call;
 use wexec_vars::{Map, Value};
 
 pub(crate) use self::basic::require_name;
@@ -43,6 +45,8 @@ pub(crate) struct Builtin {
     /// Whether it runs on the first host only, for all.
     pub runs_once: bool,
     pub perform: Perform,
+    /// The one call that it would make, if that can be known ahead.
+    pub foresee: Option<fn(&Job, Map) -> Option<Call>>,
 }
 
 pub(crate) enum Perform {
@@ -89,6 +93,7 @@ impl Builtin {
             unrendered: &[],
             runs_once: false,
             perform,
+            foresee: None,
         }
     }
 
@@ -102,6 +107,10 @@ impl Builtin {
 
     pub fn names<'a>() -> impl Iterator<Item = &'a str> {
         BUILTINS.iter().map(|builtin| builtin.name)
+    }
+
+    fn check_all(&self, arguments: &Map) -> Result<(), String> {
+        (arguments.keys()).try_for_each(|key| self.check(&key.to_string()))
     }
 
     /// Refuses a parameter that the action does not have.

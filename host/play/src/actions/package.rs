@@ -1,5 +1,6 @@
 //! `package`: hands its arguments to the module for the host's package manager.
 
+use wexec_client::Call;
 use wexec_vars::{Map, Object, Value};
 
 use super::{Answer, Builtin, Job, Perform, Take, short_name};
@@ -10,6 +11,7 @@ use crate::task::{Action, Own};
 
 pub static PACKAGE: Builtin = Builtin {
     parameters: None,
+    foresee: Some(foresee),
     ..Builtin::new(
         "package",
         &[],
@@ -21,14 +23,7 @@ pub static PACKAGE: Builtin = Builtin {
 pub const MANAGERS: [&str; 4] = ["apt", "dnf", "dnf5", "yum"];
 
 async fn package(job: &Job<'_>, mut args: Map) -> Answer {
-    let variables = job.delegate.unwrap_or(job.variables);
-    let is_choice = |manager: &Value| *manager != Value::Null && manager.as_str() != Some("auto");
-    let mut manager = args.take("use").filter(is_choice);
-    if manager.is_none() {
-        manager = variables.setting("ansible_package_use")?.filter(is_choice);
-    }
-    let known = || entry(&Object::get(variables, "ansible_facts")?, "pkg_mgr");
-    let manager = match manager.or_else(known) {
+    let manager = match known_manager(job, &mut args)? {
         Some(manager) => manager,
         None => {
             let reply = gather(job).await?;
@@ -39,6 +34,28 @@ async fn package(job: &Job<'_>, mut args: Map) -> Answer {
             }
         }
     };
+    let (name, action) = action_of(job, &manager)?;
+    job.hand_over(name, action, args).await
+}
+
+fn foresee(job: &Job, mut args: Map) -> Option<Call> {
+    let manager = known_manager(job, &mut args).ok()??;
+    let (name, action) = action_of(job, &manager).ok()?;
+    let task = &job.successor(name, action, args).ok()?;
+    Some(Job { task, ..*job }.foresee()?.0)
+}
+
+fn known_manager(job: &Job, args: &mut Map) -> Result<Option<Value>, Fault> {
+    let variables = job.delegate.unwrap_or(job.variables);
+    let is_choice = |manager: &Value| *manager != Value::Null && manager.as_str() != Some("auto");
+    let mut manager = args.take("use").filter(is_choice);
+    if manager.is_none() {
+        manager = variables.setting("ansible_package_use")?.filter(is_choice);
+    }
+    Ok(manager.or_else(|| entry(&Object::get(variables, "ansible_facts")?, "pkg_mgr")))
+}
+
+fn action_of<'a>(job: &Job, manager: &'a Value) -> Result<(&'a str, Action), Fault> {
     let name = short_name(manager.as_str().unwrap_or_default());
     if !MANAGERS.contains(&name) {
         return Err(Fault::new(format!(
@@ -51,7 +68,7 @@ async fn package(job: &Job<'_>, mut args: Map) -> Answer {
     let own = job.engine.library.borrow().python.in_libraries(name);
     let built_in = || Action::find(&job.engine.client, &format!("ansible.builtin.{name}"));
     let action = own.map_err(Fault::lacking)?.unwrap_or_else(built_in);
-    job.hand_over(name, action, args).await
+    Ok((name, action))
 }
 
 fn entry(map: &Value, key: &str) -> Option<Value> {

@@ -3,48 +3,54 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use wexec_client::Call;
 use wexec_vars::template::{FileSyntax, Layered, template_variables};
 use wexec_vars::{Loader, Map, Value};
 
-use super::{Answer, Builtin, Job, Perform, Take};
+use super::{Builtin, Job, Perform, Take};
 use crate::reply::Fault;
 
-pub static TEMPLATE: Builtin = Builtin::new(
-    "template",
-    &[
-        "src",
-        "dest",
-        "attr",
-        "attributes",
-        "backup",
-        "block_end_string",
-        "block_start_string",
-        "checksum",
-        "comment_end_string",
-        "comment_start_string",
-        "directory_mode",
-        "follow",
-        "force",
-        "group",
-        "lstrip_blocks",
-        "mode",
-        "newline_sequence",
-        "output_encoding",
-        "owner",
-        "selevel",
-        "serole",
-        "setype",
-        "seuser",
-        "trim_blocks",
-        "unsafe_writes",
-        "validate",
-        "variable_end_string",
-        "variable_start_string",
-    ],
-    Perform::Later(|job, args| Box::pin(template(job, args))),
-);
+pub static TEMPLATE: Builtin = Builtin {
+    foresee: Some(|job, args| call_of_copy(job, args).ok()),
+    ..Builtin::new(
+        "template",
+        PARAMETERS,
+        Perform::Later(|job, args| Box::pin(async { job.send(&call_of_copy(job, args)?).await })),
+    )
+};
 
-async fn template(job: &Job<'_>, mut args: Map) -> Answer {
+const PARAMETERS: &[&str] = &[
+    "src",
+    "dest",
+    "attr",
+    "attributes",
+    "backup",
+    "block_end_string",
+    "block_start_string",
+    "checksum",
+    "comment_end_string",
+    "comment_start_string",
+    "directory_mode",
+    "follow",
+    "force",
+    "group",
+    "lstrip_blocks",
+    "mode",
+    "newline_sequence",
+    "output_encoding",
+    "owner",
+    "selevel",
+    "serole",
+    "setype",
+    "seuser",
+    "trim_blocks",
+    "unsafe_writes",
+    "validate",
+    "variable_end_string",
+    "variable_start_string",
+];
+
+fn call_of_copy(job: &Job, mut args: Map) -> Result<Call, Fault> {
     args.retain(|_, value| *value != Value::Null);
     let (Some(src), Some(dest)) = (args.take_text("src"), args.get("dest").cloned()) else {
         return Err(Fault::new("template: `src` and `dest` are required"));
@@ -73,11 +79,10 @@ async fn template(job: &Job<'_>, mut args: Map) -> Answer {
     let call = job.prepare(&copy.map_err(Fault::lacking)?, &for_copy)?;
     let call = call.source_content("src", encode(text, encoding.as_deref())?);
     // A diff would show what the vault protects.
-    let call = match Loader::is_vault(&path) {
+    Ok(match Loader::is_vault(&path) {
         true => call.diff(false),
         false => call,
-    };
-    job.send(&call).await
+    })
 }
 
 pub fn asks_to_preserve(for_copy: &Map) -> bool {

@@ -7,6 +7,7 @@ use std::pin::pin;
 
 use wexec_client::{Call, Error, Host, Queue, Report, Status};
 use wexec_inventory::HostId;
+use wexec_vars::Map;
 
 use crate::actions::Job;
 use crate::reply::Fault;
@@ -18,6 +19,8 @@ pub struct Foreseen {
     pub target: Host,
     /// For the first call of each later task.
     pub title: Option<String>,
+    /// The task's arguments, if the call was also made from files of the controller.
+    pub beside_files: Option<Map>,
 }
 
 /// Enough calls to hide any round trip, and few to throw away when one fails.
@@ -55,10 +58,18 @@ impl Engine {
     }
 
     pub(super) fn plan(&self, host: HostId, calls: Vec<Foreseen>) {
-        if calls.len() > 1 {
+        // A lone call is kept only to save rendering its template again.
+        if calls.len() > 1 || calls.iter().any(|only| only.beside_files.is_some()) {
             let (calls, sent) = (calls.into(), None);
             (self.plans.borrow_mut().by_host).insert(host, Plan { calls, sent });
         }
+    }
+
+    /// The host's next call, if it was made from files of the controller and these arguments.
+    pub(crate) fn foreseen_from_files(&self, host: HostId, arguments: &Map) -> Option<Call> {
+        let plans = self.plans.borrow();
+        let next = plans.by_host.get(&host)?.calls.front()?;
+        (next.beside_files.as_ref() == Some(arguments)).then(|| next.call.clone())
     }
 
     /// If so, the host goes on after an interrupt, to learn what became of those calls.

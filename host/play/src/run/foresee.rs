@@ -13,13 +13,14 @@ use super::looping::Items;
 use super::turn::Assignment;
 use crate::actions::Job;
 use crate::playbook::{Play, Step};
-use crate::task::{Action, Given, Keyword};
+use crate::task::{Given, Keyword};
 use crate::variables::{Foresight, TaskVars};
 use crate::{Task, route};
 
 /// For all hosts together.
 const MOST_CALLS: usize = 1 << 16;
-const MOST_ARGUMENT_BYTES: usize = 1 << 20;
+const MOST_BYTES: usize = 64 << 20;
+const MOST_BYTES_OF_HOST: usize = 1 << 20;
 
 /// What follows a task in its play.
 #[derive(Clone, Copy)]
@@ -136,9 +137,6 @@ impl Forecast<'_> {
     }
 
     fn call(&mut self, task: &Task, variables: &TaskVars) -> Option<()> {
-        let Action::Module(module) = &task.action else {
-            return None;
-        };
         let delegate = variables.text(Keyword::DelegateTo).ok()?;
         let delegate = delegate.map(|name| variables.for_name(&name));
         let job = Job {
@@ -150,9 +148,13 @@ impl Forecast<'_> {
             delegate: delegate.as_ref(),
             no_log: variables.no_log(),
         };
-        let (call, target) = (job.call_without_files(module)?, job.target().ok()?);
-        self.bytes += call.arguments_size();
-        let fits = self.calls.len() < self.most_calls && self.bytes <= MOST_ARGUMENT_BYTES;
+        let ((call, arguments), target) = (job.foresee()?, job.target().ok()?);
+        let (module, premises) = (call.module(), self.foresight.take_premises());
+        let files = premises.iter().flat_map(|path| path.metadata());
+        self.bytes += call.arguments_size() + files.map(|file| file.len() as usize).sum::<usize>();
+        let most_bytes = MOST_BYTES_OF_HOST.min(MOST_BYTES / self.outlook.batch.members.len());
+        let fits = self.calls.is_empty()
+            || (self.calls.len() < self.most_calls && self.bytes <= most_bytes);
         let joins = self.calls.first().is_none_or(|first| {
             // Otherwise it could ask for approval before its time.
             let is_approved =
@@ -161,7 +163,8 @@ impl Forecast<'_> {
         });
         (fits && joins && self.foresight.is_clear()).then(|| {
             self.calls.push(Foreseen {
-                call,
+                beside_files: (!premises.is_empty()).then_some(arguments),
+                call: call.premises(premises),
                 target,
                 title: self.title.take(),
             })

@@ -1,5 +1,6 @@
 //! Noticing that a template reads what cannot be known yet.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -13,6 +14,8 @@ pub(crate) struct Foresight {
     /// The names that tasks will have registered by then.
     awaited: Mutex<Vec<Arc<str>>>,
     is_clouded: AtomicBool,
+    /// Where the call that is being made has looked for files.
+    premises: Mutex<Vec<PathBuf>>,
 }
 
 impl Foresight {
@@ -21,6 +24,14 @@ impl Foresight {
         let new = task.own.register.as_ref();
         let new = new.filter(|name| !awaited.contains(name)).cloned();
         awaited.extend(new);
+    }
+
+    pub fn add_premises(&self, paths: Vec<PathBuf>) {
+        self.premises.lock().extend(paths);
+    }
+
+    pub fn take_premises(&self) -> Vec<PathBuf> {
+        std::mem::take(&mut self.premises.lock())
     }
 
     /// Whether all that has been rendered will come out the same when its time comes.

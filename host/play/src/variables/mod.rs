@@ -109,6 +109,10 @@ impl TaskVars {
         }
     }
 
+    pub fn foresight(&self) -> Option<&Foresight> {
+        self.foresight.as_deref()
+    }
+
     pub fn set_local(&mut self, name: &str, value: Value) {
         Arc::make_mut(&mut self.locals).insert(name.into(), value);
     }

@@ -13,12 +13,7 @@ pub fn find_file(
     kind: &str,
     name: &str,
 ) -> std::result::Result<PathBuf, String> {
-    let name = at_home(name);
-    let mut candidates: Vec<_> = folders
-        .iter()
-        .flat_map(|folder| [folder.join(kind).join(&name), folder.join(&name)])
-        .collect();
-    candidates.dedup();
+    let (mut candidates, name) = (file_candidates(folders, kind, name), at_home(name));
     match candidates.iter().position(|path| path.exists()) {
         Some(index) if !name.as_os_str().is_empty() => Ok(candidates.swap_remove(index)),
         _ if name.is_absolute() => Err(format!(
@@ -37,6 +32,15 @@ pub fn find_file(
             ))
         }
     }
+}
+
+/// Where [`find_file`] looks, in order.
+pub fn file_candidates(folders: &[PathBuf], kind: &str, name: &str) -> Vec<PathBuf> {
+    let name = at_home(name);
+    let places = |folder: &PathBuf| [folder.join(kind).join(&name), folder.join(&name)];
+    let mut candidates = Vec::from_iter(folders.iter().flat_map(places));
+    candidates.dedup();
+    candidates
 }
 
 pub(super) fn at_home(name: &str) -> PathBuf {

@@ -28,7 +28,7 @@ use parking_lot::RwLock;
 pub use self::args::Args;
 pub use self::context::Context;
 pub use self::error::{Error, Result};
-pub use self::files::{FILE_KIND, find_file, template_variables};
+pub use self::files::{FILE_KIND, file_candidates, find_file, template_variables};
 pub use self::lower::FileSyntax;
 pub use self::syntax::Lacking;
 

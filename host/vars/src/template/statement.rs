@@ -308,7 +308,6 @@ impl Context<'_> {
         parent: Option<usize>,
         work: impl FnOnce(&mut Self, &Program) -> Result<T>,
     ) -> Result<T> {
-        self.admit(true)?;
         let in_this_file = |error: Error| error.within(path.display());
         let (syntax, body) = syntax.with_header(source).map_err(in_this_file)?;
         let program = self
@@ -342,6 +341,7 @@ impl Context<'_> {
         names: &Expr,
         ignore_missing: bool,
     ) -> Result<Option<(PathBuf, String)>> {
+        self.admit(true)?;
         let names = self.value_of(names)?.defined()?;
         let search_path = self
             .search_path()
