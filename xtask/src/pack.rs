@@ -73,7 +73,13 @@ fn furnish(prefix: &Path, program: &Path) -> Result<()> {
         .arg(prefix.join(MAN_PAGES))
         .run()?;
     let docs = prefix.join(DOCS);
-    for name in ["LICENSE-APACHE", "LICENSE-MIT", "README.md"] {
+    for name in [
+        "CHANGELOG.md",
+        "CONTRIBUTING.md",
+        "LICENSE-APACHE",
+        "LICENSE-MIT",
+        "README.md",
+    ] {
         write(&docs.join(name), fs::read(root().join(name))?)?;
     }
     write(&docs.join("THIRD-PARTY"), notices::text()?)?;
