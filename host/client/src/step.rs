@@ -126,7 +126,9 @@ fn error(step: &Step, place: &str, why: &str) -> Error {
 fn refusal(method: BecomeMethod, ending: &Ending, said: &str) -> String {
     match ending {
         _ if lacks_password(ending, said) => {
-            format!("Missing {method} password; give it with -K or ansible_become_password")
+            format!(
+                "Missing {method} password; give the step a password; on the command line, that is -K or ansible_become_password"
+            )
         }
         Ending::PasswordWrong => format!("Incorrect {method} password"),
         // sudo would have asked again, whereas su and doas give up.
