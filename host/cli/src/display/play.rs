@@ -8,7 +8,7 @@ use serde_json::Value;
 use wexec_play::{Counts, Event, Heading, Outcome, Status, Summary};
 
 use super::json::{pretty, spaced};
-use super::text::{SHOWN_ELSEWHERE, VERBOSE_ONLY, colour};
+use super::text::{colour, is_shown};
 use super::{Look, diff, one_line, printable};
 
 /// Each method gives whole lines, the last without its end.
@@ -169,11 +169,7 @@ impl Narrator {
             // The other keys are what the task was asked to show.
             result.retain(|key, _| !matches!(&**key, "changed" | "failed"));
         } else {
-            result.retain(|key, _| {
-                key != "diff"
-                    && !SHOWN_ELSEWHERE.contains(&key.as_str())
-                    && (self.look.verbose > 0 || !VERBOSE_ONLY.contains(&key.as_str()))
-            });
+            result.retain(|key, _| is_shown(key, self.look.verbose > 0));
         }
         // A message of several lines is for reading. Indented, it cannot pass for our own lines.
         let mut below = String::new();

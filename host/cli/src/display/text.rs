@@ -6,23 +6,19 @@ use console::Style;
 use indicatif::HumanBytes;
 use serde_json::Value;
 use wexec_client::manifest::text;
-use wexec_client::{Event as News, Level, Map};
+use wexec_client::{Event as News, Level};
 use wexec_play::{Heading, Outcome, Status};
 
 use super::json::{level_name, pretty, shipment_name, stream_name};
 use super::{diff, printable};
 
 /// Result keys that the label or other lines already tell.
-pub const SHOWN_ELSEWHERE: [&str; 3] = ["failed", "skipped", "warnings"];
-pub const VERBOSE_ONLY: [&str; 2] = ["effects", "invocation"];
+const SHOWN_ELSEWHERE: [&str; 4] = ["diff", "failed", "skipped", "warnings"];
+const VERBOSE_ONLY: [&str; 2] = ["effects", "invocation"];
 
 pub fn result(host: &str, task: &Heading, outcome: Outcome, verbose: bool) -> String {
-    let (status, mut result) = (outcome.status, outcome.result());
-    let diffs = result.shift_remove("diff").as_ref().map(diff::render);
-    result.retain(|key, _| {
-        !SHOWN_ELSEWHERE.contains(&key.as_str())
-            && (verbose || !VERBOSE_ONLY.contains(&key.as_str()))
-    });
+    let status = outcome.status;
+    let diffs = outcome.get("diff").as_ref().map(diff::render);
     let label = match status {
         Status::Ok => "SUCCESS",
         Status::Changed => "CHANGED",
@@ -30,16 +26,26 @@ pub fn result(host: &str, task: &Heading, outcome: Outcome, verbose: bool) -> St
         Status::Skipped => "SKIPPED",
         Status::Unreachable => "UNREACHABLE!",
     };
-    let body = match result.get("rc") {
-        _ if status == Status::Skipped && !verbose => label.to_owned(),
+    let lines = match outcome.get("rc") {
+        _ if status == Status::Skipped && !verbose => format!("{host} | {label}"),
         Some(rc) if task.is_command && status != Status::Skipped => {
-            let label = label.trim_end_matches('!');
-            format!("{label} | rc={rc} >>\n{}", command_output(&result))
+            let (label, output) = (label.trim_end_matches('!'), command_output(&outcome));
+            format!("{host} | {label} | rc={rc} >>\n{output}")
         }
-        _ => format!("{label} => {}", pretty(result.into())),
+        _ => {
+            let mut result = outcome.result();
+            // The text of a large result can then take its room.
+            drop(outcome);
+            result.retain(|key, _| is_shown(key, verbose));
+            format!("{host} | {label} => {}", pretty(result.into()))
+        }
     };
-    let lines = colour(status).apply_to(printable(&format!("{host} | {body}")));
+    let lines = colour(status).apply_to(printable(&lines));
     format!("{}{lines}", diffs.unwrap_or_default())
+}
+
+pub fn is_shown(key: &str, verbose: bool) -> bool {
+    !SHOWN_ELSEWHERE.contains(&key) && (verbose || !VERBOSE_ONLY.contains(&key))
 }
 
 pub fn colour(status: Status) -> Style {
@@ -52,9 +58,10 @@ pub fn colour(status: Status) -> Style {
     }
 }
 
-fn command_output(result: &Map) -> String {
-    let parts: Vec<_> = (["stdout", "stderr", "msg"].into_iter())
-        .filter_map(|key| result.get(key)?.as_str())
+fn command_output(outcome: &Outcome) -> String {
+    let parts = ["stdout", "stderr", "msg"].map(|key| outcome.get(key));
+    let parts: Vec<_> = (parts.iter())
+        .filter_map(|part| part.as_ref()?.as_str())
         .filter(|part| !part.is_empty())
         .collect();
     parts.join("\n").replace("\r\n", "\n")
