@@ -139,14 +139,14 @@ fn watch_agent(work: impl FnOnce() -> Result<()> + Send, peak_kib: &mut u64) -> 
     })
 }
 
-fn scratch() -> Result<TempDir> {
+pub fn scratch() -> Result<TempDir> {
     let folder = tempfile::tempdir_in(built::root().join("target"))?;
     fs::set_permissions(&folder, fs::Permissions::from_mode(0o777))?;
     Ok(folder)
 }
 
 /// A hundred files to a folder.
-fn fill(top: &Path, count: u64, bytes: u64) -> Result<()> {
+pub fn fill(top: &Path, count: u64, bytes: u64) -> Result<()> {
     for index in 0..count {
         let folder = top.join((index / 100).to_string());
         if index % 100 == 0 {
@@ -157,7 +157,7 @@ fn fill(top: &Path, count: u64, bytes: u64) -> Result<()> {
     Ok(())
 }
 
-fn write_noise(path: &Path, bytes: u64) -> Result<()> {
+pub fn write_noise(path: &Path, bytes: u64) -> Result<()> {
     let mut noise = File::open("/dev/urandom")?.take(bytes);
     io::copy(&mut noise, &mut File::create(path)?)?;
     Ok(())

@@ -7,6 +7,7 @@ mod engine;
 mod facts;
 mod features;
 mod hosts;
+mod interfaces;
 mod inventory;
 mod measure;
 mod modules;
@@ -39,6 +40,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("become-call", connection::call_as_root),
     ("in-flight", throughput::in_flight),
     ("serve", throughput::serve),
+    ("interfaces", interfaces::against_the_library),
     ("million", throughput::million),
     ("memory", connection::memory),
     ("hosts", hosts::memory),
