@@ -1,6 +1,7 @@
 //! Hiding the values of secret arguments.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -34,7 +35,7 @@ const RESULT_KEYS: [&str; 19] = [
     "argv",
 ];
 
-/// Texts that must not be shown.
+/// Texts that must not be shown. They are kept in order.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Secrets(Vec<String>);
 
@@ -90,7 +91,7 @@ impl Secrets {
     /// Secrets that touch or overlap become one mask, so that no part of either shows.
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let mut spans: Vec<_> = self
-            .iter()
+            .candidates(text)
             .filter(|secret| !secret.is_empty())
             .flat_map(|secret| text.match_indices(secret))
             .map(|(start, found)| (start, start + found.len()))
@@ -149,9 +150,34 @@ impl Secrets {
         end
     }
 
+    /// At least the secrets that are in `text`. For a short text and many secrets, their order finds them.
+    fn candidates(&self, text: &str) -> impl Iterator<Item = &str> {
+        const DEEPEST: usize = 16;
+        let all = &self.0;
+        let is_short = text.len() * 4 < all.len();
+        let mut ranges = BTreeSet::from_iter((!is_short).then_some((0, all.len())));
+        for start in (0..text.len()).take_while(|_| is_short) {
+            let (mut low, mut high) = (0, all.len());
+            for (depth, byte) in text.bytes().skip(start).enumerate() {
+                if low == high || depth == DEEPEST {
+                    ranges.insert((low, high));
+                    break;
+                }
+                let next = |secret: &String| secret.as_bytes().get(depth).copied();
+                high = low + all[low..high].partition_point(|it| next(it) <= Some(byte));
+                low += all[low..high].partition_point(|it| next(it) < Some(byte));
+                if low < high && all[low].len() == depth + 1 {
+                    ranges.insert((low, low + 1));
+                }
+            }
+        }
+        let found = ranges.into_iter().flat_map(|(low, high)| &all[low..high]);
+        found.map(String::as_str)
+    }
+
     /// For a key or a number, of which a short secret is a part by chance.
     fn shows_in(&self, word: &str) -> bool {
-        self.iter()
+        self.candidates(word)
             .any(|secret| secret == word || secret.len() >= DISTINCTIVE && word.contains(secret))
     }
 }

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
-use wexec_manifest::{Description, Manifest, Map, Target};
+use wexec_manifest::{Description, Manifest, Map, Secrets, Target};
 
 struct Machine;
 
@@ -110,6 +110,18 @@ fn each_mistake_gets_its_own_sentence() {
 
 proptest! {
     #![proptest_config(Config { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn other_secrets_change_no_mask(
+        parts in prop::collection::vec("a{0,18}[abé]{1,3}", 1..4),
+        secrets in prop::collection::vec("a{0,18}[abé]{1,3}", 1..20),
+    ) {
+        let (text, mut known) = (parts.concat(), Secrets::default());
+        secrets.iter().for_each(|secret| known.add(secret));
+        let with_few = known.mask(&text);
+        (0..300).for_each(|number| known.add(&format!("a{number}")));
+        prop_assert_eq!(known.mask(&text), with_few);
+    }
 
     #[test]
     fn a_value_never_climbs_out_of_its_template(name in "[a./]{0,8}") {
