@@ -78,4 +78,9 @@ pub trait Observer: Send + Sync {
     fn ask(&self, _question: &str, _echo: bool) -> Option<String> {
         None
     }
+
+    /// If not, the outcome of a loop may lack `results`, whose items have been told one by one.
+    fn reads_loop_results(&self) -> bool {
+        true
+    }
 }

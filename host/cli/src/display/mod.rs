@@ -130,6 +130,7 @@ pub struct Display {
     backlog: Arc<Backlog>,
     terminal: Option<Arc<Terminal>>,
     profile: Option<Arc<Profile>>,
+    is_json: bool,
 }
 
 /// The thread that writes.
@@ -153,6 +154,7 @@ impl Display {
             backlog: Arc::default(),
             terminal: Terminal::if_attended(status_line.clone()),
             profile: flags.profile.clone(),
+            is_json: flags.json,
         };
         let screen = Screen::new(flags, display.backlog.clone(), status_line);
         let thread = thread::Builder::new().spawn(move || screen.serve(&inbox))?;
@@ -200,6 +202,10 @@ impl Observer for Display {
         let _ = self.messages.send(Message::Flush(done));
         let _ = written.recv();
         terminal.ask(question, echo).ok()
+    }
+
+    fn reads_loop_results(&self) -> bool {
+        self.is_json
     }
 }
 

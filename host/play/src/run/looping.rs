@@ -199,7 +199,11 @@ impl Assignment<'_> {
             ..Verdict::default()
         };
         let (mut shown, mut registered, mut statuses) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut changed, mut warnings) = (false, Vec::new());
+        let (mut changed, mut is_unsandboxed, mut warnings) = (false, false, Vec::new());
+        // Where `set_fact` grows a list, the results together are the square of its size.
+        let keeps_results = own.register.is_some()
+            || engine.observer.reads_loop_results()
+            || (self.outlook).is_some_and(|outlook| outlook.within.is_rescuable);
         for (index, item) in items.values.iter().enumerate() {
             if let Some(pause) = pause.filter(|_| index > 0) {
                 // After an interrupt the item does not start, and those before it are still reported.
@@ -238,7 +242,11 @@ impl Assignment<'_> {
                 });
             let outcome = verdict.outcome(engine);
             let status = outcome.status;
-            shown.push(outcome.result.clone());
+            is_unsandboxed |= result.get(UNSANDBOXED).is_some();
+            if keeps_results || status == Status::Skipped {
+                shown.push(outcome.result.clone());
+                registered.push(result);
+            }
             engine.tell(Event::ItemFinished {
                 task: self.heading.clone(),
                 host: variables.name.clone().unwrap_or_default(),
@@ -246,7 +254,6 @@ impl Assignment<'_> {
                 outcome,
             });
 
-            registered.push(result);
             statuses.push(status);
             changed |= verdict.reply.is("changed");
             warnings.extend(
@@ -274,7 +281,7 @@ impl Assignment<'_> {
 
         let reply = &mut whole.reply;
         reply.result = Reply::of_loop(&statuses, changed).result;
-        if (registered.iter()).any(|turn: &Value| turn.get(UNSANDBOXED).is_some()) {
+        if is_unsandboxed {
             reply.set(UNSANDBOXED, true);
         }
         reply
