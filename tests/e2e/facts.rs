@@ -243,6 +243,17 @@ fn a_cache_file_is_read_when_its_host_is_needed() {
 }
 
 #[test]
+fn cached_facts_do_not_expire_during_a_run() {
+    let lab = lab!();
+    let cached = json!({"__payload__": r#"{"word": "kept"}"#}).to_string();
+    lab.write("facts/s1_web2", cached);
+    lab.sh("touch -d '86392 seconds ago' facts/s1_web2");
+    let tasks = "pause: seconds=9\n  - debug: msg=is-{{ hostvars.web2.word }}";
+    let output = play(&lab, "-i web1,web2 --limit web1", tasks);
+    output.assert_code(0).assert_says("is-kept");
+}
+
+#[test]
 fn a_cache_file_is_only_data() {
     let lab = lab!();
     let tagged = json!({"value": "{{ 6 * 7 }}", "tags": [{"__ansible_type": "TrustedAsTemplate"}], "__ansible_type": "_AnsibleTaggedStr"});

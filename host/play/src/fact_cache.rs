@@ -4,7 +4,7 @@ use std::fs::{self, DirBuilder};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 use serde_json::{Value as Json, json};
@@ -23,6 +23,8 @@ pub(crate) struct FactCache {
     prefix: String,
     /// Zero means for ever.
     lifetime: Duration,
+    /// Facts that were fresh then stay so for the whole run.
+    began: SystemTime,
     warnings: Mutex<Vec<String>>,
 }
 
@@ -33,6 +35,7 @@ impl FactCache {
             folder: config.fact_caching_connection.clone().filter(|_| is_wanted),
             prefix: config.fact_caching_prefix.clone(),
             lifetime: config.fact_caching_timeout,
+            began: SystemTime::now(),
             warnings: Mutex::default(),
         };
         if is_wanted && cache.folder.is_none() {
@@ -48,7 +51,7 @@ impl FactCache {
     pub fn load(&self, host: &str) -> Option<Map> {
         self.attempt("read", host, |path| {
             let file = fs::metadata(&path)?;
-            let age = file.modified()?.elapsed().unwrap_or_default();
+            let age = (self.began.duration_since(file.modified()?)).unwrap_or_default();
             if !self.lifetime.is_zero() && age > self.lifetime {
                 return Ok(None);
             }
