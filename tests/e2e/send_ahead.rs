@@ -38,28 +38,44 @@ fn tasks_and_items_run_without_the_controller_but_not_for_long() {
     let tasks = "
 - {shell: 'echo {{ item }} >> log', with_items: [1, 2], register: unused, notify: known}
 - {shell: echo skipped >> log, when: inventory_hostname == 'other'}
-- {template: {src: line.j2, dest: '{{ item }}'}, loop: [a, b]}
-- {copy: {src: line.j2, dest: c}}
-- {package: {name: sudo, use: apt}}
-- block: [{shell: cat a b c >> log, changed_when: false}]
+- block: [{shell: echo 3 >> log, changed_when: false}]
   always: [{shell: sleep 3.1; echo slept >> log}]
 - {shell: echo late >> log}";
-    lab.write("line.j2", "{{ item }}\n");
-    // A component that the target lacks would have to wait for the controller.
-    for (module, arguments) in [("copy", "content=x dest=a"), ("apt", "name=sudo")] {
-        let run = lab.wexec(&format!("run all -i web1, -u deploy -m {module} -a"));
-        run.arg(arguments).run().assert_code(0);
-    }
     furnish(&lab, &format!("{HOLD}{tasks}"));
     let run = held(&lab, "");
     run.signal(Signal::STOP);
     lab.write("/home/deploy/go", "");
     wait_until("the agent goes on alone", || log(&lab).contains("slept"));
     std::thread::sleep(std::time::Duration::from_millis(300));
-    assert_eq!(log(&lab), "1 2 a b {{ item }} slept ");
+    assert_eq!(log(&lab), "1 2 3 slept ");
     run.signal(Signal::CONT);
     run.wait().assert_code(0);
-    assert_eq!(log(&lab), "1 2 a b {{ item }} slept late handler ");
+    assert_eq!(log(&lab), "1 2 3 slept late handler ");
+}
+
+#[test]
+fn templates_files_and_packages_run_without_the_controller() {
+    let lab = lab!();
+    let tasks = "
+- file: {path: held, state: touch}
+- wait_for: {path: go}
+- {template: {src: line.j2, dest: '{{ item }}'}, loop: [a, b]}
+- copy: {src: line.j2, dest: c}
+- package: {name: sudo, use: apt}
+- shell: cat a b c > log";
+    lab.write("line.j2", "{{ item }}\n");
+    // The first run ships the components, for which the agent needs the controller.
+    furnish(&lab, tasks);
+    lab.write("/home/deploy/go", "");
+    lab.wexec(PLAY).run().assert_code(0);
+
+    furnish(&lab, tasks);
+    let run = held(&lab, "");
+    run.signal(Signal::STOP);
+    lab.write("/home/deploy/go", "");
+    wait_until("the agent goes on alone", || log(&lab) == "a b {{ item }} ");
+    run.signal(Signal::CONT);
+    run.wait().assert_code(0);
 }
 
 #[test]
@@ -118,8 +134,8 @@ fn after_a_lost_link_each_call_that_was_sent_is_unknown_and_none_is_repeated() {
 #[test]
 fn what_depends_on_an_earlier_task_waits_for_it() {
     let lab = lab!();
-    lab.write("including.j2", "{% include 'a' ignore missing %}\n");
-    lab.write("result.j2", "{{ r.stdout }}\n");
+    lab.write("including.j2", "{% include 'a' ignore missing %} ");
+    lab.write("result.j2", "{{ r.ping }}\n");
     lab.sh("ln -s /home/deploy/a a");
     let next = "{shell: echo next >> log}";
     let write = "{shell: echo new > a, register: r}";
@@ -156,8 +172,8 @@ fn what_depends_on_an_earlier_task_waits_for_it() {
         (format!("{write}, {}", show("lookup('file', '/home/deploy/a', errors='ignore')")), "new "),
         (format!("{write}, {}", show("'/home/deploy/a' | fileglob | length")), "1 "),
         (format!("{write}, {{copy: {{src: /home/deploy/a, dest: log}}}}"), "new "),
-        (format!("{write}, {{template: {{src: including.j2, dest: log}}}}"), "new "),
-        (format!("{stale}, {{template: {{src: result.j2, dest: log}}}}"), "new "),
+        ("{copy: {content: new, dest: a}}, {template: {src: including.j2, dest: log}}".into(), "new "),
+        ("{ping: data=old, register: r}, {debug: }, {ping: data=new, register: r}, {template: {src: result.j2, dest: log}}".into(), "new "),
         (format!("{{setup: {{gather_subset: min}}}}, {}", show("ansible_system | default(0)")), "Linux "),
     ];
     for (tasks, logged) in plays {
@@ -171,33 +187,40 @@ fn what_depends_on_an_earlier_task_waits_for_it() {
     }
 }
 
-/// The lab's target is the controller too.
+/// The lab's target is the controller too. As `deploy`, it has the folder `private/sub` only as `/mnt/share`.
 #[test]
 fn a_controller_file_is_read_as_it_is_when_its_task_comes() {
     let lab = lab!();
-    let change = |command: &str| format!("{{shell: 'cd /srv/work/shared; {command}'}}");
+    lab.sh(
+        "mkdir -m 700 private; mkdir private/sub /mnt/share; mount --bind private/sub /mnt/share
+        ln -s /srv/work/open/sub/x /home/deploy/link",
+    );
+    let edit = |path: &str| format!("lineinfile: {{path: {path}, regexp: old, line: new}}");
+    let (wait, remove) = ("ping: ", "file: {path: /srv/work/open, state: absent}");
+    let (by_link, by_name) = (edit("link"), edit("/mnt/share/x"));
+    let nearer = "copy: {dest: /srv/work/KIND/open/sub/, src: near/, remote_src: true}";
     for (module, kind) in [("copy", "files"), ("template", "templates")] {
-        let send = format!("{{{module}: {{src: shared/x, dest: log}}}}");
-        let nearer =
-            format!("{{shell: 'cd /srv/work/{kind}; mkdir shared; echo near > shared/x'}}");
-        for (before, after, logged) in [
-            (change("echo new > x"), change("true"), "new "),
-            (change("echo new > y; ln -sf y x"), change("true"), "new "),
-            (change("rm x"), change("true"), ""),
-            (nearer, change("true"), "near "),
-            (change("true"), change("rm x"), "old "),
-            (change("true"), change("echo new > x"), "old "),
+        for (before, folder, after, logged) in [
+            (&*by_link, "open", wait, "new "),
+            (remove, "open", wait, ""),
+            (&nearer.replace("KIND", kind), "open", wait, "near "),
+            (wait, "open", remove, "old "),
+            (wait, "open", &by_link, "old "),
+            (&by_name, "private", wait, "new "),
+            ("shell: sed -i s/old/new/ /mnt/*/*", "private", wait, "new "),
         ] {
+            let tasks =
+                format!("- {before}\n- {module}: {{src: {folder}/sub/x, dest: log}}\n- {after}");
             let runs = ["", "--no-send-ahead"].map(|flag| {
-                furnish(&lab, &format!("  [{before}, {send}, {after}]"));
-                lab.sh(&format!(
-                    "rm -rf shared {kind}; mkdir shared {kind}; echo old > shared/x; chown -R deploy shared {kind}"
-                ));
+                furnish(&lab, &tasks);
+                lab.sh("rm -rf files templates; mkdir -p open/sub /home/deploy/near
+                    echo old | tee open/sub/x private/sub/x; echo near > /home/deploy/near/x
+                    chown -R deploy open private/sub; chown deploy .");
                 let output = lab.wexec(&format!("{PLAY} {flag}")).run();
-                assert_eq!(log(&lab), logged, "{before} {send} {after} {flag}: {output}");
+                assert_eq!(log(&lab), logged, "{tasks} {flag}: {output}");
                 (output.code(), statuses(&output))
             });
-            assert_eq!(runs[0], runs[1], "{before} {send} {after}");
+            assert_eq!(runs[0], runs[1], "{tasks}");
         }
     }
 }

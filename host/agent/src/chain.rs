@@ -22,10 +22,16 @@ pub struct Waiting {
     found: Vec<Option<FileVersion>>,
 }
 
-impl From<Queued> for Waiting {
-    fn from(queued: Queued) -> Waiting {
-        let found = look_at_premises(&queued);
-        Waiting { queued, found }
+impl Waiting {
+    pub fn all(calls: impl Iterator<Item = Queued>, kernel: Option<String>) -> VecDeque<Waiting> {
+        // On another machine those paths are other files, and could be on a mount that never answers.
+        let is_controllers = kernel.is_some() && kernel == wexec_wire::kernel_id();
+        let waiting = |mut queued: Queued| {
+            queued.premises.retain(|_| is_controllers);
+            let found = look_at_premises(&queued);
+            Waiting { queued, found }
+        };
+        calls.map(waiting).collect()
     }
 }
 

@@ -14,7 +14,7 @@ use wexec_wire::{
 
 use crate::cache::Cache;
 use crate::call::Call;
-use crate::chain::Chains;
+use crate::chain::{Chains, Waiting};
 use crate::crew::{Crew, Did, Duty};
 use crate::job;
 use crate::link::Link;
@@ -207,12 +207,12 @@ impl Server {
                 Ok(ToAgent::Call { call, request }) => (call, Order::Run(request)),
                 Ok(ToAgent::StartJob { call, request }) => (call, Order::StartJob(request)),
                 Ok(ToAgent::QueryJob { call, job, query }) => (call, Order::QueryJob(job, query)),
-                Ok(ToAgent::Chain(calls)) => {
+                Ok(ToAgent::Chain { calls, kernel }) => {
                     let mut calls = calls.into_iter();
                     let Some(first) = calls.next() else {
                         continue;
                     };
-                    let rest = calls.map(Into::into).collect();
+                    let rest = Waiting::all(calls, kernel);
                     self.work.lock().chains.add(*chain.insert(first.call), rest);
                     (first.call, Order::Run(first.request))
                 }
@@ -277,7 +277,7 @@ impl Server {
             ToAgent::Call { .. }
             | ToAgent::StartJob { .. }
             | ToAgent::QueryJob { .. }
-            | ToAgent::Chain(_) => {
+            | ToAgent::Chain { .. } => {
                 unreachable!("calls are queued where they are read")
             }
         }

@@ -110,7 +110,8 @@ impl Call {
     }
 
     /// Names paths of the controller that the call was made from, such as a template. In a
-    /// [`Queue`](crate::Queue), it does not start if a call before it has changed what is there.
+    /// [`Queue`](crate::Queue) on the controller's own machine, it does not start if a call before
+    /// it has changed what is there.
     pub fn premises(mut self, paths: impl IntoIterator<Item = PathBuf>) -> Call {
         self.premises.extend(paths);
         self

@@ -155,7 +155,11 @@ impl Connection {
                 premises: call.all_premises().map(bytes).collect(),
             });
         }
-        self.shared.send(&ToAgent::Chain(chain));
+        let has_premises = chain.iter().skip(1).any(|call| !call.premises.is_empty());
+        self.shared.send(&ToAgent::Chain {
+            calls: chain,
+            kernel: has_premises.then(wexec_wire::kernel_id).flatten(),
+        });
         Ok(opened)
     }
 

@@ -19,7 +19,7 @@ pub use message::{
 };
 pub use result::{check_module_result, parse_result};
 pub use step::{Ending, Launch, News, Terminal};
-pub use version::FileVersion;
+pub use version::{FileVersion, kernel_id};
 
 /// The version of the messages. An agent states it in its greeting.
 pub const PROTOCOL: u32 = 3;

@@ -54,7 +54,11 @@ pub enum ToAgent {
     },
     /// Calls to run in turn. Each gets a `Done` or a `NotRun`. None starts after one that failed,
     /// returned facts or was cancelled, nor when the controller has been silent for some seconds.
-    Chain(Vec<Queued>),
+    Chain {
+        calls: Vec<Queued>,
+        /// The controller's [`kernel_id`](crate::kernel_id), if a call has premises.
+        kernel: Option<String>,
+    },
     /// Starts no more calls of the chain that began with this one.
     Withdraw(Id),
 }
@@ -63,7 +67,7 @@ pub enum ToAgent {
 pub struct Queued {
     pub call: Id,
     pub request: Request,
-    /// Paths of the controller that the request was made from. The target may share them, so the
+    /// Paths of the controller that the request was made from. On the controller's own machine, the
     /// chain ends here if a call before this one has changed what is there.
     pub premises: Vec<ByteBuf>,
 }

@@ -1,4 +1,4 @@
-//! Telling whether a file has changed, without reading it.
+//! Telling whether a file is still the same one, without reading it.
 
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
@@ -24,4 +24,9 @@ impl FileVersion {
             ],
         }
     }
+}
+
+/// Equal for two programs only if they run on one machine.
+pub fn kernel_id() -> Option<String> {
+    std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()
 }

@@ -11,6 +11,7 @@ use super::ahead::Foreseen;
 use super::batch::{Batch, Within};
 use super::looping::Items;
 use super::turn::Assignment;
+use super::writes::Writes;
 use crate::actions::Job;
 use crate::playbook::{Play, Step};
 use crate::task::{Given, Keyword};
@@ -38,6 +39,7 @@ struct Forecast<'a> {
     calls: Vec<Foreseen>,
     most_calls: usize,
     bytes: usize,
+    writes: Writes,
     /// Of a later task, until it has a call to go with.
     title: Option<String>,
 }
@@ -57,6 +59,7 @@ impl Assignment<'_> {
             calls: Vec::new(),
             most_calls: reach.min(MOST_CALLS / outlook.batch.members.len()),
             bytes: 0,
+            writes: Writes::default(),
             title: None,
         };
         let variables = variables.foreseeing(&forecast.foresight);
@@ -150,8 +153,14 @@ impl Forecast<'_> {
         };
         let ((call, arguments), target) = (job.foresee()?, job.target().ok()?);
         let (module, premises) = (call.module(), self.foresight.take_premises());
-        let files = premises.iter().flat_map(|path| path.metadata());
-        self.bytes += call.arguments_size() + files.map(|file| file.len() as usize).sum::<usize>();
+        for path in &premises {
+            if let Ok(file) = path.metadata() {
+                (!self.writes.may_reach(path)).then_some(())?;
+                self.bytes += file.len() as usize;
+            }
+        }
+        self.writes.add(&call, &arguments);
+        self.bytes += call.arguments_size();
         let most_bytes = MOST_BYTES_OF_HOST.min(MOST_BYTES / self.outlook.batch.members.len());
         let fits = self.calls.is_empty()
             || (self.calls.len() < self.most_calls && self.bytes <= most_bytes);

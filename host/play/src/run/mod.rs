@@ -11,6 +11,7 @@ mod play;
 mod roster;
 mod spread;
 mod turn;
+mod writes;
 
 pub(crate) use self::ahead::Plans;
 pub(crate) use self::include::{IMPORT_ROLE, IMPORT_TASKS, INCLUDE_ROLE, INCLUDE_TASKS};
