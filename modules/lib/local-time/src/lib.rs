@@ -4,12 +4,15 @@ use jiff::Timestamp;
 use jiff::fmt::strtime;
 use jiff::tz::Offset;
 use wexec_sdk::files::Time;
-use wexec_sdk::{Result, system};
+use wexec_sdk::{Result, bail, system};
 
 /// As in `2026-03-01 14:05:09.000123`.
 pub fn format(time: Time) -> Result<String> {
-    let local =
-        Offset::UTC.to_datetime(Timestamp::from_second(time.seconds + offset(time.seconds))?);
+    // The texts of jiff's errors would be a third of the code of `command`, which a first run compiles.
+    let Ok(local) = Timestamp::from_second(time.seconds + offset(time.seconds)) else {
+        bail!("the time {} is not within the years ±9999", time.seconds);
+    };
+    let local = Offset::UTC.to_datetime(local);
     Ok(format!(
         "{}-{:02}-{:02} {:02}:{:02}:{:02}.{:06}",
         local.year(),
