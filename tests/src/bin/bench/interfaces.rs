@@ -54,7 +54,7 @@ pub fn against_the_library() -> Result<Finding> {
         let [commands @ .., library] = times;
         findings.extend(INTERFACES.iter().zip(commands).map(|(interface, time)| {
             let ours = format!("{name}: {interface}");
-            Finding::ratio((&ours, time), (LIBRARY, library), 4.0)
+            Finding::ratio((&ours, time), (LIBRARY, library), 3.0)
         }));
     }
     let worst = (findings.into_iter()).max_by(|a, b| a.figure.total_cmp(&b.figure));
