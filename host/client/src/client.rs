@@ -149,6 +149,7 @@ impl Client {
             }
         }
         futures::future::join_all(links.iter().map(|link| link.close())).await;
+        self.0.ssh.end_proxies();
     }
 }
 

@@ -18,7 +18,7 @@ use crate::forwarded_agent::ForwardedAgent;
 use crate::host_key::{Trust, Verifier};
 use crate::jump::JumpHosts;
 use crate::prompt::Prompts;
-use crate::proxy_command::ProxyProcess;
+use crate::proxy_command::{Proxies, ProxyProcess};
 use crate::session::{Events, Link};
 use crate::transport::{self, Severable};
 use crate::{Error, ErrorKind, Password, Prompter, Session};
@@ -67,6 +67,7 @@ impl Login {
 pub struct Ssh {
     resolver: Resolver,
     jump_hosts: JumpHosts,
+    proxies: Proxies,
     keyring: Keyring,
     trust: Arc<Trust>,
     prompts: Arc<Prompts>,
@@ -77,6 +78,7 @@ impl Ssh {
         Self {
             resolver: Resolver::new(),
             jump_hosts: JumpHosts::default(),
+            proxies: Proxies::default(),
             keyring: Keyring::default(),
             trust: Arc::default(),
             prompts: Arc::new(Prompts::new(prompter)),
@@ -140,6 +142,12 @@ impl Ssh {
                 outcome => return outcome,
             }
         }
+    }
+
+    /// Hangs up on every `ProxyCommand`, and so ends the logins that they carry. Otherwise a task does
+    /// so after each login's end, and a program that exits may not wait for it.
+    pub fn end_proxies(&self) {
+        self.proxies.hang_up();
     }
 
     /// Tries again, with backoff, for as long as the server drops the connection.
@@ -228,7 +236,7 @@ impl Ssh {
         {
             Ok(session) => {
                 if let Some(process) = progress.proxy.take() {
-                    process.end_with(session.link.ended.clone());
+                    self.proxies.keep_until(process, session.link.ended.clone());
                 }
                 Ok(session)
             }

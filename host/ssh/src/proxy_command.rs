@@ -1,12 +1,15 @@
 //! The process of a `ProxyCommand`.
 
+use std::collections::HashMap;
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::io::{AsyncReadExt, BufReader, Join};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
-use tokio::task::JoinHandle;
+use tokio::task::{Id, JoinHandle};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
@@ -61,13 +64,6 @@ impl ProxyProcess {
         ))
     }
 
-    pub fn end_with(self, ended: CancellationToken) {
-        tokio::spawn(async move {
-            ended.cancelled().await;
-            drop(self);
-        });
-    }
-
     /// Tells a failure of the command from a connection that was dropped beyond it.
     pub async fn why_it_ended(&mut self, may_retry: bool) -> ErrorKind {
         let status = timeout(LAST_WORDS, self.child.wait()).await;
@@ -99,6 +95,27 @@ impl Drop for ProxyProcess {
             .and_then(|id| Pid::from_raw(id.cast_signed()))
         {
             let _ = kill_process(pid, Signal::HUP);
+        }
+    }
+}
+
+/// The processes that carry logins, each with what ends its connection.
+#[derive(Default)]
+pub struct Proxies(Arc<Mutex<HashMap<Id, (ProxyProcess, CancellationToken)>>>);
+
+impl Proxies {
+    pub fn keep_until(&self, process: ProxyProcess, ended: CancellationToken) {
+        let (all, id) = (self.0.clone(), process.collector.id());
+        all.lock().insert(id, (process, ended.clone()));
+        tokio::spawn(async move {
+            ended.cancelled().await;
+            all.lock().remove(&id);
+        });
+    }
+
+    pub fn hang_up(&self) {
+        for (_process, ended) in std::mem::take(&mut *self.0.lock()).into_values() {
+            ended.cancel();
         }
     }
 }

@@ -90,10 +90,26 @@ fn a_proxy_command_carries_the_login_and_ends_with_it() {
     shell(&lab, inventory, "true").run().assert_code(0);
     assert_eq!(lab.read("tokens"), "web2 22 deploy web2 %\n");
     assert_eq!(logins_of(&lab, "plain"), 2);
+    wait_for_the_proxy_to_end(&lab);
+}
+
+fn wait_for_the_proxy_to_end(lab: &Lab) {
     wait_until("the proxy has ended", || {
         lab.sh("ps -o stat= -p $(cat pid) | grep -v Z || true")
             .is_empty()
     });
+}
+
+#[test]
+fn a_jump_hosts_proxy_command_ends_with_every_run() {
+    let config = format!("{BASTION} ProxyCommand sh proxy %h %p\nHost web?\n ProxyJump bastion");
+    let lab = lab!(Setup::default().ssh_config(&config));
+    lab.write("proxy", "echo $$ >pid; busybox nc $1 $2; exec sleep 999");
+    // The end of a run races with that of its threads.
+    for _ in 0..10 {
+        shell(&lab, "web[1:2]\n", "true").run().assert_code(0);
+        wait_for_the_proxy_to_end(&lab);
+    }
 }
 
 #[test]
