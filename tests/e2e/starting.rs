@@ -150,10 +150,10 @@ fn with_no_usable_folder_each_is_listed_with_its_reason() {
     let lab = lab!(keys_outside_home());
     lab.sh(&format!(
         "rm -r /home/deploy
-        mount -t tmpfs -o ro none /var/tmp
-        mount -t tmpfs -o size=64k none /dev/shm
-        mkdir -m 777 {}",
-        SHARED[1]
+        mkdir -m 777 {0} {1}
+        mount -t tmpfs -o ro,uid=42001,mode=700 none {0}
+        mount -t tmpfs -o size=64k none /dev/shm",
+        SHARED[0], SHARED[1]
     ));
     let outcome = unreachable(wexec(&lab, PING));
     let reasons: Vec<_> = outcome.msg().split("; ").collect();

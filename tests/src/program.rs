@@ -128,8 +128,11 @@ fn connect(command: &mut Command, terminal: bool) -> Option<File> {
         if terminal {
             rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?;
         }
-        // SAFETY: this installs no handler. A shell starts background jobs with SIGINT ignored.
-        unsafe { libc::signal(libc::SIGINT, libc::SIG_DFL) };
+        // A shell's background jobs ignore the first, and `nohup` the second.
+        for signal in [libc::SIGINT, libc::SIGHUP] {
+            // SAFETY: this installs no handler.
+            unsafe { libc::signal(signal, libc::SIG_DFL) };
+        }
         Ok(())
     };
     // SAFETY: `detach` makes only system calls.

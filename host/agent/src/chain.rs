@@ -90,3 +90,37 @@ pub fn is_plain(done: &Done) -> bool {
         && !done.result.contains("\"ansible_facts\"")
         && codes.all(|rest| rest.starts_with("0,") || rest.starts_with("0}"))
 }
+
+#[cfg(test)]
+mod tests {
+    use wexec_manifest::Digest;
+
+    use super::*;
+
+    #[test]
+    fn premises_are_looked_at_only_on_the_controllers_machine() {
+        let elsewhere = Some("another kernel".to_owned());
+        for (kernel, goes_on) in [(wexec_wire::kernel_id(), false), (elsewhere, true)] {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            let request = Request {
+                module: Digest::of(b""),
+                args: "{}".to_owned(),
+                check: false,
+                diff: false,
+                env: Vec::new(),
+                limits: Default::default(),
+                sources: Vec::new(),
+                sinks: Vec::new(),
+            };
+            let queued = Queued {
+                call: 2,
+                request,
+                premises: vec![file.path().as_os_str().as_bytes().to_vec().into()],
+            };
+            let mut chains = Chains::default();
+            chains.add(1, Waiting::all([queued].into_iter(), kernel));
+            drop(file);
+            assert_eq!(chains.next(1).is_some(), goes_on);
+        }
+    }
+}
