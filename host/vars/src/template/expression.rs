@@ -133,6 +133,12 @@ impl Context<'_> {
                 }
                 _ => self.top_of(right)?,
             };
+            if matches!(operator, Operator::In | Operator::NotIn)
+                && links.len() == 1
+                && let Some(is_in) = self.templar.indexes.contains(&right.value, &left)
+            {
+                return Ok((is_in == (*operator == Operator::In)).into());
+            }
             let right = match (operator, &right.value) {
                 (Operator::In | Operator::NotIn, Value::Map(_)) => right.value,
                 _ => self.settle(right)?,

@@ -11,6 +11,7 @@ mod depth;
 mod error;
 mod expression;
 mod files;
+mod indexes;
 mod library;
 mod lower;
 pub mod ops;
@@ -103,6 +104,7 @@ type BySource = HashMap<Arc<str>, Arc<Program>>;
 pub struct Templar {
     programs: RwLock<HashMap<Dialect, BySource>>,
     password_hashes: library::PasswordHashes,
+    indexes: indexes::Indexes,
     loader: Arc<Loader>,
     forbids_programs: AtomicBool,
     controller: OnceLock<Box<dyn Controller>>,

@@ -246,3 +246,37 @@ fn a_password_hash_depends_on_all_that_it_is_given() {
     let apart = calls.map(|call| hashes(call)[0].clone());
     assert_eq!(hashes(&calls.join(", ")), json!(apart));
 }
+
+#[test]
+fn a_long_list_answers_every_search_as_it_does_the_first() {
+    let texts = (0..200).map(|n| Value::user_text(&format!("h{n}")));
+    for (last, search, expected) in [
+        (Value::Int(1), "'h7' in long", true),
+        (Value::Int(1), "'h7' not in long", false),
+        (Value::Int(1), "'h' is in long", false),
+        (Value::Int(1), "long is contains 1", true),
+        (Value::Int(1), "'1' in long", false),
+        (Value::Int(1), "1.0 in long", true),
+        (Value::Int(1), "true in long", true),
+        (Value::Float(1.0), "1 in long", true),
+        (Value::Bool(true), "1 in long", true),
+        (Value::user_text("{{ 'x' }}"), "'x' in long", true),
+    ] {
+        let long = Value::from_iter(texts.clone().chain([last]));
+        let variables = Map::from([("long".into(), long)]);
+        let (templar, condition) = (Templar::default(), Value::user_text(search));
+        for _ in 0..100 {
+            let holds = templar.holds(&condition, &variables);
+            assert_eq!(holds, Ok(expected), "{search}");
+        }
+    }
+}
+
+#[test]
+fn a_long_list_is_searched_as_it_is_now() {
+    let template = "{% set long = range(200) | list %}{% for n in range(200, 203) %}\
+        {{ range(300) | select('in', long) | length }}{{ n in long }}\
+        {% set _ = long.append(n) %}{{ n in long }} {% endfor %}";
+    let expected = "200FalseTrue 201FalseTrue 202FalseTrue ";
+    assert_eq!(render(template, &Map::new()).unwrap(), expected);
+}

@@ -42,8 +42,8 @@ pub fn test(name: &str) -> Option<Test> {
         "gt" | "greaterthan" | ">" => |_, value, args| holds(Operator::Greater, &value, args),
         "ge" | ">=" => |_, value, args| holds(Operator::AtLeast, &value, args),
         "sameas" => |_, value, args| Ok(is_same(&value, &only(args, "other")?)),
-        "in" => |_, value, args| ops::contains(&only(args, "seq")?, &value),
-        "contains" => |_, items, args| ops::contains(&items, &only(args, "value")?),
+        "in" => |cx, value, args| contains(cx, &only(args, "seq")?, &value),
+        "contains" => |cx, items, args| contains(cx, &items, &only(args, "value")?),
         "any" => |_, items, args| bare(args, has_item(&items, true)?),
         "all" => |_, items, args| bare(args, !has_item(&items, false)?),
         "truthy" => truthy,
@@ -80,6 +80,11 @@ fn remainder(value: &Value, divisor: &Value) -> Result<f64> {
 
 fn holds(operator: Operator, value: &Value, args: Args) -> Result<bool> {
     ops::truthy(&ops::apply(operator, value, &only(args, "other")?)?)
+}
+
+fn contains(cx: &Context, container: &Value, item: &Value) -> Result<bool> {
+    let known = cx.templar.indexes.contains(container, item);
+    known.map_or_else(|| ops::contains(container, item), Ok)
 }
 
 fn is_same(a: &Value, b: &Value) -> bool {
