@@ -332,6 +332,30 @@ fn questions_go_only_to_a_client_that_asked_for_them() {
 }
 
 #[test]
+fn a_trusted_module_runs_after_a_refusal_and_beside_an_open_question() {
+    let lab = lab!();
+    let blabber = built::guest("blabber");
+    let blab = call(1, "localhost", &blabber, json!({}));
+    let mut serve = Serve::start(&lab, "--ask approval");
+    serve.send(blab.clone());
+    let refused = serve.question("approval");
+    serve.reply(&refused, false);
+    assert_error(&serve.answer(1), "denied", "wexec trust");
+
+    // An empty custom section makes it another component.
+    let other = [std::fs::read(&blabber).unwrap(), b"\0\x02\x01x".to_vec()];
+    lab.write("other.wasm", other.concat());
+    serve.send(call(2, "localhost", "./other.wasm", json!({})));
+    let open = serve.question("approval");
+    lab.wexec("trust").arg(&blabber).run().assert_code(0);
+    for _ in 0..2 {
+        assert_eq!(serve.ask(blab.clone())["status"], "changed");
+    }
+    serve.reply(&open, false);
+    assert_error(&serve.answer(2), "denied", "wexec trust");
+}
+
+#[test]
 fn a_client_that_vanishes_leaves_no_process_and_no_call_that_waited() {
     let lab = lab!();
     let late = shell(3, "localhost", "touch late");

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use wexec_manifest::{Digest, Grant};
 
 use crate::client::blocking;
@@ -12,6 +13,12 @@ use crate::{Call, Lock, LockError, Module, ModuleError, Unsandboxed};
 pub trait Approver: Send + Sync {
     /// May block. A client asks one question at a time, and never the same one twice.
     fn approve(&self, module: &Module, grants: &[Grant]) -> Result<bool, LockError>;
+
+    /// Whether it is approved without anybody being asked. This is looked at before each call that
+    /// has no yes, also after a no and while a question is open, so it must be quick.
+    fn has_approved(&self, _module: &Module, _grants: &[Grant]) -> Result<bool, LockError> {
+        Ok(false)
+    }
 
     /// As [`approve`](Self::approve), for Python that runs outside the sandbox. The default is no.
     fn approve_unsandboxed(&self, _code: &Unsandboxed) -> Result<bool, LockError> {
@@ -66,18 +73,23 @@ fn shell_word(path: &str) -> String {
     shlex::try_quote(&path).unwrap_or_default().into_owned()
 }
 
-type Answers = HashMap<(Digest, Vec<Grant>), Result<bool, LockError>>;
+type Question = (Digest, Vec<Grant>);
 
 /// A client's approver, and what it has said.
 pub(crate) struct Approvals {
     approver: Option<Arc<dyn Approver>>,
-    answers: Arc<tokio::sync::Mutex<Answers>>,
+    answers: Arc<Mutex<HashMap<Question, Result<bool, LockError>>>>,
+    /// Held while a question is open.
+    turn: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl Approvals {
     pub fn new(approver: Option<Arc<dyn Approver>>) -> Approvals {
-        let answers = Arc::default();
-        Approvals { approver, answers }
+        Approvals {
+            approver,
+            answers: Arc::default(),
+            turn: Arc::default(),
+        }
     }
 
     pub fn lock(&self) -> Result<Option<Lock>, LockError> {
@@ -104,6 +116,15 @@ impl Approvals {
 
     async fn ask(&self, module: &Module, grants: &[Grant]) -> Result<bool, LockError> {
         let (question, module) = ((module.digest(), grants.to_vec()), module.clone());
+        if self.has_yes(&question) {
+            return Ok(true);
+        }
+        if let Some(approver) = &self.approver
+            && approver.has_approved(&module, grants)?
+        {
+            self.answers.lock().insert(question, Ok(true));
+            return Ok(true);
+        }
         let ask =
             move |approver: &dyn Approver, grants: &[Grant]| approver.approve(&module, grants);
         self.ask_once(question, ask).await
@@ -111,7 +132,7 @@ impl Approvals {
 
     pub async fn ask_unsandboxed(&self, code: &Unsandboxed) -> Result<bool, ModuleError> {
         let question = (code.digest, Vec::new());
-        if let Some(Ok(true)) = self.answers.lock().await.get(&question) {
+        if self.has_yes(&question) {
             return Ok(true);
         }
         (self.lock()?.iter()).try_for_each(|lock| lock.check_unsigned(code))?;
@@ -120,22 +141,32 @@ impl Approvals {
         Ok(self.ask_once(question, ask).await?)
     }
 
+    fn has_yes(&self, question: &Question) -> bool {
+        matches!(self.answers.lock().get(question), Some(Ok(true)))
+    }
+
     async fn ask_once(
         &self,
-        question: (Digest, Vec<Grant>),
+        question: Question,
         ask: impl FnOnce(&dyn Approver, &[Grant]) -> Result<bool, LockError> + Send + 'static,
     ) -> Result<bool, LockError> {
         let Some(approver) = self.approver.clone() else {
             return Ok(false);
         };
-        let mut answers = self.answers.clone().lock_owned().await;
-        if let Some(answer) = answers.get(&question) {
-            return answer.clone();
+        let answers = self.answers.clone();
+        let known = || answers.lock().get(&question).cloned();
+        if let Some(answer) = known() {
+            return answer;
         }
-        // The thread keeps the lock, so the answer is noted even if this call is dropped.
+        let turn = self.turn.clone().lock_owned().await;
+        if let Some(answer) = known() {
+            return answer;
+        }
+        // The thread keeps the turn, so the answer is noted even if this call is dropped.
         blocking(move || {
+            let _turn = turn;
             let answer = ask(&*approver, &question.1);
-            answers.insert(question, answer.clone());
+            answers.lock().insert(question, answer.clone());
             answer
         })
         .await

@@ -153,8 +153,11 @@ struct LockThenAsk(Arc<Questions>);
 
 impl Approver for LockThenAsk {
     fn approve(&self, module: &Module, grants: &[Grant]) -> Result<bool, LockError> {
-        Ok(Lock::find(".")?.approves(module, grants)
-            || self.0.ask(Topic::Approval, reply::module(module, grants)) == true)
+        Ok(self.0.ask(Topic::Approval, reply::module(module, grants)) == true)
+    }
+
+    fn has_approved(&self, module: &Module, grants: &[Grant]) -> Result<bool, LockError> {
+        Ok(Lock::find(".")?.approves(module, grants))
     }
 
     fn lock(&self) -> Result<Option<Lock>, LockError> {
