@@ -44,6 +44,13 @@
     - name: show
       debug: {msg: "{{ lookup('ini', 'url', section='db', file='app.ini', interpolation=false, encoding='utf-8', allow_no_value=true) }}"}
     - name: show
+      debug: {msg: "{{ q('ini', item[1], section=item[0], file='odd.ini', allow_no_value=true, default='d') }}"}
+      loop: [[a, k], [a, long], [b, k], [b, alone]]
+    - name: show
+      debug: {msg: "{{ q('ini', '.*', section='b', file='odd.ini', allow_none=true, re=true) }}"}
+    - name: a key alone
+      debug: {msg: "{{ q('ini', 'alone', section='b', file='odd.ini') }}"}
+    - name: show
       debug: {msg: "{{ [lookup('password', 'files/kept'), lookup('password', '/dev/null length=7 chars=digits') | length] }}"}
     - name: show
       debug: {msg: "{{ [lookup('password', '/dev/null', seed='one'), lookup('password', '/dev/null seed=two length=8 chars=ascii_lowercase,digits'), lookup('password', '/dev/null', seed=3, chars=['hexdigits'])] }}"}

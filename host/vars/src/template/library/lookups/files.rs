@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{each_text, inline_options, switch, terms};
+use super::{each_text, switch, terms};
 use crate::Value;
 use crate::template::files::{FILE_KIND, at_home, find_file, template_variables};
 use crate::template::{Args, Context, Error, FileSyntax, Layered, Result, ops};
 
-fn read(cx: &mut Context, kind: &str, name: &str) -> Result<(PathBuf, String)> {
+pub(super) fn read(cx: &mut Context, kind: &str, name: &str) -> Result<(PathBuf, String)> {
     let path = find_file(&cx.search_path(), kind, name).map_err(Error::new)?;
     let text = cx.templar().read(&path)?;
     Ok((path, text))
@@ -138,132 +138,4 @@ fn names(value: Option<Value>, separators: &[char]) -> Result<Vec<String>> {
         }
     }
     Ok(names)
-}
-
-pub fn ini(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
-    let known = [
-        "type",
-        "file",
-        "section",
-        "re",
-        "default",
-        "case_sensitive",
-        "interpolation",
-        "encoding",
-        "allow_no_value",
-        "allow_none",
-    ];
-    let mut found = Vec::new();
-    for term in &args.positional {
-        let (wanted, options) = inline_options(&ops::text(term)?, &args.named, &known)?;
-        let option =
-            |name: &str, default: &str| options.get(name).map_or(Ok(default.to_owned()), ops::text);
-        let is_case_sensitive = switch(options.get("case_sensitive").cloned(), false)?;
-        let fold = |key: &str| {
-            if is_case_sensitive {
-                key.to_owned()
-            } else {
-                key.to_lowercase()
-            }
-        };
-        if !["utf-8", "utf8"].contains(&&*option("encoding", "utf-8")?.to_lowercase()) {
-            return Err(Error::new("the only `encoding` is utf-8; convert the file"));
-        }
-        let section =
-            (option("type", "ini")? != "properties").then_some(option("section", "global")?);
-        let (path, text) = read(cx, "files", &option("file", "ansible.ini")?)?;
-        let no_section = || {
-            Error::new(format!(
-                "{} has no section [{}]",
-                path.display(),
-                section.as_deref().unwrap_or_default()
-            ))
-        };
-        let entries = ini_section(&text, section.as_deref(), fold).ok_or_else(no_section)?;
-        let interpolates = switch(options.get("interpolation").cloned(), true)?;
-        let expand = |value: &String| match interpolates {
-            true => interpolate(value, &|key| entries.get(&fold(key)), &mut 100),
-            false => Ok(value.clone()),
-        };
-        if switch(options.get("re").cloned(), false)? {
-            for (key, value) in &entries {
-                if cx.test(
-                    "match",
-                    key.as_str().into(),
-                    vec![wanted.as_str().into()].into(),
-                )? {
-                    found.push(expand(value)?.into());
-                }
-            }
-        } else {
-            found.push(
-                entries
-                    .get(&fold(&wanted))
-                    .map_or(option("default", ""), expand)?
-                    .into(),
-            );
-        }
-    }
-    Ok(found)
-}
-
-/// Replaces `%(key)s` and `%%`. `references` is how many more may be followed.
-fn interpolate<'a>(
-    value: &str,
-    find: &dyn Fn(&str) -> Option<&'a String>,
-    references: &mut usize,
-) -> Result<String> {
-    let (mut text, mut rest) = (String::new(), value);
-    while let Some((before, after)) = rest.split_once('%') {
-        text += before;
-        let Some((key, after)) = after
-            .strip_prefix('(')
-            .and_then(|after| after.split_once(")s"))
-        else {
-            text.push('%');
-            rest = after.strip_prefix('%').unwrap_or(after);
-            continue;
-        };
-        let other = find(key).filter(|_| *references > 0).ok_or_else(|| {
-            Error::new(format!("%({key})s is not in the section, or refers to itself; interpolation=false leaves it as it is"))
-        })?;
-        *references -= 1;
-        text += &interpolate(other, find, references)?;
-        rest = after;
-    }
-    Ok(text + rest)
-}
-
-/// A section's entries over those of `[DEFAULT]`. Without a name, those before any section.
-fn ini_section(
-    text: &str,
-    wanted: Option<&str>,
-    fold: impl Fn(&str) -> String,
-) -> Option<indexmap::IndexMap<String, String>> {
-    let mut sections =
-        indexmap::IndexMap::from([(None, indexmap::IndexMap::<String, String>::new())]);
-    let (mut current, mut key_indent) = (0, usize::MAX);
-    for line in text.trim_start_matches('\u{feff}').lines() {
-        let (content, indent) = (line.trim(), line.len() - line.trim_start().len());
-        if content.is_empty() || content.starts_with(['#', ';']) {
-            continue;
-        }
-        if let Some((_, value)) = sections[current].last_mut().filter(|_| indent > key_indent) {
-            value.extend(["\n", content]);
-        } else if let Some(name) = content
-            .strip_prefix('[')
-            .and_then(|rest| rest.strip_suffix(']'))
-        {
-            let entry = sections.entry(Some(name));
-            (current, key_indent) = (entry.index(), usize::MAX);
-            entry.or_default();
-        } else {
-            let (key, value) = content.split_once(['=', ':']).unwrap_or((content, ""));
-            sections[current].insert(fold(key.trim()), value.trim().to_owned());
-            key_indent = indent;
-        }
-    }
-    let mut entries = sections.get(&Some("DEFAULT")).cloned().unwrap_or_default();
-    entries.extend(sections.swap_remove(&wanted)?);
-    Some(entries)
 }

@@ -3,6 +3,7 @@
 mod engine;
 mod files;
 mod filetree;
+mod ini;
 mod lists;
 mod password;
 mod programs;
@@ -26,7 +27,7 @@ pub fn lookup(name: &str) -> Option<Lookup> {
         "filetree" => filetree::filetree,
         "first_found" => files::first_found,
         "template" => files::template,
-        "ini" => files::ini,
+        "ini" => ini::ini,
         "password" => password::password,
         "pipe" => programs::pipe,
         "lines" => programs::lines,
