@@ -257,3 +257,44 @@ fn programs_behind_a_step_end_on_request_and_outlive_the_controller() {
         assert!(lab.exists("finished"), "{method}: the program died");
     }
 }
+
+#[test]
+fn a_methods_own_settings_rank_as_in_ansible() {
+    let lab = lab!();
+    furnish(&lab);
+    let (general, own) = (
+        "[privilege_escalation]\nbecome_user=deploy\n",
+        "[sudo_become_plugin]\nuser=plain\n",
+    );
+    let flags = "[sudo_become_plugin]\nflags=-g plain\n";
+    let run = |file: &str, variables: &str, flags: &str| {
+        lab.write("ansible.cfg", file);
+        let mut run = lab.wexec(&format!(
+            "run all -i web1, -u asker -b -a 'id -gn' --json {flags}"
+        ));
+        run = run.env("ANSIBLE_BECOME_PASS", SUDO_PASSWORD);
+        let all = format!("CONFIG=ansible.cfg {variables}");
+        for (name, value) in all.split(' ').filter_map(|pair| pair.split_once('=')) {
+            run = run.env(&format!("ANSIBLE_{name}"), value);
+        }
+        run.run()
+    };
+    for (file, variables, flags, group) in [
+        (general, "", "", "deploy"),
+        (&format!("{general}{own}"), "", "", "plain"),
+        (own, "BECOME_USER=deploy", "", "deploy"),
+        (general, "BECOME_USER=root SUDO_USER=plain", "", "plain"),
+        (own, "SUDO_USER=root", "--become-user deploy", "deploy"),
+        (own, "SU_USER=plain", "--become-method doas", "root"),
+        ("", "DOAS_USER=plain", "--become-method doas", "plain"),
+        (flags, "", "", "plain"),
+    ] {
+        let output = run(file, variables, flags);
+        let result = output.assert_code(0).result("web1");
+        assert_eq!(result["stdout"], group, "{file} {variables} {flags}");
+        assert!(!output.stderr.contains("support"), "{output}");
+    }
+    run("", "SUDO_EXE=/absent", "").assert_says("/absent");
+    run("", "SUDO_CHDIR=/", "").assert_says("ANSIBLE_SUDO_CHDIR: this is not supported");
+    run("", "", "-e ansible_sudo_chdir=/").assert_says("ansible_sudo_chdir is not supported");
+}

@@ -97,12 +97,10 @@ fn connection(flags: &ConnectionFlags, config: &Config) -> Result<ConnectionDefa
             either(&flags.ssh_extra_args, &config.ssh_extra_args),
         ],
         becomes: flags.becomes || config.r#become,
-        become_user: either(&flags.become_user, &config.become_user),
+        become_user: flags.become_user.clone(),
         become_method: flags
             .become_method
             .map_or_else(|| parsed(&config.become_method), Ok)?,
-        become_exe: config.become_exe.clone(),
-        become_flags: config.become_flags.clone(),
     })
 }
 

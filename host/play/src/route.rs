@@ -117,11 +117,10 @@ pub struct ConnectionDefaults {
     /// As `ssh_args`, `ssh_common_args` and `ssh_extra_args`.
     pub ssh_args: [Option<String>; 3],
     pub becomes: bool,
-    pub become_user: Option<String>,
     pub become_method: BecomeMethod,
+    /// This and the next win over the configuration's settings for the method.
+    pub become_user: Option<String>,
     pub become_password: Option<Password>,
-    pub become_exe: Option<String>,
-    pub become_flags: Option<String>,
 }
 
 /// `host` has the variables of the host that does the work, and `task` those of the task's own
@@ -293,6 +292,13 @@ impl Reader<'_> {
         let method = method.map_or(Ok(defaults.become_method), |name| {
             name.parse().map_err(Fault::new)
         })?;
+        if method == BecomeMethod::Sudo && self.first(&["ansible_sudo_chdir"])?.is_some() {
+            let refusal = "ansible_sudo_chdir is not supported; give the tasks `chdir` instead";
+            return Err(Fault::new(refusal));
+        }
+        let plugins = &self.host.world().settings.config.become_plugins;
+        let configured = plugins.get(&*method.to_string());
+        let configured = configured.cloned().unwrap_or_default();
         let option = |name: &str, keyword| {
             self.text(
                 &[
@@ -308,16 +314,16 @@ impl Reader<'_> {
             method,
             user: option("user", Some(Keyword::BecomeUser))?
                 .or_else(|| defaults.become_user.clone())
+                .or(configured.user)
                 .unwrap_or_else(|| "root".to_owned()),
             password: password
                 .map(Password::from)
-                .or_else(|| defaults.become_password.clone()),
-            program: option("exe", Some(Keyword::BecomeExe))?
-                .or_else(|| defaults.become_exe.clone()),
+                .or_else(|| defaults.become_password.clone())
+                .or(configured.password.map(Password::from)),
+            program: option("exe", Some(Keyword::BecomeExe))?.or(configured.exe),
             flags: words(
                 "become_flags",
-                option("flags", Some(Keyword::BecomeFlags))?
-                    .or_else(|| defaults.become_flags.clone()),
+                option("flags", Some(Keyword::BecomeFlags))?.or(configured.flags),
             )?,
         })
     }

@@ -1,5 +1,6 @@
 //! `ansible.cfg` and the `ANSIBLE_*` variables.
 
+mod become_plugin;
 mod ini;
 mod moot;
 mod named;
@@ -10,6 +11,7 @@ use std::num::{NonZeroU16, NonZeroUsize};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use self::become_plugin::BecomePlugin;
 use self::settings::Settings;
 
 #[derive(Debug, thiserror::Error)]
@@ -81,8 +83,8 @@ pub struct Config {
     pub become_user: Option<String>,
     pub become_method: Option<String>,
     pub become_ask_pass: bool,
-    pub become_exe: Option<String>,
-    pub become_flags: Option<String>,
+    /// By method, such as `sudo`.
+    pub become_plugins: BTreeMap<&'static str, BecomePlugin>,
     pub become_password_file: Option<PathBuf>,
 
     pub gathering: Gathering,
@@ -177,8 +179,7 @@ impl Config {
             become_user: s.text("ANSIBLE_BECOME_USER privilege_escalation.become_user"),
             become_method: s.text("ANSIBLE_BECOME_METHOD privilege_escalation.become_method"),
             become_ask_pass: s.switch("ANSIBLE_BECOME_ASK_PASS privilege_escalation.become_ask_pass")?.unwrap_or(false),
-            become_exe: s.text("ANSIBLE_BECOME_EXE privilege_escalation.become_exe"),
-            become_flags: s.text("ANSIBLE_BECOME_FLAGS privilege_escalation.become_flags"),
+            become_plugins: ["sudo", "su", "doas"].map(|method| (method, BecomePlugin::read(&mut s, method))).into(),
             become_password_file: s.path("ANSIBLE_BECOME_PASSWORD_FILE become_password_file"),
 
             gathering: s.choice("ANSIBLE_GATHERING gathering", &gathering)?.unwrap_or_default(),

@@ -42,6 +42,10 @@ pub(super) fn check(settings: &mut Settings) -> Result<(), ConfigError> {
         ("ANSIBLE_RUN_TAGS tags.run", "give --tags instead"),
         ("ANSIBLE_SKIP_TAGS tags.skip", "give --skip-tags instead"),
         ("ANSIBLE_PRECEDENCE precedence", "remove it"),
+        (
+            "ANSIBLE_SUDO_CHDIR sudo_become_plugin.chdir",
+            "give the tasks `chdir` instead",
+        ),
     ] {
         if let Some(found) = settings.take(names) {
             return Err(found.error(format!("this is not supported; {instead}")));
