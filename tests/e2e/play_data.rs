@@ -150,7 +150,7 @@ fn secrets_show_nowhere_and_registered_data_is_whole() {
     - BLABBER: {token: Zq7error, ending: error}
     - debug: {msg: "{{ {}[sealed] }}"}
     - {debug: null, delegate_to: "{{ sealed }}"}
-    - include_tasks: "{{ sealed }}"
+    - {block: [include_tasks: "{{ sealed }}"], rescue: [debug: null]}
     - no_log: true
       block:
       - {name: "Use {{ quiet }}", shell: "echo {{ item }}; false", loop: ["{{ quiet }}"]}

@@ -21,11 +21,12 @@ pub(crate) struct Layers {
 impl Inventory {
     /// If [`Self::check_vars`] fails for the host, every name gives an undefined value that says why.
     pub fn var(&self, host: HostId, name: &str) -> Option<&Value> {
-        let layers = self.layers(host);
-        if let Some((_, failure)) = &layers.locked {
-            return Some(failure);
-        }
-        (layers.weakest_first.iter().rev()).find_map(|layer| layer.get(name))
+        self.layers(host).get(name)
+    }
+
+    /// As [`Self::var`], for a host that is not in the inventory.
+    pub fn var_of_all(&self, name: &str) -> Option<Value> {
+        self.group_layers(ALL).get(name).cloned()
     }
 
     pub fn var_names(&self, host: HostId) -> Vec<Arc<str>> {
@@ -131,6 +132,13 @@ impl Layers {
         Ok(entries
             .map(|(name, value)| (name.clone(), value.clone()))
             .collect())
+    }
+
+    fn get(&self, name: &str) -> Option<&Value> {
+        if let Some((_, failure)) = &self.locked {
+            return Some(failure);
+        }
+        (self.weakest_first.iter().rev()).find_map(|layer| layer.get(name))
     }
 
     fn check(&self) -> Result<(), LoadError> {

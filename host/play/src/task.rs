@@ -269,6 +269,10 @@ impl Task {
         self.title(name.as_ref())
     }
 
+    pub(crate) fn changes_groups(&self) -> bool {
+        (self.builtin()).is_some_and(|builtin| matches!(builtin.name, "add_host" | "group_by"))
+    }
+
     /// The folder of a role in which this task's files are looked for.
     pub(crate) fn file_kind(&self) -> &'static str {
         match self.short_name() {

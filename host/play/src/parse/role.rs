@@ -77,7 +77,9 @@ impl Parser<'_> {
                         "role" | "name" => continue,
                         "src" | "version" | "scm" if !is_named => continue,
                         "vars" => request.vars = super::keywords::variables(value)?,
-                        _ if self.inherit(&mut scope, key, place, value)? => {}
+                        "when" | "tags" => _ = self.inherit(&mut scope, key, place, value)?,
+                        // No other keyword makes it another use of the role.
+                        _ if self.inherit(&mut scope, key, place, value)? => continue,
                         _ => drop(
                             Arc::make_mut(&mut scope.params).insert(key.into(), value.to_value()),
                         ),

@@ -55,6 +55,8 @@ pub struct Batch<'a> {
     size: usize,
     /// Whether `max_fail_percentage` has been passed.
     pub has_failed_too_much: Cell<bool>,
+    /// Hosts that have not come to the task that `start_at_task` names.
+    before_start: RefCell<HashSet<HostId>>,
     /// Hosts that have failed, and are active only for an `always` or for handlers.
     finishing: RefCell<HashSet<HostId>>,
     /// Hosts on which an include was refused, which no file may include itself for again.
@@ -124,7 +126,11 @@ impl<'a> Batch<'a> {
         members: &'a [HostId],
         size: usize,
     ) -> Batch<'a> {
+        let is_before_start =
+            engine.world.settings.start_at_task.is_some() && !engine.has_reached_start.get();
+        let before_start = members.iter().copied().filter(|_| is_before_start);
         let batch = Batch {
+            before_start: RefCell::new(before_start.collect()),
             has_files_by_host: variables.files.len() < play.vars_files.len()
                 || play
                     .vars_files
@@ -208,8 +214,7 @@ impl<'a> Batch<'a> {
                 _ => true,
             };
         let gatherers: Vec<_> = hosts.iter().copied().filter(lacks_facts).collect();
-        let mut is_started =
-            settings.start_at_task.is_none() || self.engine.has_reached_start.get();
+        let mut is_started = !self.before_start.borrow().contains(&hosts[0]);
         for steps in self
             .play
             .sections
@@ -272,7 +277,8 @@ impl<'a> Batch<'a> {
                     self.just_lost.take();
                 }
                 match step {
-                    Step::Task(task) | Step::Include(task, _) if !self.is_due(task, within) => {}
+                    Step::Task(task) | Step::Include(task, _)
+                        if !self.is_due(task, hosts[0], within) => {}
                     Step::Task(task)
                         if task.builtin().is_some_and(|builtin| builtin.name == "meta") =>
                     {
@@ -292,14 +298,32 @@ impl<'a> Batch<'a> {
         })
     }
 
-    pub fn is_due(&self, task: &Task, within: Within) -> bool {
-        let (settings, has_started) = (&self.engine.world.settings, &self.engine.has_reached_start);
-        let is_selected = within.is_handler || settings.selects(&task.scope.tags);
-        if settings.start_at_task.is_some() && !has_started.get() {
-            has_started.set(self.engine.is_start(task));
-            return has_started.get() && is_selected;
+    /// For this host and those that walk with it.
+    pub fn is_due(&self, task: &Task, host: HostId, within: Within) -> bool {
+        let mut waiting = self.before_start.borrow_mut();
+        if waiting.contains(&host) {
+            if !self.engine.is_start(task) {
+                return false;
+            }
+            self.engine.has_reached_start.set(true);
+            match self.manner.is_free {
+                true => _ = waiting.remove(&host),
+                false => waiting.clear(),
+            }
         }
-        is_selected
+        self.is_selected(task, within)
+    }
+
+    /// Those that hear of a `run_once` task, though an include or a rescue may give it only to `hosts`.
+    pub fn audience<'h>(&'h self, hosts: &'h [HostId]) -> &'h [HostId] {
+        match self.manner.is_free {
+            true => hosts,
+            false => self.members,
+        }
+    }
+
+    fn is_selected(&self, task: &Task, within: Within) -> bool {
+        within.is_handler || self.engine.world.settings.selects(&task.scope.tags)
     }
 
     async fn task(
@@ -386,7 +410,11 @@ impl<'a> Batch<'a> {
     }
 
     async fn block(&self, block: &Block, hosts: &[HostId], within: Within) -> Result<(), Error> {
-        let has_rescue = !block.rescue.is_empty();
+        // A rescue that tags leave empty would hide the failure.
+        let mut has_rescue = false;
+        Step::walk(&block.rescue, &mut |task, _| {
+            has_rescue |= self.is_selected(task, within)
+        });
         self.steps(
             &block.body,
             hosts,

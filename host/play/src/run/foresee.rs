@@ -77,7 +77,11 @@ impl Forecast<'_> {
     fn steps(&mut self, steps: &[Step]) -> Option<()> {
         let Outlook { batch, within, .. } = self.outlook;
         steps.iter().try_for_each(|step| match step {
-            Step::Task(task) | Step::Include(task, _) if !batch.is_due(task, within) => Some(()),
+            Step::Task(task) | Step::Include(task, _)
+                if !batch.is_due(task, self.host(), within) =>
+            {
+                Some(())
+            }
             Step::Task(task) => {
                 let variables = batch.variables_of(self.host()).ok()?;
                 let variables = variables.in_scope(&task.scope).foreseeing(&self.foresight);
@@ -236,7 +240,7 @@ pub fn hosts_interfere(play: &Play) -> bool {
         };
         // What an include holds is not known yet.
         task.is_include()
-            || matches!(task.short_name(), "add_host" | "group_by")
+            || task.changes_groups()
             || (is_meta() && !stays_with_host())
             || (task.scope.keywords.iter()).any(|(keyword, _)| keywords.contains(keyword))
     };

@@ -60,7 +60,7 @@ impl Batch<'_> {
     pub async fn include(
         &self,
         task: &Task,
-        around: &Scope,
+        around: &Arc<Scope>,
         hosts: &[HostId],
         within: Within,
     ) -> Result<(), Error> {
@@ -79,19 +79,25 @@ impl Batch<'_> {
                 .map(|variables| variables.in_scope(&task.scope))
         };
         let bare = |host| self.variables.clone().for_host(host).in_scope(&task.scope);
-        let runs_once = bare(hosts[0])
-            .switch(Keyword::RunOnce)
-            .map_err(super::play::unusable)?
-            .unwrap_or(false);
-        let hosts = if runs_once { &hosts[..1] } else { &hosts[..] };
+        let has_run_once = |variables: TaskVars| {
+            let runs_once = variables.switch(Keyword::RunOnce);
+            Ok::<_, Error>(runs_once.map_err(super::play::unusable)? == Some(true))
+        };
+        let runs_once = has_run_once(bare(hosts[0]))?;
+        // Then what is included runs once too, and its results and failures are every host's.
+        let is_for_all = runs_once && has_run_once(bare(hosts[0]).in_scope(around))?;
+        let all = &hosts[..];
+        let hosts = if runs_once { &all[..1] } else { all };
         let heading = engine.announce(task, &bare(hosts[0]), hosts);
-        let conclude = |host: HostId, reply: Reply| {
+        let conclude = |host: HostId, reply: Reply, is_ignorable: bool| {
             let assignment = Assignment::steering(engine, task, &heading, &host);
             let mut verdict = Verdict {
                 reply,
                 ..assignment.unjudged(&bare(host))
             };
-            assignment.decide_if_ignored(&bare(host), &mut verdict);
+            if is_ignorable {
+                assignment.decide_if_ignored(&bare(host), &mut verdict);
+            }
             engine.conclude(assignment, verdict, within.is_rescuable)
         };
 
@@ -119,8 +125,8 @@ impl Batch<'_> {
                         inclusions.entry(key).or_insert(request).hosts.push(*host);
                     }
                 }
-                Ok(Err(skipped)) => ended.extend(conclude(*host, skipped)),
-                Err(fault) => ended.extend(conclude(*host, fault.into())),
+                Ok(Err(skipped)) => ended.extend(conclude(*host, skipped, true)),
+                Err(fault) => ended.extend(conclude(*host, fault.into(), true)),
             }
         }
         inclusions.sort_by(|a, _, b, _| a.0.cmp(&b.0));
@@ -133,7 +139,7 @@ impl Batch<'_> {
             hosts,
         } in inclusions.into_values()
         {
-            let mut scope = around.clone();
+            let mut scope = Scope::clone(around);
             Arc::make_mut(&mut scope.params).extend(turn);
             match self.read(
                 task,
@@ -168,7 +174,7 @@ impl Batch<'_> {
                     ended.extend(
                         self.active(&hosts)
                             .into_iter()
-                            .flat_map(|host| conclude(host, fault.clone().into())),
+                            .flat_map(|host| conclude(host, fault.clone().into(), false)),
                     );
                 }
             }
@@ -189,7 +195,8 @@ impl Batch<'_> {
         engine.pass_on_warnings();
         self.follow_up(task, hosts, &ended, within)?;
         for (steps, hosts) in read {
-            self.steps(&steps, &hosts, within).await?;
+            let hosts = if is_for_all { all } else { &hosts };
+            self.steps(&steps, hosts, within).await?;
         }
         Ok(())
     }

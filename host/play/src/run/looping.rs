@@ -11,7 +11,7 @@ use crate::actions::seconds;
 use crate::ansible::UNSANDBOXED;
 use crate::reply::{Fault, FaultKind, Reply};
 use crate::task::Loop;
-use crate::variables::TaskVars;
+use crate::variables::{Lesson, TaskVars};
 use crate::{Event, Status};
 
 /// The items of a loop, and the names under which a turn sees them.
@@ -194,6 +194,9 @@ impl Assignment<'_> {
                 engine.keep_secret_arguments(self.task, &variables, &|word| word == items.name);
             }
         }
+        if self.task.changes_groups() {
+            variables.freeze("group_names");
+        }
         let mut whole = Verdict {
             is_ignored: true,
             ..Verdict::default()
@@ -219,6 +222,14 @@ impl Assignment<'_> {
                     return Ok(verdict);
                 }
                 verdict.reply.fault = Some(FaultKind::Lacking);
+            }
+            // Later items see what this one set, even over a variable that outranks it.
+            for lesson in &verdict.reply.lessons {
+                if let Lesson::Set(values) = lesson
+                    && verdict.reply.status() != Status::Failed
+                {
+                    Arc::make_mut(&mut variables.locals).extend(values.clone());
+                }
             }
             verdict.reply.result.extend(of_turn);
             let mut result = verdict.registered();

@@ -37,7 +37,12 @@ impl Engine {
         outlook: Option<Outlook<'_>>,
     ) -> Vec<Ended> {
         let is_rescuable = outlook.is_some_and(|outlook| outlook.within.is_rescuable);
-        let variables = |host| variables(host).map(|variables| variables.in_scope(&task.scope));
+        let groups = task.changes_groups().then(Arc::default);
+        let variables = |host| {
+            let mut variables = variables(host)?.in_scope(&task.scope);
+            variables.groups = groups.clone();
+            Ok::<_, Fault>(variables)
+        };
         let bare = |host| {
             TaskVars::of_run(&self.world)
                 .for_host(host)
@@ -47,6 +52,9 @@ impl Engine {
         let manner = manner(task, &first);
         let runs_once = matches!(manner, Ok((true, _)));
         let workers = if runs_once { &hosts[..1] } else { hosts };
+        let audience = outlook
+            .filter(|_| runs_once && matches!(first.switch(Keyword::RunOnce), Ok(Some(true))))
+            .map_or(hosts, |outlook| outlook.batch.audience(hosts));
         let heading = self.announce(task, &first, workers);
 
         let mut ended = Vec::with_capacity(hosts.len());
@@ -55,10 +63,10 @@ impl Engine {
             ended.extend(self.conclude(assignment, verdict, is_rescuable))
         };
         for host in workers {
-            let learners = if runs_once {
-                hosts
-            } else {
-                std::slice::from_ref(host)
+            let (learners, dependents) = match runs_once {
+                // Only those that take the task can come to its `rescue`.
+                true => (audience, if is_rescuable { hosts } else { audience }),
+                false => (std::slice::from_ref(host), std::slice::from_ref(host)),
             };
             let assignment = Assignment {
                 engine: self,
@@ -66,6 +74,7 @@ impl Engine {
                 heading: &heading,
                 host: *host,
                 learners,
+                dependents,
                 outlook,
             };
             let prepared = manner
@@ -147,6 +156,7 @@ impl Engine {
             heading,
             host,
             learners,
+            dependents,
             ..
         } = assignment;
         let mut roster = self.roster.borrow_mut();
@@ -200,23 +210,17 @@ impl Engine {
                 .iter()
                 .for_each(|learner| self.world.learn(*learner, &lesson));
         }
-        match standing {
-            Some(Standing::Unreachable) => {
-                // What was to be done once for all has not been done.
-                let others = if is_rescuable {
-                    Standing::Rescuable
-                } else {
-                    Standing::Failed
-                };
-                learners
-                    .iter()
-                    .for_each(|learner| roster.set(*learner, others));
-                roster.set(host, Standing::Unreachable);
+        if let Some(standing) = standing {
+            // What was to be done once for all has not been done.
+            let others = match standing {
+                Standing::Unreachable if is_rescuable => Standing::Rescuable,
+                Standing::Unreachable => Standing::Failed,
+                _ => standing,
+            };
+            for other in roster.with_standing(dependents, Standing::Active) {
+                roster.set(other, others);
             }
-            Some(standing) => learners
-                .iter()
-                .for_each(|learner| roster.set(*learner, standing)),
-            None => {}
+            roster.set(host, standing);
         }
         let notify = std::mem::take(&mut verdict.notify);
         self.tell(Event::HostFinished {

@@ -22,6 +22,8 @@ pub struct Assignment<'a> {
     pub host: HostId,
     /// The hosts that learn what the task teaches: its own, or all under `run_once`.
     pub learners: &'a [HostId],
+    /// Those of them that fail if it does.
+    pub dependents: &'a [HostId],
     pub outlook: Option<Outlook<'a>>,
 }
 
@@ -74,6 +76,7 @@ impl<'a> Assignment<'a> {
             heading,
             host: *host,
             learners: std::slice::from_ref(host),
+            dependents: std::slice::from_ref(host),
             outlook: None,
         }
     }
@@ -280,6 +283,9 @@ impl<'a> Assignment<'a> {
                     reply.set(key, unmet.is_none());
                     if key == "failed" {
                         reply.set("failed_when_result", unmet.is_none());
+                        if unmet.is_none() && !reply.result.contains_key("msg") {
+                            reply.set("msg", "the condition of failed_when holds");
+                        }
                     }
                     register(&mut judged, reply);
                 }

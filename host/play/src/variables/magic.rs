@@ -115,7 +115,10 @@ impl TaskVars {
                 name => name.split('.').next()?.into(),
             },
             "group_names" => self.world.inventory().group_names(self.host?),
-            "groups" => self.world.inventory().groups(),
+            "groups" => {
+                let now = || self.world.inventory().groups();
+                (self.groups.as_ref()).map_or_else(now, |first| first.get_or_init(now).clone())
+            }
             "hostvars" => Value::object(AllHosts(self.world.clone())),
             "vars" => Value::object(self.clone()),
             "ansible_facts" if self.above_facts(name).is_none() => {

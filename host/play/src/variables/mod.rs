@@ -7,7 +7,7 @@ mod magic;
 mod world;
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use indexmap::IndexSet;
 use parking_lot::RwLock;
@@ -44,6 +44,8 @@ pub(crate) struct TaskVars {
     pub name: Option<Arc<str>>,
     /// The loop's variables, and the result while it is being judged.
     pub locals: Arc<Map>,
+    /// In a task that changes the groups, every host and item sees them as they were first read.
+    pub groups: Option<Arc<OnceLock<Value>>>,
     /// Whether a fact counts only where nothing else is set, so that no target can steer a route.
     distrusts_facts: bool,
     foresight: Option<Arc<Foresight>>,
@@ -64,6 +66,7 @@ impl TaskVars {
             host: None,
             name: None,
             locals: Arc::default(),
+            groups: None,
             distrusts_facts: false,
             foresight: None,
         }
@@ -115,6 +118,13 @@ impl TaskVars {
 
     pub fn set_local(&mut self, name: &str, value: Value) {
         Arc::make_mut(&mut self.locals).insert(name.into(), value);
+    }
+
+    /// Keeps a variable of the engine's at its present value.
+    pub fn freeze(&mut self, name: &str) {
+        if let Some(value) = self.magic(name) {
+            self.set_local(name, value);
+        }
     }
 
     pub fn set_play_magic(&self, name: &str, value: impl Into<Value>) {
@@ -321,9 +331,11 @@ impl TaskVars {
     }
 
     fn below_facts(&self, name: &str) -> Option<Variable> {
-        let of_inventory = self
-            .host
-            .and_then(|host| self.world.inventory().var(host, name).cloned());
+        let of_inventory = match (self.host, &self.name) {
+            (Some(host), _) => self.world.inventory().var(host, name).cloned(),
+            (None, Some(_)) => self.world.inventory().var_of_all(name),
+            (None, None) => None,
+        };
         let found = of_inventory
             .or_else(|| {
                 self.scope

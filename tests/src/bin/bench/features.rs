@@ -53,8 +53,8 @@ const FEATURES: &[Feature] = &[
     ("blocks", 500, &[("tasks.yml", "- {block: [fail: {}], rescue: [debug: {}], tags: t@}")]),
     ("host_vars", 500, &[HOSTS, ("host_vars/h@.yml", "v: @"), ("tasks.yml", "- debug: {var: v}")]),
     ("new groups", 300, &[HOSTS, ("tasks.yml", "
-- group_by: {key: 'g{{ slot }}', parents: top}
-- {add_host: {name: 'new{{ item }}', groups: new}, loop: '{{ groups.top }}'}")]),
+- {group_by: {key: 'g{{ slot }}', parents: top}, when: inventory_hostname in groups.all}
+- {add_host: {name: 'new{{ item }}', groups: new}, loop: '{{ groups.top }}', when: item in groups.all}")]),
     ("serial", 500, &[HOSTS, ("tasks.yml", "- debug:"),
         ("site.yml", "- {hosts: all, gather_facts: false, serial: 1, tasks: [import_tasks: tasks.yml]}")]),
     ("vault", 500, &[HOSTS, ("key.vault", "a secret"), ("tasks.yml", r#"

@@ -1,0 +1,1 @@
+- {name: fail once, fail: {}, run_once: true}

@@ -1,0 +1,1 @@
+- {name: grow, set_fact: {grown: "{{ grown + [item] }}"}, loop: [1, 2, 3]}

@@ -1,0 +1,2 @@
+- {name: set once, set_fact: {taught: "{{ lesson }}"}, run_once: true}
+- {name: run once, command: "echo {{ lesson }}", register: heard, run_once: true}
