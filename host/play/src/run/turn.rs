@@ -225,11 +225,10 @@ impl<'a> Assignment<'a> {
                 }
                 _ => None,
             };
-            for host in elsewhere.as_deref().unwrap_or(self.learners) {
-                reply
-                    .lessons
-                    .iter()
-                    .for_each(|lesson| self.engine.world.learn(*host, lesson));
+            for lesson in &reply.lessons {
+                for host in elsewhere.as_deref().unwrap_or(self.learners) {
+                    self.engine.world.learn(*host, lesson);
+                }
             }
         }
         self.engine.pass_on_cache_warnings();
