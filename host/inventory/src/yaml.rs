@@ -82,6 +82,7 @@ impl Reader<'_> {
 fn host_vars(vars: Option<&Node>) -> Result<Arc<Map>, LoadError> {
     match vars.map(|vars| (vars, vars.to_value())) {
         None | Some((_, Value::Null)) => Ok(Arc::default()),
+        Some((_, Value::Text(text))) if text.is_empty() => Ok(Arc::default()),
         Some((_, Value::Map(map))) => Ok(map),
         Some((vars, _)) => Err(wrong(
             vars,

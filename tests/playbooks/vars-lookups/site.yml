@@ -48,6 +48,13 @@
       loop: [[a, k], [a, long], [b, k], [b, alone]]
     - name: show
       debug: {msg: "{{ q('ini', '.*', section='b', file='odd.ini', allow_none=true, re=true) }}"}
+    - name: show
+      debug: {msg: "{{ q('ini', 'no', section='db', file='app.ini', default=item) }}"}
+      loop: [false, [], null, 0]
+    - name: show
+      debug: {msg: "{{ q('ini', 'user section=db default=two words file=app.ini', 'no section=db default=two words file=app.ini') }}"}
+    - name: show
+      debug: {msg: "{{ [q('first_found', ['a.txt'], skip=true), lookup('template', 'own.j2')] }}"}
     - name: a key alone
       debug: {msg: "{{ q('ini', 'alone', section='b', file='odd.ini') }}"}
     - name: show

@@ -66,8 +66,7 @@ fn call_of_copy(job: &Job, mut args: Map) -> Result<Call, Fault> {
     let path = job.find("templates", &src)?;
     let templar = &job.variables.world().templar;
     let source = templar.read(&path)?;
-    let mut own = dates_and_owner(&path)?;
-    own.extend(template_variables(&src, &path));
+    let mut own = template_variables(&src, &path)?;
     own.insert("template_destpath".into(), dest);
     let text = templar.render_file(&path, &source, &syntax, &Layered(&own, job.variables))?;
 
@@ -93,27 +92,6 @@ pub fn preserve_mode(for_copy: &mut Map, source: &Path) -> Result<(), Fault> {
     let mode = source.metadata().map_err(Fault::new)?.mode() & 0o7777;
     for_copy.insert("mode".into(), format!("0{mode:03o}").into());
     Ok(())
-}
-
-/// Few templates use these, so each is a template itself, and costs nothing until it is read.
-fn dates_and_owner(path: &Path) -> Result<Map, Fault> {
-    let file = path.metadata().map_err(Fault::new)?;
-    let (uid, changed) = (file.uid(), file.mtime());
-    let expressions = [
-        ("template_run_date", "now()".to_owned()),
-        (
-            "template_mtime",
-            format!("'%Y-%m-%d %H:%M:%S' | strftime({changed}) | to_datetime"),
-        ),
-        (
-            "template_uid",
-            format!("lookup('pipe', 'id -nu {uid} 2>/dev/null || echo {uid}')"),
-        ),
-    ];
-    let lazy = |(name, code): (&str, String)| {
-        (name.into(), Value::user_text(&format!("{{{{ {code} }}}}")))
-    };
-    Ok(expressions.into_iter().map(lazy).collect())
 }
 
 /// Encodings go by Python's names.

@@ -7,7 +7,7 @@ use super::context::{Context, Operand, undefined_variable};
 use super::ops::{self, Operator};
 use super::statement::Output;
 use super::syntax::{Argument, Expr};
-use super::{Error, Result};
+use super::{Error, Result, library};
 use crate::{Key, Map, Value};
 
 impl Context<'_> {
@@ -63,8 +63,9 @@ impl Context<'_> {
             },
             Expr::Filter(name, input, arguments) => self.apply_filter(name, input, arguments)?,
             Expr::Test(name, input, arguments) => {
-                let input = match &**name {
-                    "defined" | "undefined" | "mapping" | "string" | "none" => {
+                let input = match (&**name, &**input) {
+                    ("defined" | "undefined", Expr::Item(parts)) => self.item_or_method(parts)?,
+                    ("defined" | "undefined" | "mapping" | "string" | "none", _) => {
                         self.top_of(input)?.value
                     }
                     _ => self.value_of(input)?,
@@ -92,6 +93,22 @@ impl Context<'_> {
                 .into()
             }
             Expr::Import(name) => self.import(name)?,
+        })
+    }
+
+    /// Templates tell a value's type by its methods, as in `x.keys is defined`.
+    fn item_or_method(&mut self, [container, key]: &[Expr; 2]) -> Result<Value> {
+        let (container, key) = (self.top_of(container)?, self.top_of(key)?.value);
+        let is_method = key.as_str().is_some_and(|name| {
+            library::method(&container.value, name).is_some()
+                || library::mutator(&container.value, name).is_some()
+        });
+        Ok(match is_method {
+            true => key,
+            false => {
+                self.current(container.part(ops::item(&container.value, &key)))
+                    .value
+            }
         })
     }
 

@@ -1,8 +1,10 @@
 //! Finding the controller's files, and what a template file knows of itself.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use crate::Map;
+use super::{Error, Result};
+use crate::{Map, Value};
 
 /// A variable that names the folder, such as `vars`, in which `first_found` looks first.
 pub const FILE_KIND: &str = "wexec_file_kind";
@@ -49,7 +51,7 @@ pub(super) fn at_home(name: &str) -> PathBuf {
 }
 
 /// What a template file knows of itself.
-pub fn template_variables(written: &str, path: &Path) -> Map {
+pub fn template_variables(written: &str, path: &Path) -> Result<Map> {
     let full = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
     let host = rustix::system::uname()
         .nodename()
@@ -60,8 +62,31 @@ pub fn template_variables(written: &str, path: &Path) -> Map {
         ("template_fullpath", full.to_string_lossy().into_owned()),
         ("template_host", host),
     ];
-    known
-        .into_iter()
-        .map(|(name, value)| (name.into(), value.into()))
-        .collect()
+    let mut all = dates_and_owner(path)?;
+    all.extend(known.map(|(name, value)| (name.into(), value.into())));
+    all.insert("template_destpath".into(), Value::Null);
+    Ok(all)
+}
+
+/// Few templates use these, so each is a template itself, and costs nothing until it is read.
+fn dates_and_owner(path: &Path) -> Result<Map> {
+    let file = path
+        .metadata()
+        .map_err(|error| Error::new(error.to_string()))?;
+    let (uid, changed) = (file.uid(), file.mtime());
+    let expressions = [
+        ("template_run_date", "now()".to_owned()),
+        (
+            "template_mtime",
+            format!("'%Y-%m-%d %H:%M:%S' | strftime({changed}) | to_datetime"),
+        ),
+        (
+            "template_uid",
+            format!("lookup('pipe', 'id -nu {uid} 2>/dev/null || echo {uid}')"),
+        ),
+    ];
+    let lazy = |(name, code): (&str, String)| {
+        (name.into(), Value::user_text(&format!("{{{{ {code} }}}}")))
+    };
+    Ok(expressions.into_iter().map(lazy).collect())
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use minijinja::machinery::{self, ast};
+use minijinja::machinery::{self, Token, ast};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::ValueKind;
 
@@ -139,19 +139,30 @@ pub fn parse(source: &str, dialect: &Dialect) -> Result<Program> {
         Dialect::File(syntax) => syntax,
         _ => &default,
     };
+    let mut source = hide_backslashes(&source.replace("\r\n", "\n").replace('\r', "\n"));
+    if let Ok(config) = syntax.config() {
+        let tokens = machinery::tokenize(&source, *dialect == Dialect::Expression, config);
+        let tokens: Vec<_> = tokens.map_while(|token| token.ok()).collect();
+        // Jinja allows Python's colon, as in `{% if x: %}`.
+        let colons = tokens.windows(2).filter_map(|pair| match pair {
+            [(Token::Colon, span), (Token::BlockEnd, _)] => Some(span.start_offset as usize),
+            _ => None,
+        });
+        let colons: Vec<_> = colons.collect();
+        super::depth::check(tokens.into_iter().map(|(token, _)| token))?;
+        for at in colons {
+            source.replace_range(at..=at, " ");
+        }
+    }
     let mut lowering = Lowering {
         dialect,
-        newline: &syntax.newline,
+        syntax,
+        source: &source,
         keeps_backslashes: false,
         trusts_text: *dialect == Dialect::Expression,
         blocks: Vec::new(),
         lacking: Vec::new(),
     };
-    let source = hide_backslashes(&source.replace("\r\n", "\n").replace('\r', "\n"));
-    if let Ok(config) = syntax.config() {
-        let tokens = machinery::tokenize(&source, *dialect == Dialect::Expression, config);
-        super::depth::check(tokens.map_while(|token| Some(token.ok()?.0)))?;
-    }
     let body = match dialect {
         Dialect::Expression => machinery::parse_expr(&source).map(|expr| {
             Body::from([Statement {
@@ -207,7 +218,8 @@ fn hide_backslashes(source: &str) -> String {
 
 struct Lowering<'a> {
     dialect: &'a Dialect,
-    newline: &'a str,
+    syntax: &'a FileSyntax,
+    source: &'a str,
     keeps_backslashes: bool,
     /// In conditions and in the terms of a lookup, quoted text may hold templates.
     trusts_text: bool,
@@ -224,6 +236,25 @@ impl Lowering<'_> {
         lowered.into()
     }
 
+    /// minijinja trims the newline after `{% raw %}`, and Jinja does not.
+    fn with_newline_of_raw(&self, text: &str) -> String {
+        let [start, end] = &self.syntax.block;
+        let follows_raw = || {
+            let at = text
+                .as_ptr()
+                .addr()
+                .checked_sub(self.source.as_ptr().addr())?;
+            let tag = self
+                .source
+                .get(..at)?
+                .strip_suffix('\n')?
+                .strip_suffix(end)?;
+            let before = tag.trim_end().strip_suffix("raw")?.trim_end();
+            before.trim_end_matches(['-', '+']).strip_suffix(start)
+        };
+        follows_raw().map_or("", |_| "\n").to_owned() + text
+    }
+
     fn statement(&mut self, statement: &ast::Stmt, out: &mut Vec<Statement>) {
         use ast::Stmt;
         let (span, action) = match statement {
@@ -236,13 +267,15 @@ impl Lowering<'_> {
             Stmt::AutoEscape(s) => {
                 return s.body.iter().for_each(|child| self.statement(child, out));
             }
-            Stmt::EmitRaw(s) if s.raw.is_empty() => return,
             Stmt::EmitRaw(s) => {
-                let text = s
-                    .raw
+                let text = self.with_newline_of_raw(s.raw);
+                if text.is_empty() {
+                    return;
+                }
+                let text = text
                     .replace('\\', "")
                     .replace(BACKSLASH, "\\")
-                    .replace('\n', self.newline);
+                    .replace('\n', &self.syntax.newline);
                 (s.span(), Action::Text(text.into()))
             }
             Stmt::EmitExpr(s) => {

@@ -79,6 +79,31 @@ pub fn method(name: &str) -> Option<Method> {
                 Value::Int(moment(time)?.0.weekday().to_monday_one_offset().into()),
             )
         },
+        "replace" => |time, args| {
+            let (at, offset) = moment(time)?;
+            let names = [
+                "year",
+                "month",
+                "day",
+                "hour",
+                "minute",
+                "second",
+                "microsecond",
+            ];
+            let mut parts = [0; 7];
+            for ((part, name), given) in parts.iter_mut().zip(names).zip(args.bind(names)?) {
+                let now = Time::Moment(at, offset).get(name);
+                *part = given.or(now).whole_or(0)?;
+            }
+            let [year, month, day, hour, minute, second, micro] = parts;
+            let text = format!(
+                "{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}.{micro:06}"
+            );
+            match text.parse() {
+                Ok(at) if micro < 1_000_000 => Ok(Value::object(Time::Moment(at, offset))),
+                _ => fail(format!("there is no such time as {text}")),
+            }
+        },
         "date" => |time, args| bare(args, moment(time)?.0.date().to_string()),
         "total_seconds" => |time, args| match downcast(time) {
             Some(Time::Microseconds(span)) => bare(args, Value::Float(*span as f64 / 1e6)),

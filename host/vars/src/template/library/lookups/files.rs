@@ -40,7 +40,7 @@ pub fn template(cx: &mut Context, mut args: Args) -> Result<Vec<Value>> {
     }
     each_text(&args.positional, |name| {
         let (path, source) = read(cx, "templates", name)?;
-        let mut variables = template_variables(name, &path);
+        let mut variables = template_variables(name, &path)?;
         variables.extend((*own.as_ref().and_then(Value::as_map).unwrap_or_default()).clone());
         let variables = Layered(&variables, cx.variables());
         Context::new(cx.templar(), &variables).render_file_value(&path, &source, &syntax)
@@ -115,7 +115,7 @@ pub fn first_found(cx: &mut Context, mut args: Args) -> Result<Vec<Value>> {
     }
     let kind = cx
         .variable(FILE_KIND)
-        .map_or("files".to_owned(), |kind| kind.to_string());
+        .map_or(String::new(), |kind| kind.to_string());
     let folders = cx.search_path();
     match candidates
         .iter()

@@ -25,7 +25,8 @@ pub fn ini(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
     ];
     let mut found = Vec::new();
     for term in &args.positional {
-        let (wanted, options) = inline_options(&ops::text(term)?, &args.named, &known)?;
+        let (wanted, options) =
+            inline_options(&with_quoted_values(&ops::text(term)?), &args.named, &known)?;
         let option =
             |name: &str, default: &str| options.get(name).map_or(Ok(default.to_owned()), ops::text);
         let is_case_sensitive = switch(options.get("case_sensitive").cloned(), false)?;
@@ -73,11 +74,32 @@ pub fn ini(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
         } else {
             match entries.get(&fold(&wanted)) {
                 Some(value) => found.extend(expand(&wanted, value)?),
-                None => found.push(option("default", "")?.into()),
+                None => match options.get("default") {
+                    None | Some(Value::Null) => found.push("".into()),
+                    Some(default) => found.extend_from_slice(default.each()),
+                },
             }
         }
     }
     Ok(found)
+}
+
+/// In a term such as `k section=two words file=a.ini`, a value runs on to the next option.
+fn with_quoted_values(term: &str) -> String {
+    let mut parts = vec![String::new()];
+    for word in term.split(' ') {
+        match parts.last_mut().filter(|_| !word.contains('=')) {
+            Some(part) => part.extend([" ", word]),
+            None => parts.push(word.to_owned()),
+        }
+    }
+    let quoted = |part: &String| match part.trim().split_once('=') {
+        Some((name, value)) if value.contains(' ') && !value.contains(['"', '\'']) => {
+            format!("{name}='{value}'")
+        }
+        _ => part.trim().to_owned(),
+    };
+    Vec::from_iter(parts.iter().map(quoted)).join(" ")
 }
 
 /// Replaces `%(key)s` and `%%`. `references` is how many more may be followed.

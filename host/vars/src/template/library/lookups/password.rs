@@ -84,16 +84,20 @@ fn generate(options: &Map) -> Result<String> {
             .map(String::from)
             .into(),
         Some(Value::List(sets)) => sets.iter().map(ops::text).collect::<Result<_>>()?,
-        // Two commas stand for one.
-        Some(text) => ops::text(text)?
-            .replace(",,", ",\0,")
-            .split(',')
-            .map(|set| set.replace('\0', ","))
-            .collect(),
+        Some(text) => {
+            // Two commas stand for one, which comes first.
+            let text = ops::text(text)?;
+            let comma = text.contains(",,").then_some(",");
+            comma
+                .into_iter()
+                .chain(text.split(','))
+                .map(str::to_owned)
+                .collect()
+        }
     };
     let characters: Vec<char> = sets
         .iter()
-        .flat_map(|set| named_set(set).chars())
+        .flat_map(|set| Vec::from_iter(named_set(set).chars()))
         .filter(|character| !['"', '\''].contains(character))
         .collect();
     match characters.is_empty() {
@@ -106,8 +110,9 @@ fn generate(options: &Map) -> Result<String> {
     }
 }
 
-fn named_set(set: &str) -> &str {
-    match set {
+/// The names are those of Python's `string`.
+fn named_set(set: &str) -> String {
+    let characters = match set {
         "ascii_letters" => LETTERS,
         "ascii_lowercase" => &LETTERS[..26],
         "ascii_uppercase" => &LETTERS[26..],
@@ -115,8 +120,15 @@ fn named_set(set: &str) -> &str {
         "hexdigits" => "0123456789abcdefABCDEF",
         "octdigits" => &DIGITS[..8],
         "punctuation" => r##"!"#$%&'()*+,-./:;<=>?@[\]^_`{|}~"##,
+        "whitespace" => " \t\n\r\x0b\x0c",
+        "printable" => {
+            return ["digits", "ascii_letters", "punctuation", "whitespace"]
+                .map(named_set)
+                .concat();
+        }
         literal => literal,
-    }
+    };
+    characters.to_owned()
 }
 
 fn pick(characters: &[char], length: usize, seed: Option<String>) -> Result<String> {
