@@ -298,3 +298,24 @@ fn a_methods_own_settings_rank_as_in_ansible() {
     run("", "SUDO_CHDIR=/", "").assert_says("ANSIBLE_SUDO_CHDIR: this is not supported");
     run("", "", "-e ansible_sudo_chdir=/").assert_says("ansible_sudo_chdir is not supported");
 }
+
+#[test]
+fn become_exe_may_have_words() {
+    let lab = lab!();
+    for (login, method, exe) in [
+        ("deploy", "su", "sudo su -"),
+        ("asker", "su", "sudo su -"),
+        ("deploy", "sudo", "sudo -E"),
+    ] {
+        let variables = json!({"ansible_become_exe": exe, "ansible_become_pass": SUDO_PASSWORD});
+        let flags = format!("-u {login} -b --become-user plain --become-method {method} --json");
+        let run = lab.wexec(&format!(
+            "run all -i web1, {flags} -m shell -a 'echo $(id -un) $HOME'"
+        ));
+        let output = run.args(["-e", &variables.to_string()]).run();
+        assert_eq!(
+            output.assert_code(0).result("web1")["stdout"],
+            "plain /home/plain"
+        );
+    }
+}

@@ -132,9 +132,16 @@ fn a_failure_before_always_counts_towards_max_fail_percentage() {
 #[test]
 fn every_host_is_rescued_from_a_task_that_ran_once() {
     let lab = lab!();
-    let block = "{block: [{fail: , run_once: true}], rescue: [{name: rescue, debug: }]}";
-    let output = play(&lab, &format!("tasks: [{block}, {{name: next, debug: }}]"));
-    assert_eq!(tasks(output.assert_code(0), "b", "ok"), ["rescue", "next"]);
+    let fails = "{fail: , run_once: true}";
+    lab.write("fails.yml", format!("[{fails}]"));
+    for task in [
+        fails,
+        "{include_tasks: fails.yml, when: inventory_hostname == 'a'}",
+    ] {
+        let block = format!("{{block: [{task}, debug: ], rescue: [{{name: rescue, debug: }}]}}");
+        let output = play(&lab, &format!("tasks: [{block}, {{name: next, debug: }}]"));
+        assert_eq!(tasks(output.assert_code(0), "b", "ok"), ["rescue", "next"]);
+    }
 }
 
 #[test]

@@ -90,6 +90,7 @@ fn connection(flags: &ConnectionFlags, config: &Config) -> Result<ConnectionDefa
             .timeout
             .map(|seconds| Duration::from_secs(seconds.get().into()))
             .or(config.timeout),
+        retries: config.ssh_retries,
         host_key_checking: config.host_key_checking,
         ssh_args: [
             config.ssh_args.clone(),

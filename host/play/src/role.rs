@@ -17,6 +17,8 @@ pub(crate) struct Role {
     pub own_defaults: Map,
     pub own_vars: Map,
     pub is_dependency: bool,
+    /// How many files led to it.
+    pub outer_files: usize,
     /// The role that depends on it or includes it.
     pub parent: Option<Arc<Role>>,
 }

@@ -47,6 +47,7 @@ pub(crate) fn is_setting(name: &str) -> bool {
     };
     let families = [
         "ssh_",
+        "shell_",
         "become",
         "sudo_",
         "su_",
@@ -113,6 +114,7 @@ pub struct ConnectionDefaults {
     pub password: Option<Password>,
     pub private_key: Option<PathBuf>,
     pub timeout: Option<Duration>,
+    pub retries: u32,
     pub host_key_checking: Option<bool>,
     /// As `ssh_args`, `ssh_common_args` and `ssh_extra_args`.
     pub ssh_args: [Option<String>; 3],
@@ -131,6 +133,17 @@ pub(crate) fn route(host: &TaskVars, task: &TaskVars) -> Result<Route, Fault> {
         task,
         defaults: &host.world().settings.connection,
     };
+    let shell = reader.text(&["ansible_shell_type"], None)?;
+    let is_known = |shell: &String| {
+        ["sh", "csh", "fish"]
+            .iter()
+            .any(|it| shell.rsplit('.').next() == Some(it))
+    };
+    if let Some(shell) = shell.filter(|shell| !is_known(shell)) {
+        return Err(Fault::new(format!(
+            "ansible_shell_type '{shell}' is not supported; wexec needs a POSIX system"
+        )));
+    }
     let route = match reader.container()? {
         Some((physical, step)) => reader.beneath(&physical)?.then(step),
         None => reader.machine(None)?,
@@ -207,6 +220,15 @@ impl Reader<'_> {
         login.identity_files.extend(key.map(expand_home));
         let seconds = self.number(TIMEOUT, None)?.map(u64::from);
         login.connect_timeout = seconds.map(Duration::from_secs).or(defaults.timeout);
+        let retries = self.text(&["ansible_ssh_retries"], None)?.map(|text| {
+            let wrong = |_| {
+                Fault::new(format!(
+                    "ansible_ssh_retries must be a whole number, not '{text}'"
+                ))
+            };
+            text.parse().map_err(wrong)
+        });
+        login.retries = retries.transpose()?.unwrap_or(defaults.retries);
         login.host_key_checking = self.switch(KEY_CHECKING)?.or(defaults.host_key_checking);
         for (name, default) in SSH_ARGS.into_iter().zip(&defaults.ssh_args) {
             let line = self.text(&[name], None)?.or_else(|| default.clone());
@@ -310,6 +332,15 @@ impl Reader<'_> {
         };
         let password = option("pass", None)?
             .map_or_else(|| option("password", None), |password| Ok(Some(password)))?;
+        let flags = option("flags", Some(Keyword::BecomeFlags))?.or(configured.flags);
+        let mut flags = words("become_flags", flags)?;
+        let exe = option("exe", Some(Keyword::BecomeExe))?.or(configured.exe);
+        let mut exe = words("become_exe", exe)?.unwrap_or_default();
+        // Such as `sudo su -`.
+        if exe.len() > 1 {
+            let usual = || Vec::from_iter((method == BecomeMethod::Sudo).then(|| "-H".to_owned()));
+            flags = Some([exe.split_off(1), flags.unwrap_or_else(usual)].concat());
+        }
         Ok(Become {
             method,
             user: option("user", Some(Keyword::BecomeUser))?
@@ -320,11 +351,8 @@ impl Reader<'_> {
                 .map(Password::from)
                 .or_else(|| defaults.become_password.clone())
                 .or(configured.password.map(Password::from)),
-            program: option("exe", Some(Keyword::BecomeExe))?.or(configured.exe),
-            flags: words(
-                "become_flags",
-                option("flags", Some(Keyword::BecomeFlags))?.or(configured.flags),
-            )?,
+            program: exe.pop(),
+            flags,
         })
     }
 

@@ -250,7 +250,13 @@ impl Action {
 impl Task {
     /// As it is shown, given its name: `web : Install nginx`.
     pub(crate) fn title(&self, name: Option<&Value>) -> String {
-        let name = name.map_or_else(|| self.action_name.to_string(), Value::to_string);
+        let unnamed = || match self.arguments.get("name") {
+            Some(role) if self.short_name() == "include_role" => {
+                format!("{} : {role}", self.action_name)
+            }
+            _ => self.action_name.to_string(),
+        };
+        let name = name.map_or_else(unnamed, Value::to_string);
         match &self.scope.role {
             Some(role) => format!("{} : {name}", role.full_name()),
             None => name,

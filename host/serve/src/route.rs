@@ -146,6 +146,7 @@ mod tests {
             ],
         });
         let login = Login {
+            retries: 0,
             host: "web1".into(),
             port: Some(2222),
             user: Some("ann".into()),

@@ -29,6 +29,7 @@ const PACKET_BYTES: u32 = 65_535;
 const QUEUED_MESSAGES: usize = 16_384;
 const FIRST_BACKOFF: Duration = Duration::from_millis(40);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(1);
+const LONGEST_RETRY_PAUSE: Duration = Duration::from_secs(30);
 /// How long sshd may take to come back after a restart.
 const RESTART_TIME: Duration = Duration::from_secs(10);
 /// A ProxyCommand's own login may have been dropped, but it may as well have been denied.
@@ -41,6 +42,8 @@ pub struct Login {
     pub host: String,
     pub port: Option<u16>,
     pub user: Option<String>,
+    /// How often a connection that is refused, reset or times out is tried again.
+    pub retries: u32,
     /// Tried before all other keys.
     pub identity_files: Vec<PathBuf>,
     /// Tried once, if no key is enough. It is never sent to a jump host.
@@ -87,6 +90,18 @@ impl Ssh {
 
     /// Connects, verifies the host's key and authenticates.
     pub async fn login(&self, login: &Login) -> Result<Session, Error> {
+        let (mut retries, mut pause) = (0..login.retries, Duration::ZERO);
+        loop {
+            match self.login_once(login).await {
+                Err(error) if error.kind().may_pass() && retries.next().is_some() => {}
+                outcome => return outcome,
+            }
+            tokio::time::sleep(pause).await;
+            pause = (pause * 2 + Duration::from_secs(1)).min(LONGEST_RETRY_PAUSE);
+        }
+    }
+
+    async fn login_once(&self, login: &Login) -> Result<Session, Error> {
         let unresolved = |kind| Error::new(&login.host, kind);
         let query = self.resolver.query(login).await.map_err(unresolved)?;
 

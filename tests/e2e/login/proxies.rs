@@ -126,3 +126,16 @@ fn a_failed_proxy_command_is_quoted_and_a_name_stays_text_in_it() {
     assert!(!lab.exists("made"));
     assert_eq!(lab.logins(), 0);
 }
+
+#[test]
+fn a_failed_connection_is_tried_again_as_often_as_asked() {
+    let lab = lab!(Setup::default().ssh_config("Host web1\n ProxyCommand sh proxy %h %p"));
+    let script = "echo >>tries; [ $(wc -l <tries) -gt 2 ] || { echo no route >&2; exit 3; }";
+    lab.write("proxy", format!("{script}; exec busybox nc $1 $2"));
+    for (retries, code, tries) in [(0, 4, 1), (1, 4, 2), (9, 0, 3)] {
+        lab.write("tries", "");
+        let inventory = format!("web1 ansible_ssh_retries={retries}\n");
+        shell(&lab, &inventory, "true").run().assert_code(code);
+        assert_eq!(lab.read("tries").len(), tries);
+    }
+}

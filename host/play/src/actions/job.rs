@@ -66,7 +66,17 @@ impl Job<'_> {
 
     fn arguments(&self) -> Result<Map, Fault> {
         let task = self.task;
-        let defaults = self.module_defaults(task.short_name())?;
+        let mut defaults = self.module_defaults(task.short_name())?;
+        if let Action::Module(module) = &task.action
+            && module.name() == "shell"
+            && module.path().is_none()
+            && let Some(shell) =
+                (self.delegate.unwrap_or(self.variables)).setting("ansible_shell_executable")?
+        {
+            defaults
+                .entry("executable".into())
+                .or_insert(shell.to_string().into());
+        }
         (task.arguments).render(&task.action, defaults, self.variables)
     }
 

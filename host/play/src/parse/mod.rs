@@ -1,5 +1,6 @@
 //! From YAML to plays, roles and tasks.
 
+mod finding;
 mod keywords;
 mod play;
 mod role;

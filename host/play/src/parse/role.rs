@@ -160,6 +160,7 @@ impl Parser<'_> {
                 own_defaults: own_defaults.clone(),
                 own_vars: own_vars.clone(),
                 is_dependency: request.is_dependency,
+                outer_files: outer.files.len(),
                 parent: outer.role.clone(),
             };
             role.vars.extend(request.vars.clone());
@@ -198,13 +199,11 @@ impl Parser<'_> {
         }
 
         if let Some(file) = handlers {
-            // A handler runs whatever the condition of the role that brought it.
-            let unconditional = Scope {
-                when: Vec::new(),
+            let of_handlers = Scope {
                 notify: Vec::new(),
                 ..scope.entering(&file, false, place)?
             };
-            let found = self.file(unconditional, Kind::Handler)?;
+            let found = self.file(of_handlers, Kind::Handler)?;
             self.add_handlers(&found)?;
         }
         let mut own_steps = Vec::new();

@@ -1,6 +1,5 @@
 //! Lists of tasks: tasks, blocks and imports.
 
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use wexec_vars::Value;
@@ -381,7 +380,7 @@ impl Parser<'_> {
         let name = arguments
             .get("file")
             .ok_or_else(|| Error::syntax(place, "import_tasks needs the name of a file"))?;
-        let path = self.find_tasks(&task.scope, &name.to_string(), Some(place))?;
+        let path = self.find_tasks(&task.scope, &name.to_string(), None, Some(place))?;
         self.file(task.scope.entering(&path, true, Some(place))?, kind)
     }
 
@@ -393,46 +392,6 @@ impl Parser<'_> {
             }
         }
         Ok(())
-    }
-
-    pub fn find_tasks(
-        &self,
-        scope: &Scope,
-        name: &str,
-        place: Option<&Place>,
-    ) -> Result<PathBuf, Error> {
-        let missing = || {
-            Error::Missing(
-                crate::reply::Fault::new(format!("there is no file of tasks named '{name}'"))
-                    .at(place)
-                    .message,
-            )
-        };
-        self.find_beside(scope, name, "tasks").ok_or_else(missing)
-    }
-
-    /// Beside the files that led here, innermost first, then in the role, then beside the playbook.
-    fn find_beside(&self, scope: &Scope, name: &str, kind: &str) -> Option<PathBuf> {
-        let role = scope.role.as_ref().map(|role| &*role.path);
-        let is_own = |folder: &&Path| role.is_none_or(|role| folder.starts_with(role));
-        let (own, others): (Vec<_>, Vec<_>) = scope
-            .files
-            .iter()
-            .rev()
-            .filter_map(|file| file.parent())
-            .partition(is_own);
-        let in_role = role
-            .into_iter()
-            .flat_map(|role| [role.join(kind), role.to_owned()]);
-        let folders = own
-            .into_iter()
-            .map(PathBuf::from)
-            .chain(in_role)
-            .chain(others.into_iter().map(PathBuf::from));
-        let mut candidates = folders
-            .chain([self.folder.to_path_buf(), self.folder.join(kind)])
-            .map(|folder| folder.join(name));
-        candidates.find(|path| path.is_file())
     }
 }
 

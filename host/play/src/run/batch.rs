@@ -13,6 +13,7 @@ use super::foresee::{Outlook, hosts_interfere};
 use super::handlers::Handlers;
 use super::roster::Standing;
 use super::spread::Ended;
+use super::turn::Audience;
 use crate::actions::{seconds, short_name};
 use crate::playbook::{Block, Play, RoleUse, Step};
 use crate::reply::Fault;
@@ -36,11 +37,24 @@ pub enum Ending {
 
 /// Where in the play a step is.
 #[derive(Clone, Copy, Default)]
-pub struct Within {
-    /// A `rescue` awaits hosts that fail.
-    pub is_rescuable: bool,
+pub struct Within<'a> {
+    /// The hosts of the nearest block that has a `rescue`, if there is one.
+    rescuable: &'a [HostId],
     /// Handlers, and what they include, run whatever their tags.
     pub is_handler: bool,
+}
+
+impl<'a> Within<'a> {
+    pub fn is_rescuable(self) -> bool {
+        !self.rescuable.is_empty()
+    }
+
+    pub fn in_handler(self) -> Within<'a> {
+        Within {
+            is_handler: true,
+            ..self
+        }
+    }
 }
 
 pub struct Batch<'a> {
@@ -265,7 +279,7 @@ impl<'a> Batch<'a> {
         &'s self,
         steps: &'s [Step],
         hosts: &'s [HostId],
-        within: Within,
+        within: Within<'s>,
     ) -> LocalBoxFuture<'s, Result<(), Error>> {
         Box::pin(async move {
             for (index, step) in steps.iter().enumerate() {
@@ -299,7 +313,7 @@ impl<'a> Batch<'a> {
     }
 
     /// For this host and those that walk with it.
-    pub fn is_due(&self, task: &Task, host: HostId, within: Within) -> bool {
+    pub fn is_due(&self, task: &Task, host: HostId, within: Within<'_>) -> bool {
         let mut waiting = self.before_start.borrow_mut();
         if waiting.contains(&host) {
             if !self.engine.is_start(task) {
@@ -314,15 +328,20 @@ impl<'a> Batch<'a> {
         self.is_selected(task, within)
     }
 
-    /// Those that hear of a `run_once` task, though an include or a rescue may give it only to `hosts`.
-    pub fn audience<'h>(&'h self, hosts: &'h [HostId]) -> &'h [HostId] {
+    /// Those that learn from a `run_once` task, and those that fail with it, though an include or
+    /// a rescue may give it only to `hosts`.
+    pub fn audience<'h>(&'h self, hosts: &'h [HostId], within: Within<'h>) -> Audience<'h> {
         match self.manner.is_free {
-            true => hosts,
-            false => self.members,
+            true => Audience::of(hosts),
+            false if within.is_rescuable() => Audience {
+                learners: self.members,
+                dependents: within.rescuable,
+            },
+            false => Audience::of(self.members),
         }
     }
 
-    fn is_selected(&self, task: &Task, within: Within) -> bool {
+    fn is_selected(&self, task: &Task, within: Within<'_>) -> bool {
         within.is_handler || self.engine.world.settings.selects(&task.scope.tags)
     }
 
@@ -331,7 +350,7 @@ impl<'a> Batch<'a> {
         task: &Task,
         hosts: &[HostId],
         following: &[Step],
-        within: Within,
+        within: Within<'_>,
     ) -> Result<(), Error> {
         self.list_hosts();
         // The names of such files could come from a result that is not there yet.
@@ -356,7 +375,7 @@ impl<'a> Batch<'a> {
         task: &Task,
         hosts: &[HostId],
         ended: &[Ended],
-        within: Within,
+        within: Within<'_>,
     ) -> Result<(), Error> {
         for ended in ended {
             ended
@@ -385,7 +404,7 @@ impl<'a> Batch<'a> {
         if is_fatal.unwrap_or(self.engine.world.settings.config.any_errors_fatal) {
             // The others fail too, so that each takes its `rescue` and `always`.
             let others = self.having(
-                if within.is_rescuable {
+                if within.is_rescuable() {
                     hosts
                 } else {
                     self.members
@@ -394,7 +413,7 @@ impl<'a> Batch<'a> {
             );
             self.put(
                 &others,
-                if within.is_rescuable {
+                if within.is_rescuable() {
                     Standing::Rescuable
                 } else {
                     Standing::Failed
@@ -409,17 +428,23 @@ impl<'a> Batch<'a> {
         Ok(())
     }
 
-    async fn block(&self, block: &Block, hosts: &[HostId], within: Within) -> Result<(), Error> {
+    async fn block(
+        &self,
+        block: &Block,
+        hosts: &[HostId],
+        within: Within<'_>,
+    ) -> Result<(), Error> {
         // A rescue that tags leave empty would hide the failure.
         let mut has_rescue = false;
         Step::walk(&block.rescue, &mut |task, _| {
             has_rescue |= self.is_selected(task, within)
         });
+        let rescuable = if has_rescue { hosts } else { within.rescuable };
         self.steps(
             &block.body,
             hosts,
             Within {
-                is_rescuable: within.is_rescuable || has_rescue,
+                rescuable,
                 ..within
             },
         )
@@ -467,7 +492,7 @@ impl<'a> Batch<'a> {
         &self,
         role: &RoleUse,
         mut hosts: Vec<HostId>,
-        within: Within,
+        within: Within<'_>,
     ) -> Result<(), Error> {
         if let Some(finished) = self
             .finished_roles

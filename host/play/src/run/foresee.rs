@@ -29,7 +29,7 @@ pub struct Outlook<'a> {
     pub batch: &'a Batch<'a>,
     /// Empty if other hosts must take the task first.
     pub steps: &'a [Step],
-    pub within: Within,
+    pub within: Within<'a>,
 }
 
 struct Forecast<'a> {
@@ -144,8 +144,7 @@ impl Forecast<'_> {
     }
 
     fn call(&mut self, task: &Task, variables: &TaskVars) -> Option<()> {
-        let delegate = variables.text(Keyword::DelegateTo).ok()?;
-        let delegate = delegate.map(|name| variables.for_name(&name));
+        let delegate = variables.delegate().ok()?;
         let job = Job {
             engine: self.assignment.engine,
             task,

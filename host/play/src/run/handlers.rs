@@ -113,18 +113,10 @@ impl Batch<'_> {
         Ok(())
     }
 
-    pub async fn flush(&self, hosts: &[HostId], within: Within) -> Result<(), Error> {
+    pub async fn flush(&self, hosts: &[HostId], within: Within<'_>) -> Result<(), Error> {
         let mut index = 0;
         while let Some((step, due)) = self.take_due(index, hosts) {
-            self.steps(
-                &[step],
-                &due,
-                Within {
-                    is_handler: true,
-                    ..within
-                },
-            )
-            .await?;
+            self.steps(&[step], &due, within.in_handler()).await?;
             index += 1;
         }
         Ok(())

@@ -60,9 +60,9 @@ impl Batch<'_> {
     pub async fn include(
         &self,
         task: &Task,
-        around: &Arc<Scope>,
+        around: &Scope,
         hosts: &[HostId],
-        within: Within,
+        within: Within<'_>,
     ) -> Result<(), Error> {
         let engine = self.engine;
         // An `always` would start an include without end afresh at every level.
@@ -79,18 +79,14 @@ impl Batch<'_> {
                 .map(|variables| variables.in_scope(&task.scope))
         };
         let bare = |host| self.variables.clone().for_host(host).in_scope(&task.scope);
-        let has_run_once = |variables: TaskVars| {
-            let runs_once = variables.switch(Keyword::RunOnce);
-            Ok::<_, Error>(runs_once.map_err(super::play::unusable)? == Some(true))
-        };
-        let runs_once = has_run_once(bare(hosts[0]))?;
-        // Then what is included runs once too, and its results and failures are every host's.
-        let is_for_all = runs_once && has_run_once(bare(hosts[0]).in_scope(around))?;
-        let all = &hosts[..];
-        let hosts = if runs_once { &all[..1] } else { all };
+        let runs_once = bare(hosts[0]).switch(Keyword::RunOnce);
+        let runs_once = runs_once.map_err(super::play::unusable)? == Some(true);
+        let everyone = runs_once.then(|| self.audience(&hosts, within));
+        let hosts = if runs_once { &hosts[..1] } else { &hosts[..] };
         let heading = engine.announce(task, &bare(hosts[0]), hosts);
         let conclude = |host: HostId, reply: Reply, is_ignorable: bool| {
-            let assignment = Assignment::steering(engine, task, &heading, &host);
+            let mut assignment = Assignment::steering(engine, task, &heading, &host);
+            assignment.audience = everyone.unwrap_or(assignment.audience);
             let mut verdict = Verdict {
                 reply,
                 ..assignment.unjudged(&bare(host))
@@ -98,7 +94,7 @@ impl Batch<'_> {
             if is_ignorable {
                 assignment.decide_if_ignored(&bare(host), &mut verdict);
             }
-            engine.conclude(assignment, verdict, within.is_rescuable)
+            engine.conclude(assignment, verdict, within.is_rescuable())
         };
 
         // By turn first, so that every host takes its turns in its own order.
@@ -110,9 +106,10 @@ impl Batch<'_> {
                 Ok(Ok((requests, result))) => {
                     let registered =
                         (task.own.register.iter()).map(|name| ((**name).into(), result.clone()));
-                    engine
-                        .world
-                        .learn(*host, &Lesson::Set(registered.collect()));
+                    let lesson = Lesson::Set(registered.collect());
+                    for learner in everyone.unwrap_or(assignment.audience).learners {
+                        engine.world.learn(*learner, &lesson);
+                    }
                     let outcome = Outcome {
                         status: Status::Ok,
                         has_included: true,
@@ -139,7 +136,7 @@ impl Batch<'_> {
             hosts,
         } in inclusions.into_values()
         {
-            let mut scope = Scope::clone(around);
+            let mut scope = around.clone();
             Arc::make_mut(&mut scope.params).extend(turn);
             match self.read(
                 task,
@@ -195,8 +192,7 @@ impl Batch<'_> {
         engine.pass_on_warnings();
         self.follow_up(task, hosts, &ended, within)?;
         for (steps, hosts) in read {
-            let hosts = if is_for_all { all } else { &hosts };
-            self.steps(&steps, hosts, within).await?;
+            self.steps(&steps, &hosts, within).await?;
         }
         Ok(())
     }
@@ -241,12 +237,11 @@ impl Parser<'_> {
         let name = arguments
             .take_text("file")
             .ok_or_else(|| wrong(Fault::new("include_tasks needs the name of a file")))?;
-        let path = self.find_tasks(&scope, &name, place)?;
-        let kind = if task.own.is_handler {
-            Kind::Handler
-        } else {
-            Kind::Task
+        let (kind, folder) = match task.own.is_handler {
+            true => (Kind::Handler, "handlers"),
+            false => (Kind::Task, "tasks"),
         };
+        let path = self.find_tasks(&scope, &name, Some(folder), place)?;
         Ok((
             path.display().to_string(),
             self.file(scope.entering(&path, false, place)?, kind)?,

@@ -206,7 +206,7 @@ impl Assignment<'_> {
         // Where `set_fact` grows a list, the results together are the square of its size.
         let keeps_results = own.register.is_some()
             || engine.observer.reads_loop_results()
-            || (self.outlook).is_some_and(|outlook| outlook.within.is_rescuable);
+            || (self.outlook).is_some_and(|outlook| outlook.within.is_rescuable());
         for (index, item) in items.values.iter().enumerate() {
             if let Some(pause) = pause.filter(|_| index > 0) {
                 // After an interrupt the item does not start, and those before it are still reported.

@@ -28,7 +28,12 @@ pub const KINDS: [&str; 9] = [
 ];
 
 impl Batch<'_> {
-    pub async fn meta(&self, task: &Task, hosts: &[HostId], within: Within) -> Result<(), Error> {
+    pub async fn meta(
+        &self,
+        task: &Task,
+        hosts: &[HostId],
+        within: Within<'_>,
+    ) -> Result<(), Error> {
         let engine = self.engine;
         self.list_hosts();
         let bare = self
@@ -92,7 +97,7 @@ impl Batch<'_> {
                         reply: fault.into(),
                         ..Verdict::default()
                     },
-                    within.is_rescuable,
+                    within.is_rescuable(),
                 )),
             }
         }

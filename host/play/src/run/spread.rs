@@ -10,7 +10,7 @@ use wexec_vars::{Map, Value};
 
 use super::foresee::Outlook;
 use super::roster::Standing;
-use super::turn::{Assignment, Verdict};
+use super::turn::{Assignment, Audience, Verdict};
 use crate::reply::{Fault, FaultKind};
 use crate::task::Keyword;
 use crate::variables::{Lesson, TaskVars};
@@ -36,7 +36,7 @@ impl Engine {
         variables: HostVariables<'_>,
         outlook: Option<Outlook<'_>>,
     ) -> Vec<Ended> {
-        let is_rescuable = outlook.is_some_and(|outlook| outlook.within.is_rescuable);
+        let is_rescuable = outlook.is_some_and(|outlook| outlook.within.is_rescuable());
         let groups = task.changes_groups().then(Arc::default);
         let variables = |host| {
             let mut variables = variables(host)?.in_scope(&task.scope);
@@ -54,7 +54,9 @@ impl Engine {
         let workers = if runs_once { &hosts[..1] } else { hosts };
         let audience = outlook
             .filter(|_| runs_once && matches!(first.switch(Keyword::RunOnce), Ok(Some(true))))
-            .map_or(hosts, |outlook| outlook.batch.audience(hosts));
+            .map_or(Audience::of(hosts), |outlook| {
+                outlook.batch.audience(hosts, outlook.within)
+            });
         let heading = self.announce(task, &first, workers);
 
         let mut ended = Vec::with_capacity(hosts.len());
@@ -63,18 +65,16 @@ impl Engine {
             ended.extend(self.conclude(assignment, verdict, is_rescuable))
         };
         for host in workers {
-            let (learners, dependents) = match runs_once {
-                // Only those that take the task can come to its `rescue`.
-                true => (audience, if is_rescuable { hosts } else { audience }),
-                false => (std::slice::from_ref(host), std::slice::from_ref(host)),
+            let audience = match runs_once {
+                true => audience,
+                false => Audience::of(std::slice::from_ref(host)),
             };
             let assignment = Assignment {
                 engine: self,
                 task,
                 heading: &heading,
                 host: *host,
-                learners,
-                dependents,
+                audience,
                 outlook,
             };
             let prepared = manner
@@ -155,8 +155,10 @@ impl Engine {
             task,
             heading,
             host,
-            learners,
-            dependents,
+            audience: Audience {
+                learners,
+                dependents,
+            },
             ..
         } = assignment;
         let mut roster = self.roster.borrow_mut();
@@ -217,8 +219,15 @@ impl Engine {
                 Standing::Unreachable => Standing::Failed,
                 _ => standing,
             };
-            for other in roster.with_standing(dependents, Standing::Active) {
-                roster.set(other, others);
+            for other in dependents {
+                let fails = match roster.standing(*other) {
+                    Standing::Active => true,
+                    Standing::LeftPlay | Standing::LeftRole => others == Standing::Failed,
+                    _ => false,
+                };
+                if fails {
+                    roster.set(*other, others);
+                }
             }
             roster.set(host, standing);
         }

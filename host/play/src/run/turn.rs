@@ -20,11 +20,26 @@ pub struct Assignment<'a> {
     pub task: &'a Task,
     pub heading: &'a Arc<Heading>,
     pub host: HostId,
-    /// The hosts that learn what the task teaches: its own, or all under `run_once`.
-    pub learners: &'a [HostId],
-    /// Those of them that fail if it does.
-    pub dependents: &'a [HostId],
+    pub audience: Audience<'a>,
     pub outlook: Option<Outlook<'a>>,
+}
+
+/// A task's own host or, under `run_once`, the others too.
+#[derive(Clone, Copy)]
+pub struct Audience<'a> {
+    /// They learn what the task teaches.
+    pub learners: &'a [HostId],
+    /// They fail if it does.
+    pub dependents: &'a [HostId],
+}
+
+impl<'a> Audience<'a> {
+    pub fn of(hosts: &'a [HostId]) -> Self {
+        Audience {
+            learners: hosts,
+            dependents: hosts,
+        }
+    }
 }
 
 /// How a turn, or a whole loop, ended.
@@ -75,8 +90,7 @@ impl<'a> Assignment<'a> {
             task,
             heading,
             host: *host,
-            learners: std::slice::from_ref(host),
-            dependents: std::slice::from_ref(host),
+            audience: Audience::of(std::slice::from_ref(host)),
             outlook: None,
         }
     }
@@ -133,9 +147,7 @@ impl<'a> Assignment<'a> {
             return Ok(skipped);
         }
         let own = &self.task.own;
-        let delegate = variables
-            .text(Keyword::DelegateTo)?
-            .map(|name| variables.for_name(&name));
+        let delegate = variables.delegate()?;
         verdict.delegate = delegate.as_ref().and_then(|delegate| delegate.name.clone());
         let whole = |value: &Value| {
             value
@@ -226,7 +238,7 @@ impl<'a> Assignment<'a> {
                 _ => None,
             };
             for lesson in &reply.lessons {
-                for host in elsewhere.as_deref().unwrap_or(self.learners) {
+                for host in elsewhere.as_deref().unwrap_or(self.audience.learners) {
                     self.engine.world.learn(*host, lesson);
                 }
             }

@@ -49,7 +49,12 @@ impl Foresight {
         let is_awaited = || self.awaited.lock().iter().any(|known| **known == *name);
         let is_unknown = matches!(
             name,
-            "hostvars" | "vars" | "ansible_play_hosts" | "ansible_play_batch" | "play_hosts"
+            "hostvars"
+                | "vars"
+                | "ansible_delegated_vars"
+                | "ansible_play_hosts"
+                | "ansible_play_batch"
+                | "play_hosts"
         ) || is_awaited();
         if is_unknown {
             self.cloud();

@@ -171,6 +171,11 @@ impl TaskVars {
             "ansible_managed" => Some(Value::user_text(
                 &self.world.settings.config.ansible_managed,
             )),
+            "ansible_delegated_vars" => {
+                let delegate = self.delegate().ok()??;
+                let name = wexec_vars::Key::Text(delegate.name.clone()?);
+                Some(Map::from([(name, Value::object(delegate))]).into())
+            }
             "environment" => Some(
                 scope
                     .environment

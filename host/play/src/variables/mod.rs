@@ -97,6 +97,20 @@ impl TaskVars {
         }
     }
 
+    /// The variables of the host that `delegate_to` names, if it names one.
+    pub fn delegate(&self) -> Result<Option<TaskVars>, Fault> {
+        let name = self.text(Keyword::DelegateTo)?;
+        let given = (self.scope.as_ref()).and_then(|scope| scope.given(Keyword::DelegateTo).next());
+        if let (None, Some(given)) = (&name, given)
+            && given.value.has_template()
+            && self.render(given)? != Value::Omit
+        {
+            let why = "delegate_to names no host; for the task's own, let it give `omit`";
+            return Err(Fault::new(why).at(given.place.as_ref()));
+        }
+        Ok(name.map(|name| self.for_name(&name)))
+    }
+
     pub fn in_scope(self, scope: &Arc<Scope>) -> TaskVars {
         TaskVars {
             scope: Some(scope.clone()),

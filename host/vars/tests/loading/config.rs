@@ -76,14 +76,14 @@ fn a_world_writable_folders_file_is_passed_over() {
 #[test]
 fn unsupported_settings_are_named_in_one_line_and_moot_ones_are_not() {
     let text = "[defaults]\nnocows=1\nretry_files_enabled=no\nstdout_callback=yaml\n\
-        jinja2_extensions=jinja2.ext.do\n[ssh_connection]\npipelining=true\nretries=3\n";
+        jinja2_extensions=jinja2.ext.do\n[ssh_connection]\npipelining=true\nusetty=no\n";
     let folder = folder(&[("ansible.cfg", text)]);
     assert_eq!(
         load(folder.path(), &[("ANSIBLE_DEBUG", "1")])
             .unwrap()
             .warnings,
         [
-            "wexec does not support these settings: stdout_callback, ssh_connection.retries, ANSIBLE_DEBUG"
+            "wexec does not support these settings: stdout_callback, ssh_connection.usetty, ANSIBLE_DEBUG"
         ]
     );
     assert!(Config::default().inject_facts_as_vars);

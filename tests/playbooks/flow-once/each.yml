@@ -1,0 +1,1 @@
+- {name: not once, debug: {}, run_once: false}

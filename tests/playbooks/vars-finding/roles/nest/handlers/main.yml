@@ -1,0 +1,2 @@
+- {name: restart, include_tasks: twin.yml}
+- {name: reload, debug: {}}

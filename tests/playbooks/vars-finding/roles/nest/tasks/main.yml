@@ -1,0 +1,4 @@
+- include_tasks: sub/main.yml
+- import_tasks: sub/main.yml
+- include_tasks: x.yml
+- include_tasks: "{{ playbook_dir }}/tasks/shared.yml"

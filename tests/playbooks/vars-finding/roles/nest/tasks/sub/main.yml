@@ -1,0 +1,3 @@
+- include_tasks: twin.yml
+- import_tasks: twin.yml
+- include_tasks: only.yml

@@ -1,0 +1,1 @@
+- {name: show, debug: {msg: only below}}

@@ -1,0 +1,2 @@
+- import_tasks: pair.yml
+- include_tasks: pair.yml

@@ -1,0 +1,1 @@
+- {name: show, debug: {msg: tasks of the playbook}}
