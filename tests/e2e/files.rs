@@ -149,6 +149,23 @@ fn thirty_edits_at_once_give_thirty_lines() {
 }
 
 #[test]
+fn calls_that_race_to_create_a_file_lose_no_line() {
+    const FILES: usize = 1000;
+    let lab = lab!();
+    lab.sh("mkdir -m 777 new");
+    let edit = |number: usize| {
+        let path = format!("/srv/work/new/{}", number / 3);
+        let line = number.to_string();
+        Call::new(
+            "lineinfile",
+            json!({"path": path, "line": line, "create": true}),
+        )
+    };
+    lab.connect("local").call_at_once((0..3 * FILES).map(edit));
+    assert_eq!(lab.sh("cat new/* | wc -l").trim(), (3 * FILES).to_string());
+}
+
+#[test]
 fn a_secret_is_never_readable_by_others() {
     let lab = lab!();
     lab.sh(

@@ -64,8 +64,8 @@ impl State {
     ) -> Result<Replaced> {
         let mut at = self.paths.resolve(path, Need::Write, options.follow)?;
         let found = self.present(&at)?;
-        let expected = match at.stat()?.is_some() && found.is_none() {
-            // Check mode has pretended to remove it, though reads still see it.
+        let expected = match found.is_none() && self.pretends(&at) {
+            // Check mode may have pretended to remove it, though reads still see it.
             true => Expected::Anything,
             false => expected,
         };
