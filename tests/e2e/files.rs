@@ -166,6 +166,20 @@ fn calls_that_race_to_create_a_file_lose_no_line() {
 }
 
 #[test]
+fn calls_that_race_to_remove_a_tree_all_succeed() {
+    let lab = lab!();
+    lab.sh("for n in $(seq 0 299); do echo old/$n/a/b old/$n/c/d; done | xargs mkdir -p");
+    let remove = |number: usize| {
+        let path = format!("/srv/work/old/{}", number / 3);
+        Call::new("file", json!({"path": path, "state": "absent"}))
+    };
+    for outcome in lab.connect("local").call_at_once((0..900).map(remove)) {
+        assert_ne!(outcome.status, "failed", "{}", outcome.msg());
+    }
+    assert_eq!(lab.sh("ls old"), "");
+}
+
+#[test]
 fn a_secret_is_never_readable_by_others() {
     let lab = lab!();
     lab.sh(

@@ -50,7 +50,11 @@ pub fn descend(
             ));
         }
         visit(place, kind, true)?;
-        children(place)?.try_for_each(|child| descend(&child, depth + 1, visit))?;
+        match children(place) {
+            // Another call may be removing the same tree.
+            Err(fault) if fault.is(ErrorKind::NotFound) => return Ok(()),
+            children => children?.try_for_each(|child| descend(&child, depth + 1, visit))?,
+        }
     }
     visit(place, kind, false)
 }
