@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use file_attributes::{Wanted, describe, text};
+use file_attributes::{SET_GROUP_ID, Wanted, describe, ends_in_slash, text};
 use wexec_sdk::files::{self, Kind, Metadata};
 use wexec_sdk::transfer::Item;
 use wexec_sdk::{Outcome, Result, bail};
 
-use crate::{Job, Origin, ends_in_slash};
+use crate::{Job, Origin};
 
 pub fn from_controller(job: &Job, src: &Path, items: &[Item]) -> Result<Outcome> {
     let top = destination(job, src)?;
@@ -92,7 +92,12 @@ fn tree(
     let owned = job.wanted.with_mode(None);
     // A read-only folder gets its mode only once it is filled.
     let is_new = files::stat(to)?.is_none();
-    let mut changed = folder(to, &job.keeping(found.mode | 0o700), &owned)?;
+    let mut changed = folder(to, &owned, &owned)?;
+    if is_new && let Some(made) = files::stat(to)? {
+        // Until then it also hands down the group that it has inherited.
+        let mode = found.mode | 0o700 | made.mode & SET_GROUP_ID;
+        job.keeping(mode).apply(to, true, &made)?;
+    }
     for entry in files::read_dir(from)? {
         let (from, to) = (from.join(&entry.name), to.join(&entry.name));
         let found = match entry.metadata.is_symlink() && job.args.local_follow == Some(true) {

@@ -3,7 +3,7 @@ mod folder;
 
 use std::path::{Path, PathBuf};
 
-use file_attributes::{FileArgs, Mode, Wanted, describe, parse_mode, text};
+use file_attributes::{FileArgs, Mode, Wanted, describe, ends_in_slash, parse_mode, text};
 use wexec_sdk::files::{self, Algorithm, Kind, Replace, Replaced};
 use wexec_sdk::transfer::Item;
 use wexec_sdk::{Error, ErrorKind, Outcome, Result, Source, Validate, Value, bail, task};
@@ -230,8 +230,4 @@ impl Origin<'_> {
             Origin::Target { mode, .. } => Some(mode),
         }
     }
-}
-
-fn ends_in_slash(path: &Path) -> bool {
-    path.as_os_str().as_encoded_bytes().ends_with(b"/")
 }

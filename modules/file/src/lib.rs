@@ -2,7 +2,7 @@ mod links;
 
 use std::path::{Path, PathBuf};
 
-use file_attributes::{FileArgs, Wanted, describe, state_name, text};
+use file_attributes::{FileArgs, Wanted, describe, ends_in_slash, state_name, text};
 use wexec_sdk::files::{self, Kind, Metadata, Replace, Time};
 use wexec_sdk::{Error, ErrorKind, Outcome, Result, bail, task};
 
@@ -91,6 +91,9 @@ fn converge(args: &Args) -> Result<Outcome> {
     }
     let goal = || Goal::new(args, state);
     match state {
+        State::Absent if ends_in_slash(&args.path) && current.is_some_and(|it| it.is_file()) => {
+            Ok(nothing_at(&args.path, false))
+        }
         State::Absent => Ok(absent(
             &args.path,
             current.is_some() && files::remove_all(&args.path)?,
@@ -104,11 +107,14 @@ fn converge(args: &Args) -> Result<Outcome> {
 }
 
 fn absent(path: &Path, changed: bool) -> Outcome {
+    // In check mode it is still there, and Ansible describes it.
+    nothing_at(path, changed).with_all(describe(path, false))
+}
+
+fn nothing_at(path: &Path, changed: bool) -> Outcome {
     Outcome::new(changed)
         .with("path", text(path))
         .with("state", "absent")
-        // In check mode it is still there, and Ansible describes it.
-        .with_all(describe(path, false))
 }
 
 /// A path, and the attributes and times that it must have.

@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use file_attributes::{flags, text};
+use file_attributes::{ends_in_slash, flags, text};
 use wexec_sdk::files::{self, Algorithm, Kind, Metadata};
 use wexec_sdk::process::Command;
 use wexec_sdk::{Map, Outcome, Result, Value, system};
@@ -60,6 +60,7 @@ fn stat(args: Args) -> Result<Outcome> {
     let path = &args.path;
     let found = match path.as_os_str().is_empty() {
         true => None,
+        false if ends_in_slash(path) => files::stat(path)?.filter(Metadata::is_dir),
         false => files::metadata(path, args.follow)?,
     };
     let mut report = Report(Map::with_capacity(50));

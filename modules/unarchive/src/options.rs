@@ -62,6 +62,7 @@ impl Options {
             }
         }
         let pattern = |text: &str| Wildcard::new(text.trim_end_matches('/'));
+        exclude.retain(|text| !text.is_empty());
         options.exclude = exclude.iter().map(|text| pattern(text)).collect();
         let included = |text: String| Included {
             pattern: pattern(&text),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use file_attributes::Wanted;
+use file_attributes::{SET_GROUP_ID, Wanted};
 use wexec_sdk::files::{self, Attributes, Metadata, Replace, Time};
 use wexec_sdk::{Result, bail, system, task};
 
@@ -17,8 +17,10 @@ const MOST_HELD_BYTES: u64 = 4 << 20;
 
 pub struct Unpacker<'a> {
     args: &'a Args,
-    /// With no link in it.
+    /// With no link in it, unless it is one: its grant reaches the folder only through it.
     dest: PathBuf,
+    real_dest: PathBuf,
+    set_group_id: u32,
     wanted: Wanted,
     is_root: bool,
     umask: u32,
@@ -32,11 +34,17 @@ pub struct Unpacker<'a> {
 
 impl Unpacker<'_> {
     pub fn new(args: &Args) -> Result<Unpacker<'_>> {
-        let dest = files::canonicalize(&args.dest)?;
+        let real_dest = files::canonicalize(&args.dest)?;
+        let dest = match files::lstat(&args.dest)?.is_some_and(|found| found.is_symlink()) {
+            true => args.dest.clone(),
+            false => real_dest.clone(),
+        };
         Ok(Unpacker {
             args,
             present: [dest.clone()].into(),
+            set_group_id: files::stat(&dest)?.map_or(0, |found| found.mode & SET_GROUP_ID),
             dest,
+            real_dest,
             wanted: args.file.resolve()?,
             is_root: system::whoami().effective_user == 0,
             umask: files::umask(),
@@ -74,7 +82,7 @@ impl Unpacker<'_> {
             Kind::HardLink(target) => {
                 let source = self.dest.join(confined(options.stripped(target))?);
                 // The grant that lets a symbolic link point anywhere would allow this too.
-                if !files::canonicalize(&source)?.starts_with(&self.dest) {
+                if !files::canonicalize(&source)?.starts_with(&self.real_dest) {
                     bail!("the hard link {} leads out of it", name.display());
                 }
                 *changed |= files::hard_link(source, &path)?;
@@ -151,7 +159,7 @@ impl Unpacker<'_> {
             self.make_parent(parent)?;
         }
         let writable = Attributes {
-            mode: attributes.mode.map(|mode| mode | 0o700),
+            mode: attributes.mode.map(|mode| mode | 0o700 | self.set_group_id),
             ..attributes.clone()
         };
         let is_new = files::create_dir_all(path, &writable)?;
@@ -169,6 +177,11 @@ impl Unpacker<'_> {
             entry.mode
         };
         let is_folder = matches!(entry.kind, Kind::Folder);
+        // unzip leaves a folder the bit that it has inherited.
+        let mode = match is_folder && entry.accounts.is_none() {
+            true => mode | self.set_group_id,
+            false => mode,
+        };
         attributes.mode = Some(
             self.wanted
                 .mode

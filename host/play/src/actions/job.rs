@@ -66,18 +66,20 @@ impl Job<'_> {
 
     fn arguments(&self) -> Result<Map, Fault> {
         let task = self.task;
+        let is_built_in = |name| matches!(&task.action, Action::Module(it) if it.name() == name && it.path().is_none());
         let mut defaults = self.module_defaults(task.short_name())?;
-        if let Action::Module(module) = &task.action
-            && module.name() == "shell"
-            && module.path().is_none()
-            && let Some(shell) =
-                (self.delegate.unwrap_or(self.variables)).setting("ansible_shell_executable")?
+        let worker = self.delegate.unwrap_or(self.variables);
+        if is_built_in("shell")
+            && let Some(shell) = worker.setting("ansible_shell_executable")?
         {
-            defaults
-                .entry("executable".into())
-                .or_insert(shell.to_string().into());
+            (defaults.entry("executable".into())).or_insert(shell.to_string().into());
         }
-        (task.arguments).render(&task.action, defaults, self.variables)
+        let mut arguments = (task.arguments).render(&task.action, defaults, self.variables)?;
+        // Elsewhere a null means the default, which here would overwrite a file that Ansible keeps.
+        if is_built_in("copy") && arguments.get("force") == Some(&Value::Null) {
+            arguments.insert("force".into(), false.into());
+        }
+        Ok(arguments)
     }
 
     /// The task's call and its arguments, if it makes just one that can be sent ahead.

@@ -126,10 +126,11 @@ pub fn dress(
     if owner.is_some() || group.is_some() {
         at.owners.set(draft, owner, group)?;
     }
-    let mode = wanted
-        .mode
-        .or(old.map(|(stat, _)| mode_of(stat)))
-        .unwrap_or(0o666 & !*UMASK);
+    let mode = match (wanted.mode, old) {
+        (Some(mode), _) => mode,
+        (None, Some((stat, _))) => inherited_mode(at, draft, stat)?,
+        (None, None) => 0o666 & !*UMASK,
+    };
     if let Some((_, Some(file))) = old {
         copy_xattrs(file, draft)?;
     }
@@ -138,6 +139,20 @@ pub fn dress(
         fs::fsetxattr(draft, LABEL, label.as_bytes(), XattrFlags::empty())?;
     }
     Ok(())
+}
+
+/// As with chown, a program that changes hands does not run as its new owner or group.
+fn inherited_mode(at: &Place, draft: &File, old: &Stat) -> Result<u32> {
+    let mode = mode_of(old);
+    let set_id = mode & if mode & 0o010 == 0 { 0o4000 } else { 0o6000 };
+    if set_id == 0 {
+        return Ok(mode);
+    }
+    let new = at.owners.apply(fs::fstat(draft)?);
+    Ok(match (new.st_uid, new.st_gid) == (old.st_uid, old.st_gid) {
+        true => mode,
+        false => mode & !set_id,
+    })
 }
 
 fn copy_xattrs(from: &File, to: &File) -> Result<()> {

@@ -67,6 +67,14 @@ impl FileArgs {
     }
 }
 
+/// Such a path can only name a folder.
+pub fn ends_in_slash(path: &Path) -> bool {
+    path.as_os_str().as_encoded_bytes().ends_with(b"/")
+}
+
+/// The bit by which a folder hands its group down.
+pub const SET_GROUP_ID: u32 = 0o2000;
+
 pub fn parse_mode(value: &Value) -> Result<Mode> {
     let mode = match value {
         Value::String(text) => Mode::parse(text),
@@ -128,12 +136,12 @@ impl Wanted {
             Some(Mode::Symbolic(_)) => files::metadata(path, follow)?.filter(Metadata::is_file),
             _ => None,
         };
-        Ok(self.attributes(current.map(|current| current.mode), false))
+        Ok(self.attributes(current.map(|current| self.once_owned(&current)), false))
     }
 
     /// Brings something that exists into line. Returns whether that changed it.
     pub fn apply(&self, path: &Path, follow: bool, current: &Metadata) -> Result<bool> {
-        let wanted = self.attributes(Some(current.mode), current.is_dir());
+        let wanted = self.attributes(Some(self.once_owned(current)), current.is_dir());
         let mut differing = Attributes {
             mode: wanted.mode.filter(|_| !current.is_symlink()),
             owner: wanted.owner.filter(|owner| *owner != current.owner),
@@ -166,6 +174,17 @@ impl Wanted {
             changed |= flags.apply(path)?;
         }
         Ok(changed)
+    }
+
+    /// The mode that a symbolic one starts from: a change of owner clears a file's set-id bits.
+    fn once_owned(&self, current: &Metadata) -> u32 {
+        let changes_hands = self.owner.is_some_and(|owner| owner != current.owner)
+            || self.group.is_some_and(|group| group != current.group);
+        match current.mode {
+            mode if !changes_hands || current.is_dir() => mode,
+            mode if mode & 0o010 == 0 => mode & !0o4000,
+            mode => mode & !0o6000,
+        }
     }
 
     fn attributes(&self, current: Option<u32>, is_dir: bool) -> Attributes {
