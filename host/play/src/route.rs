@@ -134,12 +134,9 @@ pub(crate) fn route(host: &TaskVars, task: &TaskVars) -> Result<Route, Fault> {
         defaults: &host.world().settings.connection,
     };
     let shell = reader.text(&["ansible_shell_type"], None)?;
-    let is_known = |shell: &String| {
-        ["sh", "csh", "fish"]
-            .iter()
-            .any(|it| shell.rsplit('.').next() == Some(it))
-    };
-    if let Some(shell) = shell.filter(|shell| !is_known(shell)) {
+    let is_of_windows =
+        |shell: &String| matches!(shell.rsplit('.').next(), Some("cmd" | "powershell"));
+    if let Some(shell) = shell.filter(is_of_windows) {
         return Err(Fault::new(format!(
             "ansible_shell_type '{shell}' is not supported; wexec needs a POSIX system"
         )));

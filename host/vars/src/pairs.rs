@@ -37,7 +37,7 @@ pub fn split_pairs(text: &str, is_key: impl Fn(&str) -> bool) -> Result<Pairs, S
     let mut pairs = Pairs::default();
     let last_comment_end = text.rfind("#}");
     // The space that goes before the next free-form word.
-    let mut gap = "";
+    let mut gap = String::new();
     let mut at = gap_end(text, 0);
     while at < text.len() {
         let end = word_end(text, at, last_comment_end)?;
@@ -45,6 +45,11 @@ pub fn split_pairs(text: &str, is_key: impl Fn(&str) -> bool) -> Result<Pairs, S
         let (word, after) = (&text[at..end], &text[end..next]);
         at = next;
         if word.trim_end_matches('\r') == "\\" {
+            // A continued line keeps its indentation, of which the gap is one space.
+            gap += after
+                .strip_prefix("\n ")
+                .filter(|it| !it.contains('\n'))
+                .unwrap_or_default();
             continue;
         }
         let decoded = escapes::decode(word, Octal::Keep);
@@ -53,25 +58,25 @@ pub fn split_pairs(text: &str, is_key: impl Fn(&str) -> bool) -> Result<Pairs, S
                 pairs.named.insert(key.into(), Value::user_text(value));
                 // Taking a pair out must not join two lines of a script.
                 if after.contains('\n') || after.is_empty() {
-                    gap = after;
+                    after.clone_into(&mut gap);
                 }
             }
             other => {
                 if !pairs.free_form.is_empty() {
-                    pairs.free_form += gap;
+                    pairs.free_form += &gap;
                 }
                 match other {
                     Some(_) => pairs.free_form += word,
                     None => pairs.free_form += &word.replace("\\=", "="),
                 }
-                gap = after;
+                after.clone_into(&mut gap);
             }
         }
     }
     if pairs.free_form.trim().is_empty() {
         pairs.free_form.clear();
     } else {
-        pairs.free_form += gap;
+        pairs.free_form += &gap;
     }
     Ok(pairs)
 }

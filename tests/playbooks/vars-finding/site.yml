@@ -11,3 +11,5 @@
     - include_role: {name: nest, tasks_from: sub/entry.yml}
     - {include_role: {name: nest}, when: false}
     - {name: with another shell, shell: 'echo $0 > out/shell', vars: {ansible_shell_executable: /bin/bash}}
+    - name: with a continued line
+      shell: "cat >out/continued <<E\nfoo \\\n    bar \\\nend\nE\n"

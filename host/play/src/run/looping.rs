@@ -228,7 +228,11 @@ impl Assignment<'_> {
                 if let Lesson::Set(values) = lesson
                     && verdict.reply.status() != Status::Failed
                 {
-                    Arc::make_mut(&mut variables.locals).extend(values.clone());
+                    let mut hidden = values.clone();
+                    hidden.retain(|name, _| {
+                        verdict.delegate.is_some() || variables.outranks_set_facts(name)
+                    });
+                    Arc::make_mut(&mut variables.locals).extend(hidden);
                 }
             }
             verdict.reply.result.extend(of_turn);

@@ -6,7 +6,8 @@ use wexec_inventory::HostId;
 use wexec_vars::template::Context;
 use wexec_vars::{Map, Value};
 
-use super::batch::{Batch, Ending, Manner};
+use super::batch::{Batch, Ending};
+use super::manner::Manner;
 use super::roster::Standing;
 use crate::actions::{Take, seconds};
 use crate::playbook::{Play, Playbook, Prompt, Step};

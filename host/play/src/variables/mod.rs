@@ -314,6 +314,11 @@ impl TaskVars {
             })
     }
 
+    pub fn outranks_set_facts(&self, name: &wexec_vars::Key) -> bool {
+        self.world.settings.extra_vars.contains_key(name)
+            || (self.scope.as_ref()).is_some_and(|scope| scope.params.contains_key(name))
+    }
+
     fn above_facts(&self, name: &str) -> Option<Variable> {
         let written = |map: &Map| map.get(name).cloned().map(Variable::Written);
         let (scope, play) = (self.scope.as_deref(), self.play.as_deref());

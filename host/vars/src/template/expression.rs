@@ -42,6 +42,7 @@ impl Context<'_> {
                 let container = self.top_of(&parts[0])?;
                 container.part(ops::item(&container.value, &self.top_of(&parts[1])?.value))
             }
+            Expr::ItemOrMethod(parts) => self.item_or_method(parts)?,
             Expr::Slice(parts) => self.slice(parts)?,
             Expr::Not(inner) => (!self.is_true(inner)?).into(),
             Expr::Negative(inner) => {
@@ -63,9 +64,8 @@ impl Context<'_> {
             },
             Expr::Filter(name, input, arguments) => self.apply_filter(name, input, arguments)?,
             Expr::Test(name, input, arguments) => {
-                let input = match (&**name, &**input) {
-                    ("defined" | "undefined", Expr::Item(parts)) => self.item_or_method(parts)?,
-                    ("defined" | "undefined" | "mapping" | "string" | "none", _) => {
+                let input = match &**name {
+                    "defined" | "undefined" | "mapping" | "string" | "none" => {
                         self.top_of(input)?.value
                     }
                     _ => self.value_of(input)?,
@@ -97,18 +97,18 @@ impl Context<'_> {
     }
 
     /// Templates tell a value's type by its methods, as in `x.keys is defined`.
-    fn item_or_method(&mut self, [container, key]: &[Expr; 2]) -> Result<Value> {
+    fn item_or_method(&mut self, [container, key]: &[Expr; 2]) -> Result<Operand> {
         let (container, key) = (self.top_of(container)?, self.top_of(key)?.value);
-        let is_method = key.as_str().is_some_and(|name| {
-            library::method(&container.value, name).is_some()
-                || library::mutator(&container.value, name).is_some()
+        let is_method = key.as_str().is_some_and(|name| match &container.value {
+            // The others, such as `update`, are more likely meant as entries.
+            Value::Map(_) => matches!(name, "keys" | "items" | "values"),
+            other => {
+                library::method(other, name).is_some() || library::mutator(other, name).is_some()
+            }
         });
         Ok(match is_method {
-            true => key,
-            false => {
-                self.current(container.part(ops::item(&container.value, &key)))
-                    .value
-            }
+            true => key.into(),
+            false => container.part(ops::item(&container.value, &key)),
         })
     }
 

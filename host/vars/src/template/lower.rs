@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use minijinja::machinery::{self, Token, ast};
-use minijinja::syntax::SyntaxConfig;
 use minijinja::value::ValueKind;
 
 use super::ops::Operator;
 use super::syntax::{Action, Argument, Body, Expr, Lacking, Loop, Macro, Name, Program, Statement};
-use super::{Error, Result, library};
+use super::{Error, FileSyntax, Result, library};
+use crate::Value;
 use crate::escapes::{Octal, decode};
-use crate::{Value, ini_value};
 
 /// Stands for a backslash while minijinja reads the source, since its escapes are not Python's
 /// and Ansible often wants none. Unicode reserves this character for such internal use.
@@ -25,114 +24,6 @@ pub enum Dialect {
     File(Box<FileSyntax>),
 }
 
-/// The settings of the `template` module, and of a `#jinja2:` header.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct FileSyntax {
-    block: [String; 2],
-    variable: [String; 2],
-    comment: [String; 2],
-    line_statement: String,
-    line_comment: String,
-    trim_blocks: bool,
-    lstrip_blocks: bool,
-    pub(super) newline: String,
-    is_newline_given: bool,
-}
-
-impl Default for FileSyntax {
-    fn default() -> FileSyntax {
-        FileSyntax {
-            block: ["{%", "%}"].map(String::from),
-            variable: ["{{", "}}"].map(String::from),
-            comment: ["{#", "#}"].map(String::from),
-            line_statement: String::new(),
-            line_comment: String::new(),
-            trim_blocks: true,
-            lstrip_blocks: false,
-            newline: "\n".to_owned(),
-            is_newline_given: false,
-        }
-    }
-}
-
-impl FileSyntax {
-    /// Returns false if no setting has this name, such as `trim_blocks` or `block_start_string`.
-    pub fn set(&mut self, name: &str, value: &Value) -> Result<bool> {
-        let switch = || {
-            value
-                .as_switch()
-                .ok_or_else(|| Error::new(format!("{name} must be true or false")))
-        };
-        let text = value.to_string();
-        match name {
-            "block_start_string" => self.block[0] = text,
-            "block_end_string" => self.block[1] = text,
-            "variable_start_string" => self.variable[0] = text,
-            "variable_end_string" => self.variable[1] = text,
-            "comment_start_string" => self.comment[0] = text,
-            "comment_end_string" => self.comment[1] = text,
-            "line_statement_prefix" => self.line_statement = text,
-            "line_comment_prefix" => self.line_comment = text,
-            "trim_blocks" => self.trim_blocks = switch()?,
-            "lstrip_blocks" => self.lstrip_blocks = switch()?,
-            // Ansible keeps the final newline either way.
-            "keep_trailing_newline" => drop(switch()?),
-            "newline_sequence" => {
-                self.is_newline_given = true;
-                self.newline = decode(&text, Octal::Keep);
-                if !matches!(&*self.newline, "\n" | "\r" | "\r\n") {
-                    return Err(Error::new(r"newline_sequence must be \n, \r or \r\n"));
-                }
-            }
-            _ => return Ok(false),
-        }
-        Ok(true)
-    }
-
-    /// Applies a first line such as `#jinja2: lstrip_blocks: True`, and returns the rest.
-    pub(super) fn with_header<'a>(&self, source: &'a str) -> Result<(FileSyntax, &'a str)> {
-        let mut syntax = self.clone();
-        let Some(rest) = source
-            .trim_start_matches('\u{feff}')
-            .strip_prefix("#jinja2:")
-        else {
-            return Ok((syntax, source));
-        };
-        let (header, body) = rest.split_once('\n').unwrap_or((rest, ""));
-        for pair in header.split(',').filter(|pair| !pair.trim().is_empty()) {
-            let (name, value) = pair.split_once(':').unwrap_or((pair, ""));
-            if !syntax.set(name.trim(), &ini_value(value.trim()))? {
-                return Err(Error::new(format!(
-                    "the #jinja2: header has no setting '{}'",
-                    name.trim()
-                )));
-            }
-        }
-        Ok((syntax, body))
-    }
-
-    /// Whether a file has no markup, and so keeps its own line ends.
-    pub(super) fn leaves_alone(&self, source: &str) -> bool {
-        let starts = [&self.block, &self.variable, &self.comment].map(|[start, _]| &**start);
-        let others = [&*self.line_statement, &self.line_comment, "#jinja2:"];
-        let mut marks = starts.into_iter().chain(others);
-        !self.is_newline_given && !marks.any(|mark| !mark.is_empty() && source.contains(mark))
-    }
-
-    fn config(&self) -> std::result::Result<SyntaxConfig, minijinja::Error> {
-        let mut builder = SyntaxConfig::builder();
-        builder
-            .block_delimiters(self.block[0].clone(), self.block[1].clone())
-            .variable_delimiters(self.variable[0].clone(), self.variable[1].clone())
-            .comment_delimiters(self.comment[0].clone(), self.comment[1].clone())
-            .line_statement_prefix(self.line_statement.clone())
-            .line_comment_prefix(self.line_comment.clone())
-            .trim_blocks(self.trim_blocks)
-            .lstrip_blocks(self.lstrip_blocks)
-            .build()
-    }
-}
-
 pub fn parse(source: &str, dialect: &Dialect) -> Result<Program> {
     let default = FileSyntax::default();
     let syntax = match dialect {
@@ -143,6 +34,18 @@ pub fn parse(source: &str, dialect: &Dialect) -> Result<Program> {
     if let Ok(config) = syntax.config() {
         let tokens = machinery::tokenize(&source, *dialect == Dialect::Expression, config);
         let tokens: Vec<_> = tokens.map_while(|token| token.ok()).collect();
+        // minijinja would take `0640` for 640, which as a mode is something else again.
+        for (token, span) in &tokens {
+            let written = &source[span.start_offset as usize..span.end_offset as usize];
+            if matches!(token, Token::Int(1..))
+                && written.starts_with('0')
+                && written.bytes().all(|byte| byte.is_ascii_digit())
+            {
+                return Err(Error::new(format!(
+                    "syntax error in template: a number cannot start with 0; for a mode, write '{written}'"
+                )));
+            }
+        }
         // Jinja allows Python's colon, as in `{% if x: %}`.
         let colons = tokens.windows(2).filter_map(|pair| match pair {
             [(Token::Colon, span), (Token::BlockEnd, _)] => Some(span.start_offset as usize),
@@ -239,20 +142,19 @@ impl Lowering<'_> {
     /// minijinja trims the newline after `{% raw %}`, and Jinja does not.
     fn with_newline_of_raw(&self, text: &str) -> String {
         let [start, end] = &self.syntax.block;
-        let follows_raw = || {
-            let at = text
-                .as_ptr()
-                .addr()
-                .checked_sub(self.source.as_ptr().addr())?;
-            let tag = self
-                .source
-                .get(..at)?
-                .strip_suffix('\n')?
-                .strip_suffix(end)?;
-            let before = tag.trim_end().strip_suffix("raw")?.trim_end();
-            before.trim_end_matches(['-', '+']).strip_suffix(start)
+        let has_lost_newline = || {
+            let at = (text.as_ptr().addr()).checked_sub(self.source.as_ptr().addr())?;
+            let (before, rest) = self.source.split_at_checked(at)?;
+            let tag = before.strip_suffix('\n')?.strip_suffix(end)?;
+            let opening = tag.trim_end().strip_suffix("raw")?.trim_end();
+            opening.trim_end_matches(['-', '+']).strip_suffix(start)?;
+            let closing = rest.trim_start().strip_prefix(start);
+            Some(!(text.is_empty() && closing.is_some_and(|tag| tag.starts_with('-'))))
         };
-        follows_raw().map_or("", |_| "\n").to_owned() + text
+        match has_lost_newline() {
+            Some(true) => format!("\n{text}"),
+            _ => text.to_owned(),
+        }
     }
 
     fn statement(&mut self, statement: &ast::Stmt, out: &mut Vec<Statement>) {
@@ -456,11 +358,13 @@ impl Lowering<'_> {
             }
             ast::Expr::Test(e) => {
                 self.require("test", e.name);
-                Expr::Test(
-                    e.name.into(),
-                    self.expr(&e.expr).into(),
-                    self.arguments(&e.args),
-                )
+                let input = match (e.name, &e.expr, self.expr(&e.expr)) {
+                    ("defined" | "undefined", ast::Expr::GetAttr(_), Expr::Item(parts)) => {
+                        Expr::ItemOrMethod(parts)
+                    }
+                    (.., input) => input,
+                };
+                Expr::Test(e.name.into(), input.into(), self.arguments(&e.args))
             }
             ast::Expr::Call(e) => self.call(e, None),
         }

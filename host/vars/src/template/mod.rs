@@ -10,6 +10,7 @@ mod context;
 mod depth;
 mod error;
 mod expression;
+mod file_syntax;
 mod files;
 mod indexes;
 mod library;
@@ -29,8 +30,8 @@ use parking_lot::RwLock;
 pub use self::args::Args;
 pub use self::context::Context;
 pub use self::error::{Error, Result};
+pub use self::file_syntax::FileSyntax;
 pub use self::files::{FILE_KIND, file_candidates, find_file, template_variables};
-pub use self::lower::FileSyntax;
 pub use self::syntax::Lacking;
 
 use self::context::Operand;

@@ -72,6 +72,8 @@ pub enum Expr {
     Map(Vec<(Expr, Expr)>),
     /// `a.b` and `a[b]`.
     Item(Box<[Expr; 2]>),
+    /// `x.name`, where only whether it is defined is asked.
+    ItemOrMethod(Box<[Expr; 2]>),
     /// The value, start, stop and step.
     Slice(Box<[Expr; 4]>),
     Not(Box<Expr>),
