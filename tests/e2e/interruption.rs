@@ -1,5 +1,7 @@
 //! Nothing is left half-done by Ctrl-C, a lost link or a killed controller.
 
+mod signals;
+
 use serde_json::json;
 use wexec_tests::{Call, Lab, Running, Setup, Signal, built, lab, wait_until};
 

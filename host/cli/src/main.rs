@@ -23,6 +23,7 @@ mod serve;
 mod session;
 mod settings;
 mod share;
+mod signals;
 #[cfg(target_os = "linux")]
 mod test;
 mod trust;
@@ -37,7 +38,31 @@ use crate::flags::{Cli, Command};
 
 fn main() -> ExitCode {
     wexec_client::serve_if_agent();
-    let ended = match Cli::parse().command {
+    let ended = execute(Cli::parse().command);
+    let is_interrupted = signals::have_come();
+    let exit = ended.unwrap_or_else(|error| {
+        display::error(&error.to_string());
+        Exit::for_error(&error)
+    });
+    let exit = if is_interrupted {
+        Exit::Interrupted
+    } else {
+        exit
+    };
+    ExitCode::from(exit as u8)
+}
+
+fn execute(command: Command) -> anyhow::Result<Exit> {
+    // These may start the user's scripts, which a signal must not leave behind.
+    if let Command::Run(_)
+    | Command::Clean(_)
+    | Command::Play(_)
+    | Command::Inventory(_)
+    | Command::Trust(_) = command
+    {
+        signals::listen()?;
+    }
+    match command {
         Command::Run(flags) => run::run(*flags),
         Command::Clean(flags) => clean::clean(*flags),
         Command::Play(flags) => play::play(*flags),
@@ -64,10 +89,5 @@ fn main() -> ExitCode {
         Command::Sign(flags) => share::sign(flags),
         Command::Completions { shell } => generate::completions(shell),
         Command::Man { folder } => generate::man_pages(&folder),
-    };
-    let exit = ended.unwrap_or_else(|error| {
-        display::error(&error.to_string());
-        Exit::for_error(&error)
-    });
-    ExitCode::from(exit as u8)
+    }
 }

@@ -9,6 +9,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
 use wexec_client::Prompter;
+use wexec_vars::interrupt;
 
 use crate::display::{StatusLine, printable};
 
@@ -49,11 +50,15 @@ impl Terminal {
     fn is_wanted(&self) -> io::Result<()> {
         match self.stopped.load(Ordering::Relaxed) {
             true => Err(io::ErrorKind::Interrupted.into()),
-            false => Ok(()),
+            false => interrupt::check(),
         }
     }
 
     pub fn ask(&self, question: &str, echo: bool) -> io::Result<String> {
+        interrupt::with_cleanup(|| self.ask_aside(question, echo))
+    }
+
+    fn ask_aside(&self, question: &str, echo: bool) -> io::Result<String> {
         self.status_line.aside(|| {
             self.is_wanted()?;
             let mut tty = File::options().read(true).write(true).open("/dev/tty")?;

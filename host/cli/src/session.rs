@@ -1,4 +1,4 @@
-//! What every command that reaches hosts has: a runtime, a display, an engine, and Ctrl-C.
+//! What every command that reaches hosts has: a runtime, a display, an engine, and signals.
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -7,7 +7,6 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use rustix::process::{Resource, getrlimit, setrlimit};
 use tokio::runtime;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::timeout;
 use wexec_client::{Client, Options};
 use wexec_inventory::Inventory;
@@ -18,6 +17,7 @@ use crate::display::{self, Display, Look};
 use crate::exit::{Exit, Masked};
 use crate::flags::SessionFlags;
 use crate::profile::{Stage, timed};
+use crate::signals::{self, Signals};
 use crate::trust::Operator;
 
 /// How long hosts have to answer once their programs are told to end.
@@ -66,7 +66,7 @@ impl Session {
     }
 
     /// Runs `work`, which may reach as many as `hosts` hosts, to its end or until it is interrupted.
-    /// `prepare` comes first. It may block on a registry, so Ctrl-C still ends the program at once.
+    /// `prepare` comes first. It may block on a registry, so a signal still ends the program at once.
     pub fn drive<Prepared>(
         self,
         hosts: usize,
@@ -84,7 +84,6 @@ impl Session {
         let profile = self.look.profile.clone();
         let (display, printer) = Display::start(self.look)?;
         let terminal = display.terminal();
-        let stop_asking = || terminal.iter().for_each(|terminal| terminal.stop_asking());
 
         let ended = runtime.block_on(async {
             let client = Client::new(Options {
@@ -101,7 +100,7 @@ impl Session {
             );
             profile.iter().for_each(|profile| profile.follow(&client));
             let prepared = timed(profile.as_deref(), Stage::Playbook, || prepare(&engine));
-            let mut interrupts = signal(SignalKind::interrupt())?;
+            let mut signals = Signals::during_run(engine.stopper());
             let mut run = pin!(async {
                 let ended = async { work(prepared?, &engine).await }.await;
                 let ended = ended.map_err(|error| {
@@ -111,20 +110,19 @@ impl Session {
                 client.close().await;
                 ended
             });
-            tokio::select! {
-                ended = &mut run => {
-                    let summary = engine.summary();
-                    let exit = ended.map(|()| Exit::for_summary(&summary));
-                    display.recap(summary, true, |text| engine.mask(text));
-                    return exit;
-                }
-                _ = interrupts.recv() => engine.stop(),
-            }
-            stop_asking();
-            display.warn("interrupted; running programs may finish, unless you press Ctrl-C again");
+            let mut is_told = false;
+            let second_signal = async {
+                signals.next().await;
+                display.warn(
+                    "interrupted; running programs may finish, unless Ctrl-C or SIGTERM comes again",
+                );
+                is_told = true;
+                signals.next().await;
+                signals.ignore_more();
+            };
             let ended = tokio::select! {
                 ended = &mut run => Ok(ended),
-                _ = interrupts.recv() => {
+                () = second_signal => {
                     client.end_programs();
                     match timeout(LAST_ANSWERS, &mut run).await {
                         Ok(ended) => Ok(ended),
@@ -136,15 +134,19 @@ impl Session {
                 }
             };
             let summary = engine.summary();
+            if signals::have_come() && !is_told {
+                display.warn("interrupted");
+            }
             if summary.not_started > 0 {
                 let count = summary.not_started;
                 display.warn(&format!("not started on {count} of {hosts} hosts"));
             }
+            let exit = Exit::for_summary(&summary);
             display.recap(summary, ended.is_ok(), |text| engine.mask(text));
-            ended.unwrap_or(Ok(())).map(|()| Exit::Interrupted)
+            ended.unwrap_or(Ok(())).map(|()| exit)
         });
 
-        stop_asking();
+        terminal.iter().for_each(|terminal| terminal.stop_asking());
         runtime.shutdown_background();
         (printer.finish()).map_err(|error| anyhow!("cannot write the results: {error}"))?;
         ended

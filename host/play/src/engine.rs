@@ -162,6 +162,12 @@ impl Engine {
         self.stopped.send_replace(true);
     }
 
+    /// [`Engine::stop`] for another thread, since a lookup may be blocking this one.
+    pub fn stopper(&self) -> impl Fn() + Send + use<> {
+        let stopped = self.stopped.clone();
+        move || _ = stopped.send_replace(true)
+    }
+
     /// What has happened so far.
     pub fn summary(&self) -> Summary {
         self.roster.borrow().summary(&self.world)

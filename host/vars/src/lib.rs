@@ -2,10 +2,12 @@
 
 mod config;
 mod escapes;
+pub mod interrupt;
 mod json;
 mod literal;
 mod loader;
 mod pairs;
+pub mod program;
 pub mod template;
 mod value;
 pub mod vault;

@@ -1,12 +1,13 @@
 //! Vault passwords, and where they come from.
 
-use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
+use std::{fs, io};
 
 use super::{VaultError, decrypt, encrypt, is_vault, label};
+use crate::program;
 
 /// The label of a password that was given none.
 pub const DEFAULT_LABEL: &str = "default";
@@ -114,14 +115,21 @@ fn fetch(path: &Path, label: &str) -> Result<Vec<u8>, String> {
 fn run(script: &Path, label: &str) -> Result<Vec<u8>, String> {
     let mut command = Command::new(script);
     if (script.file_stem()).is_some_and(|stem| stem.to_string_lossy().ends_with("-client")) {
-        command.args(["--vault-id", label]);
+        // As in Ansible, what a client says is shown only if it fails.
+        command.args(["--vault-id", label]).stderr(Stdio::piped());
+    } else if label.is_empty() {
+        // The same goes for the script of a login's password, which has no label.
+        command.stderr(Stdio::piped());
     }
-    // The script may ask for a passphrase of its own.
-    let output = (command.stdin(Stdio::inherit()).stderr(Stdio::inherit()))
-        .output()
-        .map_err(|error| format!("it cannot be run: {error}; if it is no script, chmod -x it"))?;
+    // Standard input stays, since the script may ask for a passphrase of its own.
+    let output = program::output(&mut command, None).map_err(|error| match error.kind() {
+        io::ErrorKind::Interrupted => error.to_string(),
+        _ => format!("it cannot be run: {error}; if it is no script, chmod -x it"),
+    })?;
     if !output.status.success() {
-        return Err(format!("the script failed ({})", output.status));
+        let said = String::from_utf8_lossy(&output.stderr);
+        let failure = format!("the script failed ({})\n{said}", output.status);
+        return Err(failure.trim_end().into());
     }
     let mut password = &output.stdout[..];
     while let [b'\r' | b'\n', rest @ ..] | [rest @ .., b'\r' | b'\n'] = password {

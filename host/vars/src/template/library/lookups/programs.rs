@@ -3,8 +3,8 @@
 use std::process::{Command, Stdio};
 
 use super::{each_text, terms};
-use crate::Value;
 use crate::template::{Args, Context, Error, Result, ops};
+use crate::{Value, program};
 
 pub fn pipe(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
     each_text(&terms(args, [])?.0, |line| {
@@ -27,19 +27,21 @@ fn output(cx: &mut Context, line: &str) -> Result<String> {
     let folder = cx
         .variable("playbook_dir")
         .map_or(".".to_owned(), |folder| folder.to_string());
-    let ran = Command::new("/bin/sh")
-        .args(["-c", line])
-        .current_dir(folder)
-        .stdin(Stdio::null())
-        .output();
-    let ran = ran.map_err(|error| Error::new(format!("cannot start the shell: {error}")))?;
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", line]).current_dir(folder);
+    let ran = program::output(command.stdin(Stdio::null()).stderr(Stdio::piped()), None)
+        .map_err(|error| Error::new(format!("the command did not finish: {error}")))?;
     if !ran.status.success() {
-        let said = String::from_utf8_lossy(&ran.stderr);
-        return Err(Error::new(format!(
-            "the command ended with {}: {}",
-            ran.status,
-            said.trim()
-        )));
+        // Ansible shows none of it.
+        let is_verbose = matches!(cx.variable("ansible_verbosity"), Some(Value::Int(1..)));
+        let said = match String::from_utf8_lossy(&ran.stderr).trim() {
+            "" => String::new(),
+            said if is_verbose => format!(": {said}"),
+            _ => "; -v shows what it said".to_owned(),
+        };
+        let status = ran.status;
+        return Err(Error::new(format!("the command ended with {status}{said}")));
     }
-    Ok(String::from_utf8_lossy(&ran.stdout).into_owned())
+    String::from_utf8(ran.stdout)
+        .map_err(|_| Error::new("the command's output is not UTF-8; pipe it through base64"))
 }
