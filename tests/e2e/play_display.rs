@@ -86,7 +86,7 @@ fn json_has_one_result_for_each_host_and_task() {
 }
 
 #[test]
-fn a_slow_command_shows_its_output_and_an_interrupt_gets_a_recap() {
+fn a_verbose_run_shows_output_as_it_comes_and_an_interrupt_gets_a_recap() {
     let lab = lab!();
     playbook(
         &lab,
@@ -95,7 +95,7 @@ fn a_slow_command_shows_its_output_and_an_interrupt_gets_a_recap() {
     - shell: echo half$((1+1)); until test -e go; do sleep 0.1; done
   handlers: [{name: Bell, debug: {}}]",
     );
-    let mut running = lab.wexec(PLAY).spawn();
+    let mut running = lab.wexec(PLAY).arg("-v").spawn();
     running.wait_for("s: half2");
     running.signal(Signal::INT);
     running.wait_for("interrupted");

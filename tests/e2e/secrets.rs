@@ -1,5 +1,7 @@
 //! A secret argument is shown nowhere, however careless the module is.
 
+mod runs;
+
 use serde_json::{Value, json};
 use wexec_tests::{Call, Lab, Output, built, lab};
 

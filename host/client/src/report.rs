@@ -1,6 +1,6 @@
 //! What a call says while it runs, and when it ends.
 
-use wexec_manifest::{Map, Secrets};
+use wexec_manifest::{Map, Secrets, mask_logins};
 use wexec_wire::{self as wire, Level, Status, Stream};
 
 use crate::Error;
@@ -89,7 +89,12 @@ pub struct Report {
 impl Eq for Report {}
 
 impl Report {
-    pub(crate) fn new(status: Status, result: Map, secrets: Secrets, denied: bool) -> Report {
+    pub(crate) fn new(status: Status, mut result: Map, secrets: Secrets, denied: bool) -> Report {
+        // A playbook may pass a message on, so a URL's login leaves the unmasked result too.
+        let url = (status == Status::Failed).then_some("url");
+        for key in ["msg", "warnings"].into_iter().chain(url) {
+            result.get_mut(key).into_iter().for_each(mask_logins);
+        }
         let (result, unmasked) = match secrets.is_empty() {
             true => (result, None),
             false => (secrets.mask_map(&result), Some(result)),

@@ -320,7 +320,7 @@ fn wrong_value(kind: &Type, value: &Value, at: &Position) -> String {
     let is_scalar = !value.is_array() && !value.is_object();
     // Text meant as a mapping may hold a secret of a nested argument.
     if !at.secret && is_scalar && !matches!(kind.element(), Type::Object(_) | Type::Dict) {
-        let text: String = python::text(value).chars().take(80).collect();
+        let text = crate::shortened(&python::text(value), 80);
         message += &format!(", not {text:?}");
         if let Type::Choice(choices) = kind
             && let Some(choice) = nearest(&text, choices.iter().map(String::as_str))

@@ -8,6 +8,7 @@ mod check;
 mod coerce;
 mod component;
 mod grants;
+mod logins;
 mod python;
 mod schema;
 mod secrets;
@@ -19,9 +20,10 @@ pub use bind::Bound;
 pub use check::{ArgError, Checked, Target};
 pub use component::{Description, Digest, ReadError, WIT_VERSION};
 pub use grants::{Grant, GrantKind, Grants};
+pub use logins::{logins, mask_logins, without_logins};
 pub use python::{float_repr, repr, text};
 pub use schema::{Field, MANIFEST_FORMAT, Manifest, Object, Refused, Rule, Type};
-pub use secrets::{MASK, Secrets};
+pub use secrets::{ELLIPSIS, GAP, MASK, Secrets, shortened};
 pub use suggest::nearest;
 
 /// Arguments or a result: a JSON object that keeps its order.

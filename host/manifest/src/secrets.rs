@@ -12,6 +12,16 @@ use crate::Map;
 /// What stands in place of a secret.
 pub const MASK: &str = "********";
 
+/// Follows a text that was cut. The start of a secret is masked before it.
+pub const ELLIPSIS: &str = "...";
+/// Starts the line that stands for missing output. The start of a secret is masked before it.
+pub const GAP: &str = "\n[wexec: ";
+
+/// Each mark of a cut, with the shortest start of a secret that is masked before it. Ordinary text
+/// has ellipses too.
+const CUTS: [(&str, usize); 2] = [(ELLIPSIS, 4), (GAP, 1)];
+/// How far before a cut a secret may start. Those that are longer have lines, which are secrets too.
+const MAX_CUT_SECRET: usize = 16 << 10;
 const DISTINCTIVE: usize = 6;
 const RESULT_KEYS: [&str; 19] = [
     "changed",
@@ -34,6 +44,14 @@ const RESULT_KEYS: [&str; 19] = [
     "effect",
     "argv",
 ];
+
+/// The text for a message to quote: at most so many characters, and cut in a way that masking sees.
+pub fn shortened(text: &str, max_chars: usize) -> String {
+    match text.char_indices().nth(max_chars) {
+        Some((end, _)) => [&text[..end], ELLIPSIS].concat(),
+        None => text.to_owned(),
+    }
+}
 
 /// Texts that must not be shown. They are kept in order.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -90,12 +108,16 @@ impl Secrets {
 
     /// Secrets that touch or overlap become one mask, so that no part of either shows.
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        if self.is_empty() {
+            return text.into();
+        }
         let mut spans: Vec<_> = self
             .candidates(text)
             .filter(|secret| !secret.is_empty())
             .flat_map(|secret| text.match_indices(secret))
             .map(|(start, found)| (start, start + found.len()))
             .collect();
+        self.find_cut_secrets(text, &mut spans);
         if spans.is_empty() {
             return text.into();
         }
@@ -148,6 +170,28 @@ impl Secrets {
             end = start;
         }
         end
+    }
+
+    /// Adds the place of each start of a secret that the mark of a cut follows.
+    fn find_cut_secrets(&self, text: &str, spans: &mut Vec<(usize, usize)>) {
+        for (mark, shortest) in CUTS {
+            let mut offset = 0;
+            for part in text.split_inclusive(mark) {
+                // A cut may have split a character.
+                let kept = part.strip_suffix(mark).unwrap_or_default();
+                let kept = kept.trim_end_matches(char::REPLACEMENT_CHARACTER);
+                let last = (kept.len() + 1).saturating_sub(shortest);
+                let start = (kept.len().saturating_sub(MAX_CUT_SECRET)..last)
+                    .find(|start| kept.get(*start..).is_some_and(|end| self.starts_one(end)));
+                spans.extend(start.map(|start| (offset + start, offset + kept.len())));
+                offset += part.len();
+            }
+        }
+    }
+
+    fn starts_one(&self, text: &str) -> bool {
+        let next = self.0.partition_point(|secret| secret.as_str() < text);
+        (self.0.get(next)).is_some_and(|secret| secret.starts_with(text))
     }
 
     /// At least the secrets that are in `text`. For a short text and many secrets, their order finds them.

@@ -31,7 +31,7 @@ pub enum Event {
         task: Arc<Heading>,
         hosts: Vec<Arc<str>>,
     },
-    /// News from a host's login or call.
+    /// News from a host's login or call. The output of a task that registers needs `verbosity`.
     Progress {
         task: Arc<Heading>,
         host: Arc<str>,

@@ -10,6 +10,7 @@ mod error;
 mod event;
 mod fact_cache;
 mod library;
+mod live;
 mod lookups;
 mod outcome;
 mod parse;

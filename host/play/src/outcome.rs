@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value as Json;
 use wexec_client::Secrets;
+use wexec_client::manifest::mask_logins;
 use wexec_vars::Value;
 
 use crate::ansible::UNSANDBOXED;
@@ -51,6 +52,19 @@ pub struct Outcome {
 impl Outcome {
     /// Ansible's result keys, with secrets masked. Under `no_log` only the status is left.
     pub fn result(&self) -> wexec_client::Map {
+        let mut result = self.without_secrets();
+        if self.is_trouble() {
+            result.values_mut().for_each(mask_logins);
+        }
+        result
+    }
+
+    /// A failure is shown unasked and whole, so the logins of its URLs are masked too.
+    fn is_trouble(&self) -> bool {
+        matches!(self.status, Status::Failed | Status::Unreachable)
+    }
+
+    fn without_secrets(&self) -> wexec_client::Map {
         let mut result = match self.result.to_json() {
             Json::Object(result) => result,
             _ => Default::default(),
@@ -88,6 +102,10 @@ impl Outcome {
     /// One key of [`Outcome::result`], without working out the rest.
     pub fn get(&self, key: &str) -> Option<Json> {
         let value = self.result.get(key).filter(|_| !self.no_log)?;
-        Some(self.secrets.mask_value(&value.to_json()))
+        let mut value = self.secrets.mask_value(&value.to_json());
+        if self.is_trouble() {
+            mask_logins(&mut value);
+        }
+        Some(value)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use wexec_client::manifest::without_logins;
 use wexec_client::{Error, Report};
 use wexec_vars::template::{self, ops};
 use wexec_vars::yaml::Place;
@@ -22,6 +23,8 @@ pub(crate) struct Reply {
     /// Learnt unless the task fails.
     pub lessons: Vec<Lesson>,
     pub is_for_display: bool,
+    /// Whether the result is hidden even if the task lacks `no_log`.
+    pub no_log: bool,
     /// Set if there is no answer of a module to judge.
     pub fault: Option<FaultKind>,
 }
@@ -106,7 +109,7 @@ impl From<Fault> for Reply {
             fault: Some(fault.kind),
             ..Reply::unchanged()
                 .with(key, true)
-                .with("msg", fault.message)
+                .with("msg", &*without_logins(&fault.message))
         }
     }
 }

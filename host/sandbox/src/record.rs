@@ -124,26 +124,5 @@ impl Record {
 
 /// Masks the `user:password@` of every URL in the text.
 pub fn without_credentials(text: &str) -> String {
-    let mut parts = text.split("://");
-    let mut out = parts.next().unwrap_or_default().to_owned();
-    for part in parts {
-        let authority = part.split(|c: char| c == '/' || c.is_whitespace()).next();
-        out.push_str("://");
-        match authority.and_then(|authority| authority.rfind('@')) {
-            Some(at) => out.extend([wexec_manifest::MASK, &part[at..]]),
-            None => out.push_str(part),
-        }
-    }
-    out
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn credentials_leave_urls_and_nothing_else() {
-        assert_eq!(
-            super::without_credentials("git clone https://ann:p@ss@git.test/a@b ftp://x.test/ a@b"),
-            "git clone https://********@git.test/a@b ftp://x.test/ a@b"
-        );
-    }
+    wexec_manifest::without_logins(text).into_owned()
 }

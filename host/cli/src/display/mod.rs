@@ -20,6 +20,7 @@ use std::thread::{self, JoinHandle};
 
 use console::Style;
 use wexec_client::Event as News;
+use wexec_client::manifest::without_logins;
 use wexec_play::{Event, Observer, Summary};
 use wexec_vars::Config;
 
@@ -76,8 +77,9 @@ pub fn warning(message: &str) {
 
 fn notice(label: &str, colour: Style, message: &str) {
     let label = colour.bold().for_stderr().apply_to(label);
+    let message = printable(&without_logins(message));
     // There is nowhere left to report a failure to write here.
-    let _ = io::stderr().write_all(format!("{label} {}\n", printable(message)).as_bytes());
+    let _ = io::stderr().write_all(format!("{label} {message}\n").as_bytes());
 }
 
 /// How a run is shown.

@@ -8,6 +8,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use console::style;
+use wexec_client::manifest::without_logins;
 use wexec_client::{Event as News, Level};
 use wexec_play::{Event, Heading, Summary};
 
@@ -104,9 +105,6 @@ impl Screen {
             is_play,
             ..
         } = self.look;
-        for (task, host, news) in self.tally.slow_output() {
-            self.news(&task, &host, &news, 1);
-        }
         if !json && (verbose > 0 || is_play && !self.status_line.is_shown()) {
             let reminders = self.tally.reminders(is_play);
             self.write(reminders.map(|lines| style(lines).dim().to_string()));
@@ -151,10 +149,7 @@ impl Screen {
                     }
                     return;
                 }
-                News::Output { .. } if is_play && !json && verbose == 0 => {
-                    return self.tally.hold(&host, news);
-                }
-                _ => return self.news(&task, &host, &news, verbose),
+                _ => return self.news(&task, &host, &news),
             },
             Event::HostFinished {
                 task,
@@ -175,8 +170,8 @@ impl Screen {
         self.write(lines);
     }
 
-    fn news(&mut self, task: &Arc<Heading>, host: &str, news: &News, verbose: u8) {
-        let lines = text::news(host, news, self.tally.age(host), verbose);
+    fn news(&mut self, task: &Arc<Heading>, host: &str, news: &News) {
+        let lines = text::news(host, news, self.tally.age(host), self.look.verbose);
         let lines = lines.map(|lines| match style(lines).dim().to_string() {
             lines if self.look.is_play => self.narrator.under(task, lines),
             lines => lines,
@@ -221,7 +216,7 @@ impl Screen {
 
     fn warn(&mut self, message: &str) {
         self.flush();
-        self.log.add(&format!("warning: {}", printable(message)));
+        (self.log).add(&format!("warning: {}", printable(&without_logins(message))));
         self.status_line.aside(|| warning(message));
     }
 }

@@ -14,10 +14,6 @@ use super::{compiling, one_line};
 const MAX_NAMES: usize = 20;
 const MAX_OUTPUT: usize = 200;
 const REMINDER_INTERVAL: Duration = Duration::from_secs(10);
-/// A program that has run this long has its output shown without `-v`.
-const SLOW: Duration = Duration::from_secs(2);
-/// Pieces of output that are kept until then.
-const MAX_HELD: usize = 20;
 
 #[derive(Default)]
 pub struct Tally {
@@ -40,10 +36,8 @@ struct Running {
 }
 
 struct Program {
-    task: Arc<Heading>,
     line: String,
     started: Instant,
-    held: Vec<News>,
 }
 
 fn progress_bar(bytes: u64, total: Option<u64>) -> String {
@@ -87,13 +81,11 @@ impl Tally {
             }
             // An include that succeeds has no results.
             Event::Included { .. } => drop(self.running.remove(&self.latest)),
-            Event::Progress { task, host, news } => {
+            Event::Progress { host, news, .. } => {
                 if let News::Started { program } = news {
                     let program = Program {
-                        task: task.clone(),
                         line: program.chars().take(MAX_OUTPUT).collect(),
                         started: Instant::now(),
-                        held: Vec::new(),
                     };
                     self.programs.insert(host.clone(), program);
                     self.last_output.take_if(|(source, _)| source == host);
@@ -144,28 +136,6 @@ impl Tally {
     pub fn age(&self, host: &str) -> Duration {
         let program = self.programs.get(host);
         program.map_or(Duration::ZERO, |program| program.started.elapsed())
-    }
-
-    /// Keeps output for [`Tally::slow_output`].
-    pub fn hold(&mut self, host: &str, output: News) {
-        if let Some(program) = self.programs.get_mut(host) {
-            if program.held.len() >= MAX_HELD && program.started.elapsed() < SLOW {
-                program.held.remove(0);
-            }
-            program.held.push(output);
-        }
-    }
-
-    /// Takes the output of the programs that have turned out to be slow.
-    pub fn slow_output(&mut self) -> Vec<(Arc<Heading>, Arc<str>, News)> {
-        let mut output = Vec::new();
-        for (host, program) in &mut self.programs {
-            if !program.held.is_empty() && program.started.elapsed() >= SLOW {
-                let held = program.held.drain(..);
-                output.extend(held.map(|news| (program.task.clone(), host.clone(), news)));
-            }
-        }
-        output
     }
 
     /// Now and then, a line for each slow task or else for each slow program.
@@ -228,8 +198,9 @@ impl Tally {
         }
         let waiting = waiting_for(self.running.values().flat_map(Running::waiting));
         let oldest = (self.programs.iter()).min_by_key(|(_, program)| program.started);
-        let output = self.last_output.as_ref().map(|(host, line)| (host, line));
-        match output.or(oldest.map(|(host, program)| (host, &program.line))) {
+        let output = (self.last_output.as_ref()).map(|(host, line)| (host, line.as_str()));
+        // A command line may hold a password, and Ansible shows it only with -v.
+        match output.or(oldest.map(|(host, _)| (host, "running"))) {
             Some((host, line)) if !self.programs.contains_key(host) => {
                 format!("{host}: {line}; {waiting}")
             }

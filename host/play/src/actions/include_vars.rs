@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use python_regex::TextPattern;
 use wexec_vars::template::{Variable, Variables};
-use wexec_vars::{Map, Value};
+use wexec_vars::{Loader, Map, Value};
 
 use super::{Answer, Builtin, Job, Perform, Take, require_name};
 use crate::reply::{Fault, Reply};
@@ -77,10 +77,12 @@ fn include_vars(job: &Job, mut args: Map) -> Answer {
             *value = merged(&old, value);
         }
     }
+    let has_vault = files.iter().any(|path| Loader::is_vault(path));
     let files = files.iter().map(|path| path.display().to_string());
     let mut reply = Reply::unchanged()
         .with("ansible_facts", variables.clone())
         .with("ansible_included_var_files", files.collect::<Value>());
+    reply.no_log = has_vault;
     reply.lessons.push(Lesson::Included(variables));
     Ok(reply)
 }

@@ -15,7 +15,7 @@ use crate::reply::{Fault, Reply};
 use crate::route::route;
 use crate::task::{Action, Keyword};
 use crate::variables::TaskVars;
-use crate::{Engine, Event, Heading, Task};
+use crate::{Engine, Heading, Task};
 
 pub(crate) struct Job<'a> {
     pub engine: &'a Engine,
@@ -210,7 +210,8 @@ impl Job<'_> {
             .variables
             .switch(Keyword::Diff)?
             .unwrap_or(settings.diff)
-            && !self.no_log;
+            && !self.no_log
+            && !super::vaulted::hides_diff(module, arguments);
         let call = call
             .check(self.is_check()?)
             .diff(diff)
@@ -297,34 +298,5 @@ impl Job<'_> {
     fn without_replaced_secrets(&self, mut reply: Reply) -> Reply {
         super::vaulted::hide_replaced_secrets(&mut reply.result, &self.engine.secrets());
         reply
-    }
-
-    pub fn teller(&self) -> impl FnMut(wexec_client::Event) + Send + use<> {
-        use wexec_client::Event as News;
-        let (observer, secrets, no_log) = (
-            self.engine.observer.clone(),
-            self.engine.secrets(),
-            self.no_log,
-        );
-        let (task, host) = (
-            self.heading.clone(),
-            self.variables.name.clone().unwrap_or_default(),
-        );
-        move |mut news| {
-            if let News::Log { message: text, .. }
-            | News::Started { program: text }
-            | News::Output { text, .. } = &mut news
-            {
-                if no_log {
-                    return;
-                }
-                *text = secrets.mask(text).into_owned();
-            }
-            observer.observe(Event::Progress {
-                task: task.clone(),
-                host: host.clone(),
-                news,
-            });
-        }
     }
 }

@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use wexec_client::Secrets;
 use wexec_client::manifest::MASK;
+use wexec_client::{Module, Secrets};
 use wexec_vars::{Loader, Map, Value};
 
 use super::Job;
@@ -43,6 +43,19 @@ pub fn preserve_mode_of_vault(job: &Job, for_copy: &mut Map) -> Result<(), Fault
         Some(path) if path.is_file() && Loader::is_vault(&path) => preserve_mode(for_copy, &path),
         _ => Ok(()),
     }
+}
+
+/// Whether the module's files may hold secrets, and Ansible would show none of them in a diff.
+pub fn hides_diff(module: &Module, arguments: &Map) -> bool {
+    let is_remote = || arguments.get("remote_src").and_then(Value::as_switch);
+    module.path().is_none()
+        && match module.name() {
+            "copy" => is_remote() == Some(true),
+            "assemble" => is_remote() != Some(false),
+            "deb822_repository" | "fetch" | "get_url" | "git" | "mount" | "unarchive" | "uri"
+            | "user" => true,
+            _ => false,
+        }
 }
 
 /// A secret that is being replaced is in no vault any more, so only its place gives it away.

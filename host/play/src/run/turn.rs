@@ -101,6 +101,7 @@ impl<'a> Assignment<'a> {
             Ok(reply) => reply,
             Err(fault) => self.engine.guard_fault(self.task, variables, fault).into(),
         };
+        verdict.no_log |= verdict.reply.no_log;
         self.decide_if_ignored(variables, &mut verdict);
         verdict
     }

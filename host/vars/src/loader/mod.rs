@@ -1,6 +1,7 @@
 //! Reading the user's files, vaulted or not.
 
 mod masking;
+mod names;
 mod unsealing;
 
 use std::collections::HashMap;
@@ -16,9 +17,9 @@ use sha2::{Digest, Sha256};
 use wexec_manifest::Secrets;
 
 use self::unsealing::Vaults;
+use crate::Value;
 use crate::vault::{self, Keyring, VaultError};
-use crate::yaml::{self, Kind, Node, Place, Source, SyntaxError};
-use crate::{Origin, Value};
+use crate::yaml::{Kind, Node, Source, SyntaxError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum LoadError {
@@ -131,8 +132,7 @@ impl Loader {
     }
 
     fn document(&self, text: &str, source: &Arc<Source>) -> Result<Node, LoadError> {
-        let seal = |text: &str, origin: Origin, at: &Place| self.vaults.inline(text, origin, at);
-        let mut read = yaml::read(text, source, Origin::User, Some(&seal))?;
+        let mut read = self.vaults.read(text, source)?;
         self.warnings.lock().extend(read.warnings);
         if let Some(second) = read.documents.get(1) {
             let problem = "a second document starts here; remove the --- before it";

@@ -1,13 +1,16 @@
 //! Inline vaults, and the record of all that was decrypted.
 
+use std::any::Any;
+use std::cell::Cell;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use wexec_manifest::Secrets;
 
 use super::masking;
+use super::names::Name;
 use crate::vault::Keyring;
-use crate::yaml::Place;
+use crate::yaml::{self, Place, Read, Source, SyntaxError};
 use crate::{Deferred, Origin, Shared, Text, Value};
 
 #[derive(Default)]
@@ -30,12 +33,33 @@ impl Vaults {
         Arc::make_mut(&mut self.secrets.lock()).extend(more);
     }
 
-    pub fn inline(self: &Arc<Self>, sealed: &str, origin: Origin, place: &Place) -> Value {
+    /// Reads the user's YAML, and tells each inline vault the name that it stands under.
+    pub fn read(self: &Arc<Self>, text: &str, source: &Arc<Source>) -> Result<Read, SyntaxError> {
+        let has_vaults = Cell::new(false);
+        let seal = |sealed: &str, origin: Origin, place: &Place| {
+            has_vaults.set(true);
+            self.inline(sealed, origin, place)
+        };
+        let read = yaml::read(text, source, Origin::User, Some(&seal))?;
+        for document in read.documents.iter().filter(|_| has_vaults.get()) {
+            masking::each_scalar(document, Name::Unknown, &mut |value, name| {
+                if let Value::Deferred(Shared(deferred)) = value
+                    && let Some(inline) = (&**deferred as &dyn Any).downcast_ref::<Inline>()
+                {
+                    inline.names.lock().push(name);
+                }
+            });
+        }
+        Ok(read)
+    }
+
+    fn inline(self: &Arc<Self>, sealed: &str, origin: Origin, place: &Place) -> Value {
         Value::Deferred(Shared(Arc::new(Inline {
             vaults: self.clone(),
             sealed: sealed.into(),
             origin,
             place: place.clone(),
+            names: Mutex::default(),
             plain: OnceLock::new(),
         })))
     }
@@ -46,6 +70,8 @@ struct Inline {
     sealed: String,
     origin: Origin,
     place: Place,
+    /// An anchor can give it several.
+    names: Mutex<Vec<Name>>,
     plain: OnceLock<Result<Text, String>>,
 }
 
@@ -54,7 +80,11 @@ impl Inline {
         let opened = self.vaults.keyring.decrypt(self.sealed.as_bytes());
         let (bytes, _) = opened.map_err(|error| error.to_string())?;
         let plain = str::from_utf8(&bytes).or(Err("it is not UTF-8; keep it in a vaulted file"))?;
-        self.vaults.hide(&masking::of_inline(plain));
+        let mut names = std::mem::take(&mut *self.names.lock());
+        names.extend(names.is_empty().then_some(Name::Unknown));
+        for name in names {
+            self.vaults.hide(&masking::of_inline(plain, name));
+        }
         Ok(Text::new(plain, self.origin))
     }
 }

@@ -35,12 +35,15 @@ impl Error {
     }
 
     pub(super) fn at_line(self, path: &Path, line: usize, source: &str) -> Error {
+        if crate::Loader::is_vault(path) {
+            return self.reworded(|message| format!("{message}\n  in {}:{line}", path.display()));
+        }
         let text = source
             .lines()
             .nth(line.saturating_sub(1))
             .unwrap_or_default()
             .trim();
-        let text = &text[..text.floor_char_boundary(200)];
+        let text = wexec_manifest::shortened(text, 200);
         self.reworded(|message| format!("{message}\n  in {}:{line}: {text}", path.display()))
     }
 

@@ -155,7 +155,7 @@ impl Context<'_> {
         match self.memory.rendered.get(&address) {
             Some((_, Some(value))) => return value.clone(),
             Some((_, None)) => {
-                let start = &text[..text.floor_char_boundary(100)];
+                let start = wexec_manifest::shortened(text, 100);
                 return Error::new(format!(
                     "recursive loop detected: the template {start:?} needs its own value"
                 ))

@@ -1,6 +1,7 @@
 //! YAML, vaults and `ansible.cfg`. The files in `recorded` were written by ansible-core 2.19.
 
 mod config;
+mod masking;
 mod vault;
 mod yaml;
 

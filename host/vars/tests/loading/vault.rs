@@ -44,7 +44,7 @@ fn a_vaulted_files_secrets_are_masked_but_not_its_common_values() {
     for loader in [as_yaml, as_bytes] {
         assert_eq!(
             loader.secrets().mask("root hunter2 example.org 5432 42"),
-            "root ******** ******** 5432 ********"
+            "root ******** example.org 5432 ********"
         );
     }
 }
