@@ -76,7 +76,7 @@ fn a_package_is_kept_once_for_each_user_and_mended_and_cleaned() {
         assert_eq!(outcome.assert_status("ok")["ping"], "pong");
         assert_eq!(outcome["unsandboxed"], true);
     }
-    let kept = "/home/deploy/.wexec/*/kept-* /home/plain/.wexec/*/kept-*";
+    let kept = "/home/deploy/.wexec/*/kept-* /var/tmp/.wexec-42003/*/kept-*";
     let owners = lab.sh(&format!("stat -c '%U %a' {kept}"));
     assert_eq!(owners, "deploy 700\nplain 700\n");
 

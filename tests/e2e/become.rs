@@ -54,7 +54,7 @@ fn each_method_reaches_root_and_an_unprivileged_user_over_one_channel() {
         }
     }
     assert_eq!(lab.logins(), 1);
-    let open = "find /home/*/.wexec /tmp /dev/shm -mindepth 1 -perm /o+rwx ! -path '*/compiled/*'";
+    let open = "find /home/*/.wexec /var/*/.wexec-* /tmp /dev/shm -mindepth 1 -perm /o+rwx ! -path '*/compiled/*'";
     assert_eq!(lab.sh(open), "");
     let leaks = "grep -las 'open [s]esame' /proc/[0-9]*/cmdline /proc/[0-9]*/environ || true";
     assert_eq!(lab.sh(leaks), "");
@@ -203,7 +203,7 @@ fn a_refusal_says_why_and_names_stay_text() {
 }
 
 #[test]
-fn a_step_that_died_is_reopened_and_a_disconnect_brings_new_groups() {
+fn a_step_that_died_is_reopened_and_new_groups_bring_a_new_login() {
     let lab = lab!();
     let mut deploy = lab.connect("deploy@web1");
     let killed = deploy.call(shell("kill -KILL $PPID", sudo()));
@@ -214,9 +214,11 @@ fn a_step_that_died_is_reopened_and_a_disconnect_brings_new_groups() {
     deploy.call(shell(join, sudo())).assert_status("changed");
     assert_eq!(lab.logins(), 1);
 
-    assert_eq!(deploy.call(shell("id -Gn", json!([])))["stdout"], "deploy");
-    let anew = shell("id -Gn", json!([])).with("disconnect", true);
-    assert_eq!(deploy.call(anew)["stdout"], "deploy crew");
+    let groups = shell("id -Gn", json!([]));
+    assert_eq!(deploy.call(groups.clone())["stdout"], "deploy crew");
+    assert_eq!(lab.logins(), 2);
+    deploy.call(groups.with("disconnect", true));
+    assert_eq!(lab.logins(), 3);
     assert_eq!(deploy.call(shell("id -Gn", sudo()))["stdout"], "root crew");
 
     lab.sh("pkill -KILL -f '^sshd[-a-z]*: [d]eploy'");
@@ -318,4 +320,48 @@ fn become_exe_may_have_words() {
             "plain /home/plain"
         );
     }
+}
+
+#[test]
+fn a_password_may_end_in_a_line_break() {
+    let lab = lab!();
+    let mut asker = lab.connect("asker@web1");
+    for end in ["\n", "\r\n"] {
+        let steps = json!([{"by": "sudo", "password": format!("{SUDO_PASSWORD}{end}")}]);
+        assert_eq!(asker.call(shell("id -un", steps))["stdout"], "root");
+    }
+}
+
+#[test]
+fn su_gets_its_password_through_the_terminal_of_a_sudo_before_it() {
+    let lab = lab!();
+    furnish(&lab);
+    lab.write("/etc/sudoers.d/more", "Defaults use_pty\n");
+    lab.write("/srv/gate", "#!/bin/sh\nexec sudo -n -u plain su \"$@\"\n");
+    lab.sh("chmod 755 /srv/gate");
+    let mut deploy = lab.connect("deploy@web1");
+    let mut with = |password| {
+        let step =
+            json!({"by": "su", "program": "/srv/gate", "user": "asker", "password": password});
+        deploy.call(shell("id -un", json!([step])))
+    };
+    assert_eq!(with(Some(SUDO_PASSWORD))["stdout"], "asker");
+    with(Some("close sesame")).assert_says("Incorrect su password");
+    with(None).assert_says("Missing su password");
+}
+
+#[test]
+fn a_password_that_was_turned_down_is_tried_again_once_a_task_may_have_set_it() {
+    let lab = lab!();
+    furnish(&lab);
+    let mut asker = lab.connect("asker@web1");
+    let with_new = shell("id -un", json!([{"by": "sudo", "password": "new sesame"}]));
+    asker.call(with_new.clone()).assert_says("Incorrect");
+    let passwd = format!(
+        "printf '%s\\n' '{SUDO_PASSWORD}' | sudo -S sh -c 'echo asker:new sesame | chpasswd'"
+    );
+    asker
+        .call(shell(&passwd, json!([])))
+        .assert_status("changed");
+    assert_eq!(asker.call(with_new)["stdout"], "root");
 }

@@ -148,6 +148,14 @@ fn concurrent_calls_share_no_folder_umask_or_variable() {
 }
 
 #[test]
+fn output_that_follows_the_programs_exit_is_kept() {
+    let lab = lab!();
+    let late = "(for word in b c d e; do sleep 0.3; echo $word; done) & echo a";
+    let outcome = lab.connect("local").call(shell(late));
+    assert_eq!(outcome["stdout"], "a\nb\nc\nd\ne");
+}
+
+#[test]
 fn a_daemon_that_keeps_stdout_outlives_the_task_and_the_agent() {
     let lab = lab!();
     lab.write(

@@ -184,6 +184,78 @@ fn a_truncated_agent_or_component_is_replaced() {
 }
 
 #[test]
+fn an_agent_or_component_that_was_overwritten_in_part_is_replaced() {
+    let lab = lab!();
+    assert_eq!(pong(wexec(&lab, PING)), [1, 1]);
+    for (name, keeps_time, sent) in [
+        ("?".repeat(64), true, [0, 1]),
+        ("agent-*".into(), false, [1, 0]),
+    ] {
+        upkeep::wait_for_agents_to_end(&lab);
+        lab.sh(&format!(
+            "file=$(echo {CACHE}/*/{name}); cp -p $file before
+            dd if=/dev/zero of=$file bs=1 count=512 seek=$(($(stat -c %s $file) / 4)) conv=notrunc
+            ! {keeps_time} || touch -r before $file"
+        ));
+        assert_eq!(pong(wexec(&lab, PING)), sent, "{name}");
+    }
+    assert_eq!(pong(wexec(&lab, PING)), [0, 0]);
+}
+
+#[test]
+fn a_gibibyte_of_address_space_is_enough() {
+    let lab = lab!();
+    pong(wexec(&lab, PING));
+    set_login_shell(&lab, r#"ulimit -v 1048576; exec /bin/sh "$@""#);
+    lab.write(
+        "site.yml",
+        "- hosts: all
+  tasks:
+    - {shell: sleep 0.2; ulimit -v, register: limit, become: true}
+    - {lineinfile: {path: /srv/work/limit, line: '{{ limit.stdout }}', create: true}}
+    - {command: 'true', async: 60}",
+    );
+    // These share one login, and so one agent.
+    let aliases = "[all]\nalias[1:20] ansible_host=web1";
+    lab.write("hosts", aliases);
+    wexec(&lab, "play -i hosts -u deploy -f 20 site.yml")
+        .run()
+        .assert_code(0);
+    assert_eq!(lab.read("limit"), "1048576\n");
+
+    let controller = lab
+        .program("prlimit")
+        .arg("--as=1073741824")
+        .arg(built::wexec());
+    let output = controller
+        .args(["run", "localhost", "-m", "ping", "--json"])
+        .run();
+    assert_eq!(output.assert_code(0).result("localhost")["ping"], "pong");
+}
+
+#[test]
+fn a_write_past_the_limit_on_file_size_fails_only_its_task() {
+    let lab = lab!();
+    pong(wexec(&lab, PING));
+    set_login_shell(&lab, r#"exec prlimit --fsize=2000000 /bin/sh "$@""#);
+    lab.sh("head -c 3000000 /dev/zero >big");
+    lab.write(
+        "site.yml",
+        "- hosts: all
+  gather_facts: false
+  tasks:
+    - {copy: {src: big, dest: /srv/work/copy}, register: copied, ignore_errors: true}
+    - {shell: head -c 3000000 /dev/zero >/srv/work/written, register: written, ignore_errors: true}
+    - assert: {that: [\"'File too large' in copied.msg\", written.rc != 0]}",
+    );
+    wexec(&lab, "play -i web1, -u deploy site.yml")
+        .run()
+        .assert_code(0);
+    assert!(!lab.exists("copy"));
+    assert_eq!(lab.logins(), 2);
+}
+
+#[test]
 fn a_folder_of_somebody_else_is_not_used() {
     let lab = lab!();
     pong(wexec(&lab, PING));

@@ -27,6 +27,7 @@ done
 mount -o remount,bind,ro /
 chmod 1777 /tmp /srv /dev/shm
 mkdir -m 777 /srv/work
+rm -rf /var/tmp/.wexec-* /var/cache/.wexec-*
 [ -n "$KEEP_PYTHON" ] || rm -f /usr/bin/python* /usr/local/bin/python*
 
 mkdir -p -m 700 /home/root /home/root/.ssh /home/root/.wexec /home/root/.wexec/compiled

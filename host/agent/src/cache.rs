@@ -1,18 +1,23 @@
 //! The modules that the controller has declared, and their compiled components.
 
 use std::collections::HashMap;
-use std::io::{self, Read, Write};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use flate2::read::GzDecoder;
+use flate2::{Crc, CrcReader};
 use parking_lot::Mutex;
 use wexec_manifest::{Digest, Manifest};
 use wexec_sandbox::{Loaded, Sandbox};
-use wexec_wire::{Done, Status, Wanted};
+use wexec_wire::{CHUNK, Done, Status, Wanted};
 
 use crate::call::Call;
 use crate::upkeep::{self, Claim};
+
+/// Any bytes that end in their own CRC-32 have this one.
+const CRC_OF_A_WHOLE_FILE: u32 = 0x2144_df1c;
 
 pub struct Cache {
     /// Private to this user, and to this build of the agent.
@@ -89,8 +94,7 @@ impl Module {
             return Ok(module.clone());
         }
         let _ = wexec_sandbox::cache::renew(&self.path);
-        // SAFETY: only `store` writes to the private folder, whole files that it never alters.
-        let module = unsafe { sandbox.load(&self.path) }
+        let module = load_cached(sandbox, &self.path)
             .or_else(|_| self.receive(sandbox, call))
             .map_err(|why| format!("module {} cannot be loaded: {why}", self.manifest.name))?;
         Ok(loaded.insert(module).clone())
@@ -102,20 +106,40 @@ impl Module {
             .read_to_end(&mut gzip)
             .and_then(|_| GzDecoder::new(&gzip[..]).read_to_end(&mut compiled))
             .map_err(|error| error.to_string())?;
-        let module = match store(&self.path, &compiled) {
-            // SAFETY: the controller compiled it, and may run what it likes here anyway.
-            Ok(()) => unsafe { sandbox.load(&self.path) },
+        store(&self.path, &compiled)
+            .and_then(|()| load_cached(sandbox, &self.path))
             // A full disk must not stop the task that would make room.
-            // SAFETY: as above.
-            Err(_) => unsafe { sandbox.load_bytes(&compiled) },
-        };
-        module.map_err(|error| format!("{error:#}"))
+            // SAFETY: the controller compiled it, and may run what it likes here anyway.
+            .or_else(|_| unsafe { sandbox.load_bytes(&compiled) })
+            .map_err(|error| format!("{error:#}"))
     }
 }
 
+/// Loads a component that [`store`] wrote. It is native code, so a damaged one is never mapped.
+pub fn load_cached(sandbox: &Sandbox, path: &Path) -> io::Result<Loaded> {
+    let file = BufReader::with_capacity(CHUNK, File::open(path)?);
+    let mut file = CrcReader::new(file);
+    while let length @ 1.. = file.fill_buf()?.len() {
+        file.consume(length);
+    }
+    if file.crc().sum() != CRC_OF_A_WHOLE_FILE {
+        return Err(io::Error::other("the cached component is damaged"));
+    }
+    // SAFETY: only `store` writes to the private folder, whole files that it never alters.
+    let loaded = unsafe { sandbox.load(path) }
+        // A file system that is mounted noexec lets no code be mapped.
+        // SAFETY: as above.
+        .or_else(|_| unsafe { sandbox.load_bytes(&std::fs::read(path)?) });
+    loaded.map_err(|error| io::Error::other(format!("{error:#}")))
+}
+
+/// The file is the component and then its CRC-32, which wasmtime passes over.
 fn store(path: &Path, compiled: &[u8]) -> io::Result<()> {
     let (_note, mut draft) = wexec_sandbox::draft_in_cache(path.parent().unwrap_or(path))?;
+    let mut crc = Crc::new();
+    crc.update(compiled);
     draft.write_all(compiled)?;
+    draft.write_all(&crc.sum().to_le_bytes())?;
     draft.as_file().sync_data()?;
     draft.persist(path)?;
     Ok(())

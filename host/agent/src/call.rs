@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use parking_lot::Mutex;
 use wexec_sandbox::{Control, Controller};
 use wexec_wire::{
-    CHUNK, DATA_WINDOW, Done, EVENT_WINDOW, Event, Flow, Id, Limits, ToController, Wanted,
+    CHUNK, DATA_WINDOW, Done, EVENT_WINDOW, Event, Flow, Id, Limits, Status, ToController, Wanted,
 };
 
 use crate::chain::is_plain;
@@ -54,6 +54,16 @@ impl Call {
             chunk: Cursor::default(),
             is_complete: false,
         }
+    }
+
+    /// Ends the call, and the rest of its chain, without running anything.
+    pub fn refuse(&self) {
+        *self.is_answered.lock() = true;
+        self.server.link.send(&ToController::NotRun(self.id));
+        if let Some(chain) = self.chain {
+            self.server.cut(chain);
+        }
+        self.server.forget(self.id);
     }
 
     fn tell(&self, message: &ToController) {
@@ -105,8 +115,12 @@ impl Controller for Call {
 
     fn finish(&self, done: Done) {
         if !std::mem::replace(&mut *self.is_answered.lock(), true) {
+            // Agents of other users may be unable to see the files that this call has changed.
+            // A stopped call may hang in a file system, so its answer waits for no further look.
+            let is_stopped = self.control.is_stopped();
+            let is_stale = done.status == Status::Changed && !is_stopped && self.server.is_stale();
             if let Some(chain) = self.chain
-                && (self.control.is_stopped() || !is_plain(&done))
+                && (is_stopped || is_stale || !is_plain(&done))
             {
                 self.server.cut(chain);
             }

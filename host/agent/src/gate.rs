@@ -2,6 +2,8 @@
 
 use wexec_wire::{Ending, MARKER};
 
+use crate::launch::Mode;
+
 const KEPT_OUTPUT: usize = 1024;
 
 pub struct Gate {
@@ -9,6 +11,8 @@ pub struct Gate {
     stage: Stage,
     /// The end of what stdout has carried.
     output: Vec<u8>,
+    /// The last byte on the terminal that was not a space.
+    last_seen: u8,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -27,6 +31,7 @@ impl Gate {
             password,
             stage: Stage::Unasked,
             output: Vec::new(),
+            last_seen: b'\n',
         }
     }
 
@@ -43,6 +48,9 @@ impl Gate {
     /// Takes bytes from the terminal.
     pub fn see(&mut self, bytes: &[u8]) {
         for byte in bytes {
+            if *byte != b' ' {
+                self.last_seen = *byte;
+            }
             self.stage = match (self.stage, byte) {
                 (Stage::Unasked, _) => Stage::Unasked,
                 (_, b'\n') => Stage::LineEnded,
@@ -52,7 +60,18 @@ impl Gate {
         }
     }
 
-    /// For a terminal that hides its input: the line to type, if it is time.
+    /// Whether a terminal in this mode may be waiting for a password.
+    pub fn is_asked(&self, mode: Mode) -> bool {
+        // Chinese prompts end in the full-width colon.
+        let colons = [b':', "：".as_bytes()[2]];
+        match mode {
+            Mode::Echoing => false,
+            Mode::Hidden => true,
+            Mode::Raw => colons.contains(&self.last_seen),
+        }
+    }
+
+    /// For a terminal that asks: the line to type, if it is time.
     pub fn answer(&mut self) -> Result<Option<String>, Ending> {
         match self.stage {
             Stage::Unasked => {

@@ -18,6 +18,7 @@ use wexec_manifest::Manifest;
 use wexec_sandbox::{Control, Controller, Sandbox};
 use wexec_wire::{Done, Event, ItemKind, JobQuery, Request, Status, encode, read_frame};
 
+use crate::cache::load_cached;
 use crate::call::Call;
 use crate::job_files::JobFile;
 use crate::program::{is_self_serving, this_program};
@@ -129,9 +130,7 @@ fn run(build: &Path, announce: impl Fn(&str)) -> io::Result<()> {
         offset += size;
     }
     let sandbox = Sandbox::new(build.to_owned())?;
-    // SAFETY: only the agent's cache writes to the private folder, whole files that it never alters.
-    let module = unsafe { sandbox.load(&build.join(request.module.hex())) }
-        .map_err(|error| io::Error::other(format!("{error:#}")))?;
+    let module = load_cached(&sandbox, &build.join(request.module.hex()))?;
     let (job, _lock) = JobFile::create(build)?;
     announce(job.id());
 

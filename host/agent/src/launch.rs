@@ -42,14 +42,24 @@ impl Pty {
         Ok(Pty { master, slave })
     }
 
-    /// Whatever its words, a password prompt turns echo off. So does the raw mode of sudo's
-    /// `use_pty`, but that also stops translating line ends.
-    pub fn hides_input(&self) -> bool {
-        tcgetattr(&self.master).is_ok_and(|modes| {
-            !modes.local_modes.contains(LocalModes::ECHO)
-                && modes.input_modes.contains(InputModes::ICRNL)
-        })
+    pub fn mode(&self) -> Mode {
+        match tcgetattr(&self.master) {
+            Ok(modes) if modes.local_modes.contains(LocalModes::ECHO) => Mode::Echoing,
+            Ok(modes) if modes.input_modes.contains(InputModes::ICRNL) => Mode::Hidden,
+            Ok(_) => Mode::Raw,
+            Err(_) => Mode::Echoing,
+        }
     }
+}
+
+/// What a terminal does with its input.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    Echoing,
+    /// Whatever its words, a password prompt turns echo off.
+    Hidden,
+    /// sudo's `use_pty` passes all on to another terminal, whose mode we cannot see.
+    Raw,
 }
 
 pub fn launch(launch: &Launch) -> io::Result<Launched> {

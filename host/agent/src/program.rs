@@ -8,11 +8,16 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, UNIX_EPOCH};
 
 use wexec_manifest::Digest;
+use wexec_sandbox::{Platform, private_folder_at, private_folders};
 use wexec_wire::{AGENT_FLAG, MARKER, PROTOCOL};
 
 use crate::cache::Cache;
+
+/// The time that a cached agent's file is given. Any other shows that it was written to since.
+const PUBLISHED_AT: Duration = Duration::from_secs(1_700_000_000);
 
 static SELF_SERVING: AtomicBool = AtomicBool::new(false);
 
@@ -22,6 +27,7 @@ static SELF_SERVING: AtomicBool = AtomicBool::new(false);
 /// returns at once.
 pub fn serve_if_agent() {
     SELF_SERVING.store(true, Ordering::Relaxed);
+    spare_address_space();
     let args: Vec<OsString> = std::env::args_os().take(4).collect();
     let [program, flag, rest @ ..] = &args[..] else {
         return;
@@ -30,8 +36,13 @@ pub fn serve_if_agent() {
         return;
     }
     wexec_sandbox::restrict_name_services();
+    // A write beyond `ulimit -f` then fails, and only its own call with it.
+    outlive(libc::SIGXFSZ);
     let outcome = match rest {
-        [verb] if verb == "serve" => serve(program.as_ref()),
+        [verb] if verb == "serve" => own_folder(program.as_ref()).and_then(serve),
+        [verb] if verb == "serve-elsewhere" => own_folder(program.as_ref())
+            .and_then(move_out)
+            .and_then(serve),
         [verb, folder] if verb == "local" => serve_local(folder.as_ref()),
         [verb, folder] if verb == "job" => crate::job::serve(folder.as_ref()),
         [verb, digest] if verb == "install" => install(program.as_ref(), &digest.to_string_lossy()),
@@ -67,26 +78,53 @@ fn install(program: &Path, digest: &str) -> io::Result<()> {
         return Err(io::Error::other("the agent arrived damaged"));
     }
     let published = published_path(program)?;
-    File::open(program)?.sync_all()?;
+    let file = File::open(program)?;
+    file.set_modified(UNIX_EPOCH + PUBLISHED_AT)?;
+    file.sync_all()?;
     fs::rename(program, &published)?;
     io::stdout().write_all(published.as_os_str().as_encoded_bytes())?;
     io::stdout().flush()
 }
 
-fn serve(program: &Path) -> io::Result<()> {
-    if published_path(program)? != program {
+/// The folder of this cached program, unless the program is damaged.
+fn own_folder(program: &Path) -> io::Result<PathBuf> {
+    let is_untouched = fs::metadata(program)?.modified()? == UNIX_EPOCH + PUBLISHED_AT;
+    if published_path(program)? != program || !is_untouched {
         fs::remove_file(program)?;
-        return Err(io::Error::other("the cached agent was truncated"));
+        return Err(io::Error::other("the cached agent was damaged"));
     }
-    let folder = program.parent().unwrap_or(program);
+    Ok(program.parent().unwrap_or(program).to_owned())
+}
+
+/// Removes the folder that this program came from, and returns another for its cache. That one
+/// allows no program, so components are loaded into memory.
+fn move_out(folder: PathBuf) -> io::Result<PathBuf> {
+    wexec_sandbox::remove_tree(&folder)?;
+    let _ = folder.parent().map(fs::remove_dir);
+    let others = private_folders().into_iter();
+    let mut others = others.filter(|other| Some(&**other) != folder.parent());
+    let other = others.find(|other| private_folder_at(other).is_ok());
+    let other = other.ok_or_else(|| io::Error::other("no folder outside the home is writable"))?;
+    Ok(other.join(folder.file_name().unwrap_or_default()))
+}
+
+fn serve(folder: PathBuf) -> io::Result<()> {
     // Before the greeting, so that a controller ships anew if the folder will not do.
-    let cache = Cache::new(folder.to_owned())?;
-    outlive_hangup();
+    let cache = Cache::new(folder)?;
+    // After a lost link we still have programs to wait for.
+    outlive(libc::SIGHUP);
 
     let (input, mut output) = link()?;
     // Larger pipes mean fewer wake-ups while a file streams.
     let _ = rustix::pipe::fcntl_setpipe_size(&input, 1 << 20);
-    let greeting = format!("\n{MARKER}: ready {PROTOCOL} {}\n", std::env::consts::ARCH);
+    let platform = Platform::here();
+    let greeting = format!(
+        "\n{MARKER}: ready {PROTOCOL} {} {} {} {}\n",
+        platform.architecture,
+        platform.has_limited_address_space,
+        rustix::process::geteuid().as_raw(),
+        wexec_wire::system_id(),
+    );
     output.write_all(greeting.as_bytes())?;
     crate::server::serve(input, output, cache)
 }
@@ -106,10 +144,18 @@ fn link() -> io::Result<(File, File)> {
     Ok((input.into(), output.into()))
 }
 
-/// After a lost link we still have programs to wait for. A handler, unlike ignoring the signal,
-/// is not inherited by them.
-fn outlive_hangup() {
+/// glibc reserves 64 MiB of addresses for each thread's heap, which soon use up `ulimit -v`.
+fn spare_address_space() {
+    #[cfg(target_env = "gnu")]
+    if Platform::here().has_limited_address_space {
+        // SAFETY: it has no preconditions.
+        unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
+    }
+}
+
+/// A handler, unlike ignoring the signal, is not inherited by the programs that we start.
+fn outlive(signal: libc::c_int) {
     extern "C" fn carry_on(_: libc::c_int) {}
     // SAFETY: the handler does nothing.
-    unsafe { libc::signal(libc::SIGHUP, carry_on as *const () as libc::sighandler_t) };
+    unsafe { libc::signal(signal, carry_on as *const () as libc::sighandler_t) };
 }

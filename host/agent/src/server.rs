@@ -8,7 +8,7 @@ use std::sync::Arc;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use wexec_sandbox::{Controller, Sandbox};
 use wexec_wire::{
-    Done, Ending, Flow, FrameError, Id, JobQuery, Launch, Limits, News, Request, ToAgent,
+    Done, Ending, Flow, FrameError, Id, JobQuery, Launch, Limits, News, Request, Stale, ToAgent,
     ToController, read_frame,
 };
 
@@ -16,6 +16,7 @@ use crate::cache::Cache;
 use crate::call::Call;
 use crate::chain::{Chains, Waiting};
 use crate::crew::{Crew, Did, Duty};
+use crate::freshness::Freshness;
 use crate::job;
 use crate::link::Link;
 use crate::step::Step;
@@ -26,6 +27,8 @@ pub struct Server {
     pub link: Link,
     sandbox: Sandbox,
     cache: Cache,
+    /// `None` until the controller has said what to watch. With it is what has been reported.
+    freshness: Mutex<Option<(Freshness, Option<Stale>)>>,
     /// `None` after its end.
     input: Mutex<Option<Input>>,
     crew: Crew<(Arc<Call>, Order)>,
@@ -35,9 +38,18 @@ pub struct Server {
 
 /// What a call's thread does.
 enum Order {
-    Run(Request),
-    StartJob(Request),
+    Run { request: Request, if_fresh: bool },
+    StartJob { request: Request, if_fresh: bool },
     QueryJob(String, JobQuery),
+}
+
+impl Order {
+    fn of_chain(request: Request) -> Order {
+        Order::Run {
+            request,
+            if_fresh: true,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -58,6 +70,7 @@ pub fn serve(
         link: Link::new(output),
         sandbox: Sandbox::new(cache.folder.clone())?,
         cache,
+        freshness: Mutex::default(),
         input: Mutex::new(Some(BufReader::with_capacity(32 << 10, Box::new(input)))),
         crew: Crew::new(),
         work: Mutex::default(),
@@ -92,6 +105,20 @@ impl Server {
         self.forget(call);
     }
 
+    /// Whether a new agent would differ from this one. The controller is told when that is news.
+    pub fn is_stale(&self) -> bool {
+        let Some((freshness, reported)) = &mut *self.freshness.lock() else {
+            return false;
+        };
+        let stale = freshness.look();
+        if let Some(level) = stale
+            && reported.replace(level) != stale
+        {
+            self.link.send(&ToController::Stale(level));
+        }
+        stale.is_some()
+    }
+
     fn add_thread(self: &Arc<Self>) -> io::Result<()> {
         let server = self.clone();
         let thread = std::thread::Builder::new()
@@ -111,7 +138,7 @@ impl Server {
                     }
                     self.see_through(&call, order);
                     while let Some((next, request)) = call.chain.and_then(|id| self.next_in(id)) {
-                        self.see_through(&next, Order::Run(request));
+                        self.see_through(&next, Order::of_chain(request));
                     }
                     Did::Run(ticket)
                 }
@@ -175,8 +202,14 @@ impl Server {
     fn obey(&self, call: &Arc<Call>, order: Order) -> Result<(), String> {
         let build = &self.cache.folder;
         call.finish(match order {
-            Order::Run(request) => return self.run(call, request),
-            Order::StartJob(request) => {
+            Order::Run { if_fresh, .. } | Order::StartJob { if_fresh, .. }
+                if if_fresh && self.is_stale() =>
+            {
+                call.refuse();
+                return Ok(());
+            }
+            Order::Run { request, .. } => return self.run(call, request),
+            Order::StartJob { request, .. } => {
                 let module = self.cache.module(&request.module)?;
                 module.load(&self.sandbox, call)?;
                 job::start(build, &module.manifest, &request, call)?
@@ -204,8 +237,16 @@ impl Server {
         loop {
             let mut chain = None;
             let (id, order) = match read_frame(input.as_mut()?) {
-                Ok(ToAgent::Call { call, request }) => (call, Order::Run(request)),
-                Ok(ToAgent::StartJob { call, request }) => (call, Order::StartJob(request)),
+                Ok(ToAgent::Call {
+                    call,
+                    request,
+                    if_fresh,
+                }) => (call, Order::Run { request, if_fresh }),
+                Ok(ToAgent::StartJob {
+                    call,
+                    request,
+                    if_fresh,
+                }) => (call, Order::StartJob { request, if_fresh }),
                 Ok(ToAgent::QueryJob { call, job, query }) => (call, Order::QueryJob(job, query)),
                 Ok(ToAgent::Chain { calls, kernel }) => {
                     let mut calls = calls.into_iter();
@@ -214,7 +255,7 @@ impl Server {
                     };
                     let rest = Waiting::all(calls, kernel);
                     self.work.lock().chains.add(*chain.insert(first.call), rest);
-                    (first.call, Order::Run(first.request))
+                    (first.call, Order::of_chain(first.request))
                 }
                 Ok(other) => {
                     self.handle(other);
@@ -227,7 +268,9 @@ impl Server {
                 }
             };
             let limits = match &order {
-                Order::Run(request) | Order::StartJob(request) => request.limits.clone(),
+                Order::Run { request, .. } | Order::StartJob { request, .. } => {
+                    request.limits.clone()
+                }
                 Order::QueryJob(..) => Limits::default(),
             };
             let call = Arc::new(Call::new(id, chain, limits, self.clone()));
@@ -236,11 +279,16 @@ impl Server {
         }
     }
 
-    fn enter(self: &Arc<Self>, id: Id, launch: Launch) -> io::Result<()> {
+    fn enter(self: &Arc<Self>, id: Id, launch: Launch, if_fresh: bool) -> io::Result<()> {
         let (server, step) = (self.clone(), Arc::new(Step::new(id)?));
         self.work.lock().steps.insert(id, step.clone());
         let relay = move || {
-            step.run(&server.link, launch);
+            if if_fresh && server.is_stale() {
+                let news = News::Ended(Ending::Stale);
+                server.link.send(&ToController::Step(id, news));
+            } else {
+                step.run(&server.link, launch);
+            }
             server.forget(id);
         };
         let thread = std::thread::Builder::new().name("step".into());
@@ -262,8 +310,15 @@ impl Server {
                 let done = self.cache.clean(|| self.work.lock().calls.is_empty());
                 self.link.send(&ToController::Done { call, done });
             }
-            ToAgent::Enter { step, launch } => {
-                if let Err(error) = self.enter(step, launch) {
+            ToAgent::Watch(watch) => {
+                *self.freshness.lock() = Some((Freshness::new(watch, &self.cache.folder), None));
+            }
+            ToAgent::Enter {
+                step,
+                launch,
+                if_fresh,
+            } => {
+                if let Err(error) = self.enter(step, launch, if_fresh) {
                     self.forget(step);
                     let news = News::Ended(Ending::Unstarted(error.to_string()));
                     self.link.send(&ToController::Step(step, news));

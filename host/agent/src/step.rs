@@ -14,7 +14,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use wexec_wire::{CHUNK, DATA_WINDOW, Ending, Flow, Id, Launch, News, ToController};
 
 use crate::gate::Gate;
-use crate::launch::{Launched, Pty, launch};
+use crate::launch::{Launched, Mode, Pty, launch};
 use crate::link::Link;
 
 /// Nothing wakes us when echo goes off, and some programs print their prompt before that.
@@ -206,8 +206,7 @@ impl Relay<'_> {
         loop {
             let has_other_news = self.wait();
             // Looked at first, so that stdout is read after it and no prompt can follow the marker.
-            let is_asking =
-                self.gate.is_some() && self.terminal.as_ref().is_some_and(Pty::hides_input);
+            let is_asking = self.is_asking(has_other_news);
             if has_other_news || is_asking {
                 let _ = rustix::io::read(&self.step.wake, &mut [0; 8]);
                 self.step.feed(self.link);
@@ -216,6 +215,7 @@ impl Relay<'_> {
             let Some(length) = self.pass_output() else {
                 return Ok(());
             };
+            let is_asking = is_asking && length == 0 && self.is_asking(has_other_news);
             let Some(gate) = &mut self.gate else {
                 continue;
             };
@@ -224,13 +224,20 @@ impl Relay<'_> {
             }
             if let Some(terminal) = &self.terminal
                 && is_asking
-                && length == 0
-                && terminal.hides_input()
                 && let Some(line) = gate.answer()?
             {
                 let _ = (&terminal.master).write_all(line.as_bytes());
             }
         }
+    }
+
+    fn is_asking(&self, has_news: bool) -> bool {
+        let (Some(gate), Some(terminal)) = (&self.gate, &self.terminal) else {
+            return false;
+        };
+        let mode = terminal.mode();
+        // Behind a raw terminal, only a pause tells a prompt from the middle of a line.
+        gate.is_asked(mode) && !(mode == Mode::Raw && has_news)
     }
 
     /// Says whether anything but stdout is ready.

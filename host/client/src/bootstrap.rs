@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::time::{Instant, timeout};
+use wexec_common::Platform;
 use wexec_ssh::{Channel, Tail};
 use wexec_wire::{AGENT_FLAG, CHUNK, MARKER, PROTOCOL};
 
@@ -19,15 +20,47 @@ const LONGEST_NOISE: Duration = Duration::from_secs(120);
 const MOST_LINES: usize = 16;
 /// What rc files may print before the agent starts.
 const MOST_NOISE_BYTES: u64 = 1 << 20;
-/// The script tries four folders.
-const MOST_SHIPMENTS: u32 = 4;
+/// The script tries five folders at most.
+const MOST_SHIPMENTS: u32 = 5;
 
 /// An agent that has greeted us and now speaks frames.
 pub struct Started {
     pub input: BufReader<Pin<Box<dyn AsyncRead + Send>>>,
     pub output: Pin<Box<dyn AsyncWrite + Send>>,
     pub stderr: Tail,
-    pub architecture: &'static str,
+    pub identity: Identity,
+}
+
+/// What an agent says of itself in its greeting.
+pub struct Identity {
+    pub platform: Platform,
+    pub user: u32,
+    /// See [`wexec_wire::system_id`].
+    pub system: String,
+}
+
+impl Identity {
+    fn parse(words: &[&str]) -> Option<Identity> {
+        let [machine, is_limited, user, system] = words else {
+            return None;
+        };
+        Some(Identity {
+            platform: Platform {
+                architecture: agent_image::architecture(machine)?,
+                has_limited_address_space: is_limited.parse().ok()?,
+            },
+            user: user.parse().ok()?,
+            system: excerpt(system),
+        })
+    }
+}
+
+/// Where an agent would rather keep itself.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cache {
+    InHome,
+    /// A become user's home is often an application's folder, which tasks expect to own whole.
+    OutsideHome,
 }
 
 enum Failure {
@@ -41,6 +74,7 @@ enum Failure {
 pub async fn start<F>(
     client: &Shared,
     run: impl Fn(String) -> F,
+    cache: Cache,
     is_near: bool,
     on_event: &mut (dyn FnMut(Event) + Send),
 ) -> Result<Started, String>
@@ -54,7 +88,11 @@ where
         on_event(shipped)
     };
     loop {
-        let dialogue = Dialogue::new(run(script(&agents.id, fresh)).await?, agents, is_near);
+        let dialogue = Dialogue::new(
+            run(script(&agents.id, cache, fresh)).await?,
+            agents,
+            is_near,
+        );
         match dialogue.follow(on_event).await {
             Ok(started) => return Ok(started),
             Err(Failure::Stale(_)) if !fresh => fresh = true,
@@ -73,20 +111,22 @@ pub async fn feed(mut channel: Channel, script: &str) -> Channel {
     channel
 }
 
-fn script(id: &str, fresh: bool) -> String {
+fn script(id: &str, cache: Cache, fresh: bool) -> String {
     let lines = include_str!("bootstrap.sh").lines().map(str::trim);
     let code: Vec<_> = lines
         .filter(|line| !line.is_empty() && !line.starts_with('#'))
         .collect();
-    let fresh = if fresh { "1" } else { "" };
+    let [home, fresh] = [cache == Cache::InHome, fresh].map(|is_set| if is_set { "1" } else { "" });
     format!(
-        "id={id}; mark={MARKER}; flag={AGENT_FLAG}; fresh={fresh}; {}",
+        "id={id}; mark={MARKER}; flag={AGENT_FLAG}; home={home}; fresh={fresh}; {}",
         code.join(" ")
     )
 }
 
 struct Dialogue {
-    agent: Started,
+    input: BufReader<Pin<Box<dyn AsyncRead + Send>>>,
+    output: Pin<Box<dyn AsyncWrite + Send>>,
+    stderr: Tail,
     agents: Agents,
     is_near: bool,
     /// What the target printed that was not meant for us.
@@ -96,14 +136,10 @@ struct Dialogue {
 
 impl Dialogue {
     fn new(channel: Channel, agents: &Agents, is_near: bool) -> Dialogue {
-        let agent = Started {
+        Dialogue {
             input: BufReader::new(channel.stdout),
             output: channel.stdin,
             stderr: channel.stderr,
-            architecture: "",
-        };
-        Dialogue {
-            agent,
             agents: agents.clone(),
             is_near,
             noise: String::new(),
@@ -140,18 +176,21 @@ impl Dialogue {
                         bytes,
                     });
                 }
-                ("ready", [protocol, machine]) => {
-                    let architecture = agent_image::architecture(machine)
-                        .filter(|_| protocol.parse() == Ok(PROTOCOL));
+                ("ready", [protocol, machine, ..]) => {
+                    let identity =
+                        Identity::parse(&words[1..]).filter(|_| protocol.parse() == Ok(PROTOCOL));
                     let mismatch = || {
                         let (protocol, machine) = (excerpt(protocol), excerpt(machine));
                         format!(
                             "its agent speaks protocol {protocol:.20} on {machine:.20}, and this controller speaks {PROTOCOL}"
                         )
                     };
-                    self.agent.architecture =
-                        architecture.ok_or_else(|| Failure::Final(mismatch()))?;
-                    return Ok(self.agent);
+                    return Ok(Started {
+                        identity: identity.ok_or_else(|| Failure::Final(mismatch()))?,
+                        input: self.input,
+                        output: self.output,
+                        stderr: self.stderr,
+                    });
                 }
                 ("broken", [machine, why @ ..]) => {
                     let why = excerpt(&why.join(" "));
@@ -184,7 +223,7 @@ impl Dialogue {
         let began = Instant::now();
         loop {
             let mut line = Vec::new();
-            let mut input = (&mut self.agent.input).take(self.bytes_left);
+            let mut input = (&mut self.input).take(self.bytes_left);
             let read = timeout(LONGEST_SILENCE, input.read_until(b'\n', &mut line)).await;
             self.bytes_left = input.limit();
             let line = String::from_utf8_lossy(&line);
@@ -221,7 +260,7 @@ impl Dialogue {
             .into_iter()
             .chain(image.bytes.chunks(CHUNK))
         {
-            let output = &mut self.agent.output;
+            let output = &mut self.output;
             let write = async { output.write_all(piece).await.and(output.flush().await) };
             if !matches!(timeout(LONGEST_SILENCE, write).await, Ok(Ok(()))) {
                 return Err(self.quoting("it stopped taking the agent"));
@@ -231,7 +270,7 @@ impl Dialogue {
     }
 
     fn quoting(&self, problem: &str) -> String {
-        match excerpt(&format!("{} {}", self.noise, self.agent.stderr.text())) {
+        match excerpt(&format!("{} {}", self.noise, self.stderr.text())) {
             said if said.is_empty() => problem.to_owned(),
             said => format!("{problem}; the target said: {said}"),
         }
@@ -254,6 +293,6 @@ pub fn excerpt(text: &str) -> String {
 mod tests {
     #[test]
     fn the_script_survives_any_login_shell() {
-        assert!(!super::script("0", true).contains(['\'', '\\', '!', '\n']));
+        assert!(!super::script("0", super::Cache::InHome, true).contains(['\'', '\\', '!', '\n']));
     }
 }

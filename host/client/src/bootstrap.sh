@@ -1,4 +1,4 @@
-# Starts the cached agent, or receives it first. The controller sets $id, $mark, $flag and $fresh.
+# Starts the cached agent, or receives it first. The controller sets $id, $mark, $flag, $home and $fresh.
 #
 # This is sent as one line in single quotes, through a login shell that may be csh or fish. So
 # comments stand on lines of their own, every line ends as if the next followed on it, and there is
@@ -12,7 +12,7 @@ start() {
   # Machines of two architectures share this folder.
   [ $# -gt 2 ] && set -- "$1" "$1/$id-$(uname -m)";
   for a in "$2"/agent-*; do
-    [ -O "$a" ] && [ -x "$a" ] && exec "$a" $flag serve;
+    [ -O "$a" ] && [ -x "$a" ] && exec "$a" $flag $verb;
   done;
 };
 
@@ -63,7 +63,7 @@ install() {
     unpack=cat;
     [ "$unpack_with" = gzip ] && unpack="gzip -dc";
     if why=$(receive 2>&1); then
-      a=$("$t" $flag install "$digest" 2>&1 </dev/null) && exec "$a" $flag serve;
+      a=$("$t" $flag install "$digest" 2>&1 </dev/null) && exec "$a" $flag $verb;
       rm -f "$t" "$turn";
       echo "$mark: broken $m" $a;
       exit 1;
@@ -73,14 +73,24 @@ install() {
   echo "$mark: skip $1:" $why;
 };
 
+install_at_home() {
+  if [ -O "$HOME" ]; then install "$HOME/.wexec";
+  else echo "$mark: skip the home folder $HOME: it is missing or belongs to another user"; fi;
+};
+
+verb=serve;
 echo "$mark: shell";
-start "$HOME/.wexec";
+[ -z "$home" ] || start "$HOME/.wexec";
 u=$(id -u);
-for shared in /var/tmp /tmp /dev/shm; do start "$shared/.wexec-$u"; done;
+outside="/var/tmp /tmp /dev/shm";
+# Plays remount and empty the temporary folders, so root keeps out of them.
+[ "$u" = 0 ] && outside="/var/cache $outside";
+for shared in $outside; do start "$shared/.wexec-$u"; done;
 
 m=$(uname -m);
 z=$(command -v gzip);
-if [ -O "$HOME" ]; then install "$HOME/.wexec";
-else echo "$mark: skip the home folder $HOME: it is missing or belongs to another user"; fi;
-for shared in /var/tmp /tmp /dev/shm; do install "$shared/.wexec-$u"; done;
+[ -z "$home" ] || install_at_home;
+for shared in $outside; do install "$shared/.wexec-$u"; done;
+# No other folder lets this user run a program. The agent leaves the home as soon as it has started.
+[ -n "$home" ] || { verb=serve-elsewhere; install_at_home; };
 echo "$mark: nowhere";

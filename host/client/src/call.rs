@@ -154,6 +154,10 @@ impl Call {
         self.module.manifest().may_disrupt(&self.checked)
     }
 
+    pub(crate) fn may_run_programs(&self) -> bool {
+        !self.check && !self.module.manifest().grants.run.is_empty() && self.may_disrupt()
+    }
+
     pub(crate) fn names_controller_files(&self) -> bool {
         self.controller_files().next().is_some()
     }

@@ -25,7 +25,7 @@ impl Host {
         let mut cleaned = Cleaned::default();
         loop {
             let link = client.host(&self.name, route.clone()).link;
-            let connection = link.connection(&self.client, &mut drop).await?;
+            let connection = link.open(&self.client, &mut drop).await?.connection;
             (cleaned.add(&connection).await).map_err(Error::OutcomeUnknown)?;
             if route.steps.pop().is_none() {
                 return Ok(cleaned);

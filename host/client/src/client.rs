@@ -2,15 +2,18 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use wexec_common::Platform;
 use wexec_ssh::{Prompter, Ssh};
 
 use crate::agent_image::{Agent, Agents};
 use crate::approval::Approvals;
 use crate::builder::Callbacks;
 use crate::compiler::Compiler;
+use crate::idle_agents::IdleAgents;
 use crate::link::Link;
 use crate::source::Digests;
 use crate::timing::Stopwatch;
@@ -43,7 +46,20 @@ pub(crate) struct Shared {
     pub digests: Digests,
     pub stopwatch: Stopwatch,
     pub modules: Mutex<HashMap<String, Module>>,
+    pub idle_agents: IdleAgents,
     links: Mutex<HashMap<Route, Arc<Link>>>,
+    changes: AtomicU64,
+}
+
+impl Shared {
+    /// How many calls have reported a change, on any host.
+    pub fn changes(&self) -> u64 {
+        self.changes.load(Ordering::Relaxed)
+    }
+
+    pub fn count_change(&self) {
+        self.changes.fetch_add(1, Ordering::Relaxed);
+    }
 }
 
 pub(crate) struct Unattended;
@@ -74,7 +90,9 @@ impl Client {
             compiler,
             digests: Digests::default(),
             modules: Mutex::default(),
+            idle_agents: IdleAgents::default(),
             links: Mutex::default(),
+            changes: AtomicU64::new(0),
         }))
     }
 
@@ -96,7 +114,7 @@ impl Client {
             |module: &&Module| module.path().is_none() || !module.manifest().may_need_approval();
         let compile = move || {
             for module in modules.iter().filter(is_trusted) {
-                shared.compiler.warm_up(module, std::env::consts::ARCH);
+                shared.compiler.warm_up(module, Platform::here());
             }
         };
         // Not a task of the runtime, which would wait for it when the program ends.
@@ -110,7 +128,7 @@ impl Client {
     /// [`Event::Compiling`](crate::Event::Compiling), if the module's first call on a machine like
     /// this one would wait for that.
     pub fn compiling(&self, module: &Module) -> Option<crate::Event> {
-        self.0.compiler.notice(module, std::env::consts::ARCH)
+        self.0.compiler.notice(module, Platform::here())
     }
 
     /// Does not connect yet. Hosts with equal routes share a connection.

@@ -11,7 +11,7 @@ use flate2::read::{GzDecoder, GzEncoder};
 use parking_lot::Mutex;
 use wasmtime::Engine;
 use wexec_common::cache::{UNUSED_FOR, entries, is_older, renew};
-use wexec_common::{private_folder, private_folder_at};
+use wexec_common::{Platform, private_folder, private_folder_at};
 use wexec_manifest::Digest;
 
 use crate::timing::{Phase, Stopwatch};
@@ -22,13 +22,13 @@ const LARGE: usize = 4 << 20;
 
 /// Gzipped native code, or why there is none.
 type Compiled = Result<Arc<[u8]>, String>;
-type Key = (Digest, &'static str);
+type Key = (Digest, Platform);
 
 #[derive(Default)]
 pub struct Compiler {
     pub(crate) stopwatch: Stopwatch,
     done: Mutex<HashMap<Key, Arc<OnceLock<Compiled>>>>,
-    engines: Mutex<HashMap<&'static str, Engine>>,
+    engines: Mutex<HashMap<Platform, Engine>>,
     /// `None` if the controller has no private folder, and so no cache.
     folder: OnceLock<Option<PathBuf>>,
     bundles: Vec<&'static [u8]>,
@@ -45,34 +45,30 @@ impl Compiler {
     }
 
     /// Blocks, for seconds if the component is large and new.
-    pub fn compiled(&self, module: &Module, architecture: &'static str) -> Compiled {
+    pub fn compiled(&self, module: &Module, platform: Platform) -> Compiled {
         let slot = self
             .done
             .lock()
-            .entry((module.digest(), architecture))
+            .entry((module.digest(), platform))
             .or_default()
             .clone();
         let compile = || {
-            self.load_or_compile(module, architecture)
+            self.load_or_compile(module, platform)
                 .map_err(|error| format!("{error:#}"))
         };
         slot.get_or_init(compile).clone()
     }
 
     /// What to say before [`Compiler::compiled`], if that will take long.
-    pub fn notice(&self, module: &Module, architecture: &'static str) -> Option<Event> {
+    pub fn notice(&self, module: &Module, platform: Platform) -> Option<Event> {
         // Built-in modules are small, and would have to be unpacked to tell.
         module.path()?;
         let bytes = module.bytes().ok()?.len();
-        let slot = self
-            .done
-            .lock()
-            .get(&(module.digest(), architecture))
-            .cloned();
+        let slot = self.done.lock().get(&(module.digest(), platform)).cloned();
         if bytes < LARGE || slot.is_some_and(|slot| slot.get().is_some()) {
             return None;
         }
-        let path = self.path(module, &self.engine(architecture).ok()?);
+        let path = self.path(module, &self.engine(platform).ok()?);
         path.is_none_or(|path| !path.exists())
             .then(|| Event::Compiling {
                 module: module.name().to_owned(),
@@ -81,23 +77,19 @@ impl Compiler {
     }
 
     /// Compiles unless the cache has it, without reading what is there.
-    pub fn warm_up(&self, module: &Module, architecture: &'static str) {
-        let Ok(engine) = self.engine(architecture) else {
+    pub fn warm_up(&self, module: &Module, platform: Platform) {
+        let Ok(engine) = self.engine(platform) else {
             return;
         };
         let is_cached = || (self.path(module, &engine)).is_some_and(|path| renew(&path).is_ok());
         if self.bundled(module, &engine).is_none() && !is_cached() {
             // A call that needs it reports the error.
-            let _ = self.compiled(module, architecture);
+            let _ = self.compiled(module, platform);
         }
     }
 
-    fn load_or_compile(
-        &self,
-        module: &Module,
-        architecture: &'static str,
-    ) -> wasmtime::Result<Arc<[u8]>> {
-        let engine = self.engine(architecture)?;
+    fn load_or_compile(&self, module: &Module, platform: Platform) -> wasmtime::Result<Arc<[u8]>> {
+        let engine = self.engine(platform)?;
         if let Some(gzip) = self.bundled(module, &engine) {
             return Ok(gzip.into());
         }
@@ -115,15 +107,12 @@ impl Compiler {
         Ok(gzip.into())
     }
 
-    fn engine(&self, architecture: &'static str) -> wasmtime::Result<Engine> {
+    fn engine(&self, platform: Platform) -> wasmtime::Result<Engine> {
         let mut engines = self.engines.lock();
-        if !engines.contains_key(architecture) {
-            engines.insert(
-                architecture,
-                Engine::new(&wexec_common::config(architecture)?)?,
-            );
+        if !engines.contains_key(&platform) {
+            engines.insert(platform, Engine::new(&wexec_common::config(platform)?)?);
         }
-        Ok(engines[architecture].clone())
+        Ok(engines[&platform].clone())
     }
 
     fn path(&self, module: &Module, engine: &Engine) -> Option<PathBuf> {
@@ -148,8 +137,12 @@ impl Client {
     /// Compiles modules for targets of an architecture, into a bundle for [`Agent::with_bundle`](crate::Agent::with_bundle).
     /// It blocks, for about a second for each.
     pub fn bundle(&self, modules: &[Module], architecture: &'static str) -> Result<Vec<u8>, Error> {
+        let platform = Platform {
+            architecture,
+            has_limited_address_space: false,
+        };
         let compile = |module: &Module| {
-            let engine = self.0.compiler.engine(architecture)?;
+            let engine = self.0.compiler.engine(platform)?;
             let code = engine.precompile_component(&module.bytes()?)?;
             Ok((name(module, &engine), gzip(&code, Compression::best())?))
         };

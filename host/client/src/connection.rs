@@ -11,15 +11,16 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::sync::{Notify, watch};
 use tokio::task::AbortHandle;
 use wexec_manifest::Digest;
 use wexec_ssh::Channel;
 use wexec_wire::{
     CHUNK, DATA_WINDOW, EVENT_WINDOW, Flow, FrameError, Id, JobQuery, Launch, Limits, News, Queued,
-    Request, ToAgent, ToController,
+    Request, Stale, ToAgent, ToController, Watch,
 };
 
-use crate::bootstrap::{Started, excerpt};
+use crate::bootstrap::{Identity, Started, excerpt};
 use crate::tunnel::Tunnel;
 use crate::{Call, Module};
 
@@ -33,11 +34,31 @@ const MOST_SECRETS: usize = 1_000_000;
 /// Room in a frame for all but the module's own result: effects, diffs and warnings.
 const FRAME_ALLOWANCE: usize = 64 << 20;
 
+/// How long the channel of a dropped connection stays open, so that its agent's exit is seen.
+const TIME_TO_EXIT: Duration = Duration::from_secs(5);
+
 /// Dropping it ends the agent's input.
 pub struct Connection {
-    pub architecture: &'static str,
+    pub identity: Identity,
     shared: Arc<Shared>,
     task: AbortHandle,
+    exit: Exit,
+    is_step: bool,
+}
+
+/// Happens when a connection's agent has exited, or is no longer waited for.
+#[derive(Clone)]
+pub struct Exit(watch::Receiver<()>);
+
+impl Exit {
+    pub fn has_happened(&self) -> bool {
+        self.0.has_changed().is_err()
+    }
+
+    pub async fn wait(mut self) {
+        // Nothing is ever sent, so this ends when the sender is dropped.
+        let _ = self.0.changed().await;
+    }
 }
 
 struct Shared {
@@ -47,6 +68,7 @@ struct Shared {
     table: Mutex<Table>,
     frame_limit: AtomicUsize,
     has_moved: AtomicBool,
+    dropped: Notify,
 }
 
 #[derive(Default)]
@@ -64,6 +86,8 @@ struct Table {
     /// Each stays until the agent has said that it ended.
     steps: HashMap<Id, Arc<Tunnel>>,
     unanswered_pings: usize,
+    /// The most that the agent has reported, and whether that has been acted on.
+    stale: Option<(Stale, bool)>,
 }
 
 struct Slot {
@@ -87,7 +111,7 @@ pub struct Sender(Arc<Shared>);
 
 impl Connection {
     /// `carrier` is whatever must live as long as the channel.
-    pub fn new(agent: Started, carrier: impl Send + 'static) -> Connection {
+    pub fn new(agent: Started, watch: Watch, carrier: impl Send + 'static) -> Connection {
         let (outgoing, frames) = unbounded_channel();
         let shared = Arc::new(Shared {
             outgoing,
@@ -95,15 +119,18 @@ impl Connection {
             table: Mutex::default(),
             frame_limit: AtomicUsize::new(CHUNK),
             has_moved: AtomicBool::new(false),
+            dropped: Notify::new(),
         });
-        let architecture = agent.architecture;
-        let state = shared.clone();
+        shared.send(&ToAgent::Watch(watch));
+        let (state, (running, exit)) = (shared.clone(), watch::channel(()));
         let task = tokio::spawn(async move {
-            let _carrier = carrier;
+            // In this order, so that whoever awaits the exit finds the carrier released.
+            let _held = (carrier, running);
             let why = tokio::select! {
                 why = state.read_frames(agent.input) => why,
                 why = state.write_frames(agent.output, frames) => why,
                 why = state.watch_for_silence() => why,
+                why = state.give_time_to_exit() => why,
             };
             state.end(match excerpt(&agent.stderr.text()) {
                 said if said.is_empty() => why,
@@ -111,10 +138,38 @@ impl Connection {
             });
         });
         Connection {
-            architecture,
+            identity: agent.identity,
             shared,
             task: task.abort_handle(),
+            exit: Exit(exit),
+            is_step: watch.is_step,
         }
+    }
+
+    pub fn exit(&self) -> Exit {
+        self.exit.clone()
+    }
+
+    /// Whether the agent has answered every call, the cancelled ones too.
+    pub fn is_idle(&self) -> bool {
+        self.shared.table.lock().calls.is_empty()
+    }
+
+    pub fn has_reported_stale(&self) -> bool {
+        self.shared.table.lock().stale.is_some()
+    }
+
+    /// What the agent has reported as stale since this was last asked.
+    pub fn take_stale(&self) -> Option<Stale> {
+        let mut table = self.shared.table.lock();
+        let (stale, is_taken) = table.stale.as_mut()?;
+        // Whatever it says, the least that is renewed is the agent itself.
+        let least = if self.is_step {
+            Stale::Step
+        } else {
+            Stale::Shell
+        };
+        (!std::mem::replace(is_taken, true)).then_some(least.max(*stale))
     }
 
     pub fn is_open(&self) -> bool {
@@ -127,14 +182,24 @@ impl Connection {
         module: &Module,
         request: Request,
         is_job: bool,
+        if_fresh: bool,
     ) -> Result<OpenCall, String> {
         self.allow_result(&request.limits);
         let mut table = self.shared.table.lock();
         let id = table.next_id()?;
         self.declare(&mut table, module);
-        let message = match is_job {
-            true => ToAgent::StartJob { call: id, request },
-            false => ToAgent::Call { call: id, request },
+        let message = if is_job {
+            ToAgent::StartJob {
+                call: id,
+                request,
+                if_fresh,
+            }
+        } else {
+            ToAgent::Call {
+                call: id,
+                request,
+                if_fresh,
+            }
         };
         Ok(self.open(&mut table, id, &message))
     }
@@ -228,13 +293,21 @@ impl Connection {
     }
 
     /// The error says why the connection has ended.
-    pub fn open_step(&self, launch: Launch) -> Result<(Arc<Tunnel>, Channel), String> {
+    pub fn open_step(
+        &self,
+        launch: Launch,
+        if_fresh: bool,
+    ) -> Result<(Arc<Tunnel>, Channel), String> {
         let limit = &self.shared.frame_limit;
         limit.fetch_max(2 * CHUNK, Ordering::Relaxed);
         let mut table = self.shared.table.lock();
         let (step, tunnel) = (table.next_id()?, Arc::<Tunnel>::default());
         table.steps.insert(step, tunnel.clone());
-        self.shared.send(&ToAgent::Enter { step, launch });
+        self.shared.send(&ToAgent::Enter {
+            step,
+            launch,
+            if_fresh,
+        });
         let channel = tunnel.channel(Sender(self.shared.clone()), step);
         Ok((tunnel, channel))
     }
@@ -272,7 +345,9 @@ impl Connection {
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        self.task.abort();
+        self.shared.dropped.notify_one();
+        // An empty frame tells the writer to end the agent's input.
+        let _ = self.shared.outgoing.send(Vec::new());
     }
 }
 
@@ -413,10 +488,13 @@ impl Shared {
         mut output: impl AsyncWrite + Unpin,
         mut frames: UnboundedReceiver<Vec<u8>>,
     ) -> String {
-        while let Some(mut batch) = frames.recv().await {
+        let mut is_last = false;
+        while !is_last && let Some(mut batch) = frames.recv().await {
+            is_last = batch.is_empty();
             while batch.len() < CHUNK / 4
                 && let Ok(frame) = frames.try_recv()
             {
+                is_last |= frame.is_empty();
                 batch.extend(frame);
             }
             for piece in batch.chunks(2 * CHUNK) {
@@ -436,7 +514,15 @@ impl Shared {
             }
             self.unsent.fetch_sub(batch.len(), Ordering::Relaxed);
         }
-        unreachable!("we hold the sender")
+        let _ = output.shutdown().await;
+        drop(output);
+        std::future::pending().await
+    }
+
+    async fn give_time_to_exit(&self) -> String {
+        self.dropped.notified().await;
+        tokio::time::sleep(TIME_TO_EXIT).await;
+        "the connection was closed".to_owned()
     }
 
     /// SSH's keepalives speak for the link, but not for the agent behind it.
@@ -486,6 +572,13 @@ impl Table {
         }
         let (call, opened) = match &message {
             ToController::Step(..) => unreachable!("it was routed above"),
+            ToController::Stale(stale) => {
+                if self.stale.is_some_and(|(known, _)| known >= *stale) {
+                    return Err("reported twice that it is stale");
+                }
+                self.stale = Some((*stale, false));
+                return Ok(());
+            }
             ToController::Pong => {
                 let left = self.unanswered_pings.checked_sub(1);
                 self.unanswered_pings = left.ok_or("answered a ping that was never sent")?;

@@ -10,8 +10,9 @@ use futures::StreamExt;
 use futures::future::BoxFuture;
 use futures::stream::FuturesUnordered;
 use tokio::sync::Semaphore;
+use wexec_common::Platform;
 use wexec_wire::{
-    CHUNK, DATA_WINDOW, Done, EVENT_WINDOW, Flow, Id, ToController, Wanted, parse_result,
+    CHUNK, DATA_WINDOW, Done, EVENT_WINDOW, Flow, Id, Status, ToController, Wanted, parse_result,
 };
 
 use crate::call::{Files, Prepared};
@@ -33,21 +34,28 @@ const PROGRESS_STEP: u64 = 16 << 20;
 /// Chunks read from disk in one go.
 const CHUNKS_PER_READ: usize = 8;
 
+/// `None` if the agent is stale, and so has not run the call. That takes `if_fresh`.
 pub async fn run(
     client: &Arc<Shared>,
     connection: &Connection,
     call: &Call,
     prepared: Prepared,
+    if_fresh: bool,
     on_event: &mut (dyn FnMut(Event) + Send),
-) -> Result<Report, Error> {
+) -> Result<Option<Report>, Error> {
     let open = connection
-        .open_call(&call.module, prepared.request, call.is_job)
+        .open_call(&call.module, prepared.request, call.is_job, if_fresh)
         .map_err(Error::Unreachable)?;
     let report = follow(client, connection, call, prepared.files, open, on_event).await?;
-    report.ok_or_else(|| Error::OutcomeUnknown(connection.breach("left a call unrun")))
+    if report.is_none() && !(if_fresh && connection.has_reported_stale()) {
+        return Err(Error::OutcomeUnknown(
+            connection.breach("left a call unrun"),
+        ));
+    }
+    Ok(report)
 }
 
-/// `None` if the call was queued, and will not run.
+/// `None` if the call has not run, and will not.
 pub async fn follow(
     client: &Arc<Shared>,
     connection: &Connection,
@@ -58,7 +66,7 @@ pub async fn follow(
 ) -> Result<Option<Report>, Error> {
     let mut exchange = Exchange {
         client,
-        architecture: connection.architecture,
+        platform: connection.identity.platform,
         call,
         offer: files.offer,
         sinks: files.sinks,
@@ -119,7 +127,7 @@ enum Stream {
 
 struct Exchange<'a> {
     client: &'a Arc<Shared>,
-    architecture: &'static str,
+    platform: Platform,
     call: &'a Call,
     offer: Offer,
     sinks: Vec<PathBuf>,
@@ -167,6 +175,9 @@ impl Exchange<'_> {
             };
             let handled = match message {
                 ToController::Done { done, .. } => {
+                    if done.status == Status::Changed {
+                        self.client.count_change();
+                    }
                     return report(self.call.module.name(), self.call.secrets(), done)
                         .map(Some)
                         .map_err(Failure::Breach);
@@ -185,7 +196,7 @@ impl Exchange<'_> {
                 ToController::Want { stream, what, .. } => {
                     if what == Wanted::Component
                         && let Some(notice) =
-                            (self.client.compiler).notice(&self.call.module, self.architecture)
+                            (self.client.compiler).notice(&self.call.module, self.platform)
                     {
                         on_event(notice);
                     }
@@ -193,7 +204,7 @@ impl Exchange<'_> {
                 }
                 ToController::Give { stream, sink, .. } => self.start_receiving(stream, sink).await,
                 ToController::Flow(stream, flow) => self.flow(stream, flow).await,
-                ToController::Pong | ToController::Step(..) => Ok(()),
+                ToController::Pong | ToController::Step(..) | ToController::Stale(_) => Ok(()),
             };
             handled.map_err(|what| Failure::Breach(what.to_owned()))?;
             let Moving { bytes, told, total } = &mut self.moving;
@@ -246,16 +257,13 @@ impl Exchange<'_> {
             total: Some(origins.iter().map(Origin::size).sum()),
             ..Moving::default()
         };
-        let (client, module, architecture) = (
-            self.client.clone(),
-            self.call.module.clone(),
-            self.architecture,
-        );
+        let (client, module, platform) =
+            (self.client.clone(), self.call.module.clone(), self.platform);
         let open = move || match is_component {
             true => Origin::Bytes(
                 client
                     .compiler
-                    .compiled(&module, architecture)
+                    .compiled(&module, platform)
                     .map_err(io::Error::other)?,
             )
             .open(),

@@ -1,14 +1,16 @@
 //! A host: a name, and a route to call it by.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use crate::call::Prepared;
 use crate::client::{Shared, blocking};
-use crate::link::Link;
+use crate::link::{Link, Open};
 use crate::{Call, Error, Event, Report, exchange};
 
 /// Made by [`Client::host`](crate::Client::host). Cheap to clone. It connects when first used,
-/// and again if the connection is lost between calls.
+/// and again if the connection is lost between calls, or if a new login, shell or step would give
+/// the next call other groups, limits or variables.
 #[derive(Clone)]
 pub struct Host {
     pub(crate) name: Arc<str>,
@@ -29,19 +31,16 @@ impl Host {
 
     /// Whether its agent is running, as far as is known here.
     pub fn is_connected(&self) -> bool {
-        self.link.is_open()
+        self.link.current().is_some()
     }
 
     /// Logs in and starts the agents, unless that has been done.
     pub async fn connect(&self, mut on_event: impl FnMut(Event) + Send) -> Result<(), Error> {
-        self.link
-            .connection(&self.client, &mut on_event)
-            .await
-            .map(drop)
+        self.link.open(&self.client, &mut on_event).await.map(drop)
     }
 
-    /// Makes the next call log in anew, on every route that shares this login, and so with the
-    /// groups that its user has then. Calls that are running go on.
+    /// Makes the next call log in anew, on every route that shares this login. Calls that are
+    /// running go on.
     pub fn disconnect(&self) {
         self.link.disconnect();
     }
@@ -61,10 +60,27 @@ impl Host {
         mut on_event: impl FnMut(Event) + Send,
     ) -> Result<Report, Error> {
         self.client.approvals.require(call).await?;
-        let prepare = self.prepare(call);
-        let (prepared, connection) =
-            tokio::try_join!(biased; prepare, self.link.connection(&self.client, &mut on_event))?;
-        exchange::run(&self.client, &connection, call, prepared, &mut on_event).await
+        let (client, link, asked) = (&self.client, &self.link, Instant::now());
+        loop {
+            let (prepared, open) =
+                tokio::try_join!(biased; self.prepare(call), link.open(client, &mut on_event))?;
+            self.make_way(&open, || call.may_run_programs()).await;
+            let (connection, if_fresh) = (&open.connection, open.may_be_stale(asked));
+            let ran = exchange::run(client, connection, call, prepared, if_fresh, &mut on_event);
+            let report = ran.await;
+            link.drop_stale(connection);
+            if let Some(report) = report? {
+                return Ok(report);
+            }
+        }
+    }
+
+    /// Ends the idle agents that a program on this host could stumble over.
+    pub(crate) async fn make_way(&self, open: &Open, may_run_programs: impl Fn() -> bool) {
+        let idle_agents = &self.client.idle_agents;
+        idle_agents
+            .make_way(&self.link, open, may_run_programs)
+            .await;
     }
 
     pub(crate) async fn prepare(&self, call: &Call) -> Result<Prepared, Error> {

@@ -19,7 +19,7 @@ impl Host {
     /// Asks about a job that was started as this route's user. The result's `finished` says
     /// whether the rest is the module's. Asking again is safe, whatever the error.
     pub async fn job(&self, id: &str, query: JobQuery, limits: &Limits) -> Result<Report, Error> {
-        let connection = self.link.connection(&self.client, &mut drop).await?;
+        let connection = self.link.open(&self.client, &mut drop).await?.connection;
         let open = connection.open_job_query(id, query, limits);
         let answer = open.map_err(Error::Unreachable)?.next().await;
         let report = match answer.map_err(Error::Unreachable)? {

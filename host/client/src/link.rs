@@ -1,23 +1,18 @@
 //! The connection behind a route. Links form a tree: a login, and the steps that go on from it.
 
-use std::io;
-use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
-use tokio::io::BufReader;
-use wexec_common::{private_folder, private_folder_at};
 use wexec_ssh::{ErrorKind, Login, Session};
+use wexec_wire::{Stale, Watch};
 
-use crate::bootstrap::{self, Started};
+use crate::bootstrap::Started;
 use crate::client::Shared;
-use crate::connection::Connection;
-use crate::error::reason;
-use crate::transport::Named;
-use crate::{Error, Event, Password, Phase, Route, Step, step};
+use crate::connection::{Connection, Exit};
+use crate::step::Taken;
+use crate::{Error, Event, Password, Phase, Route, Step, start, step, step_command};
 
 /// What hosts with the same route share.
 pub(crate) struct Link {
@@ -35,22 +30,40 @@ pub(crate) struct Link {
 #[derive(Default)]
 struct State {
     open: Option<Open>,
-    /// A login on which no agent has been started yet.
+    /// Counts the times that `open` was dropped, so that one which was under way is not kept.
+    generation: u64,
+    /// A login that has no agent.
     bare: Option<Arc<Session>>,
+    /// A login that is to be replaced. It serves on if the host will accept no new one.
+    outdated: Option<Arc<Session>>,
     has_logged_in: bool,
     /// What the callback gave for the last step, if the target took it.
     become_password: Option<Password>,
-    /// Every connection that it has had. Calls may still run on an earlier one.
-    opened: Vec<Weak<Connection>>,
-    /// Kept for those who waited for that attempt.
-    failure: Option<(Instant, Failure)>,
+    /// Its connections whose agents may not have exited. Calls may still run on an earlier one.
+    opened: Vec<(Weak<Connection>, Exit)>,
+    failure: Option<Failed>,
 }
 
+/// An agent, and what is known of the way to it.
 #[derive(Clone)]
-struct Open {
-    connection: Arc<Connection>,
+pub(crate) struct Open {
+    pub connection: Arc<Connection>,
+    /// The users whose agents the route passes through on this agent's system, with its own.
+    pub users: Arc<[u32]>,
+    /// The first of those, if a login started that agent.
+    login: Option<u32>,
+    /// When the shell or step that led to the agent was about to start.
+    since: Instant,
     session: Option<Arc<Session>>,
     is_near: bool,
+}
+
+impl Open {
+    /// Whether the agent is older than something that was asked for at `asked`. A newer one has
+    /// all that was changed before, so it need not check, and retrying always comes to an end.
+    pub fn may_be_stale(&self, asked: Instant) -> bool {
+        self.since < asked
+    }
 }
 
 pub struct Failure {
@@ -59,6 +72,14 @@ pub struct Failure {
     pub is_lasting: bool,
     /// A step wanted a password and had none.
     pub lacks_password: bool,
+}
+
+/// A failed attempt, which is kept for those who waited for it.
+struct Failed {
+    failure: Failure,
+    at: Instant,
+    /// What [`Shared::changes`] gave then.
+    changes: u64,
 }
 
 impl From<Error> for Failure {
@@ -87,6 +108,10 @@ impl Link {
         link
     }
 
+    pub fn is_plain_local(&self) -> bool {
+        self.outer.is_none() && self.route.login.is_none() && self.route.transport.is_none()
+    }
+
     pub fn end_programs(&self) {
         self.ending.notify_waiters();
         for connection in self.connections() {
@@ -96,47 +121,101 @@ impl Link {
 
     pub fn connections(&self) -> Vec<Arc<Connection>> {
         let state = self.state.lock();
-        state.opened.iter().filter_map(Weak::upgrade).collect()
+        let opened = state.opened.iter();
+        opened.filter_map(|(opened, _)| opened.upgrade()).collect()
+    }
+
+    fn root(&self) -> &Link {
+        self.outer.as_deref().map_or(self, Link::root)
+    }
+
+    fn inner(&self) -> Vec<Arc<Link>> {
+        self.inner.lock().iter().filter_map(Weak::upgrade).collect()
     }
 
     /// Lets go of the whole tree.
     pub fn disconnect(&self) {
-        match &self.outer {
-            Some(outer) => outer.disconnect(),
-            None => self.forget_inward(),
-        }
+        self.root().forget_inward();
     }
 
     fn forget_inward(&self) {
         let mut state = self.state.lock();
-        (state.open, state.bare, state.failure) = (None, None, None);
+        (state.open, state.bare, state.outdated, state.failure) = (None, None, None, None);
+        state.generation += 1;
         drop(state);
-        for inner in self.inner.lock().iter().filter_map(Weak::upgrade) {
-            inner.forget_inward();
+        self.inner().iter().for_each(|inner| inner.forget_inward());
+    }
+
+    /// Lets go of what the agent behind `connection` has reported as stale, if anything.
+    pub fn drop_stale(&self, connection: &Connection) {
+        let Some(stale) = connection.take_stale() else {
+            return;
+        };
+        let root = self.root();
+        if stale > Stale::Step {
+            let mut state = root.state.lock();
+            let open = state.open.take().and_then(|open| open.session);
+            let session = open.or(state.bare.take());
+            if stale == Stale::Shell {
+                state.bare = session;
+            } else {
+                state.outdated = session.or(state.outdated.take());
+            }
+            state.generation += 1;
         }
+        root.inner().iter().for_each(|inner| inner.forget_inward());
+    }
+
+    /// Ends the agents of this link and of those behind it that have nothing to do, and waits for
+    /// them to exit.
+    pub fn end_if_idle(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async move {
+            for inner in self.inner() {
+                inner.end_if_idle().await;
+            }
+            let of_outer = self.outer.as_ref().and_then(|outer| outer.current());
+            let of_outer = of_outer.map(|open| Arc::as_ptr(&open.connection).addr());
+            // Each call and each step holds the connection that it uses.
+            let is_idle = |open: &mut Open| {
+                of_outer == Some(Arc::as_ptr(&open.connection).addr())
+                    || (Arc::strong_count(&open.connection) == 1 && open.connection.is_idle())
+            };
+            let exits: Vec<_> = {
+                let mut state = self.state.lock();
+                if let Some(open) = state.open.take_if(is_idle) {
+                    // With no agent to watch it, the login could go stale unseen.
+                    state.outdated = open.session;
+                }
+                state.opened.retain(|(_, exit)| !exit.has_happened());
+                let dropped = (state.opened.iter()).filter(|(open, _)| open.strong_count() == 0);
+                dropped.map(|(_, exit)| exit.clone()).collect()
+            };
+            for exit in exits {
+                exit.wait().await;
+            }
+        })
     }
 
     pub async fn close(&self) {
-        let open = self.state.lock().open.take();
-        let bare = self.state.lock().bare.take();
-        for session in [open.and_then(|open| open.session), bare]
-            .into_iter()
-            .flatten()
-        {
+        let sessions = {
+            let mut state = self.state.lock();
+            let open = state.open.take().and_then(|open| open.session);
+            [open, state.bare.take(), state.outdated.take()]
+        };
+        for session in sessions.into_iter().flatten() {
             session.close().await;
         }
     }
 
-    pub async fn connection(
-        &self,
+    pub async fn open(
+        self: &Arc<Self>,
         client: &Shared,
         on_event: &mut (dyn FnMut(Event) + Send),
-    ) -> Result<Arc<Connection>, Error> {
-        let open = match self.current() {
-            Some(open) => open,
-            None => self.reopen(client, on_event).await?,
-        };
-        Ok(open.connection)
+    ) -> Result<Open, Error> {
+        match self.current() {
+            Some(open) => Ok(open),
+            None => self.reopen(client, on_event).await,
+        }
     }
 
     /// The route's login, with or without an agent. `None` if the route is not just a login.
@@ -149,53 +228,76 @@ impl Link {
         if let Some(open) = self.current() {
             return Ok(open.session);
         }
-        self.repeat_failure(asked)?;
-        let session = self
-            .log_in(client, login)
-            .await
-            .map_err(|failure| self.note(failure))?;
+        self.repeat_failure(client, asked)?;
+        let session = match self.take_bare() {
+            Some(session) => session,
+            None => (self.log_in(client, login).await).map_err(|why| self.note(client, why))?,
+        };
         self.state.lock().bare = Some(session.clone());
         Ok(Some(session))
     }
 
-    fn repeat_failure(&self, asked: Instant) -> Result<(), Error> {
+    /// A password that was turned down is tried again only once a call may have set it.
+    fn repeat_failure(&self, client: &Shared, asked: Instant) -> Result<(), Error> {
         match &self.state.lock().failure {
-            Some((failed, failure)) if failure.is_lasting || *failed > asked => {
-                Err(failure.error.clone())
+            Some(failed)
+                if failed.at > asked
+                    || (failed.failure.is_lasting && failed.changes == client.changes()) =>
+            {
+                Err(failed.failure.error.clone())
             }
             _ => Ok(()),
         }
     }
 
-    fn note(&self, failure: Failure) -> Error {
+    fn note(&self, client: &Shared, failure: Failure) -> Error {
         let error = failure.error.clone();
-        self.state.lock().failure = Some((Instant::now(), failure));
+        self.state.lock().failure = Some(Failed {
+            failure,
+            at: Instant::now(),
+            changes: client.changes(),
+        });
         error
     }
 
-    async fn log_in(&self, client: &Shared, login: &Login) -> Result<Arc<Session>, Failure> {
+    fn take_bare(&self) -> Option<Arc<Session>> {
         let bare = self.state.lock().bare.take();
-        if let Some(session) = bare.filter(|session| !session.is_closed()) {
-            return Ok(session);
+        bare.filter(|session| !session.is_closed())
+    }
+
+    async fn log_in(&self, client: &Shared, login: &Login) -> Result<Arc<Session>, Failure> {
+        let _lap = client.stopwatch.start(Phase::Login);
+        let outdated = self.state.lock().outdated.take();
+        if let Some(outdated) = outdated.filter(|session| !session.is_closed()) {
+            // A play may have shut the door that it came in by. Ansible then goes on through it.
+            let mut once = login.clone();
+            once.retries = 0;
+            return Ok(client.ssh.login(&once).await.map_or(outdated, Arc::new));
         }
         let has_logged_in = self.state.lock().has_logged_in;
-        let session = log_in(client, login, has_logged_in).await?;
+        let session = if has_logged_in {
+            client.ssh.login_again(login).await
+        } else {
+            client.ssh.login(login).await
+        };
+        let session = session.map_err(|error| Failure {
+            is_lasting: login.password.is_some()
+                && matches!(error.kind(), ErrorKind::Denied { .. }),
+            lacks_password: false,
+            error: Error::Unreachable(error.to_string()),
+        })?;
         self.state.lock().has_logged_in = true;
-        Ok(session)
+        Ok(Arc::new(session))
     }
 
-    pub fn is_open(&self) -> bool {
-        self.current().is_some()
-    }
-
-    fn current(&self) -> Option<Open> {
+    pub fn current(&self) -> Option<Open> {
         let open = self.state.lock().open.clone();
         open.filter(|open| open.connection.is_open())
     }
 
     /// Boxed, so that a call on an open connection does not carry a login's state around.
     fn reopen<'a>(
-        &'a self,
+        self: &'a Arc<Self>,
         client: &'a Shared,
         on_event: &'a mut (dyn FnMut(Event) + Send),
     ) -> BoxFuture<'a, Result<Open, Error>> {
@@ -205,59 +307,134 @@ impl Link {
             if let Some(open) = self.current() {
                 return Ok(open);
             }
-            self.repeat_failure(asked)?;
-            let opened = self.open(client, on_event).await;
-            let open = opened.map_err(|failure| self.note(failure))?;
-            let mut state = self.state.lock();
-            state.opened.retain(|earlier| earlier.strong_count() > 0);
-            state.opened.push(Arc::downgrade(&open.connection));
-            Ok(state.open.insert(open).clone())
+            self.repeat_failure(client, asked)?;
+            loop {
+                let generation = self.state.lock().generation;
+                let opened = match (&self.outer, self.route.steps.last()) {
+                    (Some(outer), Some(step)) => {
+                        self.enter(client, outer, step, asked, on_event).await
+                    }
+                    _ => self.start(client, on_event).await.map(Some),
+                };
+                let Some(open) = opened.map_err(|failure| self.note(client, failure))? else {
+                    continue;
+                };
+                client.idle_agents.add(self, &open);
+                let mut state = self.state.lock();
+                state.opened.retain(|(_, exit)| !exit.has_happened());
+                let connection = &open.connection;
+                (state.opened).push((Arc::downgrade(connection), connection.exit()));
+                state.open = (state.generation == generation).then(|| open.clone());
+                return Ok(open);
+            }
         })
     }
 
-    async fn open(
+    /// Starts the agent of a route that has no steps.
+    async fn start(
         &self,
         client: &Shared,
         on_event: &mut (dyn FnMut(Event) + Send),
     ) -> Result<Open, Failure> {
-        let login = self.route.login.as_ref();
-        let (Some(outer), Some(step)) = (&self.outer, self.route.steps.last()) else {
-            if let Some(transport) = &self.route.transport {
-                return Ok(start_through(client, transport, on_event).await?);
+        let since = Instant::now();
+        let (agent, session) = match (&self.route.login, &self.route.transport) {
+            (Some(login), _) => {
+                let (agent, session) = self.start_over_ssh(client, login, on_event).await?;
+                (agent, Some(session))
             }
-            let Some(login) = login else {
-                let failed = |error| format!("cannot start the local agent: {}", reason(&error));
-                return Ok(start_local(&client.agents.id, self.route.folder.clone())
-                    .map_err(failed)
-                    .map_err(Error::Unreachable)?);
-            };
-            let session = self.log_in(client, login).await?;
-            return Ok(start_remote(client, login, session, on_event)
-                .await
-                .map_err(Error::Unreachable)?);
+            (_, Some(transport)) => (start::through(client, transport, on_event).await?, None),
+            _ => (start::local(client, self.route.folder.clone())?, None),
         };
-        let Open {
-            connection,
-            is_near,
-            ..
-        } = outer.reopen(client, on_event).await?;
-        let entered = self.enter(client, step, &connection, is_near, on_event);
+        let (user, is_local) = (agent.identity.user, self.is_plain_local());
+        let login = (!is_local).then_some(user);
+        let watch = Watch {
+            login,
+            ..Watch::default()
+        };
         Ok(Open {
-            connection: entered.await?,
-            session: None,
-            is_near,
+            connection: Connection::new(agent, watch, session.clone()).into(),
+            users: [user].into(),
+            login,
+            since,
+            is_near: is_local || session.as_ref().is_some_and(|open| open.is_loopback()),
+            session,
         })
     }
 
-    /// Takes the last step. A password is asked for only once the target has wanted one.
+    async fn start_over_ssh(
+        &self,
+        client: &Shared,
+        login: &Login,
+        on_event: &mut (dyn FnMut(Event) + Send),
+    ) -> Result<(Started, Arc<Session>), Failure> {
+        // Under `MaxSessions 1`, an earlier agent that is still at work has the login's one channel.
+        if let Some(session) = self.take_bare()
+            && let Ok(agent) = start::over_ssh(client, &login.host, &session, on_event).await
+        {
+            return Ok((agent, session));
+        }
+        let session = self.log_in(client, login).await?;
+        let agent = start::over_ssh(client, &login.host, &session, on_event).await?;
+        Ok((agent, session))
+    }
+
+    /// Takes the last step. `None` if the agent before it was stale, and has been let go.
     async fn enter(
         &self,
         client: &Shared,
+        outer: &Arc<Link>,
         step: &Step,
-        outer: &Arc<Connection>,
-        is_near: bool,
+        asked: Instant,
         on_event: &mut (dyn FnMut(Event) + Send),
-    ) -> Result<Arc<Connection>, Failure> {
+    ) -> Result<Option<Open>, Failure> {
+        let outer = outer.reopen(client, on_event).await?;
+        let since = Instant::now();
+        let agent = match self
+            .take_step(client, step, &outer, asked, on_event)
+            .await?
+        {
+            Taken::Started(agent) => agent,
+            Taken::Unneeded => {
+                return Ok(Some(Open {
+                    session: None,
+                    ..outer
+                }));
+            }
+            Taken::Stale => {
+                self.drop_stale(&outer.connection);
+                return Ok(None);
+            }
+        };
+        // A container has users of its own, and inherits nothing from the login.
+        let (login, mut users) = match step {
+            Step::Become(_) => (outer.login, outer.users.to_vec()),
+            _ => (None, Vec::new()),
+        };
+        users.push(agent.identity.user);
+        let watch = Watch {
+            login,
+            is_step: true,
+            reads_profile: step_command::may_read_profile(step),
+        };
+        Ok(Some(Open {
+            connection: Connection::new(agent, watch, outer.connection).into(),
+            users: users.into(),
+            login,
+            since,
+            session: None,
+            is_near: outer.is_near,
+        }))
+    }
+
+    /// A password is asked for only once the target has wanted one.
+    async fn take_step(
+        &self,
+        client: &Shared,
+        step: &Step,
+        outer: &Open,
+        asked: Instant,
+        on_event: &mut (dyn FnMut(Event) + Send),
+    ) -> Result<Taken, Failure> {
         let place = self.route.place();
         let mut answer = self.state.lock().become_password.clone();
         loop {
@@ -265,10 +442,16 @@ impl Link {
             if let (Step::Become(change), Some(_)) = (&mut step, &answer) {
                 change.password = answer.clone();
             }
-            match step::take(client, &step, outer, place, is_near, on_event).await {
-                Ok(connection) => {
+            let from = step::Outer {
+                connection: &outer.connection,
+                place,
+                is_near: outer.is_near,
+                if_fresh: outer.may_be_stale(asked),
+            };
+            match step::take(client, &step, from, on_event).await {
+                Ok(taken) => {
                     self.state.lock().become_password = answer;
-                    return Ok(connection);
+                    return Ok(taken);
                 }
                 Err(failure) if failure.lacks_password && answer.is_none() => {
                     let given = step::ask_password(client, &step, place).await;
@@ -283,95 +466,4 @@ impl Link {
             }
         }
     }
-}
-
-async fn log_in(client: &Shared, login: &Login, was_open: bool) -> Result<Arc<Session>, Failure> {
-    let _lap = client.stopwatch.start(Phase::Login);
-    let session = match was_open {
-        true => client.ssh.login_again(login).await,
-        false => client.ssh.login(login).await,
-    };
-    session.map(Arc::new).map_err(|error| Failure {
-        is_lasting: login.password.is_some() && matches!(error.kind(), ErrorKind::Denied { .. }),
-        lacks_password: false,
-        error: Error::Unreachable(error.to_string()),
-    })
-}
-
-async fn start_remote(
-    client: &Shared,
-    login: &Login,
-    session: Arc<Session>,
-    on_event: &mut (dyn FnMut(Event) + Send),
-) -> Result<Open, String> {
-    let run = |script| {
-        let session = session.clone();
-        async move {
-            session
-                .exec(&format!("exec /bin/sh -c '{script}'"))
-                .await
-                .map_err(|error| error.to_string())
-        }
-    };
-    let agent = bootstrap::start(client, run, session.is_loopback(), on_event).await;
-    let agent = agent.map_err(|why| no_agent(&login.host, &why))?;
-    Ok(Open {
-        is_near: session.is_loopback(),
-        connection: Connection::new(agent, session.clone()).into(),
-        session: Some(session),
-    })
-}
-
-async fn start_through(
-    client: &Shared,
-    transport: &Named,
-    on_event: &mut (dyn FnMut(Event) + Send),
-) -> Result<Open, Error> {
-    let run = |script| transport.run(script);
-    let agent = bootstrap::start(client, run, false, on_event).await;
-    let agent = agent.map_err(|why| Error::Unreachable(no_agent(&transport.name, &why)))?;
-    Ok(Open {
-        connection: Connection::new(agent, ()).into(),
-        session: None,
-        is_near: false,
-    })
-}
-
-fn no_agent(place: &str, why: &str) -> String {
-    format!("cannot start the agent on {place}: {why}")
-}
-
-/// The same agent and the same wire, with no login.
-fn start_local(id: &str, working_folder: Option<PathBuf>) -> io::Result<Open> {
-    let serve = crate::own_agent::local_server()?;
-    let architecture = std::env::consts::ARCH;
-    let folder = private_folder()?.join(format!("{id}-{architecture}"));
-    private_folder_at(&folder)?;
-    let (ours, theirs) = UnixStream::pair()?;
-    let (their_input, stderr) = (theirs.try_clone()?, wexec_ssh::Tail::default());
-    let last_words = stderr.clone();
-    std::thread::Builder::new()
-        .name("agent".into())
-        .spawn(move || {
-            if let Err(error) = their_input
-                .try_clone()
-                .and_then(|output| serve(their_input, output, folder, working_folder))
-            {
-                last_words.push(error.to_string().as_bytes());
-            }
-            drop(theirs);
-        })?;
-    ours.set_nonblocking(true)?;
-    let (input, output) = tokio::net::UnixStream::from_std(ours)?.into_split();
-    let agent = Started {
-        input: BufReader::new(Box::pin(input)),
-        output: Box::pin(output),
-        stderr,
-        architecture,
-    };
-    Ok(Open {
-        connection: Connection::new(agent, ()).into(),
-        session: None,
-        is_near: true,
-    })
 }

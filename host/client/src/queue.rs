@@ -11,8 +11,9 @@ use crate::{Call, Error, Event, Host, Report, exchange};
 /// [`Host::queue`].
 ///
 /// The host starts no more of them after one has failed or returned facts, after
-/// [`Queue::withdraw`], after three seconds without a word from the controller, or when the
-/// [premises](Call::premises) of the next have changed. Dropping the queue cancels them all.
+/// [`Queue::withdraw`], after three seconds without a word from the controller, when the
+/// [premises](Call::premises) of the next have changed, or when it needs a new login, shell or
+/// step. Dropping the queue cancels them all.
 pub struct Queue {
     host: Host,
     withdrawal: Withdrawal,
@@ -45,7 +46,10 @@ impl Host {
             self.client.approvals.require(call).await?;
             prepared.push(self.prepare(call).await?);
         }
-        let connection = self.link.connection(&self.client, &mut on_event).await?;
+        let open = self.link.open(&self.client, &mut on_event).await?;
+        let may_run_programs = || calls.iter().any(Call::may_run_programs);
+        self.make_way(&open, may_run_programs).await;
+        let connection = open.connection;
         let (requests, prepared): (Vec<_>, Vec<_>) = (prepared.into_iter())
             .map(|call| (call.request, call.files))
             .unzip();
@@ -79,7 +83,10 @@ impl Queue {
             return Ok(None);
         };
         let (client, connection) = (&self.host.client, &self.withdrawal.0);
-        exchange::follow(client, connection, &call, prepared, open, &mut on_event).await
+        let report = exchange::follow(client, connection, &call, prepared, open, &mut on_event);
+        let report = report.await;
+        self.host.link.drop_stale(connection);
+        report
     }
 
     /// Starts no more of the calls. The one that is running goes on, and [`Queue::next`] still

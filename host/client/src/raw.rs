@@ -30,6 +30,9 @@ impl Host {
             None => line.to_owned(),
         };
         if let Some(session) = self.link.bare_session(&self.client).await? {
+            if let Some(open) = self.link.current() {
+                self.make_way(&open, || true).await;
+            }
             match session.run(&command).await {
                 Ok(running) => return self.follow(running, limits, &mut on_event).await,
                 // Under `MaxSessions 1` the agent has the only channel.
@@ -97,7 +100,10 @@ impl Host {
         }
         let failure = stop.or((rc != 0).then(|| object([("msg", json!("non-zero return code"))])));
         let status = match failure {
-            None => Status::Changed,
+            None => {
+                self.client.count_change();
+                Status::Changed
+            }
             Some(failure) => {
                 result.extend(failure);
                 result.insert("failed".into(), true.into());

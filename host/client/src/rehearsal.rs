@@ -32,7 +32,7 @@ impl Rehearser {
     pub fn new(client: &Client, module: &Module) -> Result<Rehearser, Error> {
         let failed = |why: String| Error::Failed(format!("cannot load {}: {why}", module.name()));
         let compiler = &client.0.compiler;
-        let gzip = (compiler.compiled(module, std::env::consts::ARCH)).map_err(failed)?;
+        let gzip = (compiler.compiled(module, wexec_common::Platform::here())).map_err(failed)?;
         let load = || -> wasmtime::Result<Rehearser> {
             let mut compiled = Vec::new();
             GzDecoder::new(&*gzip).read_to_end(&mut compiled)?;

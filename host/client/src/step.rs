@@ -1,11 +1,9 @@
 //! Taking one step inward: from an agent to the agent that it starts.
 
-use std::sync::Arc;
-
 use parking_lot::Mutex;
 use wexec_wire::Ending;
 
-use crate::bootstrap::{self, excerpt};
+use crate::bootstrap::{self, Cache, Started, excerpt};
 use crate::client::{Shared, blocking};
 use crate::connection::Connection;
 use crate::link::Failure;
@@ -19,20 +17,37 @@ const WOULD_ASK: [&str; 4] = [
     "Authorization required",
 ];
 
-/// `place` names the machine for messages. `is_near` is as for [`bootstrap::start`].
+/// The agent that a step starts from.
+pub struct Outer<'a> {
+    pub connection: &'a Connection,
+    /// Names the machine for messages.
+    pub place: &'a str,
+    /// As for [`bootstrap::start`].
+    pub is_near: bool,
+    /// Whether it is to refuse the step if it is stale.
+    pub if_fresh: bool,
+}
+
+pub enum Taken {
+    Started(Started),
+    /// The outer agent runs as that user already.
+    Unneeded,
+    /// The outer agent is stale, and started nothing.
+    Stale,
+}
+
 pub async fn take(
     client: &Shared,
     step: &Step,
-    outer: &Arc<Connection>,
-    place: &str,
-    is_near: bool,
+    outer: Outer<'_>,
     on_event: &mut (dyn FnMut(Event) + Send),
-) -> Result<Arc<Connection>, Failure> {
-    let fail = |why: String| error(step, place, &why);
+) -> Result<Taken, Failure> {
+    let fail = |why: String| error(step, outer.place, &why);
     let launch = step_command::launch(step).map_err(fail)?;
     let latest = Mutex::new(None);
     let run = |script| {
-        let opened = outer.open_step(launch.clone()).map(|(tunnel, channel)| {
+        let opened = outer.connection.open_step(launch.clone(), outer.if_fresh);
+        let opened = opened.map(|(tunnel, channel)| {
             *latest.lock() = Some(tunnel);
             channel
         });
@@ -41,8 +56,12 @@ pub async fn take(
             Ok(bootstrap::feed(opened?, &script).await)
         }
     };
-    let why = match bootstrap::start(client, run, is_near, on_event).await {
-        Ok(agent) => return Ok(Connection::new(agent, outer.clone()).into()),
+    let cache = match step {
+        Step::Become(_) => Cache::OutsideHome,
+        _ => Cache::InHome,
+    };
+    let why = match bootstrap::start(client, run, cache, outer.is_near, on_event).await {
+        Ok(agent) => return Ok(Taken::Started(agent)),
         Err(why) => why,
     };
     let Some(tunnel) = latest.into_inner() else {
@@ -51,7 +70,10 @@ pub async fn take(
     let ending = match tunnel.end() {
         Some(Err(lost)) => return Err(Error::Unreachable(lost).into()),
         None | Some(Ok(Ending::Left)) => return Err(fail(why).into()),
-        Some(Ok(Ending::Unneeded)) if launch.unless_user.is_some() => return Ok(outer.clone()),
+        Some(Ok(Ending::Unneeded)) if launch.unless_user.is_some() => return Ok(Taken::Unneeded),
+        Some(Ok(Ending::Stale)) if outer.if_fresh && outer.connection.has_reported_stale() => {
+            return Ok(Taken::Stale);
+        }
         Some(Ok(ending)) => ending,
     };
     let said = excerpt(&tunnel.said.text());

@@ -63,9 +63,22 @@ pub fn prelude(step: &Step) -> &'static str {
     }
 }
 
+/// Whether the step may go through its user's own shell, and so through that user's rc files.
+pub fn may_read_profile(step: &Step) -> bool {
+    match step {
+        Step::Become(change) => {
+            change.method == BecomeMethod::Su || change.flags.is_some() || change.program.is_some()
+        }
+        Step::Lxc { user, .. } => user.is_some(),
+        Step::Container { .. } => false,
+    }
+}
+
 fn change_user(change: &Become) -> Result<Launch, String> {
     let user = name("user", change.user())?;
-    let password = change.password.as_ref().map(|password| password.expose());
+    // A password from a file or a YAML block ends in a line break, where a prompt stops reading.
+    let password = change.password.as_ref();
+    let password = password.map(|password| password.expose().trim_end_matches(['\r', '\n']));
     let password = password.filter(|password| !password.is_empty());
     if password.is_some_and(|text| text.contains(|c: char| c.is_ascii_control() && c != '\t')) {
         return Err("the password holds a line break or another control character, which cannot be typed at a prompt".to_owned());

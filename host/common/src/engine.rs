@@ -1,13 +1,43 @@
 //! The one wasmtime configuration, shared by the controller that compiles and the agent that runs.
 
+use rustix::process::{Resource, getrlimit};
 use wasmtime::Config;
 
 pub const GUEST_STACK: usize = 1 << 20;
 
-/// For targets whose `uname -m` is `architecture`. Naming the target keeps the code to that
-/// architecture's baseline, so that any of its CPUs can run it.
-pub fn config(architecture: &str) -> wasmtime::Result<Config> {
+/// Each instance reserves over 4 GiB of addresses, and an agent may hold a hundred instances.
+const AMPLE_ADDRESS_SPACE: u64 = 1 << 40;
+
+/// What native code must suit.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Platform {
+    /// As `uname -m` gives it.
+    pub architecture: &'static str,
+    /// Under `ulimit -v` there is no room for guard regions, so the code checks its own bounds.
+    pub has_limited_address_space: bool,
+}
+
+impl Platform {
+    pub fn here() -> Platform {
+        let limit = getrlimit(Resource::As).current;
+        Platform {
+            architecture: std::env::consts::ARCH,
+            has_limited_address_space: limit.is_some_and(|bytes| bytes < AMPLE_ADDRESS_SPACE),
+        }
+    }
+}
+
+/// Naming the target keeps the code to its architecture's baseline, so that any of its CPUs can
+/// run it.
+pub fn config(platform: Platform) -> wasmtime::Result<Config> {
+    let architecture = platform.architecture;
     let mut config = Config::new();
+    if platform.has_limited_address_space {
+        config
+            .memory_reservation(0)
+            .memory_reservation_for_growth(8 << 20)
+            .memory_guard_size(64 << 10);
+    }
     config
         .target(&format!("{architecture}-unknown-linux-gnu"))?
         .epoch_interruption(true)

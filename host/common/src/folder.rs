@@ -14,13 +14,14 @@ const NOEXEC: StatVfsMountFlags = cfg_select! {
     _ => StatVfsMountFlags::empty(),
 };
 
-/// The candidates, in order: `~/.wexec`, and a folder for this user in each shared temporary folder.
+/// The candidates, in order: `~/.wexec`, and a folder for this user in each shared folder. Only
+/// root can write to the last. `bootstrap.sh` has the same list.
 pub fn private_folders() -> Vec<PathBuf> {
     let user = rustix::process::geteuid().as_raw();
     // Under sudo, HOME may be somebody else's.
     let is_mine = |home: &PathBuf| fs::metadata(home).is_ok_and(|found| found.uid() == user);
     let home = std::env::home_dir().filter(is_mine);
-    let shared = ["/var/tmp", "/tmp", "/dev/shm"].map(Path::new);
+    let shared = ["/var/tmp", "/tmp", "/dev/shm", "/var/cache"].map(Path::new);
     let shared = shared.map(|parent| parent.join(format!("{PRIVATE_NAME}-{user}")));
     let home = home.map(|home| home.join(PRIVATE_NAME));
     home.into_iter().chain(shared).collect()
@@ -30,7 +31,7 @@ pub fn private_folders() -> Vec<PathBuf> {
 pub fn private_folder() -> io::Result<PathBuf> {
     let mut reasons = Vec::new();
     for candidate in private_folders() {
-        match private_folder_at(&candidate) {
+        match private_folder_at(&candidate).and_then(|()| allows_programs(&candidate)) {
             Ok(()) => return Ok(candidate),
             Err(why) => reasons.push(format!("{}: {why}", candidate.display())),
         }
@@ -41,7 +42,14 @@ pub fn private_folder() -> io::Result<PathBuf> {
     )))
 }
 
-/// Makes the folder if needed, and checks that it is private and can hold code.
+fn allows_programs(path: &Path) -> io::Result<()> {
+    if rustix::fs::statvfs(path)?.f_flag.intersects(NOEXEC) {
+        return Err(io::Error::other("its file system is mounted noexec"));
+    }
+    Ok(())
+}
+
+/// Makes the folder if needed, and checks that it is private and writable.
 pub fn private_folder_at(path: &Path) -> io::Result<()> {
     match DirBuilder::new().mode(0o700).create(path) {
         Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
@@ -57,8 +65,6 @@ pub fn private_folder_at(path: &Path) -> io::Result<()> {
         "others may write to it"
     } else if flags.contains(StatVfsMountFlags::RDONLY) {
         "its file system is read-only"
-    } else if flags.intersects(NOEXEC) {
-        "its file system is mounted noexec"
     } else {
         return Ok(());
     };

@@ -5,6 +5,6 @@ mod engine;
 mod folder;
 pub mod http;
 
-pub use engine::{GUEST_STACK, config};
+pub use engine::{GUEST_STACK, Platform, config};
 pub use folder::{private_folder, private_folder_at, private_folders};
 pub use http::HttpClient;

@@ -1,9 +1,11 @@
 //! Users and groups, through the C library.
 
 use std::collections::HashMap;
-use std::ffi::{CStr, CString, c_char, c_int};
+use std::ffi::{CStr, CString, OsString, c_char, c_int};
 use std::io;
 use std::mem::MaybeUninit;
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -21,6 +23,26 @@ const LONGEST_MEMORY: Duration = Duration::from_secs(1);
 pub fn user(key: &Key) -> io::Result<Option<User>> {
     static RECENT: Recent<User> = Recent::new("/etc/passwd");
     RECENT.get(key, look_up_user)
+}
+
+/// What a login takes from a user's entry.
+#[derive(Debug)]
+pub struct Account {
+    pub name: String,
+    pub group: u32,
+    pub home: PathBuf,
+    pub shell: PathBuf,
+}
+
+/// The entry as it is at this moment.
+pub fn account(id: u32) -> Option<Account> {
+    let user = name_service::look_up(&Key::Id(id), look_up_user).ok()??;
+    Some(Account {
+        name: user.name,
+        group: user.group,
+        home: OsString::from_vec(user.home).into(),
+        shell: OsString::from_vec(user.shell).into(),
+    })
 }
 
 pub fn is_current_user(name: &str) -> bool {

@@ -23,6 +23,7 @@ mod state;
 mod survey;
 mod system;
 mod task;
+mod time_zone;
 mod transfer;
 mod wasi;
 mod watchdog;
@@ -35,13 +36,15 @@ use wasmtime::component::Component;
 use wexec_manifest::{Manifest, Map};
 use wexec_wire::{Done, Event, Request};
 
-pub use accounts::is_current_user;
+pub use accounts::{Account, account, is_current_user};
 pub use control::Control;
 pub use files::{NOTE, draft_in_cache, notes_in, remove_tree, settle_note};
 pub use kept::KEPT;
 pub use name_service::restrict_name_services;
 pub use runtime::Loaded;
-pub use wexec_common::{cache, config, private_folder, private_folder_at, private_folders};
+pub use wexec_common::{
+    Platform, cache, config, private_folder, private_folder_at, private_folders,
+};
 
 use crate::environment::Environment;
 use crate::runtime::Runtime;

@@ -86,8 +86,18 @@ fn getent<T: Entry>(key: &Key) -> io::Result<Option<T>> {
         Key::Id(id) => id.to_string(),
         Key::Name(name) => name.clone(),
     };
-    let mut child = Command::new("getent")
-        .args(["--", T::DATABASE, &word])
+    let text = output_of(Command::new("getent").args(["--", T::DATABASE, &word]))?;
+    let line = text.split(|byte| *byte == b'\n').next().unwrap_or_default();
+    let fields: Vec<_> = line.split(|byte| *byte == b':').collect();
+    // getent takes a name that looks like a number for an id.
+    let is_mistaken = matches!(key, Key::Name(name)
+        if name.trim().parse::<i128>().is_ok() && fields[0] != name.as_bytes());
+    Ok(T::parse(&fields).filter(|_| !is_mistaken))
+}
+
+/// The output of one of the target's own tools, which answers where our C library cannot.
+pub fn output_of(command: &mut Command) -> io::Result<Vec<u8>> {
+    let mut child = command
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
         .stderr(Stdio::null())
@@ -104,19 +114,13 @@ fn getent<T: Entry>(key: &Key) -> io::Result<Option<T>> {
     });
     let text = reader.and_then(|_| {
         answer.recv_timeout(LONGEST_WAIT).unwrap_or_else(|_| {
-            let why = format!("getent {} gave no answer in {LONGEST_WAIT:?}", T::DATABASE);
+            let why = format!("{command:?} gave no answer in {LONGEST_WAIT:?}");
             Err(io::Error::new(io::ErrorKind::TimedOut, why))
         })
     });
     let _ = child.kill();
     child.wait()?;
-    let text = text?;
-    let line = text.split(|byte| *byte == b'\n').next().unwrap_or_default();
-    let fields: Vec<_> = line.split(|byte| *byte == b':').collect();
-    // getent takes a name that looks like a number for an id.
-    let is_mistaken = matches!(key, Key::Name(name)
-        if name.trim().parse::<i128>().is_ok() && fields[0] != name.as_bytes());
-    Ok(T::parse(&fields).filter(|_| !is_mistaken))
+    text
 }
 
 fn text(field: &[u8]) -> String {

@@ -13,6 +13,7 @@ use wasmtime::component::{Component, HasSelf, Linker};
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, Result};
 use wexec_wire::Limits;
 
+use crate::Platform;
 use crate::bindings::{Module, ModulePre};
 use crate::instance::Instance;
 use crate::state::State;
@@ -25,7 +26,7 @@ const KEPT_BYTES: usize = 512 << 10;
 
 #[derive(Default)]
 pub struct Runtime {
-    /// `None` where the address space is limited.
+    /// `None` where the slots cannot be reserved.
     pooled: Option<Linker<State>>,
     slots_in_use: Arc<AtomicU32>,
     /// Instances that were made ahead and have served no call, oldest first.
@@ -55,6 +56,9 @@ impl Drop for Slot {
 
 impl Runtime {
     pub fn new() -> Runtime {
+        if Platform::here().has_limited_address_space {
+            return Runtime::default();
+        }
         let mut pool = PoolingAllocationConfig::new();
         pool.total_memories(SLOTS)
             .max_memories_per_component(1)
@@ -163,7 +167,7 @@ fn link(
 }
 
 fn linker(adjust: impl FnOnce(&mut Config) -> &mut Config) -> Result<Linker<State>> {
-    let mut config = crate::config(std::env::consts::ARCH)?;
+    let mut config = crate::config(Platform::here())?;
     adjust(&mut config);
     let mut linker = Linker::new(&Engine::new(&config)?);
     crate::wasi::add_to_linker(&mut linker)?;

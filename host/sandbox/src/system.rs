@@ -12,6 +12,7 @@ use crate::bindings::types::ErrorKind;
 use crate::environment::is_granted;
 use crate::fault::{Fault, Result};
 use crate::state::State;
+pub use crate::time_zone::local_time;
 use crate::{accounts, survey};
 
 impl Host for State {
@@ -64,12 +65,11 @@ impl Host for State {
     }
 
     fn utc_offset(&mut self, at: i64) -> wasmtime::Result<i32> {
-        Ok(local_time(at).tm_gmtoff as i32)
+        Ok(self.zone_at(at)?.offset)
     }
 
     fn zone_name(&mut self, at: i64) -> wasmtime::Result<String> {
-        // SAFETY: `tm_zone` is null or a C string that the C library keeps.
-        Ok(unsafe { accounts::text(local_time(at).tm_zone) })
+        Ok(self.zone_at(at)?.name)
     }
 
     fn mounts(&mut self, wait_ms: u64) -> Result<Vec<Mount>> {
@@ -132,16 +132,6 @@ impl State {
 
     fn patience(&self, wait_ms: u64) -> Duration {
         Duration::from_millis(wait_ms).min(self.control.limits.host_call)
-    }
-}
-
-/// All zeros for a moment that the C library cannot express.
-pub fn local_time(at: i64) -> libc::tm {
-    // SAFETY: `tm` is plain data, and both pointers are valid during the call.
-    unsafe {
-        let mut time = std::mem::zeroed();
-        libc::localtime_r(&at, &mut time);
-        time
     }
 }
 

@@ -10,6 +10,7 @@ mod message;
 mod result;
 mod step;
 mod version;
+mod watch;
 
 pub use frame::{FrameError, MAX_FRAME, body_length, decode, encode, read_frame};
 pub use limits::{LimitError, Limits};
@@ -19,12 +20,14 @@ pub use message::{
 };
 pub use result::{check_module_result, parse_result};
 pub use step::{Ending, Launch, News, Terminal};
-pub use version::{FileVersion, kernel_id};
+pub use version::{FileVersion, kernel_id, system_id};
+pub use watch::{Stale, Watch};
 
 /// The version of the messages. An agent states it in its greeting.
-pub const PROTOCOL: u32 = 3;
+pub const PROTOCOL: u32 = 4;
 
-/// Starts each line of the bootstrap, which ends with `ready`, the protocol and the architecture.
+/// Starts each line of the bootstrap. The last is the agent's greeting: `ready`, the protocol, the
+/// architecture, whether its address space is limited, its user's id, and its [`system_id`].
 pub const MARKER: &str = "wexec-bootstrap";
 
 /// The first argument of a program that is started as an agent.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use wexec_manifest::{Digest, Secrets};
 
-use crate::{Launch, Limits, News};
+use crate::{Launch, Limits, News, Stale, Watch};
 
 /// Names a call, a step or a stream. The controller picks even numbers and the agent odd ones.
 pub type Id = u64;
@@ -21,6 +21,8 @@ pub enum ToAgent {
     Call {
         call: Id,
         request: Request,
+        /// A stale agent is to answer with `NotRun`.
+        if_fresh: bool,
     },
     /// Stops the call at its next step. A running program finishes unless `end_programs` is set.
     Cancel {
@@ -34,6 +36,7 @@ pub enum ToAgent {
     Enter {
         step: Id,
         launch: Launch,
+        if_fresh: bool,
     },
     /// A step's stdin, and credit for its stdout.
     Step(Id, Flow),
@@ -46,6 +49,7 @@ pub enum ToAgent {
     StartJob {
         call: Id,
         request: Request,
+        if_fresh: bool,
     },
     QueryJob {
         call: Id,
@@ -53,7 +57,8 @@ pub enum ToAgent {
         query: JobQuery,
     },
     /// Calls to run in turn. Each gets a `Done` or a `NotRun`. None starts after one that failed,
-    /// returned facts or was cancelled, nor when the controller has been silent for some seconds.
+    /// returned facts or was cancelled, nor when the controller has been silent for some seconds,
+    /// nor on a stale agent.
     Chain {
         calls: Vec<Queued>,
         /// The controller's [`kernel_id`](crate::kernel_id), if a call has premises.
@@ -61,6 +66,8 @@ pub enum ToAgent {
     },
     /// Starts no more calls of the chain that began with this one.
     Withdraw(Id),
+    /// Comes first of all. From then on the agent notices when it has become stale.
+    Watch(Watch),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -110,8 +117,10 @@ pub enum ToController {
     Flow(Id, Flow),
     Pong,
     Step(Id, News),
-    /// The last word on a call of a chain that has been cut.
+    /// The last word on a call of a chain that has been cut, or on one that a stale agent refuses.
     NotRun(Id),
+    /// Comes before the last word on the call or step at which the agent found this out.
+    Stale(Stale),
 }
 
 /// Traffic on a stream. Credit for a call's id refills its window for events.

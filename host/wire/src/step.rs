@@ -63,4 +63,6 @@ pub enum Ending {
     },
     /// The bootstrap began, so whatever ended was ours.
     Left,
+    /// Nothing was started, since it would have inherited from a stale agent.
+    Stale,
 }

@@ -75,12 +75,11 @@ fn clean_leaves_nothing_for_either_user_of_a_become() {
     wexec(&lab, &format!("{PING} -b --become-user plain"))
         .run()
         .assert_code(0);
-    assert!(holds_agent(&lab, "/home/plain/.wexec"));
+    assert!(holds_agent(&lab, "/var/tmp/.wexec-42003"));
     wait_for_agents_to_end(&lab);
     wexec(&lab, &format!("{CLEAN} -b --become-user plain"))
         .run()
         .assert_code(0);
-    assert!(!lab.exists("/home/plain/.wexec"));
     assert_eq!(leftovers(&lab), "");
 }
 

@@ -17,7 +17,7 @@ use super::{Tally, audit};
 use crate::{Lab, Output, PATIENCE, Running, Setup, Signal, holds_within, wait_until};
 
 /// `compiled` is the controller's, and other labs share it.
-const FIND_LEFTOVERS: &str = "find /srv/work /home/root/.wexec /home/deploy/.wexec -name compiled -prune -o \
+const FIND_LEFTOVERS: &str = "find /srv/work /home/root/.wexec /home/deploy/.wexec /var/cache -name compiled -prune -o \
     '(' -name '.wexec-draft-*' -o -name 'scratch-*' -o -name 'new-*' -o -name 'note-*' ')' -print";
 
 /// Command lines, by process id.
@@ -57,7 +57,9 @@ impl Station {
         lab.inside(|| self.files.prepare(plan))
             .expect("the lab has room");
         if let Some(names) = plan.evicted {
-            lab.sh(&format!("rm -f /home/*/.wexec/*-*/{names}"));
+            lab.sh(&format!(
+                "rm -f /home/*/.wexec/*-*/{names} /var/cache/.wexec-0/*-*/{names}"
+            ));
         }
         let (output, harms) = self.run_behind_proxy(plan)?;
         let audit = || {

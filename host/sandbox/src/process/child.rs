@@ -23,8 +23,10 @@ use crate::{Control, Controller};
 
 /// Between asking a program to end and killing it.
 const TIME_TO_END: Duration = Duration::from_secs(1);
-/// For output that a program's own children write just after it exits.
-const TIME_FOR_STRAGGLERS: Duration = Duration::from_millis(100);
+/// After a program exits, its children's output is awaited until they are silent for this long.
+const SILENCE_AFTER_EXIT: Duration = Duration::from_secs(1);
+/// A daemon that never falls silent would otherwise hold the task for ever, as it does in Ansible.
+const MAX_OUTPUT_AFTER_EXIT: Duration = Duration::from_secs(30);
 
 static HAS_TERMINAL: LazyLock<bool> = LazyLock::new(|| File::open("/dev/tty").is_ok());
 
@@ -52,7 +54,7 @@ fn detach(command: &mut Command) -> &mut Command {
     unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) }
 }
 
-/// Returns when the program itself exits, though a daemon that it started may hold its output open.
+/// Returns soon after the program itself exits, though a daemon may hold its output open.
 pub fn wait(
     mut child: Child,
     input: &[u8],
@@ -70,20 +72,14 @@ pub fn wait(
             capture(child.stderr.take().map(OwnedFd::from), Stream::Stderr),
         ],
     };
-    let status = supervise(&mut child, &mut pipes, limit, control);
+    let status = supervise(&mut child, &mut pipes, limit, control)
+        .and_then(|status| await_late_output(&mut pipes, control).map(|()| status));
     if status.is_err() {
         end(child);
     }
     control.enter(before);
     let status = status?;
 
-    pipes.stdin = None;
-    let exited = Instant::now();
-    while pipes.outputs.iter().any(|output| output.pipe.is_some())
-        && let Some(left) = TIME_FOR_STRAGGLERS.checked_sub(exited.elapsed())
-    {
-        pipes.pump(None, left)?;
-    }
     let [(stdout, stdout_cut), (stderr, stderr_cut)] = pipes.outputs.map(|mut output| {
         // All that the program itself wrote is in the pipe, however busy the machine was.
         output.read_available();
@@ -136,6 +132,29 @@ fn supervise(
     }
 }
 
+fn await_late_output(pipes: &mut Pipes, control: &Control) -> Result<()> {
+    pipes.stdin = None;
+    let exited = Instant::now();
+    let mut heard = exited;
+    while pipes.outputs.iter().any(|output| output.pipe.is_some())
+        && heard.elapsed() < SILENCE_AFTER_EXIT
+    {
+        if control.must_end_programs() {
+            control.proceed()?;
+        }
+        if exited.elapsed() > MAX_OUTPUT_AFTER_EXIT {
+            control.record.lock().warnings.push(format!(
+                "a process that the program left behind was still printing after {MAX_OUTPUT_AFTER_EXIT:?}, and the rest of its output is not kept; redirect that output, or wait for the process"
+            ));
+            break;
+        }
+        if pipes.pump(None, TICK)? {
+            heard = Instant::now();
+        }
+    }
+    Ok(())
+}
+
 /// Ends the program's whole group.
 fn end(mut child: Child) {
     let group = Pid::from_child(&child);
@@ -175,8 +194,9 @@ struct Pipes<'a> {
 }
 
 impl Pipes<'_> {
-    /// Waits up to `pause` for a pipe or for `exit`, and moves what can be moved.
-    fn pump(&mut self, exit: Option<&OwnedFd>, pause: Duration) -> io::Result<()> {
+    /// Waits up to `pause` for a pipe or for `exit`, and moves what can be moved. Says whether
+    /// anything was ready.
+    fn pump(&mut self, exit: Option<&OwnedFd>, pause: Duration) -> io::Result<bool> {
         let readable = self
             .outputs
             .iter()
@@ -188,7 +208,7 @@ impl Pipes<'_> {
             .map(|(fd, flags)| PollFd::from_borrowed_fd(fd.as_fd(), flags))
             .collect();
         let ready = match poll(&mut watched, pause.try_into().ok().as_ref()) {
-            Err(Errno::INTR) => return Ok(()),
+            Err(Errno::INTR) => return Ok(false),
             other => other?,
         };
         let hung_up_or_full: Vec<_> = watched.iter().map(|fd| !fd.revents().is_empty()).collect();
@@ -212,6 +232,6 @@ impl Pipes<'_> {
             }
             self.stdin.take_if(|_| self.input.is_empty());
         }
-        Ok(())
+        Ok(ready > 0)
     }
 }

@@ -31,7 +31,10 @@ pub fn play() -> Result<()> {
         "bad-verb" => println!("{MARKER}: {ESCAPES}"),
         "bad-greeting" => println!("{MARKER}: ready \x1b[9J \x1b]0;owned\x07"),
         _ => {
-            println!("{MARKER}: ready {PROTOCOL} {}", std::env::consts::ARCH);
+            println!(
+                "{MARKER}: ready {PROTOCOL} {} false 0 lab",
+                std::env::consts::ARCH
+            );
             let call = loop {
                 if let ToAgent::Call { call, .. } = read_frame(&mut io::stdin())? {
                     break call;
