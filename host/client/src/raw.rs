@@ -90,13 +90,15 @@ impl Host {
                 ("output_cut", json!(sentence)),
             ]));
         }
-        result.extend(object(
-            ["stdout", "stderr"]
-                .into_iter()
-                .zip(streams.map(|stream| stream.finish().into())),
-        ));
         if stop.is_some() {
+            // A failure is shown without -v, and Ansible's has no output here.
             running.kill().await;
+        } else {
+            result.extend(object(
+                ["stdout", "stderr"]
+                    .into_iter()
+                    .zip(streams.map(|stream| stream.finish().into())),
+            ));
         }
         let failure = stop.or((rc != 0).then(|| object([("msg", json!("non-zero return code"))])));
         let status = match failure {
