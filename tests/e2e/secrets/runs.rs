@@ -111,7 +111,8 @@ fn the_login_of_a_url_is_in_no_message() {
 fn a_diff_or_an_error_shows_no_content_that_ansibles_lacks() {
     let lab = lab!();
     lab.sh("mkdir parts out; echo hush >parts/a; tar cf a.tar parts
-        echo sesame >pw; printf 'one\\nhush {{ absent }}\\n' >t.j2; echo loud >plain");
+        echo sesame >pw; printf 'one\\nhush {{ absent }}\\n' >t.j2; echo loud >plain
+        yes hush | head -30000 >large");
     lab.wexec("vault encrypt --vault-id pw t.j2")
         .run()
         .assert_code(0);
@@ -120,6 +121,11 @@ fn a_diff_or_an_error_shows_no_content_that_ansibles_lacks() {
   - assemble: {src: parts, dest: out/assembled}
   - unarchive: {src: a.tar, dest: out}
   - copy: {src: plain, dest: out/plain}
+  - copy: {src: large, dest: out/large}
+  - debug: {msg: '{{ absent }}'}
+    loop: [{name: a, password: hush}]
+    loop_control: {label: '{{ item.name }}'}
+    ignore_errors: true
   - template: {src: t.j2, dest: out/rendered}";
     let output = play(&lab, "-D", "{}", tasks).run();
     output

@@ -12,13 +12,38 @@ use super::{one_line, printable};
 /// For all the files of a result. After it, the search settles for a correct diff that may not be the shortest.
 const SEARCH_TIME: Duration = Duration::from_secs(1);
 
-pub fn render(diff: &Value) -> String {
+/// The tasks that show whole files, and so are held to `max_diff_size`.
+const SEND_FILES: [&str; 3] = ["assemble", "copy", "template"];
+
+/// How much of a file a diff may show.
+#[derive(Clone, Copy)]
+pub struct Extent {
+    /// The unchanged lines on each side of a change.
+    pub context: usize,
+    /// In bytes, or 0 for no limit.
+    pub max_size: usize,
+}
+
+impl Extent {
+    /// `action` is the task's module, as written.
+    pub fn of(self, action: &str) -> Extent {
+        let name = action.rsplit('.').next().unwrap_or(action);
+        let max_size = if SEND_FILES.contains(&name) {
+            self.max_size
+        } else {
+            0
+        };
+        Extent { max_size, ..self }
+    }
+}
+
+pub fn render(diff: &Value, extent: Extent) -> String {
     let entries = diff
         .as_array()
         .map_or(std::slice::from_ref(diff), Vec::as_slice);
     let mut out = String::new();
     let deadline = Instant::now() + SEARCH_TIME;
-    let texts = entries.iter().map(|entry| unified(entry, deadline));
+    let texts = entries.iter().map(|entry| unified(entry, extent, deadline));
     for entry in texts.filter(|text| !text.is_empty()) {
         for line in entry.lines() {
             let colour = match line.chars().next() {
@@ -34,7 +59,7 @@ pub fn render(diff: &Value) -> String {
     out
 }
 
-fn unified(entry: &Value, deadline: Instant) -> String {
+fn unified(entry: &Value, extent: Extent, deadline: Instant) -> String {
     // Escaped first, or a lone carriage return would count as the end of a line.
     let content = |side: &str| match &entry[side] {
         Value::Null => String::new(),
@@ -45,12 +70,19 @@ fn unified(entry: &Value, deadline: Instant) -> String {
         Some(name) => format!("{side}: {}", one_line(name)),
         None => side.to_owned(),
     };
+    let Extent { context, max_size } = extent;
+    let is_large = |side: &str| (entry[side].as_str()).is_some_and(|text| text.len() > max_size);
+    if max_size > 0 && (is_large("before") || is_large("after")) {
+        let name = one_line(entry["after_header"].as_str().unwrap_or_default());
+        return format!("{name}: content differs (over max_diff_size, {max_size} bytes)\n");
+    }
     let (before, after) = (content("before"), content("after"));
     let changes = TextDiff::configure()
         .deadline(deadline)
         .diff_lines(&before, &after);
     let mut unified = changes.unified_diff();
     unified
+        .context_radius(context)
         .header(&header("before"), &header("after"))
         .to_string()
         + &content("prepared")
@@ -61,7 +93,11 @@ mod tests {
     use serde_json::json;
 
     fn shown(diff: serde_json::Value) -> String {
-        console::strip_ansi_codes(&super::render(&diff)).into_owned()
+        let extent = super::Extent {
+            context: 3,
+            max_size: 0,
+        };
+        console::strip_ansi_codes(&super::render(&diff, extent)).into_owned()
     }
 
     #[test]

@@ -92,6 +92,7 @@ pub struct Look {
     pub profile: Option<Arc<Profile>>,
     shows_ok: bool,
     shows_skipped: bool,
+    diffs: diff::Extent,
     log_path: Option<PathBuf>,
 }
 
@@ -108,6 +109,10 @@ impl Look {
             profile: flags.profile.then(Profile::start),
             shows_ok: config.display_ok_hosts,
             shows_skipped: config.display_skipped_hosts,
+            diffs: diff::Extent {
+                context: 3,
+                max_size: 104_448,
+            },
             log_path: config.log_path.clone(),
         }
     }

@@ -150,7 +150,10 @@ impl Narrator {
             lines += &printable(&self.details(task, outcome, is_trouble));
         }
         let changes = (status == Status::Changed).then(|| outcome.get("diff"));
-        let changes = changes.flatten().as_ref().map(diff::render);
+        let extent = self.look.diffs.of(&task.action);
+        let changes = changes
+            .flatten()
+            .map(|changes| diff::render(&changes, extent));
         Some(format!(
             "{}{}",
             changes.unwrap_or_default(),
@@ -159,8 +162,8 @@ impl Narrator {
     }
 
     fn details(&self, task: &Heading, outcome: &Outcome, is_trouble: bool) -> String {
-        let is_debug = outcome.is_for_display && task.action.ends_with("debug");
-        // The rest can be large: an extended loop puts all of its items in each result.
+        let is_debug = task.action.rsplit('.').next() == Some("debug");
+        // The rest has the loop's item, which a label may be there to hide.
         let mut result = match is_debug.then(|| outcome.get("msg")).flatten() {
             Some(message) => [("msg".to_owned(), message)].into_iter().collect(),
             None => outcome.result(),

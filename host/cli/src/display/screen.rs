@@ -163,7 +163,7 @@ impl Screen {
                 task,
                 host,
                 outcome,
-            } => Some(text::result(&host, &task, outcome, verbose > 0)),
+            } => Some(text::result(&host, &task, outcome, &self.look)),
             Event::Notice(text) => Some(printable(&text)),
             _ => None,
         };

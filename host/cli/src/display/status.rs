@@ -1,11 +1,17 @@
 //! The live count of hosts at the foot of a terminal.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use console::{Term, style, truncate_str};
+use indicatif::{ProgressBar, ProgressStyle};
 
 use super::one_line;
 use super::tally::Tally;
+
+/// Erases from the start of the cursor's line to the end of the screen.
+const ERASE: &str = "\r\x1b[J";
+const BACK_UP: &str = "\x1b[A\r";
 
 /// Shows the message with its age until it is dropped. `None` without a terminal.
 pub(super) fn timer(message: String) -> Option<ProgressBar> {
@@ -17,38 +23,75 @@ pub(super) fn timer(message: String) -> Option<ProgressBar> {
     })
 }
 
+/// Holds the line that is on the screen, or is `None` if there is never one.
+///
+/// The line is drawn below the cursor. With the cursor at its end, as a progress bar has it, the
+/// echo of Enter or Ctrl-C would push a program's output into the scrollback.
 #[derive(Clone)]
-pub struct StatusLine(ProgressBar);
+pub struct StatusLine(Option<Arc<Mutex<String>>>);
 
 impl StatusLine {
     /// The line shows only if it is wanted and the results go to a terminal.
     pub fn new(wanted: bool) -> Self {
-        if !wanted || !io::stdout().is_terminal() {
-            return Self(ProgressBar::hidden());
-        }
-        let style = ProgressStyle::with_template("{prefix:.bold} {wide_msg:.dim}");
-        let bar = ProgressBar::with_draw_target(None, ProgressDrawTarget::stderr());
-        Self(bar.with_style(style.expect("the template is valid")))
+        let is_dumb = || std::env::var_os("TERM").is_some_and(|name| name == "dumb");
+        let shows = wanted && io::stdout().is_terminal() && io::stderr().is_terminal();
+        Self((shows && !is_dumb()).then(Arc::default))
     }
 
     /// Runs `work` with the line out of the way and the terminal to itself.
     pub fn aside<T>(&self, work: impl FnOnce() -> T) -> T {
-        self.0.suspend(work)
+        let line = self.line();
+        let shown = line.as_deref().filter(|line| !line.is_empty());
+        let Some(shown) = shown else { return work() };
+        put("");
+        let done = work();
+        put(shown);
+        done
     }
 
     pub(super) fn is_shown(&self) -> bool {
-        !self.0.is_hidden()
+        self.0.is_some()
     }
 
     pub(super) fn draw(&self, tally: &Tally) {
-        if self.is_shown() {
-            self.0.set_prefix(tally.counts());
-            self.0
-                .set_message(one_line(&tally.activity()).replace('\t', " "));
+        if !self.is_shown() {
+            return;
         }
+        let counts = tally.counts();
+        if counts.is_empty() {
+            return self.remove();
+        }
+        let activity = one_line(&tally.activity()).replace('\t', " ");
+        let (counts, activity) = (style(counts).bold(), style(activity).dim());
+        let line = format!("{} {}", counts.for_stderr(), activity.for_stderr());
+        let width = usize::from(Term::stderr().size().1).saturating_sub(1);
+        self.set(&truncate_str(&line, width, ""));
     }
 
     pub(super) fn remove(&self) {
-        self.0.finish_and_clear();
+        self.set("");
     }
+
+    fn set(&self, new: &str) {
+        if let Some(mut line) = self
+            .line()
+            .filter(|line| !line.is_empty() || !new.is_empty())
+        {
+            new.clone_into(&mut line);
+            put(new);
+        }
+    }
+
+    fn line(&self) -> Option<MutexGuard<'_, String>> {
+        Some((self.0.as_ref()?.lock()).unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+fn put(line: &str) {
+    let text = match line {
+        "" => ERASE.to_owned(),
+        line => format!("{ERASE}\n{line}{BACK_UP}"),
+    };
+    // A terminal that has gone needs no status.
+    let _ = io::stderr().write_all(text.as_bytes());
 }

@@ -10,15 +10,18 @@ use wexec_client::{Event as News, Level};
 use wexec_play::{Heading, Outcome, Status};
 
 use super::json::{level_name, pretty, shipment_name, stream_name};
-use super::{diff, printable};
+use super::{Look, diff, printable};
 
 /// Result keys that the label or other lines already tell.
 const SHOWN_ELSEWHERE: [&str; 4] = ["diff", "failed", "skipped", "warnings"];
 const VERBOSE_ONLY: [&str; 2] = ["effects", "invocation"];
 
-pub fn result(host: &str, task: &Heading, outcome: Outcome, verbose: bool) -> String {
-    let status = outcome.status;
-    let diffs = outcome.get("diff").as_ref().map(diff::render);
+pub fn result(host: &str, task: &Heading, outcome: Outcome, look: &Look) -> String {
+    let (status, verbose) = (outcome.status, look.verbose > 0);
+    let extent = look.diffs.of(&task.action);
+    let diffs = outcome
+        .get("diff")
+        .map(|diffs| diff::render(&diffs, extent));
     let label = match status {
         Status::Ok => "SUCCESS",
         Status::Changed => "CHANGED",

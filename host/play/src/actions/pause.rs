@@ -61,9 +61,7 @@ async fn pause(job: &Job<'_>, mut args: Map) -> Answer {
         },
     };
     if !echo {
-        let mut typed = wexec_client::Secrets::default();
-        typed.add(&answer);
-        job.engine.keep_secret(&typed);
+        job.engine.world.loader.keep_answer("", &answer);
     }
 
     let elapsed = clock.elapsed();

@@ -10,7 +10,8 @@ const LOOKALIKES: &str = "bypass compass spin hairpin monkey donkey turkey hocke
 const PROPERTIES: &str = "name filename file path dir directory folder url uri endpoint id type \
     kind format method mode algorithm scheme version state enabled required authentication policy \
     size length len bits count min max limit age days ttl timeout lifetime expiry expires port \
-    description comment title label message motd timezone locale shell";
+    description comment title label message motd timezone locale shell header prefix suffix field \
+    backend provider engine priority complexity";
 /// Last words for a party, which may also be the one that a password belongs to.
 const PARTIES: &str = "user username owner group role email env environment stage region zone \
     host hostname server domain fqdn address ip site app application project service package \

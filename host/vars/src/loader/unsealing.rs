@@ -7,8 +7,8 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use wexec_manifest::Secrets;
 
-use super::masking;
 use super::names::Name;
+use super::{Loader, masking};
 use crate::vault::Keyring;
 use crate::yaml::{self, Place, Read, Source, SyntaxError};
 use crate::{Deferred, Origin, Shared, Text, Value};
@@ -62,6 +62,14 @@ impl Vaults {
             names: Mutex::default(),
             plain: OnceLock::new(),
         })))
+    }
+}
+
+impl Loader {
+    /// Masks what was typed unseen for the variable `name`, as if it had been an inline vault.
+    pub fn keep_answer(&self, name: &str, answer: &str) {
+        self.vaults
+            .hide(&masking::of_inline(answer, Name::of(name)));
     }
 }
 
