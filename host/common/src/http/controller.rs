@@ -25,7 +25,7 @@ impl HttpClient {
             identity: None,
         };
         HttpClient {
-            agent: agent(tls, std::env::var("SSL_CERT_FILE").ok()),
+            agent: agent(tls, &variable),
             silence,
             total,
         }
@@ -38,10 +38,8 @@ impl HttpClient {
         use_proxy: bool,
     ) -> io::Result<Response<Box<dyn Read>>> {
         let url = Url::parse(&request.uri().to_string()).map_err(io::Error::other)?;
-        let proxy = use_proxy.then(|| proxy_for(&url, &|name| std::env::var(name).ok()));
-        let proxy = (proxy.transpose()).map_err(|_| {
-            io::Error::other("https_proxy, http_proxy or all_proxy is not the URL of an HTTP proxy")
-        })?;
+        let proxy = use_proxy.then(|| proxy_for(&url, &variable));
+        let proxy = proxy.transpose().map_err(io::Error::other)?;
         let (head, bytes) = request.into_parts();
         let body = match bytes {
             Some(bytes) => SendBody::from_owned_reader(io::Cursor::new(bytes.to_vec())),
@@ -59,4 +57,8 @@ impl HttpClient {
         let response = self.agent.run(request.build()).map_err(explain)?;
         Ok(response.map(|body| Box::new(Body(body.into_reader())) as _))
     }
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok()
 }

@@ -1,19 +1,27 @@
 //! One setup of TLS, proxies and name lookups, for the requests of modules and of the controller.
 
 mod controller;
+mod head;
+mod lenient;
+mod proxy;
 mod resolver;
 mod tls;
-mod trust;
 
 use std::io::{self, Read};
 
+use ureq::Agent;
 use ureq::unversioned::transport::{ConnectProxyConnector, Connector, TcpConnector};
-use ureq::{Agent, Proxy};
 use url::Url;
 
 pub use self::controller::HttpClient;
+pub use self::head::headers;
+use self::lenient::LenientConnector;
+pub use self::proxy::proxy_for;
 use self::resolver::Remembering;
 use self::tls::TlsConnector;
+
+/// Looks a variable up.
+pub type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 #[derive(Clone, PartialEq)]
 pub struct Tls {
@@ -25,13 +33,14 @@ pub struct Tls {
     pub identity: Option<Vec<u8>>,
 }
 
-/// It follows no redirect, and uses only the proxy that a request names. `trust_store` is a file to
-/// prefer to the system's.
-pub fn agent(tls: Tls, trust_store: Option<String>) -> Agent {
+/// It follows no redirect, and uses only the proxy that a request names. `environment` may name
+/// a trust store.
+pub fn agent(tls: Tls, environment: Environment) -> Agent {
     let connector =
         ().chain(ConnectProxyConnector::default())
             .chain(TcpConnector::default())
-            .chain(TlsConnector::new(tls, trust_store));
+            .chain(TlsConnector::new(tls, environment))
+            .chain(LenientConnector);
     let config = Agent::config_builder()
         .http_status_as_error(false)
         .max_redirects(0)
@@ -60,10 +69,12 @@ pub fn explain(error: ureq::Error) -> io::Error {
             timed_out("the answer was not complete by the deadline")
         }
         ureq::Error::Timeout(_) => timed_out("the server went silent"),
-        ureq::Error::Io(error) if is_untrusted(&error) => io::Error::other(
-            "the server's certificate is invalid: no trusted authority signed it (UnknownIssuer)",
-        ),
-        ureq::Error::Io(error) => error,
+        ureq::Error::Io(error) => {
+            let of_tls = error.get_ref().and_then(|inner| inner.downcast_ref());
+            of_tls
+                .and_then(tls::explain)
+                .map_or(error, io::Error::other)
+        }
         ureq::Error::Http(_) => io::Error::new(
             io::ErrorKind::InvalidInput,
             "the method, the URL or a header holds a character that it may not",
@@ -72,38 +83,6 @@ pub fn explain(error: ureq::Error) -> io::Error {
     }
 }
 
-fn is_untrusted(error: &io::Error) -> bool {
-    let untrusted = rustls::Error::from(rustls::CertificateError::UnknownIssuer);
-    error.get_ref().and_then(|inner| inner.downcast_ref()) == Some(&untrusted)
-}
-
 pub fn endpoint(url: &Url) -> Option<(String, u16)> {
     Some((url.host_str()?.to_lowercase(), url.port_or_known_default()?))
-}
-
-/// The proxy that the variables of `environment` name for the URL.
-pub fn proxy_for(
-    url: &Url,
-    environment: &dyn Fn(&str) -> Option<String>,
-) -> Result<Option<Proxy>, String> {
-    let variable = |name: &str| {
-        environment(name)
-            .or_else(|| environment(&name.to_uppercase()))
-            .filter(|value| !value.is_empty())
-    };
-    let (host, port) = endpoint(url).unwrap_or_default();
-    let is_exempt = |entry: &str| {
-        let entry = entry.trim().trim_start_matches('.').to_lowercase();
-        let matches = |name: &str| name == entry || name.ends_with(&format!(".{entry}"));
-        entry == "*" || matches(&host) || matches(&format!("{host}:{port}"))
-    };
-    if variable("no_proxy").is_some_and(|list| list.split(',').any(is_exempt)) {
-        return Ok(None);
-    }
-    let name = format!("{}_proxy", url.scheme());
-    let unusable = |_| format!("{name} or all_proxy is not the URL of an HTTP proxy");
-    variable(&name)
-        .or_else(|| variable("all_proxy"))
-        .map(|proxy| Proxy::new(&proxy).map_err(unusable))
-        .transpose()
 }

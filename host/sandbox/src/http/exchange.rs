@@ -4,9 +4,9 @@ use std::io::Read;
 use std::time::{Duration, Instant};
 
 use ureq::Agent;
-use ureq::http::{self, HeaderValue, header};
+use ureq::http::{self, header};
 use url::Url;
-use wexec_common::http::{Body, Tls, agent, explain, proxy_for};
+use wexec_common::http::{Body, Tls, agent, explain, headers, proxy_for};
 
 use super::{require, shown};
 use crate::bindings::files::Content;
@@ -18,11 +18,12 @@ use crate::state::State;
 
 const MOST_REDIRECTS: usize = 10;
 /// The headers that may go to another origin. Any other could be a credential.
-const HARMLESS_HEADERS: [&str; 8] = [
+const HARMLESS_HEADERS: [&str; 9] = [
     "accept",
     "accept-encoding",
     "accept-language",
     "cache-control",
+    "connection",
     "content-type",
     "if-modified-since",
     "range",
@@ -41,7 +42,7 @@ impl Connections {
             identity: request.tls.identity.clone(),
         };
         self.0.take_if(|(known, _)| *known != tls);
-        let new = || (tls.clone(), agent(tls, environment.get("SSL_CERT_FILE")));
+        let new = || (tls.clone(), agent(tls, &|name| environment.get(name)));
         &self.0.get_or_insert_with(new).1
     }
 }
@@ -72,21 +73,16 @@ impl State {
                 .lock()
                 .request(&request.method, &shown(&url));
             let (head, body) = self.transmit(&request, &url, until)?.into_parts();
-            let text = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
-            let mut headers: Vec<_> = head
-                .headers
-                .iter()
-                .map(|(name, value)| (name.to_string(), text(value)))
-                .collect();
+            let mut headers = headers(&head.headers);
             let status = head.status.as_u16();
             let follows = match request.redirects {
                 Redirects::None => false,
                 Redirects::Safe => matches!(&*request.method, "GET" | "HEAD"),
                 Redirects::All => true,
             };
-            let Some(location) = head
-                .headers
-                .get(header::LOCATION)
+            let Some((_, location)) = headers
+                .iter()
+                .find(|(name, _)| name == "location")
                 .filter(|_| follows && matches!(status, 301..=303 | 307 | 308))
             else {
                 headers.splice(..0, cookies);
@@ -101,7 +97,7 @@ impl State {
                 ));
             };
 
-            let next = url.join(&text(location)).map_err(|why| {
+            let next = url.join(location).map_err(|why| {
                 Fault::new(ErrorKind::Invalid, format!("it redirects to no URL: {why}"))
             })?;
             headers.retain(|(name, _)| name == "set-cookie");
@@ -131,7 +127,11 @@ impl State {
             }
             cookies.append(&mut headers);
             if status <= 303 && request.method != "HEAD" {
-                (request.method, request.body) = ("GET".to_owned(), Content::Bytes(Vec::new()));
+                // A DELETE that has moved is still a DELETE.
+                if status != 301 || request.method == "POST" {
+                    request.method = "GET".to_owned();
+                }
+                request.body = Content::Bytes(Vec::new());
                 request
                     .headers
                     .retain(|(name, _)| !name.to_lowercase().starts_with("content-"));

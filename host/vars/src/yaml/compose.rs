@@ -1,14 +1,13 @@
 //! From the parser's events to nodes: tags, aliases, merges and the limits.
 
 use std::collections::HashMap;
-use std::io;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use indexmap::IndexMap;
-use libyaml_safer::{Encoding, Event, EventData, Mark, Parser, ScalarStyle};
+use libyaml_safer::{Event, EventData, Mark, ScalarStyle};
+use yaml_input::{LAST_BREAK, Parser};
 
-use super::input::{self, LAST_BREAK};
 use super::{Kind, MAX_DEPTH, Node, Place, Read, Seal, Source, SyntaxError, scalar};
 use crate::{Key, Origin, Text, Value};
 
@@ -29,20 +28,18 @@ pub(super) fn read(
     origin: Origin,
     seal: Option<Seal>,
 ) -> Result<Read> {
-    input::check_characters(text, source)?;
-    if let Some(spaced) = input::with_spaced_commas(text) {
+    if let Some((at, why)) = yaml_input::forbidden_character(text) {
+        return Err(source.place_after(&text[..at]).error(why));
+    }
+    if let Some(spaced) = yaml_input::with_spaced_commas(text) {
         compose(&spaced, source, origin, seal)?;
     }
     compose(text, source, origin, seal)
 }
 
 fn compose(text: &str, source: &Arc<Source>, origin: Origin, seal: Option<Seal>) -> Result<Read> {
-    let ending = if text.ends_with('\n') { "" } else { LAST_BREAK };
-    let mut parser = Parser::new();
-    parser.set_input(io::Read::chain(text.as_bytes(), ending.as_bytes()));
-    parser.set_encoding(Encoding::Utf8);
     let mut composer = Composer {
-        parser,
+        parser: yaml_input::parser(text),
         text,
         source,
         seal,
@@ -73,7 +70,7 @@ struct Anchored {
 }
 
 struct Composer<'a> {
-    parser: Parser<io::Chain<&'a [u8], &'a [u8]>>,
+    parser: Parser<'a>,
     text: &'a str,
     source: &'a Arc<Source>,
     seal: Option<Seal<'a>>,
@@ -149,12 +146,7 @@ impl Composer<'_> {
             (EventData::Scalar { value, style, .. }, _) => {
                 let value = match self.text.get(event.end_mark.index as usize..) {
                     None => value.strip_suffix(LAST_BREAK).unwrap_or(value),
-                    Some(rest)
-                        if rest.starts_with(" ,")
-                            && tag.is_some()
-                            && value.is_empty()
-                            && *style == ScalarStyle::Plain =>
-                    {
+                    Some(_) if yaml_input::is_tag_before_comma(&event, self.text) => {
                         return Err(unknown_tag(&place));
                     }
                     Some(_) => value,

@@ -2,7 +2,6 @@
 
 mod compose;
 mod dump;
-mod input;
 mod json;
 mod place;
 mod scalar;

@@ -3,16 +3,14 @@
 //! No error quotes the text, since that may hold a secret.
 
 use std::collections::BTreeMap;
-use std::io::{Chain, Read};
 
-use libyaml_safer::{Encoding, Event, EventData, Parser, ScalarStyle};
+use libyaml_safer::{Event, EventData, ScalarStyle};
 use wexec_sdk::{Error, Map, Result, Value, bail};
+use yaml_input::{LAST_BREAK, Parser};
 
 const MOST_DEPTH: usize = 128;
 /// Of what anchors keep and aliases repeat, counted as JSON.
 const MOST_COPIED_BYTES: usize = 16 << 20;
-/// The parser needs a line break at the end. It keeps this one as it is, so it can be taken off.
-const LAST_BREAK: &str = "\u{2028}";
 
 /// Each document that is not empty. JSON is YAML too.
 pub fn documents(text: &str) -> Result<Vec<Value>> {
@@ -21,13 +19,19 @@ pub fn documents(text: &str) -> Result<Vec<Value>> {
     if let Ok(document @ (Value::Object(_) | Value::Array(_))) = serde_json::from_str(text) {
         return Ok(vec![document]);
     }
-    let ending = if text.ends_with('\n') { "" } else { LAST_BREAK };
-    let mut parser = Parser::new();
-    parser.set_input(text.as_bytes().chain(ending.as_bytes()));
-    parser.set_encoding(Encoding::Utf8);
+    if let Some((at, why)) = yaml_input::forbidden_character(text) {
+        bail!("line {}: {why}", text[..at].split('\n').count());
+    }
+    if let Some(spaced) = yaml_input::with_spaced_commas(text) {
+        read(&spaced)?;
+    }
+    read(text)
+}
+
+fn read(text: &str) -> Result<Vec<Value>> {
     let mut reader = Reader {
-        parser,
-        length: text.len() as u64,
+        parser: yaml_input::parser(text),
+        text,
         anchors: BTreeMap::new(),
         copied: 0,
     };
@@ -45,8 +49,8 @@ pub fn documents(text: &str) -> Result<Vec<Value>> {
 }
 
 struct Reader<'a> {
-    parser: Parser<Chain<&'a [u8], &'a [u8]>>,
-    length: u64,
+    parser: Parser<'a>,
+    text: &'a str,
     anchors: BTreeMap<String, Value>,
     copied: usize,
 }
@@ -63,6 +67,9 @@ impl Reader<'_> {
     fn value(&mut self, depth: usize) -> Result<Option<Value>> {
         let event = self.next()?;
         let line = event.start_mark.line + 1;
+        if yaml_input::is_tag_before_comma(&event, self.text) {
+            bail!("line {line} has a tag with no value; put quotes around text that starts with !");
+        }
         let (anchor, value) = match event.data {
             EventData::Alias { anchor } => match self.anchors.get(&anchor).cloned() {
                 Some(value) => return self.count_copy(&value, depth, line).map(|()| Some(value)),
@@ -75,7 +82,7 @@ impl Reader<'_> {
                 style,
                 ..
             } => {
-                if event.end_mark.index > self.length && value.ends_with(LAST_BREAK) {
+                if event.end_mark.index > self.text.len() as u64 && value.ends_with(LAST_BREAK) {
                     value.pop();
                 }
                 let core = tag
@@ -242,14 +249,15 @@ mod tests {
     fn no_text_makes_it_panic() {
         let pieces = [
             "a", ": ", "- ", "\n", "  ", "[", "]", "{", "}", ", ", "&x ", "*x", "|", ">", "'",
-            "\"", "---", "#", "<<", "0", "\u{e9}", "\t", "? ", "\\",
+            "\"", "---", "#", "<<", "0", "\u{e9}", "\t", "? ", "\\", "!", "!!str", ",", "%", "!<",
+            "%TAG ", "%41", "?", ":", "\r", "\0", "\u{2028}", "\u{85}", "...",
         ];
         let mut seed = 7u64;
         let mut piece = || {
             seed = seed.wrapping_mul(6364136223846793005).wrapping_add(1);
             pieces[(seed >> 33) as usize % pieces.len()]
         };
-        let texts = (0..20_000).map(|n| String::from_iter((0..n % 12).map(|_| piece())));
+        let texts = (0..200_000).map(|n| String::from_iter((0..n % 12).map(|_| piece())));
         assert!(texts.filter(|text| documents(text).is_ok()).count() > 1000);
     }
 }
