@@ -168,7 +168,9 @@ impl Narrator {
             Some(message) => [("msg".to_owned(), message)].into_iter().collect(),
             None => outcome.result(),
         };
-        if is_debug {
+        if is_debug && is_trouble {
+            result.insert("changed".into(), false.into());
+        } else if is_debug {
             // The other keys are what the task was asked to show.
             result.retain(|key, _| !matches!(&**key, "changed" | "failed"));
         } else {
