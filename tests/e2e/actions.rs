@@ -209,13 +209,15 @@ fn raw_needs_no_agent_and_leaves_its_login_to_one() {
   - {raw: "echo $$ > pid; exec sleep 600", timeout: 1, register: late, ignore_errors: true}
   - raw: "while kill -0 $(cat pid); do sleep 0.1; done"
   - {raw: id -un, become: true, register: who}
+  - {raw: echo a; echo b >&2, register: plain, vars: {ansible_ssh_use_tty: false}}
   - assert:
       that:
-      - r is failed and r.rc == 3 and r.stdout_lines == ['a'] and r.stderr_lines | length == 5000
+      - r is failed and r.rc == 3 and r.stdout_lines[:2] == ['a', '1'] and r.stdout_lines | length == 5001
+      - plain.stdout | length == 2 and plain.stderr_lines == ['b']
       - shell is changed and shell.stdout_lines == ['/bin/dash']
       - checked is skipped and late.timedout.period == 1
       - others.stdout == '' and others.stderr == ''
-      - who is changed and who.stdout | length == 5 and who.stdout_lines == ['root']"#,
+      - who is changed and who.stdout | length == 6 and who.stdout_lines == ['root']"#,
     );
     assert_eq!(lab.logins(), 1);
     assert!(!lab.exists("/home/deploy/checked"));

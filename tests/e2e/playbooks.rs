@@ -79,7 +79,9 @@ fn nothing_hides_a_lacking_module() {
         "{block: [include_tasks: lacks.yml], rescue: [debug: ], ignore_errors: true}",
         "{block: [{name: lacks, no_such_module: , loop: [1]}], rescue: [debug: ]}",
     ] {
-        let unreached = "{no_such_module: , when: false}";
+        let unreached = "{no_such_module: , when: false, register: first}";
+        // Only the run can tell that this holds.
+        let hidden = format!("{{block: [{hidden}], when: first is skipped}}");
         let output = play(&lab, &format!("tasks: [{unreached}, {hidden}, debug: ]"));
         output.assert_code(2).assert_says("no_such_module");
         assert_eq!(tasks(&output, "a", "failed"), ["lacks"], "{hidden}");

@@ -245,10 +245,11 @@ fn a_free_host_stops_when_another_ends_the_play() {
     let lab = lab!();
     let wait = "{shell: 'until [ -e go ]; do sleep 0.02; done', when: not leads}";
     for (keyword, end) in [
-        ("any_errors_fatal: true", "shell: touch a; false"),
-        ("max_fail_percentage: 0", "shell: touch a; false"),
         ("serial: 9", "block: [shell: touch a, meta: end_play]"),
+        ("serial: 9", "block: [shell: touch a, meta: end_batch]"),
+        ("handlers: []", "shell: touch a, notify: missing"),
     ] {
+        lab.sh("rm -f /home/deploy/go");
         furnish(&lab, "[]");
         let leads = "vars: {leads: \"{{ inventory_hostname == 'web1' }}\"}";
         let tasks = format!("[{wait}, {{{end}, when: leads}}, shell: echo after >> log]");

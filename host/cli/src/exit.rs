@@ -71,8 +71,10 @@ impl Exit {
                 Error::Arguments(_) | Error::Unapproved(_) | Error::Pattern(_) => {
                     Self::FailedOrMistyped
                 }
-                Error::SpansSlices(_) | Error::UnapprovedPython(_) => Self::FailedOrMistyped,
-                Error::Syntax(_) => Self::UnreachableOrUnparsed,
+                Error::SpansSlices(_) | Error::UnapprovedPython(_) | Error::Lacking(_) => {
+                    Self::FailedOrMistyped
+                }
+                Error::Syntax(_) | Error::Unsupported(_) => Self::UnreachableOrUnparsed,
                 Error::File(error) if error.is_syntax() => Self::UnreachableOrUnparsed,
                 Error::Inventory(error) if error.is_syntax() => Self::UnreachableOrUnparsed,
                 _ => Self::Other,

@@ -96,6 +96,7 @@ pub fn play(flags: PlayFlags) -> Result<Exit> {
             return describe(&flags, engine, &playbooks).map(|()| None);
         }
         let lacking = sorted(&playbooks, |playbook| engine.lacking_modules(playbook));
+        engine.preflight(&playbooks)?;
         check::problems(&lacking).for_each(|problem| engine.warn(problem));
         Ok(Some(playbooks))
     };

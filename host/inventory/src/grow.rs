@@ -8,6 +8,25 @@ use crate::model::{ALL, GroupId, UNGROUPED};
 use crate::{HostId, Inventory, LoadError};
 
 impl Inventory {
+    /// Whether [`Self::add_host`] would change anything, or why it would fail.
+    pub fn would_add_host(
+        &mut self,
+        name: &str,
+        groups: &[&str],
+        vars: &Map,
+        loader: &Loader,
+    ) -> Result<bool, LoadError> {
+        refuse_empty(name, "host")?;
+        self.load_host_vars(name, loader)?;
+        self.load_group_vars(groups, loader)?;
+        let Some(host) = self.find(name).filter(|host| !self.is_implicit(*host)) else {
+            return Ok(true);
+        };
+        let own = &self.hosts[host.0].vars;
+        Ok(groups.iter().any(|group| self.would_enter(host, group))
+            || (vars.iter()).any(|(name, value)| own.get(name) != Some(value)))
+    }
+
     /// Adds a host, or adds to one. The name is taken as it is. Returns whether anything changed.
     pub fn add_host(
         &mut self,
@@ -16,28 +35,23 @@ impl Inventory {
         vars: Map,
         loader: &Loader,
     ) -> Result<bool, LoadError> {
-        refuse_empty(name, "host")?;
-        for folders in self.folders.iter_mut().chain(&mut self.playbook_folders) {
-            folders.hosts.load(name, loader)?;
-        }
-        let groups = self.load_groups(groups, loader)?;
+        let changed = self.would_add_host(name, groups, &vars, loader)?;
+        let groups = self.ensure_groups(groups);
         let host = self.ensure_host(name);
-        let mut changed = self.hosts[host.0].groups.is_empty() && self.enter(host, ALL);
+        if self.hosts[host.0].groups.is_empty() {
+            self.enter(host, ALL);
+        }
         for group in groups {
             self.adopt_if_orphan(group);
-            changed |= self.enter(host, group);
+            self.enter(host, group);
         }
-        let own = &self.hosts[host.0].vars;
-        changed |= vars
-            .iter()
-            .any(|(name, value)| own.get(name) != Some(value));
         self.hosts[host.0].layers.take();
         self.set_host_vars(host, &Arc::new(vars));
         Ok(changed)
     }
 
-    /// Puts a host in a group, and that group in its parents. Returns whether anything changed.
-    pub fn add_to_group(
+    /// Whether [`Self::add_to_group`] would change anything, or why it would fail.
+    pub fn would_add_to_group(
         &mut self,
         host: HostId,
         group: &str,
@@ -57,7 +71,26 @@ impl Inventory {
             let problem = format!("the group '{group}' cannot be its own parent");
             return Err(LoadError::Addition(problem));
         }
-        let mut parents = self.load_groups(&[parents, &[group]].concat(), loader)?;
+        self.load_group_vars(&[parents, &[group]].concat(), loader)?;
+        let holds_group = |parent: &&str| {
+            let both = self.group_named(parent).zip(known);
+            both.is_some_and(|(parent, known)| {
+                parent == known || self.groups[parent.0].children.contains(&known)
+            })
+        };
+        Ok(self.would_enter(host, group) || !parents.iter().all(holds_group))
+    }
+
+    /// Puts a host in a group, and that group in its parents. Returns whether anything changed.
+    pub fn add_to_group(
+        &mut self,
+        host: HostId,
+        group: &str,
+        parents: &[&str],
+        loader: &Loader,
+    ) -> Result<bool, LoadError> {
+        let changed = self.would_add_to_group(host, group, parents, loader)?;
+        let mut parents = self.ensure_groups(&[parents, &[group]].concat());
         let group = parents.pop().expect("it was put last");
         let mut is_moved = false;
         for parent in parents {
@@ -77,30 +110,41 @@ impl Inventory {
             }
             self.groups_variable.take();
         }
-        Ok(self.enter(host, group) | is_moved)
+        self.enter(host, group);
+        Ok(changed)
     }
 
-    /// Reads all their files first, so that a failure adds no group.
-    fn load_groups(&mut self, names: &[&str], loader: &Loader) -> Result<Vec<GroupId>, LoadError> {
+    fn load_group_vars(&mut self, names: &[&str], loader: &Loader) -> Result<(), LoadError> {
         for name in names {
             refuse_empty(name, "group")?;
             for folders in self.folders.iter_mut().chain(&mut self.playbook_folders) {
                 folders.groups.load(name, loader)?;
             }
         }
-        Ok(names.iter().map(|name| self.ensure_group(name)).collect())
+        Ok(())
     }
 
-    fn enter(&mut self, host: HostId, group: GroupId) -> bool {
+    fn ensure_groups(&mut self, names: &[&str]) -> Vec<GroupId> {
+        names.iter().map(|name| self.ensure_group(name)).collect()
+    }
+
+    fn would_enter(&self, host: HostId, group: &str) -> bool {
+        (self.group_named(group)).is_none_or(|group| self.can_enter(host, group))
+    }
+
+    fn can_enter(&self, host: HostId, group: GroupId) -> bool {
         let groups = &self.hosts[host.0].groups;
-        if groups.contains(&group) || (group == UNGROUPED && !groups.is_empty()) {
-            return false;
+        !groups.contains(&group) && (group != UNGROUPED || groups.is_empty())
+    }
+
+    fn enter(&mut self, host: HostId, group: GroupId) {
+        if !self.can_enter(host, group) {
+            return;
         }
         self.join(host, group);
         self.settle_host(host);
         self.hosts[host.0].layers.take();
         self.groups_variable.take();
-        true
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use indexmap::IndexSet;
-use wexec_vars::{Key, Map, Undefined, Value};
+use wexec_vars::{Key, Loader, Map, Undefined, Value};
 
 use crate::model::{ALL, GroupId};
 use crate::vars_files::{FileVars, Locked, VarsFolders};
@@ -24,9 +24,22 @@ impl Inventory {
         self.layers(host).get(name)
     }
 
-    /// As [`Self::var`], for a host that is not in the inventory.
-    pub fn var_of_all(&self, name: &str) -> Option<Value> {
-        self.group_layers(ALL).get(name).cloned()
+    /// Reads the `host_vars` of a name that need not be in the inventory.
+    pub fn load_host_vars(&mut self, host: &str, loader: &Loader) -> Result<(), LoadError> {
+        for folders in self.folders.iter_mut().chain(&mut self.playbook_folders) {
+            folders.hosts.load(host, loader)?;
+        }
+        Ok(())
+    }
+
+    /// As [`Self::var`], for a host that is not in the inventory. It has the variables of `all`,
+    /// and its own files once [`Self::load_host_vars`] has read them.
+    pub fn var_of_unlisted(&self, host: &str, name: &str) -> Option<Value> {
+        let mut layers = self.group_layers(ALL);
+        for folders in self.all_folders() {
+            layers.add_files(folders.hosts.get(host));
+        }
+        layers.get(name).cloned()
     }
 
     pub fn var_names(&self, host: HostId) -> Vec<Arc<str>> {

@@ -16,6 +16,8 @@ pub(crate) struct Arguments {
     /// Templates that each give a mapping of arguments. Those by name win over them.
     pub whole: Vec<Given>,
     pub named: indexmap::IndexMap<Key, Given>,
+    /// Whether one of those was written as text without a name.
+    pub has_free_form: bool,
 }
 
 impl Action {
@@ -150,6 +152,7 @@ impl Arguments {
                 )
             };
             key = action.free_form().ok_or_else(only_pairs)?.into();
+            self.has_free_form = true;
             if self.named.contains_key(&key) {
                 return Err(format!(
                     "the argument '{key}' is given twice: by name, and as text without a name"

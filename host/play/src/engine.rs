@@ -144,7 +144,7 @@ impl Engine {
                 &|host| Ok(TaskVars::of_run(&self.world).for_host(host)),
                 None,
             )
-            .await;
+            .await?;
         }
         Ok(())
     }

@@ -25,6 +25,12 @@ pub enum Error {
     /// A playbook that is not well formed.
     #[error("{0}")]
     Syntax(String),
+    /// A keyword that Ansible has, and wexec does not.
+    #[error("{0}")]
+    Unsupported(String),
+    /// What wexec lacks and the run is sure to reach, each with its places.
+    #[error("this run cannot succeed, so no host was touched\n{}", .0.join("\n"))]
+    Lacking(Vec<String>),
     /// Such as a role, a file or a handler.
     #[error("{0}")]
     Missing(String),
@@ -37,6 +43,10 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn unsupported(place: &Place, message: &str) -> Error {
+        Error::Unsupported(crate::reply::Fault::new(message).at(Some(place)).message)
+    }
+
     pub(crate) fn syntax(place: &Place, message: impl std::fmt::Display) -> Error {
         Error::Syntax(crate::reply::Fault::new(message).at(Some(place)).message)
     }

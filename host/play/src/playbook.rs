@@ -42,12 +42,13 @@ pub(crate) struct Prompt {
     pub options: Given,
 }
 
+#[derive(Clone)]
 pub(crate) enum Step {
     Task(Arc<Task>),
     /// `include_tasks` or `include_role`, and the scope around it, in which its tasks will be.
     Include(Arc<Task>, Arc<Scope>),
-    Block(Block),
-    Role(RoleUse),
+    Block(Arc<Block>),
+    Role(Arc<RoleUse>),
 }
 
 pub(crate) struct Block {
@@ -77,6 +78,17 @@ pub(crate) struct Handler {
     pub task: Arc<Task>,
     /// For a handler that is an include.
     pub around: Arc<Scope>,
+}
+
+impl Play {
+    /// The handlers and tasks that are known before the run.
+    pub fn tasks(&self) -> Vec<Arc<Task>> {
+        let mut tasks = self.gathered.with_tasks_of(&[]);
+        for steps in &self.sections {
+            Step::walk(steps, &mut |task, _| tasks.push(task.clone()));
+        }
+        tasks
+    }
 }
 
 impl Step {

@@ -9,7 +9,7 @@ use wexec_vars::yaml::Place;
 use wexec_vars::{Map, Origin, Value};
 
 use crate::Status;
-use crate::variables::Lesson;
+use crate::variables::{Addition, Lesson};
 
 /// A line takes some seventy times the byte that can spell it, so longer output is not split.
 const MOST_LINES: usize = 2_000_000;
@@ -22,6 +22,8 @@ pub(crate) struct Reply {
     pub result: Map,
     /// Learnt unless the task fails.
     pub lessons: Vec<Lesson>,
+    /// Made unless the task fails.
+    pub additions: Vec<Addition>,
     pub is_for_display: bool,
     /// Whether the result is hidden even if the task lacks `no_log`.
     pub no_log: bool,
@@ -33,6 +35,8 @@ pub(crate) struct Reply {
 pub(crate) enum FaultKind {
     /// `failed_when` and `until` have no say.
     Failed,
+    /// The module would have failed for its arguments, so `failed_when` and `until` judge it.
+    WrongArgument,
     /// wexec cannot do the task, and nothing may hide that.
     Lacking,
     Unreachable,

@@ -11,6 +11,7 @@ use wexec_vars::{Map, Value};
 use crate::actions::Builtin;
 use crate::ansible::PythonModule;
 use crate::arguments::Arguments;
+use crate::reply::Fault;
 use crate::variables::TaskVars;
 use crate::{Error, Role};
 
@@ -273,6 +274,23 @@ impl Task {
             rendered.unwrap_or_else(|_| name.clone())
         });
         self.title(name.as_ref())
+    }
+
+    /// The names in `notify`, rendered.
+    pub(crate) fn notified(&self, variables: &TaskVars) -> Result<Vec<String>, Fault> {
+        let mut all = Vec::new();
+        for given in &self.scope.notify {
+            let names = variables.render(given)?;
+            let names = (names.each().iter()).filter(|it| !matches!(it, Value::Null | Value::Omit));
+            all.extend(names.map(Value::to_string));
+        }
+        Ok(all)
+    }
+
+    /// What a `meta` task does, as it is written.
+    pub(crate) fn meta(&self) -> Option<&Value> {
+        let is_meta = self.builtin().is_some_and(|builtin| builtin.name == "meta");
+        self.arguments.get("free_form").filter(|_| is_meta)
     }
 
     pub(crate) fn changes_groups(&self) -> bool {

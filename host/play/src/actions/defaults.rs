@@ -25,13 +25,18 @@ impl Job<'_> {
     /// The defaults for a module, not yet rendered: its own over those of its groups. An inner entry
     /// replaces an outer one.
     pub fn module_defaults(&self, module: &str) -> Result<Map, Fault> {
-        let (mut of_groups, mut own) = (IndexMap::new(), Map::new());
+        let (mut of_groups, mut own, mut of_action) = (IndexMap::new(), Map::new(), Map::new());
         for given in &self.task.scope.module_defaults {
             let all = given.value.each();
             for entries in all.iter().filter_map(Value::as_map) {
                 for (name, defaults) in entries.iter() {
                     let name = name.to_string();
-                    if short_name(&name) == module || self.is_named(&name) {
+                    if module == "setup" && short_name(&name) == "gather_facts" {
+                        // The action hands its own defaults to `setup` as arguments, so they win.
+                        if short_name(&self.task.action_name) == "gather_facts" {
+                            of_action = self.defaults(&name, defaults, given)?;
+                        }
+                    } else if short_name(&name) == module || self.is_named(&name) {
                         own = self.defaults(&name, defaults, given)?;
                     } else if self.is_in_group(&name)? {
                         of_groups.insert(name.clone(), self.defaults(&name, defaults, given)?);
@@ -39,7 +44,12 @@ impl Job<'_> {
                 }
             }
         }
-        Ok(of_groups.into_values().flatten().chain(own).collect())
+        Ok(of_groups
+            .into_values()
+            .flatten()
+            .chain(own)
+            .chain(of_action)
+            .collect())
     }
 
     fn is_named(&self, name: &str) -> bool {

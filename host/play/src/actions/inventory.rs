@@ -4,6 +4,7 @@ use wexec_vars::{Map, Value};
 
 use super::{Answer, Builtin, Job, Perform, Take};
 use crate::reply::{Fault, Reply};
+use crate::variables::Addition;
 
 pub static GROUP_BY: Builtin =
     Builtin::new("group_by", &["key", "parents"], Perform::Now(group_by));
@@ -39,10 +40,13 @@ fn add_host(job: &Job, mut args: Map) -> Answer {
     let changed = world
         .inventory
         .write()
-        .add_host(name, &names, args.clone(), &world.loader)
+        .would_add_host(name, &names, &args, &world.loader)
         .map_err(Fault::new)?;
-    let host = world.inventory().find(name);
-    host.into_iter().for_each(|host| world.recall(host));
+    let addition = Addition::Host {
+        name: name.to_owned(),
+        groups: groups.clone(),
+        vars: args.clone(),
+    };
     let added = [
         ("host_name", name.into()),
         ("groups", names.into_iter().collect()),
@@ -52,9 +56,13 @@ fn add_host(job: &Job, mut args: Map) -> Answer {
         .into_iter()
         .map(|(key, value): (&str, Value)| (key.into(), value))
         .collect();
-    Ok(Reply::default()
-        .with("changed", changed)
-        .with("add_host", added))
+    Ok(adding(addition, changed).with("add_host", added))
+}
+
+fn adding(addition: Addition, changed: bool) -> Reply {
+    let mut reply = Reply::default().with("changed", changed);
+    reply.additions.push(addition);
+    reply
 }
 
 fn group_by(job: &Job, mut args: Map) -> Answer {
@@ -70,15 +78,19 @@ fn group_by(job: &Job, mut args: Map) -> Answer {
     if parents.is_empty() {
         parents.push("all".to_owned());
     }
+    let addition = Addition::Group {
+        host: job.host,
+        name: group.clone(),
+        parents: parents.clone(),
+    };
     let parents: Vec<_> = parents.iter().map(String::as_str).collect();
     let world = job.variables.world();
     let changed = world
         .inventory
         .write()
-        .add_to_group(job.host, &group, &parents, &world.loader)
+        .would_add_to_group(job.host, &group, &parents, &world.loader)
         .map_err(Fault::new)?;
-    Ok(Reply::default()
-        .with("changed", changed)
+    Ok(adding(addition, changed)
         .with("add_group", group)
         .with("parent_groups", parents.into_iter().collect::<Value>()))
 }

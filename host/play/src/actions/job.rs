@@ -10,8 +10,8 @@ use wexec_inventory::HostId;
 use wexec_vars::template::{file_candidates, find_file};
 use wexec_vars::{Loader, Map, Value};
 
-use super::{Answer, Perform, Take};
-use crate::reply::{Fault, Reply};
+use super::{Answer, Perform, Take, refuse_other_fact_modules, short_name};
+use crate::reply::{Fault, FaultKind, Reply};
 use crate::route::route;
 use crate::task::{Action, Keyword};
 use crate::variables::TaskVars;
@@ -31,23 +31,23 @@ pub(crate) struct Job<'a> {
 
 impl Job<'_> {
     pub async fn perform(&self) -> Answer {
+        self.perform_with(self.arguments()?).await
+    }
+
+    /// `arguments` are what [`Job::arguments`] gave.
+    pub async fn perform_with(&self, arguments: Map) -> Answer {
         let task = self.task;
-        let arguments = || self.arguments();
         let place = task.own.place.as_ref();
         match &task.action {
             Action::Lacking(error) => Err(Fault::lacking(error).at(place)),
             // Boxed, so that a task which needs no host stays small.
-            Action::Module(module) => {
-                let arguments = arguments()?;
-                match self.answer_from_files_of_then(&arguments).await? {
-                    Some(reply) => Ok(reply),
-                    None => Box::pin(self.call_module(module, arguments)).await,
-                }
-            }
-            Action::Python(module) => Box::pin(self.call_python(module, arguments()?)).await,
+            Action::Module(module) => match self.answer_from_files_of_then(&arguments).await? {
+                Some(reply) => Ok(reply),
+                None => Box::pin(self.call_module(module, arguments)).await,
+            },
+            Action::Python(module) => Box::pin(self.call_python(module, arguments)).await,
             Action::Builtin(builtin) => {
                 self.refuse_async(builtin)?;
-                let arguments = arguments()?;
                 (builtin.check_all(&arguments)).map_err(|why| Fault::new(why).at(place))?;
                 if let Some(reply) = self.answer_from_files_of_then(&arguments).await? {
                     return Ok(reply);
@@ -64,8 +64,12 @@ impl Job<'_> {
         }
     }
 
-    fn arguments(&self) -> Result<Map, Fault> {
+    /// The task's arguments over their defaults, rendered.
+    pub fn arguments(&self) -> Result<Map, Fault> {
         let task = self.task;
+        if let Action::Lacking(error) = &task.action {
+            return Err(Fault::lacking(error).at(task.own.place.as_ref()));
+        }
         let is_built_in = |name| matches!(&task.action, Action::Module(it) if it.name() == name && it.path().is_none());
         let mut defaults = self.module_defaults(task.short_name())?;
         let worker = self.delegate.unwrap_or(self.variables);
@@ -73,6 +77,9 @@ impl Job<'_> {
             && let Some(shell) = worker.setting("ansible_shell_executable")?
         {
             (defaults.entry("executable".into())).or_insert(shell.to_string().into());
+        }
+        if short_name(&task.action_name) == "gather_facts" {
+            refuse_other_fact_modules(self.variables)?;
         }
         let mut arguments = (task.arguments).render(&task.action, defaults, self.variables)?;
         // Elsewhere a null means the default, which here would overwrite a file that Ansible keeps.
@@ -202,9 +209,16 @@ impl Job<'_> {
         let json = arguments
             .iter()
             .map(|(name, value)| (name.to_string(), value.to_json()));
-        let call = module
-            .call(json.collect())
-            .map_err(|error| Fault::new(error).at(self.task.own.place.as_ref()))?;
+        let call = module.call(json.collect()).map_err(|error| {
+            let mut given = arguments.iter();
+            let kind = if given.any(|(name, value)| super::is_refused(module, name, value)) {
+                FaultKind::Lacking
+            } else {
+                FaultKind::WrongArgument
+            };
+            let message = error.to_string();
+            Fault { kind, message }.at(self.task.own.place.as_ref())
+        })?;
         self.engine.keep_secret(call.secrets());
         let diff = self
             .variables
@@ -229,37 +243,6 @@ impl Job<'_> {
             limits.timeout = (seconds > 0).then(|| Duration::from_secs(seconds.into()));
         }
         Ok(limits)
-    }
-
-    pub fn environment(&self) -> Result<Vec<(String, String)>, Fault> {
-        let mut environment = Vec::new();
-        for given in &self.task.scope.environment {
-            let rendered = match self.variables.render(given) {
-                // A play's environment often uses facts that are only now being gathered.
-                Err(fault)
-                    if self.task.short_name() == "setup" && fault.message.contains("ansible_") =>
-                {
-                    continue;
-                }
-                other => other?,
-            };
-            for part in rendered.each() {
-                match part {
-                    Value::Map(map) => environment.extend(
-                        map.iter()
-                            .map(|(name, value)| (name.to_string(), value.to_string())),
-                    ),
-                    Value::Omit | Value::Null => {}
-                    _ if part.as_str() == Some("") => {}
-                    _ => {
-                        return Err(
-                            Fault::new("environment must be a mapping").at(given.place.as_ref())
-                        );
-                    }
-                }
-            }
-        }
-        Ok(environment)
     }
 
     /// Logs in, unless the run is interrupted first.

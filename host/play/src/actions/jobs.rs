@@ -8,6 +8,7 @@ use wexec_vars::{Map, Value};
 use super::{Answer, Builtin, Job, Perform, Take, seconds};
 use crate::reply::{Fault, FaultKind, Reply};
 use crate::task::Keyword;
+use crate::variables::TaskVars;
 
 /// How long after a job's timeout its result is still awaited.
 const GRACE: Duration = Duration::from_secs(30);
@@ -38,6 +39,14 @@ async fn async_status(job: &Job<'_>, mut args: Map) -> Answer {
     job.ask_about(&id, query).await
 }
 
+pub(crate) fn refuse_async_dir(variables: &TaskVars) -> Result<(), Fault> {
+    if variables.setting("ansible_async_dir")?.is_none() {
+        return Ok(());
+    }
+    let why = "ansible_async_dir is not supported, since jobs are kept in the user's private folder; remove it";
+    Err(Fault::lacking(why))
+}
+
 impl Job<'_> {
     /// The task's `async`, unless it is absent or zero.
     fn time_allowed(&self) -> Result<Option<Duration>, Fault> {
@@ -58,12 +67,8 @@ impl Job<'_> {
     }
 
     fn refuse_async_dir(&self) -> Result<(), Fault> {
-        let variables = self.delegate.unwrap_or(self.variables);
-        if variables.setting("ansible_async_dir")?.is_none() {
-            return Ok(());
-        }
-        let why = "ansible_async_dir is not supported, since jobs are kept in the user's private folder; remove it";
-        Err(Fault::new(why).at(self.task.own.place.as_ref()))
+        refuse_async_dir(self.delegate.unwrap_or(self.variables))
+            .map_err(|fault| fault.at(self.task.own.place.as_ref()))
     }
 
     /// Makes the call: as a job, if the task has `async`.

@@ -7,6 +7,7 @@ mod chosen;
 mod clean;
 mod controller_files;
 pub mod defaults;
+mod environment;
 mod form_files;
 mod include_vars;
 mod inventory;
@@ -28,8 +29,10 @@ use wexec_vars::{Map, Value};
 
 pub(crate) use self::basic::require_name;
 pub(crate) use self::job::Job;
-pub(crate) use self::package::MANAGERS as PACKAGE_MANAGERS;
+pub(crate) use self::jobs::refuse_async_dir;
+pub(crate) use self::package::{MANAGERS as PACKAGE_MANAGERS, check_manager};
 use crate::reply::{Fault, Reply};
+use crate::variables::TaskVars;
 
 pub(crate) type Answer = Result<Reply, Fault>;
 
@@ -199,6 +202,32 @@ pub(crate) fn seconds(value: &Value) -> Option<f64> {
         .parse()
         .ok()
         .filter(|seconds| (0.0..1e9).contains(seconds))
+}
+
+/// For `gather_facts`, which here is always `setup`.
+pub(crate) fn refuse_other_fact_modules(variables: &TaskVars) -> Result<(), Fault> {
+    let modules = variables.setting("ansible_facts_modules")?;
+    let names = Vec::from_iter(modules.iter().flat_map(Value::each).map(Value::to_string));
+    let mut names = names
+        .iter()
+        .flat_map(|names| names.split(','))
+        .map(str::trim);
+    match names.find(|name| !matches!(short_name(name), "smart" | "setup")) {
+        None => Ok(()),
+        Some(name) => Err(Fault::lacking(format!(
+            "ansible_facts_modules is not supported; run {name} as a task of its own"
+        ))),
+    }
+}
+
+/// Whether the argument asks for something that Ansible's module has and this one lacks.
+pub(crate) fn is_refused(
+    module: &wexec_client::Module,
+    name: &wexec_vars::Key,
+    value: &Value,
+) -> bool {
+    let mut refused = module.manifest().args.refused.iter();
+    *value != Value::Null && refused.any(|refused| *name == refused.name.as_str().into())
 }
 
 /// Whether the engine takes this argument for itself, before the module sees the rest.

@@ -55,15 +55,21 @@ fn known_manager(job: &Job, args: &mut Map) -> Result<Option<Value>, Fault> {
     Ok(manager.or_else(|| entry(&Object::get(variables, "ansible_facts")?, "pkg_mgr")))
 }
 
-fn action_of<'a>(job: &Job, manager: &'a Value) -> Result<(&'a str, Action), Fault> {
+/// Returns the name of the manager's module.
+pub fn check_manager(manager: &Value) -> Result<&str, Fault> {
     let name = short_name(manager.as_str().unwrap_or_default());
     if !MANAGERS.contains(&name) {
-        return Err(Fault::new(format!(
+        return Err(Fault::lacking(format!(
             "package: there is no module for the package manager {}; `use` may be {}",
             manager.repr(),
             MANAGERS.join(", ")
         )));
     }
+    Ok(name)
+}
+
+fn action_of<'a>(job: &Job, manager: &'a Value) -> Result<(&'a str, Action), Fault> {
+    let name = check_manager(manager)?;
     // As in Ansible, a library's Python stands in. It has no say without approval.
     let own = job.engine.library.borrow().python.in_libraries(name);
     let built_in = || Action::find(&job.engine.client, &format!("ansible.builtin.{name}"));

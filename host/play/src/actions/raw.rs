@@ -1,10 +1,10 @@
 //! `raw`: a line for the login's own shell.
 
-use wexec_vars::Map;
+use wexec_vars::{Map, Value};
 
 use super::{Answer, Builtin, Job, Perform, Take};
 use crate::Event;
-use crate::reply::{Fault, Reply};
+use crate::reply::{Fault, Reply, STREAMS};
 
 pub static RAW: Builtin = Builtin {
     free_form: Some("cmd"),
@@ -43,5 +43,25 @@ async fn raw(job: &Job<'_>, mut args: Map) -> Answer {
         .unless_stopped(engine.slots.call(like.may_disrupt()))
         .await?;
     let report = host.raw(&line, shell.as_deref(), &limits, job.teller());
-    Ok(report.await?.into())
+    let mut reply = Reply::from(report.await?);
+    let use_tty = (job.delegate.unwrap_or(job.variables)).setting("ansible_ssh_use_tty")?;
+    if host.is_remote() && use_tty.is_none_or(|it| it.as_switch() != Some(false)) {
+        as_from_terminal(&mut reply);
+    }
+    Ok(reply)
+}
+
+/// Ansible gives the line a terminal, so playbooks look for all of its output in `stdout`.
+fn as_from_terminal(reply: &mut Reply) {
+    let mut all = String::new();
+    for (stream, lines) in STREAMS {
+        let Some(text) = reply.result.get(stream).and_then(Value::as_str) else {
+            return;
+        };
+        all += &text.replace('\n', "\r\n");
+        reply.result.shift_remove(lines);
+    }
+    reply.set("stdout", all);
+    reply.set("stderr", "");
+    reply.split_lines();
 }

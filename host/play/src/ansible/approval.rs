@@ -7,7 +7,7 @@ use std::sync::Arc;
 use wexec_client::{ModuleError, Unsandboxed};
 
 use super::{Package, PythonModule};
-use crate::playbook::{Play, Step};
+use crate::survey::Visit;
 use crate::task::Action;
 use crate::{Approvable, Engine, Error, Event, Library, Playbook, Task};
 
@@ -25,11 +25,12 @@ impl Engine {
         if !self.has_met_python.get() {
             return Ok(());
         }
-        let mut certain = Vec::new();
-        let plays = playbooks.iter().flat_map(|playbook| &playbook.plays);
-        for play in plays.filter(|play| self.is_sure_to_begin(play)) {
-            (play.sections.iter()).for_each(|steps| self.gather_certain(steps, &mut certain));
-        }
+        let mut certain = Vec::<PythonModule>::new();
+        self.visit_certain(playbooks, &mut |visit| {
+            if let Visit::Task(arrival) = visit {
+                certain.extend(python_of(arrival.task).filter(|_| arrival.is_performed()));
+            }
+        });
         let (mut refused, mut doubtful) = (Vec::new(), Vec::new());
         for module in self.python_modules(playbooks) {
             if certain.iter().any(|it| it.path() == module.path()) {
@@ -82,37 +83,6 @@ impl Engine {
         let modules = tasks.filter_map(|task| python_of(&task));
         let by_name = modules.map(|it| ((it.name().to_owned(), it.path().to_owned()), it));
         BTreeMap::from_iter(by_name).into_values().collect()
-    }
-
-    fn is_sure_to_begin(&self, play: &Play) -> bool {
-        let (settings, hosts) = (&self.world.settings, &play.hosts.value);
-        if hosts.has_template() || settings.start_at_task.is_some() {
-            return false;
-        }
-        let patterns = Vec::from_iter(hosts.each().iter().map(ToString::to_string));
-        let mut inventory = self.world.inventory.write();
-        inventory.select(&patterns.join(",")).is_ok_and(|mut all| {
-            let limit = settings.limit.as_ref();
-            limit.is_none_or(|limit| inventory.limit(&mut all, limit).is_ok())
-                && !all.hosts.is_empty()
-        })
-    }
-
-    fn gather_certain(&self, steps: &[Step], found: &mut Vec<PythonModule>) {
-        for step in steps {
-            match step {
-                Step::Task(task) if task.scope.when.is_empty() => {
-                    let is_selected = self.world.settings.selects(&task.scope.tags);
-                    found.extend(python_of(task).filter(|_| is_selected));
-                }
-                Step::Task(_) | Step::Include(..) => {}
-                Step::Block(block) => {
-                    self.gather_certain(&block.body, found);
-                    self.gather_certain(&block.always, found);
-                }
-                Step::Role(role) => self.gather_certain(&role.steps, found),
-            }
-        }
     }
 
     fn refusal(&self, packages: &[Arc<Package>]) -> String {

@@ -22,9 +22,16 @@ impl Parser<'_> {
             let fault = Fault::new(format!("there is no file of tasks named '{name}'"));
             Error::Missing(fault.at(place).message)
         };
-        let first =
-            (scope.role.as_ref().zip(first)).map(|(role, it)| role.path.join(it).join(name));
-        (first.filter(|path| path.is_file()))
+        // In a role, an include looks beside its own file only after all of these.
+        let first = (scope.role.as_ref().zip(first)).map(|(role, first)| {
+            let (role, playbook) = (&*role.path, &*self.folder);
+            let folders = [role.join(first), role.join("tasks"), role.into()];
+            folders
+                .into_iter()
+                .chain([playbook.join(first), playbook.into()])
+        });
+        let mut first = first.into_iter().flatten().map(|folder| folder.join(name));
+        (first.find(|path| path.is_file()))
             .or_else(|| self.find_beside(scope, name, "tasks"))
             .ok_or_else(missing)
     }
@@ -55,10 +62,10 @@ impl Parser<'_> {
                 [
                     beside(inner),
                     top.map(|top| role.path.join(top)).collect(),
-                    beside(entry),
                     vec![role.path.join(kind), role.path.to_path_buf()],
                     outer,
                     vec![of_playbook, playbook],
+                    beside(entry),
                 ]
                 .concat()
             }

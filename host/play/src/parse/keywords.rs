@@ -47,7 +47,7 @@ impl Parser<'_> {
                         && collection_of_group(name).is_none()
                         && self.engine.library.borrow().python.group(group)?.is_none()
                     {
-                        return Err(Error::syntax(
+                        return Err(Error::unsupported(
                             &key.place,
                             "wexec has no such group of modules, nor has an installed collection; name each module",
                         ));
@@ -72,7 +72,7 @@ impl Parser<'_> {
             "vars" => Arc::make_mut(&mut scope.vars).extend(variables(node)?),
             "debugger" if node.as_str() == Some("never") => {}
             "debugger" => {
-                return Err(Error::syntax(
+                return Err(Error::unsupported(
                     place,
                     "`debugger` is not supported; remove it",
                 ));

@@ -14,7 +14,7 @@ use crate::actions::short_name;
 use crate::arguments::Arguments;
 use crate::playbook::{Play, Prompt};
 use crate::reply::Fault;
-use crate::task::{Own, Scope};
+use crate::task::{Keyword, Own, Scope};
 use crate::variables::{PlayVars, TaskVars};
 use crate::{Engine, Error, Task};
 
@@ -236,13 +236,15 @@ impl Parser<'_> {
         if scope.tags.is_empty() {
             scope.tags.push("always".into());
         }
+        // Each host has facts of its own.
+        (scope.keywords).retain(|(keyword, _)| *keyword != Keyword::RunOnce);
         let action = self.engine.action("setup");
         Task::of(
             "gather_facts",
             action,
             Arguments {
                 named,
-                whole: Vec::new(),
+                ..Arguments::default()
             },
             own,
             Arc::new(scope),
@@ -269,20 +271,31 @@ impl TaskVars {
         names: &crate::task::Given,
         folder: &Path,
     ) -> Result<Arc<Map>, Fault> {
+        self.read_vars_file(&self.find_vars_file(names, folder)?)
+    }
+
+    pub(crate) fn find_vars_file(
+        &self,
+        names: &crate::task::Given,
+        folder: &Path,
+    ) -> Result<PathBuf, Fault> {
         let rendered = self.render(names)?;
         let folders = [folder.to_owned()];
         let mut candidates = rendered.each().iter();
         let path = candidates.find_map(|name| {
             wexec_vars::template::find_file(&folders, "vars", &name.to_string()).ok()
         });
-        let path = path.ok_or_else(|| {
+        path.ok_or_else(|| {
             Fault::new(format!(
                 "there is no file of variables named {}",
                 rendered.repr()
             ))
             .at(names.place.as_ref())
-        })?;
-        match self.world().loader.value(&path).map_err(Fault::new)? {
+        })
+    }
+
+    pub(crate) fn read_vars_file(&self, path: &Path) -> Result<Arc<Map>, Fault> {
+        match self.world().loader.value(path).map_err(Fault::new)? {
             wexec_vars::Value::Null => Ok(Arc::default()),
             value => value.as_map().ok_or_else(|| {
                 Fault::new(format!(

@@ -218,7 +218,7 @@ impl Parser<'_> {
                 .and_then(|allows| allows.to_value().as_switch())
                 .unwrap_or(false)
         };
-        steps.push(Step::Role(RoleUse {
+        steps.push(Step::Role(Arc::new(RoleUse {
             identity: format!(
                 "{} {:?} {} {}",
                 path.display(),
@@ -228,7 +228,7 @@ impl Parser<'_> {
             ),
             allows_duplicates: request.allows_duplicates.unwrap_or_else(by_meta),
             steps: own_steps,
-        }));
+        })));
         Ok(steps)
     }
 
@@ -302,7 +302,7 @@ impl Parser<'_> {
         );
         let arguments = Arguments {
             named: [(Key::from("argument_spec"), options)].into(),
-            whole: Vec::new(),
+            ..Arguments::default()
         };
         let own = Own {
             name: Some(name.into()),

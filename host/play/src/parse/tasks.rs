@@ -95,7 +95,7 @@ impl Parser<'_> {
                 .iter()
                 .any(|(name, ..)| matches!(*name, "block" | "rescue" | "always"))
             {
-                true => steps.push(Step::Block(self.block(node, &entries, scope, kind)?)),
+                true => steps.push(Step::Block(self.block(node, &entries, scope, kind)?.into())),
                 false => steps.append(&mut self.task(node, &entries, scope, kind)?),
             }
         }

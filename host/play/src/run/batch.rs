@@ -1,25 +1,30 @@
 //! The hosts of one batch, on their way through a play's steps.
 //!
-//! Under the `linear` strategy they walk the steps together. Under `free` each walks them alone.
+//! Under the `linear` strategy they walk the steps together. Under `free` and `host_pinned` each
+//! walks them alone.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
 
+use futures::StreamExt;
 use futures::future::LocalBoxFuture;
+use indexmap::IndexSet;
 use wexec_inventory::HostId;
 use wexec_vars::{Gathering, Value};
 
 use super::foresee::{Outlook, hosts_interfere};
 use super::handlers::Handlers;
 use super::manner::Manner;
+use super::recovery::{Recovery, Remaining, Rest};
 use super::roster::Standing;
 use super::spread::Ended;
 use super::turn::Audience;
+use super::vars_files::VarsFiles;
 use crate::playbook::{Block, Play, RoleUse, Step};
 use crate::reply::Fault;
 use crate::task::{Action, Keyword};
 use crate::variables::TaskVars;
-use crate::{Engine, Error, Status, Task};
+use crate::{Engine, Error, Event, Status, Task};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Ending {
@@ -34,6 +39,7 @@ pub struct Within<'a> {
     rescuable: &'a [HostId],
     /// Handlers, and what they include, run whatever their tags.
     pub is_handler: bool,
+    pub rest: Option<&'a Rest<'a>>,
 }
 
 impl<'a> Within<'a> {
@@ -57,8 +63,10 @@ pub struct Batch<'a> {
     /// Every host that the play's pattern matched, and those of this batch.
     pub matched: &'a [HostId],
     pub members: &'a [HostId],
-    /// With the hosts that failed in earlier plays.
-    size: usize,
+    /// With the hosts that failed, or were lost, in earlier plays.
+    pub places: &'a [HostId],
+    /// Hosts that `add_host` has made or changed. They are listed among the play's, and do not run.
+    added: RefCell<IndexSet<HostId>>,
     /// Whether `max_fail_percentage` has been passed.
     pub has_failed_too_much: Cell<bool>,
     /// Hosts that have not come to the task that `start_at_task` names.
@@ -67,12 +75,13 @@ pub struct Batch<'a> {
     finishing: RefCell<HashSet<HostId>>,
     /// Hosts on which an include was refused, which no file may include itself for again.
     pub runaways: RefCell<HashSet<HostId>>,
-    /// Hosts that became unreachable in the last task, and so have missed no other.
-    pub just_lost: RefCell<Vec<HostId>>,
+    pub recovery: RefCell<Recovery>,
     pub handlers: RefCell<Handlers>,
     pub ending: Cell<Option<Ending>>,
     /// Whether some of `vars_files` could not be read without a host.
-    has_files_by_host: bool,
+    pub has_files_by_host: bool,
+    /// If none is by host: those of each host that walks alone, or else of all.
+    pub vars_files: RefCell<HashMap<Option<HostId>, Result<VarsFiles, Fault>>>,
     /// Whether hosts go side by side, and one can change what another does next.
     has_interference: bool,
     /// The roles that have run on each host, by identity.
@@ -89,11 +98,11 @@ impl<'a> Batch<'a> {
         variables: TaskVars,
         matched: &'a [HostId],
         members: &'a [HostId],
-        size: usize,
+        places: &'a [HostId],
     ) -> Batch<'a> {
         let is_before_start =
             engine.world.settings.start_at_task.is_some() && !engine.has_reached_start.get();
-        let before_start = members.iter().copied().filter(|_| is_before_start);
+        let before_start = places.iter().copied().filter(|_| is_before_start);
         let batch = Batch {
             before_start: RefCell::new(before_start.collect()),
             has_files_by_host: variables.files.len() < play.vars_files.len()
@@ -101,20 +110,20 @@ impl<'a> Batch<'a> {
                     .vars_files
                     .iter()
                     .any(|names| names.value.has_template()),
-            has_interference: manner.is_free
-                && members.len() > 1
-                && (engine.world.settings.config.any_errors_fatal || hosts_interfere(play)),
+            has_interference: manner.is_free && members.len() > 1 && hosts_interfere(play),
             engine,
             play,
             manner,
             variables,
             matched,
             members,
-            size,
+            places,
+            added: RefCell::default(),
+            vars_files: RefCell::default(),
             has_failed_too_much: Cell::new(false),
             finishing: RefCell::default(),
             runaways: RefCell::default(),
-            just_lost: RefCell::default(),
+            recovery: RefCell::default(),
             handlers: RefCell::default(),
             ending: Cell::new(None),
             finished_roles: RefCell::default(),
@@ -130,17 +139,59 @@ impl<'a> Batch<'a> {
 
     pub async fn run(&self) -> Result<(), Error> {
         self.warm_up();
-        let ran = match self.manner.is_free {
-            true => {
-                futures::future::try_join_all(self.members.chunks(1).map(|host| self.walk(host)))
-                    .await
-                    .map(drop)
-            }
-            false => self.walk(self.members).await,
-        };
+        self.warn_of_idle_limits();
+        self.note_absence(self.places, None);
+        let mut ran = self.walk_all(self.members, None).await;
+        if ran.is_ok() {
+            ran = Box::pin(self.catch_up()).await;
+        }
+        if !self.added.borrow().is_empty() {
+            // So that the next batch makes its lists anew.
+            self.engine.roster.borrow_mut().version += 1;
+        }
         self.note_unrun_handlers();
         self.engine.pass_on_cache_warnings();
         ran
+    }
+
+    fn warn_of_idle_limits(&self) {
+        let is_fatal = |task: &std::sync::Arc<Task>| {
+            let given = task.scope.given(Keyword::AnyErrorsFatal).next();
+            given.map_or(
+                self.engine.world.settings.config.any_errors_fatal,
+                |given| given.value.as_switch() != Some(false),
+            )
+        };
+        if self.manner.is_free
+            && (self.manner.most_failures.is_some() || self.play.tasks().iter().any(is_fatal))
+        {
+            let warning =
+                "any_errors_fatal and max_fail_percentage hold only under the strategy linear";
+            self.engine.tell(Event::Warning(warning.to_owned()));
+        }
+    }
+
+    /// Takes hosts through the play by its strategy. `from` is a section and what is left of it.
+    pub(super) async fn walk_all(
+        &self,
+        hosts: &[HostId],
+        from: Option<(usize, &[Step])>,
+    ) -> Result<(), Error> {
+        if !self.manner.is_free {
+            return self.walk(hosts, from).await;
+        }
+        let forks = (self.manner.is_pinned).then(|| self.engine.world.settings.ansible_forks());
+        let first_error = &RefCell::new(None);
+        let walk = |host| async move {
+            if let Err(error) = self.walk(host, from).await {
+                // The other hosts start nothing more, and still report the calls that are under way.
+                self.engine.stop();
+                first_error.borrow_mut().get_or_insert(error);
+            }
+        };
+        let each = futures::stream::iter(hosts.chunks(1));
+        each.for_each_concurrent(forks, walk).await;
+        first_error.take().map_or(Ok(()), Err)
     }
 
     /// Compiles the play's modules while the logins are under way.
@@ -161,8 +212,8 @@ impl<'a> Batch<'a> {
         self.engine.client.warm_up(modules);
     }
 
-    async fn walk(&self, hosts: &[HostId]) -> Result<(), Error> {
-        let walked = self.sections(hosts).await;
+    async fn walk(&self, hosts: &[HostId], from: Option<(usize, &[Step])>) -> Result<(), Error> {
+        let walked = self.sections(hosts, from).await;
         // A plan holds a slot, for which other hosts may be waiting.
         for host in hosts {
             self.engine.abandon_plan(*host).await;
@@ -170,7 +221,7 @@ impl<'a> Batch<'a> {
         walked
     }
 
-    async fn sections(&self, hosts: &[HostId]) -> Result<(), Error> {
+    async fn gather(&self, hosts: &[HostId]) -> Result<(), Error> {
         let settings = &self.engine.world.settings;
         let lacks_facts =
             |host: &HostId| match (self.manner.gathers_facts, settings.config.gathering) {
@@ -178,28 +229,39 @@ impl<'a> Batch<'a> {
                 (_, Gathering::Smart) => !self.engine.world.has_facts(*host),
                 _ => true,
             };
-        let gatherers: Vec<_> = hosts.iter().copied().filter(lacks_facts).collect();
-        let mut is_started = !self.before_start.borrow().contains(&hosts[0]);
-        for steps in self
-            .play
-            .sections
-            .iter()
-            .filter(|_| settings.start_at_task.is_some())
-        {
-            Step::walk(steps, &mut |task, _| {
-                is_started |= self.engine.is_start(task)
-            });
+        let gatherers: Vec<_> = self.active(hosts).into_iter().filter(lacks_facts).collect();
+        let is_started =
+            !self.before_start.borrow().contains(&hosts[0]) || self.engine.has_start(self.play);
+        if !is_started || gatherers.is_empty() || !settings.selects(&self.play.setup.scope.tags) {
+            return Ok(());
         }
-        if is_started && !gatherers.is_empty() && settings.selects(&self.play.setup.scope.tags) {
-            self.task(&self.play.setup, &gatherers, &[], Within::default())
-                .await?;
+        let section = Within::default().rest(Remaining::Section(0));
+        let within = Within::default().before(&section);
+        let rest = within.rest(Remaining::Steps(&self.play.sections[0]));
+        (self.task(&self.play.setup, &gatherers, &[], within.before(&rest))).await
+    }
+
+    async fn sections(
+        &self,
+        hosts: &[HostId],
+        from: Option<(usize, &[Step])>,
+    ) -> Result<(), Error> {
+        if from.is_none() {
+            self.gather(hosts).await?;
         }
-        for steps in &self.play.sections {
+        let (first, rest) = from.unwrap_or((0, &self.play.sections[0]));
+        for (index, steps) in self.play.sections.iter().enumerate().skip(first) {
             // Forced handlers run on a host only after the section in which it failed.
             let mut hosts = hosts.to_vec();
-            hosts.retain(|host| self.engine.roster.borrow().standing(*host) != Standing::Failed);
-            self.steps(steps, &hosts, Within::default()).await?;
-            self.flush_at_end(&hosts).await?;
+            hosts.retain(|host| {
+                self.engine.roster.borrow().standing(*host) != Standing::Failed
+                    && !self.recovery.borrow().forgiven.contains(host)
+            });
+            let section = Within::default().rest(Remaining::Section(index));
+            let within = Within::default().before(&section);
+            let steps = if index == first { rest } else { steps };
+            self.steps(steps, &hosts, within).await?;
+            self.flush_at_end(&hosts, within).await?;
         }
         Ok(())
     }
@@ -238,9 +300,8 @@ impl<'a> Batch<'a> {
                 if hosts.is_empty() {
                     break;
                 }
-                if !matches!(step, Step::Task(_)) {
-                    self.just_lost.take();
-                }
+                let rest = within.rest(Remaining::Steps(&steps[index + 1..]));
+                let within = within.before(&rest);
                 match step {
                     Step::Task(task) | Step::Include(task, _)
                         if !self.is_due(task, hosts[0], within) => {}
@@ -285,10 +346,13 @@ impl<'a> Batch<'a> {
         match self.manner.is_free {
             true => Audience::of(hosts),
             false if within.is_rescuable() => Audience {
-                learners: self.members,
+                learners: self.places,
                 dependents: within.rescuable,
             },
-            false => Audience::of(self.members),
+            false => Audience {
+                learners: self.places,
+                dependents: self.members,
+            },
         }
     }
 
@@ -303,7 +367,7 @@ impl<'a> Batch<'a> {
         following: &[Step],
         within: Within<'_>,
     ) -> Result<(), Error> {
-        self.list_hosts();
+        self.refresh(hosts[0]);
         // The names of such files could come from a result that is not there yet.
         let is_alone = hosts.len() == 1 && !self.has_interference && !self.has_files_by_host;
         let outlook = Outlook {
@@ -314,9 +378,8 @@ impl<'a> Batch<'a> {
         let ended = self
             .engine
             .spread(task, hosts, &|host| self.variables_of(host), Some(outlook))
-            .await;
-        self.just_lost
-            .replace(self.having(hosts, Standing::Unreachable));
+            .await?;
+        self.note_absence(hosts, within.rest);
         self.follow_up(task, hosts, &ended, within)
     }
 
@@ -338,7 +401,8 @@ impl<'a> Batch<'a> {
             matches!(ended.status, Status::Failed | Status::Unreachable)
                 && self.engine.roster.borrow().standing(ended.host) != Standing::Active
         };
-        let Some(lost) = ended.iter().find(is_lost) else {
+        // Hosts that go side by side take no notice of each other's failures.
+        let Some(lost) = ended.iter().find(is_lost).filter(|_| !self.manner.is_free) else {
             return Ok(());
         };
         let variables = self
@@ -350,9 +414,14 @@ impl<'a> Batch<'a> {
             .switch(Keyword::AnyErrorsFatal)
             .map_err(super::play::unusable)?;
         // Only failures count, not hosts that are out of reach.
-        let share =
-            || 100.0 * self.having(self.members, Standing::Failed).len() as f64 / self.size as f64;
+        let share = || {
+            100.0 * self.having(self.members, Standing::Failed).len() as f64
+                / self.places.len() as f64
+        };
         if is_fatal.unwrap_or(self.engine.world.settings.config.any_errors_fatal) {
+            if !within.is_rescuable() {
+                self.recovery.borrow_mut().give_up();
+            }
             // The others fail too, so that each takes its `rescue` and `always`.
             let others = self.having(
                 if within.is_rescuable() {
@@ -372,6 +441,7 @@ impl<'a> Batch<'a> {
             );
         } else if self.manner.most_failures.is_some_and(|most| share() > most) {
             self.has_failed_too_much.set(true);
+            self.recovery.borrow_mut().give_up();
             for standing in [Standing::Active, Standing::Rescuable, Standing::LeftRole] {
                 self.put(&self.having(self.members, standing), Standing::Failed);
             }
@@ -391,19 +461,18 @@ impl<'a> Batch<'a> {
             has_rescue |= self.is_selected(task, within)
         });
         let rescuable = if has_rescue { hosts } else { within.rescuable };
-        self.steps(
-            &block.body,
-            hosts,
-            Within {
-                rescuable,
-                ..within
-            },
-        )
-        .await?;
+        let rest = within.rest(Remaining::Block(&block.rescue, &block.always));
+        let in_body = Within {
+            rescuable,
+            ..within.before(&rest)
+        };
+        self.steps(&block.body, hosts, in_body).await?;
         if has_rescue {
             let failed = self.having(hosts, Standing::Rescuable);
             self.put(&failed, Standing::Active);
-            self.steps(&block.rescue, &failed, within).await?;
+            let rest = within.rest(Remaining::Block(&[], &block.always));
+            self.steps(&block.rescue, &failed, within.before(&rest))
+                .await?;
         }
         if !block.always.is_empty() {
             self.despite_failure(hosts, self.steps(&block.always, hosts, within))
@@ -412,12 +481,19 @@ impl<'a> Batch<'a> {
         Ok(())
     }
 
-    /// Lets hosts that have failed take part in `work`. They stay failed afterwards.
+    /// Lets hosts that have failed take part in `work`. They stay failed afterwards, unless their
+    /// errors are cleared.
     pub async fn despite_failure(
         &self,
         hosts: &[HostId],
         work: impl Future<Output = Result<(), Error>>,
     ) -> Result<(), Error> {
+        let clearings = self.recovery.borrow().clearings;
+        for host in hosts.iter().filter(|_| clearings > 0) {
+            if self.recovery.borrow_mut().forgiven.remove(host) {
+                self.put(&self.having(&[*host], Standing::LeftPlay), Standing::Active);
+            }
+        }
         let failed = [Standing::Rescuable, Standing::Failed]
             .map(|standing| (standing, self.having(hosts, standing)));
         failed
@@ -427,6 +503,11 @@ impl<'a> Batch<'a> {
         let ran = work.await;
         for host in &failed[1].1 {
             self.finishing.borrow_mut().remove(host);
+        }
+        if self.recovery.borrow().clearings != clearings {
+            // Their standing stays, and yet they are listed again.
+            self.engine.roster.borrow_mut().version += 1;
+            return ran;
         }
         for (standing, hosts) in failed {
             let now = |host: &HostId| self.engine.roster.borrow().standing(*host);
@@ -455,7 +536,9 @@ impl<'a> Batch<'a> {
         }
         let tasks_done = |host: &HostId| self.engine.roster.borrow_mut().counts(*host).ok;
         let before: Vec<_> = hosts.iter().map(tasks_done).collect();
-        self.steps(&role.steps, &hosts, within).await?;
+        let rest = within.rest(Remaining::Role(role));
+        self.steps(&role.steps, &hosts, within.before(&rest))
+            .await?;
         self.put(&self.having(&hosts, Standing::LeftRole), Standing::Active);
         // A role whose every task was skipped has not run.
         let ran = hosts
@@ -470,31 +553,27 @@ impl<'a> Batch<'a> {
         Ok(())
     }
 
-    pub fn variables_of(&self, host: HostId) -> Result<TaskVars, Fault> {
-        let mut variables = self.variables.clone().for_host(host);
-        if !self.has_files_by_host {
-            return Ok(variables);
+    /// Brings the variables up to date for the next task of this host, and those that walk with it.
+    pub fn refresh(&self, host: HostId) {
+        self.list_hosts();
+        self.read_vars_files(host);
+    }
+
+    pub fn list_added(&self, hosts: Vec<HostId>) {
+        if hosts.is_empty() {
+            return;
         }
-        variables.files = Default::default();
-        for names in &self.play.vars_files {
-            // A name may use facts that are not gathered yet.
-            let is_pending = || {
-                self.engine
-                    .world
-                    .templar
-                    .render(&names.value, &variables)
-                    .is_err_and(|error| error.is_undefined())
-            };
-            match variables.vars_file(names, &self.play.folder) {
-                Err(_) if is_pending() => {}
-                file => variables.files = variables.files.iter().cloned().chain([file?]).collect(),
-            }
-        }
-        Ok(variables)
+        let matched = HashSet::<_>::from_iter(self.matched);
+        let mut added = self.added.borrow_mut();
+        added.extend(hosts.into_iter().filter(|host| !matched.contains(host)));
+        let all = self.matched.iter().chain(&*added);
+        let all: Value = all.map(|host| self.engine.world.name(*host)).collect();
+        self.variables.set_play_magic("ansible_play_hosts_all", all);
+        self.engine.roster.borrow_mut().version += 1;
     }
 
     /// Brings `ansible_play_hosts` and its kin up to date.
-    pub fn list_hosts(&self) {
+    fn list_hosts(&self) {
         let roster = self.engine.roster.borrow();
         if self.listed.replace(Some(roster.version)) == Some(roster.version) {
             return;
@@ -515,8 +594,10 @@ impl<'a> Batch<'a> {
         };
         let batch = names(self.members);
         let version = (self.finishing.borrow().is_empty()).then_some(roster.version);
-        self.variables
-            .list_play_hosts(version, || names(self.matched));
+        self.variables.list_play_hosts(version, || {
+            let added = self.added.borrow();
+            names(&Vec::from_iter(self.matched.iter().chain(&*added).copied()))
+        });
         self.variables
             .set_play_magic("ansible_play_batch", batch.clone());
         self.variables.set_play_magic("play_hosts", batch);

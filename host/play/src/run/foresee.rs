@@ -2,10 +2,12 @@
 //!
 //! Whatever cannot be known for sure ends the forecast. The task then runs as it would anyway.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use wexec_inventory::HostId;
-use wexec_vars::Value;
+use wexec_vars::template::Variables;
+use wexec_vars::{Map, Value};
 
 use super::ahead::Foreseen;
 use super::batch::{Batch, Within};
@@ -42,6 +44,8 @@ struct Forecast<'a> {
     writes: Writes,
     /// Of a later task, until it has a call to go with.
     title: Option<String>,
+    /// Those of the play's `vars_files` that no call so far can have changed.
+    intact_files: Vec<(PathBuf, Arc<Map>)>,
 }
 
 impl Assignment<'_> {
@@ -52,6 +56,7 @@ impl Assignment<'_> {
         let Some(reach) = self.engine.reach(self.host).filter(|_| !is_alone) else {
             return;
         };
+        let files = outlook.batch.vars_files_of(self.host).unwrap_or_default();
         let mut forecast = Forecast {
             assignment: *self,
             outlook,
@@ -61,6 +66,12 @@ impl Assignment<'_> {
             bytes: 0,
             writes: Writes::default(),
             title: None,
+            intact_files: (files
+                .paths
+                .iter()
+                .cloned()
+                .zip(files.variables.iter().cloned()))
+            .collect(),
         };
         let variables = variables.foreseeing(&forecast.foresight);
         // An item before these may have failed, which fails the task only at its end.
@@ -83,6 +94,7 @@ impl Forecast<'_> {
                 Some(())
             }
             Step::Task(task) => {
+                self.distrust_changed_files()?;
                 let variables = batch.variables_of(self.host()).ok()?;
                 let variables = variables.in_scope(&task.scope).foreseeing(&self.foresight);
                 self.title = Some(task.rendered_title(&variables));
@@ -98,6 +110,17 @@ impl Forecast<'_> {
                 .and_then(|()| self.steps(&block.always)),
             Step::Include(..) | Step::Role(_) => None,
         })
+    }
+
+    /// The task reads `vars_files` again, so what a call before it may have rewritten is unknown.
+    fn distrust_changed_files(&mut self) -> Option<()> {
+        let is_changed = |(path, _): &mut (PathBuf, _)| self.writes.may_reach(path);
+        for (_, variables) in self.intact_files.extract_if(.., is_changed) {
+            // There it may well happen, and bring variables that the file does not have yet.
+            self.calls.first()?.target.is_remote().then_some(())?;
+            self.foresight.await_all(Map::names(&variables));
+        }
+        Some(())
     }
 
     fn task(
@@ -131,15 +154,15 @@ impl Forecast<'_> {
             // Looking ahead from each of many skipped tasks would take quadratic time.
             true if self.calls.is_empty() => return None,
             true => {}
-            false => self.call(task, variables)?,
+            false => {
+                let notified = task.notified(variables).ok()?;
+                self.call(task, variables)?;
+                // A handler that is missing ends the run.
+                let is_known = |name: &String| self.outlook.batch.has_handler(name);
+                notified.iter().all(is_known).then_some(())?;
+            }
         }
         self.foresight.await_result(task);
-        for given in task.scope.notify.iter().filter(|_| !is_skipped) {
-            // A handler that is missing ends the run.
-            let names = variables.render(given).ok()?;
-            let is_known = |name: &Value| self.outlook.batch.has_handler(&name.to_string());
-            names.each().iter().all(is_known).then_some(())?;
-        }
         self.foresight.is_clear().then_some(())
     }
 
@@ -220,35 +243,14 @@ fn goes_by_itself(task: &Task) -> bool {
 /// Under `free`, whether what one host does can change what another does next.
 pub fn hosts_interfere(play: &Play) -> bool {
     let reaches_others = |task: &Arc<Task>| {
-        let keywords = [
-            Keyword::AnyErrorsFatal,
-            Keyword::DelegateFacts,
-            Keyword::RunOnce,
-        ];
-        let is_meta = || task.short_name() == "meta";
-        let what = || task.arguments.get("free_form").map(Value::to_string);
-        let stays_with_host = || {
-            let own = [
-                "flush_handlers",
-                "end_host",
-                "end_role",
-                "noop",
-                "clear_facts",
-            ];
-            what().is_some_and(|what| own.contains(&what.trim()))
+        let stays_with_host = |what: &Value| {
+            ["flush_handlers", "end_host", "end_role", "noop"].contains(&what.to_string().trim())
         };
         // What an include holds is not known yet.
         task.is_include()
             || task.changes_groups()
-            || (is_meta() && !stays_with_host())
-            || (task.scope.keywords.iter()).any(|(keyword, _)| keywords.contains(keyword))
+            || task.meta().is_some_and(|what| !stays_with_host(what))
+            || task.scope.given(Keyword::DelegateFacts).next().is_some()
     };
-    let mut sections = play.sections.iter();
-    play.max_fail_percentage.is_some()
-        || sections.any(|steps| {
-            play.gathered
-                .with_tasks_of(steps)
-                .iter()
-                .any(reaches_others)
-        })
+    play.tasks().iter().any(reaches_others)
 }

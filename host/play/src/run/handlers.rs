@@ -60,8 +60,8 @@ impl Batch<'_> {
                 let other = &handlers.all[*other];
                 name.is_some() && other.0.task.title(name.as_ref()) == other.1
             };
-            let topics = task.own.listen.iter().filter_map(render);
-            for topic in topics.flat_map(|topic| in_role(topic.to_string())) {
+            // Unlike a name, a topic is not a template.
+            for topic in (task.own.listen.iter()).flat_map(|topic| in_role(topic.to_string())) {
                 let listeners = handlers.by_topic.entry(topic).or_default();
                 if !listeners
                     .iter()
@@ -122,8 +122,8 @@ impl Batch<'_> {
         Ok(())
     }
 
-    pub async fn flush_at_end(&self, hosts: &[HostId]) -> Result<(), Error> {
-        let flush = self.flush(hosts, Within::default());
+    pub async fn flush_at_end(&self, hosts: &[HostId], within: Within<'_>) -> Result<(), Error> {
+        let flush = self.flush(hosts, within);
         match self.manner.forces_handlers {
             true => self.despite_failure(hosts, flush).await,
             false => flush.await,
@@ -150,7 +150,7 @@ impl Batch<'_> {
     pub fn note_unrun_handlers(&self) {
         let mut roster = self.engine.roster.borrow_mut();
         for (_, title, notified) in &self.handlers.borrow().all {
-            let hosts = self.members.iter().filter(|host| notified.contains(host));
+            let hosts = self.places.iter().filter(|host| notified.contains(host));
             roster
                 .unrun_handlers
                 .extend(hosts.map(|host| (*host, self.engine.mask(title))));

@@ -1,5 +1,6 @@
 //! `include_tasks` and `include_role`: tasks that are read when a host gets to them.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -7,6 +8,8 @@ use wexec_inventory::HostId;
 use wexec_vars::{Map, Value};
 
 use super::batch::{Batch, Within};
+use super::lessons::{PendingLessons, Taught};
+use super::recovery::Remaining;
 use super::turn::{Assignment, Verdict};
 use crate::actions::{Builtin, Perform, Take};
 use crate::parse::{Kind, Parser, RoleRequest};
@@ -73,7 +76,7 @@ impl Batch<'_> {
         if hosts.is_empty() {
             return Ok(());
         }
-        self.list_hosts();
+        self.refresh(hosts[0]);
         let variables_of = |host| {
             self.variables_of(host)
                 .map(|variables| variables.in_scope(&task.scope))
@@ -94,22 +97,28 @@ impl Batch<'_> {
             if is_ignorable {
                 assignment.decide_if_ignored(&bare(host), &mut verdict);
             }
-            engine.conclude(assignment, verdict, within.is_rescuable())
+            let mut lessons = PendingLessons::default();
+            let ended = engine.conclude(assignment, verdict, within.is_rescuable(), &mut lessons);
+            lessons.commit(&engine.world).map(|_| ended)
         };
 
-        // By turn first, so that every host takes its turns in its own order.
+        // Hosts share what they ask for, in the order in which it was first asked for.
         let mut inclusions: IndexMap<(usize, String), Inclusion> = IndexMap::new();
         let (mut ended, mut results) = (Vec::new(), IndexMap::new());
+        let mut lessons = PendingLessons::default();
         for host in hosts {
             let assignment = Assignment::steering(engine, task, &heading, host);
             match variables_of(*host).and_then(|variables| requests(assignment, variables)) {
                 Ok(Ok((requests, result))) => {
-                    let registered =
-                        (task.own.register.iter()).map(|name| ((**name).into(), result.clone()));
-                    let lesson = Lesson::Set(registered.collect());
-                    for learner in everyone.unwrap_or(assignment.audience).learners {
-                        engine.world.learn(*learner, &lesson);
-                    }
+                    let registered = task.own.register.iter().map(|name| {
+                        let lesson = Map::from([((**name).into(), result.clone())]);
+                        (None, Lesson::Set(lesson))
+                    });
+                    let taught = Taught {
+                        lessons: registered.collect(),
+                        ..Taught::default()
+                    };
+                    lessons.push(everyone.unwrap_or(assignment.audience).learners, taught);
                     let outcome = Outcome {
                         status: Status::Ok,
                         has_included: true,
@@ -117,16 +126,20 @@ impl Batch<'_> {
                         ..assignment.unjudged(&bare(*host)).outcome(engine)
                     };
                     results.insert(*host, outcome);
-                    for (turn, request) in requests {
-                        let key = (turn, format!("{:?}", (&request.arguments, &request.turn)));
+                    let mut repeats = HashMap::<String, usize>::new();
+                    for request in requests {
+                        let what = format!("{:?}", (&request.arguments, &request.turn));
+                        let repeat = repeats.entry(what.clone()).or_default();
+                        *repeat += 1;
+                        let key = (*repeat, what);
                         inclusions.entry(key).or_insert(request).hosts.push(*host);
                     }
                 }
-                Ok(Err(skipped)) => ended.extend(conclude(*host, skipped, true)),
-                Err(fault) => ended.extend(conclude(*host, fault.into(), true)),
+                Ok(Err(skipped)) => ended.extend(conclude(*host, skipped, true)?),
+                Err(fault) => ended.extend(conclude(*host, fault.into(), true)?),
             }
         }
-        inclusions.sort_by(|a, _, b, _| a.0.cmp(&b.0));
+        lessons.commit(&engine.world)?;
 
         let mut read = Vec::new();
         for Inclusion {
@@ -168,11 +181,9 @@ impl Batch<'_> {
                         kind,
                         message: error.to_string(),
                     };
-                    ended.extend(
-                        self.active(&hosts)
-                            .into_iter()
-                            .flat_map(|host| conclude(host, fault.clone().into(), false)),
-                    );
+                    for host in self.active(&hosts) {
+                        ended.extend(conclude(host, fault.clone().into(), false)?);
+                    }
                 }
             }
         }
@@ -191,8 +202,9 @@ impl Batch<'_> {
         }
         engine.pass_on_warnings();
         self.follow_up(task, hosts, &ended, within)?;
-        for (steps, hosts) in read {
-            self.steps(&steps, &hosts, within).await?;
+        for (index, (steps, hosts)) in read.iter().enumerate() {
+            let rest = within.rest(Remaining::Included(&read[index + 1..]));
+            self.steps(steps, hosts, within.before(&rest)).await?;
         }
         Ok(())
     }
@@ -212,7 +224,7 @@ impl Batch<'_> {
             self.engine.check_included(self.play, &tasks)?;
         }
         self.add_handlers(&parser.gathered.handlers);
-        self.variables.name_roles(&parser.gathered.roles);
+        self.variables.name_roles(&parser.gathered.roles, false);
         Ok(included)
     }
 }
@@ -250,7 +262,7 @@ impl Parser<'_> {
 }
 
 /// What a host includes in each turn, and the result to register.
-type Requests = (Vec<(usize, Inclusion)>, Value);
+type Requests = (Vec<Inclusion>, Value);
 
 /// The inner error is the reply if the host includes nothing.
 fn requests(
@@ -297,15 +309,12 @@ fn requests(
         reply.set("include_args", rest);
         reply.result.extend(turn.clone());
         replies.push(reply);
-        requests.push((
-            index,
-            Inclusion {
-                arguments,
-                turn,
-                label,
-                hosts: Vec::new(),
-            },
-        ));
+        requests.push(Inclusion {
+            arguments,
+            turn,
+            label,
+            hosts: Vec::new(),
+        });
         if assignment.breaks(&variables)? {
             break;
         }

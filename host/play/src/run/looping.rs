@@ -11,8 +11,8 @@ use crate::actions::seconds;
 use crate::ansible::UNSANDBOXED;
 use crate::reply::{Fault, FaultKind, Reply};
 use crate::task::Loop;
-use crate::variables::{Lesson, TaskVars};
-use crate::{Event, Status};
+use crate::variables::TaskVars;
+use crate::{Event, Status, Task};
 
 /// The items of a loop, and the names under which a turn sees them.
 pub struct Items {
@@ -24,6 +24,38 @@ pub struct Items {
 }
 
 impl Items {
+    /// `values` is what the task's loop has given.
+    pub fn new(task: &Task, values: Value, variables: &TaskVars) -> Result<Items, Fault> {
+        let Value::List(values) = values else {
+            let why = format!(
+                "a loop needs a list, not {}; for a lookup, use query() in place of lookup()",
+                values.type_name()
+            );
+            return Err(Fault::new(why)
+                .at((task.own.repeat.as_ref()).and_then(|it| it.terms.place.as_ref())));
+        };
+        let control = &task.own.loop_control;
+        let text = |given: &Option<_>| {
+            variables.typed(given.as_ref(), "a loop's variable needs a name", |name| {
+                Some(name.as_str()?.to_owned())
+            })
+        };
+        let switch = |given: &Option<_>| {
+            variables.typed(
+                given.as_ref(),
+                "this must be true or false",
+                Value::as_switch,
+            )
+        };
+        Ok(Items {
+            values,
+            name: text(&control.loop_var)?.unwrap_or_else(|| "item".to_owned()),
+            index_name: text(&control.index_var)?,
+            is_extended: switch(&control.extended)?.unwrap_or(false),
+            lists_all: switch(&control.extended_allitems)?.unwrap_or(true),
+        })
+    }
+
     /// The loop's variables for one turn.
     pub fn variables(&self, index: usize) -> Map {
         let mut all = vec![
@@ -108,33 +140,7 @@ impl Assignment<'_> {
                 .look_up(lookup, &repeat.terms.value, variables)
                 .map_err(|error| Fault::from(error).at(repeat.terms.place.as_ref()))?,
         };
-        let Value::List(values) = values else {
-            let why = format!(
-                "a loop needs a list, not {}; for a lookup, use query() in place of lookup()",
-                values.type_name()
-            );
-            return Err(Fault::new(why).at(repeat.terms.place.as_ref()));
-        };
-        let control = &self.task.own.loop_control;
-        let text = |given: &Option<_>| {
-            variables.typed(given.as_ref(), "a loop's variable needs a name", |name| {
-                Some(name.as_str()?.to_owned())
-            })
-        };
-        let switch = |given: &Option<_>| {
-            variables.typed(
-                given.as_ref(),
-                "this must be true or false",
-                Value::as_switch,
-            )
-        };
-        Ok(Items {
-            values,
-            name: text(&control.loop_var)?.unwrap_or_else(|| "item".to_owned()),
-            index_name: text(&control.index_var)?,
-            is_extended: switch(&control.extended)?.unwrap_or(false),
-            lists_all: switch(&control.extended_allitems)?.unwrap_or(true),
-        })
+        Items::new(self.task, values, variables)
     }
 
     fn look_up(
@@ -194,9 +200,6 @@ impl Assignment<'_> {
                 engine.keep_secret_arguments(self.task, &variables, &|word| word == items.name);
             }
         }
-        if self.task.changes_groups() {
-            variables.freeze("group_names");
-        }
         let mut whole = Verdict {
             is_ignored: true,
             ..Verdict::default()
@@ -204,9 +207,8 @@ impl Assignment<'_> {
         let (mut shown, mut registered, mut statuses) = (Vec::new(), Vec::new(), Vec::new());
         let (mut changed, mut is_unsandboxed, mut warnings) = (false, false, Vec::new());
         // Where `set_fact` grows a list, the results together are the square of its size.
-        let keeps_results = own.register.is_some()
-            || engine.observer.reads_loop_results()
-            || (self.outlook).is_some_and(|outlook| outlook.within.is_rescuable());
+        let keeps_results =
+            own.register.is_some() || engine.observer.reads_loop_results() || self.is_rescuable();
         for (index, item) in items.values.iter().enumerate() {
             if let Some(pause) = pause.filter(|_| index > 0) {
                 // After an interrupt the item does not start, and those before it are still reported.
@@ -223,18 +225,10 @@ impl Assignment<'_> {
                 }
                 verdict.reply.fault = Some(FaultKind::Lacking);
             }
-            // Later items see what this one set, even over a variable that outranks it.
-            for lesson in &verdict.reply.lessons {
-                if let Lesson::Set(values) = lesson
-                    && verdict.reply.status() != Status::Failed
-                {
-                    let mut hidden = values.clone();
-                    hidden.retain(|name, _| {
-                        verdict.delegate.is_some() || variables.outranks_set_facts(name)
-                    });
-                    Arc::make_mut(&mut variables.locals).extend(hidden);
-                }
+            for (_, lesson) in &verdict.taught.lessons {
+                variables.preview(lesson);
             }
+            whole.taught.append(std::mem::take(&mut verdict.taught));
             verdict.reply.result.extend(of_turn);
             let mut result = verdict.registered();
             own.register

@@ -8,32 +8,48 @@ use crate::reply::Fault;
 use crate::variables::TaskVars;
 
 pub struct Manner {
+    /// Whether hosts go side by side, as under `free` and `host_pinned`.
     pub is_free: bool,
+    /// Whether a host starts only when it can keep one of the forks to the end of the play.
+    pub is_pinned: bool,
     pub gathers_facts: Option<bool>,
     pub most_failures: Option<f64>,
     pub forces_handlers: bool,
 }
 
+fn without_collection(strategy: &str) -> &str {
+    (strategy.strip_prefix("serverscom.mitogen.")).unwrap_or_else(|| short_name(strategy))
+}
+
 impl Manner {
-    pub fn of(play: &Play, variables: &TaskVars) -> Result<Manner, Fault> {
+    /// Whether the play's strategy is free, and whether it is pinned.
+    pub fn strategy(play: &Play, variables: &TaskVars) -> Result<(bool, bool), Fault> {
         let settings = &variables.world().settings;
-        let is_free = |name: &str| match short_name(name).trim_start_matches("mitogen_") {
-            "linear" | "mitogen" => Some(false),
-            "free" | "host_pinned" => Some(true),
+        let known = |name: &str| match without_collection(name).trim_start_matches("mitogen_") {
+            "linear" | "mitogen" => Some((false, false)),
+            "free" => Some((true, false)),
+            "host_pinned" => Some((true, true)),
             _ => None,
         };
-        let expected = "the strategy must be linear or free";
+        let expected = "the strategy must be linear, free or host_pinned";
         let configured = settings.config.strategy.as_deref().map(|name| {
-            is_free(name).ok_or_else(|| {
+            known(name).ok_or_else(|| {
                 Fault::new(format!("in the configuration, {expected}, not '{name}'"))
             })
         });
         let written = variables.typed(play.strategy.as_ref(), expected, |name| {
-            is_free(name.as_str()?)
+            known(name.as_str()?)
         })?;
+        Ok((written.map(Ok).or(configured).transpose()?).unwrap_or_default())
+    }
+
+    pub fn of(play: &Play, variables: &TaskVars) -> Result<Manner, Fault> {
+        let settings = &variables.world().settings;
         let percentage = |value: &Value| seconds(&value.to_string().trim_end_matches('%').into());
+        let (is_free, is_pinned) = Manner::strategy(play, variables)?;
         Ok(Manner {
-            is_free: written.map(Ok).or(configured).transpose()?.unwrap_or(false),
+            is_free,
+            is_pinned,
             gathers_facts: variables.typed(
                 play.gather_facts.as_ref(),
                 "gather_facts must be true or false",

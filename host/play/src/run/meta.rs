@@ -4,6 +4,7 @@ use wexec_inventory::HostId;
 use wexec_vars::Map;
 
 use super::batch::{Batch, Ending, Within};
+use super::lessons::PendingLessons;
 use super::roster::Standing;
 use super::turn::{Assignment, Verdict};
 use crate::actions::{Builtin, Perform, Take};
@@ -35,7 +36,7 @@ impl Batch<'_> {
         within: Within<'_>,
     ) -> Result<(), Error> {
         let engine = self.engine;
-        self.list_hosts();
+        self.refresh(hosts[0]);
         let bare = self
             .variables
             .clone()
@@ -61,12 +62,17 @@ impl Batch<'_> {
 
         let heading = engine.announce(task, &bare, &[]);
         let (mut willing, mut ended) = (Vec::new(), Vec::new());
+        let mut lessons = PendingLessons::default();
         for host in deciders {
             let assignment = Assignment::steering(engine, task, &heading, host);
             let decided = self.variables_of(*host).and_then(|variables| {
                 let variables = variables.in_scope(&task.scope);
-                let skipped = assignment.skip(&variables)?;
-                if kind == "reset_connection" && skipped.is_none() {
+                let skipped = match &*kind {
+                    // As in Ansible, these take no notice of `when`.
+                    "noop" | "reset_connection" => None,
+                    _ => assignment.skip(&variables)?,
+                };
+                if kind == "reset_connection" {
                     engine
                         .client
                         .host(
@@ -98,9 +104,11 @@ impl Batch<'_> {
                         ..Verdict::default()
                     },
                     within.is_rescuable(),
+                    &mut lessons,
                 )),
             }
         }
+        lessons.commit(&engine.world)?;
         self.follow_up(task, hosts, &ended, within)?;
         match &*kind {
             _ if willing.is_empty() => {}
@@ -119,13 +127,7 @@ impl Batch<'_> {
                 (self.members.iter()).for_each(|host| engine.world.forget_facts(*host));
                 engine.pass_on_cache_warnings();
             }
-            "clear_host_errors" => {
-                self.put(&self.just_lost.take(), Standing::Active);
-                for standing in [Standing::Failed, Standing::Unreachable] {
-                    // The others come back with the next play.
-                    self.put(&self.having(self.matched, standing), Standing::LeftPlay);
-                }
-            }
+            "clear_host_errors" => self.clear_host_errors(),
             _ => {}
         }
         Ok(())

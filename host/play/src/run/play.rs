@@ -54,13 +54,8 @@ impl Engine {
         }
         let manner = Manner::of(play, &variables).map_err(unusable)?;
         variables.set_play_magic("ansible_play_name", name.as_str());
-        variables.set_play_magic(
-            "ansible_play_hosts_all",
-            matched
-                .iter()
-                .map(|host| self.world.name(*host))
-                .collect::<Value>(),
-        );
+        let all = matched.iter().map(|host| self.world.name(*host));
+        let all: Value = all.collect();
 
         let mut goes_on = true;
         // Hosts that failed in earlier plays keep their places in the batches.
@@ -73,6 +68,9 @@ impl Engine {
                 name: name.clone(),
                 hosts: members.len(),
             });
+            // What an earlier batch has added to these is forgotten.
+            variables.set_play_magic("ansible_play_hosts_all", all.clone());
+            variables.name_roles(&play.gathered.roles, true);
             let batch = Batch::new(
                 self,
                 play,
@@ -80,7 +78,7 @@ impl Engine {
                 variables.clone(),
                 &matched,
                 members,
-                places.len(),
+                places,
             );
             batch.run().await?;
             let is_wiped_out = members.len() == places.len()
@@ -106,8 +104,11 @@ impl Engine {
         Ok(goes_on)
     }
 
-    /// Whether `--start-at-task` names the task.
-    pub(super) fn is_start(&self, task: &Task) -> bool {
+    /// Whether `--start-at-task` names the task, and the tags select it.
+    pub(crate) fn is_start(&self, task: &Task) -> bool {
+        if !self.world.settings.selects(&task.scope.tags) {
+            return false;
+        }
         let wanted = self
             .world
             .settings
@@ -132,12 +133,19 @@ impl Engine {
     fn pass_over(&self, play: &Play) {
         let settings = &self.world.settings;
         if settings.slice.is_some() && settings.start_at_task.is_some() {
-            for steps in &play.sections {
-                Step::walk(steps, &mut |task, _| {
-                    (self.has_reached_start).update(|has| has || self.is_start(task));
-                });
-            }
+            (self.has_reached_start).update(|has| has || self.has_start(play));
         }
+    }
+
+    pub(crate) fn has_start(&self, play: &Play) -> bool {
+        fn is_among(steps: &[Step], engine: &Engine) -> bool {
+            steps.iter().any(|step| match step {
+                Step::Task(task) | Step::Include(task, _) => engine.is_start(task),
+                Step::Block(it) => is_among(&it.body, engine) || is_among(&it.always, engine),
+                Step::Role(role) => is_among(&role.steps, engine),
+            })
+        }
+        play.sections.iter().any(|steps| is_among(steps, self))
     }
 
     /// Makes this the current play, and returns its variables without any host's.
@@ -156,7 +164,7 @@ impl Engine {
             role_defaults: play.gathered.defaults.clone().into(),
             role_vars: play.gathered.vars.clone().into(),
         }));
-        variables.name_roles(&play.gathered.roles);
+        variables.name_roles(&play.gathered.roles, true);
         for names in &play.vars_files {
             if let Ok(file) = variables.vars_file(names, &play.folder) {
                 variables.files = variables.files.iter().cloned().chain([file]).collect();

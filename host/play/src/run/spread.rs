@@ -9,12 +9,14 @@ use wexec_inventory::HostId;
 use wexec_vars::{Map, Value};
 
 use super::foresee::Outlook;
+use super::lessons::{PendingLessons, Taught};
 use super::roster::Standing;
 use super::turn::{Assignment, Audience, Verdict};
+use crate::arguments::RAW_PARAMS;
 use crate::reply::{Fault, FaultKind};
 use crate::task::Keyword;
 use crate::variables::{Lesson, TaskVars};
-use crate::{Engine, Event, Heading, Status, Task};
+use crate::{Engine, Error, Event, Heading, Status, Task};
 
 /// Gives a host's variables, but for those of the task itself.
 pub type HostVariables<'a> = &'a dyn Fn(HostId) -> Result<TaskVars, Fault>;
@@ -35,14 +37,9 @@ impl Engine {
         hosts: &[HostId],
         variables: HostVariables<'_>,
         outlook: Option<Outlook<'_>>,
-    ) -> Vec<Ended> {
+    ) -> Result<Vec<Ended>, Error> {
         let is_rescuable = outlook.is_some_and(|outlook| outlook.within.is_rescuable());
-        let groups = task.changes_groups().then(Arc::default);
-        let variables = |host| {
-            let mut variables = variables(host)?.in_scope(&task.scope);
-            variables.groups = groups.clone();
-            Ok::<_, Fault>(variables)
-        };
+        let variables = |host| Ok::<_, Fault>(variables(host)?.in_scope(&task.scope));
         let bare = |host| {
             TaskVars::of_run(&self.world)
                 .for_host(host)
@@ -61,8 +58,9 @@ impl Engine {
 
         let mut ended = Vec::with_capacity(hosts.len());
         let mut waiting = FuturesUnordered::new();
-        let mut conclude = |(assignment, verdict): (Assignment, Verdict)| {
-            ended.extend(self.conclude(assignment, verdict, is_rescuable))
+        let mut lessons = PendingLessons::default();
+        let mut conclude = |(assignment, verdict)| {
+            ended.extend(self.conclude(assignment, verdict, is_rescuable, &mut lessons))
         };
         for host in workers {
             let audience = match runs_once {
@@ -113,9 +111,12 @@ impl Engine {
         while let Some(done) = waiting.next().await {
             conclude(done);
         }
+        let added = lessons.commit(&self.world)?;
+        outlook.inspect(|outlook| outlook.batch.list_added(added));
+        self.pass_on_cache_warnings();
         // So that an interrupt is noticed in a play that never waits.
         tokio::task::yield_now().await;
-        ended
+        Ok(ended)
     }
 
     pub(super) fn announce(
@@ -144,12 +145,13 @@ impl Engine {
         heading
     }
 
-    /// Registers, counts and tells a verdict.
-    pub(super) fn conclude(
+    /// Counts and tells a verdict. What it teaches and registers is added to `lessons`.
+    pub(super) fn conclude<'a>(
         &self,
-        assignment: Assignment,
+        assignment: Assignment<'a>,
         mut verdict: Verdict,
         is_rescuable: bool,
+        lessons: &mut PendingLessons<'a>,
     ) -> Vec<Ended> {
         let Assignment {
             task,
@@ -203,15 +205,16 @@ impl Engine {
                 .map(|name| (wexec_vars::Key::Text(name), verdict.registered())),
         );
         if standing == Some(Standing::Rescuable) {
-            lesson.insert("ansible_failed_task".into(), failed_task(task, heading));
+            let about = failed_task(task, heading, verdict.arguments.take());
+            lesson.insert("ansible_failed_task".into(), about);
             lesson.insert("ansible_failed_result".into(), verdict.registered());
         }
-        if !lesson.is_empty() {
-            let lesson = Lesson::Set(lesson);
-            learners
-                .iter()
-                .for_each(|learner| self.world.learn(*learner, &lesson));
-        }
+        let mut taught = match status {
+            Status::Ok | Status::Changed => std::mem::take(&mut verdict.taught),
+            _ => Taught::default(),
+        };
+        (taught.lessons).extend((!lesson.is_empty()).then_some((None, Lesson::Set(lesson))));
+        lessons.push(learners, taught);
         if let Some(standing) = standing {
             // What was to be done once for all has not been done.
             let others = match standing {
@@ -268,17 +271,24 @@ fn manner<'a>(
 }
 
 /// `ansible_failed_task`. It is data, so what the playbook wrote is not rendered later.
-fn failed_task(task: &Task, heading: &Heading) -> Value {
+fn failed_task(task: &Task, heading: &Heading, rendered: Option<Map>) -> Value {
     let role = task.title(Some(&"".into()));
     let name = task.own.name.as_ref().map_or("", |_| {
         heading.name.strip_prefix(&role).unwrap_or(&heading.name)
     });
     let data = |value: Value| Value::from_json(&value.to_json(), wexec_vars::Origin::Data);
     let conditions = task.scope.when.iter().map(|given| given.value.clone());
+    let mut arguments = rendered.unwrap_or_else(|| task.arguments.unrendered());
+    if task.action.is_command()
+        && task.arguments.has_free_form
+        && let Some(line) = arguments.shift_remove("cmd")
+    {
+        arguments.insert(RAW_PARAMS.into(), line);
+    }
     let about = [
         ("name", name.into()),
         ("action", task.action_name.clone().into()),
-        ("args", data(task.arguments.unrendered().into())),
+        ("args", data(arguments.into())),
         ("tags", task.scope.tags.iter().cloned().collect()),
         ("when", data(conditions.collect())),
         (

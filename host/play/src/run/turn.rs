@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use wexec_inventory::HostId;
-use wexec_vars::Value;
+use wexec_vars::{Map, Value};
 
 use super::foresee::Outlook;
+use super::lessons::Taught;
 use crate::actions::{Job, seconds};
-use crate::reply::{Fault, Reply};
+use crate::reply::{Fault, FaultKind, Reply};
 use crate::task::Keyword;
 use crate::variables::TaskVars;
 use crate::{Engine, Event, Heading, Outcome, Status, Task};
@@ -53,6 +54,10 @@ pub struct Verdict {
     pub notify: Vec<String>,
     /// For a loop: the result with `results` as templates see them.
     pub looped: Option<Value>,
+    /// It counts only if the task succeeds.
+    pub taught: Taught,
+    /// The rendered arguments, if a `rescue` may ask for them.
+    pub arguments: Option<Map>,
 }
 
 impl Verdict {
@@ -75,6 +80,11 @@ impl Verdict {
             no_log: self.no_log,
         }
     }
+}
+
+/// An attempt has been made, so the task must be reported, and as one that did not succeed.
+fn interrupted(fault: Fault) -> Fault {
+    Fault::lacking(fault.message)
 }
 
 impl<'a> Assignment<'a> {
@@ -106,6 +116,10 @@ impl<'a> Assignment<'a> {
         verdict
     }
 
+    pub fn is_rescuable(&self) -> bool {
+        (self.outlook).is_some_and(|outlook| outlook.within.is_rescuable())
+    }
+
     pub fn unjudged(&self, variables: &TaskVars) -> Verdict {
         Verdict {
             no_log: variables.no_log(),
@@ -114,7 +128,7 @@ impl<'a> Assignment<'a> {
     }
 
     pub fn decide_if_ignored(&self, variables: &TaskVars, verdict: &mut Verdict) {
-        use crate::reply::FaultKind::{Lacking, NotStarted};
+        use FaultKind::{Lacking, NotStarted};
         let keyword = match verdict.reply.status() {
             _ if matches!(verdict.reply.fault, Some(Lacking | NotStarted)) => return,
             Status::Failed => Keyword::IgnoreErrors,
@@ -168,33 +182,49 @@ impl<'a> Assignment<'a> {
             .or((!own.until.is_empty()).then_some(3))
             .filter(|retries| *retries > 0);
 
+        // If any turn of a loop changes something, every turn notifies.
+        verdict.notify = self.task.notified(variables)?;
+        let Assignment {
+            engine,
+            task,
+            heading,
+            host,
+            ..
+        } = *self;
+        let job = Job {
+            engine,
+            task,
+            heading,
+            host,
+            variables,
+            delegate: delegate.as_ref(),
+            no_log: verdict.no_log,
+        };
+        let mut arguments = job.arguments()?;
+        verdict.arguments = self.is_rescuable().then(|| arguments.clone());
+
         let mut attempt = 0;
-        let (reply, judged) = loop {
+        let mut reply = loop {
             attempt += 1;
-            let Assignment {
-                engine,
-                task,
-                heading,
-                host,
-                ..
-            } = *self;
-            let job = Job {
-                engine,
-                task,
-                heading,
-                host,
-                variables,
-                delegate: delegate.as_ref(),
-                no_log: verdict.no_log,
+            let arguments = match retries {
+                Some(_) => arguments.clone(),
+                None => std::mem::take(&mut arguments),
             };
-            let mut reply = job.perform().await?;
+            let mut reply = match job.perform_with(arguments).await {
+                Err(fault) if fault.kind == FaultKind::WrongArgument => {
+                    Reply::failed(engine.guard_fault(task, variables, fault).message)
+                }
+                Err(fault) if fault.kind == FaultKind::NotStarted && attempt > 1 => {
+                    return Err(interrupted(fault));
+                }
+                reply => reply?,
+            };
             if retries.is_some() {
                 reply.set("attempts", attempt as usize);
             }
             let judged = self.judge(variables, &mut reply);
-            let Some(retries) = retries.filter(|_| reply.fault.is_none() && !reply.is("skipped"))
-            else {
-                break (reply, judged);
+            let Some(retries) = retries.filter(|_| reply.fault.is_none()) else {
+                break reply;
             };
             let is_met = if own.until.is_empty() {
                 !reply.is("failed")
@@ -202,15 +232,10 @@ impl<'a> Assignment<'a> {
                 judged.first_false(&own.until)?.is_none()
             };
             if is_met {
-                break (reply, judged);
+                break reply;
             }
             if attempt > retries {
-                break (
-                    reply
-                        .with("attempts", retries as usize)
-                        .with("failed", true),
-                    judged,
-                );
+                break (reply.with("attempts", retries as usize)).with("failed", true);
             }
             let host = variables.name.clone().unwrap_or_default();
             engine.tell(Event::Retrying {
@@ -227,38 +252,24 @@ impl<'a> Assignment<'a> {
                 .unless_stopped(tokio::time::sleep(Duration::from_secs_f64(
                     delay.unwrap_or(5.0),
                 )))
-                .await?;
+                .await
+                .map_err(interrupted)?;
         };
 
-        if reply.status() != Status::Failed {
-            let delegated = delegate.filter(|_| !reply.lessons.is_empty());
-            let elsewhere = match delegated {
-                Some(delegate) if variables.switch(Keyword::DelegateFacts)?.unwrap_or(false) => {
-                    Some(Vec::from_iter(delegate.host))
-                }
-                _ => None,
-            };
-            for lesson in &reply.lessons {
-                for host in elsewhere.as_deref().unwrap_or(self.audience.learners) {
-                    self.engine.world.learn(*host, lesson);
-                }
+        if !reply.additions.is_empty() && reply.status() == Status::Failed {
+            reply.set("changed", false);
+        }
+        let owner = match delegate.filter(|_| !reply.lessons.is_empty()) {
+            Some(delegate) if variables.switch(Keyword::DelegateFacts)? == Some(true) => {
+                delegate.name
             }
-        }
-        self.engine.pass_on_cache_warnings();
-        // If any turn of a loop changes something, every turn notifies.
-        let is_changed = reply.status() == Status::Changed;
-        for given in (self.task.scope.notify.iter()).filter(|_| is_changed || own.repeat.is_some())
-        {
-            let names = match judged.render(given) {
-                Err(_) if !is_changed => continue,
-                names => names?,
-            };
-            verdict.notify.extend(
-                (names.each().iter())
-                    .filter(|name| !matches!(name, Value::Null | Value::Omit))
-                    .map(Value::to_string),
-            );
-        }
+            _ => None,
+        };
+        let lessons = reply.lessons.drain(..);
+        verdict.taught = Taught {
+            lessons: lessons.map(|lesson| (owner.clone(), lesson)).collect(),
+            additions: std::mem::take(&mut reply.additions),
+        };
         Ok(reply)
     }
 
@@ -266,20 +277,10 @@ impl<'a> Assignment<'a> {
     fn judge(&self, variables: &TaskVars, reply: &mut Reply) -> TaskVars {
         let own = &self.task.own;
         let mut judged = variables.clone();
-        let is_judged = !own.changed_when.is_empty()
-            || !own.failed_when.is_empty()
-            || !own.until.is_empty()
-            || !self.task.scope.notify.is_empty();
-        if !is_judged {
+        if own.changed_when.is_empty() && own.failed_when.is_empty() && own.until.is_empty() {
             return judged;
         }
-        if let Some(Value::Map(facts)) = reply
-            .result
-            .get("ansible_facts")
-            .filter(|_| self.task.short_name() == "set_fact")
-        {
-            Arc::make_mut(&mut judged.locals).extend((**facts).clone());
-        }
+        (reply.lessons.iter()).for_each(|lesson| judged.preview(lesson));
         let register = |judged: &mut TaskVars, reply: &Reply| {
             own.register
                 .iter()

@@ -27,9 +27,9 @@ impl Writes {
         self.names.extend(paths.map(ToOwned::to_owned));
     }
 
-    /// By its own name, or its folder's.
+    /// By its own name, or that of a folder above it.
     pub fn may_reach(&self, file: &Path) -> bool {
-        let mut names = file.iter().rev().take(2);
+        let mut names = file.iter();
         self.are_unknown || names.any(|name| self.names.contains(name))
     }
 }

@@ -1,8 +1,11 @@
 //! What can be told of a playbook without running it.
 
+mod certain;
 mod includes;
+mod known;
 mod outline;
 mod plugins;
+mod preflight;
 mod templates;
 mod walk;
 
@@ -10,6 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub(crate) use self::certain::Visit;
 pub use self::outline::Outline;
 use self::walk::Survey;
 use crate::playbook::Play;

@@ -245,7 +245,7 @@ fn topic(lacking: &Lacking) -> Topic {
     }
 }
 
-fn first_line_with(source: &str, name: &str) -> usize {
+pub(super) fn first_line_with(source: &str, name: &str) -> usize {
     let is_apart = |c: char| !c.is_alphanumeric() && !"_.".contains(c);
     let has_name = |line: &str| line.split(is_apart).any(|word| word == name);
     let is_code = |line: &str| line.contains("{{") || line.contains("{%");

@@ -9,8 +9,8 @@ use wexec_vars::{Key, Value};
 
 use super::includes::Includes;
 use super::plugins::Plugins;
-use super::{Finding, Topic, literal};
-use crate::actions::PACKAGE_MANAGERS;
+use super::{Finding, Topic};
+use crate::actions::{PACKAGE_MANAGERS, check_manager};
 use crate::playbook::{Gathered, Play, Step};
 use crate::run::check_meta;
 use crate::task::Action;
@@ -221,21 +221,26 @@ impl<'a> Survey<'a> {
             return self.note_lack(Topic::Module, &error.to_string(), line_of(place), plugin);
         }
         for (name, given) in &task.arguments.named {
-            if let Some(why) = refusal(&task.action, name, &given.value) {
+            let why = refusal(&task.action, name, &given.value);
+            if let Some(why) = why.or_else(|| lacking_value(task, name, &given.value)) {
                 self.note(Topic::Parameter, why, given.place.as_ref().or(place));
             }
-        }
-        if task.short_name() == "meta"
-            && let Some(kind) = literal(task, "free_form")
-            && let Err(why) = check_meta(kind)
-        {
-            self.note(Topic::Parameter, why, place);
         }
     }
 }
 
+/// Why an action of the engine does not take this value of a parameter that it has.
+pub(super) fn lacking_value(task: &Task, name: &Key, value: &Value) -> Option<String> {
+    let text = value.as_str().filter(|_| !value.has_template())?;
+    match (task.builtin()?.name, &*name.to_string()) {
+        ("meta", "free_form") => check_meta(text).err(),
+        ("package", "use") if text != "auto" => check_manager(value).err().map(|it| it.message),
+        _ => None,
+    }
+}
+
 /// Why an action does not take this parameter.
-fn refusal(action: &Action, name: &Key, value: &Value) -> Option<String> {
+pub(super) fn refusal(action: &Action, name: &Key, value: &Value) -> Option<String> {
     match action {
         Action::Builtin(builtin) => builtin.check(&name.to_string()).err(),
         Action::Module(module) if !crate::actions::is_for_engine(module, name) => {

@@ -1,5 +1,6 @@
 //! Noticing that a template reads what cannot be known yet.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,7 +13,7 @@ use crate::Task;
 #[derive(Default)]
 pub(crate) struct Foresight {
     /// The names that tasks will have registered by then.
-    awaited: Mutex<Vec<Arc<str>>>,
+    awaited: Mutex<HashSet<Arc<str>>>,
     is_clouded: AtomicBool,
     /// Where the call that is being made has looked for files.
     premises: Mutex<Vec<PathBuf>>,
@@ -20,10 +21,11 @@ pub(crate) struct Foresight {
 
 impl Foresight {
     pub fn await_result(&self, task: &Task) {
-        let mut awaited = self.awaited.lock();
-        let new = task.own.register.as_ref();
-        let new = new.filter(|name| !awaited.contains(name)).cloned();
-        awaited.extend(new);
+        self.awaited.lock().extend(task.own.register.clone());
+    }
+
+    pub fn await_all(&self, names: impl IntoIterator<Item = Arc<str>>) {
+        self.awaited.lock().extend(names);
     }
 
     pub fn add_premises(&self, paths: Vec<PathBuf>) {
@@ -46,7 +48,7 @@ impl Foresight {
     /// Whether the variable may be read. `hostvars` and `vars` lead to every other, and the lists of
     /// hosts change as other hosts fail.
     pub(super) fn allows(&self, name: &str) -> bool {
-        let is_awaited = || self.awaited.lock().iter().any(|known| **known == *name);
+        let is_awaited = || self.awaited.lock().contains(name);
         let is_unknown = matches!(
             name,
             "hostvars"

@@ -28,6 +28,13 @@ pub const NAMES: [&str; 15] = [
     "vars",
 ];
 
+impl Settings {
+    /// `forks`, or else Ansible's default.
+    pub(crate) fn ansible_forks(&self) -> usize {
+        self.forks.map_or(5, |forks| forks.get())
+    }
+}
+
 pub fn of_run(settings: &Settings) -> Map {
     let texts = |texts: &[String]| texts.iter().map(String::as_str).collect::<Value>();
     let version = [
@@ -54,10 +61,7 @@ pub fn of_run(settings: &Settings) -> Map {
         ("ansible_version", version.into()),
         ("ansible_check_mode", settings.check.into()),
         ("ansible_diff_mode", settings.diff.into()),
-        (
-            "ansible_forks",
-            settings.forks.map_or(5, |forks| forks.get()).into(),
-        ),
+        ("ansible_forks", settings.ansible_forks().into()),
         ("ansible_verbosity", usize::from(settings.verbosity).into()),
         (
             "ansible_run_tags",
@@ -114,16 +118,20 @@ impl TaskVars {
                 address if address.parse::<std::net::IpAddr>().is_ok() => address.into(),
                 name => name.split('.').next()?.into(),
             },
-            "group_names" => self.world.inventory().group_names(self.host?),
-            "groups" => {
-                let now = || self.world.inventory().groups();
-                (self.groups.as_ref()).map_or_else(now, |first| first.get_or_init(now).clone())
-            }
+            "group_names" => match self.host {
+                Some(host) => self.world.inventory().group_names(host),
+                None => self.name.as_ref().map(|_| Vec::<Value>::new())?.into(),
+            },
+            "groups" => self.world.inventory().groups(),
             "hostvars" => Value::object(AllHosts(self.world.clone())),
             "vars" => Value::object(self.clone()),
             "ansible_facts" if self.above_facts(name).is_none() => {
                 let facts = (self.world).with_facts(self.host?, |facts| facts.short.clone());
-                Value::Map(facts.unwrap_or_default())
+                let mut facts = facts.unwrap_or_default();
+                if let Some(preview) = &self.preview {
+                    Arc::make_mut(&mut facts).extend((*preview.facts.short).clone());
+                }
+                Value::Map(facts)
             }
             "role_name" => role()?.name.clone().into(),
             "ansible_role_name" => role()?.full_name().into(),

@@ -7,7 +7,7 @@ mod magic;
 mod world;
 
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use indexmap::IndexSet;
 use parking_lot::RwLock;
@@ -16,7 +16,8 @@ use wexec_vars::template::{Variable, Variables};
 use wexec_vars::{Map, Value};
 
 pub(crate) use self::foresight::Foresight;
-pub(crate) use self::world::{Lesson, World};
+use self::world::Preview;
+pub(crate) use self::world::{Addition, Lesson, World};
 use crate::reply::Fault;
 use crate::task::{Given, Keyword, Scope};
 
@@ -44,8 +45,7 @@ pub(crate) struct TaskVars {
     pub name: Option<Arc<str>>,
     /// The loop's variables, and the result while it is being judged.
     pub locals: Arc<Map>,
-    /// In a task that changes the groups, every host and item sees them as they were first read.
-    pub groups: Option<Arc<OnceLock<Value>>>,
+    preview: Option<Arc<Preview>>,
     /// Whether a fact counts only where nothing else is set, so that no target can steer a route.
     distrusts_facts: bool,
     foresight: Option<Arc<Foresight>>,
@@ -66,7 +66,7 @@ impl TaskVars {
             host: None,
             name: None,
             locals: Arc::default(),
-            groups: None,
+            preview: None,
             distrusts_facts: false,
             foresight: None,
         }
@@ -76,6 +76,7 @@ impl TaskVars {
         TaskVars {
             host: Some(host),
             name: Some(self.world.name(host)),
+            preview: None,
             ..self
         }
     }
@@ -92,6 +93,7 @@ impl TaskVars {
             None => TaskVars {
                 host: None,
                 name: Some(name.into()),
+                preview: None,
                 ..self.clone()
             },
         }
@@ -108,7 +110,13 @@ impl TaskVars {
             let why = "delegate_to names no host; for the task's own, let it give `omit`";
             return Err(Fault::new(why).at(given.place.as_ref()));
         }
-        Ok(name.map(|name| self.for_name(&name)))
+        let Some(name) = name else { return Ok(None) };
+        let delegate = self.for_name(&name);
+        if delegate.host.is_none() {
+            let mut inventory = self.world.inventory.write();
+            (inventory.load_host_vars(&name, &self.world.loader)).map_err(Fault::new)?;
+        }
+        Ok(Some(delegate))
     }
 
     pub fn in_scope(self, scope: &Arc<Scope>) -> TaskVars {
@@ -134,10 +142,16 @@ impl TaskVars {
         Arc::make_mut(&mut self.locals).insert(name.into(), value);
     }
 
-    /// Keeps a variable of the engine's at its present value.
-    pub fn freeze(&mut self, name: &str) {
-        if let Some(value) = self.magic(name) {
-            self.set_local(name, value);
+    /// Shows what a task has found out to the task itself, before any host has learnt it.
+    pub fn preview(&mut self, lesson: &Lesson) {
+        fn of(preview: &mut Option<Arc<Preview>>) -> &mut Preview {
+            Arc::make_mut(preview.get_or_insert_default())
+        }
+        match lesson {
+            // These win even over a variable that outranks them later.
+            Lesson::Set(values) => Arc::make_mut(&mut self.locals).extend(values.clone()),
+            Lesson::Included(values) => of(&mut self.preview).included.extend(values.clone()),
+            Lesson::Facts(facts) => of(&mut self.preview).facts.add(facts),
         }
     }
 
@@ -157,8 +171,10 @@ impl TaskVars {
         }
     }
 
-    /// Adds roles to the lists of the play's roles.
-    pub fn name_roles(&self, roles: &[Arc<crate::Role>]) {
+    /// Adds roles to the lists of the play's roles, which are emptied first if `is_anew`.
+    pub fn name_roles(&self, roles: &[Arc<crate::Role>], is_anew: bool) {
+        let Some(play) = &self.play else { return };
+        let mut magic = play.magic.write();
         let lists = [
             ("role_names", Some(true)),
             ("ansible_play_role_names", Some(true)),
@@ -166,17 +182,21 @@ impl TaskVars {
             ("ansible_role_names", None),
         ];
         for (list, is_top) in lists {
-            let known = self.magic(list).unwrap_or_default();
-            let known = known
-                .as_list()
-                .unwrap_or_default()
-                .iter()
-                .map(Value::to_string);
+            let known = magic.entry(list.into()).or_default();
+            let mut names = match std::mem::take(known) {
+                Value::List(names) if !is_anew => Arc::unwrap_or_clone(names),
+                _ => Vec::new(),
+            };
             let added = roles
                 .iter()
                 .filter(|role| is_top.is_none_or(|is_top| role.is_dependency != is_top));
-            let names: IndexSet<_> = known.chain(added.map(|role| role.full_name())).collect();
-            self.set_play_magic(list, names.into_iter().collect::<Value>());
+            for name in added.map(|role| Value::from(role.full_name())) {
+                // The play's own roles are listed once for each use.
+                if is_top == Some(true) || !names.contains(&name) {
+                    names.push(name);
+                }
+            }
+            *known = names.into();
         }
     }
 
@@ -314,9 +334,17 @@ impl TaskVars {
             })
     }
 
-    pub fn outranks_set_facts(&self, name: &wexec_vars::Key) -> bool {
+    /// Whether the variable has a value that no `set_fact`, `register` or `include_vars` can change.
+    pub fn outranks_set_facts(&self, name: &str) -> bool {
         self.world.settings.extra_vars.contains_key(name)
             || (self.scope.as_ref()).is_some_and(|scope| scope.params.contains_key(name))
+            || self.locals.contains_key(name)
+            || (name != "ansible_facts" && self.magic(name).is_some())
+    }
+
+    /// Whether the variable has a value that no fact can change.
+    pub fn outranks_facts(&self, name: &str) -> bool {
+        self.above_facts(name).is_some()
     }
 
     fn above_facts(&self, name: &str) -> Option<Variable> {
@@ -324,13 +352,11 @@ impl TaskVars {
         let (scope, play) = (self.scope.as_deref(), self.play.as_deref());
         let learnt = || {
             let all = self.world.learnt.read_recursive();
-            let learnt = all.get(self.host?.index())?;
-            learnt
-                .set
-                .get(name)
-                .cloned()
+            let learnt = self.host.and_then(|host| all.get(host.index()));
+            (learnt.and_then(|learnt| learnt.set.get(name).cloned()))
                 .map(Variable::Data)
-                .or_else(|| written(&learnt.included))
+                .or_else(|| written(&self.preview.as_ref()?.included))
+                .or_else(|| written(&learnt?.included))
         };
         written(&self.world.settings.extra_vars)
             .or_else(|| written(&scope?.params))
@@ -345,14 +371,16 @@ impl TaskVars {
     fn fact(&self, name: &str) -> Option<Variable> {
         let is_injected =
             self.world.settings.config.inject_facts_as_vars || name == "ansible_local";
-        let fact = (self.world).with_facts(self.host?, |facts| facts.long.get(name).cloned())??;
+        let previewed = (self.preview.as_ref()).and_then(|it| it.facts.long.get(name).cloned());
+        let learnt = || (self.world).with_facts(self.host?, |it| it.long.get(name).cloned())?;
+        let fact = previewed.or_else(learnt)?;
         (is_injected && !crate::route::is_setting(name)).then_some(Variable::Data(fact))
     }
 
     fn below_facts(&self, name: &str) -> Option<Variable> {
         let of_inventory = match (self.host, &self.name) {
             (Some(host), _) => self.world.inventory().var(host, name).cloned(),
-            (None, Some(_)) => self.world.inventory().var_of_all(name),
+            (None, Some(host)) => self.world.inventory().var_of_unlisted(host, name),
             (None, None) => None,
         };
         let found = of_inventory
@@ -422,6 +450,10 @@ impl Variables for TaskVars {
         }
         if let Some(host) = self.host {
             self.world.with_facts(host, |facts| add(&facts.long));
+        }
+        if let Some(preview) = &self.preview {
+            add(&preview.included);
+            add(&preview.facts.long);
         }
         let all_learnt = self.world.learnt.read_recursive();
         if let Some(learnt) = self.host.and_then(|host| all_learnt.get(host.index())) {

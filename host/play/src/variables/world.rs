@@ -1,9 +1,10 @@
 //! What a run knows of its hosts.
 
+use std::collections::HashMap;
 use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
-use wexec_inventory::{HostId, Inventory};
+use wexec_inventory::{HostId, Inventory, LoadError};
 use wexec_vars::template::Templar;
 use wexec_vars::{Key, Loader, Map, Value};
 
@@ -22,6 +23,28 @@ pub(crate) enum Lesson {
     Included(Map),
 }
 
+/// What `add_host` or `group_by` does to the inventory, once its task has ended.
+#[derive(Clone)]
+pub(crate) enum Addition {
+    Host {
+        name: String,
+        groups: Vec<String>,
+        vars: Map,
+    },
+    Group {
+        host: HostId,
+        name: String,
+        parents: Vec<String>,
+    },
+}
+
+/// What a task has found out so far. Only its own conditions and later items see it.
+#[derive(Clone, Default)]
+pub(super) struct Preview {
+    pub included: Map,
+    pub facts: Facts,
+}
+
 #[derive(Default)]
 pub(super) struct Learnt {
     /// Taken from the fact cache when first needed: a run may involve few of the hosts.
@@ -30,7 +53,7 @@ pub(super) struct Learnt {
     pub set: Map,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Facts {
     /// As the modules named them.
     pub long: Map,
@@ -39,7 +62,7 @@ pub(super) struct Facts {
 }
 
 impl Facts {
-    fn add(&mut self, facts: &Map) {
+    pub fn add(&mut self, facts: &Map) {
         self.long.extend(facts.clone());
         let short = facts
             .clone()
@@ -63,6 +86,8 @@ pub(crate) struct World {
     pub(super) hosts_listed: Mutex<(Weak<PlayVars>, Option<u64>)>,
     /// By the index of each host.
     pub(super) learnt: RwLock<Vec<Learnt>>,
+    /// What `delegate_facts` has given to hosts that `add_host` may still make.
+    unlisted: Mutex<HashMap<Arc<str>, Vec<Lesson>>>,
 }
 
 impl World {
@@ -77,6 +102,7 @@ impl World {
             inventory: inventory.into(),
             hosts_listed: Mutex::default(),
             learnt: RwLock::default(),
+            unlisted: Mutex::default(),
             settings,
             loader,
         };
@@ -138,6 +164,41 @@ impl World {
                 if self.fact_cache.is_on() {
                     self.fact_cache.save(&self.name(host), &self.facts(host));
                 }
+            }
+        }
+    }
+
+    /// As [`World::learn`], for a host that need not be in the inventory.
+    pub fn learn_by_name(&self, name: Arc<str>, lesson: Lesson) {
+        let host = self.inventory().find(&name);
+        match host {
+            Some(host) => self.learn(host, &lesson),
+            None => self.unlisted.lock().entry(name).or_default().push(lesson),
+        }
+    }
+
+    /// Returns the host, if `add_host` has made or changed it.
+    pub fn add(&self, addition: Addition) -> Result<Option<HostId>, LoadError> {
+        let mut inventory = self.inventory.write();
+        match addition {
+            Addition::Host { name, groups, vars } => {
+                let groups = Vec::from_iter(groups.iter().map(String::as_str));
+                let changed = inventory.add_host(&name, &groups, vars, &self.loader)?;
+                let host = inventory.find(&name).expect("it was just added");
+                drop(inventory);
+                self.recall(host);
+                let lessons = self.unlisted.lock().remove(&*name).unwrap_or_default();
+                lessons.iter().for_each(|lesson| self.learn(host, lesson));
+                Ok(changed.then_some(host))
+            }
+            Addition::Group {
+                host,
+                name,
+                parents,
+            } => {
+                let parents = Vec::from_iter(parents.iter().map(String::as_str));
+                inventory.add_to_group(host, &name, &parents, &self.loader)?;
+                Ok(None)
             }
         }
     }

@@ -15,6 +15,7 @@ mod files;
 mod indexes;
 mod library;
 mod lower;
+mod needs;
 pub mod ops;
 mod settle;
 mod statement;
@@ -32,6 +33,7 @@ pub use self::context::Context;
 pub use self::error::{Error, Result};
 pub use self::file_syntax::FileSyntax;
 pub use self::files::{FILE_KIND, file_candidates, find_file, template_variables};
+pub use self::needs::Needs;
 pub use self::syntax::Lacking;
 
 use self::context::Operand;

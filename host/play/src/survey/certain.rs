@@ -1,0 +1,488 @@
+//! Going through the tasks that a run is sure to come to, unless its hosts fail before.
+//!
+//! Whatever cannot be known leaves a task in doubt, and no doubt may stop a run.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use wexec_inventory::HostId;
+use wexec_vars::template::{Context, ops};
+use wexec_vars::{Map, Value};
+
+use super::known::{Changes, Known};
+use super::walk::Survey;
+use crate::parse::Parser;
+use crate::playbook::{Block, Handler, Play, RoleUse, Step};
+use crate::run::Items;
+use crate::task::{Keyword, Scope};
+use crate::variables::TaskVars;
+use crate::{Engine, Error, Playbook, Task};
+
+/// What [`Engine::visit_certain`] comes across.
+pub(crate) enum Visit<'a> {
+    /// A play that has hosts, and its variables.
+    Play(&'a Play, &'a TaskVars),
+    /// A task whose `when` and loop are still to be looked at.
+    Task(Arrival<'a>),
+    /// What an include names has a keyword that wexec lacks.
+    Unsupported(String),
+}
+
+/// A task, and the hosts that come to it.
+pub(crate) struct Arrival<'a> {
+    pub task: &'a Task,
+    pub hosts: &'a [HostId],
+    pub is_rescuable: bool,
+    walk: &'a Walk<'a>,
+}
+
+type Visitor<'v> = &'v mut dyn FnMut(Visit<'_>);
+
+impl Engine {
+    pub(crate) fn visit_certain(&self, playbooks: &[Playbook], visit: Visitor<'_>) {
+        let mut changes = Changes::default();
+        let mut is_started = self.world.settings.start_at_task.is_none();
+        for play in playbooks.iter().flat_map(|playbook| &playbook.plays) {
+            let Ok(variables) = self.enter(play, Map::new()) else {
+                // The run ends there.
+                return;
+            };
+            (changes.names).extend(
+                play.prompts
+                    .iter()
+                    .map(|prompt| prompt.name.as_str().into()),
+            );
+            changes.everything |= variables.files.len() < play.vars_files.len()
+                || (play.vars_files.iter()).any(|names| names.value.has_template());
+            let hosts = self.certain_hosts(play, &Known::new(&variables, &changes), &changes);
+            let mut walk = Walk {
+                engine: self,
+                play,
+                variables,
+                changes,
+                is_started,
+                hosts: hosts.clone(),
+                gone: HashSet::new(),
+                left_role: HashSet::new(),
+                may_have_failed: false,
+                seen: HashSet::new(),
+                notified: IndexMap::new(),
+                unread: RefCell::default(),
+                may_have_ended: Cell::new(false),
+            };
+            walk.play(&hosts, visit);
+            changes = walk.changes;
+            // A play without hosts does not start the run.
+            is_started |= walk.is_started && !hosts.is_empty();
+        }
+    }
+
+    fn certain_hosts(&self, play: &Play, known: &Known, changes: &Changes) -> Vec<HostId> {
+        let select = || {
+            let patterns = known.render(&play.hosts.value)?;
+            let pattern = Vec::from_iter(patterns.each().iter().map(Value::to_string)).join(",");
+            let limit = self.world.settings.limit.as_deref();
+            // Groups only grow, which takes a host from a play only by an exclusion or an index.
+            let may_shrink = |pattern: &str| pattern.contains(['!', '[']);
+            if (changes.groups || changes.everything)
+                && (may_shrink(&pattern) || limit.is_some_and(may_shrink))
+            {
+                return None;
+            }
+            let mut inventory = self.world.inventory.write();
+            let mut selection = inventory.select(&pattern).ok()?;
+            if let Some(limit) = limit {
+                inventory.limit(&mut selection, limit).ok()?;
+            }
+            let mut hosts = selection.hosts;
+            hosts.retain(|host| self.world.is_in_slice(*host, inventory.name(*host)));
+            Some(hosts)
+        };
+        select().unwrap_or_default()
+    }
+}
+
+/// One play. Steps are walked also when no host is sure to take them, for what they may change.
+struct Walk<'a> {
+    engine: &'a Engine,
+    play: &'a Play,
+    variables: TaskVars,
+    changes: Changes,
+    /// Whether the task that `start_at_task` names may have come.
+    is_started: bool,
+    hosts: Vec<HostId>,
+    /// Hosts for which `meta` may have ended the play, or the role.
+    gone: HashSet<HostId>,
+    left_role: HashSet<HostId>,
+    /// Whether a failure may have sent the hosts to a `rescue` by now.
+    may_have_failed: bool,
+    /// The uses of roles, and the includes, that have been walked.
+    seen: HashSet<String>,
+    /// For each name that is sure to be notified, a host that does it.
+    notified: IndexMap<String, HostId>,
+    /// Includes that were passed over. They are read only if it comes to matter.
+    unread: RefCell<Vec<(Arc<Task>, Arc<Scope>)>>,
+    may_have_ended: Cell<bool>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Within {
+    is_rescuable: bool,
+    is_handler: bool,
+}
+
+impl Walk<'_> {
+    fn play(&mut self, hosts: &[HostId], visit: Visitor<'_>) {
+        let play = self.play;
+        if !hosts.is_empty() {
+            visit(Visit::Play(play, &self.variables));
+        }
+        let gathers = match &play.gather_facts {
+            Some(given) => given.value.as_switch() == Some(true),
+            None => self.engine.world.settings.config.gathering == wexec_vars::Gathering::Implicit,
+        };
+        if gathers && self.is_started {
+            self.steps(
+                &[Step::Task(play.setup.clone())],
+                hosts,
+                Within::default(),
+                visit,
+            );
+        }
+        self.pass_handlers(&play.gathered.handlers);
+        for steps in &play.sections {
+            self.steps(steps, hosts, Within::default(), visit);
+            self.flush(visit);
+        }
+    }
+
+    /// Any handler may run at any time from now on.
+    fn pass_handlers(&mut self, handlers: &[Handler]) {
+        let steps = Vec::from_iter(handlers.iter().map(Handler::step));
+        let within = Within {
+            is_rescuable: false,
+            is_handler: true,
+        };
+        self.steps(&steps, &[], within, &mut |_| {});
+    }
+
+    fn flush(&mut self, visit: Visitor<'_>) {
+        let within = Within {
+            is_rescuable: false,
+            is_handler: true,
+        };
+        let handlers = &self.play.gathered.handlers;
+        for (name, host) in std::mem::take(&mut self.notified) {
+            let is_it = |it: &Value| it.as_str() == Some(&name);
+            for handler in handlers {
+                let own = &handler.task.own;
+                let namesakes = handlers.iter().filter(|it| it.task.own.name == own.name);
+                if own.name.iter().chain(&own.listen).any(is_it)
+                    && (own.name.is_none() || namesakes.count() == 1)
+                {
+                    self.steps(&[handler.step()], &[host], within, visit);
+                }
+            }
+        }
+    }
+
+    fn steps(&mut self, steps: &[Step], hosts: &[HostId], within: Within, visit: Visitor<'_>) {
+        for step in steps {
+            let mut hosts = std::borrow::Cow::Borrowed(hosts);
+            if self.may_have_failed {
+                hosts = Default::default();
+            } else if !self.gone.is_empty() || !self.left_role.is_empty() {
+                (hosts.to_mut())
+                    .retain(|it| !self.gone.contains(it) && !self.left_role.contains(it));
+            }
+            match step {
+                Step::Task(task) | Step::Include(task, _) if !self.is_due(task, within) => {}
+                Step::Task(task) => self.task(task, &hosts, within, visit),
+                Step::Include(task, around) => self.include(task, around, &hosts, within, visit),
+                Step::Block(block) => self.block(block, &hosts, within, visit),
+                Step::Role(role) => self.role(role, &hosts, within, visit),
+            }
+        }
+    }
+
+    fn is_due(&mut self, task: &Task, within: Within) -> bool {
+        if within.is_handler {
+            return true;
+        }
+        self.is_started = self.is_started || self.engine.is_start(task);
+        self.is_started && self.engine.world.settings.selects(&task.scope.tags)
+    }
+
+    fn arrive(&self, task: &Task, hosts: &[HostId], within: Within, visit: Visitor<'_>) {
+        if !hosts.is_empty() {
+            visit(Visit::Task(Arrival {
+                task,
+                hosts: &hosts[..if may_run_once(task) { 1 } else { hosts.len() }],
+                is_rescuable: within.is_rescuable,
+                walk: self,
+            }));
+        }
+    }
+
+    fn task(&mut self, task: &Task, hosts: &[HostId], within: Within, visit: Visitor<'_>) {
+        self.arrive(task, hosts, within, visit);
+        if let Some(host) = hosts.first().filter(|_| self.always_notifies(task))
+            && !self.turns(task, *host, 1).is_empty()
+        {
+            let names = task.scope.notify.iter().filter_map(|it| it.value.as_str());
+            (self.notified).extend(names.map(|name| (name.to_owned(), *host)));
+        }
+        if let Some(kind) = task.meta() {
+            self.meta(task, kind);
+        }
+        self.changes.add(task);
+        let ignored = task.scope.given(Keyword::IgnoreErrors).next();
+        let is_ignored = ignored.is_some_and(|it| it.value.as_switch() == Some(true));
+        self.may_have_failed |= within.is_rescuable && !is_ignored;
+    }
+
+    fn always_notifies(&self, task: &Task) -> bool {
+        let is_plain_command = || {
+            task.action.is_command()
+                && task.arguments.whole.is_empty()
+                && task.scope.module_defaults.is_empty()
+                && ["creates", "removes"].map(|it| task.arguments.get(it)) == [None; 2]
+        };
+        !task.scope.notify.is_empty()
+            && !self.engine.world.settings.check
+            && (task.scope.keywords.iter())
+                .all(|(it, _)| !matches!(it, Keyword::CheckMode | Keyword::IgnoreErrors))
+            && match &task.own.changed_when[..] {
+                [] => is_plain_command(),
+                all => all.iter().all(|it| it.value == Value::Bool(true)),
+            }
+    }
+
+    fn meta(&mut self, task: &Task, kind: &Value) {
+        if !may_end(kind) {
+            return;
+        }
+        let is_skipped = |host: &HostId| {
+            let variables = self.variables_of(task, *host);
+            let known = Known::new(&variables, &self.changes);
+            (task.scope.when.iter()).any(|given| known.holds(given) == Some(false))
+        };
+        let ending = Vec::from_iter(self.hosts.iter().copied().filter(|it| !is_skipped(it)));
+        match kind.to_string().trim() {
+            "end_role" => self.left_role.extend(ending),
+            "end_host" => self.gone.extend(ending),
+            _ if ending.is_empty() => {}
+            _ => self.gone.extend(&self.hosts),
+        }
+    }
+
+    fn block(&mut self, block: &Block, hosts: &[HostId], within: Within, visit: Visitor<'_>) {
+        let before = self.may_have_failed;
+        let in_body = Within {
+            is_rescuable: within.is_rescuable || !block.rescue.is_empty(),
+            ..within
+        };
+        self.steps(&block.body, hosts, in_body, visit);
+        // `--start-at-task` does not look there.
+        if self.is_started {
+            self.steps(&block.rescue, &[], within, visit);
+        }
+        let after = std::mem::replace(&mut self.may_have_failed, before);
+        self.steps(&block.always, hosts, within, visit);
+        self.may_have_failed |= after && within.is_rescuable;
+    }
+
+    fn role(&mut self, role: &RoleUse, hosts: &[HostId], within: Within, visit: Visitor<'_>) {
+        let may_have_run = !role.allows_duplicates && !self.seen.insert(role.identity.clone());
+        let outer = self.left_role.clone();
+        let hosts = if may_have_run { &[] } else { hosts };
+        self.steps(&role.steps, hosts, within, visit);
+        self.left_role = outer;
+    }
+
+    fn include(
+        &mut self,
+        task: &Arc<Task>,
+        around: &Arc<Scope>,
+        hosts: &[HostId],
+        within: Within,
+        visit: Visitor<'_>,
+    ) {
+        self.arrive(task, hosts, within, visit);
+        let mut is_all_read = hosts.len() == self.hosts.len() && !hosts.is_empty();
+        // What each host includes in its first turn, with the loop's variables of the first host.
+        let mut inclusions = IndexMap::<String, (Map, TaskVars, Vec<HostId>)>::new();
+        for host in hosts {
+            let variables = self.variables_of(task, *host);
+            let known = Known::new(&variables, &self.changes);
+            let is_false = |given| known.holds(given) == Some(false);
+            if task.own.repeat.is_none() && task.scope.when.iter().any(is_false) {
+                continue;
+            }
+            let turn = self.turns(task, *host, 1).pop();
+            let Some((arguments, turn)) =
+                turn.and_then(|it| Some((self.arguments(task, &it)?, it)))
+            else {
+                // It is most likely the same for the others.
+                is_all_read = false;
+                break;
+            };
+            is_all_read &= task.own.repeat.is_none();
+            let key = format!("{:?}", (&arguments, &turn.locals));
+            let inclusion = inclusions
+                .entry(key)
+                .or_insert((arguments, turn, Vec::new()));
+            inclusion.2.push(*host);
+        }
+        self.changes.add(task);
+        for (mut arguments, variables, hosts) in inclusions.into_values() {
+            if !self
+                .seen
+                .insert(format!("{:?}", (around.files.last(), &arguments)))
+            {
+                is_all_read = false;
+                continue;
+            }
+            let mut scope = (**around).clone();
+            Arc::make_mut(&mut scope.params).extend((*variables.locals).clone());
+            let variables = variables.foreseeing(&Arc::default());
+            let mut parser = Parser::new(self.engine, variables, self.play.folder.clone());
+            match parser.included(task, &mut arguments, scope) {
+                Ok((_, steps)) => {
+                    self.pass_handlers(&parser.gathered.handlers);
+                    self.steps(&steps, &hosts, within, visit);
+                }
+                Err(Error::Unsupported(why)) if self.is_sure() => visit(Visit::Unsupported(why)),
+                // An earlier task may make the file, or give its imports their names.
+                Err(_) => is_all_read = false,
+            }
+        }
+        if !is_all_read {
+            self.unread.get_mut().push((task.clone(), around.clone()));
+            self.changes.everything = true;
+            self.may_have_failed |= within.is_rescuable;
+        }
+    }
+
+    fn arguments(&self, task: &Task, variables: &TaskVars) -> Option<Map> {
+        task.arguments.whole.is_empty().then_some(())?;
+        let mut written = task.arguments.unrendered();
+        written.shift_remove("apply");
+        let rendered = Known::new(variables, &self.changes).render(&written.into())?;
+        rendered.as_map().map(Arc::unwrap_or_clone)
+    }
+
+    fn variables_of(&self, task: &Task, host: HostId) -> TaskVars {
+        self.variables.clone().for_host(host).in_scope(&task.scope)
+    }
+
+    /// The variables of the task, or of each item of its loop that is sure to come.
+    fn items(&self, task: &Task, host: HostId) -> impl Iterator<Item = TaskVars> + use<> {
+        let variables = self.variables_of(task, host);
+        let items = task.own.repeat.as_ref().map(|repeat| {
+            let known = Known::new(&variables, &self.changes);
+            let mut values = known.render(&repeat.terms.value)?;
+            if let Some(lookup) = &repeat.lookup {
+                let templar = &self.engine.world.templar;
+                let terms = values.each().to_vec().into();
+                let found = known.sure(|known| Context::new(templar, known).lookup(lookup, terms));
+                values = ops::plain(&found?.ok()?.into()).ok()?;
+            }
+            Items::new(task, values, &variables.foreseeing(&Arc::default())).ok()
+        });
+        let count = match &items {
+            None => 1,
+            Some(None) => 0,
+            Some(Some(items)) if task.own.loop_control.break_when.is_empty() => items.values.len(),
+            Some(Some(items)) => items.values.len().min(1),
+        };
+        let items = items.flatten();
+        (0..count).map(move |index| {
+            let mut variables = variables.clone();
+            let of_item = items.iter().flat_map(|items| items.variables(index));
+            Arc::make_mut(&mut variables.locals).extend(of_item);
+            variables
+        })
+    }
+
+    /// The first few of those for which `when` is sure to hold.
+    fn turns(&self, task: &Task, host: HostId, count: usize) -> Vec<TaskVars> {
+        // Which host decides may depend on `serial`, `order` and failures.
+        if may_run_once(task) && !task.scope.when.is_empty() && self.hosts.len() > 1 {
+            return Vec::new();
+        }
+        // Later items see what the earlier ones have set.
+        let feeds_itself = task.own.register.is_some()
+            || task
+                .builtin()
+                .is_some_and(|it| matches!(it.name, "set_fact" | "include_vars"));
+        let holds = |variables: &TaskVars| {
+            let known = Known::new(variables, &self.changes);
+            (task.scope.when.iter()).all(|given| known.holds(given) == Some(true))
+        };
+        let items = self
+            .items(task, host)
+            .take(if feeds_itself { 1 } else { usize::MAX });
+        items.filter(holds).take(count).collect()
+    }
+
+    /// Whether no include that was passed over can have ended the play.
+    fn is_sure(&self) -> bool {
+        for (task, around) in self.unread.take() {
+            let mut survey = Survey::of(self.engine, [], true);
+            survey.variables = self.variables.foreseeing(&Arc::default());
+            let mut includes = [(task, around)].into();
+            while let Some((task, around)) = std::collections::VecDeque::pop_front(&mut includes) {
+                survey.follow(self.play, &task, &around, &mut includes);
+            }
+            let ends = |task: &Arc<Task>| task.meta().is_some_and(may_end);
+            if !survey.unfollowed.is_empty() || survey.included_tasks.iter().any(ends) {
+                self.may_have_ended.set(true);
+            }
+        }
+        !self.may_have_ended.get()
+    }
+}
+
+impl Arrival<'_> {
+    /// Ask this last, since it may read files.
+    pub fn is_sure(&self) -> bool {
+        self.walk.is_sure()
+    }
+
+    /// Whether any host is sure to perform the task.
+    pub fn is_performed(&self) -> bool {
+        let performs = |host: &HostId| !self.turns(*host, 1).is_empty();
+        self.hosts.iter().any(performs) && self.is_sure()
+    }
+
+    pub(super) fn variables(&self, host: HostId) -> TaskVars {
+        self.walk.variables_of(self.task, host)
+    }
+
+    /// The variables with which `when` is first looked at, if it is.
+    pub(super) fn first_item(&self, host: HostId) -> Option<TaskVars> {
+        self.walk.items(self.task, host).next()
+    }
+
+    /// The variables of the first few turns in which the host is sure to perform the task.
+    pub(super) fn turns(&self, host: HostId, count: usize) -> Vec<TaskVars> {
+        self.walk.turns(self.task, host, count)
+    }
+
+    pub(super) fn changes(&self) -> &Changes {
+        &self.walk.changes
+    }
+}
+
+fn may_run_once(task: &Task) -> bool {
+    let given = task.scope.given(Keyword::RunOnce).next();
+    given.is_some_and(|given| given.value.as_switch() != Some(false))
+        || task.builtin().is_some_and(|builtin| builtin.runs_once)
+}
+
+fn may_end(kind: &Value) -> bool {
+    kind.has_template() || kind.to_string().trim().starts_with("end_")
+}

@@ -1,0 +1,128 @@
+//! What is known of a task's variables before the run, given what the tasks before it may do.
+
+use std::cell::Cell;
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use wexec_vars::template::{Variable, Variables};
+use wexec_vars::{Key, Value};
+
+use crate::Task;
+use crate::task::{Action, Given};
+use crate::variables::TaskVars;
+
+/// The beginnings of the names that `setup` gives its facts.
+const OF_FACTS: [&str; 6] = [
+    "ansible_",
+    "discovered_interpreter",
+    "facter_",
+    "gather_subset",
+    "module_setup",
+    "ohai_",
+];
+
+/// What the tasks so far may have changed.
+#[derive(Default)]
+pub(super) struct Changes {
+    pub names: HashSet<Arc<str>>,
+    /// Any variable that a fact outranks.
+    facts: bool,
+    pub groups: bool,
+    /// Any variable that `set_fact` outranks, and the groups.
+    pub everything: bool,
+}
+
+impl Changes {
+    pub fn add(&mut self, task: &Task) {
+        self.names.extend(task.own.register.clone());
+        self.groups |= task.changes_groups();
+        match (&task.action, task.short_name()) {
+            (Action::Builtin(_), "set_fact") => {
+                let is_computed = |name: &Key| name.to_string().contains("{{");
+                let names = task.arguments.named.keys();
+                self.everything |=
+                    !task.arguments.whole.is_empty() || names.clone().any(is_computed);
+                self.names.extend(names.map(|name| name.to_string().into()));
+            }
+            (Action::Builtin(_), name) => {
+                self.everything |= name == "include_vars" || task.is_chosen_late();
+            }
+            (Action::Module(module), name) => {
+                self.facts |=
+                    module.path().is_some() || name.ends_with("_facts") || name == "getent";
+            }
+            (Action::Python(_), _) => self.facts = true,
+            (Action::Lacking(_), _) => {}
+        }
+    }
+
+    /// Whether the variable will have the value that it has now.
+    pub fn spare(&self, name: &str, variables: &TaskVars) -> bool {
+        let is_of_run = name.starts_with("ansible_play_") || name.ends_with("role_names");
+        match name {
+            "hostvars" | "vars" | "play_hosts" | "ansible_delegated_vars" => false,
+            "ansible_failed_task" | "ansible_failed_result" => false,
+            "groups" | "group_names" => !self.groups && !self.everything,
+            _ if is_of_run => false,
+            _ if variables.outranks_set_facts(name) => true,
+            _ if self.everything || self.names.contains(name) => false,
+            _ if variables.outranks_facts(name) => true,
+            _ => !self.facts && !self.groups && !OF_FACTS.iter().any(|it| name.starts_with(it)),
+        }
+    }
+}
+
+/// A task's variables, less those that may change before its turn.
+pub(super) struct Known<'a> {
+    pub variables: &'a TaskVars,
+    changes: &'a Changes,
+    has_met_unknown: Cell<bool>,
+}
+
+impl<'a> Known<'a> {
+    pub fn new(variables: &'a TaskVars, changes: &'a Changes) -> Known<'a> {
+        Known {
+            variables,
+            changes,
+            has_met_unknown: Cell::new(false),
+        }
+    }
+
+    /// `None` if the work has read anything that may change.
+    pub fn sure<T>(&self, work: impl FnOnce(&dyn Variables) -> T) -> Option<T> {
+        self.has_met_unknown.set(false);
+        let result = work(self);
+        (!self.has_met_unknown.get()).then_some(result)
+    }
+
+    pub fn render(&self, value: &Value) -> Option<Value> {
+        let templar = &self.variables.world().templar;
+        self.sure(|known| templar.render(value, known))?.ok()
+    }
+
+    pub fn holds(&self, condition: &Given) -> Option<bool> {
+        let templar = &self.variables.world().templar;
+        self.sure(|known| templar.holds(&condition.value, known))?
+            .ok()
+    }
+}
+
+impl Variables for Known<'_> {
+    fn get(&self, name: &str) -> Option<Variable> {
+        if self.changes.spare(name, self.variables) {
+            return self.variables.get(name);
+        }
+        self.has_met_unknown.set(true);
+        None
+    }
+
+    fn names(&self) -> Vec<Arc<str>> {
+        self.has_met_unknown.set(true);
+        Vec::new()
+    }
+
+    fn allows_volatile(&self) -> bool {
+        self.has_met_unknown.set(true);
+        false
+    }
+}

@@ -1,0 +1,1 @@
+- {name: show once, debug: {msg: "{{ item }}"}, run_once: true}

@@ -1,0 +1,2 @@
+- include_tasks: twice.yml
+- import_tasks: twice.yml

@@ -1,0 +1,2 @@
+ansible_connection: local
+colour: red
