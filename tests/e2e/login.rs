@@ -1,5 +1,6 @@
 //! Logging in: settings, keys and host keys, against a real sshd.
 
+mod edited;
 mod host_keys;
 mod keys;
 mod passwords;

@@ -155,6 +155,7 @@ mod tests {
             ssh_args: vec!["-4".into()],
             host_key_checking: Some(false),
             connect_timeout: Some(Duration::from_secs(3)),
+            ..Login::default()
         };
         let expected = Route::ssh(login)
             .then(Step::Become(Become {

@@ -140,7 +140,7 @@ fn listed(list: &str, name: &str) -> bool {
 /// The configured names that `parse` knows, in the order of `ours`, and then any others.
 fn ranked<T>(configured: Option<&str>, ours: &str, parse: impl Fn(&str) -> Option<T>) -> Vec<T> {
     let mut names: Vec<&str> = configured.unwrap_or(ours).split(',').collect();
-    names.retain(|&name| name != "none" && name != "clear");
+    names.retain(|&name| name != "none" && name != "clear" && !name.ends_with("-cbc"));
     names.sort_by_key(|&name| {
         ours.split(',')
             .position(|our| our == name)

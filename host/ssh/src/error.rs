@@ -37,6 +37,14 @@ pub enum ErrorKind {
     #[error("timed out after {0:?}; check that the host is up, or raise the connect timeout")]
     Timeout(Duration),
     #[error(
+        "the server gave no verdict on the login within {0:?}; check its log, or raise the connect timeout above that"
+    )]
+    AuthenticationTimeout(Duration),
+    #[error(
+        "the server offers only ciphers that wexec lacks ({0}), since CBC and RC4 are open to known attacks; enable a CTR or GCM cipher there, such as aes128-ctr"
+    )]
+    WeakCiphers(String),
+    #[error(
         "the server keeps closing the connection before the login; check its MaxStartups and its log"
     )]
     Dropped,
@@ -92,8 +100,12 @@ impl ErrorKind {
 impl From<russh::Error> for ErrorKind {
     fn from(error: russh::Error) -> Self {
         use russh::Error::{Disconnect, HUP, IO, InactivityTimeout, NoCommonAlgo};
+        let is_weak = |name: &String| name.contains("-cbc") || name.starts_with("arcfour");
         match error {
             Disconnect | HUP | IO(_) | InactivityTimeout => Self::Dropped,
+            NoCommonAlgo { theirs, .. } if !theirs.is_empty() && theirs.iter().all(is_weak) => {
+                Self::WeakCiphers(theirs.join(","))
+            }
             NoCommonAlgo { kind, theirs, .. } => Self::NoCommonAlgorithm {
                 kind: format!("{kind:?}").to_lowercase(),
                 offered: theirs.join(","),

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
+use file_cache::{FileCache, Stamps};
 use parking_lot::RwLock;
 use russh::Preferred;
 use russh::keys::{Certificate, HashAlg, PublicKey, PublicKeyOrCertificate};
@@ -14,6 +15,7 @@ use crate::config::{Settings, UnknownKeys};
 use crate::deadline::Deadline;
 use crate::key_lists;
 use crate::known_hosts::{Entry, KnownHosts, Marker};
+use crate::pattern;
 use crate::prompt::Prompts;
 
 type SharedFile = Arc<RwLock<KnownHosts>>;
@@ -22,7 +24,7 @@ type SharedFile = Arc<RwLock<KnownHosts>>;
 #[derive(Default)]
 pub struct Trust {
     files: Cache<PathBuf, SharedFile>,
-    revocations: Cache<PathBuf, Result<SharedFile, ErrorKind>>,
+    revocations: FileCache<PathBuf, SharedFile>,
     /// By name and fingerprint, so that a question is put once.
     answers: Cache<(String, String), bool>,
 }
@@ -49,24 +51,23 @@ impl Verifier {
             .chain(&settings.global_known_hosts)
         {
             let read = async { shared(KnownHosts::read(path)) };
-            files.push(trust.files.get(path.clone(), read).await);
+            let file = trust.files.get(path.clone(), read).await;
+            file.write().refresh();
+            files.push(file);
         }
-        if let Some(words) = &settings.known_hosts_command {
-            files.push(shared(key_lists::from_command(words).await?));
+        if let Some(command) = &settings.known_hosts_command {
+            files.push(shared(
+                key_lists::from_command(&command.words(None)?).await?,
+            ));
         }
         if let Some(path) = &settings.revoked_host_keys {
-            let read = async { key_lists::revoked(path).map(shared) };
-            files.push(trust.revocations.get(path.clone(), read).await?);
+            let read = |stamps: &mut Stamps, _| {
+                stamps.add(path);
+                key_lists::revoked(path).map(shared)
+            };
+            files.push(trust.revocations.try_get(path.clone(), read)?);
         }
-        let (name, bare_name) = (&settings.known_name, &settings.certified_name);
-        let mut entries = lookup(&files, name);
-        if name != bare_name && marked(&entries, Marker::None).next().is_none() {
-            entries.extend(
-                lookup(&files, bare_name)
-                    .into_iter()
-                    .map(Entry::for_another_port),
-            );
-        }
+        let entries = entries_for(&settings, &files);
         Ok(Self {
             settings,
             trust,
@@ -87,7 +88,7 @@ impl Verifier {
     }
 
     pub async fn verify(
-        &self,
+        &mut self,
         shown: &PublicKeyOrCertificate,
         deadline: &Deadline,
     ) -> Result<(), ErrorKind> {
@@ -99,6 +100,11 @@ impl Verifier {
             .is_some_and(|rsa| rsa.key_size() < required)
         {
             return Err(ErrorKind::WeakHostKey(required));
+        }
+        let settings = self.settings.clone();
+        if let Some(command) = (settings.known_hosts_command.as_ref()).filter(|it| it.takes_key()) {
+            let listed = key_lists::from_command(&command.words(Some(&key))?).await?;
+            (self.entries).extend(entries_for(&settings, &[shared(listed)]));
         }
         refuse_revoked(&self.entries, &key)?;
         if let PublicKeyOrCertificate::Certificate(certificate) = shown
@@ -151,9 +157,8 @@ impl Verifier {
         Ok(find(&self.entries, Marker::Authority, &authority).is_some()
             && certificate.cert_type().is_host()
             && certificate.critical_options().is_empty()
-            && certificate
-                .valid_principals()
-                .contains(&self.settings.certified_name)
+            && (certificate.valid_principals().iter())
+                .any(|principal| pattern::matches(principal, &self.settings.certified_name))
             && self
                 .settings
                 .algorithms
@@ -201,6 +206,16 @@ impl Verifier {
 
 fn shared(file: KnownHosts) -> SharedFile {
     Arc::new(RwLock::new(file))
+}
+
+fn entries_for(settings: &Settings, files: &[SharedFile]) -> Vec<Entry> {
+    let (name, bare_name) = (&settings.known_name, &settings.certified_name);
+    let mut entries = lookup(files, name);
+    if name != bare_name && marked(&entries, Marker::None).next().is_none() {
+        let others = lookup(files, bare_name).into_iter();
+        entries.extend(others.map(Entry::for_another_port));
+    }
+    entries
 }
 
 fn lookup(files: &[SharedFile], name: &str) -> Vec<Entry> {

@@ -1,10 +1,11 @@
-//! A private key on disk: read once a run, and its passphrase asked for once.
+//! A private key on disk, whose passphrase is asked for once.
 
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use file_cache::Stamps;
 use russh::keys::{self, Algorithm, Certificate, PrivateKey, PublicKey};
 use tokio::sync::OnceCell;
 
@@ -29,23 +30,33 @@ pub enum Private {
     Unusable(String),
 }
 
+#[derive(Clone)]
 pub struct Encrypted {
     text: Arc<str>,
-    unlocked: OnceCell<Option<Arc<PrivateKey>>>,
+    unlocked: Arc<OnceCell<Option<Arc<PrivateKey>>>>,
 }
 
 impl KeyFile {
-    pub fn read(path: &Path) -> Self {
-        let beside = |suffix: &str| {
+    /// `earlier` is what the path held before it, or a file beside it, changed.
+    pub fn read(path: &Path, stamps: &mut Stamps, earlier: Option<&Self>) -> Self {
+        stamps.add(path);
+        let mut beside = |suffix: &str| {
             let mut name = path.as_os_str().to_owned();
             name.push(suffix);
+            stamps.add(name.as_ref());
             read_text(name.as_ref()).unwrap_or_default()
         };
-        let (public, private) = match read_text(path) {
+        let (public, mut private) = match read_text(path) {
             Ok(text) => decode(path, text),
             Err(error) if error.kind() == io::ErrorKind::NotFound => (None, Private::Missing),
             Err(error) => (None, Private::Unusable(format!("cannot be read: {error}"))),
         };
+        if let Private::Encrypted(now) = &mut private
+            && let Some(Private::Encrypted(before)) = earlier.map(|file| &file.private)
+            && now.text == before.text
+        {
+            *now = before.clone();
+        }
         Self {
             path: path.to_owned(),
             public: public.or_else(|| PublicKey::from_openssh(&beside(".pub")).ok()),
@@ -55,10 +66,27 @@ impl KeyFile {
     }
 }
 
-/// Without the BOM, carriage returns and blank edges that a paste or an editor may have added.
+/// Without the BOM, carriage returns and blanks that a paste or an editor may have added.
 pub fn read_text(path: &Path) -> io::Result<String> {
-    let text = std::fs::read_to_string(path)?;
-    Ok(text.trim_start_matches('\u{feff}').trim().replace('\r', ""))
+    let bytes = std::fs::read(path)?;
+    let text = String::from_utf8_lossy(&bytes);
+    let (mut lines, mut is_armored) = (Vec::new(), false);
+    for line in text.trim_start_matches('\u{feff}').lines().map(str::trim) {
+        if line.starts_with("-----BEGIN ") {
+            // OpenSSL passes over whatever comes before the key.
+            lines.clear();
+            is_armored = true;
+        }
+        let is_base64 = is_armored && !line.contains(['-', ':']);
+        let words = Vec::from_iter(line.split_whitespace());
+        if !words.is_empty() && !line.starts_with('#') {
+            lines.push(words.join(if is_base64 { "" } else { " " }));
+        }
+        if line.starts_with("-----END ") && line.contains("PRIVATE KEY") {
+            break;
+        }
+    }
+    Ok(lines.join("\n"))
 }
 
 fn decode(path: &Path, text: String) -> (Option<PublicKey>, Private) {
@@ -90,7 +118,7 @@ fn decode(path: &Path, text: String) -> (Option<PublicKey>, Private) {
         {
             Private::Encrypted(Encrypted {
                 text: text.into(),
-                unlocked: OnceCell::new(),
+                unlocked: Arc::default(),
             })
         }
         Err(error) => unusable(&format!("is not a private key: {error}")),

@@ -1,4 +1,4 @@
-//! One known_hosts file: read once, indexed by name, and only ever appended to.
+//! One known_hosts file: indexed by name, and only ever appended to.
 
 use std::collections::HashMap;
 use std::fs::{DirBuilder, OpenOptions};
@@ -7,6 +7,7 @@ use std::os::unix::fs::{DirBuilderExt, FileExt};
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use file_cache::Stamps;
 use hmac::{Hmac, KeyInit, Mac};
 use russh::keys::{PublicKey, parse_public_key_base64};
 use sha1::Sha1;
@@ -50,6 +51,7 @@ struct Line {
 #[derive(Default)]
 pub struct KnownHosts {
     path: PathBuf,
+    stamps: Stamps,
     line_count: usize,
     lines: Vec<Line>,
     by_name: HashMap<String, Vec<usize>>,
@@ -60,10 +62,18 @@ pub struct KnownHosts {
 impl KnownHosts {
     /// A file that is missing or closed to this user lists no hosts, as for OpenSSH.
     pub fn read(path: &Path) -> Self {
-        Self::parse(
-            path,
-            &String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default()),
-        )
+        let mut stamps = Stamps::default();
+        stamps.add(path);
+        let bytes = std::fs::read(path).unwrap_or_default();
+        let file = Self::parse(path, &String::from_utf8_lossy(&bytes));
+        Self { stamps, ..file }
+    }
+
+    /// Reads the file again if someone else has changed it.
+    pub fn refresh(&mut self) {
+        if !self.stamps.are_current() {
+            *self = Self::read(&self.path);
+        }
     }
 
     pub fn parse(path: &Path, text: &str) -> Self {
@@ -134,7 +144,7 @@ impl KnownHosts {
             .collect()
     }
 
-    /// Trusts the key for the rest of the run, even if it cannot be written down.
+    /// Trusts the key until the file changes, even if it cannot be written down.
     pub fn add(&mut self, name: &str, key: &PublicKey, hashed: bool) -> io::Result<()> {
         let name = if hashed {
             hash_name(name)?
@@ -143,25 +153,28 @@ impl KnownHosts {
         };
         let line = format!("{name} {}\n", key.to_openssh().map_err(io::Error::other)?);
         self.index(&line);
-
-        if let Some(folder) = self.path.parent().filter(|folder| folder.ends_with(".ssh")) {
-            DirBuilder::new()
-                .recursive(true)
-                .mode(0o700)
-                .create(folder)?;
-        }
-        let mut file = OpenOptions::new()
-            .read(true)
-            .append(true)
-            .create(true)
-            .open(&self.path)?;
-        let mut last = [b'\n'];
-        if let Some(offset) = file.metadata()?.len().checked_sub(1) {
-            file.read_exact_at(&mut last, offset)?;
-        }
-        let separator = if last == [b'\n'] { "" } else { "\n" };
-        file.write_all(format!("{separator}{line}").as_bytes())
+        self.stamps.excuse(|| append(&self.path, &line))
     }
+}
+
+fn append(path: &Path, line: &str) -> io::Result<()> {
+    if let Some(folder) = path.parent().filter(|folder| folder.ends_with(".ssh")) {
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(folder)?;
+    }
+    let mut file = OpenOptions::new()
+        .read(true)
+        .append(true)
+        .create(true)
+        .open(path)?;
+    let mut last = [b'\n'];
+    if let Some(offset) = file.metadata()?.len().checked_sub(1) {
+        file.read_exact_at(&mut last, offset)?;
+    }
+    let separator = if last == [b'\n'] { "" } else { "\n" };
+    file.write_all(format!("{separator}{line}").as_bytes())
 }
 
 fn hash_name(name: &str) -> io::Result<String> {

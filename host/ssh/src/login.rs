@@ -32,6 +32,8 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(1);
 const LONGEST_RETRY_PAUSE: Duration = Duration::from_secs(30);
 /// How long sshd may take to come back after a restart.
 const RESTART_TIME: Duration = Duration::from_secs(10);
+/// How long a server may take to judge keys and passwords. It is sshd's own `LoginGraceTime`.
+const AUTHENTICATION_TIME: Duration = Duration::from_secs(120);
 /// A ProxyCommand's own login may have been dropped, but it may as well have been denied.
 const PROXY_RETRIES: usize = 2;
 
@@ -53,8 +55,10 @@ pub struct Login {
     /// `Some(false)` accepts an unknown host without asking. Otherwise `StrictHostKeyChecking`
     /// decides. A changed or revoked key is refused either way.
     pub host_key_checking: Option<bool>,
-    /// Covers the whole login, except time spent in prompts.
+    /// Covers the connection and the key exchange, except time spent in prompts.
     pub connect_timeout: Option<Duration>,
+    /// Tells apart logins that would otherwise be equal. [`Login::follow_config`] sets it.
+    pub config_version: u64,
 }
 
 impl Login {
@@ -64,9 +68,16 @@ impl Login {
             ..Self::default()
         }
     }
+
+    /// Makes this login differ from one that was made before ssh_config last changed, so that the
+    /// two share no connection. Call it once `ssh_args` are complete.
+    pub fn follow_config(&mut self) {
+        self.config_version = crate::config::version(&self.ssh_args);
+    }
 }
 
-/// Makes logins. It reads settings, keys and known hosts once, so keep one for a whole run.
+/// Makes logins. It reads settings, keys and known hosts again only when their files change, so
+/// keep one for a whole run.
 pub struct Ssh {
     resolver: Resolver,
     jump_hosts: JumpHosts,
@@ -283,10 +294,24 @@ impl Ssh {
         let stream = Severable::new(stream, link.ended.clone());
         let mut handle = client::connect_stream(Arc::new(config), stream, events).await?;
 
-        let authenticator = Authenticator::new(&mut handle, settings, &self.prompts, deadline);
-        match authenticator.run(&self.keyring).await {
+        // As in OpenSSH, ConnectTimeout ends with the key exchange.
+        let was_asked = pauses.has_changed().unwrap_or(false);
+        let limit = authentication_time(settings);
+        let clock = Deadline::after(limit);
+        let pauses = clock.watch();
+        let authenticator = Authenticator::new(&mut handle, settings, &self.prompts, &clock);
+        let authenticate = async {
+            tokio::select! {
+                biased;
+                outcome = authenticator.run(&self.keyring) => outcome,
+                () = clock.expired() => Err(ErrorKind::AuthenticationTimeout(limit)),
+            }
+        };
+        match deadline.paused(authenticate).await {
             // The server tired of waiting for a person. The answer is kept for the next attempt.
-            Err(_) if handle.is_closed() && pauses.has_changed().unwrap_or(false) => {
+            Err(_)
+                if handle.is_closed() && (was_asked || pauses.has_changed().unwrap_or(false)) =>
+            {
                 Err(ErrorKind::Dropped)
             }
             Err(denied) => Err(denied),
@@ -347,9 +372,14 @@ fn russh_config(settings: &Settings, verifier: &Verifier) -> client::Config {
     config.channel_buffer_size = QUEUED_MESSAGES;
     config.keepalive_interval = Some(interval);
     config.keepalive_max = count.into();
-    // Keepalives stop while a write is stuck; this limit does not.
-    config.inactivity_timeout = Some(interval * (u32::from(count) + 2));
+    // Keepalives stop while a write is stuck; this limit does not. It also runs while authenticating.
+    let silence = (interval * (u32::from(count) + 1)).max(authentication_time(settings));
+    config.inactivity_timeout = Some(silence + interval);
     config
+}
+
+fn authentication_time(settings: &Settings) -> Duration {
+    AUTHENTICATION_TIME.max(settings.connect_timeout)
 }
 
 fn target(settings: &Settings) -> String {

@@ -183,7 +183,7 @@ impl client::Handler for Events {
     type Error = Ended;
 
     async fn check_server_key(&mut self, key: &PublicKeyOrCertificate) -> Result<bool, Ended> {
-        if let Some(verifier) = &self.verifier {
+        if let Some(verifier) = &mut self.verifier {
             verifier
                 .verify(key, &self.deadline)
                 .await

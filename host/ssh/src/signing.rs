@@ -95,7 +95,7 @@ async fn by_file(
     namespace: &str,
     message: &[u8],
 ) -> Result<SshSig, String> {
-    let file = KeyFile::read(path);
+    let file = KeyFile::read(path, &mut Default::default(), None);
     if !matches!(file.private, Private::Ready(_))
         && let Some(public) = &file.public
         && let Some(signature) = (by_agent(Some(public), namespace, message).await)

@@ -130,3 +130,33 @@ fn a_command_can_vouch_for_a_key_and_a_list_can_revoke_it() {
     assert_unreachable(&output, "web4", "cannot use RevokedHostKeys absent");
     assert_unreachable(&output, "web5", "KnownHostsCommand failed");
 }
+
+#[test]
+fn a_certificate_s_principals_are_patterns() {
+    let lab = lab!(Setup::default().ssh_config("Port 2200"));
+    let authority = new_key(&lab, "ca", "");
+    lab.sh("cp /run/lab/host_key* .; ssh-keygen -q -s ca -I host -h -n 'db,w*1?' host_key.pub");
+    start_sshd(&lab, "-c $PWD/host_key-cert.pub");
+    lab.write(KNOWN_HOSTS, format!("@cert-authority * {authority}\n"));
+    let output = ping(&lab, "web12,web21").run();
+    output.result("web12").assert_status("ok");
+    assert_unreachable(&output, "web21", "not known");
+}
+
+#[test]
+fn a_command_is_told_the_key_that_the_host_shows() {
+    let lab = lab!(
+        Setup::default().ssh_config("KnownHostsCommand /bin/sh /srv/work/vouch %I %H %t %K %f")
+    );
+    lab.write(KNOWN_HOSTS, "");
+    lab.write(
+        "vouch",
+        "echo $1 $5 >>/srv/work/asked; [ $1 = ORDER ] || echo $2 $3 $4",
+    );
+    ping(&lab, "web1").run().assert_code(0);
+    let fingerprint = lab.sh("ssh-keygen -lf /run/lab/host_key.pub | cut -d' ' -f2");
+    assert_eq!(
+        lab.read("asked"),
+        format!("ORDER NONE\nHOSTNAME {fingerprint}")
+    );
+}

@@ -27,6 +27,35 @@ fn each_kind_of_key_logs_in_from_a_file_and_from_an_agent() {
 }
 
 #[test]
+fn a_key_is_read_whatever_blanks_a_paste_has_added() {
+    let lab = lab!();
+    for (name, options) in [
+        ("new", ""),
+        ("pem", "-t ecdsa -m PEM"),
+        ("pkcs8", "-t ecdsa -m PKCS8"),
+    ] {
+        lab.write(AUTHORIZED, new_key(&lab, name, options));
+        let text = lab.read(name).replace('\n', " \t\r\n");
+        lab.write(name, format!("Bag Attributes\n{text}\n"));
+        lab.sh(&format!("chmod 600 {name}"));
+        let run = ping(&lab, "web1").args(["--private-key", name]);
+        run.run().assert_code(0);
+    }
+}
+
+#[test]
+fn a_key_s_path_has_the_tokens_of_ssh() {
+    let lab =
+        lab!(Setup::default().ssh_config("ControlPath /srv/work/%C\nIdentityFile /srv/work/%C%j"));
+    let path = lab.sh("ssh -G deploy@web1 2>/dev/null | sed -n 's/^controlpath //p'");
+    lab.write(AUTHORIZED, new_key(&lab, path.trim(), ""));
+    ping(&lab, "web1").run().assert_code(0);
+    lab.write(AUTHORIZED, new_key(&lab, "deploy-web1", ""));
+    let run = ping(&lab, "web1").args(["--private-key", "%r-%h"]);
+    run.run().assert_code(0);
+}
+
+#[test]
 fn a_named_key_goes_before_an_agent_s_ten() {
     let lab = lab!(Setup::default().sshd_config("MaxAuthTries 3"));
     for number in 0..10 {

@@ -53,3 +53,19 @@ fn a_call_waits_for_an_sshd_that_is_restarting() {
         host.call(Call::new("ping", json!({}))).assert_status("ok");
     });
 }
+
+#[test]
+fn authentication_may_outlast_the_connect_timeout() {
+    let lab = lab!(Setup::default().ssh_config("Port 2200\nConnectTimeout 3"));
+    lab.write(
+        "/etc/keys",
+        format!("#!/bin/sh\n[ -e /run/seen ] || sleep 4\ntouch /run/seen\ncat {AUTHORIZED}"),
+    );
+    lab.sh("chmod 755 /etc/keys");
+    start_sshd(
+        &lab,
+        "-oAuthorizedKeysFile=none -oAuthorizedKeysCommand=/etc/keys -oAuthorizedKeysCommandUser=root",
+    );
+    let run = lab.wexec("run all -i web1, -u deploy -m raw -a true");
+    run.run().assert_code(0);
+}

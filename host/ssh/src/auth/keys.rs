@@ -33,8 +33,9 @@ impl Authenticator<'_> {
     pub(super) async fn try_keys(&mut self, keyring: &Keyring) -> bool {
         let mut files = Vec::new();
         for path in &self.settings.identity_files {
-            let read = async { Arc::new(KeyFile::read(path)) };
-            files.push(keyring.files.get(path.clone(), read).await);
+            files.push(keyring.files.get(path.clone(), |stamps, earlier| {
+                Arc::new(KeyFile::read(path, stamps, earlier.as_deref()))
+            }));
         }
         let mut later = Vec::new();
         for file in files {

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use file_cache::FileCache;
 use parking_lot::Mutex;
 use russh::MethodKind;
 use russh::client::{AuthResult, Handle};
@@ -15,7 +16,6 @@ use russh::keys::agent::client::AgentClient;
 use russh::keys::{Certificate, PublicKey};
 use tokio::net::UnixStream;
 
-use crate::cache::Cache;
 use crate::config::Settings;
 use crate::deadline::Deadline;
 use crate::key_file::KeyFile;
@@ -29,7 +29,7 @@ const MOST_STEPS: usize = 16;
 /// The keys and typed passwords of one run.
 #[derive(Default)]
 pub struct Keyring {
-    files: Cache<PathBuf, Arc<KeyFile>>,
+    files: FileCache<PathBuf, Arc<KeyFile>>,
     /// Those that worked, by user, host and port, so that a new login does not ask again.
     passwords: Mutex<HashMap<(String, String, u16), Password>>,
 }

@@ -1,6 +1,6 @@
 //! The local user. OpenSSH takes `~` from the password database, not from `HOME`.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, CString};
 use std::mem::MaybeUninit;
 
 pub struct Account {
@@ -11,13 +11,14 @@ pub struct Account {
 impl Account {
     /// Falls back on the environment for a user id without an entry, as in many containers.
     pub fn current() -> Self {
-        Self::from_passwd().unwrap_or_else(|| Self {
+        Self::from_passwd(None).unwrap_or_else(|| Self {
             name: std::env::var("USER").unwrap_or_default(),
             home: std::env::var("HOME").unwrap_or_default(),
         })
     }
 
-    fn from_passwd() -> Option<Self> {
+    /// The entry of that name, or else of this process's user.
+    fn from_passwd(name: Option<&CStr>) -> Option<Self> {
         let mut entry = MaybeUninit::<libc::passwd>::uninit();
         let mut strings = vec![0; 16 * 1024];
         let mut found = std::ptr::null_mut();
@@ -25,13 +26,11 @@ impl Account {
         // `entry`, whose fields are C strings in `strings`; both outlive the copies made here.
         unsafe {
             let (buffer, length) = (strings.as_mut_ptr(), strings.len());
-            libc::getpwuid_r(
-                libc::getuid(),
-                entry.as_mut_ptr(),
-                buffer,
-                length,
-                &mut found,
-            );
+            let into = entry.as_mut_ptr();
+            match name {
+                Some(name) => libc::getpwnam_r(name.as_ptr(), into, buffer, length, &mut found),
+                None => libc::getpwuid_r(libc::getuid(), into, buffer, length, &mut found),
+            };
             let entry = found.as_ref()?;
             Some(Self {
                 name: CStr::from_ptr(entry.pw_name).to_string_lossy().into_owned(),
@@ -41,9 +40,14 @@ impl Account {
     }
 
     pub fn expand_tilde(&self, path: &str) -> String {
-        match path.strip_prefix("~/") {
-            Some(rest) => format!("{}/{rest}", self.home),
-            None => path.to_owned(),
-        }
+        let expand = || {
+            let (name, rest) = path.strip_prefix('~')?.split_once('/')?;
+            if name.is_empty() {
+                return Some(format!("{}/{rest}", self.home));
+            }
+            let other = Self::from_passwd(Some(&CString::new(name).ok()?))?;
+            Some(format!("{}/{rest}", other.home))
+        };
+        expand().unwrap_or_else(|| path.to_owned())
     }
 }

@@ -60,6 +60,25 @@ pub fn flags(args: &[String]) -> Result<Vec<(char, &str)>, ErrorKind> {
     Ok(flags)
 }
 
+/// A forward in ssh_config is as a rule for a person's own sessions, but one in the arguments is
+/// for the tasks, which would reach another service without it.
+pub fn refuse_forwarding(flags: &[(char, &str)]) -> Result<(), ErrorKind> {
+    const FORWARDS: [(char, &str); 3] = [
+        ('D', "DynamicForward"),
+        ('L', "LocalForward"),
+        ('R', "RemoteForward"),
+    ];
+    for &(flag, value) in flags {
+        let keyword = value.split([' ', '\t', '=']).next().unwrap_or_default();
+        for (letter, name) in FORWARDS {
+            if flag == letter || (flag == 'o' && keyword.eq_ignore_ascii_case(name)) {
+                return Err(ErrorKind::Unsupported(name));
+            }
+        }
+    }
+    Ok(())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -2,6 +2,7 @@
 
 mod account;
 mod command_line;
+mod files;
 mod outline;
 mod proxy;
 mod settings;
@@ -12,6 +13,7 @@ use std::process::Stdio;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
+use file_cache::FileCache;
 use tokio::process::Command;
 use tokio::sync::Semaphore;
 
@@ -27,13 +29,24 @@ pub use settings::{Family, Settings, UnknownKeys};
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(120);
 const PROCESSES_AT_ONCE: usize = 16;
 
+static ACCOUNT: LazyLock<Account> = LazyLock::new(Account::current);
+/// By the arguments of ssh, which may name the file.
+static DIGESTS: LazyLock<FileCache<Vec<String>, u64>> = LazyLock::new(FileCache::default);
+
 /// A login as `ssh -G` sees it, with the host's class in place of its name where it has one.
 type Question = (Login, Option<Vec<usize>>);
 
+/// A digest of ssh_config as it is now.
+pub fn version(ssh_args: &[String]) -> u64 {
+    DIGESTS.get(ssh_args.to_vec(), |stamps, _| {
+        let flags = command_line::flags(ssh_args).unwrap_or_default();
+        files::digest(&flags, &ACCOUNT, stamps)
+    })
+}
+
 pub struct Resolver {
-    account: LazyLock<Account>,
     ssh: LazyLock<Option<PathBuf>>,
-    outlines: Cache<Vec<String>, Option<Arc<Outline>>>,
+    outlines: Cache<(Vec<String>, u64), Option<Arc<Outline>>>,
     answers: Cache<Question, Result<Arc<Answer>, ErrorKind>>,
     processes: Semaphore,
 }
@@ -55,7 +68,6 @@ impl Query {
 impl Resolver {
     pub fn new() -> Self {
         Self {
-            account: LazyLock::new(Account::current),
             ssh: LazyLock::new(find_ssh),
             outlines: Cache::default(),
             answers: Cache::default(),
@@ -64,16 +76,19 @@ impl Resolver {
     }
 
     pub async fn query(&self, login: &Login) -> Result<Query, ErrorKind> {
-        let login = command_line::checked(login)?;
+        let mut login = command_line::checked(login)?;
+        login.config_version = version(&login.ssh_args);
         let flags = command_line::flags(&login.ssh_args)?;
+        command_line::refuse_forwarding(&flags)?;
         // A wrapper, or a build with another prefix, may read files that the outline does not.
         let standard =
             |ssh: &Path| ssh == Path::new("/usr/bin/ssh") || ssh == Path::new("/bin/ssh");
         let read = async {
             self.ssh.as_deref().filter(|ssh| standard(ssh))?;
-            Outline::read(&flags, &self.account).map(Arc::new)
+            Outline::read(&flags, &ACCOUNT).map(Arc::new)
         };
-        let outline = self.outlines.get(login.ssh_args.clone(), read).await;
+        let key = (login.ssh_args.clone(), login.config_version);
+        let outline = self.outlines.get(key, read).await;
         let forecast = outline
             .map(|outline| outline.forecast(&login.host))
             .unwrap_or_default();
@@ -82,14 +97,15 @@ impl Resolver {
 
     pub async fn settings(&self, Query { login, forecast }: &Query) -> Result<Settings, ErrorKind> {
         let Some(ssh) = self.ssh.as_deref() else {
-            self.check_nothing_is_configured(login)?;
-            return Settings::new(&Answer::default(), login, &self.account);
+            Self::check_nothing_is_configured(login)?;
+            return Settings::new(&Answer::default(), login, &ACCOUNT);
         };
         let shared = forecast.class.is_some();
         let key = Login {
             port: login.port,
             user: login.user.clone(),
             ssh_args: login.ssh_args.clone(),
+            config_version: login.config_version,
             ..Login::new(if shared { "" } else { &login.host })
         };
         let ask = async {
@@ -100,11 +116,11 @@ impl Resolver {
             Ok(Arc::new(answer))
         };
         let answer = self.answers.get((key, forecast.class.clone()), ask).await?;
-        Settings::new(&answer, login, &self.account)
+        Settings::new(&answer, login, &ACCOUNT)
     }
 
-    fn check_nothing_is_configured(&self, login: &Login) -> Result<(), ErrorKind> {
-        let file = self.account.expand_tilde("~/.ssh/config");
+    fn check_nothing_is_configured(login: &Login) -> Result<(), ErrorKind> {
+        let file = ACCOUNT.expand_tilde("~/.ssh/config");
         let unread = match login.ssh_args.first() {
             Some(arg) => format!("the SSH argument {arg}"),
             None if std::fs::metadata(&file).is_ok_and(|file| file.len() > 0) => file,

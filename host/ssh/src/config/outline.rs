@@ -6,9 +6,9 @@ use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
 use super::account::Account;
+use super::files::SYSTEM_FILE;
 use crate::pattern;
 
-const SYSTEM_FILE: &str = "/etc/ssh/ssh_config";
 const MAX_INCLUDE_DEPTH: usize = 16;
 
 #[derive(Default)]

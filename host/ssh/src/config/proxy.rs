@@ -14,6 +14,12 @@ pub enum Proxy {
 }
 
 impl Proxy {
+    /// What `%j` stands for: the name of the last jump host, or nothing.
+    pub fn jump_name(answer: &Answer, login: &Login) -> Result<String, ErrorKind> {
+        let chain = answer.unless_none("proxyjump");
+        chain.map_or(Ok(String::new()), |chain| Ok(last_jump(chain, login)?.host))
+    }
+
     pub fn new(answer: &Answer, login: &Login, tokens: &Tokens) -> Result<Option<Self>, ErrorKind> {
         let setting = |keyword: &str| {
             let value = answer.unless_none(&keyword.to_lowercase());
@@ -58,6 +64,7 @@ fn last_jump(chain: &str, behind: &Login) -> Result<Login, ErrorKind> {
         port,
         ssh_args,
         connect_timeout: behind.connect_timeout,
+        config_version: behind.config_version,
         ..Login::new(host.trim_matches(['[', ']']))
     })
 }

@@ -9,7 +9,7 @@ use russh::MethodKind;
 
 use super::account::Account;
 use super::proxy::Proxy;
-use super::tokens;
+use super::tokens::{self, KnownHostsCommand};
 use crate::algorithms::Allowed;
 use crate::{ErrorKind, Login, Password, pattern};
 
@@ -170,7 +170,7 @@ pub struct Settings {
     pub certified_name: String,
     /// The host's name as in known_hosts.
     pub known_name: String,
-    pub known_hosts_command: Option<Vec<String>>,
+    pub known_hosts_command: Option<KnownHostsCommand>,
     pub revoked_host_keys: Option<PathBuf>,
     pub user_known_hosts: Vec<PathBuf>,
     pub global_known_hosts: Vec<PathBuf>,
@@ -204,11 +204,24 @@ impl Settings {
             .nodename()
             .to_string_lossy()
             .into_owned();
+        let jump = Proxy::jump_name(answer, login)?;
+        // OpenSSH 9.6 put the jump host in the hash, and is the first to know ChannelTimeout.
+        let hashed_jump = answer.get("channeltimeout").map_or("", |_| &jump);
+        let hashed = [
+            &*local_host,
+            &hostname,
+            &port.to_string(),
+            user,
+            hashed_jump,
+        ];
+        let hash = tokens::connection_hash(&hashed);
         let tokens = [
             ('%', "%"),
+            ('C', &hash),
             ('d', &account.home),
             ('h', &hostname),
             ('i', &rustix::process::getuid().as_raw().to_string()),
+            ('j', &jump),
             ('k', alias.unwrap_or(&login.host)),
             ('L', local_host.split('.').next().unwrap_or_default()),
             ('l', &local_host),
@@ -230,9 +243,10 @@ impl Settings {
             && configured.iter().all(|key| key.starts_with("~/.ssh/id_"));
         let given = login.identity_files.iter();
         let mut identity_files: Vec<PathBuf> = given
-            .map(|path| {
-                path.to_str()
-                    .map_or_else(|| path.clone(), |path| account.expand_tilde(path).into())
+            .map(|path| match path.to_str() {
+                // Ansible gives the path to ssh as an IdentityFile, so it may have tokens.
+                Some(text) => expand(text).unwrap_or_else(|_| account.expand_tilde(text).into()),
+                None => path.clone(),
             })
             .collect();
         if identity_files.is_empty() || !only_defaults {
@@ -288,10 +302,7 @@ impl Settings {
             proxy: Proxy::new(answer, login, &tokens)?,
             known_hosts_command: (answer.unless_none("knownhostscommand"))
                 .map(|line| {
-                    tokens::in_words(
-                        line,
-                        &[&tokens[..], &[('H', &known_name), ('I', "HOSTNAME")]].concat(),
-                    )
+                    KnownHostsCommand::new(line, &[&tokens[..], &[('H', &known_name)]].concat())
                 })
                 .transpose()?,
             revoked_host_keys: answer

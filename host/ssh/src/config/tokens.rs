@@ -1,5 +1,8 @@
 //! `%h` and its kin.
 
+use russh::keys::{HashAlg, PublicKey};
+use sha1::{Digest, Sha1};
+
 use crate::ErrorKind;
 
 pub type Tokens<'a> = [(char, &'a str)];
@@ -27,14 +30,53 @@ pub fn in_path(path: &str, tokens: &Tokens) -> Result<String, ErrorKind> {
     Ok(expanded)
 }
 
-/// The words of a command that no shell will read. A value stays within its word.
-pub fn in_words(line: &str, tokens: &Tokens) -> Result<Vec<String>, ErrorKind> {
-    let words = shlex::split(line).ok_or_else(|| {
-        ErrorKind::Settings(format!(
-            "the SSH setting {line:?} has an open quote; close it"
-        ))
-    })?;
-    words.iter().map(|word| in_path(word, tokens)).collect()
+/// What `%C` stands for, given the values that it is made of.
+pub fn connection_hash(parts: &[&str]) -> String {
+    let digest = Sha1::digest(parts.concat());
+    digest.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// The setting, with the tokens that are known before the host shows its key.
+pub struct KnownHostsCommand {
+    words: Vec<String>,
+    tokens: Vec<(char, String)>,
+}
+
+impl KnownHostsCommand {
+    pub fn new(line: &str, tokens: &Tokens) -> Result<Self, ErrorKind> {
+        let words = shlex::split(line).ok_or_else(|| {
+            ErrorKind::Settings(format!(
+                "the SSH setting {line:?} has an open quote; close it"
+            ))
+        })?;
+        let tokens = tokens.iter().map(|&(name, value)| (name, value.into()));
+        let tokens = tokens.collect();
+        Ok(Self { words, tokens })
+    }
+
+    /// Whether its answer may depend on the key that the host shows.
+    pub fn takes_key(&self) -> bool {
+        let has = |token| self.words.iter().any(|word| word.contains(token));
+        ["%f", "%K", "%t"].into_iter().any(has)
+    }
+
+    /// The program and its arguments. No shell reads them, and a value stays within its word.
+    pub fn words(&self, key: Option<&PublicKey>) -> Result<Vec<String>, ErrorKind> {
+        let line = key.and_then(|key| key.to_openssh().ok());
+        let mut fields = line.iter().flat_map(|line| line.split(' '));
+        let fingerprint = key.map(|key| key.fingerprint(HashAlg::Sha256).to_string());
+        let is_early = key.is_none() && self.takes_key();
+        let of_key = [
+            ('I', if is_early { "ORDER" } else { "HOSTNAME" }),
+            ('t', fields.next().unwrap_or("NONE")),
+            ('K', fields.next().unwrap_or("NONE")),
+            ('f', fingerprint.as_deref().unwrap_or("NONE")),
+        ];
+        let known = self.tokens.iter().map(|(name, value)| (*name, &**value));
+        let tokens = Vec::from_iter(known.chain(of_key));
+        let expand = |word: &String| in_path(word, &tokens);
+        self.words.iter().map(expand).collect()
+    }
 }
 
 /// A token may stand inside any kind of quotes, so no quoting would be right. Instead its value

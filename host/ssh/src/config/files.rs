@@ -1,0 +1,92 @@
+//! The files of ssh_config, and whether they still say the same.
+
+use std::collections::HashSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+
+use file_cache::Stamps;
+
+use super::account::Account;
+use super::tokens;
+
+pub const SYSTEM_FILE: &str = "/etc/ssh/ssh_config";
+const WILDCARDS: [char; 3] = ['*', '?', '['];
+
+/// A digest of every file that ssh may read with these flags, for whichever host.
+pub fn digest(flags: &[(char, &str)], account: &Account, stamps: &mut Stamps) -> u64 {
+    let mut walk = Walk {
+        account,
+        stamps,
+        seen: HashSet::new(),
+        hasher: DefaultHasher::new(),
+    };
+    let user_folder = Path::new(&account.home).join(".ssh");
+    match flags.iter().rfind(|(flag, _)| *flag == 'F') {
+        Some((_, "none")) => {}
+        Some((_, file)) => walk.file(Path::new(file), &user_folder),
+        None => {
+            walk.file(&user_folder.join("config"), &user_folder);
+            let system = Path::new(SYSTEM_FILE);
+            walk.file(system, &system.with_file_name(""));
+        }
+    }
+    walk.hasher.finish()
+}
+
+struct Walk<'a> {
+    account: &'a Account,
+    stamps: &'a mut Stamps,
+    seen: HashSet<PathBuf>,
+    hasher: DefaultHasher,
+}
+
+impl Walk<'_> {
+    /// A relative `Include` starts from `base`.
+    fn file(&mut self, path: &Path, base: &Path) {
+        self.stamps.add(path);
+        let real = path.canonicalize().ok();
+        if !real.is_some_and(|real| real.is_file() && self.seen.insert(real)) {
+            return;
+        }
+        let bytes = std::fs::read(path).unwrap_or_default();
+        (path, &bytes).hash(&mut self.hasher);
+        for line in String::from_utf8_lossy(&bytes).lines() {
+            let (keyword, value) = (line.trim().split_once([' ', '\t', '='])).unwrap_or_default();
+            if keyword.eq_ignore_ascii_case("include") {
+                let words = shlex::split(value.trim_start_matches([' ', '\t', '=']));
+                for word in words.into_iter().flatten() {
+                    self.include(&word, base);
+                }
+            }
+        }
+    }
+
+    fn include(&mut self, word: &str, base: &Path) {
+        // A token that depends on the host could stand for any name.
+        let any = "ChijkLlnpru".chars().map(|letter| (letter, "*"));
+        let tokens = Vec::from_iter(any.chain([('%', "%"), ('d', &*self.account.home)]));
+        let word = tokens::in_path(word, &tokens).unwrap_or_else(|_| word.to_owned());
+        let mut pattern = base.join(self.account.expand_tilde(&word));
+        while let Some(text) = pattern.to_str().filter(|text| text.contains("**")) {
+            pattern = text.replace("**", "*").into();
+        }
+        // A file that comes to match changes its folder.
+        for above in pattern.ancestors() {
+            let name = above.file_name().unwrap_or_default().to_string_lossy();
+            if let Some(folders) = above.parent().filter(|_| name.contains(WILDCARDS)) {
+                matches(folders).iter().for_each(|it| self.stamps.add(it));
+            }
+        }
+        for file in matches(&pattern) {
+            self.file(&file, base);
+        }
+    }
+}
+
+/// A path without wildcards counts even while it is missing.
+fn matches(pattern: &Path) -> Vec<PathBuf> {
+    match pattern.to_str().filter(|text| text.contains(WILDCARDS)) {
+        Some(text) => glob::glob(text).into_iter().flatten().flatten().collect(),
+        None => vec![pattern.to_owned()],
+    }
+}
