@@ -48,6 +48,7 @@ mod secrets;
 mod send_ahead;
 mod serve;
 mod services;
+mod settings;
 mod sharing;
 mod signing;
 mod slices;

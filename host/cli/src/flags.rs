@@ -88,9 +88,9 @@ pub enum Command {
 pub struct RunFlags {
     /// Hosts or groups, such as all, localhost or 'web:!web3'
     pub pattern: String,
-    /// A module's name, the path of a .wasm file, or oci://…
-    #[arg(short, long = "module-name", default_value = "command")]
-    pub module: String,
+    /// A module's name, the path of a .wasm file, or oci://… [default: command]
+    #[arg(short, long = "module-name")]
+    pub module: Option<String>,
     /// The module's arguments, as key=value words or a JSON object
     #[arg(short, long, allow_hyphen_values = true)]
     pub args: Option<String>,

@@ -48,9 +48,9 @@ pub struct InventoryFlags {
     /// Show variables where they are set, not on each host that gets them
     #[arg(long)]
     export: bool,
-    /// Also read the group_vars and host_vars in this folder
-    #[arg(long, default_value = ".", value_name = "FOLDER")]
-    playbook_dir: PathBuf,
+    /// Also read the group_vars and host_vars in this folder [default: .]
+    #[arg(long, value_name = "FOLDER")]
+    playbook_dir: Option<PathBuf>,
     #[command(flatten)]
     hosts: HostFlags,
     #[command(flatten)]
@@ -83,7 +83,12 @@ pub fn load(
         approver: Some(Arc::new(Operator(terminal))),
         limits,
     };
-    let mut inventory = Inventory::load_with(&sources(flags, config), loader, &modules)?;
+    let mut inventory = Inventory::load_as(
+        &config.inventory_config,
+        &sources(flags, config),
+        loader,
+        &modules,
+    )?;
     inventory.set_playbook_folder(playbook_folder, loader)?;
     for warning in [loader.take_warnings(), inventory.take_warnings()].concat() {
         display::warning(&warning);
@@ -111,7 +116,9 @@ pub fn show(flags: InventoryFlags) -> Result<Exit> {
         .for_each(|text| display::warning(text));
     let loader = Arc::new(flags.vault.loader(&config)?);
     let limits = crate::settings::limits(&EngineFlags::default(), &config)?;
-    let mut inventory = load(&flags.hosts, &flags.playbook_dir, &config, &loader, limits)?;
+    let folder = (flags.playbook_dir.as_deref()).or(config.playbook_dir.as_deref());
+    let folder = folder.unwrap_or(".".as_ref());
+    let mut inventory = load(&flags.hosts, folder, &config, &loader, limits)?;
     if inventory.is_empty() {
         display::warning("the inventory is empty; give one with -i");
     }
@@ -123,7 +130,7 @@ pub fn show(flags: InventoryFlags) -> Result<Exit> {
     let view = View {
         inventory: &inventory,
         hosts: hosts.into_iter().collect(),
-        export: flags.export,
+        export: flags.export || config.inventory_config.export,
     };
     let text = if flags.graph {
         view.graph(flags.group.as_deref().unwrap_or("all"), flags.vars)?

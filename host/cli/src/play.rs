@@ -65,9 +65,12 @@ impl PlayFlags {
 pub fn play(flags: PlayFlags) -> Result<Exit> {
     let folder = std::path::absolute(&flags.playbooks[0])?.with_file_name("");
     let mut session = Session::open(&flags.session, Some(&folder))?;
-    let trimmed = |tags: &[String]| tags.iter().map(|tag| tag.trim().to_owned()).collect();
     let settings = &mut session.settings;
-    (settings.tags, settings.skip_tags) = (trimmed(&flags.tags), trimmed(&flags.skip_tags));
+    let joined = |configured: &[String], given: &[String]| {
+        Vec::from_iter(configured.iter().chain(given).map(|tag| tag.trim().into()))
+    };
+    settings.tags = joined(&settings.config.run_tags, &flags.tags);
+    settings.skip_tags = joined(&settings.config.skip_tags, &flags.skip_tags);
     settings.start_at_task = flags.start_at_task.clone();
     settings.force_handlers |= flags.force_handlers;
     settings.per_slice = flags.per_slice;
@@ -96,6 +99,7 @@ pub fn play(flags: PlayFlags) -> Result<Exit> {
             return describe(&flags, engine, &playbooks).map(|()| None);
         }
         let lacking = sorted(&playbooks, |playbook| engine.lacking_modules(playbook));
+        engine.refuse_plugins(&playbooks)?;
         engine.preflight(&playbooks)?;
         check::problems(&lacking).for_each(|problem| engine.warn(problem));
         Ok(Some(playbooks))
@@ -161,7 +165,8 @@ fn describe(flags: &PlayFlags, engine: &Engine, playbooks: &[Playbook]) -> Resul
     if !flags.syntax_check {
         return Ok(display::print(&out)?);
     }
-    let assessment = engine.assess(playbooks);
+    let mut assessment = engine.assess(playbooks);
+    (assessment.findings).extend(engine.unasked_plugins(playbooks));
     let check = Check::new(&flags.playbooks, &assessment)?;
     display::print(&match flags.session.output.json {
         true => format!("{}\n", check.json()),

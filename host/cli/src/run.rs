@@ -2,6 +2,7 @@
 
 use anyhow::{Result, bail};
 use wexec_inventory::{HostId, Inventory};
+use wexec_vars::Config;
 
 use crate::display;
 use crate::exit::Exit;
@@ -9,7 +10,9 @@ use crate::flags::{RunFlags, SessionFlags};
 use crate::session::Session;
 
 pub fn run(flags: RunFlags) -> Result<Exit> {
-    let mut session = Session::open(&flags.session, flags.playbook_dir.as_deref())?;
+    let config = Config::load()?;
+    let folder = flags.playbook_dir.or(config.playbook_dir);
+    let mut session = Session::open(&flags.session, folder.as_deref())?;
     let hosts = select(&mut session.inventory, &flags.pattern, &flags.session)?;
     if flags.list_hosts {
         let names = hosts
@@ -18,10 +21,14 @@ pub fn run(flags: RunFlags) -> Result<Exit> {
         display::print(&crate::listing::hosts(&names.collect::<Vec<_>>(), "  "))?;
         return Ok(Exit::Success);
     }
-    let arguments = flags.args.unwrap_or_default();
+    let module = (flags.module.or(config.module_name)).unwrap_or_else(|| "command".into());
+    let arguments = flags.args.or(config.module_args).unwrap_or_default();
     session.drive(
         hosts.len(),
-        |engine| Ok(engine.task(&flags.module, &arguments)?),
+        |engine| {
+            engine.check_plugins()?;
+            Ok(engine.task(&module, &arguments)?)
+        },
         async |task, engine| Ok(engine.run(task, &hosts).await?),
     )
 }

@@ -17,6 +17,8 @@ pub enum LoadError {
     Script { path: PathBuf, problem: String },
     #[error("in the inventory {}: {problem}", path.display())]
     Plugin { path: PathBuf, problem: String },
+    #[error("there is no inventory, and the setting unparsed_is_failed is on; give one with -i")]
+    NoSource,
     #[error("in the list of hosts, {0}")]
     List(String),
     /// A host or a group that was to be added during a run.

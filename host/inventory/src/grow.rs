@@ -58,6 +58,7 @@ impl Inventory {
         parents: &[&str],
         loader: &Loader,
     ) -> Result<bool, LoadError> {
+        let group = &*self.valid_group_name(group);
         let known = self.group_named(group);
         if let Some(known) = known {
             let is_new = |parent: &GroupId| !self.groups[parent.0].children.contains(&known);
@@ -117,6 +118,7 @@ impl Inventory {
     fn load_group_vars(&mut self, names: &[&str], loader: &Loader) -> Result<(), LoadError> {
         for name in names {
             refuse_empty(name, "group")?;
+            let name = &*self.valid_group_name(name);
             for folders in self.folders.iter_mut().chain(&mut self.playbook_folders) {
                 folders.groups.load(name, loader)?;
             }

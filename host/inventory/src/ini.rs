@@ -99,6 +99,7 @@ impl Reader<'_> {
                 "'{name}' is not a group name; use one word, without colons or brackets"
             ));
         }
+        let name = &*self.inventory.valid_group_name(name);
         Ok(self.inventory.group_named(name).unwrap_or_else(|| {
             let group = self.inventory.ensure_group(name);
             self.undefined.insert(group, (self.line, name.into()));

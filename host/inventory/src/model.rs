@@ -1,9 +1,10 @@
 //! Hosts and groups, linked by index.
 
+use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
 use indexmap::{IndexMap, IndexSet};
-use wexec_vars::{Key, Map, Value};
+use wexec_vars::{InventoryConfig, Key, Map, Value};
 
 use crate::address;
 use crate::variables::Layers;
@@ -32,6 +33,7 @@ pub(crate) const UNGROUPED: GroupId = GroupId(1);
 /// The hosts that a run can reach, with their groups and variables.
 #[derive(Debug, Clone)]
 pub struct Inventory {
+    pub(crate) config: InventoryConfig,
     pub(crate) hosts: IndexMap<Arc<str>, Host>,
     pub(crate) groups: IndexMap<Arc<str>, Group>,
     /// Those beside the sources, weakest first.
@@ -114,8 +116,9 @@ impl Inventory {
         std::mem::take(&mut self.warnings)
     }
 
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(config: InventoryConfig) -> Self {
         let mut inventory = Self {
+            config,
             hosts: IndexMap::new(),
             groups: IndexMap::new(),
             folders: Vec::new(),
@@ -141,7 +144,18 @@ impl Inventory {
         self.source = Arc::new(source.into());
     }
 
+    /// The name that a group gets when it is added under this one.
+    pub(crate) fn valid_group_name<'a>(&self, name: &'a str) -> Cow<'a, str> {
+        if !self.config.forces_valid_group_names {
+            return name.into();
+        }
+        let is_valid = |at, c: char| c.is_alphanumeric() && !(at == 0 && c.is_numeric());
+        let valid = |(at, c)| if is_valid(at, c) { c } else { '_' };
+        name.char_indices().map(valid).collect()
+    }
+
     pub(crate) fn ensure_group(&mut self, name: &str) -> GroupId {
+        let name = &*self.valid_group_name(name);
         self.group_named(name).unwrap_or_else(|| {
             let group = Group {
                 priority: 1,

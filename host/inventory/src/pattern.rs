@@ -27,6 +27,8 @@ pub enum PatternError {
     File(String, io::Error),
     #[error("host pattern '{0}': there is no host at that position")]
     Position(String),
+    #[error("no host or group matches '{0}', and the setting host_pattern_mismatch is error")]
+    Mismatch(String),
 }
 
 impl Inventory {
@@ -126,6 +128,9 @@ impl Inventory {
         let is_literal = term.starts_with('~') || self.find(term).is_some();
         let subscript = Subscript::split(term).filter(|_| !is_literal);
         let Some(hosts) = self.named(subscript.as_ref().map_or(term, |(name, _)| name))? else {
+            if self.config.refuses_mismatch {
+                return Err(PatternError::Mismatch(term.into()));
+            }
             unmatched.push(term.into());
             return Ok(IndexSet::new());
         };

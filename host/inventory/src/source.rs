@@ -6,16 +6,13 @@ use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
-use wexec_vars::{Loader, Value};
+use wexec_vars::{InventoryConfig, Loader, Value};
 
 use crate::model::UNGROUPED;
 use crate::plugin::{self, NoPlugins};
 use crate::{Inventory, LoadError, Plugins, address, ini, script, yaml};
 
 const SKIPPED_NAMES: [&str; 3] = ["group_vars", "host_vars", "vars_plugins"];
-const SKIPPED_ENDINGS: [&str; 12] = [
-    ".pyc", ".pyo", ".swp", ".bak", "~", ".rpm", ".md", ".txt", ".rst", ".orig", ".cfg", ".retry",
-];
 
 impl Inventory {
     /// Reads each source in turn: a file, a script, a folder of those, or hosts parted by commas.
@@ -29,7 +26,20 @@ impl Inventory {
         loader: &Loader,
         plugins: &dyn Plugins,
     ) -> Result<Self, LoadError> {
-        let mut inventory = Self::new();
+        Self::load_as(&InventoryConfig::default(), sources, loader, plugins)
+    }
+
+    /// As [`Self::load_with`], under the settings of ansible.cfg.
+    pub fn load_as(
+        config: &InventoryConfig,
+        sources: &[String],
+        loader: &Loader,
+        plugins: &dyn Plugins,
+    ) -> Result<Self, LoadError> {
+        if sources.is_empty() && config.needs_source {
+            return Err(LoadError::NoSource);
+        }
+        let mut inventory = Self::new(config.clone());
         let mut folders = Vec::new();
         for source in sources {
             if source.contains(',') && !Path::new(source).exists() {
@@ -52,6 +62,7 @@ impl Inventory {
     }
 
     fn add_list(&mut self, list: &str) -> Result<(), LoadError> {
+        self.require_plugin(list, &["host_list", "advanced_host_list"])?;
         self.set_source(list.into(), Value::Null);
         for entry in list.split(',').map(str::trim).filter(|e| !e.is_empty()) {
             (self.list_hosts(entry, UNGROUPED, Arc::default())).map_err(LoadError::List)?;
@@ -70,15 +81,50 @@ impl Inventory {
             let is_executable = metadata.permissions().mode() & 0o111 != 0;
             return self.add_file(path, is_executable, loader, plugins);
         }
-        for (name, path) in sorted_entries(path)? {
-            let is_skipped = name.starts_with('.')
-                || SKIPPED_NAMES.contains(&&*name)
-                || SKIPPED_ENDINGS.iter().any(|ending| name.ends_with(ending));
-            if !is_skipped {
+        let mut entries = sorted_entries(path)?;
+        entries.retain(|(name, _)| !name.starts_with('.') && !SKIPPED_NAMES.contains(&&**name));
+        self.config.drop_ignored(&mut entries);
+        for (_, path) in entries {
+            if self.is_misnamed_yaml(&path, loader)? {
+                self.warnings.push(format!(
+                    "{} is skipped; in a folder, the name of a YAML source ends in one of yaml_valid_extensions",
+                    path.display()
+                ));
+            } else {
                 self.add_path(&path, loader, plugins)?;
             }
         }
         Ok(())
+    }
+
+    /// Ansible cannot parse a file such as `old.yml.off`, so its hosts take no part in a run.
+    fn is_misnamed_yaml(&self, path: &Path, loader: &Loader) -> Result<bool, LoadError> {
+        let Some(extension) = path.extension().filter(|_| path.is_file()) else {
+            return Ok(false);
+        };
+        let ending = format!(".{}", extension.to_string_lossy());
+        if self.config.source_endings.contains(&ending) {
+            return Ok(false);
+        }
+        let bytes = loader.bytes(path)?;
+        if bytes.starts_with(b"#!") || !is_yaml(&bytes, extension.to_str()) {
+            return Ok(false);
+        }
+        // The endings of a plugin's file are not a matter of that setting.
+        Ok(!matches!(&*ending, ".yml" | ".yaml") || loader.node(path)?.get("plugin").is_none())
+    }
+
+    /// Fails unless `enable_plugins` has one of those that could read the source.
+    fn require_plugin(&self, source: impl ToString, names: &[&str]) -> Result<(), LoadError> {
+        let mut enabled = self.config.plugins.iter();
+        if enabled.any(|it| names.contains(&it.trim_start_matches("ansible.builtin."))) {
+            return Ok(());
+        }
+        let problem = format!(
+            "the setting enable_plugins lacks {}; add it, or leave out this source",
+            names[0]
+        );
+        Err(LoadError::syntax(source, problem))
     }
 
     fn add_file(
@@ -96,6 +142,7 @@ impl Inventory {
         // On some file systems every file is executable, so that alone makes no script.
         let programs: [&[u8]; 3] = [b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe"];
         if is_executable && programs.iter().any(|start| bytes.starts_with(start)) {
+            self.require_plugin(path.display(), &["script"])?;
             script::read(self, path, loader)
         } else if extension == Some("toml") {
             refuse("TOML inventories are not supported; use INI or YAML")
@@ -105,10 +152,15 @@ impl Inventory {
                 true => loader.node(path)?,
                 false => loader.parse_node(&String::from_utf8_lossy(&bytes), path)?,
             };
+            match node.get("plugin").and_then(|name| name.as_str()) {
+                Some(name) => self.require_plugin(path.display(), &["auto", name])?,
+                None => self.require_plugin(path.display(), &["yaml"])?,
+            }
             plugin::read(self, &node, path, plugins).unwrap_or_else(|| yaml::read(self, &node))
         } else if bytes.starts_with(b"#!/") {
             refuse("this script is not executable; run chmod +x on it")
         } else {
+            self.require_plugin(path.display(), &["ini"])?;
             ini::read(self, &bytes).map_err(|(line, problem)| {
                 LoadError::syntax(format!("{}:{line}", path.display()), problem)
             })

@@ -7,14 +7,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread;
 
+use file_cache::Stamps;
 use wexec_vars::{Loader, Map, Value};
 
-use crate::model::LOCAL_NAMES;
+use crate::model::{ALL, LOCAL_NAMES};
 use crate::source::sorted_entries;
-use crate::{Inventory, LoadError};
-
-/// Only the first that exists is read.
-const ENDINGS: [&str; 4] = ["", ".yml", ".yaml", ".json"];
+use crate::{HostId, Inventory, LoadError};
 
 /// Why a file could not be opened.
 pub(crate) type Locked = Arc<wexec_vars::LoadError>;
@@ -31,8 +29,14 @@ pub(crate) struct VarsFolders {
 #[derive(Debug, Clone)]
 pub(crate) struct VarsFolder {
     path: PathBuf,
+    /// Of the files with a host's or group's name, only the first that exists is read.
+    endings: Vec<String>,
     entries: Arc<HashSet<String>>,
-    loaded: HashMap<Arc<str>, FileVars>,
+    /// The folder when it was listed. As in Ansible, one that was missing at first is never read.
+    listed: Option<Stamps>,
+    loaded: HashMap<Arc<str>, (FileVars, Stamps)>,
+    /// As in Ansible, a name keeps its variables once a play has used them.
+    used: HashSet<Arc<str>>,
 }
 
 impl Inventory {
@@ -58,13 +62,35 @@ impl Inventory {
         Ok(())
     }
 
+    /// Takes in what earlier plays have written for hosts and groups that no play has used yet.
+    /// These hosts, and their groups, then count as used.
+    pub fn begin_play(&mut self, hosts: &[HostId], loader: &Loader) -> Result<(), LoadError> {
+        let listing = hosts.iter().flat_map(|host| &self.hosts[host.0].groups);
+        let mut groups = self.walk(listing.copied().collect(), |group| &group.parents);
+        groups.insert(ALL);
+        let groups = Vec::from_iter(groups.iter().map(|it| self.group_name(*it).clone()));
+        let hosts = Vec::from_iter(hosts.iter().map(|it| self.name(*it).clone()));
+        let mut has_changed = false;
+        for folders in self.folders.iter_mut().chain(&mut self.playbook_folders) {
+            has_changed |= folders
+                .groups
+                .refresh(self.groups.keys(), &groups, loader)?;
+            has_changed |= folders.hosts.refresh(self.hosts.keys(), &hosts, loader)?;
+        }
+        for host in self.hosts.values_mut().filter(|_| has_changed) {
+            host.layers.take();
+        }
+        Ok(())
+    }
+
     pub(crate) fn read_vars_folders(
         &self,
         beside: &Path,
         loader: &Loader,
     ) -> Result<VarsFolders, LoadError> {
-        let mut groups = VarsFolder::open(beside.join("group_vars"))?;
-        let mut hosts = VarsFolder::open(beside.join("host_vars"))?;
+        let endings = [&[String::new()], &self.config.vars_endings[..]].concat();
+        let mut groups = VarsFolder::open(beside.join("group_vars"), endings.clone())?;
+        let mut hosts = VarsFolder::open(beside.join("host_vars"), endings)?;
         groups.load_all(self.groups.keys().map(|name| &**name), loader)?;
         let names = self.hosts.keys().map(|name| &**name).chain(LOCAL_NAMES);
         hosts.load_all(names, loader)?;
@@ -77,25 +103,65 @@ impl Inventory {
 }
 
 impl VarsFolder {
-    fn open(path: PathBuf) -> Result<Self, LoadError> {
-        let entries = match path.is_dir() {
-            true => sorted_entries(&path)?,
-            false => Vec::new(),
-        };
-        Ok(Self {
+    fn open(path: PathBuf, endings: Vec<String>) -> Result<Self, LoadError> {
+        let mut folder = Self {
             path,
-            entries: Arc::new(entries.into_iter().map(|(name, _)| name).collect()),
+            endings,
+            entries: Arc::default(),
+            listed: None,
             loaded: HashMap::new(),
-        })
+            used: HashSet::new(),
+        };
+        if folder.path.is_dir() {
+            folder.list()?;
+        }
+        Ok(folder)
+    }
+
+    fn list(&mut self) -> Result<(), LoadError> {
+        self.listed.insert(Stamps::default()).add(&self.path);
+        let entries = self.path.is_dir().then(|| sorted_entries(&self.path));
+        let entries = entries.transpose()?.into_iter().flatten();
+        self.entries = Arc::new(entries.map(|(name, _)| name).collect());
+        Ok(())
+    }
+
+    /// Lists the folder again if it has changed, and says so.
+    fn relist(&mut self) -> Result<bool, LoadError> {
+        let is_stale = self.listed.as_ref().is_some_and(|it| !it.are_current());
+        if is_stale {
+            self.list()?;
+        }
+        Ok(is_stale)
     }
 
     pub fn get(&self, name: &str) -> Option<&FileVars> {
-        self.loaded.get(name)
+        self.loaded.get(name).map(|(vars, _)| vars)
     }
 
     /// Reads the files of one host or group, unless that is done.
     pub fn load(&mut self, name: &str, loader: &Loader) -> Result<(), LoadError> {
+        self.relist()?;
         self.load_all([name].into_iter(), loader)
+    }
+
+    /// Returns whether any variables may differ.
+    fn refresh<'a>(
+        &mut self,
+        all: impl Iterator<Item = &'a Arc<str>>,
+        in_play: &[Arc<str>],
+        loader: &Loader,
+    ) -> Result<bool, LoadError> {
+        if self.listed.is_none() {
+            return Ok(false);
+        }
+        self.relist()?;
+        let before = self.loaded.len();
+        (self.loaded).retain(|name, (_, read)| self.used.contains(name) || read.are_current());
+        let kept = self.loaded.len();
+        self.load_all(all.map(|name| &**name), loader)?;
+        self.used.extend(in_play.iter().cloned());
+        Ok(kept != before || kept != self.loaded.len())
     }
 
     /// Many files are read on all cores, since each vault takes milliseconds to open.
@@ -108,23 +174,24 @@ impl VarsFolder {
             return Ok(());
         }
         let found = |name: &'a str| {
-            let mut candidates = ENDINGS.iter().map(|ending| format!("{name}{ending}"));
+            let mut candidates = self.endings.iter().map(|ending| format!("{name}{ending}"));
             let entry = candidates.find(|entry| self.entries.contains(entry))?;
             Some((name, self.path.join(entry)))
         };
-        let unread = names.filter(|name| !self.loaded.contains_key(*name));
+        let unread = names.filter(|it| !self.loaded.contains_key(*it) && !self.used.contains(*it));
         let unread: Vec<_> = unread.filter_map(found).collect();
         let all = side_by_side(&unread, |(_, path)| {
-            let mut vars = Map::new();
-            read(path, loader, &mut vars).map(|()| vars)
+            let (mut vars, mut stamps) = (Map::new(), Stamps::default());
+            let done = read(path, &self.endings, loader, &mut vars, &mut stamps);
+            (done.map(|()| vars), stamps)
         });
-        for ((name, _), vars) in unread.into_iter().zip(all) {
+        for ((name, _), (vars, stamps)) in unread.into_iter().zip(all) {
             let vars = match vars {
                 Ok(vars) => Ok(Arc::new(vars)),
                 Err(LoadError::File(error)) if !error.is_syntax() => Err(error),
                 Err(error) => return Err(error),
             };
-            self.loaded.insert(name.into(), vars);
+            self.loaded.insert(name.into(), (vars, stamps));
         }
         Ok(())
     }
@@ -155,7 +222,14 @@ fn side_by_side<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) ->
     })
 }
 
-fn read(path: &Path, loader: &Loader, vars: &mut Map) -> Result<(), LoadError> {
+fn read(
+    path: &Path,
+    endings: &[String],
+    loader: &Loader,
+    vars: &mut Map,
+    stamps: &mut Stamps,
+) -> Result<(), LoadError> {
+    stamps.add(path);
     if !path.is_dir() {
         match loader.value(path)? {
             Value::Null => {}
@@ -170,9 +244,10 @@ fn read(path: &Path, loader: &Loader, vars: &mut Map) -> Result<(), LoadError> {
     }
     for (name, path) in sorted_entries(path)? {
         let ending = name.rfind('.').map_or("", |dot| &name[dot..]);
-        let is_wanted = ending.is_empty() || (ENDINGS.contains(&ending) && !path.is_dir());
+        let is_wanted =
+            ending.is_empty() || (endings.iter().any(|it| it == ending) && !path.is_dir());
         if is_wanted && !name.starts_with('.') && !name.ends_with('~') {
-            read(&path, loader, vars)?;
+            read(&path, endings, loader, vars, stamps)?;
         }
     }
     Ok(())

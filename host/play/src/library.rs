@@ -156,7 +156,7 @@ fn without_legacy(name: &str) -> &str {
 }
 
 /// A folder's own files come before those below it. One that cannot be read holds nothing.
-fn files(folder: &Path, depth: usize) -> Vec<PathBuf> {
+pub(crate) fn files(folder: &Path, depth: usize) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
     let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
     paths.sort();

@@ -29,15 +29,36 @@ const SSH_ARGS: [&str; 3] = [
     "ansible_ssh_common_args",
     "ansible_ssh_extra_args",
 ];
-const UNSUPPORTED: [(&str, &str); 4] = [
-    ("ansible_private_key", "name a key file, or use ssh-agent"),
-    (
-        "ansible_ssh_private_key",
-        "name a key file, or use ssh-agent",
-    ),
-    ("ansible_ssh_executable", "put its settings in ssh_config"),
-    ("ansible_ssh_pkcs11_provider", "add the key to ssh-agent"),
+/// Variables that could change a result. Each has the values that do not, and what to do instead.
+type Unsupported = [(&'static str, &'static [&'static str], &'static str)];
+#[rustfmt::skip]
+const NOT_FOR_SSH: &Unsupported = &[
+    ("ansible_private_key", &[], "name a key file, or use ssh-agent"),
+    ("ansible_ssh_private_key", &[], "name a key file, or use ssh-agent"),
+    ("ansible_ssh_executable", &["ssh", "/usr/bin/ssh"], "put its settings in ssh_config"),
+    ("ansible_ssh_pkcs11_provider", &[], "add the key to ssh-agent"),
 ];
+#[rustfmt::skip]
+const NOT_FOR_PARAMIKO: &Unsupported = &[
+    ("ansible_paramiko_host", &[], "set ansible_host"),
+    ("ansible_paramiko_port", &[], "set ansible_port"),
+    ("ansible_paramiko_user", &[], "set ansible_user"),
+    ("ansible_paramiko_pass", &[], "set ansible_password"),
+    ("ansible_paramiko_password", &[], "set ansible_password"),
+    ("ansible_paramiko_private_key_file", &[], "set ansible_private_key_file"),
+    ("ansible_paramiko_host_key_checking", &[], "set ansible_host_key_checking"),
+    ("ansible_paramiko_proxy_command", &[], "put it in ssh_config"),
+];
+#[rustfmt::skip]
+const NOT_FOR_DOCKER: &Unsupported = &[
+    ("ansible_docker_extra_env", &["{}"], "give the tasks `environment` instead"),
+    ("ansible_docker_working_dir", &[], "give the tasks `chdir` instead"),
+    ("ansible_docker_privileged", &["False", "false", "no"], "remove it"),
+];
+#[rustfmt::skip]
+const NOT_FOR_PODMAN: &Unsupported = &[("ansible_podman_executable", &["podman"], "put it on PATH as podman")];
+#[rustfmt::skip]
+const NOT_FOR_SUDO: &Unsupported = &[("ansible_sudo_chdir", &[], "give the tasks `chdir` instead")];
 
 /// Whether a variable of this name could steer a connection, so that no fact may pose as it.
 pub(crate) fn is_setting(name: &str) -> bool {
@@ -137,7 +158,7 @@ pub(crate) fn route(host: &TaskVars, task: &TaskVars) -> Result<Route, Fault> {
     let is_of_windows =
         |shell: &String| matches!(shell.rsplit('.').next(), Some("cmd" | "powershell"));
     if let Some(shell) = shell.filter(is_of_windows) {
-        return Err(Fault::new(format!(
+        return Err(Fault::lacking(format!(
             "ansible_shell_type '{shell}' is not supported; wexec needs a POSIX system"
         )));
     }
@@ -161,15 +182,31 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn machine(&self, address: Option<String>) -> Result<Route, Fault> {
-        let connection = self.text(&["ansible_connection"], Some(Keyword::Connection))?;
-        let connection = connection.map(|name| {
+        let written = self.text(&["ansible_connection"], Some(Keyword::Connection))?;
+        let connection = written.as_ref().map(|name| {
             name.parse()
-                .map_err(|error| Fault::new(format!("ansible_connection is wrong: {error}")))
+                .map_err(|error| Fault::lacking(format!("ansible_connection is wrong: {error}")))
         });
-        match connection.transpose()?.unwrap_or(self.defaults.connection) {
+        let connection = connection.transpose()?.unwrap_or(self.defaults.connection);
+        let config = &self.host.world().settings.config;
+        let configured = config.transport.as_deref();
+        let configured = configured.filter(|name| name.parse().ok() == Some(connection));
+        let name = (written.as_deref().or(configured)).unwrap_or(connection.name());
+        self.refuse_override("connection", name)?;
+        match connection {
             Connection::Local => Ok(Route::local_in(self.host.playbook_dir())),
-            Connection::Ssh => self.login(address).map(Route::ssh),
+            Connection::Ssh => {
+                if name.contains("paramiko") {
+                    self.refuse(NOT_FOR_PARAMIKO)?;
+                }
+                self.login(address).map(Route::ssh)
+            }
             Connection::Container(runtime) => {
+                let (unsupported, configured) = match runtime {
+                    Runtime::Podman => (NOT_FOR_PODMAN, &config.podman_extra_args),
+                    _ => (NOT_FOR_DOCKER, &config.docker_extra_args),
+                };
+                self.refuse(unsupported)?;
                 let [host, user, extra] =
                     ["host", "user", "extra_args"].map(|name| format!("ansible_{runtime}_{name}"));
                 Ok(Route::local().then(Step::Container {
@@ -178,10 +215,28 @@ impl Reader<'_> {
                     user: self
                         .text(&[&user, "ansible_user"], Some(Keyword::RemoteUser))?
                         .or(self.defaults.user.clone()),
-                    extra_args: words(&extra, self.text(&[&extra], None)?)?.unwrap_or_default(),
+                    extra_args: words(&extra, self.text(&[&extra], None)?.or(configured.clone()))?
+                        .unwrap_or_default(),
                 }))
             }
         }
+    }
+
+    fn refuse(&self, variables: &Unsupported) -> Result<(), Fault> {
+        for (name, harmless, instead) in variables {
+            let value = self.text(&[name], None)?;
+            if value.is_some_and(|value| !harmless.contains(&&*value)) {
+                return Err(Fault::lacking(format!(
+                    "{name} is not supported; {instead}"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    fn refuse_override(&self, kind: &str, name: &str) -> Result<(), Fault> {
+        let why = self.host.world().templar.overridden(kind, name);
+        why.map_or(Ok(()), |why| Err(Fault::lacking(why)))
     }
 
     fn address(&self, names: &[&str]) -> Result<String, Fault> {
@@ -191,15 +246,7 @@ impl Reader<'_> {
     }
 
     fn login(&self, address: Option<String>) -> Result<Login, Fault> {
-        for (name, advice) in UNSUPPORTED {
-            if self
-                .host
-                .setting(name)?
-                .is_some_and(|value| value.as_str() != Some("ssh"))
-            {
-                return Err(Fault::new(format!("{name} is not supported; {advice}")));
-            }
-        }
+        self.refuse(NOT_FOR_SSH)?;
         let defaults = self.defaults;
         let mut login = Login::new(address.map_or_else(|| self.address(HOST), Ok)?);
         login.port = self.number(PORT, Some(Keyword::Port))?.or(defaults.port);
@@ -208,6 +255,8 @@ impl Reader<'_> {
             .or_else(|| defaults.user.clone());
         login.password = self
             .text(PASSWORD, None)?
+            // OpenSSH reads a password only as far as the end of its first line.
+            .and_then(|text| Some(text.split(['\r', '\n']).next()?.to_owned()))
             .map(Password::from)
             .or_else(|| defaults.password.clone());
         let key = self
@@ -227,11 +276,18 @@ impl Reader<'_> {
         });
         login.retries = retries.transpose()?.unwrap_or(defaults.retries);
         login.host_key_checking = self.switch(KEY_CHECKING)?.or(defaults.host_key_checking);
+        let mut has_own_args = false;
         for (name, default) in SSH_ARGS.into_iter().zip(&defaults.ssh_args) {
             let line = self.text(&[name], None)?.or_else(|| default.clone());
+            has_own_args |= name == SSH_ARGS[0] && line.is_some();
             login
                 .ssh_args
                 .extend(words(name, line)?.into_iter().flatten());
+        }
+        // Without the ControlPersist of its default arguments, Ansible logs in anew for each task.
+        let persists = |arg: &String| arg.to_ascii_lowercase().contains("controlpersist");
+        if has_own_args && !login.ssh_args.iter().any(persists) {
+            login.follow_config();
         }
         Ok(login)
     }
@@ -254,7 +310,7 @@ impl Reader<'_> {
             .text(&["container_tech"], None)?
             .filter(|tech| tech != "lxc")
         {
-            return Err(Fault::new(format!(
+            return Err(Fault::lacking(format!(
                 "container_tech '{other}' is not supported; use lxc"
             )));
         }
@@ -307,13 +363,15 @@ impl Reader<'_> {
 
     fn how_to_become(&self) -> Result<Become, Fault> {
         let defaults = self.defaults;
-        let method = self.text(&["ansible_become_method"], Some(Keyword::BecomeMethod))?;
-        let method = method.map_or(Ok(defaults.become_method), |name| {
-            name.parse().map_err(Fault::new)
-        })?;
-        if method == BecomeMethod::Sudo && self.first(&["ansible_sudo_chdir"])?.is_some() {
-            let refusal = "ansible_sudo_chdir is not supported; give the tasks `chdir` instead";
-            return Err(Fault::new(refusal));
+        let written = self.text(&["ansible_become_method"], Some(Keyword::BecomeMethod))?;
+        let method = written
+            .as_ref()
+            .map_or(Ok(defaults.become_method), |name| {
+                name.parse().map_err(Fault::lacking)
+            })?;
+        self.refuse_override("become", &written.unwrap_or_else(|| method.to_string()))?;
+        if method == BecomeMethod::Sudo {
+            self.refuse(NOT_FOR_SUDO)?;
         }
         let plugins = &self.host.world().settings.config.become_plugins;
         let configured = plugins.get(&*method.to_string());

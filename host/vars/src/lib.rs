@@ -13,7 +13,7 @@ mod value;
 pub mod vault;
 pub mod yaml;
 
-pub use config::{BecomePlugin, Config, ConfigError, FactCaching, Gathering};
+pub use config::{BecomePlugin, Config, ConfigError, FactCaching, Gathering, InventoryConfig};
 pub use literal::ini_value;
 pub use loader::{LoadError, Loader};
 pub use pairs::{COMMAND_KEYS, Pairs, SplitError, split_pairs};

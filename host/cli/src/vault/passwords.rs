@@ -46,7 +46,8 @@ pub struct VaultFlags {
 impl VaultFlags {
     /// Asks at once for the passwords that are typed. Files and scripts wait until they are needed.
     pub fn loader(&self, config: &Config) -> Result<Loader> {
-        Ok(Loader::new(self.keyring(config, Purpose::Decrypt)?))
+        let loader = Loader::new(self.keyring(config, Purpose::Decrypt)?);
+        Ok(loader.refuse_duplicate_keys(config.refuses_duplicate_keys))
     }
 
     /// Asks for a password if none is named.
@@ -64,7 +65,7 @@ impl VaultFlags {
             add_id(&mut keyring, id, purpose)?;
         }
         for path in &self.vault_password_file {
-            keyring.add_file(DEFAULT_LABEL, path);
+            keyring.add_file(&config.vault_identity, path);
         }
         if self.ask_vault_pass || config.ask_vault_pass && keyring.identities().is_empty() {
             add_id(&mut keyring, PROMPT, purpose)?;
@@ -80,7 +81,7 @@ impl VaultFlags {
             add_id(&mut keyring, id, purpose)?;
         }
         if let Some(path) = &config.vault_password_file {
-            keyring.add_file(DEFAULT_LABEL, path);
+            keyring.add_file(&config.vault_identity, path);
         }
         Ok(keyring)
     }

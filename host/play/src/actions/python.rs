@@ -28,13 +28,16 @@ impl Job<'_> {
         };
         let interpreter = interpreter.or_else(|| self.controller_python(variables));
         let remote_tmp = or_configured("ansible_remote_tmp", &config.remote_tmp)?;
+        let is_quiet = variables.setting("ansible_no_target_syslog")?;
+        let is_quiet = (is_quiet.and_then(|it| it.as_switch())).unwrap_or(config.no_target_syslog);
+        refuse_python_variables(variables)?;
         let given: [(&str, Option<Value>); 9] = [
             ("package", Some(module.name().into())),
             ("entry", Some(module.entry().into())),
             ("name", Some((&*self.task.action_name).into())),
             ("arguments", Some(arguments.into())),
             ("ansible_version", Some(package.version.as_str().into())),
-            ("no_log", Some(self.no_log.into())),
+            ("no_log", Some((self.no_log || is_quiet).into())),
             ("verbosity", Some(usize::from(settings.verbosity).into())),
             ("interpreter", interpreter),
             ("remote_tmp", remote_tmp),
@@ -54,4 +57,24 @@ impl Job<'_> {
         let python = library.python.controller_python()?.to_str()?;
         Some((&*shlex::try_quote(python).ok()?).into())
     }
+}
+
+fn refuse_python_variables(variables: &TaskVars) -> Result<(), Fault> {
+    for (name, instead) in [
+        (
+            "ansible_interpreter_python_fallback",
+            "set ansible_python_interpreter",
+        ),
+        (
+            "ansible_python_module_rlimit_nofile",
+            "raise the user's limit on the target",
+        ),
+    ] {
+        if variables.setting(name)?.is_some() {
+            return Err(Fault::lacking(format!(
+                "{name} is not supported; {instead}"
+            )));
+        }
+    }
+    Ok(())
 }

@@ -11,6 +11,7 @@ use wexec_vars::Config;
 use super::PythonModule;
 use super::installation::Installation;
 use super::module::is_program;
+use super::plugins::{self, Plugin};
 use super::routing::{CORE, is_plain, split};
 use crate::task::Action;
 
@@ -32,8 +33,8 @@ const BEHIND_PLUGINS: [&str; 8] = [
 pub struct Places {
     /// The folders of playbooks and roles.
     pub(crate) beside: Vec<PathBuf>,
-    /// The files in their `action_plugins`, by name.
-    action_plugins: BTreeMap<String, PathBuf>,
+    /// The plugins in those folders, and in the configured ones.
+    pub(crate) plugins: Vec<Plugin>,
     pub(super) collections: Vec<PathBuf>,
     pub(super) configured_collections: Vec<PathBuf>,
     pub(super) configured_utilities: Vec<PathBuf>,
@@ -59,7 +60,11 @@ type Found = Result<Option<Action>, ModuleError>;
 
 impl Places {
     pub fn new(config: &Config) -> Places {
+        let of_kind = |(kind, folders): (&&str, &Vec<PathBuf>)| {
+            Vec::from_iter(folders.iter().flat_map(|it| plugins::configured(kind, it)))
+        };
         Places {
+            plugins: config.plugin_folders.iter().flat_map(of_kind).collect(),
             configured_collections: config.collections_path.clone(),
             configured_utilities: config.module_utils.clone(),
             ..Places::default()
@@ -84,16 +89,10 @@ impl Places {
         }
     }
 
-    /// For the `module_utils` and `action_plugins` of a playbook or a role.
+    /// For the `module_utils` and the plugins of a playbook or a role.
     pub fn add_beside(&mut self, folder: &Path) {
         self.beside.push(folder.to_owned());
-        let entries = std::fs::read_dir(folder.join("action_plugins"));
-        for path in entries.into_iter().flatten().flatten().map(|it| it.path()) {
-            let name = (path.file_name()).and_then(|name| name.to_str()?.strip_suffix(".py"));
-            if let Some(name) = name.filter(|_| path.is_file()).map(str::to_owned) {
-                self.action_plugins.entry(name).or_insert(path);
-            }
-        }
+        self.plugins.extend(plugins::beside(folder));
     }
 
     pub fn add_collections_beside(&mut self, playbook_folder: &Path) {
@@ -261,8 +260,9 @@ impl Places {
 
     /// In Ansible such a plugin wins over any module or action of its name.
     pub fn refuse_own_plugin(&self, name: &str) -> Result<(), ModuleError> {
-        match self.action_plugins.get(name) {
-            Some(path) => Err(in_plugin(name, &path.display().to_string())),
+        let mut plugins = self.plugins.iter();
+        match plugins.find(|plugin| plugin.kind == "action" && plugin.name == name) {
+            Some(plugin) => Err(in_plugin(name, &plugin.path.display().to_string())),
             None => Ok(()),
         }
     }

@@ -8,6 +8,7 @@ mod installation;
 mod module;
 mod no_log;
 mod package;
+mod plugins;
 mod routing;
 mod tokens;
 
@@ -15,6 +16,7 @@ pub(crate) use self::finding::Places;
 pub(crate) use self::module::PythonModule;
 pub(crate) use self::no_log::NoLog;
 pub(crate) use self::package::Package;
+pub(crate) use self::plugins::Plugin;
 
 /// The built-in module that runs a [`Package`] on the target.
 pub(crate) const RUNNER: &str = "ansible.builtin.ansible_module";

@@ -219,6 +219,7 @@ impl Batch<'_> {
     ) -> Result<(String, Vec<Step>), Error> {
         let mut parser = Parser::new(self.engine, variables, self.play.folder.clone());
         let included = parser.included(task, arguments, scope)?;
+        self.engine.check_plugins()?;
         if self.engine.guards_slices() {
             let tasks = parser.gathered.with_tasks_of(&included.1);
             self.engine.check_included(self.play, &tasks)?;

@@ -19,6 +19,7 @@ impl Engine {
     /// Runs each play in turn. Returns false if failures, or an interrupt, have ended the run.
     pub async fn play(&self, playbook: &Playbook) -> Result<bool, Error> {
         self.check_slicing(playbook)?;
+        self.check_plugins()?;
         for play in &playbook.plays {
             if self.is_stopped() || !Box::pin(self.run_play(play)).await? {
                 return Ok(false);
@@ -42,6 +43,7 @@ impl Engine {
         }
         let variables = self.enter(play, answers)?;
         let (name, matched) = self.matching(play, &variables)?;
+        (self.world.inventory.write()).begin_play(&matched, &self.world.loader)?;
         let ordered = self.in_order(play, &variables, matched.clone())?;
         let hosts = self
             .roster

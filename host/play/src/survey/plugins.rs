@@ -1,12 +1,121 @@
-//! Finding the Python plugin behind a name that wexec lacks. Plugins are read, and never run.
+//! Refusing the Python plugins that Ansible would run. They are read, and never run.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use crate::Engine;
+use wexec_vars::template::Templar;
+use wexec_vars::{FactCaching, Value};
+
+use super::{Finding, Topic};
+use crate::ansible::Plugin;
+use crate::{Engine, Error, Playbook};
 
 const MOST_REDIRECTS: usize = 8;
 
+impl Engine {
+    /// Fails if the playbooks and roles that have been read bring a plugin that Ansible runs unasked.
+    /// From now on, a name that one of their plugins takes over fails where it is used.
+    pub fn check_plugins(&self) -> Result<(), Error> {
+        self.note_overrides();
+        refuse(&self.unasked_plugins(&[]))
+    }
+
+    /// As [`Engine::check_plugins`], and also fails if a template of these playbooks, or of the
+    /// inventory, has such a name.
+    pub fn refuse_plugins(&self, playbooks: &[Playbook]) -> Result<(), Error> {
+        let files = self.note_overrides();
+        let mut found = self.unasked_plugins(playbooks);
+        if !files.is_empty() {
+            let all = playbooks.iter().flat_map(|playbook| self.survey(playbook));
+            found.extend(all.filter(|it| it.plugin.as_ref().is_some_and(|it| files.contains(it))));
+            found.extend(self.override_in_variables());
+        }
+        refuse(&found)
+    }
+
+    /// The plugins that Ansible would run though no task names them.
+    pub fn unasked_plugins(&self, playbooks: &[Playbook]) -> Vec<Finding> {
+        let config = &self.world.settings.config;
+        let is = |written: &str, name: &str| written.trim_start_matches("ansible.legacy.") == name;
+        let is_strategy = |name: &str| {
+            let mut plays = playbooks.iter().flat_map(|playbook| &playbook.plays);
+            plays.any(|play| match &play.strategy {
+                Some(given) => given.value.has_template() || is(&given.value.to_string(), name),
+                None => is(config.strategy.as_deref().unwrap_or("linear"), name),
+            })
+        };
+        let runs = |plugin: &&Plugin| match (&*plugin.kind, &*plugin.name) {
+            ("vars", _) | ("action", "normal") | ("shell", "sh") => true,
+            ("strategy", name @ ("linear" | "free" | "host_pinned")) => is_strategy(name),
+            ("cache", "memory") => config.fact_caching == FactCaching::Memory,
+            ("cache", "jsonfile") => config.fact_caching == FactCaching::JsonFile,
+            ("inventory", name) => (config.inventory_config.plugins.iter()).any(|it| is(it, name)),
+            _ => false,
+        };
+        let finding = |Plugin { kind, name, path }: &Plugin| Finding {
+            topic: Topic::Other,
+            message: format!(
+                "Ansible would run the {kind} plugin '{name}', and wexec does not: {}\n\
+                 remove it if the run does not need it; or keep this play on Ansible, with wexec.core.run",
+                path.display()
+            ),
+            place: None,
+            plugin: Some(path.clone()),
+        };
+        let library = self.library.borrow();
+        Vec::from_iter(library.python.plugins.iter().filter(runs).map(finding))
+    }
+
+    /// Returns the files that take over a filter, test or lookup.
+    fn note_overrides(&self) -> Vec<PathBuf> {
+        let mut files = Vec::new();
+        for Plugin { kind, name, path } in &self.library.borrow().python.plugins {
+            let is_in_templates = Templar::has(kind, name);
+            if is_in_templates || matches!(&**kind, "connection" | "become") {
+                self.world.templar.add_override(kind, name, path);
+            }
+            files.extend(is_in_templates.then(|| path.clone()));
+        }
+        files
+    }
+
+    /// The first use of an overridden name in the inventory or the extra variables.
+    fn override_in_variables(&self) -> Option<Finding> {
+        let (templar, inventory) = (&self.world.templar, self.world.inventory());
+        let check = |name: &dyn std::fmt::Display, value: &Value| {
+            let mut lacking = templar.check(value).into_iter().flatten();
+            let why = lacking.find_map(|it| templar.overridden(it.kind, &it.name))?;
+            Some(Finding {
+                topic: Topic::Other,
+                message: format!("in the variable {name}, {why}"),
+                place: None,
+                plugin: None,
+            })
+        };
+        let of_host = |host| {
+            let mut names = inventory.var_names(host).into_iter();
+            names.find_map(|name| check(&name, inventory.var(host, &name)?))
+        };
+        let mut extra = self.world.settings.extra_vars.iter();
+        (extra.find_map(|(name, value)| check(name, value)))
+            .or_else(|| inventory.hosts().find_map(of_host))
+    }
+}
+
+fn refuse(found: &[Finding]) -> Result<(), Error> {
+    let line = |finding: &Finding| match &finding.place {
+        Some((file, line)) => format!("{}\n  at {}:{line}", finding.message, file.display()),
+        None => finding.message.clone(),
+    };
+    if found.is_empty() {
+        return Ok(());
+    }
+    Err(Error::Syntax(
+        Vec::from_iter(found.iter().map(line)).join("\n"),
+    ))
+}
+
+/// Finds the plugin behind a name that wexec lacks.
 pub(super) struct Plugins<'a> {
     engine: &'a Engine,
     known: HashMap<(&'static str, String), Option<PathBuf>>,
@@ -14,6 +123,7 @@ pub(super) struct Plugins<'a> {
 
 impl<'a> Plugins<'a> {
     pub fn new(engine: &'a Engine) -> Plugins<'a> {
+        engine.note_overrides();
         let known = HashMap::new();
         Plugins { engine, known }
     }
@@ -33,6 +143,19 @@ impl<'a> Plugins<'a> {
     }
 
     fn search(&self, kind: &str, name: &str) -> Option<PathBuf> {
+        let short = name.trim_start_matches("ansible.legacy.");
+        let is_it = |plugin: &&Plugin| plugin.kind == kind && plugin.name == short;
+        if let Some(own) = self
+            .engine
+            .library
+            .borrow()
+            .python
+            .plugins
+            .iter()
+            .find(is_it)
+        {
+            return Some(own.path.clone());
+        }
         let mut name = name.to_owned();
         for _ in 0..MOST_REDIRECTS {
             let short = name.rsplit('.').next()?;
@@ -84,6 +207,9 @@ impl<'a> Plugins<'a> {
     /// What to say of a name that wexec lacks, and its file. `None` if no plugin can explain it.
     pub fn explain(&mut self, kind: &'static str, name: &str) -> Option<(String, Option<PathBuf>)> {
         let path = self.find(kind, name);
+        if let Some(why) = self.engine.world.templar.overridden(kind, name) {
+            return Some((why, path));
+        }
         let what = match (&path, kind) {
             (Some(path), _) => {
                 let path = path.display();

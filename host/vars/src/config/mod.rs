@@ -2,8 +2,10 @@
 
 mod become_plugin;
 mod ini;
+mod inventory;
 mod moot;
 mod named;
+mod refused;
 mod settings;
 
 use std::collections::BTreeMap;
@@ -12,7 +14,22 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use self::become_plugin::BecomePlugin;
+pub use self::inventory::InventoryConfig;
 use self::settings::Settings;
+
+/// The kinds of plugin that have a search path, and could change a result.
+const PLUGIN_KINDS: [&str; 10] = [
+    "action",
+    "become",
+    "cache",
+    "connection",
+    "filter",
+    "inventory",
+    "lookup",
+    "strategy",
+    "test",
+    "vars",
+];
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConfigError {
@@ -47,19 +64,28 @@ pub struct Config {
     pub warnings: Vec<String>,
 
     pub inventory: Vec<PathBuf>,
+    pub inventory_config: InventoryConfig,
     pub forks: Option<NonZeroUsize>,
     pub log_path: Option<PathBuf>,
     /// Ansible's default folders, unless set. The same goes for the next three.
     pub roles_path: Vec<PathBuf>,
     pub collections_path: Vec<PathBuf>,
     pub library: Vec<PathBuf>,
-    /// By kind, such as `filter`. wexec runs no plugin, and reads these only to name them.
+    /// By kind, such as `filter`. wexec runs no plugin, and reads these only to refuse them.
     pub plugin_folders: BTreeMap<&'static str, Vec<PathBuf>>,
     pub module_utils: Vec<PathBuf>,
 
     /// For Ansible's modules, as is the next. Both are on the target, and as they were written.
     pub interpreter_python: Option<String>,
     pub remote_tmp: Option<String>,
+    pub no_target_syslog: bool,
+    /// The shell of the module `shell`.
+    pub executable: Option<String>,
+
+    /// For a single task, as are the next two.
+    pub module_name: Option<String>,
+    pub module_args: Option<String>,
+    pub playbook_dir: Option<PathBuf>,
 
     pub remote_user: Option<String>,
     pub remote_port: Option<NonZeroU16>,
@@ -73,12 +99,16 @@ pub struct Config {
     pub ssh_args: Option<String>,
     pub ssh_common_args: Option<String>,
     pub ssh_extra_args: Option<String>,
+    pub docker_extra_args: Option<String>,
+    pub podman_extra_args: Option<String>,
 
     pub vault_password_file: Option<PathBuf>,
     /// Each as `--vault-id` takes it.
     pub vault_identity_list: Vec<String>,
     pub vault_encrypt_identity: Option<String>,
     pub ask_vault_pass: bool,
+    /// The label of a password that is given without one.
+    pub vault_identity: String,
 
     pub r#become: bool,
     pub become_user: Option<String>,
@@ -97,6 +127,12 @@ pub struct Config {
     pub inject_facts_as_vars: bool,
 
     pub strategy: Option<String>,
+    /// The flags add to these two.
+    pub run_tags: Vec<String>,
+    pub skip_tags: Vec<String>,
+    pub allow_broken_conditionals: bool,
+    /// Whether `duplicate_dict_key` is `error`.
+    pub refuses_duplicate_keys: bool,
     pub force_handlers: bool,
     pub any_errors_fatal: bool,
     /// The variable, or the file and line, that set it.
@@ -111,6 +147,9 @@ pub struct Config {
     pub display_skipped_hosts: bool,
     pub display_ok_hosts: bool,
     pub diff_always: bool,
+    /// The most bytes of a file that is shown in a diff. Zero is no limit.
+    pub max_diff_size: usize,
+    pub diff_context: usize,
     pub verbosity: u8,
 }
 
@@ -146,18 +185,25 @@ impl Config {
     fn from_settings(mut s: Settings) -> Result<Self, ConfigError> {
         let gathering = [("implicit", Gathering::Implicit), ("explicit", Gathering::Explicit), ("smart", Gathering::Smart)];
         let caches = [("memory", FactCaching::Memory), ("jsonfile", FactCaching::JsonFile)];
+        let duplicates = [("warn", false), ("ignore", false), ("error", true)];
         let config = Self {
+            inventory_config: InventoryConfig::read(&mut s)?,
             inventory: s.paths("ANSIBLE_INVENTORY inventory", ',').unwrap_or_default(),
             forks: s.number("ANSIBLE_FORKS forks")?,
             log_path: s.path("ANSIBLE_LOG_PATH log_path"),
-            roles_path: s.search_path("ANSIBLE_ROLES_PATH roles_path", "~/.ansible/roles:/usr/share/ansible/roles:/etc/ansible/roles"),
-            collections_path: s.search_path("ANSIBLE_COLLECTIONS_PATH collections_path", "~/.ansible/collections:/usr/share/ansible/collections"),
-            library: s.search_path("ANSIBLE_LIBRARY library", "~/.ansible/plugins/modules:/usr/share/ansible/plugins/modules"),
-            module_utils: s.search_path("ANSIBLE_MODULE_UTILS module_utils", "~/.ansible/plugins/module_utils:/usr/share/ansible/plugins/module_utils"),
+            roles_path: s.search_path("ANSIBLE_ROLES_PATH roles_path", "roles", "/usr/share/ansible/roles:/etc/ansible/roles"),
+            collections_path: s.search_path("ANSIBLE_COLLECTIONS_PATH collections_path", "collections", "/usr/share/ansible/collections"),
+            library: s.search_path("ANSIBLE_LIBRARY library", "plugins/modules", "/usr/share/ansible/plugins/modules"),
+            module_utils: s.search_path("ANSIBLE_MODULE_UTILS module_utils", "plugins/module_utils", "/usr/share/ansible/plugins/module_utils"),
 
             interpreter_python: s.text("ANSIBLE_PYTHON_INTERPRETER interpreter_python"),
             remote_tmp: s.text("ANSIBLE_REMOTE_TMP ANSIBLE_REMOTE_TEMP remote_tmp"),
-            plugin_folders: ["action", "filter", "lookup", "test"].map(|kind| (kind, s.plugin_folders(kind))).into(),
+            no_target_syslog: s.switch("ANSIBLE_NO_TARGET_SYSLOG no_target_syslog")?.unwrap_or(false),
+            executable: s.program("ANSIBLE_EXECUTABLE executable")?,
+            module_name: s.text("module_name"),
+            module_args: s.text("ANSIBLE_MODULE_ARGS module_args"),
+            playbook_dir: s.path("ANSIBLE_PLAYBOOK_DIR playbook_dir"),
+            plugin_folders: PLUGIN_KINDS.map(|kind| (kind, s.plugin_folders(kind))).into(),
 
             remote_user: s.text("ANSIBLE_REMOTE_USER remote_user"),
             remote_port: s.number("ANSIBLE_REMOTE_PORT remote_port")?,
@@ -168,13 +214,16 @@ impl Config {
             ask_pass: s.switch("ANSIBLE_ASK_PASS ask_pass")?.unwrap_or(false),
             connection_password_file: s.path("ANSIBLE_CONNECTION_PASSWORD_FILE connection_password_file"),
             ssh_retries: s.number("ANSIBLE_SSH_RETRIES ssh_connection.retries connection.retries")?.unwrap_or(0),
-            ssh_args: s.text("ANSIBLE_SSH_ARGS ssh_connection.ssh_args"),
+            ssh_args: s.take_even_empty("ANSIBLE_SSH_ARGS ssh_connection.ssh_args").map(|found| found.value),
             ssh_common_args: s.text("ANSIBLE_SSH_COMMON_ARGS ssh_connection.ssh_common_args"),
             ssh_extra_args: s.text("ANSIBLE_SSH_EXTRA_ARGS ssh_connection.ssh_extra_args"),
+            docker_extra_args: s.text("docker_connection.extra_cli_args"),
+            podman_extra_args: s.text("ANSIBLE_PODMAN_EXTRA_ARGS podman_extra_args"),
 
             vault_password_file: s.path("ANSIBLE_VAULT_PASSWORD_FILE vault_password_file"),
             vault_identity_list: s.vault_ids("ANSIBLE_VAULT_IDENTITY_LIST vault_identity_list"),
             vault_encrypt_identity: s.text("ANSIBLE_VAULT_ENCRYPT_IDENTITY vault_encrypt_identity"),
+            vault_identity: s.text("ANSIBLE_VAULT_IDENTITY vault_identity").unwrap_or_else(|| crate::vault::DEFAULT_LABEL.into()),
             ask_vault_pass: s.switch("ANSIBLE_ASK_VAULT_PASS ask_vault_pass")?.unwrap_or(false),
 
             r#become: s.switch("ANSIBLE_BECOME privilege_escalation.become")?.unwrap_or(false),
@@ -192,6 +241,10 @@ impl Config {
             inject_facts_as_vars: s.switch("ANSIBLE_INJECT_FACT_VARS inject_facts_as_vars")?.unwrap_or(true),
 
             strategy: s.text("ANSIBLE_STRATEGY strategy"),
+            run_tags: s.list("ANSIBLE_RUN_TAGS tags.run", ""),
+            skip_tags: s.list("ANSIBLE_SKIP_TAGS tags.skip", ""),
+            allow_broken_conditionals: s.switch("ANSIBLE_ALLOW_BROKEN_CONDITIONALS allow_broken_conditionals")?.unwrap_or(false),
+            refuses_duplicate_keys: s.choice("ANSIBLE_DUPLICATE_YAML_DICT_KEY duplicate_dict_key", &duplicates)?.unwrap_or(false),
             force_handlers: s.switch("ANSIBLE_FORCE_HANDLERS force_handlers")?.unwrap_or(false),
             any_errors_fatal: s.switch("ANSIBLE_ANY_ERRORS_FATAL any_errors_fatal")?.unwrap_or(false),
             any_errors_fatal_origin: s.origin("ANSIBLE_ANY_ERRORS_FATAL any_errors_fatal"),
@@ -205,12 +258,15 @@ impl Config {
             display_skipped_hosts: s.switch("ANSIBLE_DISPLAY_SKIPPED_HOSTS display_skipped_hosts")?.unwrap_or(true),
             display_ok_hosts: s.switch("ANSIBLE_DISPLAY_OK_HOSTS display_ok_hosts")?.unwrap_or(true),
             diff_always: s.switch("ANSIBLE_DIFF_ALWAYS diff.always")?.unwrap_or(false),
+            max_diff_size: s.number("ANSIBLE_MAX_DIFF_SIZE max_diff_size")?.unwrap_or(104_448),
+            diff_context: s.number("ANSIBLE_DIFF_CONTEXT diff.context")?.unwrap_or(3),
             verbosity: s.number("ANSIBLE_VERBOSITY verbosity")?.unwrap_or(0),
 
             path: s.file.clone(),
             warnings: Vec::new(),
         };
-        moot::check(&mut s)?;
+        refused::check(&mut s)?;
+        moot::pass_over(&mut s);
         Ok(Self { warnings: s.into_warnings(), ..config })
     }
 }

@@ -16,6 +16,7 @@ impl Config {
         let text = |text: &Option<String>, default| text.as_deref().unwrap_or(default).into();
         let seconds = |time: Duration| Value::Int(time.as_secs().into());
         Some(match name {
+            "ALLOW_BROKEN_CONDITIONALS" => self.allow_broken_conditionals.into(),
             "ANY_ERRORS_FATAL" => self.any_errors_fatal.into(),
             "CACHE_PLUGIN" => match self.fact_caching {
                 FactCaching::Memory => "memory".into(),
@@ -28,6 +29,7 @@ impl Config {
             "DEFAULT_BECOME" => self.r#become.into(),
             "DEFAULT_BECOME_METHOD" => text(&self.become_method, "sudo"),
             "DEFAULT_BECOME_USER" => text(&self.become_user, "root"),
+            "DEFAULT_EXECUTABLE" => text(&self.executable, "/bin/sh"),
             "DEFAULT_FORCE_HANDLERS" => self.force_handlers.into(),
             "DEFAULT_FORKS" => self.forks.map_or(5, usize::from).into(),
             "DEFAULT_GATHERING" => match self.gathering {
@@ -59,6 +61,8 @@ impl Config {
             "DIFF_ALWAYS" => self.diff_always.into(),
             "HOST_KEY_CHECKING" => self.host_key_checking.unwrap_or(true).into(),
             "INJECT_FACTS_AS_VARS" => self.inject_facts_as_vars.into(),
+            "TAGS_RUN" => self.run_tags.iter().cloned().collect(),
+            "TAGS_SKIP" => self.skip_tags.iter().cloned().collect(),
             "TASK_TIMEOUT" => seconds(self.task_timeout.unwrap_or_default()),
             _ => return None,
         })

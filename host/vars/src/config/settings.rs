@@ -30,7 +30,7 @@ pub(super) struct Settings {
 
 /// A value, and where it was set.
 pub(super) struct Found {
-    value: String,
+    pub value: String,
     setting: String,
     /// What a relative path starts from.
     base: PathBuf,
@@ -113,7 +113,11 @@ impl Settings {
 
     /// The first of the names that is set, unless it is set to nothing.
     fn look_up(&self, names: &str) -> Option<Found> {
-        let found = names.split(' ').find_map(|name| {
+        self.first(names).filter(|found| !found.value.is_empty())
+    }
+
+    fn first(&self, names: &str) -> Option<Found> {
+        names.split(' ').find_map(|name| {
             if name.starts_with(PREFIX) {
                 return Some(Found {
                     value: self.variables.get(name)?.clone(),
@@ -127,13 +131,34 @@ impl Settings {
                 setting: format!("{}:{}: {name}", file.display(), entry.line),
                 base: file.parent()?.into(),
             })
-        });
-        found.filter(|found| !found.value.is_empty())
+        })
     }
 
     pub fn take(&mut self, names: &str) -> Option<Found> {
+        (self.take_even_empty(names)).filter(|found| !found.value.is_empty())
+    }
+
+    pub fn take_even_empty(&mut self, names: &str) -> Option<Found> {
         self.known.extend(names.split(' ').map(full_name));
-        self.look_up(names)
+        self.first(names)
+    }
+
+    /// Set to nothing, it is an empty list.
+    pub fn list(&mut self, names: &str, default: &str) -> Vec<String> {
+        match self.take_even_empty(names) {
+            Some(found) => found.items(',').map(str::to_owned).collect(),
+            None => default.split_terminator(',').map(str::to_owned).collect(),
+        }
+    }
+
+    /// One word. A line with arguments is refused.
+    pub fn program(&mut self, names: &str) -> Result<Option<String>> {
+        match self.take(names) {
+            Some(found) if found.value.contains(char::is_whitespace) => {
+                Err(found.mistyped("the path of a program, without arguments"))
+            }
+            found => Ok(found.map(|found| found.value)),
+        }
     }
 
     pub fn pass_if_off(&mut self, names: &str) {
@@ -188,22 +213,22 @@ impl Settings {
         Some(paths.map(|path| self.resolve(path, &found.base)).collect())
     }
 
-    pub fn search_path(&mut self, names: &str, default: &str) -> Vec<PathBuf> {
+    /// By default it is `own` below Ansible's home, and then the `system` folders.
+    pub fn search_path(&mut self, names: &str, own: &str, system: &str) -> Vec<PathBuf> {
+        let home = self.path("ANSIBLE_HOME home");
+        let home = home.unwrap_or_else(|| self.expand("~/.ansible").into());
         self.paths(names, ':').unwrap_or_else(|| {
-            let folders = default.split(':').map(|path| self.expand(path).into());
-            folders
-                .filter(|path: &PathBuf| path.is_absolute())
+            let own = Some(home.join(own)).filter(|path| path.is_absolute());
+            own.into_iter()
+                .chain(system.split(':').map(PathBuf::from))
                 .collect()
         })
     }
 
-    /// The setting stays unknown, so a run warns that it is not supported.
-    pub fn plugin_folders(&self, kind: &str) -> Vec<PathBuf> {
+    pub fn plugin_folders(&mut self, kind: &str) -> Vec<PathBuf> {
         let names = format!("{PREFIX}{}_PLUGINS {kind}_plugins", kind.to_uppercase());
-        let Some(found) = self.look_up(&names) else {
-            return Vec::new();
-        };
-        Vec::from_iter((found.items(':')).map(|path| self.resolve(path, &found.base)))
+        let own = format!("plugins/{kind}");
+        self.search_path(&names, &own, &format!("/usr/share/ansible/{own}"))
     }
 
     /// Their paths start from the working folder, wherever they are set.

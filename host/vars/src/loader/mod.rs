@@ -11,6 +11,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use file_cache::FileCache;
 use indexmap::IndexSet;
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
@@ -29,20 +30,23 @@ pub enum LoadError {
     Vault { path: PathBuf, source: VaultError },
     #[error(transparent)]
     Syntax(#[from] SyntaxError),
+    #[error("the setting duplicate_dict_key makes this an error: {0}")]
+    DuplicateKey(String),
 }
 
 impl LoadError {
     pub fn is_syntax(&self) -> bool {
-        matches!(self, Self::Syntax(_))
+        matches!(self, Self::Syntax(_) | Self::DuplicateKey(_))
     }
 }
 
-/// Reads YAML and JSON files, each once, and remembers what came out of vaults.
+/// Reads YAML and JSON files, again only when they change, and remembers what came out of vaults.
 #[derive(Default)]
 pub struct Loader {
     vaults: Arc<Vaults>,
-    nodes: Mutex<HashMap<PathBuf, Node>>,
-    values: Mutex<HashMap<PathBuf, Value>>,
+    nodes: FileCache<PathBuf, Node>,
+    values: FileCache<PathBuf, Value>,
+    refuses_duplicate_keys: bool,
     /// By the digest of the vault, since a file may change during a run.
     plain_bytes: Mutex<HashMap<[u8; 32], Vec<u8>>>,
     warnings: Mutex<IndexSet<String>>,
@@ -56,13 +60,20 @@ impl Loader {
         }
     }
 
+    /// Whether a key that is twice in a mapping is an error, and not a warning.
+    pub fn refuse_duplicate_keys(mut self, refuses: bool) -> Self {
+        self.refuses_duplicate_keys = refuses;
+        self
+    }
+
     pub fn keyring(&self) -> &Keyring {
         &self.vaults.keyring
     }
 
     /// A file's one document. An empty file is null.
     pub fn node(&self, path: &Path) -> Result<Node, LoadError> {
-        cached(&self.nodes, path, || {
+        self.nodes.try_get(path.to_owned(), |stamps, _| {
+            stamps.add(path);
             let bytes = read(path)?;
             if !vault::is_vault(&bytes) {
                 return self.parse_node(utf8(&bytes, path)?, path);
@@ -75,7 +86,10 @@ impl Loader {
     }
 
     pub fn value(&self, path: &Path) -> Result<Value, LoadError> {
-        cached(&self.values, path, || Ok(self.node(path)?.to_value()))
+        self.values.try_get(path.to_owned(), |stamps, _| {
+            stamps.add(path);
+            Ok(self.node(path)?.to_value())
+        })
     }
 
     /// Text that the user wrote. Errors call it `name`.
@@ -106,7 +120,8 @@ impl Loader {
             file.take(vault::HEADER_REACH as u64)
                 .read_to_end(&mut start)
         };
-        File::open(path).and_then(read).is_ok() && vault::is_vault(&start)
+        // Opening a FIFO would wait for a writer.
+        path.is_file() && File::open(path).and_then(read).is_ok() && vault::is_vault(&start)
     }
 
     /// What has been decrypted so far, to be masked where it is displayed.
@@ -133,6 +148,13 @@ impl Loader {
 
     fn document(&self, text: &str, source: &Arc<Source>) -> Result<Node, LoadError> {
         let mut read = self.vaults.read(text, source)?;
+        if let Some(first) = read
+            .warnings
+            .first()
+            .filter(|_| self.refuses_duplicate_keys)
+        {
+            return Err(LoadError::DuplicateKey(first.clone()));
+        }
         self.warnings.lock().extend(read.warnings);
         if let Some(second) = read.documents.get(1) {
             let problem = "a second document starts here; remove the --- before it";

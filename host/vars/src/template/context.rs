@@ -105,6 +105,11 @@ impl<'a> Context<'a> {
         self.templar
     }
 
+    fn refuse_override(&self, kind: &str, name: &str) -> Result<()> {
+        let why = self.templar.overridden(kind, name);
+        why.map_or(Ok(()), |why| Err(Error::new(why)))
+    }
+
     pub fn variables(&self) -> &'a dyn Variables {
         self.variables
     }
@@ -136,6 +141,7 @@ impl<'a> Context<'a> {
 
     /// A filter whose input or argument is undefined gives that, unless it is meant for it.
     pub fn filter(&mut self, name: &str, input: Value, args: Args) -> Result<Value> {
+        self.refuse_override("filter", name)?;
         let filter = library::filter(name).ok_or_else(|| lacking("filter", name))?;
         self.admit(library::is_volatile_filter(name))?;
         let undefined = std::iter::once(&input)
@@ -149,6 +155,7 @@ impl<'a> Context<'a> {
     }
 
     pub fn test(&mut self, name: &str, input: Value, args: Args) -> Result<bool> {
+        self.refuse_override("test", name)?;
         let test = library::test(name).ok_or_else(|| lacking("test", name))?;
         self.admit(library::is_volatile_test(name))?;
         if !library::test_takes_undefined(name) {
@@ -162,6 +169,7 @@ impl<'a> Context<'a> {
 
     /// The items that a lookup finds for the terms in `args`.
     pub fn lookup(&mut self, name: &str, args: Args) -> Result<Vec<Value>> {
+        self.refuse_override("lookup", name)?;
         let lookup = library::lookup(name).ok_or_else(|| lacking("lookup", name))?;
         self.admit(library::is_volatile_lookup(name))?;
         lookup(self, args).map_err(|error| error.within(format_args!("the lookup '{name}' failed")))

@@ -6,8 +6,9 @@ use minijinja::machinery::{self, Token, ast};
 use minijinja::value::ValueKind;
 
 use super::ops::Operator;
+use super::overrides::Overrides;
 use super::syntax::{Action, Argument, Body, Expr, Lacking, Loop, Macro, Name, Program, Statement};
-use super::{Error, FileSyntax, Result, library};
+use super::{Error, FileSyntax, Result, Templar};
 use crate::Value;
 use crate::escapes::{Octal, decode};
 
@@ -24,7 +25,7 @@ pub enum Dialect {
     File(Box<FileSyntax>),
 }
 
-pub fn parse(source: &str, dialect: &Dialect) -> Result<Program> {
+pub fn parse(source: &str, dialect: &Dialect, overrides: &Overrides) -> Result<Program> {
     let default = FileSyntax::default();
     let syntax = match dialect {
         Dialect::File(syntax) => syntax,
@@ -65,6 +66,7 @@ pub fn parse(source: &str, dialect: &Dialect) -> Result<Program> {
         trusts_text: *dialect == Dialect::Expression,
         blocks: Vec::new(),
         lacking: Vec::new(),
+        overrides,
     };
     let body = match dialect {
         Dialect::Expression => machinery::parse_expr(&source).map(|expr| {
@@ -128,6 +130,7 @@ struct Lowering<'a> {
     trusts_text: bool,
     blocks: Vec<(Name, Body)>,
     lacking: Vec<Lacking>,
+    overrides: &'a Overrides,
 }
 
 impl Lowering<'_> {
@@ -441,12 +444,7 @@ impl Lowering<'_> {
     }
 
     fn require(&mut self, kind: &'static str, name: &str) {
-        let is_known = match kind {
-            "filter" => library::filter(name).is_some(),
-            "test" => library::test(name).is_some(),
-            _ => library::lookup(name).is_some(),
-        };
-        if !is_known {
+        if !Templar::has(kind, name) || self.overrides.file(kind, name).is_some() {
             self.lacking.push(Lacking {
                 kind,
                 name: name.to_owned(),

@@ -17,6 +17,7 @@ mod library;
 mod lower;
 mod needs;
 pub mod ops;
+mod overrides;
 mod settle;
 mod statement;
 mod syntax;
@@ -110,6 +111,7 @@ pub struct Templar {
     indexes: indexes::Indexes,
     loader: Arc<Loader>,
     forbids_programs: AtomicBool,
+    overrides: overrides::Overrides,
     controller: OnceLock<Box<dyn Controller>>,
 }
 
@@ -169,6 +171,16 @@ impl Templar {
 
     /// Whether a condition such as `when` holds. It must come out as true or false.
     pub fn holds(&self, condition: &Value, variables: &dyn Variables) -> Result<bool> {
+        let allows_broken = || {
+            let setting = |it: &dyn Controller| it.setting("ALLOW_BROKEN_CONDITIONALS");
+            self.controller().ok().and_then(setting) == Some(Value::Bool(true))
+        };
+        let is_blank = condition
+            .as_str()
+            .is_some_and(|text| text.trim().is_empty());
+        if (is_blank || *condition == Value::Null) && allows_broken() {
+            return Ok(true);
+        }
         let result = self.run(variables, |cx| {
             let mut condition = condition.clone();
             if let Some(text) = condition.as_str().map(str::trim)
@@ -188,6 +200,7 @@ impl Templar {
         })?;
         match result {
             Value::Bool(holds) => Ok(holds),
+            other if allows_broken() => ops::truthy(&other),
             other => Err(Error::new(format!(
                 "a condition must be true or false, and this one is of type {}; compare it, or add `| bool`",
                 other.type_name()
@@ -261,7 +274,7 @@ impl Templar {
         {
             return Ok(program.clone());
         }
-        let program = Arc::new(lower::parse(source, dialect)?);
+        let program = Arc::new(lower::parse(source, dialect, &self.overrides)?);
         let mut programs = self.programs.write();
         programs
             .entry(dialect.clone())

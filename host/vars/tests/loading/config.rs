@@ -75,7 +75,7 @@ fn a_world_writable_folders_file_is_passed_over() {
 
 #[test]
 fn unsupported_settings_are_named_in_one_line_and_moot_ones_are_not() {
-    let text = "[defaults]\nnocows=1\nretry_files_enabled=no\nstdout_callback=yaml\n\
+    let text = "[defaults]\nnocows=1\nretry_files_enabled=no\nstdout_callback=yaml\ncallback_whitelist=timer\n\
         jinja2_extensions=jinja2.ext.do\n[ssh_connection]\npipelining=true\nusetty=no\n";
     let folder = folder(&[("ansible.cfg", text)]);
     assert_eq!(
@@ -83,7 +83,7 @@ fn unsupported_settings_are_named_in_one_line_and_moot_ones_are_not() {
             .unwrap()
             .warnings,
         [
-            "wexec does not support these settings: stdout_callback, ssh_connection.usetty, ANSIBLE_DEBUG"
+            "wexec does not support these settings: stdout_callback, callback_whitelist, ANSIBLE_DEBUG"
         ]
     );
     assert!(Config::default().inject_facts_as_vars);
@@ -97,6 +97,19 @@ fn bad_settings_are_refused_with_their_line() {
             "jinja2_extensions = jinja2.ext.i18n",
             "jinja2.ext.i18n is not supported",
         ),
+        (
+            "vars_plugins_enabled = host_group_vars, community.sops.sops",
+            "community.sops.sops] is not supported",
+        ),
+        ("vars_plugins_enabled =", "[] is not supported"),
+        ("playbook_vars_root = all", "all is not supported"),
+        (
+            "facts_modules = setup, package_facts",
+            "package_facts is not supported",
+        ),
+        ("poll_interval = 0", "`poll: 0`"),
+        ("executable = /bin/bash -l", "without arguments"),
+        ("inventory_ignore_patterns = (", "no regular expression"),
         ("forks = 5 # few", "a comment starts with ;"),
         ("no_log = maybe", "true or false"),
         ("fact_caching = redis", "memory or jsonfile"),
@@ -108,4 +121,22 @@ fn bad_settings_are_refused_with_their_line() {
         assert_says(&error, "ansible.cfg:3:");
         assert_says(&error, says);
     }
+}
+
+#[test]
+fn a_default_that_is_spelled_out_is_accepted() {
+    let text = "[defaults]\nhash_behaviour = replace\nprivate_role_vars = no\npoll_interval = 15\n\
+        vars_plugins_enabled = ansible.builtin.host_group_vars\nfacts_modules = smart\nhome = own\n\
+        [ssh_connection]\nssh_executable = ssh\n[tags]\nrun =\n";
+    let folder = folder(&[("ansible.cfg", text)]);
+    let config = load(folder.path(), &[]).unwrap();
+    assert!(config.warnings.is_empty() && config.run_tags.is_empty());
+    assert_eq!(config.roles_path[0], folder.path().join("own/roles"));
+}
+
+#[test]
+fn a_refusal_does_not_quote_a_key() {
+    let error = load(folder(&[]).path(), &[("ANSIBLE_PRIVATE_KEY", "sesame")]).unwrap_err();
+    assert_says(&error, "ANSIBLE_PRIVATE_KEY: this is not supported");
+    assert!(!error.to_string().contains("sesame"));
 }

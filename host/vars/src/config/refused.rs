@@ -1,0 +1,113 @@
+//! Settings that could change a result, and of which wexec has only the default.
+
+use self::Allowed::{Among, Exactly, Switch, Unless};
+use super::settings::Found;
+use super::{ConfigError, Settings};
+
+/// The values that are accepted.
+enum Allowed {
+    Switch(bool),
+    /// Each of its items is one of these. With none, it must not be set.
+    Among(&'static [&'static str]),
+    /// These items, in this order.
+    Exactly(&'static [&'static str]),
+    /// None of its items is one of these.
+    Unless(&'static [&'static str]),
+}
+
+const PRECEDENCE: &[&str] = &[
+    "all_inventory",
+    "groups_inventory",
+    "all_plugins_inventory",
+    "all_plugins_play",
+    "groups_plugins_inventory",
+    "groups_plugins_play",
+];
+const UNSET: Allowed = Among(&[]);
+const REMOVE: &str = "remove it";
+const USE_AGENT: &str = "add the key to your ssh-agent, or name a key file";
+const USE_SSH_CONFIG: &str = "put its settings in ssh_config";
+const USE_CHDIR: &str = "give the tasks `chdir` instead";
+
+/// Each has its names, its values and what to do instead.
+#[rustfmt::skip]
+const REFUSED: &[(&str, Allowed, &str)] = &[
+    ("ANSIBLE_HASH_BEHAVIOUR hash_behaviour", Among(&["replace"]), "write replace, and merge with the filter `combine`"),
+    ("ANSIBLE_PRECEDENCE precedence", Exactly(PRECEDENCE), REMOVE),
+    ("ANSIBLE_PRIVATE_ROLE_VARS private_role_vars", Switch(false), REMOVE),
+    ("ANSIBLE_PLAYBOOK_VARS_ROOT playbook_vars_root", Among(&["top"]), REMOVE),
+    ("ANSIBLE_VARS_ENABLED vars_plugins_enabled", Exactly(&["host_group_vars"]), "wexec runs no vars plugin but host_group_vars, so put the variables in files"),
+    ("ANSIBLE_RUN_VARS_PLUGINS run_vars_plugins", Among(&["demand"]), REMOVE),
+    ("ANSIBLE_VARS_PLUGIN_STAGE vars_host_group_vars.stage", Among(&["task", "all"]), REMOVE),
+
+    ("ANSIBLE_JINJA2_EXTENSIONS jinja2_extensions", Among(&["jinja2.ext.do", "jinja2.ext.loopcontrols"]), REMOVE),
+    ("ANSIBLE_ALLOW_EMBEDDED_TEMPLATES allow_embedded_templates", Switch(true), REMOVE),
+    ("ANSIBLE_VAULT_ENCRYPT_SALT vault_encrypt_salt", UNSET, "give the filter `vault` its `salt` instead"),
+
+    ("ANSIBLE_FACTS_MODULES facts_modules", Among(&["smart", "setup"]), "call the other modules in tasks"),
+    ("ANSIBLE_POLL_INTERVAL poll_interval", Unless(&["0"]), "give the tasks `poll: 0` instead"),
+    ("ANSIBLE_ASYNC_DIR async_dir", Among(&["~/.ansible_async"]), "jobs are kept in the user's private folder, so remove it"),
+    ("ANSIBLE_ENABLE_TASK_DEBUGGER enable_task_debugger", Switch(false), REMOVE),
+    ("plugin_filters_cfg", UNSET, REMOVE),
+    ("ANSIBLE_MODULE_IGNORE_EXTS module_ignore_exts", Unless(&[".py", ".sh", ".bash", ".pl", ".rb"]), "move such files out of the library"),
+    ("ANSIBLE_COLLECTIONS_ON_ANSIBLE_VERSION_MISMATCH collections_on_ansible_version_mismatch", Unless(&["error"]), REMOVE),
+    ("ANSIBLE_PYTHON_MODULE_RLIMIT_NOFILE python_module_rlimit_nofile", Among(&["0"]), "raise the user's limit on the target"),
+    ("ANSIBLE_SELINUX_SPECIAL_FS selinux.special_context_filesystems", Among(&["fuse", "nfs", "vboxsf", "ramfs", "9p", "vfat"]), REMOVE),
+
+    ("ANSIBLE_BECOME_ALLOW_SAME_USER privilege_escalation.become_allow_same_user", Switch(false), REMOVE),
+    ("ANSIBLE_SUDO_CHDIR sudo_become_plugin.chdir", UNSET, USE_CHDIR),
+    ("ANSIBLE_SSH_EXECUTABLE ssh_connection.ssh_executable", Among(&["ssh", "/usr/bin/ssh"]), USE_SSH_CONFIG),
+    ("ANSIBLE_SSH_AGENT connection.ssh_agent", Among(&["none"]), USE_AGENT),
+    ("ANSIBLE_PKCS11_PROVIDER ssh_connection.pkcs11_provider", UNSET, USE_AGENT),
+    ("ANSIBLE_PRIVATE_KEY", UNSET, USE_AGENT),
+    ("ANSIBLE_PARAMIKO_PROXY_COMMAND paramiko_connection.proxy_command", UNSET, USE_SSH_CONFIG),
+    ("ANSIBLE_REMOTE_PARAMIKO_PORT paramiko_connection.remote_port", UNSET, "set remote_port in [defaults]"),
+    ("ANSIBLE_PARAMIKO_REMOTE_USER paramiko_connection.remote_user", UNSET, "set remote_user in [defaults]"),
+    ("ANSIBLE_PARAMIKO_PRIVATE_KEY_FILE paramiko_connection.private_key_file", UNSET, "set private_key_file in [defaults]"),
+    ("ANSIBLE_DOCKER_WORKING_DIR docker_connection.working_dir", UNSET, USE_CHDIR),
+    ("ANSIBLE_DOCKER_PRIVILEGED docker_connection.privileged", Switch(false), REMOVE),
+    ("ANSIBLE_PODMAN_EXECUTABLE", Among(&["podman"]), "put it on PATH as podman"),
+];
+
+/// The keys of `[url_lookup]` that decide what is sent or trusted.
+const URL_KEYS: &str = "agent force_basic_auth follow_redirects use_gssapi use_netrc unix_socket ca_path unredirected_headers ciphers";
+
+pub(super) fn check(settings: &mut Settings) -> Result<(), ConfigError> {
+    for (names, allowed, instead) in REFUSED {
+        let found = match allowed {
+            Exactly(_) => settings.take_even_empty(names),
+            _ => settings.take(names),
+        };
+        found.map_or(Ok(()), |found| allowed.judge(&found, instead))?;
+    }
+    for key in URL_KEYS.split(' ') {
+        if let Some(found) = settings.take(&format!("url_lookup.{key}")) {
+            UNSET.judge(&found, "give the option to the lookup itself")?;
+        }
+    }
+    Ok(())
+}
+
+impl Allowed {
+    fn judge(&self, found: &Found, instead: &str) -> Result<(), ConfigError> {
+        let mut items = found.items(',').map(|item| {
+            let item = item.trim_start_matches("ansible.builtin.");
+            item.trim_start_matches("ansible.legacy.")
+        });
+        let refused = match self {
+            Switch(wanted) => (found.switch()? != *wanted).then(|| (!wanted).to_string()),
+            // The value may be a key, or a command with a password.
+            Among([]) => Some("this".to_owned()),
+            Among(known) => items.find(|it| !known.contains(it)).map(str::to_owned),
+            Unless(known) => items.find(|it| known.contains(it)).map(str::to_owned),
+            Exactly(wanted) => {
+                let items = Vec::from_iter(items);
+                (items != *wanted).then(|| format!("[{}]", items.join(", ")))
+            }
+        };
+        match refused {
+            Some(what) => Err(found.error(format!("{what} is not supported; {instead}"))),
+            None => Ok(()),
+        }
+    }
+}
