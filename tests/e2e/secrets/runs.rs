@@ -153,3 +153,40 @@ fn what_a_password_client_says_is_shown_only_if_it_fails() {
     lab.sh("rm pw");
     run().assert_code(2).assert_says("muttered");
 }
+
+#[test]
+fn the_settings_bound_what_a_diff_shows() {
+    let lab = lab!();
+    lab.sh("printf 'hush\\nold\\n' >a; printf 'hush\\nnew\\n' >b");
+    let run = |name, value| {
+        let output = play(&lab, "-C -D", "{}", " [copy: src=b dest=a]")
+            .env(name, value)
+            .run();
+        assert_nowhere(&lab, output.assert_code(0), &["hush"]);
+        output
+    };
+    run("ANSIBLE_DIFF_CONTEXT", "0").assert_says("-old\n+new\n");
+    run("ANSIBLE_MAX_DIFF_SIZE", "8").assert_says("a: content differs");
+}
+
+#[test]
+fn a_private_answer_is_masked_unless_it_is_an_ordinary_one() {
+    let lab = lab!();
+    let text = "- hosts: all
+  gather_facts: false
+  vars_prompt: [{name: env, prompt: Where}, {name: word, prompt: Word}]
+  tasks:
+  - {pause: {prompt: Sure, echo: false}, register: r}
+  - debug: {msg: '{{ env }} {{ word }} {{ r.user_input }}'}";
+    lab.write("site.yml", text);
+    let mut run = lab.wexec("play -i a, site.yml").on_terminal().spawn();
+    for (question, answer) in [
+        ("Where: ", "shop\n"),
+        ("Word: ", "otter\n"),
+        ("hidden): ", "yes\n"),
+    ] {
+        run.wait_for(question);
+        run.send(answer);
+    }
+    run.wait().assert_code(0).assert_says("shop ******** yes");
+}

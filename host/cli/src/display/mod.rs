@@ -110,8 +110,8 @@ impl Look {
             shows_ok: config.display_ok_hosts,
             shows_skipped: config.display_skipped_hosts,
             diffs: diff::Extent {
-                context: 3,
-                max_size: 104_448,
+                context: config.diff_context,
+                max_size: config.max_diff_size,
             },
             log_path: config.log_path.clone(),
         }

@@ -295,9 +295,7 @@ impl Engine {
             self.tell(Event::Warning("the two answers differ".to_owned()));
         };
         if is_private {
-            let mut secret = wexec_client::Secrets::default();
-            secret.add(&answer);
-            self.keep_secret(&secret);
+            self.world.loader.keep_answer(&prompt.name, &answer);
         }
         let value = match default {
             Some(default) if answer.is_empty() => default,
