@@ -176,6 +176,7 @@ impl Layers {
                     message: error.to_string(),
                     variable: None,
                     is_failure: true,
+                    is_lacking: false,
                 };
                 self.locked = Some((error.clone(), Value::Undefined(failure.into())));
             }

@@ -10,6 +10,7 @@ mod component;
 mod grants;
 mod logins;
 mod python;
+pub mod raw_bytes;
 mod schema;
 mod secrets;
 mod suggest;

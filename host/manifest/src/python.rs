@@ -55,6 +55,10 @@ fn quoted(text: &str) -> String {
     };
     let mut out = String::from(quote);
     for c in text.chars() {
+        if let Some(byte) = crate::raw_bytes::byte_of(c) {
+            let _ = write!(out, "\\udc{byte:02x}");
+            continue;
+        }
         match c {
             '\n' => out.push_str("\\n"),
             '\r' => out.push_str("\\r"),

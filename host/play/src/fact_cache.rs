@@ -9,7 +9,8 @@ use std::time::{Duration, SystemTime};
 use parking_lot::Mutex;
 use serde_json::{Value as Json, json};
 use tempfile::NamedTempFile;
-use wexec_vars::{Config, FactCaching, Map, Origin, Value};
+use wexec_vars::template::python_json;
+use wexec_vars::{Config, FactCaching, Key, Map, Origin, Time, Value};
 
 /// Holds the facts, as JSON within a JSON string.
 const PAYLOAD: &str = "__payload__";
@@ -64,16 +65,18 @@ impl FactCache {
 
     pub fn save(&self, host: &str, facts: &Map) {
         self.attempt("write", host, |path| {
-            let mut plain = serde_json::Map::new();
-            for (name, value) in facts {
-                let (name, value) = (name.to_string(), value.to_json());
-                if name == TYPE_MARK || has_type_mark(&value) {
-                    self.warn(format!(
-                        "the fact {name:?} of {host} is not cached: it has the key {TYPE_MARK}"
-                    ));
+            let mut kept = Map::new();
+            for (key, value) in facts {
+                let name = key.to_string();
+                let why = if name == TYPE_MARK || value.any_part(&has_type_mark) {
+                    format!("it has the key {TYPE_MARK}")
+                } else if value.any_part(&|part| matches!(part, Value::Bytes(_))) {
+                    "it holds bytes; store them with `b64encode`".to_owned()
                 } else {
-                    plain.insert(name, value);
-                }
+                    kept.insert(key.clone(), value.clone());
+                    continue;
+                };
+                self.warn(format!("the fact {name:?} of {host} is not cached: {why}"));
             }
             let folder = path.with_file_name("");
             DirBuilder::new()
@@ -81,7 +84,7 @@ impl FactCache {
                 .mode(0o700)
                 .create(&folder)?;
             let mut draft = NamedTempFile::new_in(folder)?;
-            let content = json!({PAYLOAD: Json::Object(plain).to_string()});
+            let content = json!({PAYLOAD: encode(&kept.into())});
             draft.write_all(content.to_string().as_bytes())?;
             draft.persist(path)?;
             Ok(())
@@ -127,34 +130,52 @@ fn decode(text: &str) -> io::Result<Map> {
     let outer: Json = serde_json::from_str(text.trim_start_matches('\u{feff}'))?;
     let payload = outer[PAYLOAD].as_str();
     let payload = payload.ok_or_else(|| io::Error::other(format!("it has no {PAYLOAD}")))?;
-    let mut facts = serde_json::from_str(payload)?;
-    strip_types(&mut facts);
-    match Value::from_json(&facts, Origin::Data) {
+    let facts = Value::parse_json(payload, Origin::Data).map_err(io::Error::other)?;
+    match without_types(&facts) {
         Value::Map(facts) => Ok(std::sync::Arc::unwrap_or_clone(facts)),
         _ => Err(io::Error::other("its facts are not a JSON object")),
     }
 }
 
-/// Leaves the bare values, so that nothing in a file can claim to be a template.
-fn strip_types(json: &mut Json) {
-    if json.get(TYPE_MARK).is_some()
-        && let Some(key) = ["value", "iso8601"]
-            .into_iter()
-            .find(|key| json.get(key).is_some())
-    {
-        *json = json[key].take();
-    }
-    match json {
-        Json::Array(items) => items.iter_mut().for_each(strip_types),
-        Json::Object(map) => map.values_mut().for_each(strip_types),
-        _ => {}
+/// JSON as Ansible reads it, with marked dates and with numbers of any size.
+fn encode(value: &Value) -> String {
+    match value {
+        Value::List(items) => format!("[{}]", Vec::from_iter(items.iter().map(encode)).join(",")),
+        Value::Map(map) => {
+            let entry =
+                |(key, item): (&Key, _)| format!("{}:{}", json!(key.to_string()), encode(item));
+            format!("{{{}}}", Vec::from_iter(map.iter().map(entry)).join(","))
+        }
+        Value::Time(time) => match **time {
+            Time::Date(_) => json!({"iso8601": time.iso(), TYPE_MARK: "AnsibleSerializableDate"}),
+            Time::DateTime(..) => {
+                json!({"iso8601": time.iso(), "fold": 0, TYPE_MARK: "AnsibleSerializableDateTime"})
+            }
+            _ => value.to_json(),
+        }
+        .to_string(),
+        _ if value.is_number_beyond_json() => python_json(value).unwrap_or_default().to_string(),
+        _ => value.to_json().to_string(),
     }
 }
 
-fn has_type_mark(json: &Json) -> bool {
-    match json {
-        Json::Array(items) => items.iter().any(has_type_mark),
-        Json::Object(map) => map.contains_key(TYPE_MARK) || map.values().any(has_type_mark),
-        _ => false,
+/// Leaves dates and the bare values, so that nothing in a file can claim to be a template.
+fn without_types(value: &Value) -> Value {
+    let marked = |key| value.get(key).filter(|_| has_type_mark(value));
+    match (value, marked("value"), marked("iso8601")) {
+        (_, Some(bare), _) => without_types(&bare),
+        (_, _, Some(text)) => (text.as_str().and_then(Time::from_iso)).map_or(text, Value::from),
+        (Value::List(items), ..) => items.iter().map(without_types).collect(),
+        (Value::Map(map), ..) => {
+            let entries = map
+                .iter()
+                .map(|(key, item)| (key.clone(), without_types(item)));
+            Map::from_iter(entries).into()
+        }
+        _ => value.clone(),
     }
+}
+
+fn has_type_mark(value: &Value) -> bool {
+    matches!(value, Value::Map(map) if map.contains_key(TYPE_MARK))
 }

@@ -25,6 +25,9 @@ pub struct LinePattern {
     required: String,
 }
 
+/// A group's name, and what it matched.
+pub type Group<'p, 't> = (Option<&'p str>, Option<&'t [u8]>);
+
 impl LinePattern {
     pub fn new(text: &str) -> Result<LinePattern, Error> {
         let invalid = |why: String| {
@@ -33,7 +36,9 @@ impl LinePattern {
             ))
         };
         let translated = syntax::translate(text, "(?m:$)", true).map_err(invalid)?;
+        // A search steps back at each byte of a file, and the call's limits bound it.
         let regex = RegexBuilder::new(&translated)
+            .backtrack_limit(usize::MAX)
             .bytes_mode(BytesMode::Ascii)
             .build();
         Ok(LinePattern {
@@ -85,6 +90,24 @@ impl LinePattern {
         };
         let invalid = |why| Error(format!("the replacement `{template}` is not valid: {why}"));
         template::expand(template, group).map(Some).map_err(invalid)
+    }
+
+    /// Each group of the first match, with its name if it has one. `None` for one that took no part.
+    pub fn groups<'a>(&self, text: &'a [u8]) -> Result<Vec<Group<'_, 'a>>, Error> {
+        let captures = self
+            .regex
+            .captures(text)
+            .map_err(|why| self.gave_up(&why))?;
+        let Some(captures) = captures else {
+            return Ok(Vec::new());
+        };
+        let names = self.regex.capture_names().enumerate().skip(1);
+        let bytes = |index| {
+            captures
+                .get(index)
+                .map(|found| &text[found.start()..found.end()])
+        };
+        Ok(names.map(|(index, name)| (name, bytes(index))).collect())
     }
 
     fn gave_up(&self, why: &fancy_regex::Error) -> Error {

@@ -3,18 +3,50 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use fancy_regex::{Captures, Regex, RegexBuilder};
+use fancy_regex::{Captures, Regex, RegexBuilder, RegexInput, RuntimeError};
 
 use crate::{Error, syntax, template};
 
-const MOST_BACKTRACKS: usize = 1_000_000;
+/// The steps back that a search may take, and how many more for each byte of its text. That is
+/// far more than ordinary searches take, and stops one that grows exponentially.
+const MAX_STEPS: usize = 100_000_000;
+const MAX_STEPS_PER_BYTE: usize = 1000;
+/// The limit is fixed when a pattern is compiled, so a search that needs more compiles it again.
+const FIRST_STEPS: usize = 1_000_000;
 
 pub struct TextPattern {
-    most_backtracks: usize,
     source: String,
+    first_steps: usize,
     regex: Regex,
-    /// Matching `$` before a final newline takes backtracking, so only such a text pays for it.
-    for_final_newline: OnceLock<Option<Regex>>,
+    /// The other variants that have been needed, by [`Variant::index`].
+    variants: [OnceLock<Option<Regex>>; 4],
+}
+
+/// A way to compile a pattern.
+#[derive(Clone, Copy, Default)]
+struct Variant {
+    /// Matching `$` before a final newline takes a look-ahead, so only such a text pays for it.
+    has_final_newline: bool,
+    is_not_empty: bool,
+}
+
+impl Variant {
+    fn index(self) -> usize {
+        usize::from(self.has_final_newline) * 2 + usize::from(self.is_not_empty)
+    }
+
+    fn compile(self, source: &str, max_steps: usize) -> Result<Regex, String> {
+        let dollar = if self.has_final_newline {
+            r"(?=$|\n\z)"
+        } else {
+            "$"
+        };
+        RegexBuilder::new(&syntax::translate(source, dollar, false)?)
+            .backtrack_limit(max_steps)
+            .find_not_empty(self.is_not_empty)
+            .build()
+            .map_err(|why| why.to_string())
+    }
 }
 
 pub struct Match<'a>(Captures<'a, str>);
@@ -29,16 +61,9 @@ impl<'a> Match<'a> {
     }
 }
 
-fn compile(source: &str, dollar: &str, most_backtracks: usize) -> Result<Regex, String> {
-    RegexBuilder::new(&syntax::translate(source, dollar, false)?)
-        .backtrack_limit(most_backtracks)
-        .build()
-        .map_err(|why| why.to_string())
-}
-
 impl TextPattern {
     pub fn new(text: &str, ignore_case: bool, multiline: bool) -> Result<TextPattern, Error> {
-        TextPattern::build(text, ignore_case, multiline, MOST_BACKTRACKS)
+        TextPattern::build(text, ignore_case, multiline, FIRST_STEPS)
     }
 
     /// For a module: a search backtracks at each byte of a file, and the call's limits bound it.
@@ -50,7 +75,7 @@ impl TextPattern {
         text: &str,
         ignore_case: bool,
         multiline: bool,
-        most_backtracks: usize,
+        first_steps: usize,
     ) -> Result<TextPattern, Error> {
         let flags = [(ignore_case, "(?i)"), (multiline, "(?m)"), (true, text)];
         let source: String = flags
@@ -64,10 +89,10 @@ impl TextPattern {
             ))
         };
         Ok(TextPattern {
-            most_backtracks,
-            regex: compile(&source, "$", most_backtracks).map_err(invalid)?,
+            first_steps,
+            regex: (Variant::default().compile(&source, first_steps)).map_err(invalid)?,
             source,
-            for_final_newline: OnceLock::new(),
+            variants: Default::default(),
         })
     }
 
@@ -93,35 +118,63 @@ impl TextPattern {
         self.find_all(text).next().transpose()
     }
 
-    /// As in Python, an empty match may follow right after another match.
+    /// As in Python, an empty match may follow right after another match, and a longer match may
+    /// start where an empty one was.
     pub fn find_all<'a>(&self, text: &'a str) -> impl Iterator<Item = Result<Match<'a>, Error>> {
-        let special = text.ends_with('\n').then(|| {
-            self.for_final_newline.get_or_init(|| {
-                let differs = self.source.contains('$') && !self.source.contains("(?m)");
-                differs
-                    .then(|| compile(&self.source, r"(?:$|(?=\n\z))", self.most_backtracks).ok())?
-            })
-        });
-        let regex = special.and_then(Option::as_ref).unwrap_or(&self.regex);
-        let mut next = Some(0);
-        std::iter::from_fn(move || match regex.captures_from_pos(text, next.take()?) {
-            Err(why) => Some(Err(Error(format!(
-                "searching for `{}` failed: {why}",
-                self.source
-            )))),
-            Ok(found) => {
-                let found = Match(found?);
-                let range = found.range();
-                next = match range.is_empty() {
-                    true => text[range.end..]
-                        .chars()
-                        .next()
-                        .map(|c| range.end + c.len_utf8()),
-                    false => Some(range.end),
-                };
-                Some(Ok(found))
+        let has_final_newline =
+            text.ends_with('\n') && self.source.contains('$') && !self.source.contains("(?m)");
+        let search = move |start: usize, is_not_empty: bool| {
+            let input = RegexInput::new(text).from_pos(start).anchored(is_not_empty);
+            self.find(
+                Variant {
+                    has_final_newline,
+                    is_not_empty,
+                },
+                input,
+            )
+        };
+        let mut last = Some(None);
+        std::iter::from_fn(move || {
+            let found = match last.take()? {
+                None => search(0, false),
+                Some(Range { start, end }) if start < end => search(end, false),
+                Some(Range { end, .. }) => match search(end, true) {
+                    Ok(None) => search(end + text[end..].chars().next()?.len_utf8(), false),
+                    longer => longer,
+                },
+            };
+            if let Ok(Some(found)) = &found {
+                last = Some(Some(found.range()));
             }
+            found.transpose()
         })
+    }
+
+    fn find<'a>(
+        &self,
+        variant: Variant,
+        input: RegexInput<'a, str>,
+    ) -> Result<Option<Match<'a>>, Error> {
+        let regex = match variant.index() {
+            0 => Some(&self.regex),
+            index => (self.variants[index])
+                .get_or_init(|| variant.compile(&self.source, self.first_steps).ok())
+                .as_ref(),
+        };
+        // A pattern that matches only nothing has no variant that is not empty.
+        let Some(regex) = regex.or((!variant.is_not_empty).then_some(&self.regex)) else {
+            return Ok(None);
+        };
+        let failed = |why: String| Error(format!("searching for `{}` failed: {why}", self.source));
+        let found = match regex.captures_input(input.clone()) {
+            Err(fancy_regex::Error::RuntimeError(RuntimeError::BacktrackLimitExceeded)) => {
+                let more = MAX_STEPS_PER_BYTE.saturating_mul(input.haystack().len());
+                let regex = variant.compile(&self.source, MAX_STEPS.saturating_add(more));
+                regex.map_err(failed)?.captures_input(input)
+            }
+            found => found,
+        };
+        Ok(found.map_err(|why| failed(why.to_string()))?.map(Match))
     }
 
     /// `template` with `\1` and `\g<name>` filled in.

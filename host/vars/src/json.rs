@@ -1,8 +1,14 @@
 //! Values to and from JSON.
 
 use serde_json::{Number, Value as Json};
+use wexec_manifest::raw_bytes;
 
+use crate::value::{MAX_DEPTH, MAX_DIGITS};
 use crate::{Map, Origin, Text, Value};
+
+/// In a module's result, the only key of an object that holds the text of a number that JSON
+/// libraries cannot keep.
+const NUMBER_MARK: &str = "__wexec_number";
 
 impl Value {
     /// Every text in the value gets the given origin.
@@ -16,14 +22,30 @@ impl Value {
                 .unwrap_or_default(),
             Json::String(chars) => Self::Text(Text::new(chars, origin)),
             Json::Array(items) => items.iter().map(convert).collect::<Vec<_>>().into(),
-            Json::Object(map) => (map.iter())
-                .map(|(key, item)| (key.as_str().into(), convert(item)))
-                .collect::<Map>()
-                .into(),
+            Json::Object(map) => marked_number(map).unwrap_or_else(|| {
+                let entry = |(key, item): (&String, _)| (key.as_str().into(), convert(item));
+                map.iter().map(entry).collect::<Map>().into()
+            }),
         }
     }
 
-    /// A number that JSON cannot hold becomes its text.
+    /// Reads JSON as Python does: whole numbers keep every digit, and `NaN` and `Infinity` are
+    /// numbers. An error quotes none of the text.
+    pub fn parse_json(text: &str, origin: Origin) -> Result<Self, String> {
+        let mut reader = Reader { rest: text, origin };
+        let read = reader.value(0).and_then(|value| match reader.peek() {
+            None => Ok(value),
+            Some(_) => Err("more text follows the value".to_owned()),
+        });
+        read.map_err(|problem| {
+            let before = &text[..text.len() - reader.rest.len()];
+            let (line, last) = before.split('\n').enumerate().last().unwrap_or_default();
+            let (line, column) = (line + 1, last.chars().count() + 1);
+            format!("{problem} at line {line} column {column}")
+        })
+    }
+
+    /// A number that JSON cannot hold becomes its text, and so do bytes and dates.
     pub fn to_json(&self) -> Json {
         match self {
             Self::Null => Json::Null,
@@ -35,12 +57,121 @@ impl Value {
                 Number::from_f64(*float).map_or_else(|| self.to_string().into(), Json::Number)
             }
             Self::Text(text) => Json::from(&**text),
-            Self::List(items) => items.iter().map(Self::to_json).collect(),
+            Self::Bytes(bytes) => raw_bytes::decode(bytes).into(),
+            Self::Time(time) => time.iso().into(),
+            Self::List(items) | Self::Tuple(items) => items.iter().map(Self::to_json).collect(),
             Self::Map(_) | Self::Object(_) => (self.as_map().unwrap_or_default().iter())
                 .map(|(key, item)| (key.to_string(), item.to_json()))
                 .collect(),
             Self::Deferred(text) => text.unresolved(),
-            Self::Omit | Self::Undefined(_) => self.to_string().into(),
+            Self::BigInt(_) | Self::Omit | Self::Undefined(_) => self.to_string().into(),
         }
+    }
+
+    /// Whether this is a number that [`Value::to_json`] makes text of.
+    pub fn is_number_beyond_json(&self) -> bool {
+        match self {
+            Self::Int(int) => Number::from_i128(*int).is_none(),
+            Self::Float(float) => !float.is_finite(),
+            other => matches!(other, Self::BigInt(_)),
+        }
+    }
+}
+
+fn marked_number(map: &serde_json::Map<String, Json>) -> Option<Value> {
+    let only = (map.len() == 1).then(|| map.iter().next())?;
+    let (_, text) = only.filter(|(key, _)| *key == NUMBER_MARK)?;
+    number(text.as_str()?).ok()
+}
+
+fn number(word: &str) -> Result<Value, String> {
+    let unsigned = word.strip_prefix('-').unwrap_or(word);
+    let is_whole = unsigned.bytes().all(|byte| byte.is_ascii_digit());
+    let is_valid = matches!(word, "NaN" | "Infinity" | "-Infinity")
+        || unsigned.starts_with(|c: char| c.is_ascii_digit())
+            && serde_json::from_str::<&serde_json::value::RawValue>(word).is_ok();
+    if !is_valid {
+        Err("expected a value".to_owned())
+    } else if is_whole {
+        Value::from_digits(word, 10)
+            .ok_or_else(|| format!("a number has more than {MAX_DIGITS} digits"))
+    } else {
+        (word.parse().map(Value::Float)).map_err(|_| "expected a number".to_owned())
+    }
+}
+
+/// serde_json reads the texts. Its own values cannot hold all of Python's numbers.
+struct Reader<'a> {
+    rest: &'a str,
+    origin: Origin,
+}
+
+impl Reader<'_> {
+    fn peek(&mut self) -> Option<char> {
+        self.rest = self.rest.trim_start_matches([' ', '\t', '\n', '\r']);
+        self.rest.chars().next()
+    }
+
+    fn eat(&mut self, mark: char) -> bool {
+        let is_next = self.peek() == Some(mark);
+        self.rest = &self.rest[usize::from(is_next)..];
+        is_next
+    }
+
+    fn value(&mut self, depth: usize) -> Result<Value, String> {
+        if depth > MAX_DEPTH {
+            return Err(format!("values are nested more than {MAX_DEPTH} deep"));
+        }
+        if self.eat('[') {
+            let items: Vec<_> = self.until(']', |reader| reader.value(depth + 1))?;
+            return Ok(items.into());
+        }
+        if self.eat('{') {
+            let map: Map = self.until('}', |reader| {
+                let key = reader.text()?.as_str().into();
+                if !reader.eat(':') {
+                    return Err("expected `:`".to_owned());
+                }
+                Ok((key, reader.value(depth + 1)?))
+            })?;
+            return Ok(map.into());
+        }
+        if self.peek() == Some('"') {
+            return Ok(Value::Text(Text::new(&self.text()?, self.origin)));
+        }
+        let is_in_word = |c: char| c.is_ascii_alphanumeric() || matches!(c, '+' | '-' | '.');
+        let after = self.rest.trim_start_matches(is_in_word);
+        let value = match &self.rest[..self.rest.len() - after.len()] {
+            "null" => Value::Null,
+            "true" => true.into(),
+            "false" => false.into(),
+            word => number(word)?,
+        };
+        self.rest = after;
+        Ok(value)
+    }
+
+    fn until<T, All: Default + Extend<T>>(
+        &mut self,
+        close: char,
+        mut item: impl FnMut(&mut Self) -> Result<T, String>,
+    ) -> Result<All, String> {
+        let (mut all, mut is_first) = (All::default(), true);
+        while !self.eat(close) {
+            if !std::mem::take(&mut is_first) && !self.eat(',') {
+                return Err(format!("expected `,` or `{close}`"));
+            }
+            all.extend([item(self)?]);
+        }
+        Ok(all)
+    }
+
+    fn text(&mut self) -> Result<String, String> {
+        self.peek();
+        let mut texts = serde_json::Deserializer::from_str(self.rest).into_iter::<String>();
+        let text = texts.next().and_then(Result::ok);
+        let text = text.ok_or("expected a valid text in double quotes")?;
+        self.rest = &self.rest[texts.byte_offset()..];
+        Ok(text)
     }
 }

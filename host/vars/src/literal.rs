@@ -82,22 +82,13 @@ impl<'a> Reader<'a> {
         let mut is_set = None;
         while !self.at_close() {
             // Only scalars are keys, which also keeps `{{ 1 }}` a template.
-            let key = match self.scalar()? {
-                Value::Text(text) => Key::from(&*text),
-                Value::Int(int) => Key::Int(int),
-                Value::Bool(switch) => Key::Bool(switch),
-                _ => return None,
-            };
+            let scalar = self.scalar()?;
+            let key = Key::of(&scalar)?;
             let alone = !self.eat(':');
             if *is_set.get_or_insert(alone) != alone {
                 return None;
             }
-            let value = match &key {
-                _ if !alone => self.value(depth)?,
-                Key::Text(text) => Value::user_text(text),
-                Key::Int(int) => Value::Int(*int),
-                Key::Bool(switch) => Value::Bool(*switch),
-            };
+            let value = if alone { scalar } else { self.value(depth)? };
             map.insert(key, value);
             if !self.eat(',') {
                 break;
@@ -172,9 +163,10 @@ fn number(word: &str) -> Option<Value> {
     }
     let digits = spaced.replace('_', "");
     if digits.chars().all(is_digit) {
-        let int = i128::from_str_radix(&digits, radix).ok()?;
-        let leading_zero = radix == 10 && int != 0 && digits.starts_with('0');
-        (!leading_zero).then_some(Value::Int(int * i128::from(sign)))
+        let minus = if sign < 0 { "-" } else { "" };
+        let int = Value::from_digits(&format!("{minus}{digits}"), radix)?;
+        let leading_zero = radix == 10 && int != Value::Int(0) && digits.starts_with('0');
+        (!leading_zero).then_some(int)
     } else {
         let float: f64 = digits.parse().ok().filter(|_| radix == 10)?;
         Some(Value::Float(float * f64::from(sign)))

@@ -2,11 +2,21 @@
 
 use std::any::Any;
 use std::fmt;
-use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 use std::sync::Arc;
 
-use indexmap::{Equivalent, IndexMap};
+use indexmap::IndexMap;
+use num_bigint::BigInt;
+
+use crate::template::Variables;
+use crate::{Key, Time};
+
+/// Lists and mappings within each other.
+pub(crate) const MAX_DEPTH: usize = 200;
+/// Python reads and prints no longer number either.
+pub(crate) const MAX_DIGITS: usize = 4300;
+/// What a number of that many digits needs.
+pub(crate) const MAX_BITS: u64 = 14_285;
 
 /// A mapping that keeps its order. It can be searched with a `&str`.
 pub type Map = IndexMap<Key, Value>;
@@ -18,9 +28,17 @@ pub enum Value {
     Null,
     Bool(bool),
     Int(i128),
+    /// A whole number that does not fit [`Value::Int`].
+    BigInt(Arc<BigInt>),
     Float(f64),
+    /// It may hold [bytes that are not UTF-8](crate::raw_bytes).
     Text(Text),
+    /// What `!!binary` and `.encode()` give.
+    Bytes(Arc<[u8]>),
+    Time(Arc<Time>),
     List(Arc<Vec<Value>>),
+    /// Differs from a list within a template, and becomes one in its result.
+    Tuple(Arc<Vec<Value>>),
     Map(Arc<Map>),
     /// Leaves out the argument, entry or item that holds it.
     Omit,
@@ -40,6 +58,8 @@ pub struct Undefined {
     pub variable: Option<Arc<str>>,
     /// The value exists and could not be worked out, so `default` does not stand in for it.
     pub is_failure: bool,
+    /// The failure is that wexec lacks something that Ansible has.
+    pub is_lacking: bool,
 }
 
 /// See [`Value::Object`]. Its entries are data: they are not rendered again.
@@ -53,6 +73,16 @@ pub trait Object: Any + Send + Sync {
 
     fn count(&self) -> usize {
         self.keys().len()
+    }
+
+    /// The variables that its entries are, so that a part of one can be rendered without the rest.
+    fn variables(&self) -> Option<&dyn Variables> {
+        None
+    }
+
+    /// The values that it keeps alive, which count towards how deeply it is nested.
+    fn parts(&self) -> &[Value] {
+        &[]
     }
 }
 
@@ -108,21 +138,79 @@ pub struct Text {
     chars: Arc<str>,
     origin: Origin,
     is_template: bool,
-    is_date: bool,
+    mark: Mark,
 }
 
-/// A key of a [`Map`]. As in Python, `80` and `"80"` are different keys.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Key {
-    Text(Arc<str>),
-    Int(i128),
-    Bool(bool),
+/// What sets a text apart within a template. Its result has only plain text.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Mark {
+    Plain,
+    /// Safe as HTML.
+    Markup,
+    /// What an `if` without `else` gives. It is empty, and tests as undefined.
+    Missing,
 }
 
 impl Value {
     /// Text that the user wrote.
     pub fn user_text(chars: &str) -> Self {
         Self::Text(Text::new(chars, Origin::User))
+    }
+
+    /// Text that is data, and keeps any bytes that are not UTF-8.
+    pub fn decoded(bytes: &[u8]) -> Self {
+        (&*crate::raw_bytes::decode(bytes)).into()
+    }
+
+    /// As [`Value::decoded`], for a path or a variable of the environment.
+    pub fn from_os(text: impl AsRef<std::ffi::OsStr>) -> Self {
+        Self::decoded(text.as_ref().as_encoded_bytes())
+    }
+
+    /// A whole number, from digits after perhaps a sign. `None` if there are too many.
+    pub(crate) fn from_digits(text: &str, radix: u32) -> Option<Self> {
+        let digits = text.strip_prefix(['-', '+']).unwrap_or(text);
+        i128::from_str_radix(text, radix)
+            .map(Self::Int)
+            .ok()
+            .or_else(|| {
+                let is_valid =
+                    digits.len() as u64 <= MAX_BITS && digits.chars().all(|c| c.is_digit(radix));
+                let big = is_valid.then(|| BigInt::parse_bytes(text.as_bytes(), radix))??;
+                (big.bits() <= MAX_BITS).then(|| big.into())
+            })
+    }
+
+    pub(crate) fn tuple<T: Into<Value>>(items: impl IntoIterator<Item = T>) -> Self {
+        Self::Tuple(Arc::new(items.into_iter().map(Into::into).collect()))
+    }
+
+    /// What tells a container from an equal one.
+    pub(crate) fn address(&self) -> Option<usize> {
+        match self {
+            Self::List(items) | Self::Tuple(items) => Some(Arc::as_ptr(items).addr()),
+            Self::Map(map) => Some(Arc::as_ptr(map).addr()),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn mark(&self) -> Mark {
+        match self {
+            Self::Text(text) => text.mark,
+            _ => Mark::Plain,
+        }
+    }
+
+    /// Whether the test holds for the value, or for a part of it at any depth.
+    pub fn any_part(&self, test: &impl Fn(&Value) -> bool) -> bool {
+        test(self)
+            || match self {
+                Self::List(items) | Self::Tuple(items) => {
+                    items.iter().any(|item| item.any_part(test))
+                }
+                Self::Map(map) => map.values().any(|item| item.any_part(test)),
+                _ => false,
+            }
     }
 
     pub fn as_str(&self) -> Option<&str> {
@@ -146,6 +234,7 @@ impl Value {
         match self {
             Self::Text(text) => text.is_template(),
             Self::List(items) => items.iter().any(Self::has_template),
+            Self::Tuple(_) => true,
             Self::Map(map) => map.values().any(Self::has_template),
             Self::Deferred(_) => true,
             _ => false,
@@ -157,6 +246,7 @@ impl Value {
             message: message.into(),
             variable: None,
             is_failure: false,
+            is_lacking: false,
         }))
     }
 
@@ -166,7 +256,7 @@ impl Value {
 
     pub fn as_list(&self) -> Option<&[Value]> {
         match self {
-            Self::List(items) => Some(items),
+            Self::List(items) | Self::Tuple(items) => Some(items),
             _ => None,
         }
     }
@@ -204,9 +294,13 @@ impl Value {
         match self {
             Self::Null => "NoneType",
             Self::Bool(_) => "bool",
-            Self::Int(_) => "int",
+            Self::Int(_) | Self::BigInt(_) => "int",
             Self::Float(_) => "float",
+            Self::Text(text) if text.mark == Mark::Markup => "Markup",
             Self::Text(_) | Self::Deferred(_) => "str",
+            Self::Bytes(_) => "bytes",
+            Self::Time(time) => time.type_name(),
+            Self::Tuple(_) => "tuple",
             Self::List(_) => "list",
             Self::Map(_) | Self::Object(_) => "dict",
             Self::Omit => "_OmitType",
@@ -217,7 +311,12 @@ impl Value {
     /// Python's `repr(value)`.
     pub fn repr(&self) -> String {
         match self {
-            Self::Text(text) => wexec_manifest::repr(&(**text).into()),
+            Self::Text(text) => match (text.mark, wexec_manifest::repr(&(**text).into())) {
+                (Mark::Plain, quoted) => quoted,
+                (Mark::Markup, quoted) => format!("Markup({quoted})"),
+                (Mark::Missing, _) => "Undefined".to_owned(),
+            },
+            Self::Time(time) => time.repr(),
             other => other.to_string(),
         }
     }
@@ -232,9 +331,27 @@ impl fmt::Display for Value {
             Self::Null => f.write_str("None"),
             Self::Bool(switch) => f.write_str(if *switch { "True" } else { "False" }),
             Self::Int(int) => int.fmt(f),
-            Self::List(items) => {
-                let items: Vec<_> = items.iter().map(Self::repr).collect();
-                write!(f, "[{}]", items.join(", "))
+            Self::BigInt(int) => int.fmt(f),
+            Self::Time(time) => time.fmt(f),
+            Self::Bytes(bytes) => {
+                let is_double = bytes.contains(&b'\'') && !bytes.contains(&b'"');
+                let quote = if is_double { '"' } else { '\'' };
+                write!(f, "b{quote}")?;
+                for byte in bytes.iter() {
+                    match char::from(*byte) {
+                        other @ ('"' | '\'') if other != quote => other.fmt(f)?,
+                        _ => byte.escape_ascii().fmt(f)?,
+                    }
+                }
+                quote.fmt(f)
+            }
+            Self::List(items) | Self::Tuple(items) => {
+                let all = Vec::from_iter(items.iter().map(Self::repr)).join(", ");
+                match self {
+                    Self::List(_) => write!(f, "[{all}]"),
+                    _ if items.len() == 1 => write!(f, "({all},)"),
+                    _ => write!(f, "({all})"),
+                }
             }
             Self::Map(_) | Self::Object(_) => {
                 let entry = |(key, item): (&Key, &Value)| {
@@ -292,13 +409,15 @@ impl From<usize> for Value {
     }
 }
 
-impl From<Key> for Value {
-    fn from(key: Key) -> Self {
-        match key {
-            Key::Text(name) => name.into(),
-            Key::Int(int) => Self::Int(int),
-            Key::Bool(switch) => Self::Bool(switch),
-        }
+impl From<BigInt> for Value {
+    fn from(big: BigInt) -> Self {
+        i128::try_from(&big).map_or_else(|_| Self::BigInt(Arc::new(big)), Self::Int)
+    }
+}
+
+impl From<Time> for Value {
+    fn from(time: Time) -> Self {
+        Self::Time(Arc::new(time))
     }
 }
 
@@ -325,29 +444,25 @@ impl Text {
             chars: chars.into(),
             origin,
             is_template: origin == Origin::User && has_markup(),
-            is_date: false,
+            mark: Mark::Plain,
         }
     }
 
     pub fn data(chars: impl Into<Arc<str>>) -> Self {
+        Self::marked(chars.into(), Mark::Plain)
+    }
+
+    pub(crate) fn marked(chars: Arc<str>, mark: Mark) -> Self {
         Self {
-            chars: chars.into(),
+            chars,
             origin: Origin::Data,
             is_template: false,
-            is_date: false,
+            mark,
         }
     }
 
-    /// Text that stands for a date or a time, which YAML writes without quotes.
-    pub(crate) fn date(chars: &str, origin: Origin) -> Self {
-        Self {
-            is_date: true,
-            ..Self::new(chars, origin)
-        }
-    }
-
-    pub(crate) fn is_date(&self) -> bool {
-        self.is_date
+    pub(crate) fn mark(&self) -> Mark {
+        self.mark
     }
 
     pub fn shared(&self) -> &Arc<str> {
@@ -375,53 +490,5 @@ impl Deref for Text {
 impl PartialEq for Text {
     fn eq(&self, other: &Self) -> bool {
         self.chars == other.chars
-    }
-}
-
-impl Key {
-    /// `None` for a value that cannot be a key.
-    pub fn of(value: &Value) -> Option<Self> {
-        match value {
-            Value::Text(text) => Some(Self::Text(text.chars.clone())),
-            Value::Int(int) => Some(Self::Int(*int)),
-            Value::Bool(switch) => Some(Self::Bool(*switch)),
-            Value::Float(float) if float.fract() == 0.0 => Some(Self::Int(*float as i128)),
-            Value::Float(_) | Value::Null => Some(value.to_string().as_str().into()),
-            _ => None,
-        }
-    }
-}
-
-impl From<&str> for Key {
-    fn from(name: &str) -> Self {
-        Self::Text(name.into())
-    }
-}
-
-/// The key as JSON spells it.
-impl fmt::Display for Key {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Text(name) => name.fmt(f),
-            Self::Int(int) => int.fmt(f),
-            Self::Bool(switch) => switch.fmt(f),
-        }
-    }
-}
-
-// A text key hashes as its `str` does, so that a lookup needs no allocation.
-impl Hash for Key {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        match self {
-            Self::Text(name) => name.hash(state),
-            Self::Int(int) => int.hash(state),
-            Self::Bool(switch) => switch.hash(state),
-        }
-    }
-}
-
-impl Equivalent<Key> for str {
-    fn equivalent(&self, key: &Key) -> bool {
-        matches!(key, Key::Text(name) if **name == *self)
     }
 }

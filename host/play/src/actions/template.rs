@@ -4,7 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use wexec_client::Call;
-use wexec_vars::template::{FileSyntax, Layered, template_variables};
+use wexec_vars::template::{Encoding, Errors, FileSyntax, FileVariables};
 use wexec_vars::{Loader, Map, Value};
 
 use super::{Builtin, Job, Perform, Take};
@@ -66,9 +66,13 @@ fn call_of_copy(job: &Job, mut args: Map) -> Result<Call, Fault> {
     let path = job.find("templates", &src)?;
     let templar = &job.variables.world().templar;
     let source = templar.read(&path)?;
-    let mut own = template_variables(&src, &path)?;
-    own.insert("template_destpath".into(), dest);
-    let text = templar.render_file(&path, &source, &syntax, &Layered(&own, job.variables))?;
+    let variables = FileVariables::new(templar, job.variables, &src, &path)?.with_dest(dest);
+    let text = templar.render_file(&path, &source, &syntax, &variables)?;
+    let encoding = encoding.filter(|name| !name.is_empty());
+    let content = Encoding::named(encoding.as_deref().unwrap_or("utf-8"))
+        .map_err(|error| Fault::lacking(format!("template: output_encoding: {error}")))?
+        .encode(&text, Errors::Escape)
+        .map_err(|error| Fault::new(format!("template: in the output, {error}")))?;
 
     if asks_to_preserve(&for_copy) {
         preserve_mode(&mut for_copy, &path)?;
@@ -76,7 +80,7 @@ fn call_of_copy(job: &Job, mut args: Map) -> Result<Call, Fault> {
     for_copy.insert("src".into(), (&*path.to_string_lossy()).into());
     let copy = job.engine.client.module("ansible.builtin.copy");
     let call = job.prepare(&copy.map_err(Fault::lacking)?, &for_copy)?;
-    let call = call.source_content("src", encode(text, encoding.as_deref())?);
+    let call = call.source_content("src", content);
     // A diff would show what the vault protects.
     Ok(match Loader::is_vault(&path) {
         true => call.diff(false),
@@ -92,36 +96,4 @@ pub fn preserve_mode(for_copy: &mut Map, source: &Path) -> Result<(), Fault> {
     let mode = source.metadata().map_err(Fault::new)?.mode() & 0o7777;
     for_copy.insert("mode".into(), format!("0{mode:03o}").into());
     Ok(())
-}
-
-/// Encodings go by Python's names.
-fn encode(text: String, encoding: Option<&str>) -> Result<Vec<u8>, Fault> {
-    let name = encoding.filter(|name| !name.is_empty()).unwrap_or("utf-8");
-    let narrow =
-        |most: u8| {
-            let byte =
-                |(index, c): (usize, char)| {
-                    u8::try_from(c).ok().filter(|byte| *byte <= most).ok_or_else(|| {
-                let line = text[..index].matches('\n').count() + 1;
-                Fault::new(format!(
-                    "template: line {line} of the output has a character that {name} lacks"
-                ))
-            })
-                };
-            text.char_indices().map(byte).collect()
-        };
-    let wide =
-        |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect();
-    match &*name.to_ascii_lowercase().replace(['-', '_'], "") {
-        "utf8" => Ok(text.into_bytes()),
-        "utf8sig" => Ok(format!("\u{feff}{text}").into_bytes()),
-        "utf16" => Ok(wide(&format!("\u{feff}{text}"), u16::to_le_bytes)),
-        "utf16le" => Ok(wide(&text, u16::to_le_bytes)),
-        "utf16be" => Ok(wide(&text, u16::to_be_bytes)),
-        "ascii" | "usascii" => narrow(0x7f),
-        "latin1" | "iso88591" => narrow(0xff),
-        _ => Err(Fault::lacking(format!(
-            "template: output_encoding {name} is not supported; use utf-8, utf-8-sig, utf-16, utf-16-le, utf-16-be, latin-1 or ascii"
-        ))),
-    }
 }

@@ -176,9 +176,6 @@ impl TaskVars {
         let keyword = |keyword| scope.given(keyword).next().map(|given| given.value.clone());
         let other = |name| self.ranked(name).map(super::into_value);
         match name {
-            "ansible_managed" => Some(Value::user_text(
-                &self.world.settings.config.ansible_managed,
-            )),
             "ansible_delegated_vars" => {
                 let delegate = self.delegate().ok()??;
                 let name = wexec_vars::Key::Text(delegate.name.clone()?);
@@ -241,6 +238,10 @@ impl Object for AllHosts {
 impl Object for TaskVars {
     fn get(&self, name: &str) -> Option<Value> {
         self.world.templar.variable(name, self)
+    }
+
+    fn variables(&self) -> Option<&dyn Variables> {
+        Some(self)
     }
 
     fn keys(&self) -> Vec<Arc<str>> {

@@ -44,7 +44,7 @@ pub(super) fn of_inline(text: &str, name: Name) -> Secrets {
 pub(super) fn of_node(node: &Node) -> Secrets {
     let mut found = Found::default();
     each_scalar(node, Name::Unknown, &mut |value, name| {
-        if matches!(value, Value::Text(_) | Value::Int(_) | Value::Float(_)) {
+        if !matches!(value, Value::Null | Value::Bool(_) | Value::Deferred(_)) {
             found.text(&value.to_string(), name);
         }
     });

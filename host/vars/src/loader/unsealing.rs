@@ -87,7 +87,7 @@ impl Inline {
     fn decrypt(&self) -> Result<Text, String> {
         let opened = self.vaults.keyring.decrypt(self.sealed.as_bytes());
         let (bytes, _) = opened.map_err(|error| error.to_string())?;
-        let plain = str::from_utf8(&bytes).or(Err("it is not UTF-8; keep it in a vaulted file"))?;
+        let plain = &*crate::raw_bytes::decode(&bytes);
         let mut names = std::mem::take(&mut *self.names.lock());
         names.extend(names.is_empty().then_some(Name::Unknown));
         for name in names {

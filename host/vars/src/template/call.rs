@@ -6,6 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::context::{Context, File, Operand, undefined_variable};
+use super::library::markup;
 use super::statement::Output;
 use super::syntax::{Argument, Expr, Loop, Macro, Name};
 use super::{Args, Error, Result, library, ops};
@@ -63,6 +64,10 @@ impl Object for Turn {
     fn keys(&self) -> Vec<Arc<str>> {
         ["index", "length"].map(Arc::from).into()
     }
+
+    fn parts(&self) -> &[Value] {
+        &self.0.items
+    }
 }
 
 pub(super) fn downcast<T: Any>(value: &Value) -> Option<&T> {
@@ -79,13 +84,17 @@ impl Context<'_> {
 
     /// Containers keep their identity, so that a later change shows through all who hold them.
     fn shared_arguments(&mut self, arguments: &[Argument]) -> Result<Args> {
-        self.arguments(arguments, |cx, operand| Ok(cx.force(operand).value))
+        self.arguments(arguments, |cx, operand| {
+            let value = cx.force(operand).value;
+            cx.memory.heights.check(&value)?;
+            Ok(cx.placed(value))
+        })
     }
 
-    fn arguments(
+    pub(super) fn arguments(
         &mut self,
         arguments: &[Argument],
-        prepare: fn(&mut Self, Operand) -> Result<Value>,
+        mut prepare: impl FnMut(&mut Self, Operand) -> Result<Value>,
     ) -> Result<Args> {
         let mut args = Args::default();
         for argument in arguments {
@@ -143,7 +152,13 @@ impl Context<'_> {
             if let Some(function) = library::function(name) {
                 self.admit(&**name == "now")?;
                 let args = self.settled_arguments(arguments)?;
-                return Ok(function(self, args)?.into());
+                let lookup = args.positional.first().and_then(Value::as_str);
+                let is_unsettled = lookup.is_some_and(library::is_lazy_lookup);
+                let value = function(self, args)?;
+                return Ok(Operand {
+                    value,
+                    is_unsettled,
+                });
             }
         }
         self.call_value(value, arguments)
@@ -198,7 +213,10 @@ impl Context<'_> {
             .into_iter()
             .map(|(name, value)| (Key::Text(name), value))
             .collect();
-        self.define(&"varargs".into(), Operand::unsettled(positional.collect()));
+        self.define(
+            &"varargs".into(),
+            Operand::unsettled(Value::tuple(positional)),
+        );
         self.define(&"kwargs".into(), Operand::unsettled(named.into()));
         Ok(())
     }
@@ -235,9 +253,10 @@ impl Context<'_> {
         if let Some(mutator) = library::mutator(&holder.value, name) {
             let args = match &**name {
                 "append" | "insert" | "setdefault" => self.shared_arguments(arguments)?,
-                "extend" | "update" => {
-                    self.arguments(arguments, |cx, operand| Ok(cx.current(operand).value))?
-                }
+                "extend" | "update" => self.arguments(arguments, |cx, operand| {
+                    let value = cx.current(operand).value;
+                    cx.memory.heights.check(&value).map(|()| value)
+                })?,
                 _ => self.settled_arguments(arguments)?,
             };
             // These compare the items, which must then be rendered.
@@ -269,6 +288,11 @@ impl Context<'_> {
             .into());
         };
         let args = self.settled_arguments(arguments)?;
-        Ok(holder.part(method(&holder.value, args).map_err(failed)?))
+        let result = if markup::is_safe(&holder.value) {
+            markup::call(name, method, &holder.value, args)
+        } else {
+            method(&holder.value, args)
+        };
+        Ok(holder.part(result.map_err(failed)?))
     }
 }

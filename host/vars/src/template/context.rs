@@ -4,6 +4,8 @@ use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::aliases::Placements;
+use super::library::markup;
 use super::lower::Dialect;
 use super::settle::Memory;
 use super::statement::{Inheritance, Output};
@@ -62,6 +64,8 @@ impl<T: Into<Value>> From<T> for Operand {
 pub(super) struct Frame {
     pub names: Vec<(Name, Operand)>,
     parent: Option<usize>,
+    /// It is that of a file that was imported or included without context.
+    hides_variables: bool,
 }
 
 /// The template file that is being rendered.
@@ -84,6 +88,7 @@ pub struct Context<'a> {
     pub(super) file: Option<File>,
     /// Whether the error that is on its way out has been given its line.
     pub(super) is_error_placed: bool,
+    pub(super) placements: Option<Placements>,
 }
 
 impl<'a> Context<'a> {
@@ -98,6 +103,7 @@ impl<'a> Context<'a> {
             inheritance: Inheritance::default(),
             file: None,
             is_error_placed: false,
+            placements: None,
         }
     }
 
@@ -107,7 +113,7 @@ impl<'a> Context<'a> {
 
     fn refuse_override(&self, kind: &str, name: &str) -> Result<()> {
         let why = self.templar.overridden(kind, name);
-        why.map_or(Ok(()), |why| Err(Error::new(why)))
+        why.map_or(Ok(()), |why| Err(Error::lacking(why)))
     }
 
     pub fn variables(&self) -> &'a dyn Variables {
@@ -118,6 +124,19 @@ impl<'a> Context<'a> {
     pub fn variable(&mut self, name: &str) -> Option<Value> {
         let operand = self.outer(name)?;
         Some(self.settle(operand).unwrap_or_else(Value::from))
+    }
+
+    /// A variable with only its top level rendered.
+    pub(super) fn lazy_variable(&mut self, name: &str) -> Option<Value> {
+        let operand = self.outer(name)?;
+        Some(self.current(operand).value)
+    }
+
+    /// As [`Context::variable`], for the part of one that `keys` lead to. No other is rendered.
+    pub(super) fn part_of_variable(&mut self, name: &str, keys: &[Value]) -> Option<Value> {
+        let whole = self.outer(name)?;
+        let part = keys.iter().fold(whole, |whole, key| self.part(whole, key));
+        Some(self.settle(part).unwrap_or_else(Value::from))
     }
 
     /// The folders in which files are looked for.
@@ -149,8 +168,17 @@ impl<'a> Context<'a> {
             .find(|value| matches!(value, Value::Undefined(_)));
         match undefined {
             Some(undefined) if !library::filter_takes_undefined(name) => Ok(undefined.clone()),
-            _ => filter(self, input, args)
-                .map_err(|error| error.within(format_args!("the filter '{name}' failed"))),
+            _ => {
+                let keeps_markup =
+                    markup::is_safe(&input) && markup::is_kept_by(library::short(name));
+                let result = filter(self, input, args)
+                    .map_err(|error| error.within(format_args!("the filter '{name}' failed")))?;
+                Ok(if keeps_markup {
+                    markup::safe(result)
+                } else {
+                    result
+                })
+            }
         }
     }
 
@@ -169,6 +197,18 @@ impl<'a> Context<'a> {
 
     /// The items that a lookup finds for the terms in `args`.
     pub fn lookup(&mut self, name: &str, args: Args) -> Result<Vec<Value>> {
+        let found = self.lazy_lookup(name, args)?;
+        if !library::is_lazy_lookup(name) {
+            return Ok(found);
+        }
+        found
+            .iter()
+            .map(|item| self.render_leniently(item))
+            .collect()
+    }
+
+    /// As [`Context::lookup`], but the parts of a variable that it finds are not rendered yet.
+    pub(super) fn lazy_lookup(&mut self, name: &str, args: Args) -> Result<Vec<Value>> {
         self.refuse_override("lookup", name)?;
         let lookup = library::lookup(name).ok_or_else(|| lacking("lookup", name))?;
         self.admit(library::is_volatile_lookup(name))?;
@@ -199,19 +239,26 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// A template that gives one value keeps its type.
-    pub(super) fn render_text(&mut self, text: &Text) -> Result<Value> {
+    /// A template that gives one value keeps its type, and that value's parts are not rendered yet.
+    pub(super) fn render_text(&mut self, text: &Text) -> Result<Operand> {
         let program = self.templar.program(text, &Dialect::Inline)?;
-        let outer = (self.file.take(), std::mem::take(&mut self.inheritance));
-        let mut output = Output::default();
+        let outer = (
+            self.file.take(),
+            std::mem::take(&mut self.inheritance),
+            self.placements.take(),
+        );
+        let mut output = Output::Awaited;
         let rendered = self.nested(None, |cx| cx.run_program(&program, &mut output));
-        (self.file, self.inheritance) = outer;
+        (self.file, self.inheritance, self.placements) = outer;
         rendered?;
+        if let Output::Unsettled(container) = output {
+            return Ok(Operand::unsettled(container));
+        }
         Ok(match output.into_value() {
             Value::Text(result) if text.ends_with('\n') => {
                 with_final_newlines((*result).to_owned(), text, "\n").into()
             }
-            other => other,
+            other => other.into(),
         })
     }
 
@@ -223,7 +270,7 @@ impl<'a> Context<'a> {
     ) -> Result<String> {
         match self.render_file_value(path, source, syntax)? {
             Value::Null => Ok(String::new()),
-            value => ops::text(&value),
+            value => ops::printed(&value),
         }
     }
 
@@ -261,6 +308,9 @@ impl<'a> Context<'a> {
             if let Some((_, operand)) = frame.names.iter().find(|(known, _)| known == name) {
                 return Some(operand.clone());
             }
+            if frame.hides_variables {
+                return (&**name == "omit").then(|| Value::Omit.into());
+            }
             next = frame.parent;
         }
         self.outer(name)
@@ -289,14 +339,31 @@ impl<'a> Context<'a> {
     ) -> T {
         let index = self.frames.len();
         self.frames.push(Frame {
-            names: Vec::new(),
             parent,
+            ..Frame::default()
         });
         let outer = self.frame.replace(index);
         let result = work(self);
         self.frame = outer;
         self.frames.truncate(index.max(self.kept_frames));
         result
+    }
+
+    /// Runs `work` with a frame for another file to start from, which may see no name at all.
+    pub(super) fn with_context<T>(
+        &mut self,
+        has_context: bool,
+        work: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        if has_context {
+            return work(self);
+        }
+        self.scoped(None, |cx| {
+            if let Some(frame) = cx.frames.last_mut() {
+                frame.hides_variables = true;
+            }
+            work(cx)
+        })
     }
 
     /// As `scoped`, for work that could lead back to itself.
@@ -332,11 +399,12 @@ pub(super) fn undefined_variable(name: &Name) -> Value {
         message,
         variable: Some(name.clone()),
         is_failure: false,
+        is_lacking: false,
     }))
 }
 
 fn lacking(kind: &'static str, name: &str) -> Error {
-    Error::new(
+    Error::lacking(
         Lacking {
             kind,
             name: name.to_owned(),

@@ -18,7 +18,20 @@ impl Error {
             message: message.into(),
             variable: None,
             is_failure: true,
+            is_lacking: false,
         }))
+    }
+
+    /// For something that Ansible has and wexec does not.
+    pub fn lacking(message: impl Into<String>) -> Error {
+        let mut error = Error::new(message);
+        Arc::make_mut(&mut error.0).is_lacking = true;
+        error
+    }
+
+    /// Whether it was made by [`Error::lacking`].
+    pub fn is_lacking(&self) -> bool {
+        self.0.is_lacking
     }
 
     /// Whether the cause is a value that is not defined.

@@ -10,6 +10,12 @@ use super::syntax::{Argument, Expr};
 use super::{Error, Result, library};
 use crate::{Key, Map, Value};
 
+/// The keys of `a.b.c` from one of them on.
+struct Keys<'a> {
+    first: &'a Expr,
+    rest: Option<&'a Keys<'a>>,
+}
+
 impl Context<'_> {
     /// The expression's value, settled.
     pub(super) fn value_of(&mut self, expr: &Expr) -> Result<Value> {
@@ -34,14 +40,18 @@ impl Context<'_> {
                 .name(name)
                 .unwrap_or_else(|| undefined_variable(name).into()),
             Expr::List(items) => {
-                let items = items.iter().map(|item| Ok(self.eval(item)?.value));
-                Operand::unsettled(items.collect::<Result<Vec<_>>>()?.into())
+                let items = self.items(items)?;
+                self.literal(items.into())
             }
-            Expr::Map(entries) => Operand::unsettled(self.map(entries)?.into()),
-            Expr::Item(parts) => {
-                let container = self.top_of(&parts[0])?;
-                container.part(ops::item(&container.value, &self.top_of(&parts[1])?.value))
+            Expr::Tuple(items) => {
+                let items = self.items(items)?;
+                self.literal(Value::tuple(items))
             }
+            Expr::Map(entries) => {
+                let map = self.map(entries)?;
+                self.literal(map.into())
+            }
+            Expr::Item(parts) => self.item(parts, None)?,
             Expr::ItemOrMethod(parts) => self.item_or_method(parts)?,
             Expr::Slice(parts) => self.slice(parts)?,
             Expr::Not(inner) => (!self.is_true(inner)?).into(),
@@ -57,7 +67,7 @@ impl Context<'_> {
                     false => left,
                 }
             }
-            Expr::Operation(first, links) => self.operation(first, links)?.into(),
+            Expr::Operation(first, links) => self.operation(first, links)?,
             Expr::If(parts) => match self.is_true(&parts[0])? {
                 true => self.eval(&parts[1])?,
                 false => self.eval(&parts[2])?,
@@ -92,8 +102,47 @@ impl Context<'_> {
                 })
                 .into()
             }
-            Expr::Import(name) => self.import(name)?,
+            Expr::Import(name, has_context) => self.import(name, *has_context)?,
         })
+    }
+
+    fn items(&mut self, items: &[Expr]) -> Result<Vec<Value>> {
+        items.iter().map(|item| self.element(item)).collect()
+    }
+
+    fn element(&mut self, expr: &Expr) -> Result<Value> {
+        let value = self.eval(expr)?.value;
+        Ok(self.placed(value))
+    }
+
+    pub(super) fn part(&mut self, whole: Operand, key: &Value) -> Operand {
+        let whole = self.current(whole);
+        whole.part(ops::item(&whole.value, key))
+    }
+
+    /// `container[first]`, and then the `rest` of the keys.
+    fn item(&mut self, [container, first]: &[Expr; 2], rest: Option<&Keys>) -> Result<Operand> {
+        let keys = Keys { first, rest };
+        if let Expr::Item(inner) = container {
+            return self.item(inner, Some(&keys));
+        }
+        let (mut found, mut next) = (self.eval(container)?, Some(&keys));
+        while let Some(Keys { first, rest }) = next {
+            let (whole, key) = (self.current(found), self.top_of(first)?.value);
+            // Another host's variable would be rendered whole.
+            if let (Value::Object(object), Value::Text(name), Some(_)) = (&whole.value, &key, rest)
+                && let Some(variables) = object.variables()
+            {
+                let keys = std::iter::successors(*rest, |keys| keys.rest);
+                let keys = keys
+                    .map(|keys| self.value_of(keys.first))
+                    .collect::<Result<Vec<_>>>()?;
+                let part = Context::new(self.templar, variables).part_of_variable(name, &keys);
+                return Ok(part.unwrap_or_else(|| ops::item(&whole.value, &key)).into());
+            }
+            (found, next) = (whole.part(ops::item(&whole.value, &key)), *rest);
+        }
+        Ok(found)
     }
 
     /// Templates tell a value's type by its methods, as in `x.keys is defined`.
@@ -101,7 +150,7 @@ impl Context<'_> {
         let (container, key) = (self.top_of(container)?, self.top_of(key)?.value);
         let is_method = key.as_str().is_some_and(|name| match &container.value {
             // The others, such as `update`, are more likely meant as entries.
-            Value::Map(_) => matches!(name, "keys" | "items" | "values"),
+            Value::Map(_) => matches!(name, "get" | "keys" | "items" | "values"),
             other => {
                 library::method(other, name).is_some() || library::mutator(other, name).is_some()
             }
@@ -125,7 +174,7 @@ impl Context<'_> {
 
     fn map(&mut self, entries: &[(Expr, Expr)]) -> Result<Map> {
         let entry = |(key, value): &(Expr, Expr)| {
-            Ok((key_of(self.top_of(key)?.value)?, self.eval(value)?.value))
+            Ok((key_of(self.top_of(key)?.value)?, self.element(value)?))
         };
         entries.iter().map(entry).collect()
     }
@@ -140,8 +189,17 @@ impl Context<'_> {
         Ok(whole.part(ops::slice(&whole.value, bounds.each_ref())?))
     }
 
-    fn operation(&mut self, first: &Expr, links: &[(Operator, Expr)]) -> Result<Value> {
-        let mut left = self.value_of(first)?;
+    fn operation(&mut self, first: &Expr, links: &[(Operator, Expr)]) -> Result<Operand> {
+        let left = self.top_of(first)?;
+        // Joining two lists renders none of their items.
+        if let (Value::List(_), [(Operator::Add, right)]) = (&left.value, links) {
+            let right = self.top_of(right)?;
+            return Ok(Operand {
+                value: ops::apply(Operator::Add, &left.value, &right.value)?,
+                is_unsettled: left.is_unsettled || right.is_unsettled,
+            });
+        }
+        let mut left = self.settle(left)?;
         let mut result = Value::Null;
         for (operator, right) in links {
             let right = match (operator, &left) {
@@ -166,7 +224,7 @@ impl Context<'_> {
             }
             left = right;
         }
-        Ok(result)
+        Ok(result.into())
     }
 
     /// What `in` looks for a text in. For `map.keys()` that is the map, which needs no search.
@@ -203,12 +261,36 @@ impl Context<'_> {
                 self.eval(fallback)
             };
         }
-        let input = match name {
-            "length" | "count" => self.current(input).value,
-            _ => self.settle(input)?,
+        // These read only the parts that they need, and pass the others on.
+        let (input, args) = match (library::short(name), arguments) {
+            ("default" | "d" | "ternary", _) => {
+                let mut input = self.current(input);
+                let args = self.arguments(arguments, |cx, operand| {
+                    let operand = cx.current(operand);
+                    input.is_unsettled |= operand.is_unsettled;
+                    Ok(operand.value)
+                })?;
+                (input, args)
+            }
+            ("length" | "count" | "first" | "last" | "list" | "reverse" | "mandatory", _)
+            | ("selectattr" | "rejectattr", _)
+            | ("map", [Argument::Named(..), ..]) => {
+                (self.current(input), self.settled_arguments(arguments)?)
+            }
+            _ => (
+                self.settle(input)?.into(),
+                self.settled_arguments(arguments)?,
+            ),
         };
-        let args = self.settled_arguments(arguments)?;
-        Ok(self.filter(name, input, args)?.into())
+        let Operand {
+            value,
+            is_unsettled,
+        } = input;
+        let value = self.filter(name, value, args)?;
+        Ok(Operand {
+            value,
+            is_unsettled,
+        })
     }
 }
 

@@ -1,10 +1,10 @@
-//! Finding the controller's files, and what a template file knows of itself.
+//! Finding the controller's files.
 
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
 
-use super::{Error, Result};
-use crate::{Map, Value};
+use crate::raw_bytes;
 
 /// A variable that names the folder, such as `vars`, in which `first_found` looks first.
 pub const FILE_KIND: &str = "wexec_file_kind";
@@ -46,47 +46,13 @@ pub fn file_candidates(folders: &[PathBuf], kind: &str, name: &str) -> Vec<PathB
 }
 
 pub(super) fn at_home(name: &str) -> PathBuf {
-    let below = name.strip_prefix("~/").zip(std::env::home_dir());
-    below.map_or_else(|| name.into(), |(below, home)| home.join(below))
+    match name.strip_prefix("~/").zip(std::env::home_dir()) {
+        Some((below, home)) => home.join(os_text(below)),
+        None => os_text(name).into(),
+    }
 }
 
-/// What a template file knows of itself.
-pub fn template_variables(written: &str, path: &Path) -> Result<Map> {
-    let full = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-    let host = rustix::system::uname()
-        .nodename()
-        .to_string_lossy()
-        .into_owned();
-    let known = [
-        ("template_path", written.to_owned()),
-        ("template_fullpath", full.to_string_lossy().into_owned()),
-        ("template_host", host),
-    ];
-    let mut all = dates_and_owner(path)?;
-    all.extend(known.map(|(name, value)| (name.into(), value.into())));
-    all.insert("template_destpath".into(), Value::Null);
-    Ok(all)
-}
-
-/// Few templates use these, so each is a template itself, and costs nothing until it is read.
-fn dates_and_owner(path: &Path) -> Result<Map> {
-    let file = path
-        .metadata()
-        .map_err(|error| Error::new(error.to_string()))?;
-    let (uid, changed) = (file.uid(), file.mtime());
-    let expressions = [
-        ("template_run_date", "now()".to_owned()),
-        (
-            "template_mtime",
-            format!("'%Y-%m-%d %H:%M:%S' | strftime({changed}) | to_datetime"),
-        ),
-        (
-            "template_uid",
-            format!("lookup('pipe', 'id -nu {uid} 2>/dev/null || echo {uid}')"),
-        ),
-    ];
-    let lazy = |(name, code): (&str, String)| {
-        (name.into(), Value::user_text(&format!("{{{{ {code} }}}}")))
-    };
-    Ok(expressions.into_iter().map(lazy).collect())
+/// A name or a command as the system takes it, with any bytes that are not UTF-8.
+pub(super) fn os_text(text: &str) -> OsString {
+    OsString::from_vec(raw_bytes::encode(text).into())
 }

@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use minijinja::machinery::{self, Token, ast};
+use minijinja::machinery::{self, Span, Token, ast};
 use minijinja::value::ValueKind;
 
 use super::ops::Operator;
 use super::overrides::Overrides;
 use super::syntax::{Action, Argument, Body, Expr, Lacking, Loop, Macro, Name, Program, Statement};
-use super::{Error, FileSyntax, Result, Templar};
-use crate::Value;
+use super::{Error, FileSyntax, Result, Templar, library};
 use crate::escapes::{Octal, decode};
+use crate::value::Mark;
+use crate::{Text, Value};
 
 /// Stands for a backslash while minijinja reads the source, since its escapes are not Python's
 /// and Ansible often wants none. Unicode reserves this character for such internal use.
@@ -67,6 +68,7 @@ pub fn parse(source: &str, dialect: &Dialect, overrides: &Overrides) -> Result<P
         blocks: Vec::new(),
         lacking: Vec::new(),
         overrides,
+        writes_yaml: false,
     };
     let body = match dialect {
         Dialect::Expression => machinery::parse_expr(&source).map(|expr| {
@@ -103,6 +105,7 @@ pub fn parse(source: &str, dialect: &Dialect, overrides: &Overrides) -> Result<P
         body,
         blocks: lowering.blocks,
         lacking: lowering.lacking,
+        writes_yaml: lowering.writes_yaml,
     })
 }
 
@@ -131,6 +134,7 @@ struct Lowering<'a> {
     blocks: Vec<(Name, Body)>,
     lacking: Vec<Lacking>,
     overrides: &'a Overrides,
+    writes_yaml: bool,
 }
 
 impl Lowering<'_> {
@@ -158,6 +162,42 @@ impl Lowering<'_> {
             Some(true) => format!("\n{text}"),
             _ => text.to_owned(),
         }
+    }
+
+    /// Whether an import or include ends in `with context` or `without context`, which minijinja
+    /// reads and drops.
+    fn has_context(&self, span: Span) -> Option<bool> {
+        let tag = (self.source).get(span.start_offset as usize..span.end_offset as usize)?;
+        let tag = tag
+            .strip_suffix("missing")
+            .map_or(tag, |tag| tag.trim_end().trim_end_matches("ignore"));
+        let before = tag.trim_end().strip_suffix("context")?;
+        match before
+            .trim_end()
+            .rsplit(|c: char| !c.is_alphanumeric())
+            .next()?
+        {
+            "with" => Some(true),
+            "without" => Some(false),
+            _ => None,
+        }
+    }
+
+    fn import(&mut self, name: &ast::Expr, span: Span) -> Expr {
+        Expr::Import(
+            self.expr(name).into(),
+            self.has_context(span).unwrap_or(false),
+        )
+    }
+
+    /// What is assigned to.
+    fn target(&mut self, target: &ast::Expr) -> Expr {
+        let names = match target {
+            ast::Expr::List(e) => &e.items,
+            ast::Expr::Tuple(e) => &e.items,
+            other => return self.expr(other),
+        };
+        Expr::List(names.iter().map(|name| self.target(name)).collect())
     }
 
     fn statement(&mut self, statement: &ast::Stmt, out: &mut Vec<Statement>) {
@@ -191,7 +231,7 @@ impl Lowering<'_> {
             }
             Stmt::ForLoop(s) => {
                 let lowered = Loop {
-                    target: self.expr(&s.target),
+                    target: self.target(&s.target),
                     items: self.expr(&s.iter),
                     filter: s.filter_expr.as_ref().map(|filter| self.expr(filter)),
                     is_recursive: s.recursive,
@@ -212,18 +252,18 @@ impl Lowering<'_> {
                 let pairs = s
                     .assignments
                     .iter()
-                    .map(|(target, value)| (self.expr(target), self.expr(value)))
+                    .map(|(target, value)| (self.target(target), self.expr(value)))
                     .collect();
                 (s.span(), Action::With(pairs, self.body(&s.body)))
             }
             Stmt::Set(s) => (
                 s.span(),
-                Action::Set(self.expr(&s.target), self.expr(&s.expr)),
+                Action::Set(self.target(&s.target), self.expr(&s.expr)),
             ),
             Stmt::SetBlock(s) => (
                 s.span(),
                 Action::Set(
-                    self.expr(&s.target),
+                    self.target(&s.target),
                     self.filtered(s.filter.as_ref(), &s.body),
                 ),
             ),
@@ -238,7 +278,7 @@ impl Lowering<'_> {
             }
             Stmt::Import(s) => (
                 s.span(),
-                Action::Set(self.expr(&s.name), Expr::Import(self.expr(&s.expr).into())),
+                Action::Set(self.expr(&s.name), self.import(&s.expr, s.span())),
             ),
             Stmt::FromImport(s) => {
                 let (line, module) = (s.span().start_line as usize, || {
@@ -246,7 +286,7 @@ impl Lowering<'_> {
                 });
                 out.push(Statement {
                     line,
-                    action: Action::Set(module(), Expr::Import(self.expr(&s.expr).into())),
+                    action: Action::Set(module(), self.import(&s.expr, s.span())),
                 });
                 for (name, alias) in &s.names {
                     let value = Expr::Item([module(), Expr::Constant(name_of(name).into())].into());
@@ -263,6 +303,7 @@ impl Lowering<'_> {
                 Action::Include {
                     name: self.expr(&s.name),
                     ignore_missing: s.ignore_missing,
+                    has_context: self.has_context(s.span()).unwrap_or(true),
                 },
             ),
             Stmt::Macro(s) => (
@@ -319,7 +360,9 @@ impl Lowering<'_> {
             ast::Expr::Var(e) => Expr::Variable(e.id.into()),
             ast::Expr::Const(e) => Expr::Constant(self.constant(&e.value)),
             ast::Expr::List(e) => Expr::List(e.items.iter().map(|item| self.expr(item)).collect()),
-            ast::Expr::Tuple(e) => Expr::List(e.items.iter().map(|item| self.expr(item)).collect()),
+            ast::Expr::Tuple(e) => {
+                Expr::Tuple(e.items.iter().map(|item| self.expr(item)).collect())
+            }
             ast::Expr::Map(e) => Expr::Map(
                 e.keys
                     .iter()
@@ -352,7 +395,8 @@ impl Lowering<'_> {
                 Expr::Operation(self.expr(&e.expr).into(), links)
             }
             ast::Expr::IfExpr(e) => {
-                let otherwise = self.or(e.false_expr.as_ref(), "".into());
+                let missing = Value::Text(Text::marked("".into(), Mark::Missing));
+                let otherwise = self.or(e.false_expr.as_ref(), missing);
                 Expr::If([self.expr(&e.test_expr), self.expr(&e.true_expr), otherwise].into())
             }
             ast::Expr::Filter(e) => {
@@ -379,6 +423,7 @@ impl Lowering<'_> {
 
     fn filter(&mut self, filter: &ast::Filter, input: Expr) -> Expr {
         self.require("filter", filter.name);
+        self.writes_yaml |= matches!(library::short(filter.name), "to_yaml" | "to_nice_yaml");
         let arguments = self.arguments(&filter.args);
         match filter.name {
             "map" => self.require_named("filter", arguments.first()),
@@ -423,7 +468,7 @@ impl Lowering<'_> {
         match value.kind() {
             ValueKind::Bool => value.is_true().into(),
             ValueKind::Number if value.is_integer() => {
-                i128::try_from(value.clone()).map_or(Value::Null, Value::Int)
+                Value::from_digits(&value.to_string(), 10).unwrap_or_default()
             }
             ValueKind::Number => f64::try_from(value.clone()).map_or(Value::Null, Value::Float),
             ValueKind::String => {

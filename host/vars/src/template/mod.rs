@@ -4,14 +4,18 @@
 //! when used, results keep their types, an undefined value chains and yet is strict, containers
 //! can be changed in place, and only text that the user wrote is ever a template.
 
+mod aliases;
 mod args;
+mod arithmetic;
 mod call;
 mod context;
 mod depth;
 mod error;
 mod expression;
 mod file_syntax;
+mod file_variables;
 mod files;
+mod heights;
 mod indexes;
 mod library;
 mod lower;
@@ -33,7 +37,10 @@ pub use self::args::Args;
 pub use self::context::Context;
 pub use self::error::{Error, Result};
 pub use self::file_syntax::FileSyntax;
-pub use self::files::{FILE_KIND, file_candidates, find_file, template_variables};
+pub use self::file_variables::FileVariables;
+pub use self::files::{FILE_KIND, file_candidates, find_file};
+pub use self::library::bytes::{Encoding, Errors};
+pub use self::library::python_json;
 pub use self::needs::Needs;
 pub use self::syntax::Lacking;
 
@@ -143,14 +150,13 @@ impl Templar {
         !self.forbids_programs.load(Ordering::Relaxed)
     }
 
-    /// A file's text, decrypted if it is a vault.
+    /// A file's text, decrypted if it is a vault. It keeps any bytes that are not UTF-8.
     pub fn read(&self, path: &Path) -> Result<String> {
         let bytes = self
             .loader
             .bytes(path)
             .map_err(|why| Error::new(why.to_string()))?;
-        String::from_utf8(bytes)
-            .map_err(|_| Error::new(format!("{} is not UTF-8 text", path.display())))
+        Ok(crate::raw_bytes::decode(&bytes).into())
     }
 
     /// Renders every template in a value. The result is plain data, or [`Value::Omit`].

@@ -116,7 +116,9 @@ impl Search<'_> {
                     self.is_derived = true;
                     self.file(name, false);
                 }
-                Action::Include { name, .. } => self.file(name, is_sure),
+                Action::Include {
+                    name, has_context, ..
+                } => self.file(name, is_sure && *has_context),
                 _ => {}
             }
         }
@@ -149,7 +151,9 @@ impl Search<'_> {
     fn expr(&mut self, expr: &Expr, is_sure: bool) {
         match expr {
             Expr::Variable(name) => self.needs.variables.push((name.clone(), is_sure)),
-            Expr::List(items) => items.iter().for_each(|it| self.passed_on(it, is_sure)),
+            Expr::List(items) | Expr::Tuple(items) => {
+                items.iter().for_each(|it| self.passed_on(it, is_sure))
+            }
             Expr::Map(entries) => (entries.iter()).for_each(|(_, it)| self.passed_on(it, is_sure)),
             Expr::Item(parts) | Expr::ItemOrMethod(parts) => self.first_of(&**parts, is_sure),
             Expr::And(parts) | Expr::Or(parts) => self.first_of(&**parts, is_sure),
@@ -190,7 +194,7 @@ impl Search<'_> {
             }
             Expr::Capture(body) => self.body(body, is_sure),
             Expr::Macro(definition) => self.body(&definition.body, false),
-            Expr::Import(name) => self.file(name, false),
+            Expr::Import(name, _) => self.file(name, false),
             _ => {}
         }
     }

@@ -3,8 +3,11 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use super::{Error, Result, library};
-use crate::{Key, Origin, Text, Value};
+pub use super::arithmetic::{integer, number};
+use super::library::markup;
+use super::{Error, Result, arithmetic, heights, library};
+use crate::value::{MAX_DEPTH, Mark};
+use crate::{Key, Text, Time, Value, raw_bytes};
 
 /// The longest text, and the most items, that a template may make.
 pub const MOST_BYTES: usize = 256 << 20;
@@ -42,27 +45,53 @@ pub fn apply(operator: Operator, left: &Value, right: &Value) -> Result<Value> {
         (AtLeast, ..) => compare(left, right)?.is_ge().into(),
         (In, ..) => contains(right, left)?.into(),
         (NotIn, ..) => (!contains(right, left)?).into(),
+        (Add, Value::Text(_), Value::Text(_))
+            if markup::is_safe(left) || markup::is_safe(right) =>
+        {
+            markup::safe(apply(
+                Concatenate,
+                &markup::escaped(left)?,
+                &markup::escaped(right)?,
+            )?)
+        }
         (Concatenate, ..) | (Add, Value::Text(_), Value::Text(_)) => {
             let joined = text(left)? + &text(right)?;
             bounded(joined.len(), MOST_BYTES)?;
             joined.into()
         }
-        (Add, Value::List(a), Value::List(b)) => {
-            bounded(a.len() + b.len(), MOST_ITEMS)?;
-            a.iter().chain(b.iter()).cloned().collect()
+        (Add, Value::Bytes(a), Value::Bytes(b)) => {
+            bounded(a.len() + b.len(), MOST_BYTES)?;
+            Value::Bytes([&**a, b].concat().into())
         }
-        (Multiply, Value::Text(text), Value::Int(times))
-        | (Multiply, Value::Int(times), Value::Text(text)) => text
-            .repeat(repetitions(text.len(), *times, MOST_BYTES)?)
-            .into(),
-        (Multiply, Value::List(items), Value::Int(times))
-        | (Multiply, Value::Int(times), Value::List(items)) => {
+        (Add, Value::List(a) | Value::Tuple(a), Value::List(b) | Value::Tuple(b)) => {
+            bounded(a.len() + b.len(), MOST_ITEMS)?;
+            same_kind(left, a.iter().chain(b.iter()).cloned().collect())
+        }
+        (Multiply, whole @ Value::Text(text), Value::Int(times))
+        | (Multiply, Value::Int(times), whole @ Value::Text(text)) => {
+            let times = repetitions(text.len(), *times, MOST_BYTES)?;
+            same_kind(whole, text.repeat(times).into())
+        }
+        (Multiply, whole @ (Value::List(items) | Value::Tuple(items)), Value::Int(times))
+        | (Multiply, Value::Int(times), whole @ (Value::List(items) | Value::Tuple(items))) => {
             let count = items.len() * repetitions(items.len(), *times, MOST_ITEMS)?;
-            items.iter().cycle().take(count).cloned().collect()
+            same_kind(whole, items.iter().cycle().take(count).cloned().collect())
+        }
+        (Remainder, Value::Text(format), _) if markup::is_safe(left) => {
+            markup::safe(library::percent_format(format, &markup::inserted(right)?)?.into())
         }
         (Remainder, Value::Text(format), _) => library::percent_format(format, right)?.into(),
-        _ => arithmetic(operator, left, right)?,
+        _ => arithmetic::apply(operator, left, right)?,
     })
+}
+
+/// What is made of a tuple is a tuple, and what is made of markup is markup.
+fn same_kind(source: &Value, made: Value) -> Value {
+    match (source, made) {
+        (Value::Tuple(_), Value::List(items)) => Value::Tuple(items),
+        (_, made) if markup::is_safe(source) => markup::safe(made),
+        (_, made) => made,
+    }
 }
 
 fn require(value: &Value) -> Result<&Value> {
@@ -86,110 +115,72 @@ fn repetitions(length: usize, times: i128, most: usize) -> Result<usize> {
     bounded(length.saturating_mul(times), most).map(|()| times)
 }
 
-pub fn integer(value: &Value) -> Option<i128> {
-    match value {
-        Value::Int(int) => Some(*int),
-        Value::Bool(switch) => Some(i128::from(*switch)),
-        _ => None,
-    }
-}
-
-pub fn number(value: &Value) -> Option<f64> {
-    match value {
-        Value::Float(float) => Some(*float),
-        other => integer(other).map(|int| int as f64),
-    }
-}
-
-fn arithmetic(operator: Operator, left: &Value, right: &Value) -> Result<Value> {
-    use Operator::*;
-    if let Some(time) = library::time::arithmetic(operator, left, right) {
-        return Ok(time);
-    }
-    let Some((a, b)) = number(left).zip(number(right)) else {
-        let (verb, left, right) = (
-            format!("{operator:?}").to_lowercase(),
-            left.type_name(),
-            right.type_name(),
-        );
-        return Err(Error::new(format!(
-            "cannot {verb} {left} and {right}; convert one with `| int` or `| string`"
-        )));
-    };
-    if b == 0.0 && matches!(operator, Divide | FloorDivide | Remainder) {
-        return Err(Error::new("division by zero"));
-    }
-    if let Some((a, b)) = integer(left).zip(integer(right))
-        && operator != Divide
-        && (operator != Power || b >= 0)
-    {
-        // Python rounds a quotient down, so a remainder has the divisor's sign.
-        let floor = || Some(a.checked_div(b)? - i128::from(a % b != 0 && (a < 0) != (b < 0)));
-        let result = match operator {
-            Add => a.checked_add(b),
-            Subtract => a.checked_sub(b),
-            Multiply => a.checked_mul(b),
-            FloorDivide => floor(),
-            Remainder => floor().map(|quotient| a.wrapping_sub(quotient.wrapping_mul(b))),
-            _ => u32::try_from(b)
-                .ok()
-                .and_then(|exponent| a.checked_pow(exponent)),
-        };
-        return result
-            .map(Value::Int)
-            .ok_or_else(|| Error::new("the number does not fit 128 bits"));
-    }
-    Ok(Value::Float(match operator {
-        Add => a + b,
-        Subtract => a - b,
-        Multiply => a * b,
-        Divide => a / b,
-        FloorDivide => (a / b).floor(),
-        Remainder if a % b != 0.0 && (a < 0.0) != (b < 0.0) => a % b + b,
-        Remainder => a % b,
-        _ => a.powf(b),
-    }))
-}
-
 /// Python's `str(value)`, unless something in the value is undefined.
 pub fn text(value: &Value) -> Result<String> {
     match value {
         Value::Text(text) => Ok((**text).to_owned()),
+        other => Ok(resolved(other)?.to_string()),
+    }
+}
+
+/// Ansible's `to_text`: as [`text`], but bytes are decoded.
+pub fn decoded(value: &Value) -> Result<String> {
+    match value {
+        Value::Bytes(bytes) => Ok(raw_bytes::decode(bytes).into()),
+        other => text(other),
+    }
+}
+
+/// The value as a template's output writes it.
+pub fn printed(value: &Value) -> Result<String> {
+    match value {
+        Value::Omit => Ok(String::new()),
+        Value::Text(_) | Value::Bytes(_) => decoded(value),
         other => Ok(plain(other)?.to_string()),
     }
 }
 
-/// The value as plain data: objects are read, what is omitted is left out, and anything undefined
-/// is an error.
+/// The value with its objects read, and without what is omitted. Anything undefined is an error.
+pub fn resolved(value: &Value) -> Result<Value> {
+    Ok(make_plain(value, false, 0, &mut 0)?.unwrap_or_else(|| value.clone()))
+}
+
+/// The value as a template's result: [`resolved`], with lists for tuples and text for markup.
 pub fn plain(value: &Value) -> Result<Value> {
-    Ok(make_plain(value, 0, &mut 0)?.unwrap_or_else(|| value.clone()))
+    Ok(make_plain(value, true, 0, &mut 0)?.unwrap_or_else(|| value.clone()))
 }
 
 /// `None` if the value is plain already.
-fn make_plain(value: &Value, depth: usize, seen: &mut usize) -> Result<Option<Value>> {
+fn make_plain(
+    value: &Value,
+    is_result: bool,
+    depth: usize,
+    seen: &mut usize,
+) -> Result<Option<Value>> {
     *seen += 1;
     bounded(*seen, MOST_ITEMS)?;
     match value {
+        Value::Text(text) if is_result && text.mark() != Mark::Plain => {
+            Ok(Some(Value::Text(Text::data(text.shared().clone()))))
+        }
         Value::Text(_) | Value::Int(_) | Value::Bool(_) => Ok(None),
         Value::Undefined(_) => value.clone().defined().map(Some),
+        Value::Tuple(items) if is_result => {
+            let list = Value::List(items.clone());
+            Ok(make_plain(&list, is_result, depth, seen)?.or(Some(list)))
+        }
         Value::Object(_) => {
-            if let Some(text) = library::time::text(value) {
-                return Ok(Some(Value::Text(Text::date(&text, Origin::Data))));
-            }
-            if let Some(bytes) = library::bytes::of(value) {
-                return library::bytes::text(bytes).map(Some);
-            }
             let map = Value::Map(value.as_map().unwrap_or_default());
-            Ok(make_plain(&map, depth, seen)?.or(Some(map)))
+            Ok(make_plain(&map, is_result, depth, seen)?.or(Some(map)))
         }
         _ => {
             let mut has_omit = false;
             let mut changed = map_children(value, depth, |child| {
                 has_omit |= matches!(child, Value::Omit);
-                make_plain(child, depth + 1, seen)
+                make_plain(child, is_result, depth + 1, seen)
             })?;
             match has_omit.then(|| changed.get_or_insert_with(|| value.clone())) {
-                Some(Value::List(items)) => {
+                Some(Value::List(items) | Value::Tuple(items)) => {
                     Arc::make_mut(items).retain(|item| *item != Value::Omit)
                 }
                 Some(Value::Map(map)) => Arc::make_mut(map).retain(|_, item| *item != Value::Omit),
@@ -206,21 +197,18 @@ pub(super) fn map_children(
     depth: usize,
     mut change: impl FnMut(&Value) -> Result<Option<Value>>,
 ) -> Result<Option<Value>> {
-    const MOST_DEPTH: usize = 200;
-    if depth > MOST_DEPTH {
-        return Err(Error::new(format!(
-            "a value is nested more than {MOST_DEPTH} deep, or contains itself"
-        )));
+    if depth > MAX_DEPTH {
+        return Err(heights::too_deep());
     }
     match value {
-        Value::List(items) => {
+        Value::List(items) | Value::Tuple(items) => {
             let mut copy = None;
             for (index, item) in items.iter().enumerate() {
                 if let Some(new) = change(item)? {
                     copy.get_or_insert_with(|| items.to_vec())[index] = new;
                 }
             }
-            Ok(copy.map(Value::from))
+            Ok(copy.map(|copy| same_kind(value, copy.into())))
         }
         Value::Map(map) => {
             let mut copy = None;
@@ -239,12 +227,11 @@ pub fn truthy(value: &Value) -> Result<bool> {
     Ok(match require(value)? {
         Value::Null => false,
         Value::Text(text) => !text.is_empty(),
-        Value::List(items) => !items.is_empty(),
+        Value::List(items) | Value::Tuple(items) => !items.is_empty(),
         Value::Map(map) => !map.is_empty(),
-        other => match library::bytes::of(other) {
-            Some(bytes) => !bytes.is_empty(),
-            None => number(other) != Some(0.0),
-        },
+        Value::Bytes(bytes) => !bytes.is_empty(),
+        Value::Time(time) => **time != Time::Delta(0),
+        other => number(other) != Some(0.0),
     })
 }
 
@@ -252,7 +239,9 @@ pub fn truthy(value: &Value) -> Result<bool> {
 #[inline]
 pub fn equal(left: &Value, right: &Value) -> Result<bool> {
     match (left, right) {
-        (Value::Text(a), Value::Text(b)) => Ok(a == b),
+        (Value::Text(a), Value::Text(b)) => {
+            Ok(a == b && (a.mark() == Mark::Missing) == (b.mark() == Mark::Missing))
+        }
         (Value::Int(a), Value::Int(b)) => Ok(a == b),
         _ => equal_by_conversion(left, right),
     }
@@ -262,10 +251,8 @@ fn equal_by_conversion(left: &Value, right: &Value) -> Result<bool> {
     if let Some(order) = library::time::compare(left, right) {
         return Ok(order.is_eq());
     }
-    let bytes = [left, right].map(library::bytes::of);
     match (require(left)?, require(right)?) {
-        _ if bytes != [None; 2] => Ok(bytes[0] == bytes[1]),
-        (Value::List(a), Value::List(b)) => a
+        (Value::List(a), Value::List(b)) | (Value::Tuple(a), Value::Tuple(b)) => a
             .iter()
             .zip(b.iter())
             .try_fold(a.len() == b.len(), |same, (a, b)| Ok(same && equal(a, b)?)),
@@ -278,9 +265,8 @@ fn equal_by_conversion(left: &Value, right: &Value) -> Result<bool> {
                 Ok(same && b.get(key).map_or(Ok(false), |b| equal(a, b))?)
             })
         }
-        _ => Ok(number(left)
-            .zip(number(right))
-            .map_or_else(|| left == right, |(a, b)| a == b)),
+        (Value::List(_) | Value::Tuple(_), _) => Ok(false),
+        _ => Ok(arithmetic::order(left, right).map_or_else(|| left == right, Ordering::is_eq)),
     }
 }
 
@@ -291,7 +277,8 @@ pub fn compare(left: &Value, right: &Value) -> Result<Ordering> {
     match (require(left)?, require(right)?) {
         (Value::Text(a), Value::Text(b)) => Ok(str::cmp(a, b)),
         (Value::Int(a), Value::Int(b)) => Ok(a.cmp(b)),
-        (Value::List(a), Value::List(b)) => {
+        (Value::Bytes(a), Value::Bytes(b)) => Ok(a.cmp(b)),
+        (Value::List(a) | Value::Tuple(a), Value::List(b) | Value::Tuple(b)) => {
             for (a, b) in a.iter().zip(b.iter()) {
                 if !equal(a, b)? {
                     return compare(a, b);
@@ -300,7 +287,7 @@ pub fn compare(left: &Value, right: &Value) -> Result<Ordering> {
             Ok(a.len().cmp(&b.len()))
         }
         _ => match number(left).zip(number(right)) {
-            Some((a, b)) => Ok(a.partial_cmp(&b).unwrap_or_else(|| a.total_cmp(&b))),
+            Some((a, b)) => Ok(arithmetic::order(left, right).unwrap_or_else(|| a.total_cmp(&b))),
             None => {
                 let (left, right) = (left.type_name(), right.type_name());
                 Err(Error::new(format!(
@@ -319,9 +306,10 @@ pub fn contains(container: &Value, item: &Value) -> Result<bool> {
             other.type_name()
         ))),
         (Value::Map(map), _) => Ok(Key::of(item).is_some_and(|key| map.contains_key(&key))),
-        _ if library::bytes::of(container).is_some() => Err(Error::new(
-            "`in` does not search bytes; use it before `.encode()`",
-        )),
+        (Value::Bytes(bytes), Value::Bytes(part)) => {
+            let as_text = |bytes: &[u8]| String::from_iter(bytes.iter().copied().map(char::from));
+            Ok(as_text(bytes).contains(&as_text(part)))
+        }
         (Value::Object(object), _) => Ok(item.as_str().is_some_and(|key| object.contains(key))),
         _ => {
             for candidate in iterate(container)?.iter() {
@@ -337,15 +325,13 @@ pub fn contains(container: &Value, item: &Value) -> Result<bool> {
 /// A list's items, a mapping's keys or a text's characters.
 pub fn iterate(value: &Value) -> Result<Arc<Vec<Value>>> {
     Ok(Arc::new(match require(value)? {
-        Value::List(items) => return Ok(items.clone()),
+        Value::List(items) | Value::Tuple(items) => return Ok(items.clone()),
         Value::Map(map) => map.keys().cloned().map(Value::from).collect(),
-        Value::Object(object) => match library::bytes::of(value) {
-            Some(bytes) => {
-                bounded(bytes.len(), MOST_ITEMS)?;
-                Vec::from_iter(bytes.iter().map(|byte| Value::Int((*byte).into())))
-            }
-            None => object.keys().into_iter().map(Value::from).collect(),
-        },
+        Value::Object(object) => object.keys().into_iter().map(Value::from).collect(),
+        Value::Bytes(bytes) => {
+            bounded(bytes.len(), MOST_ITEMS)?;
+            Vec::from_iter(bytes.iter().map(|byte| Value::Int((*byte).into())))
+        }
         Value::Text(text) => text.chars().map(|c| c.to_string().into()).collect(),
         other => {
             return Err(Error::new(format!(
@@ -371,15 +357,19 @@ pub fn item(value: &Value, key: &Value) -> Value {
         (Value::Undefined(_), _) => return value.clone(),
         (_, Value::Undefined(_)) => return key.clone(),
         // `groupby` makes pairs whose parts have names.
-        (Value::List(pair), Value::Text(name)) => match (&pair[..], &**name) {
+        (Value::List(pair) | Value::Tuple(pair), Value::Text(name)) => match (&pair[..], &**name) {
             ([part, Value::List(_)], "grouper") | ([_, part @ Value::List(_)], "list") => {
                 Some(part.clone())
             }
             _ => None,
         },
+        (Value::Time(time), Value::Text(name)) => library::time::attribute(time, name),
         (_, Value::Text(name)) => value.get(name),
         (Value::Map(map), _) => Key::of(key).and_then(|key| map.get(&key).cloned()),
-        (Value::List(items), _) => {
+        (Value::Bytes(bytes), _) => {
+            position(bytes.len()).and_then(|index| Some(Value::Int((*bytes.get(index)?).into())))
+        }
+        (Value::List(items) | Value::Tuple(items), _) => {
             position(items.len()).and_then(|index| items.get(index).cloned())
         }
         (Value::Text(text), _) => position(text.chars().count())
@@ -420,15 +410,17 @@ pub fn slice(value: &Value, [start, stop, step]: [&Value; 3]) -> Result<Value> {
     match value {
         Value::Undefined(_) => Ok(value.clone()),
         _ if step == 0 => Err(Error::new("the step of a slice cannot be zero")),
-        Value::List(items) => Ok(positions(items.len())
-            .map(|index| items[index].clone())
-            .collect()),
+        Value::List(items) | Value::Tuple(items) => {
+            let part = positions(items.len()).map(|index| items[index].clone());
+            Ok(same_kind(value, part.collect()))
+        }
+        Value::Bytes(bytes) => Ok(Value::Bytes(
+            positions(bytes.len()).map(|index| bytes[index]).collect(),
+        )),
         Value::Text(text) => {
             let chars: Vec<char> = text.chars().collect();
-            Ok(positions(chars.len())
-                .map(|index| chars[index])
-                .collect::<String>()
-                .into())
+            let part: String = positions(chars.len()).map(|index| chars[index]).collect();
+            Ok(same_kind(value, part.into()))
         }
         other => Err(Error::new(format!(
             "'{}' object cannot be sliced",

@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::context::{Context, Operand};
+use super::heights::Heights;
 use super::{Error, Result, ops};
 use crate::{Text, Value};
 
@@ -15,45 +16,46 @@ use crate::{Text, Value};
 #[derive(Default)]
 pub struct Memory {
     /// `None` while the text is being rendered.
-    rendered: HashMap<usize, (Text, Option<Value>)>,
+    rendered: HashMap<usize, (Text, Option<Operand>)>,
     changed: HashMap<usize, (Value, Value)>,
     /// Containers that were settled since the last change.
     settled: Settled,
     /// Whether a container inside plain data has been changed.
     has_changed_data: bool,
+    pub heights: Heights,
 }
 
 #[derive(Default)]
 struct Settled {
-    /// The original, its settled copy if that differs, and its weight.
-    by_address: HashMap<usize, (Value, Option<Value>, usize)>,
+    by_address: HashMap<usize, Container>,
     weight: usize,
     weight_after_sweep: usize,
 }
 
+struct Container {
+    original: Value,
+    /// Its settled copy, if that differs.
+    copy: Option<Value>,
+    weight: usize,
+    /// How deep it stood. Any deeper, its parts may be nested too deeply.
+    depth: usize,
+}
+
 impl Settled {
     /// A loop can make a new list at each turn, so what nobody else holds is let go now and then.
-    fn insert(&mut self, address: usize, original: &Value, copy: Option<Value>, weight: usize) {
+    fn insert(&mut self, address: usize, container: Container) {
         const LEAST_SWEPT: usize = 1 << 16;
         if self.weight > LEAST_SWEPT + 2 * self.weight_after_sweep {
-            self.by_address.retain(|_, (original, ..)| match original {
-                Value::List(items) => Arc::strong_count(items) > 1,
+            self.by_address.retain(|_, known| match &known.original {
+                Value::List(items) | Value::Tuple(items) => Arc::strong_count(items) > 1,
                 Value::Map(map) => Arc::strong_count(map) > 1,
                 _ => false,
             });
-            self.weight = self.by_address.values().map(|(.., weight)| weight).sum();
+            self.weight = self.by_address.values().map(|known| known.weight).sum();
             self.weight_after_sweep = self.weight;
         }
-        self.weight += weight;
-        (self.by_address).insert(address, (original.clone(), copy, weight));
-    }
-}
-
-fn address(value: &Value) -> Option<usize> {
-    match value {
-        Value::List(items) => Some(Arc::as_ptr(items).addr()),
-        Value::Map(map) => Some(Arc::as_ptr(map).addr()),
-        _ => None,
+        self.weight += container.weight;
+        self.by_address.insert(address, container);
     }
 }
 
@@ -61,7 +63,7 @@ impl Context<'_> {
     /// Renders a template or opens a vault. Containers are left as they are.
     pub(super) fn force(&mut self, operand: Operand) -> Operand {
         match &operand.value {
-            Value::Text(text) if text.is_template() => self.rendered(text).into(),
+            Value::Text(text) if text.is_template() => self.rendered(text),
             Value::Deferred(deferred) => match deferred.resolve() {
                 Ok(text) => self.force(Value::Text(text).into()),
                 Err(why) => Error::new(why).into(),
@@ -81,12 +83,16 @@ impl Context<'_> {
 
     /// The value's present content at every depth. Parts that fail to render become undefined.
     pub(super) fn settle(&mut self, operand: Operand) -> Result<Value> {
+        self.settle_at(operand, 0)
+    }
+
+    fn settle_at(&mut self, operand: Operand, depth: usize) -> Result<Value> {
         let Operand {
             value,
             is_unsettled,
         } = self.current(operand);
         match is_unsettled || self.memory.has_changed_data {
-            true => Ok(self.settle_children(&value, 0)?.unwrap_or(value)),
+            true => Ok(self.settle_children(&value, depth)?.unwrap_or(value)),
             false => Ok(value),
         }
     }
@@ -98,7 +104,7 @@ impl Context<'_> {
         change: impl FnOnce(&mut Value) -> T,
     ) -> Option<T> {
         let memory = &mut self.memory;
-        let entry = memory.changed.entry(address(&container.value)?);
+        let entry = memory.changed.entry(container.value.address()?);
         memory.has_changed_data |= !container.is_unsettled;
         if memory.settled.weight > 0 {
             memory.settled = Settled::default();
@@ -111,29 +117,31 @@ impl Context<'_> {
     }
 
     fn changed(&self, value: &Value) -> Option<Value> {
-        let (_, now) = self
-            .memory
-            .changed
-            .get(&address(value).filter(|_| !self.memory.changed.is_empty())?)?;
+        let (_, now) = self.memory.changed.get(
+            &value
+                .address()
+                .filter(|_| !self.memory.changed.is_empty())?,
+        )?;
         Some(now.clone())
     }
 
     /// `None` if nothing in it differs.
     fn settle_children(&mut self, value: &Value, depth: usize) -> Result<Option<Value>> {
-        let Some(address) = address(value) else {
+        let Some(address) = value.address() else {
             return Ok(None);
         };
-        if let Some((_, known, _)) = self.memory.settled.by_address.get(&address) {
-            return Ok(known.clone());
+        if let Some(known) = self.memory.settled.by_address.get(&address)
+            && depth <= known.depth
+        {
+            return Ok(known.copy.clone());
         }
         let mut visited = 0;
         let settled = ops::map_children(value, depth, |child| {
-            visited += if self::address(child).is_some() { 8 } else { 1 };
+            visited += if child.address().is_some() { 8 } else { 1 };
             match child {
-                Value::Text(_) | Value::Deferred(_) if child.has_template() => {
-                    let forced = self.force(Operand::unsettled(child.clone()));
-                    self.settle(forced).map(Some)
-                }
+                Value::Text(_) | Value::Deferred(_) if child.has_template() => self
+                    .settle_at(Operand::unsettled(child.clone()), depth + 1)
+                    .map(Some),
                 Value::Text(_) | Value::Int(_) | Value::Bool(_) => Ok(None),
                 _ => {
                     let now = self.changed(child);
@@ -144,13 +152,35 @@ impl Context<'_> {
             }
         })?;
         // Remembering a small container costs more than looking at it again.
-        if visited > 8 {
-            (self.memory.settled).insert(address, value, settled.clone(), visited);
+        if visited > 8 || self.placements.is_some() {
+            let container = Container {
+                original: value.clone(),
+                copy: settled.clone(),
+                weight: visited + 1,
+                depth,
+            };
+            self.memory.settled.insert(address, container);
         }
         Ok(settled)
     }
 
-    fn rendered(&mut self, text: &Text) -> Value {
+    /// The address that a container got when it was last settled. This renders nothing.
+    pub(super) fn settled_address(&self, value: &Value) -> Option<usize> {
+        let value = match value {
+            Value::Text(text) => {
+                let address = Arc::as_ptr(text.shared()).addr();
+                &self.memory.rendered.get(&address)?.1.as_ref()?.value
+            }
+            other => other,
+        };
+        let address = self.changed(value).as_ref().unwrap_or(value).address()?;
+        let known = self.memory.settled.by_address.get(&address);
+        known
+            .and_then(|known| known.copy.as_ref()?.address())
+            .or(Some(address))
+    }
+
+    fn rendered(&mut self, text: &Text) -> Operand {
         let address = Arc::as_ptr(text.shared()).addr();
         match self.memory.rendered.get(&address) {
             Some((_, Some(value))) => return value.clone(),
@@ -164,7 +194,7 @@ impl Context<'_> {
             None => self.memory.rendered.insert(address, (text.clone(), None)),
         };
         let was_placed = self.is_error_placed;
-        let value = self.render_text(text).unwrap_or_else(Value::from);
+        let value = self.render_text(text).unwrap_or_else(Operand::from);
         self.is_error_placed = was_placed;
         self.memory
             .rendered

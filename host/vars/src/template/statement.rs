@@ -17,23 +17,23 @@ use crate::{Key, Map, Value};
 pub enum Output {
     #[default]
     Nothing,
+    /// Nothing yet, for a reader that can take [`Output::Unsettled`].
+    Awaited,
+    /// One list or map, given by the last statement so far. Its parts are not rendered yet.
+    Unsettled(Value),
     One(Value),
     Text(String),
 }
 
 impl Output {
     fn push(&mut self, value: Value) -> Result<()> {
-        let piece = |value: &Value| {
-            if *value == Value::Omit {
-                Ok(String::new())
-            } else {
-                ops::text(value)
-            }
-        };
+        let piece = ops::printed;
         match (&mut *self, value.defined()?) {
             (_, Value::Null) => {}
-            (Output::Nothing, value) => *self = Output::One(value),
-            (Output::One(first), value) => *self = Output::Text(piece(first)? + &piece(&value)?),
+            (Output::Nothing | Output::Awaited, value) => *self = Output::One(value),
+            (Output::One(first) | Output::Unsettled(first), value) => {
+                *self = Output::Text(piece(first)? + &piece(&value)?)
+            }
             (Output::Text(text), Value::Text(more)) => text.push_str(&more),
             (Output::Text(text), value) => text.push_str(&piece(&value)?),
         }
@@ -45,8 +45,8 @@ impl Output {
 
     pub fn into_value(self) -> Value {
         match self {
-            Output::Nothing => Value::Null,
-            Output::One(value) => value,
+            Output::Nothing | Output::Awaited => Value::Null,
+            Output::One(value) | Output::Unsettled(value) => value,
             Output::Text(text) => text.into(),
         }
     }
@@ -86,6 +86,9 @@ pub enum Flow {
 
 impl Context<'_> {
     pub(super) fn run_program(&mut self, program: &Program, output: &mut Output) -> Result<()> {
+        if program.writes_yaml {
+            self.placements.get_or_insert_default();
+        }
         for (name, body) in &program.blocks {
             self.inheritance
                 .blocks
@@ -133,9 +136,21 @@ impl Context<'_> {
     }
 
     fn perform(&mut self, action: &Action, output: &mut Output) -> Result<Flow> {
+        if let Output::Unsettled(container) = output {
+            *output = Output::One(self.render_leniently(container)?);
+        }
         match action {
             Action::Text(text) => output.push(text.clone())?,
-            Action::Emit(expr) => output.push(self.value_of(expr)?)?,
+            Action::Emit(expr) => {
+                let operand = self.eval(expr)?;
+                let operand = self.force(operand);
+                let is_lazy = operand.is_unsettled && operand.value.address().is_some();
+                if is_lazy && matches!(output, Output::Awaited) {
+                    *output = Output::Unsettled(operand.value);
+                } else {
+                    output.push(self.settle(operand)?)?;
+                }
+            }
             Action::Do(expr) => drop(self.eval(expr)?),
             Action::If(test, then, otherwise) => {
                 let body = if self.is_true(test)? { then } else { otherwise };
@@ -146,8 +161,15 @@ impl Context<'_> {
                 self.run_loop(definition, items, 0, output)?;
             }
             Action::Set(target, value) => {
-                let value = self.eval(value)?;
-                self.assign(target, value)?;
+                let operand = self.eval(value)?;
+                // A name for what exists already nests nothing more deeply.
+                if !matches!(
+                    (target, value),
+                    (Expr::Variable(_), Expr::Variable(_) | Expr::Item(_))
+                ) {
+                    self.memory.heights.check(&operand.value)?;
+                }
+                self.assign(target, operand)?;
             }
             Action::With(assignments, body) => {
                 let values: Vec<_> = assignments
@@ -168,10 +190,13 @@ impl Context<'_> {
             Action::Include {
                 name,
                 ignore_missing,
+                has_context,
             } => {
                 if let Some((path, source)) = self.find_template(name, *ignore_missing)? {
-                    self.in_file(&path, &source, &self.syntax(), self.frame, |cx, program| {
-                        cx.run_program(program, output)
+                    self.with_context(*has_context, |cx| {
+                        cx.in_file(&path, &source, &cx.syntax(), cx.frame, |cx, program| {
+                            cx.run_program(program, output)
+                        })
                     })?;
                 }
             }
@@ -287,15 +312,18 @@ impl Context<'_> {
         Ok(output.into_captured().into())
     }
 
-    pub(super) fn import(&mut self, name: &Expr) -> Result<Operand> {
+    pub(super) fn import(&mut self, name: &Expr, has_context: bool) -> Result<Operand> {
         let (path, source) = self.find_template(name, false)?.unwrap_or_default();
-        self.in_file(&path, &source, &self.syntax(), self.frame, |cx, program| {
+        let export = |cx: &mut Self, program: &Program| {
             cx.run_program(program, &mut Output::default())?;
             let names = cx.frame.iter().flat_map(|index| &cx.frames[*index].names);
             let exported: Map = names
                 .map(|(name, operand)| (Key::Text(name.clone()), operand.value.clone()))
                 .collect();
             Ok(Operand::unsettled(exported.into()))
+        };
+        self.with_context(has_context, |cx| {
+            cx.in_file(&path, &source, &cx.syntax(), cx.frame, export)
         })
     }
 

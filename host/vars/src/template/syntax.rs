@@ -14,6 +14,7 @@ pub struct Program {
     /// Every block, at any depth.
     pub blocks: Vec<(Name, Body)>,
     pub lacking: Vec<Lacking>,
+    pub writes_yaml: bool,
 }
 
 /// Something that a template names and wexec does not have.
@@ -45,7 +46,11 @@ pub enum Action {
     With(Vec<(Expr, Expr)>, Body),
     Block(Name),
     Extends(Expr),
-    Include { name: Expr, ignore_missing: bool },
+    Include {
+        name: Expr,
+        ignore_missing: bool,
+        has_context: bool,
+    },
     Continue,
     Break,
 }
@@ -68,7 +73,9 @@ pub struct Macro {
 pub enum Expr {
     Constant(Value),
     Variable(Name),
+    /// A list, or the names that a value is unpacked into.
     List(Vec<Expr>),
+    Tuple(Vec<Expr>),
     Map(Vec<(Expr, Expr)>),
     /// `a.b` and `a[b]`.
     Item(Box<[Expr; 2]>),
@@ -91,8 +98,8 @@ pub enum Expr {
     /// What a body renders to.
     Capture(Body),
     Macro(Arc<Macro>),
-    /// The names that another template defines.
-    Import(Box<Expr>),
+    /// The names that another template defines, and whether it sees our variables.
+    Import(Box<Expr>, bool),
 }
 
 pub enum Argument {

@@ -161,6 +161,10 @@ impl Composer<'_> {
             (EventData::MappingStart { .. }, _) if is_untyped || core == Some("map") => {
                 Kind::Map(self.entries(origin, depth + 1)?)
             }
+            (EventData::SequenceStart { .. }, Some("omap" | "pairs")) => {
+                let items = self.items(origin, depth + 1)?;
+                Kind::List(items.iter().map(as_pair).collect::<Result<_>>()?)
+            }
             (EventData::MappingStart { .. }, Some("set")) => {
                 let entries = self.entries(origin, depth + 1)?;
                 Kind::List(entries.iter().map(|(key, _)| key.clone()).collect())
@@ -208,10 +212,10 @@ impl Composer<'_> {
             return Ok(as_text(text));
         };
         let core = match tag {
-            "!" | "!unsafe" if scalar::is_timestamp(text) => {
-                return Ok(Value::Text(Text::date(text, origin)));
+            "!" | "!unsafe" => {
+                let typed = scalar::typed(text).or_else(|| Some(scalar::timestamp(text)?.into()));
+                return Ok(typed.unwrap_or_else(|| as_text(text)));
             }
-            "!" | "!unsafe" => return Ok(scalar::typed(text).unwrap_or_else(|| as_text(text))),
             "!vault" | "!vault-encrypted" => {
                 let seal = (self.seal).ok_or_else(|| at.error("!vault is read only in files"))?;
                 return Ok(seal(text, origin, at));
@@ -220,18 +224,16 @@ impl Composer<'_> {
         };
         let value = match (core, scalar::typed(&text.to_lowercase())) {
             ("str" | "python/unicode", _) => Some(as_text(text)),
-            ("timestamp", _) => Some(Value::Text(Text::date(text, origin))),
+            ("timestamp", _) => scalar::timestamp(text).map(Value::from),
             ("null", _) => Some(Value::Null),
             ("bool", value @ Some(Value::Bool(_)))
-            | ("int", value @ Some(Value::Int(_)))
+            | ("int", value @ Some(Value::Int(_) | Value::BigInt(_)))
             | ("float", value @ Some(Value::Float(_))) => value,
             ("float", _) => text.parse().ok().map(Value::Float),
             ("bool" | "int", _) => None,
             ("binary", _) => {
                 let bytes = BASE64_STANDARD.decode(text.split_whitespace().collect::<String>());
-                let text = bytes.ok().and_then(|bytes| String::from_utf8(bytes).ok());
-                let problem = "!!binary must be UTF-8 text in base64; keep other bytes in a file";
-                Some(text.ok_or_else(|| at.error(problem))?.into())
+                bytes.ok().map(|bytes| Value::Bytes(bytes.into()))
             }
             _ => return Err(unknown_tag(at)),
         };
@@ -302,10 +304,24 @@ fn merge(merged: &mut Entries, from: &Node) -> Result<()> {
     Ok(())
 }
 
+/// An item of `!!omap` or `!!pairs`.
+fn as_pair(item: &Node) -> Result<Node> {
+    let Some([(key, value)]) = item.as_map() else {
+        return Err(item.place.error("each item here must have one key"));
+    };
+    Ok(Node {
+        place: item.place.clone(),
+        kind: Kind::Scalar(Value::tuple([key.to_value(), value.to_value()])),
+    })
+}
+
 /// `!unsafe` also covers what an alias brings in.
 fn as_data(node: &Node) -> Node {
     let kind = match &node.kind {
         Kind::Scalar(Value::Text(text)) => Kind::Scalar(text.shared().clone().into()),
+        Kind::Scalar(pair @ Value::Tuple(_)) => {
+            Kind::Scalar(Value::from_json(&pair.to_json(), Origin::Data))
+        }
         Kind::Scalar(other) => Kind::Scalar(other.clone()),
         Kind::List(items) => Kind::List(items.iter().map(as_data).collect()),
         Kind::Map(entries) => {

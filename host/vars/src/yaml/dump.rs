@@ -1,9 +1,18 @@
 //! Writing YAML, with the emitter that Ansible uses.
 
+use std::collections::{HashMap, HashSet};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
 use libyaml_safer::{Emitter, Encoding, Event, MappingStyle, ScalarStyle, SequenceStyle};
 
 use super::scalar;
-use crate::{Key, Value};
+use crate::template::ops;
+use crate::{Key, Time, Value};
+
+/// libyaml escapes a character beyond U+FFFF, and our emitter does not. It escapes these two
+/// instead, which take as many bytes and as many columns.
+const STAND_IN: &str = "\u{fffe}\x01";
+const ESCAPED_STAND_IN: &str = r"\uFFFE\x01";
 
 /// The arguments of PyYAML's `dump`. The defaults are those of `to_yaml`.
 #[derive(Debug, Clone, Copy)]
@@ -37,25 +46,106 @@ impl Default for DumpOptions {
 
 /// A value that occurs twice is written twice, and an inline vault stays encrypted.
 pub fn dump(value: &Value, options: DumpOptions) -> String {
+    dump_with_aliases(value, options, &HashSet::new())
+}
+
+/// A container whose address is in `shared` is written once, and then as an alias.
+pub(crate) fn dump_with_aliases(
+    value: &Value,
+    options: DumpOptions,
+    shared: &HashSet<usize>,
+) -> String {
+    let mut anchors = HashMap::new();
+    if !shared.is_empty() {
+        name_anchors(value, options, shared, &mut HashSet::new(), &mut anchors);
+    }
+    let (text, replaced) = write(value, options, &anchors, Some(Vec::new()));
+    let Some(replaced) = replaced.filter(|replaced| !replaced.is_empty()) else {
+        return text;
+    };
+    if text.matches(ESCAPED_STAND_IN).count() != replaced.len() {
+        return write(value, options, &anchors, None).0;
+    }
+    let escapes = replaced.iter().map(|c| format!("\\U{:08X}", u32::from(*c)));
+    let pieces = text
+        .split(ESCAPED_STAND_IN)
+        .zip(escapes.chain([String::new()]));
+    pieces
+        .map(|(piece, escape)| piece.to_owned() + &escape)
+        .collect()
+}
+
+/// Anchors are numbered in the order of their first aliases.
+fn name_anchors(
+    value: &Value,
+    options: DumpOptions,
+    shared: &HashSet<usize>,
+    seen: &mut HashSet<usize>,
+    anchors: &mut HashMap<usize, String>,
+) {
+    if let Some(address) = value.address().filter(|address| shared.contains(address))
+        && !seen.insert(address)
+    {
+        let name = format!("id{:03}", anchors.len() + 1);
+        anchors.entry(address).or_insert(name);
+        return;
+    }
+    let parts = match value {
+        Value::Map(map) => Vec::from_iter(ordered(map, options).into_iter().map(|entry| entry.1)),
+        other => Vec::from_iter(other.as_list().unwrap_or_default()),
+    };
+    for part in parts {
+        name_anchors(part, options, shared, seen, anchors);
+    }
+}
+
+fn ordered(map: &crate::Map, options: DumpOptions) -> Vec<(&Key, &Value)> {
+    let mut entries: Vec<_> = map.iter().collect();
+    let order = |a: &Key, b: &Key| ops::compare(&a.clone().into(), &b.clone().into());
+    // Python cannot order text among numbers, and then leaves the keys as they are.
+    let is_like_first = |key| order(entries[0].0, key).is_ok();
+    if options.sort_keys && map.keys().all(is_like_first) {
+        entries.sort_by(|a, b| order(a.0, b.0).unwrap_or(std::cmp::Ordering::Equal));
+    }
+    entries
+}
+
+fn write(
+    value: &Value,
+    options: DumpOptions,
+    anchors: &HashMap<usize, String>,
+    replaced: Option<Vec<char>>,
+) -> (String, Option<Vec<char>>) {
     let mut bytes = Vec::new();
     let mut emitter = Emitter::new();
     emitter.set_output(&mut bytes);
     emitter.set_indent(options.indent.try_into().unwrap_or(0));
     emitter.set_width(options.width.try_into().unwrap_or(-1));
     emitter.set_unicode(options.allow_unicode);
-    let mut writer = Writer { emitter, options };
+    let mut writer = Writer {
+        emitter,
+        options,
+        anchors,
+        written: HashSet::new(),
+        replaced,
+    };
     writer.emit(Event::stream_start(Encoding::Utf8));
     writer.emit(Event::document_start(None, &[], !options.explicit_start));
     writer.value(value);
     writer.emit(Event::document_end(!options.explicit_end));
     writer.emit(Event::stream_end());
+    let replaced = writer.replaced.take();
     drop(writer);
-    String::from_utf8_lossy(&bytes).into()
+    (String::from_utf8_lossy(&bytes).into(), replaced)
 }
 
 struct Writer<'a> {
     emitter: Emitter<'a>,
     options: DumpOptions,
+    anchors: &'a HashMap<usize, String>,
+    written: HashSet<&'a str>,
+    /// The characters that a stand-in was written for. `None` if none may be.
+    replaced: Option<Vec<char>>,
 }
 
 impl Writer<'_> {
@@ -64,59 +154,66 @@ impl Writer<'_> {
     }
 
     fn value(&mut self, value: &Value) {
+        let anchors = self.anchors;
+        let anchor = value
+            .address()
+            .and_then(|address| Some(&**anchors.get(&address)?));
+        if let Some(anchor) = anchor.filter(|anchor| !self.written.insert(anchor)) {
+            return self.emit(Event::alias(anchor));
+        }
         match value {
             Value::Null => self.scalar("null", "null"),
             Value::Bool(switch) => self.scalar("bool", &switch.to_string()),
-            Value::Int(int) => self.scalar("int", &int.to_string()),
+            Value::Int(_) | Value::BigInt(_) => self.scalar("int", &value.to_string()),
             Value::Float(_) => self.scalar("float", &float(&value.to_string())),
-            Value::Text(text) if text.is_date() && scalar::is_timestamp(text) => {
-                self.scalar("timestamp", &scalar::python_timestamp(text))
+            Value::Time(time) if matches!(**time, Time::Date(_) | Time::DateTime(..)) => {
+                self.scalar("timestamp", &time.to_string())
+            }
+            Value::Bytes(bytes) => {
+                let line = |bytes| BASE64_STANDARD.encode(bytes) + "\n";
+                self.tagged(
+                    "tag:yaml.org,2002:binary",
+                    &String::from_iter(bytes.chunks(57).map(line)),
+                );
             }
             Value::Text(text) => self.scalar("str", text),
-            Value::Omit | Value::Undefined(_) => self.scalar("str", &value.to_string()),
+            Value::Time(_) | Value::Omit | Value::Undefined(_) => {
+                self.scalar("str", &value.to_string())
+            }
             Value::Deferred(text) => {
                 let sealed = text.unresolved();
-                let text = sealed["__ansible_vault"].as_str().unwrap_or_default();
-                let style = ScalarStyle::Literal;
-                self.emit(Event::scalar(
-                    None,
-                    Some("!vault"),
-                    text,
-                    false,
-                    false,
-                    style,
-                ));
+                self.tagged(
+                    "!vault",
+                    sealed["__ansible_vault"].as_str().unwrap_or_default(),
+                );
             }
-            Value::List(items) => {
+            Value::List(items) | Value::Tuple(items) => {
                 let style = match self.is_flow(items.iter()) {
                     true => SequenceStyle::Flow,
                     false => SequenceStyle::Block,
                 };
-                self.emit(Event::sequence_start(None, None, true, style));
+                self.emit(Event::sequence_start(anchor, None, true, style));
                 items.iter().for_each(|item| self.value(item));
                 self.emit(Event::sequence_end());
             }
-            Value::Map(_) | Value::Object(_) => self.map(&value.as_map().unwrap_or_default()),
+            Value::Map(_) | Value::Object(_) => {
+                self.map(&value.as_map().unwrap_or_default(), anchor)
+            }
         }
     }
 
-    fn map(&mut self, map: &crate::Map) {
+    fn tagged(&mut self, tag: &str, text: &str) {
+        let style = ScalarStyle::Literal;
+        self.emit(Event::scalar(None, Some(tag), text, false, false, style));
+    }
+
+    fn map(&mut self, map: &crate::Map, anchor: Option<&str>) {
         let style = match self.is_flow(map.values()) {
             true => MappingStyle::Flow,
             false => MappingStyle::Block,
         };
-        let mut entries: Vec<_> = map.iter().collect();
-        // Python cannot order text among numbers, and then leaves the keys as they are.
-        let is_text = |key: &Key| matches!(key, Key::Text(_));
-        if self.options.sort_keys && (map.keys().all(is_text) || !map.keys().any(is_text)) {
-            entries.sort_by_key(|&(key, _)| match key {
-                Key::Text(name) => (0, &**name),
-                Key::Int(int) => (*int, ""),
-                Key::Bool(switch) => (i128::from(*switch), ""),
-            });
-        }
-        self.emit(Event::mapping_start(None, None, true, style));
-        for (key, item) in entries {
+        self.emit(Event::mapping_start(anchor, None, true, style));
+        for (key, item) in ordered(map, self.options) {
             self.value(&key.clone().into());
             self.value(item);
         }
@@ -124,10 +221,14 @@ impl Writer<'_> {
     }
 
     fn is_flow<'v>(&self, mut items: impl Iterator<Item = &'v Value>) -> bool {
-        use Value::{Deferred, List, Map, Object};
+        use Value::{Bytes, Deferred, List, Map, Object, Tuple};
         self.options.flow_style.unwrap_or_else(|| {
-            let is_nested =
-                |item: &Value| matches!(item, List(_) | Map(_) | Object(_) | Deferred(_));
+            let is_nested = |item: &Value| {
+                matches!(
+                    item,
+                    List(_) | Tuple(_) | Map(_) | Object(_) | Deferred(_) | Bytes(_)
+                )
+            };
             self.options.scalar_style.is_none() && !items.any(is_nested)
         })
     }
@@ -142,7 +243,17 @@ impl Writer<'_> {
         };
         let is_text = kind == "str";
         let plain = !(is_text && scalar::needs_quotes(text));
-        self.emit(Event::scalar(None, None, text, plain, is_text, style));
+        let mut written = String::with_capacity(text.len());
+        for c in text.chars() {
+            match &mut self.replaced {
+                Some(replaced) if c > '\u{ffff}' => {
+                    replaced.push(c);
+                    written += STAND_IN;
+                }
+                _ => written.push(c),
+            }
+        }
+        self.emit(Event::scalar(None, None, &written, plain, is_text, style));
     }
 }
 

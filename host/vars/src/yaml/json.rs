@@ -58,9 +58,7 @@ impl Reader<'_> {
             [b'"', ..] => self.text(&from_str::<String>(json).ok()?),
             [b't' | b'f' | b'n', ..] => Kind::Scalar(scalar::typed(json)?),
             _ if json.contains(['.', 'e', 'E']) => Kind::Scalar(Value::Float(json.parse().ok()?)),
-            _ => {
-                (json.parse()).map_or_else(|_| self.text(json), |int| Kind::Scalar(Value::Int(int)))
-            }
+            _ => Value::from_digits(json, 10).map_or_else(|| self.text(json), Kind::Scalar),
         };
         Some(Node { place, kind })
     }

@@ -9,9 +9,11 @@ mod scalar;
 use std::path::Path;
 use std::sync::Arc;
 
+pub(crate) use dump::dump_with_aliases;
 pub use dump::{DumpOptions, dump};
 pub(crate) use place::Source;
 pub use place::{Place, SyntaxError};
+pub(crate) use scalar::timestamp;
 
 use crate::{Key, Map, Origin, Value};
 

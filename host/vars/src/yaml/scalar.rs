@@ -1,6 +1,8 @@
 //! The types of scalars without quotes, in YAML 1.1.
 
-use crate::Value;
+use jiff::tz::Offset;
+
+use crate::{Time, Value};
 
 /// What a scalar without quotes stands for, unless it is text.
 pub(super) fn typed(text: &str) -> Option<Value> {
@@ -12,7 +14,7 @@ pub(super) fn typed(text: &str) -> Option<Value> {
         }
         ".nan" | ".NaN" | ".NAN" => Some(Value::Float(f64::NAN)),
         _ if !text.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c)) => None,
-        _ => int(text).map(Value::Int).or(float(text).map(Value::Float)),
+        _ => int(text).or_else(|| float(text).map(Value::Float)),
     }
 }
 
@@ -53,15 +55,18 @@ fn base_sixty(text: &str) -> Option<i128> {
     })
 }
 
-fn int(text: &str) -> Option<i128> {
+fn int(text: &str) -> Option<Value> {
     let (sign, unsigned) = split_sign(text);
-    let size = match unsigned.as_bytes() {
-        [b'0', b'b', ..] => digits(&unsigned[2..], 2),
-        [b'0', b'x', ..] => digits(&unsigned[2..], 16),
-        [b'0', ..] => digits(unsigned, 8),
-        _ => base_sixty(unsigned),
+    let (digits, radix) = match unsigned.as_bytes() {
+        [b'0', b'b', ..] => (&unsigned[2..], 2),
+        [b'0', b'x', ..] => (&unsigned[2..], 16),
+        [b'0', ..] => (unsigned, 8),
+        _ if is_decimal(unsigned) => (unsigned, 10),
+        _ => return Some(Value::Int(base_sixty(unsigned)? * i128::from(sign))),
     };
-    Some(size? * i128::from(sign))
+    let minus = if sign < 0 { "-" } else { "" };
+    let signed = is_digits(digits, radix).then(|| minus.to_owned() + &digits.replace('_', ""))?;
+    Value::from_digits(&signed, radix)
 }
 
 fn float(text: &str) -> Option<f64> {
@@ -83,7 +88,7 @@ fn float(text: &str) -> Option<f64> {
 }
 
 /// `2001-12-14`, or `2001-12-14 21:59:43.10 -5`.
-pub(super) fn is_timestamp(text: &str) -> bool {
+fn is_timestamp(text: &str) -> bool {
     fn number(text: &str, least: usize, most: usize) -> Option<&str> {
         let rest = text.trim_start_matches(|c: char| c.is_ascii_digit());
         ((least..=most).contains(&(text.len() - rest.len()))).then_some(rest)
@@ -112,10 +117,13 @@ pub(super) fn is_timestamp(text: &str) -> bool {
     matched().unwrap_or(false)
 }
 
-/// A timestamp as Python writes it: `2001-12-14 21:59:43.100000-05:00`.
-pub(super) fn python_timestamp(text: &str) -> String {
+/// `None` unless the text has the form of a timestamp, and there is such a time.
+pub(crate) fn timestamp(text: &str) -> Option<Time> {
+    if !is_timestamp(text) {
+        return None;
+    }
     let Some((date, rest)) = text.split_once(['T', 't', ' ', '\t']) else {
-        return text.to_owned();
+        return text.parse().ok().map(Time::Date);
     };
     let padded = |text: &str, mark| {
         let fields = text.trim().split(mark).map(|field| format!("{field:0>2}"));
@@ -123,16 +131,20 @@ pub(super) fn python_timestamp(text: &str) -> String {
     };
     let (time, zone) = rest.split_at(rest.find(['Z', '+', '-']).unwrap_or(rest.len()));
     let (time, fraction) = time.trim().split_once('.').unwrap_or((time, ""));
-    let fraction = match format!(".{fraction:0<6.6}") {
-        none if none == ".000000" => String::new(),
-        some => some,
+    let seconds = match split_sign(zone) {
+        (_, "") => None,
+        (_, "Z") => Some(0),
+        (sign, offset) => {
+            let (hours, minutes) = offset.split_once(':').unwrap_or((offset, "0"));
+            let minutes = hours.parse::<i32>().ok()? * 60 + minutes.parse::<i32>().ok()?;
+            Some(i32::from(sign) * minutes * 60)
+        }
     };
-    let zone = match zone.split_at_checked(1) {
-        None => String::new(),
-        Some(("Z", _)) => "+00:00".into(),
-        Some((sign, offset)) if offset.contains(':') => sign.to_owned() + &padded(offset, ":"),
-        Some((sign, hours)) => format!("{sign}{hours:0>2}:00"),
-    };
-    let (date, time) = (padded(date, "-"), padded(time, ":"));
-    format!("{date} {time}{fraction}{zone}")
+    let offset = seconds.map(Offset::from_seconds).transpose().ok()?;
+    let at = format!(
+        "{}T{}.{fraction:0<6.6}",
+        padded(date, "-"),
+        padded(time, ":")
+    );
+    Some(Time::DateTime(at.parse().ok()?, offset.map(Into::into)))
 }

@@ -89,10 +89,79 @@ fn a_file_without_markup_keeps_its_line_ends_unless_others_are_asked_for() {
 }
 
 #[test]
-fn bytes_in_a_result_are_their_text_or_an_error() {
-    assert_eq!(render("{{ 'é'.encode() }}", &Map::new()), Ok(json!("é")));
-    let error = render("{{ 'é'.encode('latin-1') }}", &Map::new()).unwrap_err();
-    assert!(error.to_string().contains("b64encode"), "{error}");
+fn bytes_dates_and_large_numbers_are_kept_in_a_result() {
+    let variables = variables();
+    for name in ["blob", "day", "noon", "huge"] {
+        let template = Value::user_text(&format!("{{{{ {name} }}}}"));
+        let result = Templar::default().render(&template, &variables).unwrap();
+        assert_eq!(result, variables[name]);
+        assert_ne!(result.type_name(), "str");
+    }
+}
+
+#[test]
+fn a_value_that_is_nested_ever_deeper_is_refused() {
+    let turns = |step: &str| {
+        format!(
+            "{{% set n = namespace(a=[]) %}}{{% for i in range(100000) %}}{step}{{% endfor %}}{{{{ n.a }}}}"
+        )
+    };
+    for template in [
+        turns("{% set n.a = [n.a] %}"),
+        turns("{% set n.a = (n.a,) %}"),
+        turns("{% set n.a = {} | combine({'k': n.a}) %}"),
+        turns("{% set n.a = n.a | default([]) | zip([1]) | list + [1] %}").replace("a=[]", "a=[1]"),
+        turns("{% set n.a = cycler(n.a) %}"),
+        turns("{% for x in [n.a] %}{% set n.a = loop %}{% endfor %}"),
+        turns("{% set l = [] %}{% set _ = l.append(n.a) %}{% set n.a = l %}"),
+        turns("{% set l = [] %}{% set _ = l.extend([n.a]) %}{% set n.a = l[:] %}"),
+        format!(
+            "{{% set a = [1] %}}{}",
+            "{% set a = a | batch(1) %}".repeat(999)
+        ),
+        "{{ ('[' * 1000000) | from_json }}".to_owned(),
+        "{{ ('[' * 1000000 ~ ']' * 1000000) | from_yaml }}".to_owned(),
+        "{{ inner }}".to_owned(),
+    ] {
+        let inner = Value::from(vec![Value::user_text("{{ inner }}")]);
+        let error = render(&template, &Map::from([("inner".into(), inner)])).unwrap_err();
+        assert!(
+            error.to_string().contains("nested more than"),
+            "{template:.99}: {error}"
+        );
+    }
+}
+
+#[test]
+fn an_ordinary_search_of_a_long_text_is_not_given_up() {
+    let lines = String::from_iter((0..80_000).map(|n| format!("event number = {n}\n")));
+    let variables = Map::from([("log".into(), lines.into())]);
+    for (search, expected) in [
+        ("regex_search('(?<=number = )79999')", json!("79999")),
+        (r"regex_search('\b(\d)\1{4}\b')", json!("11111")),
+        (
+            r"regex_search('(?s)event.*(\d{5})$', '\1')",
+            json!(["79999"]),
+        ),
+        (r"regex_findall('(?<!\d)7999(?=\d)') | length", json!(10)),
+    ] {
+        let found = render(&format!("{{{{ log | {search} }}}}"), &variables);
+        assert_eq!(found, Ok(expected), "{search}");
+    }
+}
+
+#[test]
+fn what_wexec_lacks_is_told_from_other_failures() {
+    for (expression, is_lacking) in [
+        ("1 | unheard_of", true),
+        ("'a' | password_hash('bcrypt')", true),
+        ("'a'.encode('cp1252')", true),
+        ("lookup('unheard_of', errors='ignore')", true),
+        ("1 / 0", false),
+    ] {
+        let error = render(&format!("{{{{ {expression} }}}}"), &Map::new()).unwrap_err();
+        assert_eq!(error.is_lacking(), is_lacking, "{error}");
+    }
 }
 
 #[test]
@@ -106,7 +175,7 @@ fn bombs_are_refused() {
         ("{{ 'a'.ljust(10 ** 12) }}", "too large"),
         ("{{ '%999999999999d' % 1 }}", "too large"),
         ("{{ ('a' * 99999).replace('a', 'b' * 99999) }}", "too large"),
-        ("{{ 9 ** 9999 }}", "128 bits"),
+        ("{{ 9 ** 9999 }}", "4300 digits"),
         ("{{ ring }}", "recursive loop"),
         (
             "{% macro f() %}{{ f() }}{{ f() }}{% endmacro %}{{ f() }}",

@@ -2,6 +2,8 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
+use num_bigint::BigInt;
+
 use super::given::*;
 use super::{Args, Filter, Result};
 use crate::Value;
@@ -57,7 +59,8 @@ fn address(text: &str) -> Option<(u128, u32)> {
 
 impl Net {
     fn parse(value: &Value) -> Option<Net> {
-        let text = matches!(value, Value::Text(_) | Value::Int(1..)).then(|| value.to_string())?;
+        let text = matches!(value, Value::Text(_) | Value::Int(1..) | Value::BigInt(_))
+            .then(|| value.to_string())?;
         let (start, suffix) = text
             .split_once('/')
             .map_or((&*text, None), |(start, suffix)| (start, Some(suffix)));
@@ -270,9 +273,9 @@ fn answer(net: Net, value: &Value, query: &str) -> Result<Value> {
         "broadcast" => when(!is_tiny, net.text(net.last())),
         "prefix" => Value::Int(net.prefix.into()),
         "version" => Value::Int(if net.bits == 32 { 4 } else { 6 }),
-        "size" => Value::Int(fitting(net.hostmask().saturating_add(1))?),
+        "size" => (BigInt::from(net.hostmask()) + 1u8).into(),
         "int" if net.has_prefix => format!("{}/{}", net.address, net.prefix).into(),
-        "int" => Value::Int(fitting(net.address)?),
+        "int" => BigInt::from(net.address).into(),
         "first_usable" | "last_usable" | "range_usable" if is_single => {
             return fail(format!("{value} is not a network"));
         }
@@ -311,7 +314,7 @@ fn answer(net: Net, value: &Value, query: &str) -> Result<Value> {
                 .nth(index)
                 .map_or(false.into(), |host| net.with_prefix(host).into()),
             (_, Some(network)) => when(network.contains(net), value.to_string()),
-            _ => return fail(format!("the query '{query}' is not supported")),
+            _ => return unsupported(format!("the query '{query}' is not supported")),
         },
     })
 }

@@ -2,14 +2,15 @@
 
 use std::collections::HashMap;
 
-use base64::Engine;
-use base64::engine::general_purpose::{STANDARD, URL_SAFE};
+use base64::engine::general_purpose::{GeneralPurpose, GeneralPurposeConfig, STANDARD, URL_SAFE};
+use base64::{Engine, alphabet};
 use parking_lot::Mutex;
 use sha2::Digest;
 
+use super::bytes::{Encoding, Errors, content};
 use super::given::*;
 use super::random::Random;
-use super::{Args, Context, Filter, Result, bytes};
+use super::{Args, Context, Filter, Result};
 use crate::Value;
 use crate::template::ops;
 
@@ -31,26 +32,18 @@ pub fn filter(name: &str) -> Option<Filter> {
     })
 }
 
-/// Whether the text is UTF-16, and whether the alphabet is that for URLs.
-fn base64_options(args: Args) -> Result<(bool, bool)> {
+/// The text's encoding, and whether the alphabet is that for URLs.
+fn base64_options(args: Args) -> Result<(Encoding, bool)> {
     let [encoding, is_url_safe] = args.bind(["encoding", "urlsafe"])?;
-    let is_wide = match &*bytes::spelled(encoding)? {
-        "utf8" => false,
-        "utf16le" => true,
-        other => return bytes::unsupported(other, "utf-8 or utf-16-le"),
-    };
-    Ok((is_wide, is_url_safe.flag(false)?))
+    let encoding = Encoding::named(&encoding.text_or("utf-8")?)?;
+    Ok((encoding, is_url_safe.flag(false)?))
 }
 
 fn b64encode(_: &mut Context, value: Value, args: Args) -> Result<Value> {
-    let (is_wide, is_url_safe) = base64_options(args)?;
-    let bytes = match is_wide && bytes::of(&value).is_none() {
-        true => {
-            let text = ops::text(&value)?;
-            fits(2, text.len())?;
-            text.encode_utf16().flat_map(u16::to_le_bytes).collect()
-        }
-        false => content(&value)?,
+    let (encoding, is_url_safe) = base64_options(args)?;
+    let bytes = match &value {
+        Value::Bytes(bytes) => bytes.to_vec(),
+        other => encoding.encode(&ops::text(other)?, Errors::Escape)?,
     };
     fits(1, bytes.len())?;
     Ok(if is_url_safe {
@@ -62,34 +55,21 @@ fn b64encode(_: &mut Context, value: Value, args: Args) -> Result<Value> {
 }
 
 fn b64decode(_: &mut Context, value: Value, args: Args) -> Result<Value> {
-    let ((is_wide, is_url_safe), mut text) = (base64_options(args)?, ops::text(&value)?);
+    const LENIENT: GeneralPurpose = GeneralPurpose::new(
+        &alphabet::STANDARD,
+        GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true),
+    );
+    let ((encoding, is_url_safe), mut text) = (base64_options(args)?, ops::decoded(&value)?);
     if is_url_safe {
         text = text.replace('-', "+").replace('_', "/");
     }
     text.retain(|c| c.is_ascii_alphanumeric() || "+/=".contains(c));
-    let bytes = STANDARD
-        .decode(text)
-        .map_err(|_| failure("the text is not valid base64"))?;
-    let text = match bytes.as_chunks() {
-        _ if !is_wide => String::from_utf8(bytes).ok(),
-        (units, []) => String::from_utf16(
-            &units
-                .iter()
-                .map(|unit| u16::from_le_bytes(*unit))
-                .collect::<Vec<_>>(),
-        )
-        .ok(),
-        _ => None,
-    };
-    text.map(Value::from)
-        .ok_or_else(|| failure("the result is binary data, and a variable can hold only text"))
-}
-
-fn content(value: &Value) -> Result<Vec<u8>> {
-    match bytes::of(value) {
-        Some(bytes) => Ok(bytes.to_vec()),
-        None => ops::text(value).map(String::into_bytes),
+    // Python stops after the padding.
+    if let Some(padding) = text.find('=') {
+        text.truncate(padding.next_multiple_of(4));
     }
+    let bytes = (LENIENT.decode(text)).map_err(|_| failure("the text is not valid base64"))?;
+    encoding.decode(&bytes, Errors::Escape).map(Value::from)
 }
 
 fn hash(value: &Value, kind: &str) -> Result<String> {
@@ -102,7 +82,7 @@ fn hash(value: &Value, kind: &str) -> Result<String> {
         "sha384" => hex::encode(sha2::Sha384::digest(text)),
         "sha512" => hex::encode(sha2::Sha512::digest(text)),
         _ => {
-            return fail(format!(
+            return unsupported(format!(
                 "the hash '{kind}' is not supported; use md5, sha1, sha224, sha256, sha384 or sha512"
             ));
         }
@@ -116,7 +96,7 @@ fn to_uuid(_: &mut Context, name: Value, args: Args) -> Result<Value> {
     hex::decode_to_slice(namespace.replace(['-', '{', '}'], ""), &mut bytes)
         .map_err(|_| failure("the namespace is not a UUID"))?;
     let mut digest = sha1::Sha1::new_with_prefix(bytes)
-        .chain_update(ops::text(&name)?)
+        .chain_update(content(&name)?)
         .finalize();
     digest[6] = digest[6] & 0x0f | 0x50;
     digest[8] = digest[8] & 0x3f | 0x80;
@@ -134,7 +114,7 @@ fn password_hash(cx: &mut Context, password: Value, args: Args) -> Result<Value>
         "sha512" | "sha512_crypt" => (6, 656_000),
         "sha256" | "sha256_crypt" => (5, 535_000),
         other => {
-            return fail(format!(
+            return unsupported(format!(
                 "the hash '{other}' is not supported; use sha512 or sha256"
             ));
         }
@@ -150,7 +130,7 @@ fn password_hash(cx: &mut Context, password: Value, args: Args) -> Result<Value>
         return fail("the salt must be at most 16 letters, digits, dots and slashes");
     }
     let (password, rounds) = (
-        string(&password)?.as_bytes(),
+        &*crate::raw_bytes::encode(string(&password)?),
         rounds.size_or(default_rounds)?,
     );
     ops::bounded(password.len(), MOST_PASSWORD_BYTES)?;

@@ -1,9 +1,9 @@
 //! Python's two ways of formatting: `%` and `str.format`.
 
 use super::given::*;
-use super::{Args, Result, numbers};
+use super::{Args, Result};
 use crate::Value;
-use crate::template::ops;
+use crate::template::{arithmetic, ops};
 
 #[derive(Default)]
 struct Spec {
@@ -38,19 +38,11 @@ fn take_number(rest: &mut &str, most: usize) -> Result<usize> {
 /// Rust's formatting takes no more.
 const MOST_PRECISION: usize = 60_000;
 
-/// Python's `format % values`. A list stands for a tuple, unless it does not fit as one and the
-/// format has a single field.
+/// Python's `format % values`. Where that fails for a list, the list stands for a tuple.
 pub fn percent_format(format: &str, values: &Value) -> Result<String> {
-    let whole = std::slice::from_ref(values);
-    match values.as_list() {
-        Some(items)
-            if items.len() == 1
-                || format.replace("%%", "").matches('%').count() != 1
-                || format.contains('*') =>
-        {
-            percent_tuple(format, items)
-        }
-        _ => percent_tuple(format, whole),
+    match (values, percent_tuple(format, std::slice::from_ref(values))) {
+        (Value::Tuple(items), _) | (Value::List(items), Err(_)) => percent_tuple(format, items),
+        (_, text) => text,
     }
 }
 
@@ -107,10 +99,8 @@ pub fn percent_tuple(format: &str, values: &[Value]) -> Result<String> {
         }
         let (kind, value) = match (kind, &value) {
             ('s', _) | ('c', Value::Text(_)) => ('s', ops::text(&value)?.into()),
-            ('r', _) => ('s', ops::plain(&value)?.repr().into()),
-            ('d' | 'i' | 'u', Value::Float(float)) => {
-                ('d', Value::Int(numbers::truncated(*float)?))
-            }
+            ('r', _) => ('s', ops::resolved(&value)?.repr().into()),
+            ('d' | 'i' | 'u', Value::Float(float)) => ('d', arithmetic::truncated(*float)?),
             ('i' | 'u', _) => ('d', value),
             _ => (kind, value),
         };
@@ -119,7 +109,7 @@ pub fn percent_tuple(format: &str, values: &[Value]) -> Result<String> {
         fits(1, out.len())?;
     }
     match next() {
-        Ok(extra) if !is_mapping(&extra) => {
+        Ok(extra) if !is_mapping(&extra) && !matches!(extra, Value::List(_)) => {
             fail("the format has fewer fields than there are values")
         }
         _ => Ok(out + rest),
@@ -159,7 +149,7 @@ fn fill_braces(
         let value = match conversion {
             "" => value,
             "s" => ops::text(&value)?.into(),
-            "r" => ops::plain(&value)?.repr().into(),
+            "r" => ops::resolved(&value)?.repr().into(),
             _ => return fail(format!("the conversion !{conversion} is not supported")),
         };
         let spec = if may_nest {
@@ -169,6 +159,8 @@ fn fill_braces(
         };
         out += &if spec.is_empty() {
             ops::text(&value)?
+        } else if let Value::Time(_) = value {
+            super::time::formatted(&value, &spec)?
         } else {
             Spec::parse(&spec, &value)?.apply(&value)?
         };
@@ -243,9 +235,11 @@ impl Spec {
                     '>',
                 ));
             }
-            (Some('b' | 'd' | 'o' | 'x' | 'X'), _) | (None, Value::Int(_) | Value::Bool(_)) => {
-                let int = whole(value)?;
-                let size = int.unsigned_abs();
+            (Some('b' | 'd' | 'o' | 'x' | 'X'), _)
+            | (None, Value::Int(_) | Value::BigInt(_) | Value::Bool(_)) => {
+                let int = arithmetic::big_integer(value);
+                let int = int.map_or_else(|| mistyped("a whole number", value), Ok)?;
+                let size = int.magnitude();
                 let (prefix, digits) = match self.kind {
                     Some('b') => ("0b", format!("{size:b}")),
                     Some('o') => ("0o", format!("{size:o}")),
@@ -253,7 +247,7 @@ impl Spec {
                     _ => ("", size.to_string()),
                 };
                 (
-                    int < 0,
+                    int < 0.into(),
                     prefix,
                     format!("{digits:0>0$}", self.precision.unwrap_or(0)),
                 )

@@ -72,6 +72,10 @@ impl Object for Cycler {
         (key == "current").then(|| self.0[self.1.load(Relaxed) % self.0.len()].clone())
     }
 
+    fn parts(&self) -> &[Value] {
+        &self.0
+    }
+
     fn keys(&self) -> Vec<Arc<str>> {
         Vec::new()
     }
@@ -116,6 +120,10 @@ impl Joiner {
 impl Object for Joiner {
     fn get(&self, key: &str) -> Option<Value> {
         (key == "sep").then(|| self.0.clone())
+    }
+
+    fn parts(&self) -> &[Value] {
+        std::slice::from_ref(&self.0)
     }
 
     fn keys(&self) -> Vec<Arc<str>> {

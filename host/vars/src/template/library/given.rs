@@ -9,6 +9,11 @@ pub fn fail<T>(message: impl Into<String>) -> Result<T> {
     Err(Error::new(message))
 }
 
+/// Fails for something that Ansible has and wexec does not.
+pub fn unsupported<T>(message: impl Into<String>) -> Result<T> {
+    Err(Error::lacking(message))
+}
+
 pub fn failure(why: impl ToString) -> Error {
     Error::new(why.to_string())
 }
@@ -26,7 +31,13 @@ pub fn string(value: &Value) -> Result<&Text> {
 }
 
 pub fn whole(value: &Value) -> Result<i128> {
-    ops::integer(value).map_or_else(|| mistyped("a whole number", value), Ok)
+    match (ops::integer(value), value) {
+        (Some(int), _) => Ok(int),
+        (_, Value::BigInt(_)) => {
+            unsupported("here a number of more than 128 bits is not supported")
+        }
+        _ => mistyped("a whole number", value),
+    }
 }
 
 pub fn real(value: &Value) -> Result<f64> {
@@ -50,7 +61,7 @@ pub fn is_mapping(value: &Value) -> bool {
 }
 
 pub fn pair(first: impl Into<Value>, second: impl Into<Value>) -> Value {
-    vec![first.into(), second.into()].into()
+    Value::tuple([first.into(), second.into()])
 }
 
 /// A mapping's keys, each with its value.

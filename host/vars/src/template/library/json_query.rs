@@ -134,8 +134,12 @@ fn search(query: &Ast, data: &Value) -> Result<Value> {
 
 fn compare(comparator: &Comparator, left: &Value, right: &Value) -> Result<Value> {
     let is_bool = |value: &Value| matches!(value, Value::Bool(_));
-    let is_ordered =
-        |value: &Value| matches!(value, Value::Int(_) | Value::Float(_) | Value::Text(_));
+    let is_ordered = |value: &Value| {
+        matches!(
+            value,
+            Value::Int(_) | Value::BigInt(_) | Value::Float(_) | Value::Text(_)
+        )
+    };
     let equal = || Ok(is_bool(left) == is_bool(right) && ops::equal(left, right)?);
     Ok(Value::Bool(match comparator {
         Comparator::Equal => equal()?,

@@ -7,10 +7,12 @@ mod digests;
 mod format;
 mod functions;
 mod given;
+mod glob;
 mod json_query;
 mod layout;
 mod lookups;
 mod mappings;
+pub(super) mod markup;
 mod numbers;
 mod paths;
 mod patterns;
@@ -19,6 +21,7 @@ mod random;
 mod selection;
 mod sequences;
 mod serialize;
+mod set_order;
 mod sets;
 mod strings;
 mod text;
@@ -28,9 +31,10 @@ mod web;
 
 pub use self::containers::mutator;
 pub use self::digests::PasswordHashes;
-pub use self::format::percent_format;
+pub use self::format::{brace_format, percent_format};
 pub use self::functions::Joiner;
 pub use self::lookups::lookup;
+pub use self::serialize::python_json;
 
 use super::{Args, Context, Result};
 use crate::Value;
@@ -43,14 +47,14 @@ pub type Method = fn(&Value, Args) -> Result<Value>;
 /// A method that changes its list or map.
 pub type Mutator = fn(&mut Value, Args) -> Result<Value>;
 
-fn short(name: &str) -> &str {
+pub fn short(name: &str) -> &str {
     (name.strip_prefix("ansible.builtin."))
         .or_else(|| name.strip_prefix("ansible.legacy."))
         .unwrap_or(name)
 }
 
 pub fn filter(name: &str) -> Option<Filter> {
-    const TOPICS: [fn(&str) -> Option<Filter>; 17] = [
+    const TOPICS: [fn(&str) -> Option<Filter>; 18] = [
         selection::filter,
         numbers::filter,
         text::filter,
@@ -64,6 +68,7 @@ pub fn filter(name: &str) -> Option<Filter> {
         digests::filter,
         random::filter,
         time::filter,
+        markup::filter,
         web::filter,
         addresses::filter,
         json_query::filter,
@@ -115,6 +120,11 @@ pub fn is_volatile_lookup(name: &str) -> bool {
     )
 }
 
+/// Whether it leaves the parts of what it finds to be rendered when they are used.
+pub fn is_lazy_lookup(name: &str) -> bool {
+    short(name) == "vars"
+}
+
 pub fn test(name: &str) -> Option<Test> {
     let name = short(name);
     predicates::test(name)
@@ -136,9 +146,9 @@ pub fn function(name: &str) -> Option<Function> {
 pub fn method(receiver: &Value, name: &str) -> Option<Method> {
     match receiver {
         Value::Text(_) => strings::method(name),
-        Value::List(_) => containers::list_method(name),
-        _ if bytes::of(receiver).is_some() => bytes::method(name),
-        _ if time::is_time(receiver) => time::method(name),
+        Value::List(_) | Value::Tuple(_) => containers::list_method(name),
+        Value::Bytes(_) => bytes::method(name),
+        Value::Time(time) => time::method(time, name),
         _ if functions::is_cycler(receiver) => functions::cycler_method(name),
         Value::Map(_) | Value::Object(_) => containers::map_method(name),
         _ => None,

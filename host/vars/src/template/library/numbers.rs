@@ -1,8 +1,11 @@
 //! Filters that make numbers, and sizes for people to read.
 
+use num_bigint::BigInt;
+
 use super::given::*;
 use super::{Args, Context, Filter, Result};
 use crate::Value;
+use crate::template::arithmetic::{big_integer, truncated};
 use crate::template::ops;
 
 const UNITS: &str = "BKMGTPEZY";
@@ -20,7 +23,10 @@ pub fn filter(name: &str) -> Option<Filter> {
         },
         "abs" => |_, value, args| match value {
             Value::Float(float) => bare(args, Value::Float(float.abs())),
-            other => bare(args, Value::Int(whole(&other)?.saturating_abs())),
+            other => match big_integer(&other) {
+                Some(int) => bare(args, BigInt::from(int.into_parts().1)),
+                None => mistyped("a number", &other),
+            },
         },
         "round" => round,
         "pow" => |_, value, args| finite(real(&value)?.powf(real(&only(args, "y")?)?)),
@@ -77,12 +83,12 @@ fn digits(text: &str) -> Option<String> {
 
 pub fn to_float(value: &Value) -> Option<f64> {
     match value {
-        Value::Text(text) => digits(text)?.parse().ok(),
+        Value::Text(_) | Value::Bytes(_) => digits(&ops::decoded(value).ok()?)?.parse().ok(),
         other => ops::number(other),
     }
 }
 
-fn parse_int(text: &str, base: i128) -> Option<i128> {
+fn parse_int(text: &str, base: i128) -> Option<Value> {
     let text = digits(text)?.to_lowercase();
     let (sign, text) = text.split_at(usize::from(text.starts_with(['-', '+'])));
     let prefixed = [("0x", 16), ("0o", 8), ("0b", 2)]
@@ -96,25 +102,19 @@ fn parse_int(text: &str, base: i128) -> Option<i128> {
         });
     let (text, base) = prefixed.unwrap_or((text, if base == 0 { 10 } else { base }));
     let base = (2..=36).contains(&base).then_some(base as u32)?;
-    i128::from_str_radix(&format!("{sign}{text}"), base).ok()
-}
-
-pub fn truncated(float: f64) -> Result<i128> {
-    match float.abs() < i128::MAX as f64 {
-        true => Ok(float as i128),
-        false => fail("the number does not fit 128 bits"),
-    }
+    Value::from_digits(&format!("{sign}{text}"), base)
 }
 
 fn int(_: &mut Context, value: Value, args: Args) -> Result<Value> {
     let [default, base] = args.bind(["default", "base"])?;
     let exact = match &value {
         Value::Text(text) => parse_int(text, base.whole_or(10)?),
-        other => ops::integer(other),
+        Value::BigInt(_) => Some(value.clone()),
+        other => ops::integer(other).map(Value::Int),
     };
     Ok(match (exact, to_float(&value)) {
-        (Some(int), _) => Value::Int(int),
-        (None, Some(float)) if float.is_finite() => Value::Int(truncated(float)?),
+        (Some(int), _) => int,
+        (None, Some(float)) if float.is_finite() => truncated(float)?,
         _ => default.unwrap_or(Value::Int(0)),
     })
 }
@@ -124,11 +124,11 @@ fn round(_: &mut Context, value: Value, args: Args) -> Result<Value> {
     let precision = precision.whole_or(0)?.clamp(-300, 300) as i32;
     let (number, scale) = (real(&value)?, 10f64.powi(precision));
     let coarse = || (number / 10f64.powi(-precision)).round_ties_even() * 10f64.powi(-precision);
-    Ok(match (&*method.text_or("common")?, ops::integer(&value)) {
+    Ok(match (&*method.text_or("common")?, big_integer(&value)) {
         ("ceil", _) => Value::Float((number * scale).ceil() / scale + 0.0),
         ("floor", _) => Value::Float((number * scale).floor() / scale + 0.0),
-        ("common", Some(int)) if precision >= 0 => Value::Int(int),
-        ("common", Some(_)) => Value::Int(truncated(coarse())?),
+        ("common", Some(int)) if precision >= 0 => int.into(),
+        ("common", Some(int)) => rounded(int, BigInt::from(10).pow(precision.unsigned_abs())),
         // Scaling would round twice.
         ("common", None) if precision >= 0 => Value::Float(
             format!("{number:.0$}", precision as usize)
@@ -138,6 +138,15 @@ fn round(_: &mut Context, value: Value, args: Args) -> Result<Value> {
         ("common", None) => Value::Float(coarse()),
         _ => return fail("the method must be common, ceil or floor"),
     })
+}
+
+/// The nearest multiple of an even `step`, and of two such the even one.
+fn rounded(int: BigInt, step: BigInt) -> Value {
+    let raised = int + &step / 2u8;
+    let excess = (&raised % &step + &step) % &step;
+    let nearest = raised - &excess;
+    let is_odd_tie = excess == BigInt::ZERO && (&nearest / &step).bit(0);
+    Value::from(if is_odd_tie { nearest - step } else { nearest })
 }
 
 fn filesizeformat(_: &mut Context, value: Value, args: Args) -> Result<Value> {
@@ -210,5 +219,5 @@ fn human_to_bytes(_: &mut Context, value: Value, args: Args) -> Result<Value> {
     if unit.len() > 1 && !is_spelled_out && (power == 0 || unit != letter + sign) {
         return Err(invalid());
     }
-    truncated((number * 1024f64.powi(power as i32)).round_ties_even()).map(Value::Int)
+    truncated((number * 1024f64.powi(power as i32)).round_ties_even())
 }

@@ -1,5 +1,6 @@
 //! Python's `os.path`. What looks at files looks at the controller's.
 
+use std::ffi::OsStr;
 use std::fs::{self, Metadata};
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
@@ -7,7 +8,8 @@ use std::path::{Path, PathBuf};
 
 use super::given::*;
 use super::{Args, Context, Filter, Result, Test, patterns};
-use crate::Value;
+use crate::template::files::os_text;
+use crate::{Value, raw_bytes};
 
 pub fn filter(name: &str) -> Option<Filter> {
     Some(match name {
@@ -34,21 +36,8 @@ pub fn filter(name: &str) -> Option<Filter> {
         "expanduser" => |_, path, args| bare(args, with_home(string(&path)?)),
         "expandvars" => expandvars,
         "fileglob" => |_, pattern, args| {
-            let found = glob::glob_with(
-                string(&pattern)?,
-                glob::MatchOptions {
-                    require_literal_leading_dot: true,
-                    ..glob::MatchOptions::new()
-                },
-            );
-            let files = found
-                .map_err(failure)?
-                .flatten()
-                .filter(|path| path.is_file());
-            bare(
-                args,
-                Value::from_iter(files.map(|path| path.to_string_lossy().into_owned())),
-            )
+            let files = super::glob::files(Path::new(""), string(&pattern)?);
+            bare(args, Value::from_iter(files.iter().map(Value::from_os)))
         },
         "win_basename" => |_, path, args| bare(args, split(drive(string(&path)?).1, &WINDOWS).1),
         "win_dirname" => |_, path, args| {
@@ -104,8 +93,12 @@ fn identity(file: Metadata) -> (u64, u64) {
     (file.dev(), file.ino())
 }
 
-fn as_path(value: &Value) -> Result<&Path> {
-    Ok(Path::new(&**string(value)?))
+fn as_path(value: &Value) -> Result<PathBuf> {
+    Ok(os_text(string(value)?).into())
+}
+
+fn as_text(path: impl AsRef<OsStr>) -> String {
+    raw_bytes::decode(path.as_ref().as_encoded_bytes()).into()
 }
 
 fn split<'a>(path: &'a str, separators: &[char]) -> (&'a str, &'a str) {
@@ -150,7 +143,9 @@ fn normal(path: &str) -> String {
 }
 
 fn absolute(path: &str) -> Result<PathBuf> {
-    Ok(std::env::current_dir().map_err(failure)?.join(path))
+    Ok(std::env::current_dir()
+        .map_err(failure)?
+        .join(os_text(path)))
 }
 
 /// Resolves as much of the path as exists.
@@ -164,18 +159,14 @@ fn real_path(path: &str) -> Result<String> {
                 .join(path.strip_prefix(start).ok()?),
         )
     };
-    Ok(normal(
-        &path
-            .ancestors()
-            .find_map(resolve)
-            .unwrap_or_default()
-            .to_string_lossy(),
-    ))
+    Ok(normal(&as_text(
+        path.ancestors().find_map(resolve).unwrap_or_default(),
+    )))
 }
 
 fn relpath(_: &mut Context, path: Value, args: Args) -> Result<Value> {
     let [start] = args.bind(["start"])?;
-    let full = |path: &str| absolute(path).map(|path| normal(&path.to_string_lossy()));
+    let full = |path: &str| absolute(path).map(|path| normal(&as_text(path)));
     let (path, start) = (full(string(&path)?)?, full(&start.text_or(".")?)?);
     let shared = parts(&path)
         .zip(parts(&start))
@@ -218,9 +209,8 @@ fn commonpath(_: &mut Context, paths: Value, args: Args) -> Result<Value> {
 fn with_home(path: &str) -> String {
     let (first, rest) = path.split_at(path.find('/').unwrap_or(path.len()));
     let home = first.strip_prefix('~').and_then(|user| match user {
-        "" => Some(std::env::home_dir()?.to_string_lossy().into_owned()),
-        _ => fs::read_to_string("/etc/passwd")
-            .ok()?
+        "" => Some(as_text(std::env::home_dir()?)),
+        _ => raw_bytes::decode(&fs::read("/etc/passwd").ok()?)
             .lines()
             .find_map(|line| {
                 Some(
@@ -245,8 +235,9 @@ fn expandvars(_: &mut Context, text: Value, args: Args) -> Result<Value> {
         patterns::compiled(r"\$(?:([0-9A-Za-z_]+)|\{([^}]*)\})", false, false)?.find_all(text)
     {
         let found = found.map_err(failure)?;
-        if let Ok(value) = std::env::var(found.group(1).or(found.group(2)).unwrap_or_default()) {
-            result.extend([&text[end..found.range().start], &value]);
+        if let Some(value) = std::env::var_os(found.group(1).or(found.group(2)).unwrap_or_default())
+        {
+            result.extend([&text[end..found.range().start], &as_text(value)]);
             end = found.range().end;
         }
     }

@@ -76,7 +76,7 @@ fn pattern([pattern, ignore_case, multiline]: [Option<Value>; 3]) -> Result<Arc<
 }
 
 fn matches(text: &Value, mut given: [Option<Value>; 3], kind: &str) -> Result<bool> {
-    let text = ops::text(text)?;
+    let text = ops::decoded(text)?;
     if let ("fullmatch", Some(Value::Text(inner))) = (kind, &given[0]) {
         given[0] = Some(format!(r"\A(?:{})\Z", &**inner).into());
     }
@@ -98,7 +98,10 @@ fn replace(_: &mut Context, text: Value, args: Args) -> Result<Value> {
         "mandatory_count",
     ])?;
     let pattern = pattern([given.or(Some("".into())), ignore_case, multiline])?;
-    let (text, replacement) = (ops::text(&text)?, replacement.unwrap_or_else(|| "".into()));
+    let (text, replacement) = (
+        ops::decoded(&text)?,
+        replacement.unwrap_or_else(|| "".into()),
+    );
     let (replacement, count, mandatory) = (
         string(&replacement)?,
         count.size_or(0)?,
@@ -127,7 +130,7 @@ fn search(_: &mut Context, text: Value, mut args: Args) -> Result<Value> {
     let references = args.positional.split_off(args.positional.len().min(1));
     let (pattern, text) = (
         pattern(args.bind(["regex", "ignorecase", "multiline"])?)?,
-        ops::text(&text)?,
+        ops::decoded(&text)?,
     );
     let Some(found) = pattern.search(&text).map_err(failure)? else {
         return Ok(Value::Null);
@@ -152,11 +155,14 @@ fn search(_: &mut Context, text: Value, mut args: Args) -> Result<Value> {
 
 fn findall(_: &mut Context, text: Value, args: Args) -> Result<Value> {
     let [given, multiline, ignore_case] = args.bind(["regex", "multiline", "ignorecase"])?;
-    let (pattern, text) = (pattern([given, ignore_case, multiline])?, ops::text(&text)?);
+    let (pattern, text) = (
+        pattern([given, ignore_case, multiline])?,
+        ops::decoded(&text)?,
+    );
     let group = |found: &Match, index| Value::from(found.group(index).unwrap_or_default());
     let item = |found: Match| match pattern.groups() {
         count @ (0 | 1) => group(&found, count),
-        count => (1..=count).map(|index| group(&found, index)).collect(),
+        count => Value::tuple((1..=count).map(|index| group(&found, index))),
     };
     let all = pattern.find_all(&text).enumerate().map(|(index, found)| {
         ops::bounded(index, ops::MOST_ITEMS)?;
@@ -172,7 +178,7 @@ fn escape(_: &mut Context, text: Value, args: Args) -> Result<Value> {
         "posix_basic" => "].[^$*\\",
         _ => return fail("re_type must be python or posix_basic"),
     };
-    let text = ops::text(&text)?;
+    let text = ops::decoded(&text)?;
     let escaped = text
         .chars()
         .flat_map(|c| special.contains(c).then_some('\\').into_iter().chain([c]));

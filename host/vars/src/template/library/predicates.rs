@@ -1,29 +1,28 @@
 //! Tests of types, numbers, truth and task results.
 
 use super::given::*;
-use super::{Args, Context, Result, Test, functions, strings, time};
+use super::{Args, Context, Result, Test, functions, markup, strings};
 use crate::Value;
 use crate::template::ops::{self, Operator};
+use crate::value::Mark;
 
 pub fn test(name: &str) -> Option<Test> {
     Some(match name {
-        "defined" => |_, value, args| bare(args, value.is_defined()?),
-        "undefined" => |_, value, args| bare(args, !value.is_defined()?),
+        "defined" => |_, value, args| bare(args, is_defined(&value)?),
+        "undefined" => |_, value, args| bare(args, !is_defined(&value)?),
         "none" => |_, value, args| bare(args, value == Value::Null),
         "true" => |_, value, args| bare(args, value == Value::Bool(true)),
         "false" => |_, value, args| bare(args, value == Value::Bool(false)),
         "boolean" => |_, value, args| bare(args, matches!(value, Value::Bool(_))),
-        "integer" => |_, value, args| bare(args, matches!(value, Value::Int(_))),
+        "integer" => |_, value, args| bare(args, matches!(value, Value::Int(_) | Value::BigInt(_))),
         "float" => |_, value, args| bare(args, matches!(value, Value::Float(_))),
         "number" => |_, value, args| bare(args, ops::number(&value).is_some()),
-        "string" => |_, value, args| bare(args, value.as_str().is_some()),
-        "mapping" => |_, value, args| bare(args, time::type_name(&value) == "dict"),
-        "sequence" | "iterable" => |_, value, args| {
-            bare(
-                args,
-                super::sequences::length(&value).is_ok() && !time::is_time(&value),
-            )
-        },
+        "string" => |_, value, args| bare(args, value.as_str().is_some() && is_defined(&value)?),
+        "escaped" => |_, value, args| bare(args, markup::is_safe(&value)),
+        "mapping" => |_, value, args| bare(args, is_mapping(&value)),
+        "sequence" | "iterable" => {
+            |_, value, args| bare(args, super::sequences::length(&value).is_ok())
+        }
         "callable" => |_, value, args| bare(args, functions::is_callable(&value)),
         "lower" => |_, value, args| bare(args, strings::is_lower(&ops::text(&value)?)),
         "upper" => |_, value, args| bare(args, strings::is_upper(&ops::text(&value)?)),
@@ -71,6 +70,10 @@ pub fn test(name: &str) -> Option<Test> {
         },
         _ => return None,
     })
+}
+
+fn is_defined(value: &Value) -> Result<bool> {
+    Ok(value.is_defined()? && value.mark() != Mark::Missing)
 }
 
 fn remainder(value: &Value, divisor: &Value) -> Result<f64> {

@@ -32,6 +32,7 @@ impl Random {
         };
         let mut bytes = match seed.given() {
             Some(Value::Text(text)) => [text.as_bytes(), &Sha512::digest(text.as_bytes())].concat(),
+            Some(Value::BigInt(int)) => int.to_bytes_be().1,
             Some(other) => whole(&other)?.unsigned_abs().to_be_bytes().to_vec(),
             None => {
                 let mut bytes = [0; WORDS * 4];

@@ -3,6 +3,7 @@
 use super::given::*;
 use super::{Args, Context, Filter, Result};
 use crate::Value;
+use crate::template::context::Operand;
 use crate::template::ops;
 
 pub fn filter(name: &str) -> Option<Filter> {
@@ -10,7 +11,7 @@ pub fn filter(name: &str) -> Option<Filter> {
         "default" | "d" => default,
         "mandatory" => mandatory,
         "ternary" => ternary,
-        "type_debug" => |_, value, args| bare(args, super::time::type_name(&value)),
+        "type_debug" => |_, value, args| bare(args, value.type_name()),
         "map" => map,
         "select" => |cx, items, args| select(cx, &items, None, args, true),
         "reject" => |cx, items, args| select(cx, &items, None, args, false),
@@ -39,6 +40,13 @@ impl Attribute {
 
     pub fn of(&self, item: &Value) -> Value {
         (self.0.iter()).fold(item.clone(), |item, step| ops::item(&item, step))
+    }
+
+    /// As [`Attribute::of`], for an item that may not be rendered yet. Nor are the result's parts.
+    fn lazily(&self, cx: &mut Context, item: &Value) -> Operand {
+        let item = Operand::unsettled(item.clone());
+        let found = self.0.iter().fold(item, |item, step| cx.part(item, step));
+        cx.current(found)
     }
 
     pub fn or_default(&self, item: &Value, default: Option<&Value>) -> Result<Value> {
@@ -103,7 +111,10 @@ fn map(cx: &mut Context, items: Value, mut args: Args) -> Result<Value> {
     let [attribute, default] = args.bind(["attribute", "default"])?;
     let attribute = Attribute::new(Some(attribute.required("attribute")?));
     let default = default.given();
-    let part = |item| attribute.or_default(item, default.as_ref());
+    let part = |item| match (attribute.lazily(cx, item).value, &default) {
+        (found, Some(default)) if !found.is_defined()? => Ok(default.clone()),
+        (found, _) => Ok(found),
+    };
     items.iter().map(part).collect()
 }
 
@@ -119,12 +130,19 @@ fn select(
     mut args: Args,
     wanted: bool,
 ) -> Result<Value> {
+    let is_by_attribute = attribute.is_some();
     let (attribute, test) = (Attribute::new(attribute), shift(&mut args));
     let mut kept = Vec::new();
     for item in items_or_none(items)?.iter() {
+        let tested = if is_by_attribute {
+            let found = attribute.lazily(cx, item);
+            cx.settle(found)?
+        } else {
+            item.clone()
+        };
         let holds = match &test {
-            Some(name) => cx.test(string(name)?, attribute.of(item), args.clone())?,
-            None => ops::truthy(&attribute.of(item))?,
+            Some(name) => cx.test(string(name)?, tested, args.clone())?,
+            None => ops::truthy(&tested)?,
         };
         kept.extend((holds == wanted).then(|| item.clone()));
     }
@@ -144,7 +162,7 @@ fn extract(_: &mut Context, key: Value, args: Args) -> Result<Value> {
 fn attr(_: &mut Context, value: Value, args: Args) -> Result<Value> {
     let name = only(args, "name")?;
     Ok(match value {
-        Value::Object(_) => ops::item(&value, &name),
+        Value::Object(_) | Value::Time(_) => ops::item(&value, &name),
         _ => Value::undefined(format!(
             "object of type '{}' has no attribute {}",
             value.type_name(),

@@ -37,7 +37,7 @@ pub fn filter(name: &str) -> Option<Filter> {
         "slice" => slice,
         "flatten" => |_, items, args| {
             let [levels, skip_nulls] = args.bind(["levels", "skip_nulls"])?;
-            let items = ops::iterate(&ops::plain(&items)?)?;
+            let items = ops::iterate(&ops::resolved(&items)?)?;
             let mut flat = Vec::new();
             flatten(
                 &items,
@@ -75,7 +75,8 @@ pub fn filter(name: &str) -> Option<Filter> {
 pub fn length(value: &Value) -> Result<usize> {
     match value {
         Value::Text(text) => Ok(text.chars().count()),
-        Value::List(items) => Ok(items.len()),
+        Value::Bytes(bytes) => Ok(bytes.len()),
+        Value::List(items) | Value::Tuple(items) => Ok(items.len()),
         Value::Map(map) => Ok(map.len()),
         Value::Object(object) => Ok(object.count()),
         other => mistyped("something with a length", other),
@@ -260,7 +261,9 @@ fn flatten(items: &[Value], levels: i128, skip_nulls: bool, flat: &mut Vec<Value
         match item {
             Value::Null if skip_nulls => {}
             Value::Text(text) if skip_nulls && matches!(&**text, "None" | "null") => {}
-            Value::List(inner) if levels > 0 => flatten(inner, levels - 1, skip_nulls, flat),
+            Value::List(inner) | Value::Tuple(inner) if levels > 0 => {
+                flatten(inner, levels - 1, skip_nulls, flat)
+            }
             other => flat.push(other.clone()),
         }
     }
@@ -276,7 +279,7 @@ fn rows(columns: &[Vec<Value>], count: Option<usize>, fill: &Value) -> Result<Va
     let count = count.unwrap_or(0);
     ops::bounded(count.saturating_mul(columns.len()), MOST_ITEMS)?;
     let row = |index| {
-        Value::from_iter(
+        Value::tuple(
             columns
                 .iter()
                 .map(|column| column[..].get(index).unwrap_or(fill).clone()),
@@ -295,7 +298,7 @@ fn product(_: &mut Context, first: Value, mut args: Args) -> Result<Value> {
     ops::bounded(count.saturating_mul(width), MOST_ITEMS)?;
     let row = |index: usize| {
         let mut stride = count;
-        Value::from_iter(columns().map(|column| {
+        Value::tuple(columns().map(|column| {
             stride /= column.len();
             column[index / stride % column.len()].clone()
         }))
@@ -321,7 +324,9 @@ fn arrangements(items: &Value, [size]: [Option<Value>; 1], is_ordered: bool) -> 
     let (mut rows, mut chosen, mut next) = (Vec::new(), Vec::<usize>::new(), 0);
     loop {
         if chosen.len() == size {
-            rows.push(chosen.iter().map(|index| items[*index].clone()).collect());
+            rows.push(Value::tuple(
+                chosen.iter().map(|index| items[*index].clone()),
+            ));
         } else {
             let end = if is_ordered {
                 length

@@ -3,10 +3,11 @@
 use std::fmt::Write;
 
 use super::given::*;
-use super::{Args, Filter, Result, sequences};
+use super::{Args, Context, Filter, Result, markup, sequences};
+use crate::template::expression::key_of;
 use crate::template::ops;
 use crate::yaml::{self, DumpOptions};
-use crate::{Origin, Value};
+use crate::{Origin, Value, raw_bytes};
 
 pub fn filter(name: &str) -> Option<Filter> {
     Some(match name {
@@ -16,15 +17,22 @@ pub fn filter(name: &str) -> Option<Filter> {
             args.named.push(("sort_keys".into(), true.into()));
             let json = to_json(&value, args, None)?.to_string();
             let escape = |json: String, c: char| json.replace(c, &format!("\\u{:04x}", c as u32));
-            Ok("<>&'".chars().fold(json, escape).into())
+            Ok(markup::safe("<>&'".chars().fold(json, escape).into()))
         },
         "from_json" => |_, text, args| {
-            let json = serde_json::from_str(string(&text)?).map_err(failure)?;
-            bare(args, Value::from_json(&json, Origin::Data))
+            let json = match &text {
+                Value::Bytes(_) => ops::decoded(&text)?,
+                other => string(other)?.to_string(),
+            };
+            bare(
+                args,
+                Value::parse_json(&json, Origin::Data).map_err(failure)?,
+            )
         },
-        "to_yaml" => |_, value, args| to_yaml(&value, args, DumpOptions::default()),
-        "to_nice_yaml" => |_, value, args| {
+        "to_yaml" => |cx, value, args| to_yaml(cx, &value, args, DumpOptions::default()),
+        "to_nice_yaml" => |cx, value, args| {
             to_yaml(
+                cx,
                 &value,
                 args,
                 DumpOptions {
@@ -45,7 +53,7 @@ pub fn filter(name: &str) -> Option<Filter> {
             other => bare(args, other),
         },
         // Ansible's containers hide their kind from Python's `pprint`, which so leaves them on one line.
-        "pprint" => |_, value, args| bare(args, ops::plain(&value)?.repr()),
+        "pprint" => |_, value, args| bare(args, ops::resolved(&value)?.repr()),
         _ => return None,
     })
 }
@@ -54,7 +62,7 @@ fn documents(text: &str) -> Result<Vec<Value>> {
     yaml::parse(text, Origin::Data).map_err(failure)
 }
 
-fn to_yaml(value: &Value, args: Args, defaults: DumpOptions) -> Result<Value> {
+fn to_yaml(cx: &Context, value: &Value, args: Args, defaults: DumpOptions) -> Result<Value> {
     let [
         indent,
         width,
@@ -90,7 +98,11 @@ fn to_yaml(value: &Value, args: Args, defaults: DumpOptions) -> Result<Value> {
         explicit_end: end.flag(false)?,
         allow_unicode: unicode.flag(true)?,
     };
-    Ok(yaml::dump(&ops::plain(value)?, options).into())
+    let value = ops::resolved(value)?;
+    if value.any_part(&|part| part.as_str().is_some_and(raw_bytes::are_in)) {
+        return fail("a text has bytes that are not UTF-8; use `b64encode`");
+    }
+    Ok(yaml::dump_with_aliases(&value, options, &cx.shared_containers()).into())
 }
 
 /// Python's `json.dumps`, whose spacing, escapes and floats are its own.
@@ -102,6 +114,11 @@ struct Json {
     ensure_ascii: bool,
 }
 
+/// What the filter `to_json` gives, with its defaults.
+pub fn python_json(value: &Value) -> Result<Value> {
+    to_json(value, Args::default(), None)
+}
+
 fn to_json(value: &Value, args: Args, nice_indent: Option<i128>) -> Result<Value> {
     let [indent, sort_keys, ensure_ascii, separators, vault_to_text] = args.bind([
         "indent",
@@ -111,7 +128,7 @@ fn to_json(value: &Value, args: Args, nice_indent: Option<i128>) -> Result<Value
         "vault_to_text",
     ])?;
     if !vault_to_text.flag(true)? {
-        return fail("vault_to_text=false is not supported");
+        return unsupported("vault_to_text=false is not supported");
     }
     let indent = match indent.or(nice_indent.map(Value::Int)).given() {
         None => None,
@@ -142,7 +159,7 @@ fn to_json(value: &Value, args: Args, nice_indent: Option<i128>) -> Result<Value
         sort_keys,
         ensure_ascii,
     };
-    json.value(&ops::plain(value)?, 0)?;
+    json.value(&ops::resolved(value)?, 0)?;
     Ok(json.out.into())
 }
 
@@ -155,7 +172,10 @@ impl Json {
     fn value(&mut self, value: &Value, depth: usize) -> Result<()> {
         match value {
             Value::Text(text) => self.text(text),
-            Value::List(items) => self.each(['[', ']'], items, depth, Self::value)?,
+            Value::Time(time) => self.text(&time.iso()),
+            Value::List(items) | Value::Tuple(items) => {
+                self.each(['[', ']'], items, depth, Self::value)?
+            }
             Value::Map(_) => {
                 let entries = entries(value)?;
                 let entries = if self.sort_keys {
@@ -169,7 +189,7 @@ impl Json {
                 self.out += &float.to_string().replace("inf", "Infinity");
             }
             Value::Null => self.out += "null",
-            Value::Bool(_) | Value::Int(_) | Value::Float(_) => {
+            Value::Bool(_) | Value::Int(_) | Value::BigInt(_) | Value::Float(_) => {
                 self.out += &value.to_string().to_lowercase()
             }
             other => return mistyped("data", other),
@@ -179,10 +199,7 @@ impl Json {
 
     fn entry(&mut self, entry: &Value, depth: usize) -> Result<()> {
         let entry = list(entry)?;
-        match &entry[0] {
-            Value::Text(key) => self.text(key),
-            key => self.text(&key.to_string().to_lowercase()),
-        }
+        self.text(&key_of(entry[0].clone())?.to_string());
         self.out += &self.separators[1];
         self.value(&entry[1], depth)
     }
@@ -220,6 +237,10 @@ impl Json {
         for c in serde_json::Value::from(text).to_string().chars() {
             if c < '\x7f' || !self.ensure_ascii {
                 self.out.push(c);
+                continue;
+            }
+            if let Some(byte) = raw_bytes::byte_of(c) {
+                let _ = write!(self.out, "\\udc{byte:02x}");
                 continue;
             }
             for unit in c.encode_utf16(&mut [0; 2]) {

@@ -1,22 +1,37 @@
-//! Lists as sets. Whole numbers come out in order, as small ones do in Python, and other items
-//! in the order in which they first appear.
+//! Lists as sets. Numbers come out in Python's order. For other items that differs from run to run,
+//! and here is the order in which they first appear.
 
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::given::*;
 use super::selection::Attribute;
+use super::set_order::Set;
 use super::{Args, Context, Filter, Result, Test, sequences};
-use crate::Value;
 use crate::template::ops;
+use crate::{Time, Value};
 
 pub fn filter(name: &str) -> Option<Filter> {
     Some(match name {
         "unique" => unique,
-        "union" => |_, a, args| combined(&a, args, |_, _| true),
-        "intersect" => |_, a, args| combined(&a, args, |in_a, in_b| in_a && in_b),
-        "difference" => |_, a, args| combined(&a, args, |_, in_b| !in_b),
-        "symmetric_difference" => |_, a, args| combined(&a, args, |in_a, in_b| in_a != in_b),
+        "union" => |_, a, args| combined(&a, args, |a, b| a.union(b), |_, _| true),
+        "intersect" => |_, a, args| {
+            combined(
+                &a,
+                args,
+                |a, b| a.intersection(b),
+                |in_a, in_b| in_a && in_b,
+            )
+        },
+        "difference" => |_, a, args| combined(&a, args, |a, b| a.difference(b), |_, in_b| !in_b),
+        "symmetric_difference" => |_, a, args| {
+            combined(
+                &a,
+                args,
+                |a, b| a.symmetric_difference(b),
+                |in_a, in_b| in_a != in_b,
+            )
+        },
         _ => return None,
     })
 }
@@ -47,7 +62,9 @@ impl Hash for Member {
     fn hash<H: Hasher>(&self, state: &mut H) {
         match &self.0 {
             Value::Text(text) => text.hash(state),
-            Value::List(items) => items
+            Value::Bytes(bytes) => bytes.hash(state),
+            Value::Time(time) if matches!(**time, Time::Date(_)) => time.iso().hash(state),
+            Value::List(items) | Value::Tuple(items) => items
                 .iter()
                 .for_each(|item| Member(item.clone()).hash(state)),
             // The order of entries must not count.
@@ -69,7 +86,7 @@ impl Hash for Member {
 fn members(items: &Value) -> Result<Vec<Member>> {
     ops::iterate(items)?
         .iter()
-        .map(|item| ops::plain(item).map(Member))
+        .map(|item| ops::resolved(item).map(Member))
         .collect()
 }
 
@@ -77,29 +94,35 @@ fn set(items: &Value) -> Result<HashSet<Member>> {
     members(items).map(HashSet::from_iter)
 }
 
-fn combined(a: &Value, args: Args, keeps: fn(bool, bool) -> bool) -> Result<Value> {
-    let (a, b) = (members(a)?, members(&only(args, "b")?)?);
+fn combined(
+    a: &Value,
+    args: Args,
+    of_numbers: for<'a> fn(Set<'a>, Set<'a>) -> Set<'a>,
+    keeps: fn(bool, bool) -> bool,
+) -> Result<Value> {
+    let b = only(args, "b")?;
+    let items = (ops::iterate(a)?, ops::iterate(&b)?);
+    if let Some((a, b)) = Set::of(&items.0).and_then(|a| Some((a, Set::of(&items.1)?))) {
+        return Ok(of_numbers(a, b).into_list());
+    }
+    let (a, b) = (members(a)?, members(&b)?);
     let (in_a, in_b): (HashSet<_>, HashSet<_>) = (a.iter().collect(), b.iter().collect());
     let mut seen = HashSet::new();
     let kept = (a.iter().chain(&b))
         .filter(|item| keeps(in_a.contains(item), in_b.contains(item)) && seen.insert(*item));
-    let mut kept: Vec<_> = kept.map(|item| item.0.clone()).collect();
-    if kept.iter().all(|item| matches!(item, Value::Int(_))) {
-        kept.sort_by_key(ops::integer);
-    }
-    Ok(kept.into())
+    Ok(kept.map(|item| item.0.clone()).collect())
 }
 
 fn unique(_: &mut Context, items: Value, args: Args) -> Result<Value> {
     let [case, attribute] = args.bind(["case_sensitive", "attribute"])?;
     let items = ops::iterate(&items)?;
     // Ansible heeds case as soon as one item is a container.
-    let is_container = |item: &Value| item.as_list().is_some() || is_mapping(item);
+    let is_container = |item: &Value| matches!(item, Value::List(_)) || is_mapping(item);
     let case = case.flag(attribute.is_none() && items.iter().any(is_container))?;
     let attribute = Attribute::new(attribute);
     let (mut seen, mut kept) = (HashSet::new(), Vec::new());
     for item in items.iter() {
-        let key = sequences::folded(ops::plain(&attribute.of(item))?, case);
+        let key = sequences::folded(ops::resolved(&attribute.of(item))?, case);
         kept.extend(seen.insert(Member(key)).then(|| item.clone()));
     }
     Ok(kept.into())

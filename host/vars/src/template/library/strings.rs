@@ -86,7 +86,7 @@ pub fn method(name: &str) -> Option<Method> {
             )
         },
         "expandtabs" | "format_map" | "isidentifier" | "isprintable" | "maketrans"
-        | "translate" => |_, _| fail("it is not supported"),
+        | "translate" => |_, _| unsupported("it is not supported"),
         "format" => |text, args| format::brace_format(string(text)?, &args).map(Value::from),
         _ => return None,
     })
@@ -200,7 +200,7 @@ fn partition(text: &Value, args: Args, from_end: bool) -> Result<Value> {
     } else {
         text.split_once(separator)
     };
-    Ok(Value::from_iter(match parts {
+    Ok(Value::tuple(match parts {
         Some((before, after)) => [before, separator, after],
         None if from_end => ["", "", text],
         None => [text, "", ""],

@@ -1,13 +1,13 @@
 //! Filters that change a text's characters.
 
 use super::given::*;
-use super::{Args, Context, Filter, Result, format, strings};
+use super::{Args, Context, Filter, Result, markup, strings};
 use crate::Value;
 use crate::template::ops;
 
 pub fn filter(name: &str) -> Option<Filter> {
     Some(match name {
-        "string" | "safe" => |_, value, args| bare(args, ops::text(&value)?),
+        "string" => |_, value, args| bare(args, ops::text(&value)?),
         "lower" => |_, value, args| as_method("lower", &value, args),
         "upper" => |_, value, args| as_method("upper", &value, args),
         "capitalize" => |_, value, args| as_method("capitalize", &value, args),
@@ -33,7 +33,10 @@ pub fn filter(name: &str) -> Option<Filter> {
             bare(args, words.filter(|word| !word.is_empty()).count())
         },
         "format" => percent,
-        "quote" => |_, value, args| bare(args, quoted(&Some(value).text_or("")?)),
+        "quote" => |_, value, args| {
+            let text = Some(value).given().map(|value| ops::decoded(&value));
+            bare(args, quoted(&text.transpose()?.unwrap_or_default()))
+        },
         _ => return None,
     })
 }
@@ -62,7 +65,12 @@ fn percent(_: &mut Context, value: Value, args: Args) -> Result<Value> {
         (true, _) => vec![super::containers::dict(args)?.into()],
         _ => return fail("it takes arguments with names or without, not both"),
     };
-    format::percent_tuple(&ops::text(&value)?, &values).map(Value::from)
+    let format = if markup::is_safe(&value) {
+        value
+    } else {
+        ops::text(&value)?.into()
+    };
+    ops::apply(ops::Operator::Remainder, &format, &Value::tuple(values))
 }
 
 /// One word for a shell, spelled as Python spells it.

@@ -1,48 +1,27 @@
-//! Python's `datetime` and `timedelta`. They are objects within a template, and text in its result.
+//! The filters, methods, attributes and arithmetic of dates and times.
 
 use std::cmp::Ordering;
-use std::sync::Arc;
 
-use jiff::civil::DateTime;
+use jiff::civil::{self, DateTime};
 use jiff::fmt::strtime::{BrokenDownTime, Config, PosixCustom};
-use jiff::tz::{Offset, TimeZone};
+use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 
 use super::given::*;
 use super::{Args, Context, Filter, Method, Result};
-use crate::template::call::downcast;
-use crate::template::ops::Operator;
-use crate::{Object, Value};
+use crate::Value;
+use crate::template::ops::{self, Operator};
+use crate::time::{DAY, Time, Zone, delta_parts};
 
-const DAY: i128 = 86_400_000_000;
-
-#[derive(Clone, Copy)]
-enum Time {
-    Moment(DateTime, Option<Offset>),
-    Microseconds(i128),
-}
-
-impl Object for Time {
-    fn get(&self, key: &str) -> Option<Value> {
-        Some(Value::Int(match (*self, key) {
-            (Time::Moment(at, _), "year") => at.year().into(),
-            (Time::Moment(at, _), "month") => at.month().into(),
-            (Time::Moment(at, _), "day") => at.day().into(),
-            (Time::Moment(at, _), "hour") => at.hour().into(),
-            (Time::Moment(at, _), "minute") => at.minute().into(),
-            (Time::Moment(at, _), "second") => at.second().into(),
-            (Time::Moment(at, _), "microsecond") => (at.subsec_nanosecond() / 1000).into(),
-            (Time::Microseconds(span), "days") => span.div_euclid(DAY),
-            (Time::Microseconds(span), "seconds") => span.rem_euclid(DAY) / 1_000_000,
-            (Time::Microseconds(span), "microseconds") => span.rem_euclid(1_000_000),
-            _ => return None,
-        }))
-    }
-
-    fn keys(&self) -> Vec<Arc<str>> {
-        Vec::new()
-    }
-}
+const FIELDS: [&str; 7] = [
+    "year",
+    "month",
+    "day",
+    "hour",
+    "minute",
+    "second",
+    "microsecond",
+];
 
 pub fn filter(name: &str) -> Option<Filter> {
     match name {
@@ -52,206 +31,296 @@ pub fn filter(name: &str) -> Option<Filter> {
     }
 }
 
-pub fn method(name: &str) -> Option<Method> {
-    Some(match name {
-        "strftime" => {
-            |time, args| formatted(fields(time)?, string(&only(args, "format")?)?).map(Value::from)
+pub fn attribute(time: &Time, name: &str) -> Option<Value> {
+    let known = match time {
+        Time::Delta(span) => {
+            let part = delta_parts(*span).into_iter().find(|part| part.0 == name);
+            return part.map(|(_, count)| Value::Int(count));
         }
-        "isoformat" => |time, args| {
-            let [separator, precision] = args.bind(["sep", "timespec"])?;
-            iso(time, &separator.text_or("T")?, &precision.text_or("auto")?).map(Value::from)
-        },
-        "timestamp" => |time, args| {
-            bare(
-                args,
-                Value::Float(zoned(time)?.timestamp().as_microsecond() as f64 / 1e6),
-            )
-        },
-        "weekday" => |time, args| {
-            bare(
-                args,
-                Value::Int(moment(time)?.0.weekday().to_monday_zero_offset().into()),
-            )
-        },
-        "isoweekday" => |time, args| {
-            bare(
-                args,
-                Value::Int(moment(time)?.0.weekday().to_monday_one_offset().into()),
-            )
-        },
-        "replace" => |time, args| {
-            let (at, offset) = moment(time)?;
-            let names = [
-                "year",
-                "month",
-                "day",
-                "hour",
-                "minute",
-                "second",
-                "microsecond",
-            ];
-            let mut parts = [0; 7];
-            for ((part, name), given) in parts.iter_mut().zip(names).zip(args.bind(names)?) {
-                let now = Time::Moment(at, offset).get(name);
-                *part = given.or(now).whole_or(0)?;
-            }
-            let [year, month, day, hour, minute, second, micro] = parts;
-            let text = format!(
-                "{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}.{micro:06}"
+        Time::DateTime(_, zone) if name == "tzinfo" => {
+            return Some(
+                zone.clone()
+                    .map(Time::Zone)
+                    .map_or(Value::Null, Value::from),
             );
-            match text.parse() {
-                Ok(at) if micro < 1_000_000 => Ok(Value::object(Time::Moment(at, offset))),
-                _ => fail(format!("there is no such time as {text}")),
-            }
+        }
+        Time::Date(_) => &FIELDS[..3],
+        Time::Clock(_) => &FIELDS[3..],
+        Time::DateTime(..) => &FIELDS[..],
+        Time::Zone(_) => &[],
+    };
+    let index = FIELDS.iter().position(|field| *field == name)?;
+    let numbers = numbers(civil_time(time)?.0);
+    known.contains(&name).then(|| Value::Int(numbers[index]))
+}
+
+fn numbers(at: DateTime) -> [i128; 7] {
+    [
+        at.year().into(),
+        at.month().into(),
+        at.day().into(),
+        at.hour().into(),
+        at.minute().into(),
+        at.second().into(),
+        (at.subsec_nanosecond() / 1000).into(),
+    ]
+}
+
+pub fn method(receiver: &Time, name: &str) -> Option<Method> {
+    use Time::{Clock, Date, DateTime, Delta};
+    Some(match (receiver, name) {
+        (Delta(_), "total_seconds") => |time, args| {
+            let seconds = of(time).and_then(delta).unwrap_or(0) as f64 / 1e6;
+            bare(args, Value::Float(seconds))
         },
-        "date" => |time, args| bare(args, moment(time)?.0.date().to_string()),
-        "total_seconds" => |time, args| match downcast(time) {
-            Some(Time::Microseconds(span)) => bare(args, Value::Float(*span as f64 / 1e6)),
-            _ => fail("it needs the difference of two times"),
+        (Date(_) | DateTime(..) | Clock(_), "strftime") => {
+            |time, args| formatted(time, string(&only(args, "format")?)?).map(Value::from)
+        }
+        (Date(_) | DateTime(..) | Clock(_), "isoformat") => isoformat,
+        (Date(_) | DateTime(..) | Clock(_), "replace") => replace,
+        (Date(_) | DateTime(..), "ctime") => |time, args| bare(args, formatted(time, "%c")?),
+        (Date(_) | DateTime(..), "weekday") => |time, args| {
+            let day = moment(time)?.0.weekday().to_monday_zero_offset();
+            bare(args, Value::Int(day.into()))
         },
+        (Date(_) | DateTime(..), "isoweekday") => |time, args| {
+            let day = moment(time)?.0.weekday().to_monday_one_offset();
+            bare(args, Value::Int(day.into()))
+        },
+        (Date(_) | DateTime(..), "isocalendar") => |time, args| {
+            let at = moment(time)?.0.date().iso_week_date();
+            let day = at.weekday().to_monday_one_offset();
+            let parts: [i128; 3] = [at.year().into(), at.week().into(), day.into()];
+            bare(args, Value::tuple(parts.map(Value::Int)))
+        },
+        (Date(_) | DateTime(..), "toordinal") => |time, args| {
+            let since = moment(time)?.0.date().duration_since(civil::date(1, 1, 1));
+            bare(args, Value::Int(since.as_micros() / DAY + 1))
+        },
+        (DateTime(..), "date") => |time, args| bare(args, Date(moment(time)?.0.date())),
+        (DateTime(..), "time") => |time, args| bare(args, Clock(moment(time)?.0.time())),
+        (DateTime(..), "timestamp") => |time, args| {
+            let micros = zoned(time)?.timestamp().as_microsecond();
+            bare(args, Value::Float(micros as f64 / 1e6))
+        },
+        (DateTime(..), "utcoffset") => |time, args| {
+            let offset = moment(time)?.1.map(|zone| Delta(zone.micros()));
+            bare(args, offset.map_or(Value::Null, Value::from))
+        },
+        (DateTime(..), "tzname") => |time, args| {
+            let name = moment(time)?.1.map(Zone::to_string);
+            bare(args, name.map_or(Value::Null, Value::from))
+        },
+        (DateTime(..), "astimezone") => astimezone,
         _ => return None,
     })
 }
 
-pub fn is_time(value: &Value) -> bool {
-    downcast::<Time>(value).is_some()
-}
-
-pub fn type_name(value: &Value) -> &'static str {
-    match downcast(value) {
-        Some(Time::Moment(..)) => "datetime",
-        Some(Time::Microseconds(_)) => "timedelta",
-        None if super::bytes::of(value).is_some() => "bytes",
-        None => value.type_name(),
-    }
-}
-
-/// Python's `str`, if the value is a time.
-pub fn text(value: &Value) -> Option<String> {
-    let Time::Microseconds(span) = downcast(value)? else {
-        return iso(value, " ", "auto").ok();
-    };
-    let (seconds, fraction) = (span.rem_euclid(DAY) / 1_000_000, span.rem_euclid(1_000_000));
-    let days = match span.div_euclid(DAY) {
-        0 => String::new(),
-        days @ (1 | -1) => format!("{days} day, "),
-        days => format!("{days} days, "),
-    };
-    let fraction = if fraction == 0 {
-        String::new()
-    } else {
-        format!(".{fraction:06}")
-    };
-    Some(format!(
-        "{days}{}:{:02}:{:02}{fraction}",
-        seconds / 3600,
-        seconds / 60 % 60,
-        seconds % 60
-    ))
-}
-
-/// `None` unless both are times of one kind.
-fn difference(left: &Value, right: &Value) -> Option<i128> {
-    match (*downcast(left)?, *downcast(right)?) {
-        (Time::Microseconds(a), Time::Microseconds(b)) => a.checked_sub(b),
-        (Time::Moment(a, a_offset), Time::Moment(b, b_offset))
-            if a_offset.is_some() == b_offset.is_some() =>
-        {
-            let seconds = |offset: Option<Offset>| i128::from(offset.map_or(0, Offset::seconds));
-            Some(
-                a.duration_since(b).as_micros()
-                    - (seconds(a_offset) - seconds(b_offset)) * 1_000_000,
-            )
-        }
+fn of(value: &Value) -> Option<&Time> {
+    match value {
+        Value::Time(time) => Some(time),
         _ => None,
     }
 }
 
-pub fn compare(left: &Value, right: &Value) -> Option<Ordering> {
-    difference(left, right).map(|difference| difference.cmp(&0))
-}
-
-pub fn arithmetic(operator: Operator, left: &Value, right: &Value) -> Option<Value> {
-    let sign = match operator {
-        Operator::Add => 1,
-        Operator::Subtract => -1,
-        _ => return None,
-    };
-    Some(Value::object(match (*downcast(left)?, *downcast(right)?) {
-        (Time::Moment(at, offset), Time::Microseconds(span)) => {
-            let span = SignedDuration::from_micros(i64::try_from(span).ok()?.checked_mul(sign)?);
-            Time::Moment(at.checked_add(span).ok()?, offset)
-        }
-        (Time::Microseconds(a), Time::Microseconds(b)) if sign == 1 => {
-            Time::Microseconds(a.checked_add(b)?)
-        }
-        _ => Time::Microseconds(difference(left, right).filter(|_| sign == -1)?),
-    }))
-}
-
-fn moment(value: &Value) -> Result<(DateTime, Option<Offset>)> {
-    match downcast(value) {
-        Some(Time::Moment(at, offset)) => Ok((*at, *offset)),
-        _ => fail("it needs a date and time"),
+fn delta(time: &Time) -> Option<i128> {
+    match time {
+        Time::Delta(span) => Some(*span),
+        _ => None,
     }
 }
 
+/// As in Python, a date is at midnight, and a time of day is on the first day of 1900.
+fn civil_time(time: &Time) -> Option<(DateTime, Option<&Zone>)> {
+    match time {
+        Time::Date(at) => Some((at.at(0, 0, 0, 0), None)),
+        Time::DateTime(at, zone) => Some((*at, zone.as_ref())),
+        Time::Clock(at) => Some((civil::date(1900, 1, 1).to_datetime(*at), None)),
+        Time::Delta(_) | Time::Zone(_) => None,
+    }
+}
+
+fn moment(value: &Value) -> Result<(DateTime, Option<&Zone>)> {
+    (of(value).and_then(civil_time)).ok_or_else(|| failure("it needs a date and time"))
+}
+
+/// A time of the same type as `like`.
+fn retimed(like: &Time, at: DateTime, zone: Option<Zone>) -> Time {
+    match like {
+        Time::Date(_) => Time::Date(at.date()),
+        Time::Clock(_) => Time::Clock(at.time()),
+        _ => Time::DateTime(at, zone),
+    }
+}
+
+/// A time without a zone is in the controller's.
 fn zoned(value: &Value) -> Result<ZonedDateTime> {
-    let (at, offset) = moment(value)?;
-    at.to_zoned_datetime(offset.map_or_else(TimeZone::system, TimeZone::fixed))
-        .map_err(failure)
+    let (at, zone) = moment(value)?;
+    let zone = zone.map_or_else(TimeZone::system, |zone| TimeZone::fixed(zone.offset));
+    at.to_zoned_datetime(zone).map_err(failure)
 }
 
-/// The fields, and whether they are without a zone in Python.
-fn fields(value: &Value) -> Result<(BrokenDownTime, bool)> {
-    Ok(((&zoned(value)?).into(), moment(value)?.1.is_none()))
+fn given_zone(value: Option<Value>) -> Result<Option<Zone>> {
+    let zone = |value: Value| match of(&value) {
+        Some(Time::Zone(zone)) => Ok(zone.clone()),
+        _ => mistyped("the `tzinfo` of another time", &value),
+    };
+    value.given().map(zone).transpose()
 }
 
-fn respelled(format: &str, spell: impl Fn(char) -> Option<&'static str>) -> String {
-    let (mut result, mut chars) = (String::new(), format.chars());
-    while let Some(c) = chars.next() {
-        let field = if c == '%' { chars.next() } else { None };
-        match field.and_then(&spell) {
-            Some(spelling) => result += spelling,
-            None => result.extend(std::iter::once(c).chain(field)),
+fn astimezone(time: &Value, args: Args) -> Result<Value> {
+    let ([zone], at) = (args.bind(["tz"])?, zoned(time)?.timestamp());
+    let zone = given_zone(zone)?.unwrap_or_else(|| {
+        let local = TimeZone::system();
+        let local = local.to_offset_info(at);
+        Zone {
+            offset: local.offset(),
+            name: Some(local.abbreviation().into()),
         }
-    }
-    result
-}
-
-fn formatted((fields, is_naive): (BrokenDownTime, bool), format: &str) -> Result<String> {
-    let format = respelled(format, |field| match field {
-        'f' => Some("%6f"),
-        'z' | 'Z' if is_naive => Some(""),
-        _ => None,
     });
-    let config = Config::new().custom(PosixCustom::new());
-    fields
-        .to_string_with_config(&config, format)
-        .map_err(failure)
+    Ok(Time::DateTime(zone.offset.to_datetime(at), Some(zone)).into())
 }
 
-fn iso(value: &Value, separator: &str, precision: &str) -> Result<String> {
-    let (at, offset) = moment(value)?;
-    let clock = match precision {
+fn replace(time: &Value, mut args: Args) -> Result<Value> {
+    let (at, zone) = moment(time)?;
+    let zone = match args.take("tzinfo") {
+        None => zone.cloned(),
+        given => given_zone(given)?,
+    };
+    let mut parts = numbers(at);
+    for (part, given) in parts.iter_mut().zip(args.bind(FIELDS)?) {
+        *part = given.whole_or(*part)?;
+    }
+    let [year, month, day, hour, minute, second, micro] = parts;
+    let text =
+        format!("{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}.{micro:06}");
+    match (text.parse(), of(time)) {
+        (Ok(at), Some(like)) if micro < 1_000_000 => Ok(retimed(like, at, zone).into()),
+        _ => fail(format!("there is no such time as {text}")),
+    }
+}
+
+fn isoformat(time: &Value, args: Args) -> Result<Value> {
+    let [separator, precision] = match of(time) {
+        Some(Time::Date(at)) => return bare(args, at.to_string()),
+        Some(Time::Clock(_)) => args.bind(["timespec"]).map(|[given]| [None, given])?,
+        _ => args.bind(["sep", "timespec"])?,
+    };
+    let (at, zone) = moment(time)?;
+    let clock = at.strftime(match &*precision.text_or("auto")? {
         "hours" => "%H",
         "minutes" => "%H:%M",
         "auto" if at.subsec_nanosecond() == 0 => "%T",
         "seconds" => "%T",
         "milliseconds" => "%T.%3f",
         "auto" | "microseconds" => "%T.%6f",
-        _ => return fail(format!("'{precision}' is not a timespec")),
+        other => return fail(format!("'{other}' is not a timespec")),
+    });
+    let (separator, zone) = (separator.text_or("T")?, zone.map(Zone::distance));
+    Ok(Value::from(match of(time) {
+        Some(Time::Clock(_)) => clock.to_string(),
+        _ => format!(
+            "{}{separator}{clock}{}",
+            at.date(),
+            zone.unwrap_or_default()
+        ),
+    }))
+}
+
+/// In microseconds. `None` unless Python can compare the two.
+fn difference(left: &Time, right: &Time) -> Option<i128> {
+    use Time::{Clock, Date, DateTime, Delta};
+    match (left, right) {
+        (Delta(a), Delta(b)) => a.checked_sub(*b),
+        (Date(_), Date(_) | DateTime(..)) | (DateTime(..), Date(_)) => {
+            let (a, b) = (civil_time(left)?.0.date(), civil_time(right)?.0.date());
+            Some(a.duration_since(b).as_micros())
+        }
+        (DateTime(..), DateTime(..)) | (Clock(_), Clock(_)) => {
+            let ((a, a_zone), (b, b_zone)) = (civil_time(left)?, civil_time(right)?);
+            let apart = a_zone.map_or(0, Zone::micros) - b_zone.map_or(0, Zone::micros);
+            (a_zone.is_some() == b_zone.is_some()).then(|| a.duration_since(b).as_micros() - apart)
+        }
+        _ => None,
+    }
+}
+
+pub fn compare(left: &Value, right: &Value) -> Option<Ordering> {
+    difference(of(left)?, of(right)?).map(|difference| difference.cmp(&0))
+}
+
+/// `None` unless the operands are times that the operator takes.
+pub fn arithmetic(operator: Operator, left: &Value, right: &Value) -> Option<Value> {
+    use Operator::{Add, Divide, FloorDivide, Multiply, Remainder, Subtract};
+    use Time::{Date, DateTime, Delta};
+    let on_micros = |span: i128, other: &Value| ops::apply(operator, &Value::Int(span), other).ok();
+    let as_delta = |micros: Value| match micros {
+        Value::Int(span) => Some(Delta(span)),
+        Value::Float(span) if span.abs() < 1e30 => Some(Delta(span.round_ties_even() as i128)),
+        _ => None,
     };
-    let offset = if offset.is_some() {
-        formatted(fields(value)?, "%:z")?
-    } else {
-        String::new()
+    let time = match (operator, of(left), of(right)) {
+        (Add | Subtract | Remainder, Some(Delta(a)), Some(Delta(b))) => {
+            as_delta(on_micros(*a, &Value::Int(*b))?)?
+        }
+        (Divide | FloorDivide, Some(Delta(a)), Some(Delta(b))) => {
+            return on_micros(*a, &Value::Int(*b));
+        }
+        (Multiply | Divide | FloorDivide, Some(Delta(span)), None) => {
+            as_delta(on_micros(*span, right)?)?
+        }
+        (Multiply, None, Some(Delta(span))) => as_delta(on_micros(*span, left)?)?,
+        (Add | Subtract, Some(time @ (Date(_) | DateTime(..))), Some(Delta(span)))
+        | (Add, Some(Delta(span)), Some(time @ (Date(_) | DateTime(..)))) => {
+            let span = match time {
+                Date(_) => span.checked_sub(span.rem_euclid(DAY))?,
+                _ => *span,
+            };
+            let sign = if operator == Add { 1 } else { -1 };
+            let span = SignedDuration::from_micros(i64::try_from(span).ok()?.checked_mul(sign)?);
+            let (at, zone) = civil_time(time)?;
+            retimed(time, at.checked_add(span).ok()?, zone.cloned())
+        }
+        (Subtract, Some(a), Some(b)) => Delta(difference(a, b)?),
+        _ => return None,
     };
-    Ok(format!(
-        "{}{separator}{}{offset}",
-        at.date(),
-        at.strftime(clock)
-    ))
+    Some(time.into())
+}
+
+fn respelled(format: &str, spell: impl Fn(char) -> Option<String>) -> String {
+    let (mut result, mut chars) = (String::new(), format.chars());
+    while let Some(c) = chars.next() {
+        let field = if c == '%' { chars.next() } else { None };
+        match field.and_then(&spell) {
+            Some(spelling) => result += &spelling,
+            None => result.extend(std::iter::once(c).chain(field)),
+        }
+    }
+    result
+}
+
+pub fn formatted(time: &Value, format: &str) -> Result<String> {
+    let zone = moment(time)?.1;
+    let format = respelled(format, |field| match (field, zone) {
+        ('z' | 'Z', None) => Some(String::new()),
+        ('Z', Some(zone)) => Some(zone.to_string()),
+        _ => None,
+    });
+    formatted_in_zone(&zoned(time)?, &format)
+}
+
+/// As in C, a `%` that starts no field stays.
+pub fn formatted_in_zone(at: &ZonedDateTime, format: &str) -> Result<String> {
+    let mut format = respelled(format, |field| match field {
+        'f' => Some("%6f".to_owned()),
+        _ if field.is_ascii_alphanumeric() || "%-_^#:".contains(field) => None,
+        _ => Some(format!("%%{field}")),
+    });
+    if (format.len() - format.trim_end_matches('%').len()) % 2 == 1 {
+        format.push('%');
+    }
+    let config = Config::new().custom(PosixCustom::new());
+    (BrokenDownTime::from(at).to_string_with_config(&config, format)).map_err(failure)
 }
 
 fn zone(is_utc: Option<Value>) -> Result<TimeZone> {
@@ -262,16 +331,18 @@ fn zone(is_utc: Option<Value>) -> Result<TimeZone> {
     })
 }
 
+/// What the clocks of a zone show, to the microsecond.
+pub fn in_zone(at: Timestamp, zone: &TimeZone) -> Value {
+    let at = Timestamp::from_microsecond(at.as_microsecond()).unwrap_or(at);
+    Time::DateTime(zone.to_datetime(at), None).into()
+}
+
 pub fn now(_: &mut Context, args: Args) -> Result<Value> {
     let [is_utc, format] = args.bind(["utc", "fmt"])?;
-    let now = Timestamp::from_microsecond(Timestamp::now().as_microsecond()).map_err(failure)?;
-    let now = Value::object(Time::Moment(
-        now.to_zoned_datetime(zone(is_utc)?).datetime(),
-        None,
-    ));
+    let now = in_zone(Timestamp::now(), &zone(is_utc)?);
     match &*format.text_or("")? {
         "" => Ok(now),
-        format => formatted(fields(&now)?, format).map(Value::from),
+        format => formatted(&now, format).map(Value::from),
     }
 }
 
@@ -285,11 +356,7 @@ fn strftime(_: &mut Context, format: Value, args: Args) -> Result<Value> {
             Timestamp::from_microsecond((second * 1e6).round() as i64).map_err(failure)?
         }
     };
-    formatted(
-        ((&at.to_zoned_datetime(zone(is_utc)?)).into(), false),
-        string(&format)?,
-    )
-    .map(Value::from)
+    formatted_in_zone(&at.to_zoned_datetime(zone(is_utc)?), string(&format)?).map(Value::from)
 }
 
 fn to_datetime(_: &mut Context, text: Value, args: Args) -> Result<Value> {
@@ -305,11 +372,9 @@ fn to_datetime(_: &mut Context, text: Value, args: Args) -> Result<Value> {
         text.truncate(text.len() - 3);
         format.truncate(format.len() - 2);
     }
-    let parse = |offset| {
-        BrokenDownTime::parse(
-            respelled(&format, |field| (field == 'z').then_some(offset)),
-            &text,
-        )
+    let parse = |offset: &str| {
+        let format = respelled(&format, |field| (field == 'z').then(|| offset.to_owned()));
+        BrokenDownTime::parse(format, &text)
     };
     let mut fields = parse("%z").or_else(|_| parse("%:z")).map_err(failure)?;
     fields.set_weekday(None);
@@ -322,8 +387,6 @@ fn to_datetime(_: &mut Context, text: Value, args: Args) -> Result<Value> {
             .map_err(failure)?;
         fields.set_day(fields.day().or(Some(1))).map_err(failure)?;
     }
-    Ok(Value::object(Time::Moment(
-        fields.to_datetime().map_err(failure)?,
-        fields.offset(),
-    )))
+    let at = fields.to_datetime().map_err(failure)?;
+    Ok(Time::DateTime(at, fields.offset().map(Zone::from)).into())
 }

@@ -58,8 +58,8 @@ fn version(_: &mut Context, value: Value, args: Args) -> Result<bool> {
 }
 
 fn part(text: &str) -> Value {
-    match text.parse::<i128>() {
-        Ok(number) if !text.starts_with(['+', '-']) => Value::Int(number),
+    match Value::from_digits(text, 10) {
+        Some(number) if !text.starts_with(['+', '-']) => number,
         _ => text.into(),
     }
 }

@@ -1,10 +1,11 @@
 //! URLs and HTML.
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 
 use super::given::*;
+use super::markup::escaped;
 use super::{Args, Context, Filter, Result, Test, patterns};
-use crate::template::ops;
+use crate::template::{Error, ops};
 use crate::{Map, Value};
 
 const IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC
@@ -16,7 +17,6 @@ const IN_PATH: &AsciiSet = &IN_QUERY.remove(b'/');
 
 pub fn filter(name: &str) -> Option<Filter> {
     Some(match name {
-        "escape" | "e" | "forceescape" => |_, value, args| bare(args, escaped(&value)?),
         "striptags" => striptags,
         "xmlattr" => xmlattr,
         "urlencode" => |_, value, args| bare(args, urlencode(&value)?),
@@ -119,9 +119,10 @@ fn url_parts(url: &str) -> Result<Map> {
 }
 
 fn urlencode(value: &Value) -> Result<String> {
-    let encode = |value: &Value, set| Ok(utf8_percent_encode(&ops::text(value)?, set).to_string());
+    let encode =
+        |value: &Value, set| Ok(percent_encode(&super::bytes::content(value)?, set).to_string());
     let pairs = match value {
-        Value::List(pairs) => pairs.to_vec(),
+        Value::List(pairs) | Value::Tuple(pairs) => pairs.to_vec(),
         _ if is_mapping(value) => entries(value)?,
         _ => return encode(value, IN_PATH),
     };
@@ -132,23 +133,6 @@ fn urlencode(value: &Value) -> Result<String> {
         _ => fail("each item must be a pair"),
     };
     joined(pairs.iter().map(field), "&")
-}
-
-const ENTITIES: [(&str, &str); 5] = [
-    ("&", "&amp;"),
-    ("<", "&lt;"),
-    (">", "&gt;"),
-    ("\"", "&#34;"),
-    ("'", "&#39;"),
-];
-
-fn escaped(value: &Value) -> Result<String> {
-    let text = ENTITIES
-        .iter()
-        .fold(ops::text(value)?, |text, (c, entity)| {
-            text.replace(c, entity)
-        });
-    fits(1, text.len()).map(|()| text)
 }
 
 fn striptags(_: &mut Context, value: Value, args: Args) -> Result<Value> {
@@ -198,7 +182,7 @@ fn entity(name: &str) -> Result<char> {
             .find(|(known, _)| *known == name)
             .map(|(_, c)| *c),
     };
-    found.ok_or_else(|| failure(format!("the entity &{name}; is not supported")))
+    found.ok_or_else(|| Error::lacking(format!("the entity &{name}; is not supported")))
 }
 
 fn xmlattr(_: &mut Context, map: Value, args: Args) -> Result<Value> {

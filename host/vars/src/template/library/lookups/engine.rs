@@ -1,6 +1,6 @@
 //! Lookups that the engine answers.
 
-use super::{each_text, switch, terms};
+use super::{each_text, split_lines, switch, terms};
 use crate::template::{Args, Context, Error, Result, ops};
 use crate::{Map, Value};
 
@@ -48,7 +48,7 @@ pub fn config(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
     let controller = cx.templar().controller()?;
     each_text(&names, |name| {
         let unknown = || format!("wexec has no setting '{name}'; put its value in a variable");
-        (controller.setting(name)).ok_or_else(|| Error::new(unknown()))
+        (controller.setting(name)).ok_or_else(|| Error::lacking(unknown()))
     })
 }
 
@@ -74,8 +74,7 @@ pub fn url(cx: &mut Context, mut args: Args) -> Result<Vec<Value>> {
         arguments.insert("url".into(), ops::text(&url)?.into());
         let text = cx.templar().controller()?.fetch(&arguments)?;
         if splits_lines {
-            let text = text.replace("\r\n", "\n");
-            found.extend(text.split_terminator(['\r', '\n']).map(Value::from));
+            found.extend(split_lines(&text));
         } else {
             found.push(text.into());
         }
@@ -93,7 +92,7 @@ fn refuse_url_variables(cx: &Context) -> Result<()> {
             None if std::env::var_os(&of_environment).is_some() => of_environment,
             None => continue,
         };
-        return Err(Error::new(format!(
+        return Err(Error::lacking(format!(
             "{name} is not supported; give the option to the lookup itself"
         )));
     }

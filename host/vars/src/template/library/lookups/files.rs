@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::{each_text, switch, terms};
 use crate::Value;
-use crate::template::files::{FILE_KIND, at_home, find_file, template_variables};
-use crate::template::{Args, Context, Error, FileSyntax, Layered, Result, ops};
+use crate::template::files::{FILE_KIND, find_file};
+use crate::template::library::glob;
+use crate::template::{Args, Context, Error, FileSyntax, FileVariables, Layered, Result, ops};
 
 pub(super) fn read(cx: &mut Context, kind: &str, name: &str) -> Result<(PathBuf, String)> {
     let path = find_file(&cx.search_path(), kind, name).map_err(Error::new)?;
@@ -40,44 +41,31 @@ pub fn template(cx: &mut Context, mut args: Args) -> Result<Vec<Value>> {
     }
     each_text(&args.positional, |name| {
         let (path, source) = read(cx, "templates", name)?;
-        let mut variables = template_variables(name, &path)?;
-        variables.extend((*own.as_ref().and_then(Value::as_map).unwrap_or_default()).clone());
-        let variables = Layered(&variables, cx.variables());
+        let own = own.as_ref().and_then(Value::as_map).unwrap_or_default();
+        let outer = FileVariables::new(cx.templar(), cx.variables(), name, &path)?;
+        let variables = Layered(&*own, &outer);
         Context::new(cx.templar(), &variables).render_file_value(&path, &source, &syntax)
     })
 }
 
+/// Only the last part of a term is a pattern. Its folder is looked for as a file is.
 pub fn fileglob(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
-    let (terms, []) = terms(args, [])?;
-    let folders: Vec<_> = cx
-        .search_path()
-        .into_iter()
-        .flat_map(|folder| [folder.join("files"), folder])
-        .collect();
-    let options = glob::MatchOptions {
-        require_literal_leading_dot: true,
-        ..glob::MatchOptions::new()
-    };
+    let ((terms, []), search_path) = (terms(args, [])?, cx.search_path());
     let mut found = Vec::new();
     for term in &super::lists::flatten(&terms, 1) {
-        // In Python's glob, two stars are one.
-        let pattern = at_home(&ops::text(term)?.replace("**", "*"));
-        for folder in &folders {
-            let pattern =
-                Path::new(&glob::Pattern::escape(&folder.to_string_lossy())).join(&pattern);
-            let paths = glob::glob_with(&pattern.to_string_lossy(), options)
-                .map_err(|error| Error::new(error.msg))?;
-            let before = found.len();
-            found.extend(
-                paths
-                    .flatten()
-                    .filter(|path| path.is_file())
-                    .map(|path| path.to_string_lossy().into_owned().into()),
-            );
-            if found.len() > before {
-                break;
-            }
-        }
+        let term = ops::text(term)?;
+        let (folder, pattern) = term.split_at(term.rfind('/').map_or(0, |at| at + 1));
+        let folders = match folder {
+            "" => Vec::from_iter(
+                search_path
+                    .iter()
+                    .flat_map(|folder| [folder.join("files"), folder.clone()]),
+            ),
+            _ => Vec::from_iter(find_file(&search_path, "files", folder)),
+        };
+        let mut matches = folders.iter().map(|folder| glob::files(folder, pattern));
+        let files = matches.find(|files| !files.is_empty()).unwrap_or_default();
+        found.extend(files.iter().map(Value::from_os));
     }
     Ok(found)
 }
@@ -121,7 +109,7 @@ pub fn first_found(cx: &mut Context, mut args: Args) -> Result<Vec<Value>> {
         .iter()
         .find_map(|name| find_file(&folders, &kind, name).ok())
     {
-        Some(path) => Ok(vec![path.to_string_lossy().into_owned().into()]),
+        Some(path) => Ok(vec![Value::from_os(path)]),
         None if skip => Ok(Vec::new()),
         None => Err(Error::new(format!(
             "none of these files exists: {}",

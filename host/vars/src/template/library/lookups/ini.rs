@@ -38,7 +38,9 @@ pub fn ini(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
             }
         };
         if !["utf-8", "utf8"].contains(&&*option("encoding", "utf-8")?.to_lowercase()) {
-            return Err(Error::new("the only `encoding` is utf-8; convert the file"));
+            return Err(Error::lacking(
+                "the only `encoding` is utf-8; convert the file",
+            ));
         }
         let section =
             (option("type", "ini")? != "properties").then_some(option("section", "global")?);

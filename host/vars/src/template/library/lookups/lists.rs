@@ -22,7 +22,7 @@ pub fn items(_: &mut Context, args: Args) -> Result<Vec<Value>> {
 pub fn indexed_items(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
     let indexed = items(cx, args)?.into_iter().enumerate();
     Ok(indexed
-        .map(|(index, item)| vec![index.into(), item].into())
+        .map(|(index, item)| Value::tuple([index.into(), item]))
         .collect())
 }
 
@@ -83,7 +83,7 @@ pub fn subelements(_: &mut Context, args: Args) -> Result<Vec<Value>> {
                 pairs.extend(
                     children
                         .iter()
-                        .map(|child| Value::from(vec![parent.clone(), child.clone()])),
+                        .map(|child| Value::tuple([parent.clone(), child.clone()])),
                 );
             }
             None if skips => {}

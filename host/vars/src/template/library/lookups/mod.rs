@@ -67,10 +67,10 @@ fn call(cx: &mut Context, mut args: Args, is_query: bool) -> Result<Value> {
         return Err(Error::new("lookup() needs the name of a lookup"));
     }
     let name = ops::text(&args.positional.remove(0))?;
-    let mut found = match cx.lookup(&name, args) {
+    let mut found = match cx.lazy_lookup(&name, args) {
         Ok(found) => found,
         Err(error) if error.is_undefined() => return Ok(error.into()),
-        Err(error) if is_strict || lookup(&name).is_none() => return Err(error),
+        Err(error) if is_strict || error.is_lacking() => return Err(error),
         Err(_) if wants_list => Vec::new(),
         Err(_) => return Ok(Value::Null),
     };
@@ -96,6 +96,14 @@ fn terms<const N: usize>(
 
 fn each_text(terms: &[Value], mut find: impl FnMut(&str) -> Result<Value>) -> Result<Vec<Value>> {
     terms.iter().map(|term| find(&ops::text(term)?)).collect()
+}
+
+/// Python's `splitlines` of bytes, which knows only these line ends.
+fn split_lines(text: &str) -> Vec<Value> {
+    let text = text.replace("\r\n", "\n");
+    text.split_terminator(['\r', '\n'])
+        .map(Value::from)
+        .collect()
 }
 
 fn switch(option: Option<Value>, default: bool) -> Result<bool> {
@@ -142,7 +150,7 @@ fn inline_options(
 fn env(_: &mut Context, args: Args) -> Result<Vec<Value>> {
     let (terms, [default]) = terms(args, ["default"])?;
     each_text(&terms, |name| match std::env::var_os(name.trim()) {
-        Some(value) => Ok(value.to_string_lossy().into_owned().into()),
+        Some(value) => Ok(Value::from_os(value)),
         None => Ok(default.clone().unwrap_or_else(|| "".into())),
     })
 }
@@ -152,7 +160,7 @@ fn vars(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
     let undefined = |name: &str| Value::undefined(format!("no variable is named '{name}'"));
     each_text(&terms, |name| {
         Ok(cx
-            .variable(name)
+            .lazy_variable(name)
             .or(default.clone())
             .unwrap_or_else(|| undefined(name)))
     })

@@ -2,25 +2,29 @@
 
 use std::process::{Command, Stdio};
 
-use super::{each_text, terms};
+use super::{each_text, split_lines, terms};
+use crate::template::files::os_text;
 use crate::template::{Args, Context, Error, Result, ops};
-use crate::{Value, program};
+use crate::{Value, program, raw_bytes};
 
 pub fn pipe(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
     each_text(&terms(args, [])?.0, |line| {
-        Ok(output(cx, line)?.trim_end().into())
+        let text = String::from_utf8(output(cx, line)?)
+            .map_err(|_| Error::new("the command's output is not UTF-8; pipe it through base64"))?;
+        Ok(text.trim_end().into())
     })
 }
 
 pub fn lines(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
     let mut lines = Vec::new();
     for term in terms(args, [])?.0 {
-        lines.extend(output(cx, &ops::text(&term)?)?.lines().map(Value::from));
+        let output = output(cx, &ops::text(&term)?)?;
+        lines.extend(split_lines(&raw_bytes::decode(&output)));
     }
     Ok(lines)
 }
 
-fn output(cx: &mut Context, line: &str) -> Result<String> {
+fn output(cx: &mut Context, line: &str) -> Result<Vec<u8>> {
     if !cx.templar().may_start_programs() {
         return Err(Error::new("a syntax check starts no program"));
     }
@@ -28,7 +32,10 @@ fn output(cx: &mut Context, line: &str) -> Result<String> {
         .variable("playbook_dir")
         .map_or(".".to_owned(), |folder| folder.to_string());
     let mut command = Command::new("/bin/sh");
-    command.args(["-c", line]).current_dir(folder);
+    command
+        .arg("-c")
+        .arg(os_text(line))
+        .current_dir(os_text(&folder));
     let ran = program::output(command.stdin(Stdio::null()).stderr(Stdio::piped()), None)
         .map_err(|error| Error::new(format!("the command did not finish: {error}")))?;
     if !ran.status.success() {
@@ -42,6 +49,5 @@ fn output(cx: &mut Context, line: &str) -> Result<String> {
         let status = ran.status;
         return Err(Error::new(format!("the command ended with {status}{said}")));
     }
-    String::from_utf8(ran.stdout)
-        .map_err(|_| Error::new("the command's output is not UTF-8; pipe it through base64"))
+    Ok(ran.stdout)
 }

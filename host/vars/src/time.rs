@@ -1,0 +1,162 @@
+//! The types of Python's `datetime` module, and how Python writes them.
+
+use std::fmt;
+use std::sync::Arc;
+
+use jiff::civil;
+use jiff::tz::Offset;
+
+pub(crate) const SECOND: i128 = 1_000_000;
+pub(crate) const DAY: i128 = 86_400 * SECOND;
+
+/// See [`Value::Time`](crate::Value::Time).
+#[derive(Debug, Clone, PartialEq)]
+pub enum Time {
+    Date(civil::Date),
+    DateTime(civil::DateTime, Option<Zone>),
+    /// A time of day.
+    Clock(civil::Time),
+    /// A `timedelta`, in microseconds.
+    Delta(i128),
+    Zone(Zone),
+}
+
+/// A fixed distance from UTC.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Zone {
+    pub(crate) offset: Offset,
+    pub(crate) name: Option<Arc<str>>,
+}
+
+impl Time {
+    /// Reads what [`Time::iso`] writes for a date, or a date and time.
+    pub fn from_iso(text: &str) -> Option<Time> {
+        crate::yaml::timestamp(text)
+    }
+
+    /// Python's `isoformat()`, which is also how Ansible puts it in JSON.
+    pub fn iso(&self) -> String {
+        match self {
+            Time::DateTime(..) => self.to_string().replacen(' ', "T", 1),
+            other => other.to_string(),
+        }
+    }
+
+    pub fn type_name(&self) -> &'static str {
+        match self {
+            Time::Date(_) => "date",
+            Time::DateTime(..) => "datetime",
+            Time::Clock(_) => "time",
+            Time::Delta(_) => "timedelta",
+            Time::Zone(_) => "timezone",
+        }
+    }
+
+    /// Python's `repr(time)`.
+    pub(crate) fn repr(&self) -> String {
+        let day = |at: civil::Date| format!("{}, {}, {}", at.year(), at.month(), at.day());
+        let clock = |at: civil::Time| {
+            let start = format!("{}, {}", at.hour(), at.minute());
+            match (at.second(), at.subsec_nanosecond() / 1000) {
+                (0, 0) => start,
+                (second, 0) => format!("{start}, {second}"),
+                (second, micros) => format!("{start}, {second}, {micros}"),
+            }
+        };
+        let arguments = match self {
+            Time::Date(at) => day(*at),
+            Time::Clock(at) => clock(*at),
+            Time::DateTime(at, zone) => {
+                let zone = zone.clone().map(|zone| Time::Zone(zone).repr());
+                let zone = zone.map_or(String::new(), |zone| format!(", tzinfo={zone}"));
+                format!("{}, {}{zone}", day(at.date()), clock(at.time()))
+            }
+            Time::Delta(0) => "0".to_owned(),
+            Time::Delta(span) => {
+                let parts = delta_parts(*span).into_iter().filter(|part| part.1 != 0);
+                Vec::from_iter(parts.map(|(name, count)| format!("{name}={count}"))).join(", ")
+            }
+            Time::Zone(zone) => match (&zone.name, Time::Delta(zone.micros()).repr()) {
+                (None, _) if zone.offset.is_zero() => return "datetime.timezone.utc".to_owned(),
+                (None, delta) => delta,
+                (Some(name), delta) => format!("{delta}, '{name}'"),
+            },
+        };
+        format!("datetime.{}({arguments})", self.type_name())
+    }
+}
+
+/// The attributes of a `timedelta`.
+pub(crate) fn delta_parts(span: i128) -> [(&'static str, i128); 3] {
+    [
+        ("days", span.div_euclid(DAY)),
+        ("seconds", span.rem_euclid(DAY) / SECOND),
+        ("microseconds", span.rem_euclid(SECOND)),
+    ]
+}
+
+impl Zone {
+    pub(crate) fn micros(&self) -> i128 {
+        i128::from(self.offset.seconds()) * SECOND
+    }
+
+    /// Such as `+05:30`.
+    pub(crate) fn distance(&self) -> String {
+        let sign = if self.offset.is_negative() { '-' } else { '+' };
+        let seconds = self.offset.seconds().abs();
+        let start = format!("{sign}{:02}:{:02}", seconds / 3600, seconds / 60 % 60);
+        match seconds % 60 {
+            0 => start,
+            rest => format!("{start}:{rest:02}"),
+        }
+    }
+}
+
+impl From<Offset> for Zone {
+    fn from(offset: Offset) -> Zone {
+        Zone { offset, name: None }
+    }
+}
+
+/// Python's `tzname()`.
+impl fmt::Display for Zone {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.name {
+            Some(name) => f.write_str(name),
+            None if self.offset.is_zero() => f.write_str("UTC"),
+            None => write!(f, "UTC{}", self.distance()),
+        }
+    }
+}
+
+/// Python's `str(time)`.
+impl fmt::Display for Time {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let fraction = |micros: i128| match micros {
+            0 => String::new(),
+            _ => format!(".{micros:06}"),
+        };
+        match self {
+            Time::Date(at) => write!(f, "{at}"),
+            Time::Clock(at) => {
+                let fraction = fraction((at.subsec_nanosecond() / 1000).into());
+                write!(f, "{}{fraction}", at.strftime("%T"))
+            }
+            Time::DateTime(at, zone) => {
+                let zone = zone.as_ref().map(Zone::distance).unwrap_or_default();
+                write!(f, "{} {}{zone}", at.date(), Time::Clock(at.time()))
+            }
+            Time::Delta(span) => {
+                let [days, seconds, micros] = delta_parts(*span).map(|(_, count)| count);
+                match days {
+                    0 => {}
+                    1 | -1 => write!(f, "{days} day, ")?,
+                    _ => write!(f, "{days} days, ")?,
+                }
+                let (hours, minutes, seconds) = (seconds / 3600, seconds / 60 % 60, seconds % 60);
+                write!(f, "{hours}:{minutes:02}:{seconds:02}{}", fraction(micros))
+            }
+            Time::Zone(zone) => zone.fmt(f),
+        }
+    }
+}
