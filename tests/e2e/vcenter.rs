@@ -103,7 +103,6 @@ fn a_silent_a_dripping_and_a_busy_one_hold_up_no_other() {
 const INSTEAD: &[(&str, &str)] = &[
     ("ok: bounce ntpd", "changed: bounce ntpd"),
     ("ok: add dns", "changed: add dns"),
-    ("ok: new proxy password", "changed: new proxy password"),
     ("ok: start sshd", "changed: start sshd"),
     ("ok: stop ntpd", "changed: stop ntpd"),
     ("changed: remove proxy again", "ok: remove proxy again"),
@@ -216,6 +215,38 @@ fn the_dns_failure_of_7_0_2_counts_only_if_nothing_changed() {
 }
 
 #[test]
+fn dns_is_written_with_both_its_keys_whichever_is_given() {
+    let lab = lab!();
+    let fleet = Fleet::start(&lab);
+    for (given, mode, server) in [
+        (json!({"mode": "is_static"}), "is_static", "192.0.2.1"),
+        (json!({"mode": "dhcp"}), "dhcp", "192.0.2.1"),
+        (json!({"servers": ["192.0.2.7"]}), "is_static", "192.0.2.7"),
+    ] {
+        for status in ["changed", "ok"] {
+            call(&lab, "networking_dns_servers", given.clone()).assert_status(status);
+        }
+        let wanted = json!({"mode": mode, "servers": [server]});
+        assert_eq!(fleet.at(2).settings["dns"], wanted);
+    }
+}
+
+#[test]
+fn a_proxy_loses_the_login_that_its_task_no_longer_gives() {
+    let lab = lab!();
+    let fleet = Fleet::start(&lab);
+    let plain = json!({"enabled": true, "server": "http://p.test", "port": 1});
+    let mut task = plain.clone();
+    task["username"] = "squid-user".into();
+    fleet.at(2).settings["proxy"]["ftp"] = task.clone();
+    (task["protocol"], task["username"]) = ("ftp".into(), Value::Null);
+    for status in ["changed", "ok"] {
+        call(&lab, "networking_proxy", task.clone()).assert_status(status);
+    }
+    assert_eq!(fleet.at(2).settings["proxy"]["ftp"], plain);
+}
+
+#[test]
 fn a_proxys_password_is_written_and_no_secret_shows() {
     let lab = lab!();
     let fleet = Fleet::start(&lab);
@@ -226,7 +257,7 @@ fn a_proxys_password_is_written_and_no_secret_shows() {
     };
     for (fault, password, flags, status) in [
         (None, "proxy-word-1", "-vvvv", "changed"),
-        (None, "proxy-word-2", "--json", "changed"),
+        (None, "proxy-word-2", "--json", "ok"),
         (Some(Fault::ShowsPasswords), "proxy-word-2", "--json", "ok"),
         (
             Some(Fault::ShowsPasswords),
@@ -241,7 +272,8 @@ fn a_proxys_password_is_written_and_no_secret_shows() {
         let output = run(&lab, "networking_proxy", &login(password), &flags);
         assert_eq!(fleet.at(2).settings["proxy"]["ftp"]["password"], password);
         let writes = fleet.at(2).writes().len() - before;
-        assert_eq!(writes, usize::from(status == "changed"), "{output}");
+        let is_written = status == "changed" || fault.is_none();
+        assert_eq!(writes, usize::from(is_written), "{output}");
         if flags.ends_with("--json") {
             output.result("localhost").assert_status(status);
         }

@@ -167,6 +167,7 @@ impl Appliance {
                 return Ok((200, json!({"status": "red", "messages": messages})));
             }
             ("PUT", "") if required(body, "mode")? == "dhcp" => {
+                required(body, "servers")?;
                 json!({"mode": "dhcp", "servers": ["192.0.2.1"]})
             }
             ("PUT", "") => json!({"mode": body["mode"], "servers": required(body, "servers")?}),

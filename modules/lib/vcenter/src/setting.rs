@@ -75,29 +75,39 @@ impl<'a> Setting<'a> {
     ) -> Result<Outcome> {
         match wanted(&before) == before {
             true => Ok(unchanged(before)),
-            false => self.write(before, wanted, write, false),
+            false => self.write(before, wanted, write),
         }
     }
 
-    /// Writes in any case, for a change that a read cannot show, and reports a change.
+    /// Writes in any case, and reports a change, as for a restart.
     pub fn force(
         &self,
         before: Value,
         wanted: impl Fn(&Value) -> Value,
         write: Call,
     ) -> Result<Outcome> {
-        self.write(before, wanted, write, true)
+        self.write_as(changed, before, wanted, write)
     }
 
-    fn write(
+    /// Writes in any case, for what a read cannot show. Only what it shows counts as a change.
+    pub fn write(
         &self,
         before: Value,
         wanted: impl Fn(&Value) -> Value,
         write: Call,
-        is_unseen: bool,
+    ) -> Result<Outcome> {
+        self.write_as(compared, before, wanted, write)
+    }
+
+    fn write_as(
+        &self,
+        report: fn(&Value, Value) -> Outcome,
+        before: Value,
+        wanted: impl Fn(&Value) -> Value,
+        write: Call,
     ) -> Result<Outcome> {
         if task::check_mode() {
-            return Ok(changed(&before, wanted(&before)));
+            return Ok(report(&before, wanted(&before)));
         }
         let answer = write.answer()?;
         if let Some("ALREADY_EXISTS" | "ALREADY_IN_DESIRED_STATE") =
@@ -114,11 +124,7 @@ impl<'a> Setting<'a> {
         if !answer.is_success() && wanted(&after) != after {
             return Err(failure(answer).with("changed", after != before));
         }
-        // The vCenter may spell a value in its own way, and so have had it all along.
-        Ok(match after == before && !is_unseen {
-            true => unchanged(after),
-            false => changed(&before, after),
-        })
+        Ok(report(&before, after))
     }
 }
 
@@ -160,6 +166,14 @@ fn failure(answer: Answer) -> Error {
 
 fn unchanged(value: Value) -> Outcome {
     Outcome::unchanged().with("value", value)
+}
+
+/// The vCenter may spell a value in its own way, and so have had it all along.
+fn compared(before: &Value, after: Value) -> Outcome {
+    if after == *before {
+        return unchanged(after);
+    }
+    changed(before, after)
 }
 
 fn changed(before: &Value, after: Value) -> Outcome {

@@ -11,7 +11,8 @@ struct Args {
     /// `test` reports in `value` which of `servers` answer.
     #[arg(default = "set")]
     state: State,
-    /// For `set`: whether the servers come from DHCP or from `servers`.
+    /// For `set`: whether the servers come from DHCP or from `servers`. Giving servers implies
+    /// `is_static`.
     mode: Option<Mode>,
     /// For `set` and `test`: all servers, in order.
     servers: Option<Vec<String>>,
@@ -60,18 +61,22 @@ vcenter::module! {
 }
 
 fn set(login: &Login, mode: Option<&str>, servers: Option<Vec<String>>) -> Result<Outcome> {
-    let body = given(json!({"mode": mode, "servers": servers}));
-    if body.is_empty() {
+    if mode.is_none() && servers.is_none() {
         bail!("state=set needs `mode` or `servers`");
     }
-    let mut compared = body.clone();
-    if mode == Some("dhcp") && servers.is_none_or(|servers| servers.is_empty()) {
-        // The vCenter lists what DHCP gave it.
-        compared.remove("servers");
-    }
+    let has_servers = servers.as_ref().is_some_and(|servers| !servers.is_empty());
+    let mode = mode.or(has_servers.then_some("is_static"));
+    let mut keys = given(json!({"mode": mode, "servers": servers}));
     login.open(DNS, |dns| {
-        let write = dns.put(&body.into());
-        dns.converge(dns.read()?, |now| overlaid(now, &compared), write)
+        let before = dns.read()?;
+        // The vCenter refuses a write that lacks either key.
+        let mut body = overlaid(&before, &keys);
+        if body["mode"] == "dhcp" && !has_servers {
+            // It lists what DHCP gave it.
+            keys.remove("servers");
+            body["servers"] = json!([]);
+        }
+        dns.converge(before, |now| overlaid(now, &keys), dns.put(&body))
     })
 }
 

@@ -80,11 +80,20 @@ vcenter::module! {
 fn set(proxy: &Setting, mut keys: Map) -> Result<Outcome> {
     let write = proxy.put(&keys.clone().into());
     let before = proxy.read()?;
-    if before["password"].is_null() && keys.remove("password").is_some() {
-        let outcome = proxy.force(before, |now| overlaid(now, &keys), write)?;
+    let is_unseen = before["password"].is_null() && keys.remove("password").is_some();
+    let wanted = |now: &Value| {
+        // A write replaces the whole setting, so a login that it lacks goes.
+        let mut kept = now.as_object().cloned().unwrap_or_default();
+        kept.retain(|key, value| {
+            !matches!(&**key, "username" | "password") || value.is_null() || value == ""
+        });
+        overlaid(&kept.into(), &keys)
+    };
+    if is_unseen {
+        let outcome = proxy.write(before, wanted, write)?;
         return Ok(outcome.msg("the proxy's password cannot be read back, so it is always written"));
     }
-    proxy.converge(before, |now| overlaid(now, &keys), write)
+    proxy.converge(before, wanted, write)
 }
 
 fn remove(proxy: &Setting) -> Result<Outcome> {
