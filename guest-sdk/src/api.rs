@@ -26,7 +26,7 @@ use base64::prelude::BASE64_STANDARD;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::http::{Request, Response};
-use crate::{Error, Result, Value, task};
+use crate::{Error, ErrorKind, Result, Value, task};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -230,7 +230,13 @@ impl Call {
             return Err(Error::new(mistake));
         }
         let request = (self.request).aim(&self.method, format!("{}{}", self.url, self.query));
-        let mut response = request.send()?;
+        let send = || {
+            request.send().map_err(|error| {
+                let is_unanswered = matches!(error.kind(), ErrorKind::Other | ErrorKind::TimedOut);
+                error.temporary_if(is_unanswered)
+            })
+        };
+        let mut response = send()?;
         for retry in 0..RETRIES {
             let is_busy = matches!(
                 (response.status, &*self.method),
@@ -242,7 +248,7 @@ impl Call {
                 break;
             }
             sleep(pause);
-            response = request.send()?;
+            response = send()?;
         }
         let request = format!("{} {}", self.method, self.url);
         Ok(Answer::new(request, &response))
@@ -286,6 +292,8 @@ impl Answer {
         let (request, status, said) = (&self.request, self.status, self.message());
         let form = self.page.as_ref().map_or("", |_| ", not in JSON");
         let colon = if said.is_empty() { "" } else { ": " };
-        Error::new(format!("{request} answered {status}{form}{colon}{said}")).with("status", status)
+        Error::new(format!("{request} answered {status}{form}{colon}{said}"))
+            .with("status", status)
+            .temporary_if(matches!(status, 429 | 500..))
     }
 }

@@ -31,6 +31,7 @@ pub struct Error {
     kind: ErrorKind,
     message: String,
     keys: Map,
+    is_temporary: bool,
 }
 
 impl Error {
@@ -40,6 +41,7 @@ impl Error {
             kind: ErrorKind::Other,
             message: message.into(),
             keys: Map::new(),
+            is_temporary: false,
         }
     }
 
@@ -67,6 +69,17 @@ impl Error {
     /// Why the host refused. `Other` for the module's own errors.
     pub fn kind(&self) -> ErrorKind {
         self.kind
+    }
+
+    /// Whether an [`api`](crate::api) call got no answer, or one that the server is busy or broken.
+    /// A wait may go on after such an error.
+    pub fn is_temporary(&self) -> bool {
+        self.is_temporary
+    }
+
+    pub(crate) fn temporary_if(mut self, is_temporary: bool) -> Error {
+        self.is_temporary = is_temporary;
+        self
     }
 
     pub(crate) fn of_kind(kind: ErrorKind, message: String) -> Error {

@@ -21,6 +21,7 @@ fn k8s_works_against_a_real_api_server() {
     logins::each_failure_is_one_line(&cluster);
     logins::no_credential_shows(&cluster);
     objects::an_object_is_created_patched_and_deleted(&cluster);
+    objects::a_change_in_hidden_fields_alone_is_not_reported(&cluster);
     objects::check_mode_stores_nothing(&cluster);
     objects::definitions_come_in_every_form(&cluster);
     objects::bad_definitions_change_nothing(&cluster);
@@ -30,6 +31,8 @@ fn k8s_works_against_a_real_api_server() {
     objects::a_long_list_is_read_in_pages(&cluster);
     objects::a_secret_is_usable_but_never_shown(&cluster);
     waits::a_kind_is_defined_and_used_in_one_task(&cluster);
+    objects::a_version_alone_finds_the_kind_in_any_group(&cluster);
+    waits::an_outage_does_not_end_a_wait(&cluster);
     waits::a_late_status_is_awaited(&cluster);
     waits::a_rollout_is_awaited(&cluster);
     waits::a_deletion_is_awaited(&cluster);

@@ -89,6 +89,7 @@ fn a_hub_is_managed() {
         check_mode_goes_through_a_new_hub(&lab, hub);
         addons::an_addon_comes_and_goes(&lab, hub);
         addons::the_config_switches_the_others(&lab, hub);
+        addons::the_policy_controller_of_a_current_hub_has_two_parts(&lab, hub);
         hub.with_route(&lab, "engine", |proxy| {
             the_playbook_converges_and_shows_no_token(&lab, hub);
             the_url_is_given_only_once_it_serves(&lab, hub, proxy);

@@ -85,13 +85,15 @@ pub fn kubeconfigs_log_in(cluster: &Cluster) {
     lab.sh(&format!(
         "mkdir -p {account}; cp more/token one/ca.crt {account}"
     ));
+    lab.write(format!("{HOME}/.kube/config"), bob.to_string());
     let in_pod = ask(json!({})).env("KUBERNETES_SERVICE_HOST", "127.0.0.1");
     assert_is(
         in_pod.env("KUBERNETES_SERVICE_PORT", url.rsplit(':').next().unwrap()),
         "eve",
     );
-    lab.write(format!("{HOME}/.kube/config"), bob.to_string());
     assert_is(ask(json!({})), "bob");
+    let as_group = ask(json!({})).env("K8S_AUTH_IMPERSONATE_GROUPS", "viewers");
+    assert_fails(&super::outcome(as_group), "K8S_AUTH_IMPERSONATE_GROUPS");
     assert_fails(
         &attempt(cluster, json!({"api_key": ""})),
         "api_key is empty",

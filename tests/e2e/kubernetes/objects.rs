@@ -218,7 +218,7 @@ pub fn selectors_choose_objects(cluster: &Cluster) {
         listed(json!({"name": "db", "label_selectors": ["tier=web"]})),
         ""
     );
-    assert_eq!(listed(json!({"name": "db", "namespace": null})), "db");
+    assert_eq!(listed(json!({"name": "db", "namespace": null})), "");
     assert_eq!(listed(json!({"name": "none"})), "");
 
     let delete = |more| absent(with(maps(), more));
@@ -287,4 +287,43 @@ pub fn a_secret_is_usable_but_never_shown(cluster: &Cluster) {
             assert!(!output.to_string().contains(value), "{output}");
         }
     }
+}
+
+pub fn a_version_alone_finds_the_kind_in_any_group(cluster: &Cluster) {
+    let mut web = deployment("groupless", json!([{"name": "a", "image": "i"}]));
+    web.as_object_mut().unwrap().remove("apiVersion");
+    cluster.converge(&json!({"definition": web}));
+    let named = json!({"kind": "Deployment", "namespace": "default", "name": "groupless"});
+    let found = cluster.info(&named);
+    assert_eq!(found["resources"][0]["apiVersion"], "apps/v1");
+    cluster.converge(&absent(named.clone()));
+    assert_eq!(cluster.info(&named)["resources"], json!([]));
+
+    let twin = |group| wexec_tests::kube::definition(group, "Twin", "twins", false);
+    cluster
+        .api
+        .install(&["a.example/v1", "b.example/v1"].map(twin));
+    let twin = json!({"kind": "Twin", "name": "x"});
+    assert_fails(&cluster.k8s(&twin), "in a.example/v1 and b.example/v1");
+    assert_eq!(cluster.info(&twin)["api_found"], false);
+
+    cluster
+        .lab
+        .write("tagged.yml", "kind: ConfigMap\na: [x,!y,z]\n");
+    assert_fails(
+        &cluster.k8s(&json!({"src": "tagged.yml"})),
+        "line 2 has a tag with no value",
+    );
+}
+
+pub fn a_change_in_hidden_fields_alone_is_not_reported(cluster: &Cluster) {
+    for (value, status) in [("1", "changed"), ("2", "ok")] {
+        let map = config_map("hidden", json!({"a": value}));
+        let task = json!({"definition": map, "hidden_fields": ["data.a"]});
+        cluster.k8s(&task).assert_status(status);
+        assert_eq!(cluster.map("hidden").unwrap()["data"]["a"], value);
+    }
+    cluster.converge(&absent(
+        json!({"definition": config_map("hidden", json!({}))}),
+    ));
 }

@@ -1,4 +1,10 @@
+use std::io;
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::sync::Mutex;
+use std::thread;
+
 use serde_json::{Value, json};
+use wexec_tests::hub::beside;
 use wexec_tests::kube::definition;
 use wexec_tests::{Outcome, Program};
 
@@ -106,4 +112,41 @@ pub fn a_deletion_is_awaited(cluster: &Cluster) {
     });
     awaited.assert_status("changed");
     assert_eq!(cluster.map("held"), None);
+}
+
+pub fn an_outage_does_not_end_a_wait(cluster: &Cluster) {
+    let lab = cluster.lab;
+    let listener = lab.inside(|| TcpListener::bind("127.0.0.1:0")).unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let host = format!("https://{}", listener.local_addr().unwrap());
+    let server = cluster.api.url.trim_start_matches("https://");
+    // The relay's connections, or `None` during the outage.
+    let open = Mutex::new(Some(Vec::new()));
+    let relay = || {
+        if let Ok((near, _)) = listener.accept()
+            && let Some(open) = &mut *open.lock().unwrap()
+        {
+            let far = lab.inside(|| TcpStream::connect(server)).unwrap();
+            for pair in [[&near, &far], [&far, &near]] {
+                let [mut from, mut to] = pair.map(|stream| stream.try_clone().unwrap());
+                thread::spawn(move || io::copy(&mut from, &mut to));
+            }
+            open.push(near);
+        }
+    };
+    let task = json!({"host": host, "kind": "ConfigMap", "namespace": "default", "name": "late", "wait": true});
+    let awaited = beside(relay, || {
+        let mut task = cluster.task("k8s_info", &task).arg("-vvvv").spawn();
+        task.wait_for("no such object");
+        for stream in open.lock().unwrap().take().unwrap() {
+            stream.shutdown(Shutdown::Both).unwrap();
+        }
+        task.wait_for("to be ready: cannot request GET");
+        cluster
+            .api
+            .send("POST", MAPS, &config_map("late", json!({})));
+        *open.lock().unwrap() = Some(Vec::new());
+        task.wait().result("localhost")
+    });
+    assert_eq!(super::names(&awaited["resources"]), ["late"]);
 }

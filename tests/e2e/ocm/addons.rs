@@ -175,3 +175,40 @@ pub fn the_config_switches_the_others(lab: &Lab, hub: &Hub) {
             "certPolicyController": on, "iamPolicyController": on, "policyController": on})
     );
 }
+
+pub fn the_policy_controller_of_a_current_hub_has_two_parts(lab: &Lab, hub: &Hub) {
+    let task = format!("{ON_CLUSTER}=policy-controller");
+    ends(lab, "changed", &format!("{task} state=absent wait=true"));
+    let old = HUB_ADDONS.path("", "policy-controller");
+    hub.api.send("DELETE", &old, &json!({}));
+    fails(lab, &task, "the hub does not offer policy-controller");
+
+    let parts = ["config-policy-controller", "governance-policy-framework"];
+    for part in parts {
+        hub.create(HUB_ADDONS, "", part, json!({}));
+    }
+    let waiting = format!("{task} wait=true timeout=1");
+    hub.stalled(|| {
+        ends(lab, "changed", &task);
+        for part in parts {
+            fails(
+                lab,
+                &waiting,
+                &format!("offline/{part} to have the condition"),
+            );
+            hub.create(ADDONS, "offline", part, json!({}));
+            let status = json!({"conditions": [{"type": "Available", "status": "True"}]});
+            hub.api.set_status(&ADDONS.path("offline", part), status);
+        }
+        ends(lab, "ok", &waiting);
+        for part in parts {
+            let words = format!("offline/{part} to be deleted");
+            fails(lab, &format!("{waiting} state=absent"), &words);
+            hub.api
+                .send("DELETE", &ADDONS.path("offline", part), &json!({}));
+        }
+    });
+    let gone = "managedcluster_addon managed_cluster=gone addon_name=cluster-proxy";
+    ends(lab, "ok", &format!("{gone} state=absent"));
+    fails(lab, gone, "has no ManagedCluster gone");
+}

@@ -26,7 +26,7 @@ pub struct Args {
     pub src: Option<PathBuf>,
     /// For a definition that has no `kind`.
     pub kind: Option<String>,
-    /// For a definition that has no `apiVersion`.
+    /// For a definition that has no `apiVersion`. A version alone finds the kind in any group.
     #[arg(default = "v1", alias = ["api", "version"])]
     pub api_version: String,
     /// For a definition that has no name.
@@ -52,7 +52,8 @@ pub struct Args {
     pub merge_type: Vec<MergeType>,
     /// Goes on after an object fails, and gives its result an `error`.
     pub continue_on_error: bool,
-    /// Fields to leave out of the result and the diff, such as `metadata.managedFields`.
+    /// Fields to leave out of the result and the diff, such as `metadata.managedFields`. A change
+    /// in them alone is not reported.
     pub hidden_fields: Vec<String>,
     #[arg(flatten)]
     pub waiting: Waiting,

@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use kube::{Cluster, Patch, Resource, text};
+use kube::{Cluster, Patch, Resource, text, wait};
 use wexec_sdk::api::Answer;
-use wexec_sdk::wait::{self, Seen};
+use wexec_sdk::wait::Seen;
 use wexec_sdk::{Error, Result, Value, json, task};
 
 use crate::args::{Args, MergeType, State};
@@ -33,6 +33,7 @@ impl Task<'_> {
         }
         let resource = self.resource(&definition)?;
         definition["kind"] = resource.kind.as_str().into();
+        definition["apiVersion"] = resource.api_version.as_str().into();
         if kube::is_secret(&definition) {
             definitions::encode_string_data(&mut definition)?;
             kube::hide_secret_data(&definition);

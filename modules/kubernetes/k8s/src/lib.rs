@@ -48,6 +48,7 @@ kube::module!(
                 }
                 Err(error) => failure = Some(error),
             }
+            report.overlook(&hidden);
             reports.push(report);
             if failure.is_some() {
                 break;

@@ -16,15 +16,29 @@ pub struct Report {
     pub warning: Option<String>,
     /// Further keys of the result.
     pub keys: Map,
+    /// Whether the definition has a status.
+    sets_status: bool,
 }
 
 impl Report {
     /// Notes the answer to a write, and whether that made a difference.
     pub fn wrote(&mut self, method: &'static str, after: Value, definition: &Value) {
         // A controller may have written a status between our two looks.
-        let with_status = !definition["status"].is_null();
-        self.changed = essence(&self.before, with_status) != essence(&after, with_status);
+        self.sets_status = !definition["status"].is_null();
+        self.changed = essence(&self.before, self.sets_status) != essence(&after, self.sets_status);
         (self.method, self.result) = (Some(method), after);
+    }
+
+    /// As in Ansible, a write that differs only in hidden fields is no change.
+    pub fn overlook(&mut self, hidden: &HiddenFields) {
+        if self.changed && self.method != Some("delete") {
+            let [before, after] = [&self.before, &self.result].map(|object| {
+                let mut shown = essence(object, self.sets_status);
+                hidden.remove_from(&mut shown);
+                shown
+            });
+            self.changed = before != after;
+        }
     }
 
     pub fn diff(&self, hidden: &HiddenFields) -> Option<Value> {

@@ -7,12 +7,12 @@ use wexec_sdk::{Outcome, Result, Value};
 struct Args {
     /// Such as `Pod`.
     kind: String,
-    /// The kind's group and version.
+    /// The kind's group and version. A version alone finds the kind in any group.
     #[arg(default = "v1", alias = ["api", "version"])]
     api_version: String,
     /// The one object to read.
     name: Option<String>,
-    /// Where to look. By default, in all namespaces.
+    /// Where to look. By default, in all namespaces; but a `name` is found only with its namespace.
     namespace: Option<String>,
     /// Such as `app=web`. All must match.
     label_selectors: Vec<String>,
@@ -59,8 +59,11 @@ fn find(args: &Args, resource: &Resource) -> Result<Vec<Value>> {
     let labels = args.label_selectors.join(",");
     let mut fields = args.field_selectors.clone();
     if let Some(name) = args.name.as_deref().filter(|name| !name.is_empty()) {
+        if resource.require_namespace().is_err() {
+            return Ok(Vec::new());
+        }
         // A login may be allowed to get an object, but not to list its kind.
-        if labels.is_empty() && fields.is_empty() && resource.require_namespace().is_ok() {
+        if labels.is_empty() && fields.is_empty() {
             return Ok(Vec::from_iter(resource.get(name)?));
         }
         let escaped = name.replace('\\', r"\\").replace(',', r"\,");

@@ -58,25 +58,67 @@ impl Cluster {
 
     /// Says that the kind is not served.
     pub fn missing(&self, api_version: &str, kind: &str) -> Error {
+        let server = &self.server;
+        if let owners @ [_, _, ..] = &self.owners(api_version, kind)[..] {
+            let owners = owners.join(" and ");
+            return Error::new(format!(
+                "{server} has a kind {kind} in {owners}; give one of them as api_version"
+            ));
+        }
         let advice = match api_version.contains('.') {
             true => "check both names, and that its CustomResourceDefinition is installed",
             false => "check both names",
         };
-        let server = &self.server;
         Error::new(format!(
             "{server} has no kind {kind} in {api_version}; {advice}"
         ))
     }
 
-    /// `kind` may also be a plural, singular or short name. Each group version costs one request,
-    /// and one more each time that it lacks the kind, since that may have been added since.
+    /// `kind` may also be a plural, singular or short name. A version with no group, such as `v1`,
+    /// means the core group, or else the one group that has the kind in that version.
     pub fn find_resource(&self, api_version: &str, kind: &str) -> Result<Option<Resource>> {
+        let found = self.find_in(api_version, kind)?;
+        if found.is_some() || api_version.contains('/') {
+            return Ok(found);
+        }
+        let groups = success(self.api.get("/apis").answer()?)?;
+        let versions = (items(&groups["groups"]).iter()).flat_map(|it| items(&it["versions"]));
+        let mut outage = None;
+        for version in versions.filter(|version| version["version"] == api_version) {
+            match self.find_in(text(&version["groupVersion"]), kind) {
+                // An extension server that is down must not hide the kinds of the others.
+                Err(error) if error.is_temporary() => outage = Some(error),
+                other => _ = other?,
+            }
+        }
+        match &self.owners(api_version, kind)[..] {
+            [only] => self.find_in(only, kind),
+            [] => outage.map_or(Ok(None), Err),
+            _ => Ok(None),
+        }
+    }
+
+    /// Each group version costs one request, and one more each time that it lacks the kind, since
+    /// that may have been added since.
+    fn find_in(&self, api_version: &str, kind: &str) -> Result<Option<Resource>> {
         let mut discovered = self.discovered.borrow_mut();
         let known = discovered.entry(api_version.to_owned()).or_default();
         if find(known, kind).is_none() {
             *known = self.discover(api_version)?;
         }
         Ok(find(known, kind).map(|entry| Resource::new(self.api.clone(), api_version, entry)))
+    }
+
+    /// The group versions, among those that were asked for, that have the kind in this version.
+    fn owners(&self, version: &str, kind: &str) -> Vec<String> {
+        let discovered = self.discovered.borrow();
+        let owners = discovered.iter().filter(|(api_version, list)| {
+            api_version
+                .split_once('/')
+                .is_some_and(|(_, own)| own == version)
+                && find(list, kind).is_some()
+        });
+        owners.map(|(api_version, _)| api_version.clone()).collect()
     }
 
     fn discover(&self, api_version: &str) -> Result<Value> {

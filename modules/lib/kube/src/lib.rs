@@ -21,6 +21,7 @@ mod login;
 mod object;
 mod readiness;
 mod resource;
+pub mod wait;
 pub mod yaml;
 
 pub use cluster::Cluster;
@@ -44,7 +45,7 @@ macro_rules! module {
     (#[module($($key:ident = $value:tt),+)] $($function:tt)+) => {
         #[wexec_sdk::module(
             read = ["*"], net = ["*"], probe = ["*"], set_env = ["*"],
-            env = ["HOME", "KUBECONFIG", "KUBERNETES_SERVICE_*"],
+            env = ["HOME", "KUBECONFIG", "KUBERNETES_SERVICE_*", "K8S_AUTH_*"],
             $($key = $value),+
         )]
         $($function)+

@@ -9,6 +9,14 @@ use crate::Cluster;
 use crate::kubeconfig::Kubeconfig;
 
 const POD_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+/// The variables of refused parameters. To overlook one would take another way, or other rights.
+const REFUSED_VARIABLES: [(&str, &str); 2] = [
+    ("K8S_AUTH_PROXY", "set https_proxy"),
+    (
+        "K8S_AUTH_IMPERSONATE_GROUPS",
+        "only a user can be impersonated",
+    ),
+];
 
 /// Every way to log in. Flatten it into a module's arguments.
 #[derive(wexec_sdk::Args, Default, Clone)]
@@ -25,7 +33,7 @@ const POD_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 )]
 pub struct Login {
     /// A kubeconfig: its path on the target, several with `:` between them, or its content as a
-    /// mapping. By default `$KUBECONFIG`, or `~/.kube/config`, or the account of the pod.
+    /// mapping. By default the account of the pod, or `$KUBECONFIG`, or `~/.kube/config`.
     #[arg(alias = "hub_kubeconfig", env = "K8S_AUTH_KUBECONFIG")]
     pub kubeconfig: Option<Value>,
     /// The kubeconfig's context, if not its current one.
@@ -90,6 +98,11 @@ impl Login {
 
     /// Reads the files and runs the credential plugin. It sends no request.
     pub fn connect(&self) -> Result<Cluster> {
+        for (name, advice) in REFUSED_VARIABLES {
+            if given(&system::var(name)?).is_some() {
+                bail!("{name} is not supported; {advice}");
+            }
+        }
         let own = self.credentials()?;
         let has_own = own != Credentials::default();
         let host = given(&self.host);
@@ -131,6 +144,12 @@ impl Login {
 
     fn stored(&self, with_user: bool) -> Result<Access> {
         let context = given(&self.context);
+        if self.kubeconfig.is_none()
+            && context.is_none()
+            && let Some(access) = of_pod()?
+        {
+            return Ok(access);
+        }
         let kubeconfig = match &self.kubeconfig {
             Some(named) => Some(Kubeconfig::named(named)?),
             None => Kubeconfig::usual()?,
@@ -141,7 +160,10 @@ impl Login {
                 bail!("there is no kubeconfig to find the context {context} in")
             }
             (None, None) if given(&self.host).is_some() => Ok(Access::default()),
-            (None, None) => of_pod(),
+            (None, None) => bail!(
+                "no cluster is named: give `kubeconfig`, or `host` and `api_key`; \
+                 neither $KUBECONFIG nor ~/.kube/config leads to a file"
+            ),
         }
     }
 }
@@ -154,17 +176,18 @@ pub(crate) fn read(what: &str, path: &Path) -> Result<Vec<u8>> {
     files::read(path).map_err(|error| error.context(what))
 }
 
-fn of_pod() -> Result<Access> {
+/// `None` outside a pod, and in one that has no account.
+fn of_pod() -> Result<Option<Access>> {
     let [host, port] =
         ["HOST", "PORT"].map(|end| system::var(&format!("KUBERNETES_SERVICE_{end}")));
-    let Some((host, port)) = host?.zip(port?) else {
-        bail!(
-            "no cluster is named: give `kubeconfig`, or `host` and `api_key`; \
-             neither $KUBECONFIG nor ~/.kube/config leads to a file"
-        );
+    let Some((host, port)) = given(&host?).zip(given(&port?)) else {
+        return Ok(None);
     };
+    if !files::exists(Path::new(POD_ACCOUNT).join("token"))? {
+        return Ok(None);
+    }
     let file = |name| read("the pod's account", &Path::new(POD_ACCOUNT).join(name));
-    Ok(Access {
+    Ok(Some(Access {
         server: match host.contains(':') {
             true => format!("[{host}]:{port}"),
             false => format!("{host}:{port}"),
@@ -175,7 +198,7 @@ fn of_pod() -> Result<Access> {
             token: Some(String::from_utf8(file("token")?)?),
             ..Credentials::default()
         },
-    })
+    }))
 }
 
 impl Access {

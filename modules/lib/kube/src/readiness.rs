@@ -3,17 +3,17 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use wexec_sdk::wait::{self, Seen};
+use wexec_sdk::wait::Seen;
 use wexec_sdk::{Result, Value};
 
 use crate::object::describe_condition;
-use crate::{condition, items, text};
+use crate::{condition, items, text, wait};
 
 /// Flatten it into a module's arguments.
 #[derive(wexec_sdk::Args)]
 pub struct Waiting {
-    /// Whether to wait: for `wait_condition`, or else until a Deployment, DaemonSet, StatefulSet or
-    /// Pod is ready. Other kinds only have to exist.
+    /// Whether to wait: for `wait_condition`, or else until a Deployment, DaemonSet, StatefulSet,
+    /// Pod or ClusterOperator is ready. Other kinds only have to exist.
     pub wait: bool,
     /// With `wait`, the entry of `status.conditions` to wait for.
     wait_condition: Option<Condition>,
@@ -99,6 +99,7 @@ fn unreadiness(object: &Value) -> Option<String> {
     let [wanted, existing, ready, updated] =
         match (text(&object["apiVersion"]), text(&object["kind"])) {
             ("v1", "Pod") => return pod_unreadiness(status),
+            (_, "ClusterOperator") => return operator_unreadiness(object),
             ("apps/v1", kind @ ("Deployment" | "StatefulSet")) => [
                 &spec["replicas"],
                 &status["replicas"],
@@ -130,6 +131,18 @@ fn unreadiness(object: &Value) -> Option<String> {
             "of {wanted} pods, {existing} exist, {updated} are up to date and {ready} are ready"
         )
     })
+}
+
+fn operator_unreadiness(operator: &Value) -> Option<String> {
+    let wanted = [
+        ("Available", "True"),
+        ("Degraded", "False"),
+        ("Progressing", "False"),
+    ];
+    let (kind, _) = wanted.into_iter().find(|(kind, status)| {
+        condition(operator, kind).is_none_or(|entry| entry["status"] != *status)
+    })?;
+    Some(describe_condition(operator, kind))
 }
 
 fn pod_unreadiness(status: &Value) -> Option<String> {
@@ -183,6 +196,18 @@ mod tests {
         };
         assert!(is_ready("DaemonSet", Value::Null, daemons(2)));
         assert!(!is_ready("DaemonSet", Value::Null, daemons(1)));
+    }
+
+    #[test]
+    fn a_cluster_operator_must_have_settled() {
+        let status = |progressing| {
+            json!({"conditions": [{"type": "Available", "status": "True"},
+                {"type": "Degraded", "status": "False"},
+                {"type": "Progressing", "status": progressing}]})
+        };
+        assert!(is_ready("ClusterOperator", Value::Null, status("False")));
+        assert!(!is_ready("ClusterOperator", Value::Null, status("True")));
+        assert!(!is_ready("ClusterOperator", Value::Null, Value::Null));
     }
 
     #[test]

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use wexec_sdk::api::{Answer, Call, Client};
-use wexec_sdk::wait::{self, Seen};
+use wexec_sdk::wait::Seen;
 use wexec_sdk::{Result, Value, bail, json, task};
 
 use crate::cluster::success;
-use crate::{seen_condition, text};
+use crate::{seen_condition, text, wait};
 
 const PAGE: &str = "500";
 
@@ -228,22 +228,25 @@ impl Resource {
     /// Waits until there is no such object, or another one has taken its name.
     pub fn wait_until_gone(&self, name: &str, timeout: Duration) -> Result<()> {
         let what = format!("{} to be deleted", self.describe(name));
-        let Some(object) = self.get(name)? else {
-            return Ok(());
-        };
+        let mut first_uid = None;
         wait::until(&what, timeout, || {
-            self.seen_gone(name, &object["metadata"]["uid"])
+            let object = self.get(name)?.unwrap_or_default();
+            let uid = first_uid.get_or_insert_with(|| object["metadata"]["uid"].clone());
+            Ok(gone(&object, uid))
         })
     }
 
     /// One look at whether the object with this `metadata.uid` has gone.
     pub fn seen_gone(&self, name: &str, uid: &Value) -> Result<Seen<()>> {
-        let object = self.get(name)?.unwrap_or_default();
-        Ok(match &object["metadata"]["finalizers"] {
-            _ if object.is_null() || object["metadata"]["uid"] != *uid => Seen::Ready(()),
-            Value::Null => Seen::NotYet("it still exists".to_owned()),
-            finalizers => Seen::NotYet(format!("it has the finalizers {finalizers}")),
-        })
+        Ok(gone(&self.get(name)?.unwrap_or_default(), uid))
+    }
+}
+
+fn gone(object: &Value, uid: &Value) -> Seen<()> {
+    match &object["metadata"]["finalizers"] {
+        _ if object.is_null() || object["metadata"]["uid"] != *uid => Seen::Ready(()),
+        Value::Null => Seen::NotYet("it still exists".to_owned()),
+        finalizers => Seen::NotYet(format!("it has the finalizers {finalizers}")),
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use kube::Resource;
-use wexec_sdk::wait::{self, Seen};
+use kube::{Resource, wait};
+use wexec_sdk::wait::Seen;
 use wexec_sdk::{Result, Value, bail, task};
 
 /// Flatten it into a module's arguments.

@@ -50,6 +50,14 @@ impl Addon {
             Addon::Search => ("search-collector", Some("searchCollector")),
         }
     }
+
+    /// The add-ons that its switch rules on a current hub, if they have other names.
+    fn successors(self) -> &'static [&'static str] {
+        match self {
+            Addon::Policy => &["config-policy-controller", "governance-policy-framework"],
+            _ => &[],
+        }
+    }
 }
 
 kube::module!(
@@ -61,29 +69,42 @@ kube::module!(
         let (hub, cluster) = (Hub::connect(&args.login)?, &args.managed_cluster);
         let (patience, enabled) = (args.wait.start(false), args.state == State::Present);
         let (name, switch) = args.addon_name.names();
-        hub.managed_cluster(cluster)?;
+        let parts = if enabled {
+            hub.managed_cluster(cluster)?;
+            offered_parts(&hub, args.addon_name)?
+        } else {
+            [&[name], args.addon_name.successors()].concat()
+        };
         let addons = hub.resource(Kind::ADDON)?.within(cluster);
-        if enabled {
-            require_offer(&hub, args.addon_name)?;
-        }
         let changed = match switch {
             Some(switch) => set_switch(&hub, cluster, switch, enabled)?,
             None if enabled => install(&addons, name, &patience)?,
             None => ocm::remove(&addons, name, &patience)?,
         };
         if patience.waits_after(changed) {
-            let waited = match enabled {
-                true => patience.until_true(&addons, name, "Available").map(drop),
-                false => addons.wait_until_gone(name, patience.left()),
-            };
-            waited.map_err(|error| error.with("changed", changed))?;
+            for part in parts {
+                let waited = if enabled {
+                    patience.until_true(&addons, part, "Available").map(drop)
+                } else {
+                    addons.wait_until_gone(part, patience.left())
+                };
+                waited.map_err(|error| error.with("changed", changed))?;
+            }
         }
         let state = if enabled { "enabled" } else { "disabled" };
         Ok(Outcome::new(changed).msg(format!("the add-on {name} is {state} on {cluster}")))
     }
 );
 
-fn require_offer(hub: &Hub, addon: Addon) -> Result<()> {
+/// The names under which this hub offers the add-on.
+fn offered_parts(hub: &Hub, addon: Addon) -> Result<Vec<&'static str>> {
+    let mut parts = Vec::new();
+    for part in addon.successors() {
+        parts.extend(hub.resource(Kind::HUB_ADDON)?.get(part)?.map(|_| *part));
+    }
+    if !parts.is_empty() {
+        return Ok(parts);
+    }
     let (name, switch) = addon.names();
     let advice = "enable it with cluster_management_addon";
     if addon == Addon::Search {
@@ -97,7 +118,7 @@ fn require_offer(hub: &Hub, addon: Addon) -> Result<()> {
         let advice = switch.map_or(advice, |_| "install it on the hub");
         bail!("the hub does not offer {name}: there is no ClusterManagementAddOn {name}; {advice}");
     }
-    Ok(())
+    Ok(vec![name])
 }
 
 /// One that is there keeps its namespace, since moving it would end its accounts' tokens.
