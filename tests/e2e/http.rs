@@ -1,5 +1,8 @@
 //! The `http` capability, through `uri`, `get_url` and a guest with narrow grants.
 
+mod loose;
+mod tls;
+
 use serde_json::json;
 use wexec_tests::web::{Server, make_certificates};
 use wexec_tests::{Call, built, lab, wait_until};
@@ -123,6 +126,10 @@ fn logins_come_from_the_url_or_netrc_and_stay_out_of_results() {
         "{requests:?}"
     );
     assert!(!requests[2].contains("authorization"));
+    lab.write("logins", "default login eve password pw\n");
+    let elsewhere = Call::new("uri", json!({"url": server.url})).env("NETRC", "logins");
+    lab.connect("local").call(elsewhere).assert_status("ok");
+    assert!(server.requests()[3].contains(&"basic ZXZlOnB3".to_lowercase()));
 }
 
 #[test]
@@ -159,11 +166,22 @@ fn the_proxy_of_the_environment_is_used() {
         .env("http_proxy", &proxy.url)
         .env("HTTPS_PROXY", &proxy.url)
     };
+    let by_address = plain.url.replace("localhost", "127.0.0.1");
+    let socks = proxy.url.replace("http:", "socks5h:");
+    let refused = agent.call(get(&plain.url, true).env("http_proxy", &socks));
+    refused.assert_says("http_proxy is not the URL of an HTTP proxy");
     for call in [
         get(&plain.url, true),
         get(&secure.url, true),
         get(&plain.url, false),
         get(&plain.url, true).env("no_proxy", "a.test, localhost"),
+        get(&by_address, true).env("no_proxy", "10.0.0.0/8,127.0.0.0/8"),
+        get(&plain.url, true)
+            .env("http_proxy", "")
+            .env("all_proxy", &proxy.url),
+        get(&plain.url, true)
+            .env("http_proxy", "")
+            .env("ALL_PROXY", &socks),
     ] {
         agent.call(call).assert_status("ok");
     }
@@ -175,8 +193,35 @@ fn the_proxy_of_the_environment_is_used() {
     assert!(seen[1].starts_with("connect localhost:"), "{seen:?}");
     assert_eq!(
         [seen.len(), plain.requests().len(), secure.requests().len()],
-        [2, 2, 1]
+        [2, 5, 1]
     );
+}
+
+#[test]
+fn an_agent_sees_a_name_move() {
+    let lab = lab!();
+    let server = Server::http(&lab);
+    let url = server.url.replace("localhost", "app.lab.test");
+    let (mut agent, hosts) = (lab.connect("deploy@web1"), lab.read("/etc/hosts"));
+    for (last, status) in [(1, "ok"), (2, "failed"), (1, "ok")] {
+        lab.write(
+            "/etc/hosts",
+            format!("127.0.0.{last} app.lab.test\n{hosts}"),
+        );
+        agent
+            .call(Call::new("uri", json!({"url": url})))
+            .assert_status(status);
+    }
+}
+
+#[test]
+fn a_delete_that_has_moved_is_still_a_delete() {
+    let lab = lab!();
+    let server = Server::http(&lab);
+    let url = format!("{0}/to/301/{0}/end", server.url);
+    let task = json!({"url": url, "method": "DELETE", "follow_redirects": "all"});
+    lab.module("uri", task).assert_status("ok");
+    assert!(server.requests()[1].starts_with("delete /end"));
 }
 
 #[test]

@@ -9,6 +9,7 @@
 //! | `/cached` | 304 to a conditional request |
 //! | `/header/NAME` | that header |
 //! | `/text/HEX` | those bytes |
+//! | `/raw/HEX` | those bytes, as the whole response |
 //! | any other | `hello` |
 
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -85,6 +86,12 @@ impl Server {
         let (_, address) = behind.url.split_once("://").expect("a URL");
         let tunnel = lab.inside(|| TcpStream::connect(address));
         Server::start(lab, None, Some(tunnel.expect("it listens")))
+    }
+
+    /// A URL at which it sends `response` as it is, and closes.
+    pub fn answering(&self, response: &[u8]) -> String {
+        let hex = String::from_iter(response.iter().map(|byte| format!("{byte:02x}")));
+        format!("{}/raw/{hex}", self.url)
     }
 
     /// Each request so far, with its body, in lower case.
@@ -194,12 +201,14 @@ fn answer(stream: &mut (impl Read + Write), request: &str) -> io::Result<()> {
             stream.write_all(&head("304", 0, ""))
         }
         ["header", name] => stream.write_all(&head("200", 0, &format!("{name}: 1\r\n"))),
-        ["text", hex] => {
-            let byte = |at| u8::from_str_radix(&hex[at..at + 2], 16).ok();
-            let text: Vec<_> = (0..hex.len()).step_by(2).filter_map(byte).collect();
-            stream.write_all(&[head("200", text.len(), ""), text].concat())
-        }
+        ["text", hex] => stream.write_all(&[head("200", hex.len() / 2, ""), unhex(hex)].concat()),
+        ["raw", hex] => stream.write_all(&unhex(hex)),
         _ => stream.write_all(&[head("200", 5, ""), b"hello".into()].concat()),
     }?;
     stream.flush()
+}
+
+fn unhex(hex: &str) -> Vec<u8> {
+    let byte = |at| u8::from_str_radix(&hex[at..at + 2], 16).ok();
+    (0..hex.len()).step_by(2).filter_map(byte).collect()
 }

@@ -8,9 +8,6 @@ use web_request::{WebArgs, downloaded};
 use wexec_sdk::files::{self, Algorithm, Metadata, Replace};
 use wexec_sdk::{Error, Outcome, Result, bail, task};
 
-/// `md5sum` takes another pass over the file, which is not worth it for a large one.
-const MOST_MD5_BYTES: u64 = 16 << 20;
-
 /// Download a file to the target, over HTTP or HTTPS.
 #[derive(wexec_sdk::Args)]
 #[args(refused(tmp_dest = "a download waits in the call's scratch folder"))]
@@ -36,7 +33,7 @@ struct Args {
     net = ["{url}", "{checksum}"],
     redirect = ["*"],
     write = ["{dest}"],
-    read = ["{ca_path}", "{client_cert}", "{client_key}", "~/.netrc"],
+    read = ["{ca_path}", "{client_cert}", "{client_key}", "{netrc}", "~/.netrc"],
     env = ["HOME"],
     deadline = 900,
     example = "- get_url:\n    url: https://example.com/app.tar.gz\n    dest: /opt/app.tar.gz\n    checksum: sha256:https://example.com/SHA256SUMS"
@@ -104,8 +101,6 @@ fn get(args: &Args) -> Result<Outcome> {
             );
         }
     }
-    let is_small = files::stat(&new)?.is_some_and(|file| file.size <= MOST_MD5_BYTES);
-    let md5 = is_small.then(|| files::digest(&new, Algorithm::Md5));
     let old_digest = files::digest(&path, Algorithm::Sha1).ok();
     let mut replaced = Replace::new(&path)
         .attributes(wanted.for_file(&path, true)?)
@@ -118,7 +113,7 @@ fn get(args: &Args) -> Result<Outcome> {
     Ok(about(replaced.into(), &path)
         .msg(summary)
         .with("status_code", status)
-        .with("md5sum", md5.transpose()?)
+        .with("md5sum", files::digest(&new, Algorithm::Md5)?)
         .with("checksum_dest", old_digest)
         .with("checksum_src", files::digest(&new, Algorithm::Sha1)?))
 }

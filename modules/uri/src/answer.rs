@@ -1,7 +1,9 @@
 //! An answer as keys of the result.
 
 use wexec_sdk::http::Response;
-use wexec_sdk::{Map, Value};
+use wexec_sdk::{Map, Result, Value};
+
+use crate::{charset, location};
 
 /// Keys that steer the engine, which no server may set with a header.
 const RESERVED: [&str; 12] = [
@@ -28,9 +30,14 @@ pub fn is_json(response: &Response) -> bool {
         .any(|end| kind.ends_with(end))
 }
 
-pub fn keys(response: &Response, with_content: bool) -> Map {
+/// `url` is the one that was asked for.
+pub fn keys(response: &Response, url: &str, with_content: bool) -> Result<Map> {
     let (mut keys, mut cookies) = (Map::new(), Map::new());
-    for (name, value) in &response.headers {
+    for (name, value) in response
+        .headers
+        .iter()
+        .filter(|(name, _)| name != ":reason")
+    {
         let key = name.replace('-', "_");
         let pair = value.split(';').next().and_then(|it| it.split_once('='));
         if let Some((cookie, value)) = pair.filter(|_| name == "set-cookie") {
@@ -43,6 +50,9 @@ pub fn keys(response: &Response, with_content: bool) -> Map {
             keys.insert(key, value.as_str().into());
         }
     }
+    if let Some(Value::String(target)) = keys.get_mut("location") {
+        *target = location::absolute(url, target);
+    }
     let pairs = cookies
         .iter()
         .map(|(name, value)| format!("{name}={}", web_request::text(value)));
@@ -50,27 +60,15 @@ pub fn keys(response: &Response, with_content: bool) -> Map {
     set("cookies_string", Vec::from_iter(pairs).join("; ").into());
     set("cookies", cookies.into());
     set("status", response.status.into());
-    set("url", response.url.as_str().into());
-    let content = content(response);
+    let content = charset::decode(response);
     if is_json(response)
+        && let Ok(content) = &content
         && let Ok(json) = serde_json::from_str(content.trim_start_matches('\u{feff}'))
     {
         set("json", json);
     }
     if with_content {
-        set("content", content.into());
+        set("content", content?.into());
     }
-    keys
-}
-
-fn content(response: &Response) -> String {
-    let kind = response.header("content-type").unwrap_or_default();
-    match kind
-        .to_lowercase()
-        .trim_end_matches('"')
-        .ends_with("iso-8859-1")
-    {
-        true => response.body.iter().copied().map(char::from).collect(),
-        false => String::from_utf8_lossy(&response.body).into_owned(),
-    }
+    Ok(keys)
 }

@@ -1,5 +1,8 @@
 mod answer;
 mod body;
+mod charset;
+mod location;
+mod media_type;
 mod multipart;
 
 use std::path::{Path, PathBuf};
@@ -64,7 +67,7 @@ struct Args {
     net = ["{url}"],
     redirect = ["*"],
     write = ["{dest}"],
-    read = ["{src}", "{creates}", "{removes}", "{ca_path}", "{client_cert}", "{client_key}", "~/.netrc"],
+    read = ["{src}", "{creates}", "{removes}", "{ca_path}", "{client_cert}", "{client_key}", "{netrc}", "~/.netrc", "/etc/mime.types"],
     env = ["HOME"],
     deadline = 3600,
     example = "- uri:\n    url: http://localhost/health\n    status_code: [200, 204]"
@@ -100,14 +103,21 @@ fn uri(mut args: Args) -> Result<Outcome> {
             if let Some(dest) = &args.dest {
                 if args.status_code.contains(&status) && status != 304 {
                     outcome = save(&args, dest, present, &response)?;
+                } else {
+                    outcome = outcome
+                        .with("path", text(dest))
+                        .with_all(describe(dest, true));
                 }
                 if args.return_content || answer::is_json(&response) {
                     response.body = files::read(downloaded()?)?;
                 }
             }
+            // Ansible tells where it was sent only if that ended well.
+            let is_redirected = status < 300 && !is_same(&url, &response.url);
             outcome = outcome
-                .with_all(answer::keys(&response, args.return_content))
-                .with("redirected", !is_same(&url, &response.url));
+                .with_all(answer::keys(&response, &url, args.return_content)?)
+                .with("url", if is_redirected { &*response.url } else { &*url })
+                .with("redirected", is_redirected);
             (status, web_request::summary(&response))
         }
         Err(why) => {
@@ -135,6 +145,7 @@ fn uri(mut args: Args) -> Result<Outcome> {
 fn request(args: &Args, since: Option<Time>) -> Result<Result<Response>> {
     let redirects = match &*args.follow_redirects.to_lowercase() {
         "safe" => Redirects::Safe,
+        "urllib2" if !args.method.eq_ignore_ascii_case("POST") => Redirects::Safe,
         "all" | "yes" | "true" | "urllib2" => Redirects::All,
         "none" | "no" | "false" => Redirects::None,
         other => bail!("`follow_redirects` must be safe, all or none, not {other:?}"),
@@ -173,15 +184,15 @@ fn save(
         _ => dest.to_owned(),
     };
     let wanted = args.file.resolve()?;
-    let replaced = Replace::new(&path)
+    Replace::new(&path)
         .attributes(wanted.for_file(&path, true)?)
         .in_place_fallback(args.file.unsafe_writes)
         .copy(downloaded()?)?;
-    Ok(
-        Outcome::new(wanted.finish(&path, true)? | replaced.changed())
-            .with("path", text(&path))
-            .with_all(describe(&path, true)),
-    )
+    wanted.finish(&path, true)?;
+    // In Ansible every saved answer is a change, and so notifies.
+    Ok(Outcome::new(true)
+        .with("path", text(&path))
+        .with_all(describe(&path, true)))
 }
 
 /// The host writes a URL in its normal form, in which the path is at least `/`.

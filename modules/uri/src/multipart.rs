@@ -59,7 +59,10 @@ fn part(name: &str, value: &Value) -> Result<Vec<u8>> {
         Some(_) => Err(Error::new(format!("`{key}` must be text"))),
     });
     let file_name = path?.and_then(|path| path.rsplit('/').next());
-    let kind = kind?.unwrap_or_else(|| kind_of(file_name.unwrap_or_default()));
+    let kind = kind?.map_or_else(
+        || crate::media_type::of(file_name.unwrap_or_default()),
+        str::to_owned,
+    );
     let mut head = [
         format!("Content-Type: {kind}"),
         format!("Content-Disposition: form-data; name={}", quoted(name)),
@@ -93,23 +96,4 @@ fn part(name: &str, value: &Value) -> Result<Vec<u8>> {
         part += "\r\n";
     }
     Ok(part.into())
-}
-
-fn kind_of(file_name: &str) -> &'static str {
-    let (_, extension) = file_name.rsplit_once('.').unwrap_or_default();
-    match &*extension.to_lowercase() {
-        "csv" => "text/csv",
-        "gif" => "image/gif",
-        "htm" | "html" => "text/html",
-        "jpeg" | "jpg" => "image/jpeg",
-        "json" => "application/json",
-        "pdf" => "application/pdf",
-        "png" => "image/png",
-        "svg" => "image/svg+xml",
-        "tar" => "application/x-tar",
-        "txt" => "text/plain",
-        "xml" => "application/xml",
-        "zip" => "application/zip",
-        _ => "application/octet-stream",
-    }
 }

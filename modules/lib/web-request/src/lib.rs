@@ -38,6 +38,9 @@ pub struct WebArgs {
     /// Without another login, use the one in `~/.netrc`.
     #[arg(default = true)]
     use_netrc: bool,
+    /// The file to read in place of `~/.netrc`.
+    #[arg(env = "NETRC")]
+    netrc: Option<PathBuf>,
     /// Further headers of the request.
     headers: Option<Map>,
     /// The `User-Agent` header.
@@ -78,6 +81,9 @@ impl WebArgs {
         }
         let mut request = Request::new(method, &plain)
             .header("user-agent", &self.http_agent)
+            .header("accept-encoding", "identity")
+            // A server that gives no usable length then ends its answer by closing.
+            .header("connection", "close")
             .timeout(Duration::from_secs(timeout.into()))
             .use_proxy(self.use_proxy);
         if self.force {
@@ -96,11 +102,16 @@ impl WebArgs {
         let Some(login) = login.filter(|_| response.status == 401) else {
             return Ok(response);
         };
-        let (digests, others): (Vec<_>, Vec<_>) = (response.headers.iter())
-            .filter(|(name, _)| name == "www-authenticate")
-            .flat_map(|(_, offer)| Challenge::all_in(offer))
-            .partition(|challenge| challenge.scheme == "digest");
-        let authorization = if others.iter().any(|challenge| challenge.scheme == "basic") {
+        let offered = Vec::from_iter(
+            (response.headers.iter())
+                .filter(|(name, _)| name == "www-authenticate")
+                .flat_map(|(_, offer)| Challenge::all_in(offer)),
+        );
+        let is_digest_first = offered.first().is_some_and(|it| it.scheme == "digest");
+        let (digests, others): (Vec<_>, Vec<_>) =
+            offered.into_iter().partition(|it| it.scheme == "digest");
+        let has_basic = others.iter().any(|challenge| challenge.scheme == "basic");
+        let authorization = if has_basic && !is_digest_first {
             login.header()
         } else if digests.is_empty() {
             return Ok(response);
@@ -194,7 +205,11 @@ pub fn if_newer(request: Request, time: Option<Time>) -> Result<Request> {
 pub fn last_name(url: &str) -> String {
     let place = url.split(['?', '#']).next().unwrap_or_default();
     let path = place.splitn(4, '/').nth(3).unwrap_or_default();
-    let name = path.rsplit('/').next().unwrap_or_default();
+    let name = path
+        .trim_end_matches('/')
+        .rsplit('/')
+        .next()
+        .unwrap_or_default();
     percent_decode_str(name).decode_utf8_lossy().into_owned()
 }
 
@@ -216,8 +231,10 @@ pub fn summary(response: &Response) -> String {
     let length = response.header("content-length").unwrap_or("unknown");
     match response.status {
         200..300 => format!("OK ({length} bytes)"),
-        304 => "HTTP Error 304: Not Modified".to_owned(),
-        status => format!("HTTP Error {status}"),
+        status => {
+            let reason = response.header(":reason").unwrap_or_default();
+            format!("HTTP Error {status}: {reason}")
+        }
     }
 }
 

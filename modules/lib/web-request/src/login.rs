@@ -35,8 +35,9 @@ impl WebArgs {
                 is_unprompted: self.force_basic_auth,
             });
         }
-        let home = system::var("HOME").ok()?.filter(|_| self.use_netrc)?;
-        let netrc = files::read_to_string(format!("{home}/.netrc")).ok()?;
+        let at_home = || Some(format!("{}/.netrc", system::var("HOME").ok()??).into());
+        let path = self.netrc.clone().or_else(at_home);
+        let netrc = files::read_to_string(path.filter(|_| self.use_netrc)?).ok()?;
         Some(Login {
             pair: in_netrc(&netrc, server.split(':').next()?)?,
             is_unprompted: true,
