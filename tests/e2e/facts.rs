@@ -81,6 +81,48 @@ fn the_default_address_is_that_of_the_best_route() {
 }
 
 #[test]
+fn the_default_address_follows_policy_rules_and_a_routes_source() {
+    let lab = lab!();
+    lab.sh(
+        "ip link add v0 type veth peer name v1; ip link set v0 up; ip link set v1 up
+        ip address add 10.1.0.2/24 dev v0; ip address add 10.2.0.2/24 dev v1
+        ip address add 10.9.0.1/32 dev lo; ip route add local 10.8.0.0/16 dev lo
+        ip route add default via 10.1.0.1 src 10.9.0.1; mount -t sysfs sysfs /sys",
+    );
+    let default = || {
+        let facts = gather(&lab, json!({"gather_subset": "network"}));
+        let local = facts["ansible_locally_reachable_ips"]["ipv4"].as_array();
+        assert!(local.unwrap().contains(&json!("10.8.0.0/16")), "{local:?}");
+        ["address", "interface", "gateway"].map(|key| facts["ansible_default_ipv4"][key].clone())
+    };
+    assert_eq!(default(), ["10.9.0.1", "v0", "10.1.0.1"]);
+    lab.sh("ip route add default via 10.2.0.1 table 7; ip rule add lookup 7");
+    assert_eq!(default(), ["10.2.0.2", "v1", "10.2.0.1"]);
+}
+
+#[test]
+fn what_only_a_program_knows_is_asked_of_it() {
+    let lab = lab!();
+    lab.sh(
+        r#"mount -t tmpfs none /dev/shm; touch /dev/shm/disk; mkdir /mnt/whole /mnt/part
+        mount -t tmpfs /dev/shm/disk /mnt/whole; mkdir /mnt/whole/d; mount --bind /mnt/whole/d /mnt/part
+        cd /usr/local/bin; printf '#!/bin/sh\necho /dev/shm/disk  12-34\n' >lsblk
+        printf '#!/bin/sh\necho "Features for $2:"; echo "rx-checksumming: on [fixed]"\n' >ethtool
+        chmod +x lsblk ethtool; mount -t sysfs sysfs /sys"#,
+    );
+    let facts = gather(&lab, json!({}));
+    let features = json!({"rx_checksumming": "on [fixed]"});
+    assert_eq!(facts["ansible_lo"]["features"], features);
+    for (point, is_bound) in [("/mnt/whole", false), ("/mnt/part", true)] {
+        let mut mounts = facts["ansible_mounts"].as_array().unwrap().iter();
+        let mount = mounts.find(|mount| mount["mount"] == point).unwrap();
+        assert_eq!(mount["uuid"], "12-34");
+        let options = mount["options"].as_str().unwrap();
+        assert_eq!(options.ends_with(",bind"), is_bound, "{options}");
+    }
+}
+
+#[test]
 fn a_mount_has_its_sizes() {
     let lab = lab!();
     lab.sh("mkdir '/mnt/a b'; mount -t tmpfs -o size=1m server:/share '/mnt/a b'");
@@ -124,6 +166,42 @@ fn the_python_version_is_the_interpreters() {
     );
 }
 
+#[test]
+fn facts_and_pip_use_the_python_that_ansible_would() {
+    let lab = lab!(Setup::default().python());
+    lab.sh(
+        r#"/usr/bin/python3 -m venv --without-pip /srv/env; ln -s /usr/bin/python3 /usr/local/bin/python3.13
+        printf '#!/bin/sh\necho "$@" >/srv/asked\n' >/usr/local/bin/pip3; chmod +x /usr/local/bin/pip3"#,
+    );
+    let run = |words: &str, interpreter: &str| {
+        let line = format!("run all -i web1, -c local --json {words}");
+        let setting = format!("ansible_python_interpreter='{interpreter}'");
+        let output = lab.wexec(&line).args(["-e", &setting]).run();
+        output.assert_code(0).result("web1").result
+    };
+    for (interpreter, executable, is_discovered) in [
+        ("/usr/bin/python3", "/usr/bin/python3", false),
+        ("/srv/env/bin/python", "/srv/env/bin/python", false),
+        (
+            "/usr/bin/env X=1 /usr/bin/python3",
+            "/usr/bin/python3",
+            false,
+        ),
+        ("auto_silent", "/usr/local/bin/python3.13", true),
+    ] {
+        let facts = &run("-m setup -a gather_subset=min", interpreter)["ansible_facts"];
+        assert_eq!(facts["ansible_python"]["executable"], executable);
+        let discovered = json!(is_discovered.then_some(executable));
+        assert_eq!(facts["discovered_interpreter_python"], discovered);
+    }
+
+    let pip = |interpreter| run("-m pip -a name=none-such -C", interpreter)["cmd"][0].clone();
+    assert_eq!(pip("/usr/bin/python3"), "/usr/bin/python3");
+    assert!(!lab.exists("/srv/asked"));
+    assert_eq!(pip("/srv/env/bin/python"), "pip3", "that Python has no pip");
+    assert_eq!(lab.read("/srv/asked"), "list --format=freeze\n");
+}
+
 /// The file holds each system's release files, and what ansible-core 2.19 made of them.
 #[test]
 fn distributions_are_named_as_ansible_names_them() {
@@ -131,9 +209,12 @@ fn distributions_are_named_as_ansible_names_them() {
     let recorded = fs::read(built::root().join("tests/facts/distributions.json")).unwrap();
     let recorded: Value = serde_json::from_slice(&recorded).unwrap();
     for (system, case) in recorded.as_object().unwrap() {
-        lab.sh("rm -f /etc/*-release /etc/debian_version");
+        lab.sh("rm -rf /etc/*[-_]release /etc/*[-_]version /etc/products.d /usr/bin/lsb_release");
         for (name, text) in case["files"].as_object().unwrap() {
             lab.write(format!("/etc/{name}"), text.as_str().unwrap());
+        }
+        if let Some(script) = case["setup"].as_str() {
+            lab.sh(script);
         }
         let arguments = json!({"gather_subset": "!min,distribution", "filter": "ansible_*"});
         assert_eq!(gather(&lab, arguments), case["facts"], "{system}");

@@ -176,7 +176,9 @@ fn every_parameter_of_every_module_is_in_a_case() {
         let cases = Table::read(entry.name).cases;
         let given: BTreeSet<_> = cases.iter().flat_map(parameters).collect();
         for field in &manifest.args.fields {
-            if !field.names().any(|name| given.contains(name)) {
+            // The engine gives this one, and Ansible takes it only as a variable.
+            let is_variable = field.name == "ansible_python_interpreter";
+            if !is_variable && !field.names().any(|name| given.contains(name)) {
                 missing.push(format!("{}: {}", entry.name, field.name));
             }
         }

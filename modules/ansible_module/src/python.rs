@@ -4,18 +4,6 @@ use wexec_sdk::process::{self, Command, Output};
 use wexec_sdk::{ErrorKind, Result, Value, bail};
 
 const LAUNCHER: &str = include_str!("launcher.py");
-/// Ansible's order of discovery.
-const CANDIDATES: [&str; 8] = [
-    "python3.13",
-    "python3.12",
-    "python3.11",
-    "python3.10",
-    "python3.9",
-    "python3.8",
-    "/usr/bin/python3",
-    "python3",
-];
-const DISCOVERY: [&str; 4] = ["auto", "auto_silent", "auto_legacy", "auto_legacy_silent"];
 /// All that a Python prints if it is too old for Ansible's modules.
 const TOO_OLD: &str = "too old";
 /// Printed before a module runs, so that an empty stdout proves that none did.
@@ -35,14 +23,11 @@ enum Attempt {
 
 impl<'a> Python<'a> {
     pub fn find(interpreter: Option<&str>, module: &'a str) -> Result<Python<'a>> {
-        let choices = match interpreter.filter(|line| !DISCOVERY.contains(line)) {
-            Some(line) => match shlex::split(line).filter(|words| !words.is_empty()) {
-                Some(words) => vec![words],
-                None => bail!("ansible_python_interpreter must name a program, and is {line:?}"),
-            },
+        let choices = match python_interpreter::configured(interpreter)? {
+            Some(words) => vec![words],
             None => {
                 let mut found = Vec::new();
-                for candidate in CANDIDATES {
+                for candidate in python_interpreter::CANDIDATES {
                     let path = process::which(candidate)?;
                     found.extend(path.map(|path| vec![path.to_string_lossy().into_owned()]));
                 }

@@ -3,8 +3,8 @@ mod requirement;
 use std::path::{Path, PathBuf};
 
 use umask::Umask;
-use wexec_sdk::process::{Command, Output};
-use wexec_sdk::{Error, Outcome, Result, Value, bail, files, task};
+use wexec_sdk::process::{self, Command, Output};
+use wexec_sdk::{Error, Outcome, Result, Value, bail, files, system, task};
 
 /// Install and remove Python packages with pip.
 #[derive(wexec_sdk::Args)]
@@ -38,12 +38,14 @@ struct Args {
     editable: bool,
     /// The folder to run in.
     chdir: Option<PathBuf>,
-    /// The pip program. The default is `python3 -m pip`.
+    /// The pip program. The default is the `pip` module of the Python that Ansible would use.
     executable: Option<PathBuf>,
     /// The umask for new files, such as `"0022"`.
     umask: Option<Value>,
     /// Allow changes to a Python that the system's package manager looks after.
     break_system_packages: bool,
+    /// The Python whose pip is the default. A task gets it from the variable or the setting of this name.
+    ansible_python_interpreter: Option<String>,
 }
 
 #[derive(wexec_sdk::Args, PartialEq)]
@@ -57,15 +59,34 @@ enum State {
 #[wexec_sdk::module(
     read = ["{virtualenv}", "{chdir}"],
     run = ["*"],
-    probe = ["python3 -m pip list", "{executable} list", "{virtualenv}/bin/pip list"],
-    set_env = ["LC_ALL", "PIP_BREAK_SYSTEM_PACKAGES", "PIP_DISABLE_PIP_VERSION_CHECK", "PIP_NO_INPUT"],
+    probe = [
+        "{ansible_python_interpreter} -m pip list", "python3.13 -m pip list", "python3.12 -m pip list",
+        "python3.11 -m pip list", "python3.10 -m pip list", "python3.9 -m pip list", "python3.8 -m pip list",
+        "/usr/bin/python3 -m pip list", "python3 -m pip list", "pip3 list", "{executable} list",
+        "{virtualenv}/bin/pip list"
+    ],
+    env = ["PATH"],
+    set_env = ["LC_ALL", "PATH", "PIP_BREAK_SYSTEM_PACKAGES", "PIP_DISABLE_PIP_VERSION_CHECK", "PIP_NO_INPUT"],
     example = "- pip:\n    name: [flask, gunicorn>=21]\n    virtualenv: /srv/app/venv\n    virtualenv_command: python3 -m venv"
 )]
 fn pip(args: Args) -> Result<Outcome> {
+    let program = args.program()?;
+    let is_module = program.len() > 1;
+    match converge(&args, &program) {
+        // These are Python's words. It has done nothing, and Ansible too would use the program.
+        Err(error) if is_module && error.to_string().ends_with("No module named pip") => {
+            process::which("pip3")?.ok_or(error)?;
+            converge(&args, &["pip3".to_owned()])
+        }
+        done => done,
+    }
+}
+
+fn converge(args: &Args, program: &[String]) -> Result<Outcome> {
     let names = args.names()?;
     let umask = Umask::parse(args.umask.as_ref())?;
     let extra = split("extra_args", args.extra_args.as_deref().unwrap_or_default())?;
-    let line = [args.program(), args.arguments(&names, &extra)].concat();
+    let line = [program, &args.arguments(&names, &extra)].concat();
     let report = |changed| {
         Outcome::new(changed)
             .with("cmd", line.clone())
@@ -83,32 +104,37 @@ fn pip(args: Args) -> Result<Outcome> {
     }
     let maker = args.missing_environment()?;
     if task::check_mode() {
-        return Ok(report(maker.is_some() || args.would_change(&names)?));
+        return Ok(report(
+            maker.is_some() || args.would_change(program, &names)?,
+        ));
     }
 
     let mut outputs = Vec::new();
     if let Some(maker) = &maker {
         outputs.push(args.run(umask, maker)?);
     }
-    // pip says "Successfully installed" whenever it builds from a folder or a URL, and never with -q.
+    // pip says "Successfully installed" whenever it builds from a repository, and never with -q.
     let is_quiet = extra
         .iter()
         .any(|word| word.starts_with("-q") || word == "--quiet");
-    let is_built = args.requirements.is_some()
-        || args.editable
-        || names.iter().any(|name| name.contains('/') || name == ".");
+    let is_repository = |name: &String| {
+        ["git+", "hg+", "svn+", "bzr+"]
+            .iter()
+            .any(|it| name.starts_with(it))
+    };
+    let is_built = args.requirements.is_some() || names.iter().any(is_repository);
     let goes_elsewhere = extra.iter().any(|word| {
         ["-t", "--target", "--prefix", "--root"]
             .iter()
             .any(|it| word.starts_with(it))
     });
     let compares = (is_quiet || is_built) && !goes_elsewhere && args.state != State::Forcereinstall;
-    let before = compares.then(|| args.snapshot()).transpose()?;
+    let before = compares.then(|| args.snapshot(program)).transpose()?;
     outputs.push(args.run(umask, &line)?);
     let stdout: String = outputs.iter().map(Output::stdout_text).collect();
     let stderr: String = outputs.iter().map(Output::stderr_text).collect();
     let changed = match before {
-        Some(before) => before != args.snapshot()?,
+        Some(before) => before != args.snapshot(program)?,
         None => ["Successfully installed", "Successfully uninstalled"]
             .iter()
             .any(|it| stdout.contains(it)),
@@ -152,12 +178,27 @@ impl Args {
         Ok(names)
     }
 
-    fn program(&self) -> Vec<String> {
-        match (&self.executable, &self.virtualenv) {
-            (Some(program), _) => vec![program.display().to_string()],
-            (_, Some(folder)) => vec![format!("{}/bin/pip", folder.display())],
-            _ => ["python3", "-m", "pip"].map(String::from).into(),
+    fn program(&self) -> Result<Vec<String>> {
+        let mut python = match (&self.executable, &self.virtualenv) {
+            (Some(program), _) => return Ok(vec![program.display().to_string()]),
+            (_, Some(folder)) => return Ok(vec![format!("{}/bin/pip", folder.display())]),
+            _ => self.python()?,
+        };
+        python.extend(["-m", "pip"].map(String::from));
+        Ok(python)
+    }
+
+    fn python(&self) -> Result<Vec<String>> {
+        let setting = self.ansible_python_interpreter.as_deref();
+        if let Some(words) = python_interpreter::configured(setting)? {
+            return Ok(words);
         }
+        for name in python_interpreter::CANDIDATES {
+            if process::which(name)?.is_some() {
+                return Ok(vec![name.to_owned()]);
+            }
+        }
+        bail!("this host has no Python: install python3, or give `executable`");
     }
 
     fn arguments(&self, names: &[String], extra: &[String]) -> Vec<String> {
@@ -210,11 +251,11 @@ impl Args {
     }
 
     /// What only an index could tell counts as a change.
-    fn would_change(&self, names: &[String]) -> Result<bool> {
+    fn would_change(&self, program: &[String], names: &[String]) -> Result<bool> {
         if names.is_empty() || matches!(self.state, State::Latest | State::Forcereinstall) {
             return Ok(true);
         }
-        let listed = self.ask(&["list", "--format=freeze"])?;
+        let listed = self.ask(program, &["list", "--format=freeze"])?;
         Ok(names
             .iter()
             .any(|name| match requirement::installed(name, &listed) {
@@ -224,12 +265,12 @@ impl Args {
     }
 
     /// Unlike `list`, this has the commit of a package that came from a repository.
-    fn snapshot(&self) -> Result<String> {
-        self.ask(&["freeze", "--all"])
+    fn snapshot(&self, program: &[String]) -> Result<String> {
+        self.ask(program, &["freeze", "--all"])
     }
 
-    fn ask(&self, words: &[&str]) -> Result<String> {
-        let mut line = self.program();
+    fn ask(&self, program: &[String], words: &[&str]) -> Result<String> {
+        let mut line = program.to_vec();
         line.extend(words.iter().copied().map(String::from));
         Ok(self
             .run(Umask::default(), &line)?
@@ -246,6 +287,12 @@ impl Args {
         command.env("PIP_DISABLE_PIP_VERSION_CHECK", "1");
         if self.break_system_packages {
             command.env("PIP_BREAK_SYSTEM_PACKAGES", "1");
+        }
+        // A package's build may need a program that the environment has.
+        if let Some(folder) = &self.virtualenv
+            && let Some(path) = system::var("PATH")?
+        {
+            command.env("PATH", format!("{}/bin:{path}", folder.display()));
         }
         if let Some(folder) = &self.chdir {
             command.current_dir(folder);

@@ -1,14 +1,18 @@
 //! Block devices, and what is mounted.
 
-use std::collections::BTreeMap;
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, BTreeSet};
 
 use wexec_sdk::system::{self, Mount};
-use wexec_sdk::{Map, Value, json, task};
+use wexec_sdk::{Map, Value, files, json, task};
 
 use crate::{Facts, read};
 
 /// The other names of each device.
 type Names = BTreeMap<String, Vec<String>>;
+
+/// What a program prints. It is started only when a device needs that.
+type Answer = LazyCell<Option<String>>;
 
 #[derive(Default)]
 struct Links {
@@ -69,7 +73,8 @@ fn mapped_name(device: &str) -> Option<String> {
 pub fn gather(facts: &mut Facts) {
     let names = read::names("/sys/block");
     let links = Links::read(&names);
-    let disks = names.iter().map(|name| (name.clone(), disk(name, &links)));
+    let adapters = Answer::new(|| read::output_if_installed("lspci", &["-D"]));
+    let disks = (names.iter()).map(|name| (name.clone(), disk(name, &links, &adapters)));
     facts.set("devices", disks.collect::<Map>());
     let Links {
         ids,
@@ -83,27 +88,74 @@ pub fn gather(facts: &mut Facts) {
         json!({"ids": ids, "labels": labels, "masters": masters, "uuids": uuids}),
     );
     facts.set("lvm", volumes().unwrap_or("N/A".into()));
-    let mounts = system::mounts(facts.wait).unwrap_or_default().into_iter();
-    facts.set(
-        "mounts",
-        mounts.map(|found| mount(found, &links)).collect::<Value>(),
-    );
+    facts.set("mounts", mounts(facts, &links));
+}
+
+fn mounts(facts: &Facts, links: &Links) -> Vec<Value> {
+    let table = read::or_empty("/proc/self/mountinfo");
+    // A bind mount shows a part of its file system.
+    let is_part = |line: &&str| line.split(' ').nth(3) != Some("/");
+    let bound = table.lines().filter(is_part);
+    let bound: BTreeSet<_> = bound.filter_map(|line| line.split(' ').nth(4)).collect();
+    let probed = Answer::new(|| {
+        let options = ["-lnp", "--output=NAME,UUID", "--exclude=2"];
+        read::output_if_installed("lsblk", &options)
+    });
+    let (mut all, mut places) = (Vec::new(), BTreeMap::new());
+    for mut found in system::mounts(facts.wait).unwrap_or_default() {
+        if bound.contains(&*found.point.replace('\\', r"\134").replace(' ', r"\040")) {
+            found.options += ",bind";
+        }
+        let place = *places.entry(found.point.clone()).or_insert(all.len());
+        let uuid = uuid_of(&found.device, links, &probed);
+        // Of several mounts on one folder, only the last can be seen.
+        match all.get_mut(place) {
+            Some(covered) => *covered = mount(found, uuid),
+            None => all.push(mount(found, uuid)),
+        }
+    }
+    all
+}
+
+/// Two devices may share a UUID, and then only one has the link. Without udev none has.
+fn uuid_of(device: &str, links: &Links, probed: &Answer) -> Option<String> {
+    let plain = device.strip_prefix("/dev/")?;
+    let name = links.mapped.get(device).map_or(plain, String::as_str);
+    if let Some(uuid) = links.uuid(name) {
+        return Some(uuid.to_owned());
+    }
+    // A container's mounts name devices that it does not have.
+    files::stat(device).ok()??;
+    let node = files::canonicalize(device).ok()?;
+    let number = read::text(&format!(
+        "/sys/class/block/{}/dev",
+        node.file_name()?.display()
+    ));
+    let record = number.and_then(|number| read::text(&format!("/run/udev/data/b{number}")));
+    let uuid = match &record {
+        Some(record) => read::field(record, '=', "E:ID_FS_UUID"),
+        None => read::field(probed.as_deref()?, ' ', device),
+    };
+    uuid.filter(|uuid| !uuid.is_empty()).map(str::to_owned)
 }
 
 /// What disks and partitions have in common.
 fn block_device(folder: &str, name: &str, sector_size: Value, links: &Links) -> Value {
-    let sectors: u64 = read::number(&format!("{folder}/size")).unwrap_or(0);
+    // The kernel counts in units of 512 bytes, whatever the size of a sector.
+    let bytes = read::number::<u64>(&format!("{folder}/size")).unwrap_or(0) * 512;
+    let sector_bytes = sector_size.as_str().and_then(|size| size.parse().ok());
+    let sectors = bytes / sector_bytes.unwrap_or(512u64).max(1);
     let holders = read::names(&format!("{folder}/holders")).into_iter();
     json!({
         "sectors": sectors,
         "sectorsize": sector_size,
-        "size": size(sectors as f64 * 512.0),
+        "size": size(bytes as f64),
         "links": links.of(name),
         "holders": holders.map(|holder| mapped_name(&holder).unwrap_or(holder)).collect::<Value>(),
     })
 }
 
-fn disk(name: &str, links: &Links) -> Value {
+fn disk(name: &str, links: &Links, adapters: &Answer) -> Value {
     let link = read::link(&format!("/sys/block/{name}")).unwrap_or_default();
     // Spelled out, so that the link is not followed again for each file.
     let folder = link.replacen("..", "/sys", 1);
@@ -129,9 +181,10 @@ fn disk(name: &str, links: &Links) -> Value {
         .into();
     disk["removable"] = text("removable").into();
     disk["rotational"] = text("queue/rotational").into();
-    disk["support_discard"] = text("queue/discard_granularity").into();
+    let cannot_discard = text("queue/discard_max_hw_bytes").filter(|most| most == "0");
+    disk["support_discard"] = (cannot_discard.or_else(|| text("queue/discard_granularity"))).into();
     disk["virtual"] = 1.into();
-    disk["host"] = "".into();
+    disk["host"] = adapter(&folder, adapters).unwrap_or_default().into();
     let mut partitions = Map::new();
     let inside = if disk["sectors"] == 0 {
         Vec::new()
@@ -139,14 +192,25 @@ fn disk(name: &str, links: &Links) -> Value {
         read::names(&folder)
     };
     for part in inside.into_iter().filter(|part| part.starts_with(name)) {
-        let sector_size = sector_size.parse().unwrap_or(512).into();
-        let mut partition = block_device(&format!("{folder}/{part}"), &part, sector_size, links);
+        let mut partition = block_device(&format!("{folder}/{part}"), &part, 512.into(), links);
         partition["start"] = text(&format!("{part}/start")).into();
         partition["uuid"] = links.uuid(&part).into();
         partitions.insert(part, partition);
     }
     disk["partitions"] = partitions.into();
     disk
+}
+
+/// lspci's description of the last PCI device in a disk's path, such as `0000:00:1f.2`.
+fn adapter<'a>(folder: &str, adapters: &'a Answer) -> Option<&'a str> {
+    let is_address = |part: &&str| {
+        matches!(
+            part.as_bytes(),
+            [_, _, _, _, b':', _, _, b':', _, _, b'.', _]
+        )
+    };
+    let address = folder.rsplit('/').find(is_address)?;
+    read::field(adapters.as_deref()?, ' ', address)
 }
 
 fn size(mut amount: f64) -> String {
@@ -159,11 +223,7 @@ fn size(mut amount: f64) -> String {
     format!("{amount:.2} PB")
 }
 
-fn mount(mount: Mount, links: &Links) -> Value {
-    let kernel_name = links.mapped.get(&mount.device).map(String::as_str);
-    let uuid = kernel_name
-        .or(mount.device.strip_prefix("/dev/"))
-        .and_then(|name| links.uuid(name));
+fn mount(mount: Mount, uuid: Option<String>) -> Value {
     let mut found = json!({
         "mount": mount.point,
         "device": mount.device,
@@ -171,7 +231,7 @@ fn mount(mount: Mount, links: &Links) -> Value {
         "options": mount.options,
         "dump": 0,
         "passno": 0,
-        "uuid": uuid.unwrap_or("N/A"),
+        "uuid": uuid.as_deref().unwrap_or("N/A"),
     });
     if mount.timed_out {
         task::warn(format!(

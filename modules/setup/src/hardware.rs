@@ -6,9 +6,25 @@ use wexec_sdk::{Result, json};
 
 use crate::{Facts, devices, read};
 
-const FIRMWARE: &str = "bios_date bios_vendor bios_version board_asset_tag board_name board_serial \
-    board_vendor board_version chassis_asset_tag chassis_serial chassis_vendor chassis_version \
-    product_name product_serial product_uuid product_version";
+/// Each fact that is a file of its name in /sys, and dmidecode's keyword for it.
+const FIRMWARE: [(&str, &str); 16] = [
+    ("bios_date", "bios-release-date"),
+    ("bios_vendor", "bios-vendor"),
+    ("bios_version", "bios-version"),
+    ("board_asset_tag", "baseboard-asset-tag"),
+    ("board_name", "baseboard-product-name"),
+    ("board_serial", "baseboard-serial-number"),
+    ("board_vendor", "baseboard-manufacturer"),
+    ("board_version", "baseboard-version"),
+    ("chassis_asset_tag", "chassis-asset-tag"),
+    ("chassis_serial", "chassis-serial-number"),
+    ("chassis_vendor", "chassis-manufacturer"),
+    ("chassis_version", "chassis-version"),
+    ("product_name", "system-product-name"),
+    ("product_serial", "system-serial-number"),
+    ("product_uuid", "system-uuid"),
+    ("product_version", "system-version"),
+];
 
 /// SMBIOS's chassis types, by number.
 const FORM_FACTORS: &str = "Unknown,Other,Unknown,Desktop,Low Profile Desktop,Pizza Box,Mini Tower,\
@@ -21,19 +37,32 @@ const FORM_FACTORS: &str = "Unknown,Other,Unknown,Desktop,Low Profile Desktop,Pi
 pub fn gather(facts: &mut Facts) -> Result<()> {
     processors(facts);
     memory(facts);
-    let or_unknown = |file| dmi(file).unwrap_or_else(|| "NA".to_owned());
-    for name in FIRMWARE.split(' ') {
-        facts.set(name, or_unknown(name));
-    }
-    facts.set("system_vendor", or_unknown("sys_vendor"));
-    let form =
-        dmi("chassis_type").and_then(|number| FORM_FACTORS.split(',').nth(number.parse().ok()?));
-    facts.set("form_factor", form.unwrap_or("NA"));
+    firmware(facts);
     if let Some(seconds) = read::text("/proc/uptime").and_then(|text| leading_number(&text)) {
         facts.set("uptime_seconds", seconds);
     }
     devices::gather(facts);
     Ok(())
+}
+
+fn firmware(facts: &mut Facts) {
+    let must_decode =
+        !read::exists("/sys/devices/virtual/dmi/id/product_name") && read::has_program("dmidecode");
+    let mut set = |name, keyword, in_sys: Option<String>| {
+        let decode = || {
+            let answer = read::output("dmidecode", &["-s", keyword])?;
+            Some(answer.lines().filter(|it| !it.starts_with('#')).collect())
+        };
+        let value = if must_decode { decode() } else { in_sys };
+        facts.set(name, value.unwrap_or_else(|| "NA".to_owned()));
+    };
+    for (name, keyword) in FIRMWARE {
+        set(name, keyword, dmi(name));
+    }
+    set("system_vendor", "system-manufacturer", dmi("sys_vendor"));
+    let form =
+        dmi("chassis_type").and_then(|number| FORM_FACTORS.split(',').nth(number.parse().ok()?));
+    set("form_factor", "chassis-type", form.map(str::to_owned));
 }
 
 pub fn dmi(file: &str) -> Option<String> {

@@ -33,6 +33,8 @@ struct Args {
     /// The folder of `*.fact` files, which become `ansible_local`.
     #[arg(default = "/etc/ansible/facts.d")]
     fact_path: PathBuf,
+    /// The Python to describe. A task gets it from the variable or the setting of this name.
+    ansible_python_interpreter: Option<String>,
 }
 
 /// What is known so far, by name without `ansible_`.
@@ -40,6 +42,7 @@ struct Facts {
     known: Map,
     wait: Duration,
     local_folder: PathBuf,
+    python: python::Interpreter,
 }
 
 impl Facts {
@@ -55,21 +58,8 @@ impl Facts {
 }
 
 #[wexec_sdk::module(
-    read = [
-        "{fact_path}", "/.dockerenv", "/dev/disk", "/run/.containerenv", "/run/ostree-booted",
-        "/run/systemd/container", "/run/systemd/system", "/sbin/init", "/usr",
-        "/etc/alpine-release", "/etc/arch-release", "/etc/debian_version",
-        "/etc/gentoo-release", "/etc/hosts", "/etc/init.d", "/etc/iscsi/initiatorname.iscsi",
-        "/etc/lsb-release", "/etc/machine-id", "/etc/nvme/hostnqn", "/etc/oracle-release",
-        "/etc/os-release", "/etc/redhat-release", "/etc/resolv.conf", "/etc/selinux/config",
-        "/etc/system-release", "/etc/ssh/ssh_host_dsa_key.pub", "/etc/ssh/ssh_host_ecdsa_key.pub",
-        "/etc/ssh/ssh_host_ed25519_key.pub", "/etc/ssh/ssh_host_rsa_key.pub",
-        "/proc/1/cgroup", "/proc/1/comm", "/proc/1/environ", "/proc/1/mountinfo", "/proc/bc",
-        "/proc/cmdline", "/proc/cpuinfo", "/proc/loadavg", "/proc/meminfo", "/proc/modules",
-        "/proc/net", "/proc/self/mountinfo", "/proc/self/status", "/proc/sys/crypto/fips_enabled",
-        "/proc/uptime", "/proc/vz", "/proc/xen", "/sys/block", "/sys/bus", "/sys/class",
-        "/sys/devices", "/sys/fs/selinux", "/sys/kernel/security/apparmor"
-    ],
+    // Release files have any name, and the Python to describe may be anywhere.
+    read = ["*"],
     // A local fact is a program of any name, and a grant cannot say "those in this folder".
     probe = ["*"],
     env = ["*"],
@@ -84,11 +74,14 @@ fn setup(args: Args) -> Result<Outcome> {
         known: Map::new(),
         wait: Duration::from_secs(args.gather_timeout.into()),
         local_folder: args.fact_path,
+        python: python::Interpreter::new(args.ansible_python_interpreter.as_deref())?,
     };
     system::limit_probes(facts.wait);
     for gather in subsets::choose(&args.gather_subset)? {
         gather(&mut facts)?;
     }
+    let discovered = (facts.python.discovered())
+        .map(|path| ("discovered_interpreter_python".to_owned(), path.into()));
     let named = (facts.known.into_iter())
         .map(|(name, value)| (format!("ansible_{}", name.replace('-', "_")), value));
     let about = [
@@ -100,7 +93,7 @@ fn setup(args: Args) -> Result<Outcome> {
         let matches = |pattern: &Pattern| pattern.matches(name) || pattern.matches(short);
         patterns.is_empty() || patterns.iter().any(matches)
     };
-    let wanted: Map = (named.chain(about))
+    let wanted: Map = (named.chain(about).chain(discovered))
         .filter(|(name, _)| is_wanted(name))
         .collect();
     Ok(Outcome::unchanged().with("ansible_facts", wanted))

@@ -7,6 +7,9 @@ use wexec_sdk::{Map, Result, Value, bail, files, task};
 
 use crate::{Facts, read};
 
+/// How deep the values of an INI file may refer to each other, as in Python's configparser.
+const MAX_REFERENCE_DEPTH: usize = 10;
+
 pub fn gather(facts: &mut Facts) -> Result<()> {
     let mut local = Map::new();
     for file in read::names(&facts.local_folder.to_string_lossy()) {
@@ -32,13 +35,6 @@ fn load(path: &Path) -> Result<Value> {
     let bytes = match files::stat(path) {
         Ok(Some(found)) if !found.is_file() => bail!("it is not a regular file"),
         Ok(Some(found)) if found.mode & 0o100 != 0 => Command::new(path).run()?.stdout,
-        // A link out of the folder is outside the grant, so its program or `cat` is asked.
-        Err(error) if error.kind() == wexec_sdk::ErrorKind::Denied => {
-            match read::has_program(&path.to_string_lossy()) {
-                true => Command::new(path).run()?.stdout,
-                false => Command::new("cat").arg("--").arg(path).run()?.stdout,
-            }
-        }
         _ => files::read(path)?,
     };
     let text = String::from_utf8(bytes)?;
@@ -80,9 +76,34 @@ fn ini(text: &str) -> Result<Value, usize> {
     }
     let defaults = sections.extract_if(.., |(name, _)| *name == "DEFAULT");
     let defaults: Map = defaults.flat_map(|(_, section)| section).collect();
-    let filled = |own: Map| defaults.clone().into_iter().chain(own).collect::<Map>();
+    let filled = |own: Map| {
+        let section: Map = defaults.clone().into_iter().chain(own).collect();
+        let resolved = |(key, value): (&String, &Value)| {
+            let text = interpolate(value, &section, MAX_REFERENCE_DEPTH);
+            (key.clone(), text.map_or_else(|| value.clone(), Value::from))
+        };
+        section.iter().map(resolved).collect::<Map>()
+    };
     Ok(sections
         .into_iter()
         .map(|(name, own)| (name, filled(own)))
         .collect())
+}
+
+/// Replaces `%(key)s` and `%%`. `None` if the value has any other `%`, or names a missing key.
+fn interpolate(value: &Value, section: &Map, depth_left: usize) -> Option<String> {
+    let (mut done, mut rest) = (String::new(), value.as_str()?);
+    while let Some((before, after)) = rest.split_once('%') {
+        done += before;
+        if let Some(after) = after.strip_prefix('%') {
+            done.push('%');
+            rest = after;
+        } else {
+            let (key, after) = after.strip_prefix('(')?.split_once(")s")?;
+            let inner = section.get(&key.to_lowercase())?;
+            done += &interpolate(inner, section, depth_left.checked_sub(1)?)?;
+            rest = after;
+        }
+    }
+    Some(done + rest)
 }

@@ -4,25 +4,34 @@ use wexec_sdk::{Result, json};
 
 use crate::{Facts, read};
 
-const PACKAGE_PROGRAMS: [(&str, &str); 9] = [
-    ("apk", "apk"),
-    ("pacman", "pacman"),
-    ("zypper", "zypper"),
-    ("emerge", "portage"),
-    ("xbps-install", "xbps"),
-    ("opkg", "opkg"),
-    ("dnf", "dnf"),
-    ("yum", "yum"),
-    ("apt-get", "apt"),
+/// Where a system has several, the first counts.
+const PACKAGE_PROGRAMS: [(&str, &str); 14] = [
+    ("/usr/sbin/sorcery", "sorcery"),
+    ("/usr/bin/swupd", "swupd"),
+    ("/usr/bin/xbps-install", "xbps"),
+    ("/usr/bin/emerge", "portage"),
+    ("/sbin/apk", "apk"),
+    ("/bin/opkg", "opkg"),
+    ("/usr/bin/pacman", "pacman"),
+    ("/usr/sbin/urpmi", "urpmi"),
+    ("/usr/bin/zypper", "zypper"),
+    ("/usr/bin/apt-get", "apt"),
+    ("/usr/bin/dnf5", "dnf5"),
+    ("/usr/bin/dnf-3", "dnf"),
+    ("/usr/bin/yum", "dnf"),
+    ("/usr/bin/rpm-ostree", "atomic_container"),
 ];
 
 pub fn packages(facts: &mut Facts) -> Result<()> {
+    let installed = || PACKAGE_PROGRAMS.iter().find(|(path, _)| read::exists(path));
     let manager = match facts.text("os_family") {
         "Debian" => "apt",
         "RedHat" => red_hat_manager(),
-        _ => (PACKAGE_PROGRAMS.iter())
-            .find(|(program, _)| read::has_program(program))
-            .map_or("unknown", |(_, manager)| manager),
+        family => match installed() {
+            Some((_, "apt")) if family == "Altlinux" => "apt_rpm",
+            Some((_, manager)) => manager,
+            None => "unknown",
+        },
     };
     facts.set("pkg_mgr", manager);
     Ok(())

@@ -1,6 +1,6 @@
 //! Interfaces, addresses and name servers.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr};
 
 use wexec_sdk::system::{self, Address};
@@ -16,6 +16,11 @@ pub fn gather(facts: &mut Facts) -> Result<()> {
     let mut interfaces: Interfaces = names
         .filter_map(|name| Some((name.clone(), interface(&name)?)))
         .collect();
+    if read::has_program("ethtool") {
+        for (name, interface) in &mut interfaces {
+            add_offloads(name, interface);
+        }
+    }
     let addresses = system::addresses()?.into_iter();
     let addresses: Vec<(IpAddr, _)> = addresses
         .filter_map(|found| Some((found.address.parse().ok()?, found)))
@@ -39,10 +44,7 @@ pub fn gather(facts: &mut Facts) -> Result<()> {
         }
     }
     let mut reachable = Map::new();
-    for (family, is_v4, route) in [
-        ("ipv4", true, routes::default_v4()),
-        ("ipv6", false, routes::default_v6()),
-    ] {
+    for (family, is_v4) in [("ipv4", true), ("ipv6", false)] {
         let own: Vec<_> = addresses
             .iter()
             .filter(|(ip, _)| ip.is_ipv4() == is_v4)
@@ -52,13 +54,10 @@ pub fn gather(facts: &mut Facts) -> Result<()> {
             &format!("all_{family}_addresses"),
             outer.map(|(ip, _)| ip.to_string()).collect::<Value>(),
         );
+        let route = routes::default(is_v4, own.iter().map(|(ip, _)| *ip));
         let default = route.and_then(|route| default(&route, &own, &interfaces));
         facts.set(&format!("default_{family}"), default.unwrap_or(json!({})));
-        let mut local: BTreeSet<_> = own.iter().map(|(ip, _)| ip.to_string()).collect();
-        if local.contains("127.0.0.1") {
-            local.insert("127.0.0.0/8".to_owned());
-        }
-        reachable.insert(family.to_owned(), local.into_iter().collect());
+        reachable.insert(family.to_owned(), routes::locally_reachable(is_v4).into());
     }
     facts.set("locally_reachable_ips", reachable);
     facts.set("interfaces", interfaces.keys().cloned().collect::<Value>());
@@ -107,12 +106,12 @@ fn default(route: &Route, own: &[&(IpAddr, Address)], interfaces: &Interfaces) -
         own.iter()
             .filter(|(ip, _)| !ip.is_loopback())
             .min_by_key(|(ip, address)| {
-                let is_link_local = matches!(ip, IpAddr::V6(ip) if ip.is_unicast_link_local());
                 let is_beside_gateway =
                     routes::share_network(*ip, route.gateway, address.prefix.into());
                 let is_private = matches!(ip, IpAddr::V6(ip) if ip.is_unique_local());
                 (
-                    is_link_local,
+                    route.source != Some(*ip),
+                    routes::is_link_local(*ip),
                     device_of(address) != route.device,
                     is_private,
                     !is_beside_gateway,
@@ -191,6 +190,30 @@ fn interface(name: &str) -> Option<Value> {
         }
     }
     Some(found)
+}
+
+/// Adds what the driver can do, which only ethtool can ask it.
+fn add_offloads(name: &str, interface: &mut Value) {
+    if let Some(answer) = read::output("ethtool", &["-k", name]) {
+        let features = read::pairs(&answer, ':').filter(|(_, state)| !state.is_empty());
+        let features = features.map(|(name, state)| (name.replace('-', "_"), state));
+        interface["features"] = features.collect();
+    }
+    if let Some(answer) = read::output("ethtool", &["-T", name]) {
+        for (key, prefix) in [
+            ("timestamping", "SOF_TIMESTAMPING_"),
+            ("hw_timestamp_filters", "HWTSTAMP_FILTER_"),
+        ] {
+            let words = answer.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+            let constants = words.filter_map(|word| word.strip_prefix(prefix));
+            interface[key] = constants.map(str::to_lowercase).collect();
+        }
+        if let Some(Ok(index)) =
+            read::field(&answer, ':', "PTP Hardware Clock").map(str::parse::<u32>)
+        {
+            interface["phc_index"] = index.into();
+        }
+    }
 }
 
 pub fn dns(facts: &mut Facts) -> Result<()> {

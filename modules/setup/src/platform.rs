@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use wexec_sdk::{Map, Result, Value, files, system};
 
-use crate::{Facts, python, read};
+use crate::python::Python;
+use crate::{Facts, read};
 
 pub fn gather(facts: &mut Facts) -> Result<()> {
     let kernel = system::uname();
@@ -33,8 +34,8 @@ pub fn gather(facts: &mut Facts) -> Result<()> {
     if let Some(id) = read::text("/etc/machine-id") {
         facts.set("machine_id", id.lines().next());
     }
-    if let Some(python) = python::FOUND.as_ref() {
-        facts.set("python_version", python.version());
+    if let Some(version) = facts.python.get().map(Python::version) {
+        facts.set("python_version", version);
     }
     Ok(())
 }

@@ -1,42 +1,67 @@
 //! The target's Python, which takes longer to start than all facts take to gather.
 
+use std::cell::OnceCell;
 use std::io::Read;
-use std::sync::LazyLock;
 
 use memchr::memmem;
 use wexec_sdk::{Result, files, json, process, system};
 
 use crate::{Facts, read};
 
-/// In the order in which Ansible looks for an interpreter.
-const NAMES: &str = "python3.13 python3.12 python3.11 python3.10 python3.9 python3.8 python3";
+/// Every Python can run this.
+const QUESTION: &str =
+    "import sys; sys.stdout.write('%d %d %d %s %d ' % sys.version_info[:] + sys.executable)";
 
-pub static FOUND: LazyLock<Option<Python>> = LazyLock::new(find);
+/// The Python that Ansible would use. It is looked for when a fact first needs it.
+pub struct Interpreter {
+    configured: Option<Vec<String>>,
+    /// With the path at which it was found.
+    found: OnceCell<Option<(String, Python)>>,
+}
 
 pub struct Python {
     executable: String,
-    minor: u32,
-    micro: u32,
+    numbers: [u32; 3],
+    level: String,
+    serial: u32,
+}
+
+impl Interpreter {
+    pub fn new(setting: Option<&str>) -> Result<Interpreter> {
+        Ok(Interpreter {
+            configured: python_interpreter::configured(setting)?,
+            found: OnceCell::new(),
+        })
+    }
+
+    pub fn get(&self) -> Option<&Python> {
+        let found = self.found.get_or_init(|| match &self.configured {
+            Some(words) => examine(&words[0], &words[1..]),
+            None => (python_interpreter::CANDIDATES.iter()).find_map(|name| examine(name, &[])),
+        });
+        found.as_ref().map(|(_, python)| python)
+    }
+
+    /// The path that discovery has found, if it has taken place.
+    pub fn discovered(&self) -> Option<String> {
+        let (path, _) = self.found.get()?.as_ref()?;
+        self.configured.is_none().then(|| path.clone())
+    }
 }
 
 impl Python {
     pub fn version(&self) -> String {
-        format!("3.{}.{}", self.minor, self.micro)
+        self.numbers.map(|number| number.to_string()).join(".")
     }
 }
 
 pub fn gather(facts: &mut Facts) -> Result<()> {
-    if let Some(Python {
-        executable,
-        minor,
-        micro,
-    }) = FOUND.as_ref()
-    {
-        let version = json!({"major": 3, "minor": minor, "micro": micro, "releaselevel": "final", "serial": 0});
+    if let Some(found) = facts.python.get() {
+        let ([major, minor, micro], level, serial) = (found.numbers, &found.level, found.serial);
         let python = json!({
-            "version": version,
-            "version_info": [3, minor, micro, "final", 0],
-            "executable": executable,
+            "version": {"major": major, "minor": minor, "micro": micro, "releaselevel": level, "serial": serial},
+            "version_info": [major, minor, micro, level, serial],
+            "executable": found.executable,
             "has_sslcontext": true,
             "type": "cpython",
         });
@@ -45,19 +70,18 @@ pub fn gather(facts: &mut Facts) -> Result<()> {
     Ok(())
 }
 
-/// The system's own comes first: one on the PATH may be a slow or broken shim.
-fn find() -> Option<Python> {
-    let in_system = NAMES.split(' ').map(|name| format!("/usr/bin/{name}"));
-    let mut names = in_system.chain(NAMES.split(' ').map(str::to_owned));
-    names.find_map(|name| {
-        let executable = process::which(&name).ok()??.to_str()?.to_owned();
-        let (minor, micro) = from_files(&executable).or_else(|| by_asking(&executable))?;
-        Some(Python {
-            executable,
-            minor,
-            micro,
-        })
-    })
+fn examine(program: &str, options: &[String]) -> Option<(String, Python)> {
+    let path = process::which(program).ok()??.to_str()?.to_owned();
+    let python = match options.is_empty().then(|| from_files(&path)).flatten() {
+        Some((minor, micro)) => Python {
+            executable: path.clone(),
+            numbers: [3, minor, micro],
+            level: "final".to_owned(),
+            serial: 0,
+        },
+        None => by_asking(&path, options)?,
+    };
+    Some((path, python))
 }
 
 fn from_files(executable: &str) -> Option<(u32, u32)> {
@@ -101,10 +125,22 @@ fn number_after(path: &str, start: &str) -> Option<u32> {
     }
 }
 
-fn by_asking(executable: &str) -> Option<(u32, u32)> {
-    let answer = read::output(executable, &["-V"])?;
-    let mut numbers = answer
-        .strip_prefix("Python 3.")?
-        .split(|c: char| !c.is_ascii_digit());
-    Some((numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))
+fn by_asking(program: &str, options: &[String]) -> Option<Python> {
+    let options = options.iter().map(String::as_str);
+    let arguments: Vec<_> = options.chain(["-c", QUESTION]).collect();
+    let answer = read::output(program, &arguments)?;
+    let words: Vec<_> = answer.splitn(6, ' ').collect();
+    let [major, minor, micro, level, serial, executable] = words[..] else {
+        return None;
+    };
+    Some(Python {
+        executable: executable.to_owned(),
+        numbers: [
+            major.parse().ok()?,
+            minor.parse().ok()?,
+            micro.parse().ok()?,
+        ],
+        level: level.to_owned(),
+        serial: serial.parse().ok()?,
+    })
 }

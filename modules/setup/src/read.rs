@@ -52,6 +52,11 @@ pub fn output(program: &str, arguments: &[&str]) -> Option<String> {
     Some(output.stdout_text().trim().to_owned())
 }
 
+/// As `output`, for a program that many systems lack.
+pub fn output_if_installed(program: &str, arguments: &[&str]) -> Option<String> {
+    has_program(program).then(|| output(program, arguments))?
+}
+
 /// The lines of the form `name: value` or `name="value"`.
 pub fn pairs(text: &str, separator: char) -> impl Iterator<Item = (&str, &str)> {
     let split = text

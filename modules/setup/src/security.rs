@@ -48,7 +48,8 @@ pub fn capabilities(facts: &mut Facts) -> Result<()> {
     let status = read::or_empty("/proc/self/status");
     let bits =
         read::field(&status, ':', "CapEff").and_then(|hex| u64::from_str_radix(hex, 16).ok());
-    let Some(bits) = bits else {
+    // Ansible asks capsh, and roles are written for what it says without that.
+    let Some(bits) = bits.filter(|_| read::has_program("capsh")) else {
         facts.set("system_capabilities", "N/A");
         facts.set("system_capabilities_enforced", "N/A");
         return Ok(());

@@ -86,6 +86,7 @@ impl Job<'_> {
         if is_built_in("copy") && arguments.get("force") == Some(&Value::Null) {
             arguments.insert("force".into(), false.into());
         }
+        self.add_interpreter(&mut arguments)?;
         Ok(arguments)
     }
 

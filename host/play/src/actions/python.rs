@@ -5,7 +5,11 @@ use wexec_vars::{Map, Value};
 use super::{Answer, Job};
 use crate::ansible::{PythonModule, RUNNER, UNSANDBOXED};
 use crate::reply::Fault;
+use crate::task::Action;
 use crate::variables::TaskVars;
+
+/// The variable, and the parameter that built-in modules take it as.
+const INTERPRETER: &str = "ansible_python_interpreter";
 
 impl Job<'_> {
     pub(super) async fn call_python(&self, module: &PythonModule, arguments: Map) -> Answer {
@@ -24,9 +28,8 @@ impl Job<'_> {
         let config = &settings.config;
         let interpreter = match module.own_interpreter() {
             Some(own) => Some(own.into()),
-            None => or_configured("ansible_python_interpreter", &config.interpreter_python)?,
+            None => self.interpreter()?,
         };
-        let interpreter = interpreter.or_else(|| self.controller_python(variables));
         let remote_tmp = or_configured("ansible_remote_tmp", &config.remote_tmp)?;
         let is_quiet = variables.setting("ansible_no_target_syslog")?;
         let is_quiet = (is_quiet.and_then(|it| it.as_switch())).unwrap_or(config.no_target_syslog);
@@ -47,6 +50,27 @@ impl Job<'_> {
         let call = self.prepare(&runner, &given.collect())?;
         let call = call.source_content("package", package.zip());
         Ok(self.send(&call).await?.with(UNSANDBOXED, true))
+    }
+
+    /// The Python that Ansible would use. `None` leaves the choice to discovery on the target.
+    fn interpreter(&self) -> Result<Option<Value>, Fault> {
+        let variables = self.delegate.unwrap_or(self.variables);
+        let configured = &variables.world().settings.config.interpreter_python;
+        let set = variables.setting(INTERPRETER)?;
+        let set = set.or_else(|| configured.as_deref().map(Value::from));
+        Ok(set.or_else(|| self.controller_python(variables)))
+    }
+
+    /// Tells the built-in modules whose result depends on it.
+    pub(super) fn add_interpreter(&self, arguments: &mut Map) -> Result<(), Fault> {
+        if let Action::Module(module) = &self.task.action
+            && module.path().is_none()
+            && matches!(module.name(), "pip" | "setup")
+            && let Some(interpreter) = self.interpreter()?
+        {
+            arguments.entry(INTERPRETER.into()).or_insert(interpreter);
+        }
+        Ok(())
     }
 
     /// As in Ansible, the implicit localhost has the libraries that were installed beside Ansible.
