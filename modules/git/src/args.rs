@@ -19,7 +19,8 @@ pub struct Args {
     pub repo: String,
     /// The folder of the checkout. Needed unless `clone` is false.
     pub dest: Option<PathBuf>,
-    /// A branch, a tag or a commit. `HEAD` is the checkout's branch, or else the remote's default.
+    /// A branch, a tag, or any other revision, such as a commit or `origin/main`. `HEAD` is the
+    /// checkout's branch, or else the remote's default.
     #[arg(default = "HEAD")]
     pub version: String,
     /// The name of the remote.

@@ -31,7 +31,9 @@ impl Checkout<'_> {
                 .iter()
                 .map(|path| format!("--reference={path}")),
         );
-        if target.kind != Kind::Commit {
+        // A bare repository keeps the remote's default branch, if it fetches that.
+        let is_narrow = self.depth().is_some() || args.single_branch;
+        if target.kind != Kind::Commit && (is_narrow || !args.bare) {
             options.push(format!("--branch={}", target.name));
             options.extend(args.single_branch.then(|| "--single-branch".to_owned()));
         }
@@ -57,9 +59,15 @@ impl Checkout<'_> {
                 self.dest.display()
             );
         }
+        if args.bare && !args.verify_commit {
+            return Ok(());
+        }
+        let tracking = format!("{}/{name}", self.branches());
         let revision = match target.kind {
-            Kind::Branch => format!("{}/{name}", self.branches()),
+            Kind::Branch => tracking,
             Kind::Tag => format!("refs/tags/{name}"),
+            // git makes a branch of what a refspec has fetched, such as `pull/1`.
+            Kind::Commit if git.commit(name)?.is_none() => tracking,
             Kind::Commit => name.clone(),
         };
         let Some(id) = git.commit(&revision)? else {
@@ -76,7 +84,9 @@ impl Checkout<'_> {
         let mut words = vec!["checkout", "--quiet"];
         words.extend(args.force.then_some("--force"));
         if target.kind != Kind::Branch {
-            words.extend(["--detach", &id, "--"]);
+            // By its name, a branch that only the checkout has is attached, and all else detached.
+            let is_tag = target.kind == Kind::Tag;
+            words.extend([if is_tag { &id } else { name }, "--"]);
             return git.change(&words).map(drop);
         }
         words.extend(["--no-track", "-B", name, &id, "--"]);
@@ -139,7 +149,7 @@ impl Checkout<'_> {
             };
             let mut inner = self.git.clone();
             inner.folder = Some(folder);
-            if inner.commit("HEAD")? != Some(Target::find(&inner, "origin", branch)?.id) {
+            if inner.commit("HEAD")? != Some(Target::find(&inner, "origin", "origin", branch)?.id) {
                 return Ok(true);
             }
         }
@@ -158,7 +168,8 @@ impl Checkout<'_> {
                 "+refs/tags/*:refs/tags/*".to_owned(),
             ],
         };
-        refspecs.extend(args.refspec.clone());
+        // `FETCH_HEAD` stands for the first.
+        refspecs.splice(..0, args.refspec.clone());
         let mut words = vec!["fetch", "--quiet", "--no-recurse-submodules"];
         words.extend(depth.as_deref());
         let is_shallow = || {

@@ -58,14 +58,14 @@ fn git(mut args: Args) -> Result<Outcome> {
         }
         None if args.clone => bail!("`dest` is needed, unless clone=false"),
         dest => {
-            let target = Target::find(&git, &url, &args.version)?;
+            let target = Target::find(&git, &url, &args.remote, &args.version)?;
             let after = match dest.filter(|_| args.clone && !task::check_mode()) {
                 Some(dest) => {
                     let after = create(&args, &mut git, &target, &url, dest)?;
                     archive.map(|archive| archive.pack(&git)).transpose()?;
                     after
                 }
-                None => Some(predicted(&args, &target)?),
+                None => Some(target.id),
             };
             Ok(Outcome::new(true)
                 .with("before", Value::Null)
@@ -82,7 +82,6 @@ fn create(
     url: &str,
     dest: &Path,
 ) -> Result<Option<String>> {
-    predicted(args, target)?;
     if target.kind == Kind::Commit && args.depth.is_some() && args.refspec.is_none() {
         task::warn("all history is fetched: with a commit as `version`, `depth` needs `refspec`");
     }
@@ -145,9 +144,9 @@ fn update(
         .as_deref()
         .and_then(|head| head.strip_prefix("refs/heads/"));
     let followed = branch.filter(|_| args.version == "HEAD");
-    let mut target = Target::find(git, url, followed.unwrap_or(&args.version))?;
+    let mut target = Target::find(git, url, &args.remote, followed.unwrap_or(&args.version))?;
     if followed.is_some() && target.kind != Kind::Branch {
-        target = Target::find(git, url, "HEAD")?;
+        target = Target::find(git, url, &args.remote, "HEAD")?;
     }
     let remote = args.remote_name();
     let old_url = git.find(&["config", "--get", &format!("remote.{remote}.url")])?;
@@ -182,7 +181,7 @@ fn update(
     } else if is_there {
         before.clone()
     } else {
-        Some(predicted(args, &target)?)
+        Some(target.id.clone())
     };
     let submodules_changed = checkout.update_submodules()?;
     let changed = before != after || is_modified || is_moved || submodules_changed;
@@ -205,14 +204,6 @@ fn is_modified(args: &Args, git: &Git) -> Result<bool> {
     Ok(!git
         .read(&["status", "--porcelain", "--untracked-files=no", submodules])?
         .is_empty())
-}
-
-/// The commit that a real run would end at.
-fn predicted(args: &Args, target: &Target) -> Result<String> {
-    if !target::is_commit_id(&target.id) && args.refspec.is_none() {
-        bail!("the repository has no branch or tag {}", target.name);
-    }
-    Ok(target.id.clone())
 }
 
 fn plain(url: &str) -> &str {

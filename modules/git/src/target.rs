@@ -8,19 +8,19 @@ use crate::program::Git;
 pub enum Kind {
     Branch,
     Tag,
-    /// Or anything else that only a fetch can resolve.
+    /// Or any other revision, such as `tags/v1`, `origin/main` or `v1~2`.
     Commit,
 }
 
 pub struct Target {
     pub kind: Kind,
     pub name: String,
-    /// The commit's id, or for [`Kind::Commit`] the name.
+    /// The commit's id, or the name if only a fetch can resolve it.
     pub id: String,
 }
 
 impl Target {
-    pub fn find(git: &Git, url: &str, version: &str) -> Result<Target> {
+    pub fn find(git: &Git, url: &str, remote: &str, version: &str) -> Result<Target> {
         let target = |kind, name: &str, id: &str| {
             Ok(Target {
                 kind,
@@ -34,6 +34,8 @@ impl Target {
         let branch = format!("refs/heads/{}", version.trim_start_matches("refs/heads/"));
         let tag = format!("refs/tags/{}", version.trim_start_matches("refs/tags/"));
         let peeled = format!("{tag}^{{}}");
+        let spelled_out = spelled_out(version, remote).unwrap_or_else(|| tag.clone());
+        let spelled_out_peeled = format!("{spelled_out}^{{}}");
         let listed = git.read(&[
             "ls-remote",
             "--symref",
@@ -43,6 +45,8 @@ impl Target {
             &branch,
             &tag,
             &peeled,
+            &spelled_out,
+            &spelled_out_peeled,
         ])?;
         let rows = || listed.lines().filter_map(|line| line.split_once('\t'));
         let id_of = |wanted: &str| {
@@ -64,9 +68,22 @@ impl Target {
         match (id_of(&branch), id_of(&peeled).or(id_of(&tag))) {
             (Some(id), _) => target(Kind::Branch, &branch["refs/heads/".len()..], id),
             (_, Some(id)) => target(Kind::Tag, &tag["refs/tags/".len()..], id),
-            _ => target(Kind::Commit, version, version),
+            _ => {
+                let id = id_of(&spelled_out_peeled).or(id_of(&spelled_out));
+                target(Kind::Commit, version, id.unwrap_or(version))
+            }
         }
     }
+}
+
+/// The remote's own name for `tags/v1` or `origin/main`.
+fn spelled_out(version: &str, remote: &str) -> Option<String> {
+    let short = version.trim_start_matches("refs/");
+    if short.starts_with("tags/") {
+        return Some(format!("refs/{short}"));
+    }
+    let tracking = short.trim_start_matches("remotes/").strip_prefix(remote)?;
+    Some(format!("refs/heads/{}", tracking.strip_prefix('/')?))
 }
 
 pub fn is_commit_id(text: &str) -> bool {
