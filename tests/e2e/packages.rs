@@ -27,17 +27,16 @@ fn package_finds_the_manager_and_passes_arguments_and_defaults() {
   - package: name=app update_cache=true
   - assert: {that: ansible_facts.pkg_mgr is undefined}
   - set_fact: {pkg_mgr: ping, cacheable: true}
-  - package: name=bb
-    register: refused
-    ignore_errors: true
-  - assert: {that: "'no module for the package manager' in refused.msg"}
   - package: name=bb use=ansible.builtin.apt
   - package: name=cc
     delegate_to: web2
+  - package: name=extra
 "#,
     );
     let play = lab.wexec("play p.yml -i web1,web2 -c local");
-    play.run().assert_code(0);
+    play.run()
+        .assert_code(2)
+        .assert_says("no module for the package manager 'ping'");
     assert_eq!(
         lab.sh("packages").trim(),
         "app 1 installed\nbb 1 installed\ncc 1 installed"
@@ -72,4 +71,71 @@ fn apt_waits_for_the_lock_and_starts_nothing_when_converged() {
     lab.sh("rm /usr/bin/apt* /usr/bin/dpkg*");
     let converged = lab.module("apt", json!({"name": ["aa=1", "slow"]}));
     converged.assert_status("ok");
+}
+
+#[test]
+fn an_upgrade_uses_aptitude_where_it_is_installed() {
+    let lab = lab!();
+    use_own_packages(&lab, "have");
+    let summary = "1 packages upgraded, 0 newly installed, 0 to remove and 0 not upgraded.";
+    let script = format!("#!/bin/sh\necho \"$1\" >>/srv/asked; echo {summary}\n");
+    lab.write("/usr/local/bin/aptitude", script);
+    lab.sh("chmod +x /usr/local/bin/aptitude");
+    for (arguments, status) in [
+        (json!({"upgrade": "yes"}), "changed"),
+        (json!({"upgrade": "full"}), "changed"),
+        (json!({"upgrade": "dist"}), "ok"),
+        (json!({"upgrade": "full", "force_apt_get": true}), "ok"),
+    ] {
+        lab.module("apt", arguments).assert_status(status);
+    }
+    assert_eq!(lab.read("/srv/asked"), "safe-upgrade\nfull-upgrade\n");
+}
+
+/// The fingerprint is the one that Sequoia gave when it made the key.
+const VERSION_6: &str = "E5D97F0FFA195FB6085AD5DEDAD1C5E9BB3357ED9D900B0F71275464ABC84569";
+
+fn mix_key_versions(lab: &Lab) {
+    let cases = built::root().join("tests/cases");
+    lab.sh(&format!(
+        "cd '{}'; cat apt-keys/six.asc fixtures/rpm-key-one.asc >/srv/mixed.asc
+        cp apt-keys/six-expired.asc /srv",
+        cases.display()
+    ));
+}
+
+#[test]
+fn apt_key_reads_keys_of_version_6() {
+    let lab = lab!();
+    mix_key_versions(&lab);
+    let apt_key = |mut arguments: serde_json::Value| {
+        arguments["keyring"] = "/srv/ring.asc".into();
+        lab.module("apt_key", arguments)
+    };
+    let added = apt_key(json!({"file": "/srv/mixed.asc"}));
+    assert_eq!(added.assert_status("changed")["id"], VERSION_6[..16]);
+    let ids = json!([&VERSION_6[..16], "1DE911F2435B90D0", "85710F22DEE8FE91"]);
+    assert_eq!(added["after"], ids);
+    apt_key(json!({"id": VERSION_6})).assert_status("ok");
+    let expired = apt_key(json!({"file": "/srv/six-expired.asc"}));
+    assert_eq!(expired.assert_status("changed")["after"], ids);
+    let removed = apt_key(json!({"id": VERSION_6, "state": "absent"}));
+    assert_eq!(removed["after"], json!(["85710F22DEE8FE91"]));
+}
+
+#[test]
+fn rpm_key_imports_what_rpm_can_read_of_a_file_with_a_version_6_key() {
+    let lab = lab!();
+    mix_key_versions(&lab);
+    let arguments = json!({"key": "/srv/mixed.asc", "fingerprint": VERSION_6});
+    lab.module("rpm_key", arguments.clone())
+        .assert_status("changed");
+    lab.sh("rpm -q gpg-pubkey-dee8fe91");
+    lab.module("rpm_key", arguments).assert_status("ok");
+    lab.module(
+        "rpm_key",
+        json!({"key": "/srv/mixed.asc", "state": "absent"}),
+    )
+    .assert_status("changed");
+    assert_eq!(lab.sh("rpm -qa gpg-pubkey"), "");
 }

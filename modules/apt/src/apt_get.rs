@@ -1,7 +1,7 @@
 //! Running apt-get, or in check mode its simulation.
 
 use apt_system::status::{Package, Status};
-use apt_system::{command, failure, text_of, when_unlocked};
+use apt_system::{PLAIN_OUTPUT, command, failure, text_of, when_unlocked};
 use wexec_sdk::process::{Command, Output};
 use wexec_sdk::{Outcome, Result, json, task};
 
@@ -20,18 +20,25 @@ impl Args {
         options
     }
 
-    fn command(&self, verb: &[&str], packages: &[String], simulates: bool) -> Command {
+    pub(crate) fn options_for_dpkg(&self) -> impl Iterator<Item = String> {
+        let options = self.dpkg_options.split(',').map(str::trim);
+        let options = options.filter(|option| !option.is_empty());
+        options.map(|option| format!("-oDpkg::Options::=--{option}"))
+    }
+
+    pub(crate) fn command(&self, verb: &[&str], packages: &[String], simulates: bool) -> Command {
         let mut apt_get = command("apt-get");
         apt_get
             .args(simulates.then_some("-s"))
             .args(verb)
-            .args(["-y", "-q"]);
+            .arg("-y")
+            .args(PLAIN_OUTPUT);
         if verb == ["autoclean"] {
             return apt_get;
         }
         let removes = matches!(verb, ["remove" | "autoremove"]);
         let switches = [
-            (self.purge, "--purge"),
+            (self.purge && removes, "--purge"),
             (self.autoremove && verb != ["build-dep"], "--auto-remove"),
             (self.only_upgrade && !removes, "--only-upgrade"),
             (self.fail_on_autoremove && !removes, "--no-remove"),
@@ -43,8 +50,6 @@ impl Args {
             ),
             (self.force, "--force-yes"),
         ];
-        let for_dpkg = self.dpkg_options.split(',').map(str::trim);
-        let for_dpkg = for_dpkg.filter(|option| !option.is_empty());
         apt_get
             .args(
                 switches
@@ -52,7 +57,7 @@ impl Args {
                     .filter(|(is_on, _)| *is_on)
                     .map(|(_, switch)| switch),
             )
-            .args(for_dpkg.map(|option| format!("-oDpkg::Options::=--{option}")))
+            .args(self.options_for_dpkg())
             .args(
                 self.install_recommends
                     .map(|on| format!("-oAPT::Install-Recommends={on}")),
@@ -65,7 +70,14 @@ impl Args {
 
     pub(crate) fn apt_get(&self, verb: &[&str], packages: &[String]) -> Result<Outcome> {
         let what = format!("apt-get {} {}", verb.join(" "), packages.join(" "));
-        let run = |simulates| self.finish(what.trim(), &self.command(verb, packages, simulates));
+        self.transact(what.trim(), |simulates| {
+            self.command(verb, packages, simulates)
+        })
+    }
+
+    /// Runs the command that `make` gives, which is told whether it must only simulate.
+    pub(crate) fn transact(&self, what: &str, make: impl Fn(bool) -> Command) -> Result<Outcome> {
+        let run = |simulates| self.finish(what, &make(simulates));
         // The service policy is not swapped for nothing.
         if task::check_mode() || self.policy_rc_d.is_some() {
             let predicted = report(&run(true)?);
@@ -87,7 +99,7 @@ impl Args {
 
     /// A package that came as a dependency, and is now asked for, must outlast `autoremove`.
     pub(crate) fn mark_manual(&self, names: &[String], status: &Status) -> Result<()> {
-        if names.is_empty() || self.only_upgrade || task::check_mode() {
+        if names.is_empty() || task::check_mode() {
             return Ok(());
         }
         let states = text_of("/var/lib/apt/extended_states")?;

@@ -58,13 +58,11 @@ fn fetched() -> Result<Time> {
     Ok(found.map_or(never, |found| found.modified))
 }
 
-/// Returns whether there were packages to delete.
-pub fn clean(args: &Args) -> Result<bool> {
-    let had_packages = holds("/var/cache/apt/archives", ".deb")?;
+pub fn clean(args: &Args) -> Result<()> {
     if !task::check_mode() {
         args.finish("apt-get clean", command("apt-get").arg("clean"))?;
     }
-    Ok(had_packages)
+    Ok(())
 }
 
 /// Whether the folder has a name with `part` in it.

@@ -1,4 +1,5 @@
 mod apt_get;
+mod aptitude;
 mod cache;
 mod deb;
 mod select;
@@ -72,9 +73,8 @@ struct Args {
     /// Seconds to wait for another program to release apt's lock.
     #[arg(default = 60)]
     lock_timeout: u32,
-    /// Makes no difference: aptitude is never used.
-    #[arg(rename = "force_apt_get")]
-    _force_apt_get: bool,
+    /// Upgrade with apt-get even where aptitude is installed.
+    force_apt_get: bool,
     /// Makes no difference: the module needs nothing but apt.
     #[arg(rename = "auto_install_module_deps")]
     _auto_install_module_deps: bool,
@@ -100,12 +100,10 @@ enum Upgrade {
 }
 
 #[wexec_sdk::module(
-    read = [
-        "{deb}", "/var/lib/dpkg/status", "/var/lib/dpkg/updates", "/var/lib/apt", "/var/cache/apt/archives"
-    ],
+    read = ["{deb}", "/var/lib/dpkg/status", "/var/lib/dpkg/updates", "/var/lib/apt"],
     write = ["/usr/sbin/policy-rc.d", "/usr/sbin/policy-rc.d.wexec-saved"],
-    run = ["apt-get", "apt-mark manual"],
-    probe = ["apt-get -s", "apt-cache policy", "apt-cache pkgnames", "dpkg-deb --field"],
+    run = ["apt-get", "apt-mark manual", "aptitude"],
+    probe = ["apt-get -s", "aptitude -s", "apt-cache policy", "apt-cache pkgnames", "dpkg-deb --field"],
     net = ["{deb}"],
     redirect = ["*"],
     set_env = ["DEBIAN_FRONTEND", "DEBIAN_PRIORITY", "LC_ALL", "LANGUAGE"],
@@ -123,7 +121,7 @@ fn apt(args: Args) -> Result<Outcome> {
         }
         upgrade = Some(Upgrade::Safe);
     } else {
-        let parsed = names.iter().map(|name| Wanted::parse(name, args.state));
+        let parsed = names.iter().map(|name| Wanted::parse(name));
         wanted = parsed.collect::<Result<_>>()?;
     }
     let deb = args.deb.as_ref().map(|deb| deb.to_string_lossy());
@@ -132,11 +130,14 @@ fn apt(args: Args) -> Result<Outcome> {
         bail!("`deb` works only with state=present");
     }
 
-    let cleaned = args.clean && cache::clean(&args)?;
+    if args.clean {
+        cache::clean(&args)?;
+    }
     let lists = cache::refresh(&args)?;
     let outcome = if let Some(upgrade) = upgrade {
-        match upgrade {
-            Upgrade::Dist | Upgrade::Full => args.apt_get(&["dist-upgrade"], &[])?,
+        match (aptitude::upgrade(&args, upgrade)?, upgrade) {
+            (Some(outcome), _) => outcome,
+            (_, Upgrade::Dist | Upgrade::Full) => args.apt_get(&["dist-upgrade"], &[])?,
             _ => args.apt_get(&["upgrade", "--with-new-pkgs"], &[])?,
         }
     } else if let Some(deb) = deb {
@@ -148,7 +149,7 @@ fn apt(args: Args) -> Result<Outcome> {
     } else if args.autoremove || args.autoclean {
         tidy(&args)?
     } else {
-        Outcome::new(cleaned || lists.is_updated)
+        Outcome::new(args.clean || lists.is_updated)
     };
     Ok(outcome
         .with("cache_updated", lists.is_updated)
@@ -173,11 +174,14 @@ fn converge(args: &Args, wanted: Vec<Wanted>, lists: &cache::Lists) -> Result<Ou
             if !choice.unavailable.is_empty() {
                 return lists.lack(&choice.unavailable);
             }
-            args.mark_manual(&choice.present, &status)?;
-            match choice.install.is_empty() {
-                true => Ok(Outcome::unchanged()),
-                false => args.apt_get(&["install"], &choice.install),
-            }
+            let outcome = if choice.install.is_empty() {
+                Outcome::unchanged()
+            } else {
+                args.apt_get(&["install"], &choice.install)?
+            };
+            let names: Vec<_> = wanted.into_iter().map(|wanted| wanted.name).collect();
+            args.mark_manual(&names, &status)?;
+            Ok(outcome)
         }
     }
 }

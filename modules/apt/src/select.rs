@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use apt_system::status::Status;
-use apt_system::{command, failure};
+use apt_system::{PLAIN_OUTPUT, command, failure};
 use glob::Pattern;
 use wexec_sdk::{Result, bail};
 
@@ -62,8 +62,6 @@ pub fn to_remove(args: &Args, wanted: &[Wanted], status: &Status) -> Vec<String>
 pub struct Choice {
     /// Words for `apt-get install`.
     pub install: Vec<String>,
-    /// Packages that are installed as wanted.
-    pub present: Vec<String>,
     pub unavailable: Vec<String>,
 }
 
@@ -73,9 +71,7 @@ pub fn to_install(args: &Args, wanted: &[Wanted], status: &Status) -> Result<Cho
     for wanted in wanted {
         match status.installed(&wanted.name) {
             None if args.only_upgrade => {}
-            Some(package) if !upgrades && wanted.accepts(package.version) => {
-                choice.present.push(wanted.name.clone());
-            }
+            Some(package) if !upgrades && wanted.is_settled_by(package.version) => {}
             _ => open.push(wanted),
         }
     }
@@ -96,16 +92,16 @@ pub fn to_install(args: &Args, wanted: &[Wanted], status: &Status) -> Result<Cho
         let installed = status.installed(name).map(|package| package.version);
         match (&wanted.version, offer.best_for(wanted)) {
             (Version::OfRelease(_), _) => choice.install.push(wanted.to_string()),
-            (_, Some(best)) if installed == Some(best) => choice.present.push(name.clone()),
+            (_, Some(best)) if installed == Some(best) => {}
             (Version::Any, Some(_)) => choice.install.push(name.clone()),
             (_, Some(best)) => choice.install.push(format!("{name}={best}")),
-            (Version::Any, None) if installed.is_some() => choice.present.push(name.clone()),
+            (_, None) if installed.is_some_and(|version| wanted.accepts(version)) => {}
             // A virtual package. If nothing provides it yet, apt-get picks the only one that can.
             (Version::Any, None) => {
                 let mut all = status.packages();
                 match all.find(|package| package.is_installed() && package.provides(name)) {
                     Some(provider) if upgrades => choice.install.push(status.name_of(provider)),
-                    Some(provider) => choice.present.push(status.name_of(provider)),
+                    Some(_) => {}
                     None => choice.install.push(name.clone()),
                 }
             }
@@ -117,7 +113,9 @@ pub fn to_install(args: &Args, wanted: &[Wanted], status: &Status) -> Result<Cho
 
 fn ask_cache(args: &Args, question: &str, names: &[&str]) -> Result<String> {
     let mut ask = command("apt-cache");
-    ask.arg(question).args(args.selection_options());
+    ask.arg(question).args(PLAIN_OUTPUT);
+    ask.arg("-oAPT::Cache::AllNames=false")
+        .args(args.selection_options());
     let output = ask.arg("--").args(names).output()?;
     match output.success() {
         true => Ok(output.stdout_text().into_owned()),
@@ -156,8 +154,12 @@ impl<'a> Offer<'a> {
 
     fn best_for(&self, wanted: &Wanted) -> Option<&'a str> {
         let candidate = self.candidate.filter(|version| wanted.accepts(version));
-        if candidate.is_some() || matches!(wanted.version, Version::Any) {
-            return candidate;
+        match wanted.version {
+            Version::Any => return candidate,
+            // A wildcard stands for the newest version that fits, whichever apt prefers.
+            Version::Matching(_) => {}
+            _ if candidate.is_some() => return candidate,
+            _ => {}
         }
         let fitting = self
             .versions

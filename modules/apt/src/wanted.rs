@@ -6,8 +6,6 @@ use apt_system::version;
 use glob::Pattern;
 use wexec_sdk::{Result, bail};
 
-use crate::State;
-
 #[derive(Clone)]
 pub struct Wanted {
     /// Perhaps with `:architecture`.
@@ -24,7 +22,7 @@ pub enum Version {
 }
 
 impl Wanted {
-    pub fn parse(text: &str, state: State) -> Result<Wanted> {
+    pub fn parse(text: &str) -> Result<Wanted> {
         let (name, rest) = text.split_at(text.find(['=', '>', '/']).unwrap_or(text.len()));
         let name = name.trim_end();
         let value = rest.trim_start_matches(['=', '>', '/']);
@@ -47,13 +45,18 @@ impl Wanted {
                 "`{text}` is no package: write foo, foo=1.2 or foo>=1.2, several as a list, and a file as `deb`"
             );
         };
-        if state == State::Latest && operator == "=" {
-            bail!("`{text}` names a version, so it needs state=present, not latest");
-        }
         Ok(Wanted {
             name: name.to_owned(),
             version,
         })
+    }
+
+    /// Whether this installed version leaves nothing to ask. A wildcard may fit a newer one too.
+    pub fn is_settled_by(&self, installed: &str) -> bool {
+        match &self.version {
+            Version::Matching(pattern) => pattern.as_str() == installed,
+            _ => self.accepts(installed),
+        }
     }
 
     pub fn accepts(&self, found: &str) -> bool {

@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use pgp_keys::Key;
+use pgp_keys::{Key, key_id};
 use presence::State;
 use wexec_sdk::files::{self, Replace, Time};
 use wexec_sdk::{Error, Outcome, Result, bail};
@@ -29,7 +29,8 @@ struct Args {
     url: Option<String>,
     /// A key server to ask for `id`.
     keyserver: Option<String>,
-    /// The one keyring to use. By default a new key gets a file in `/etc/apt/trusted.gpg.d`.
+    /// The one keyring to use. By default a new key goes into `/etc/apt/trusted.gpg`, or, where apt
+    /// no longer has apt-key, into a file of its own in `/etc/apt/trusted.gpg.d`.
     keyring: Option<PathBuf>,
     /// Check the server's certificate.
     #[arg(default = true)]
@@ -42,7 +43,7 @@ struct Keyring {
 }
 
 #[wexec_sdk::module(
-    read = ["{file}"],
+    read = ["{file}", "/usr/bin/apt-key"],
     write = ["{keyring}", "/etc/apt/trusted.gpg", "/etc/apt/trusted.gpg.d"],
     net = ["*"],
     example = "- apt_key:\n    url: https://packages.example.test/key.asc\n    keyring: /etc/apt/keyrings/example.gpg"
@@ -55,7 +56,7 @@ fn apt_key(args: Args) -> Result<Outcome> {
         Some(id) => id,
         None => {
             offered = args.fetch("")?;
-            tail(&offered[0].fingerprints[0], 16).to_owned()
+            key_id(&offered[0].fingerprints[0]).to_owned()
         }
     };
     let mut keyrings = args.keyrings()?;
@@ -76,7 +77,7 @@ fn apt_key(args: Args) -> Result<Outcome> {
         }
         for key in offered {
             if !key.fingerprints.iter().all(|id| trusts(&keyrings, id)) {
-                changed |= add(&mut keyrings, key, args.keyring.is_some())?;
+                changed |= add(&mut keyrings, key, args.keyring.as_deref())?;
             }
         }
     }
@@ -85,8 +86,8 @@ fn apt_key(args: Args) -> Result<Outcome> {
         outcome = outcome.with("after", ids(&keyrings, digits));
     }
     Ok(outcome
-        .with("short_id", tail(&id, 8))
-        .with("fp", tail(&id, 16))
+        .with("short_id", tail(key_id(&id), 8))
+        .with("fp", key_id(&id))
         .with("key_id", &*id)
         .with("id", args.id.unwrap_or(id)))
 }
@@ -94,8 +95,8 @@ fn apt_key(args: Args) -> Result<Outcome> {
 fn plain_id(text: &str) -> Result<String> {
     let id = text.to_ascii_uppercase().replace(' ', "");
     let id = id.strip_prefix("0X").unwrap_or(&id);
-    if !matches!(id.len(), 8 | 16..=40) || !id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-        bail!("`id` must be 8, or 16 to 40, hexadecimal digits, not `{text}`");
+    if !matches!(id.len(), 8 | 16..=40 | 64) || !id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        bail!("`id` must be 8, 16 to 40, or 64 hexadecimal digits, not `{text}`");
     }
     Ok(id.to_owned())
 }
@@ -117,24 +118,30 @@ fn trusts(keyrings: &[Keyring], id: &str) -> bool {
 
 fn ids(keyrings: &[Keyring], digits: usize) -> Vec<String> {
     let all = valid_keys(keyrings).flat_map(|key| &key.fingerprints);
-    all.map(|id| tail(id, digits).to_owned()).collect()
+    all.map(|id| tail(key_id(id), digits).to_owned()).collect()
 }
 
-/// Puts the key in place of an older copy, or else into the chosen keyring or one of its own.
-fn add(keyrings: &mut Vec<Keyring>, key: Key, is_chosen: bool) -> Result<bool> {
+/// Puts the key in place of an older copy, or else into the chosen keyring or the default one.
+fn add(keyrings: &mut Vec<Keyring>, key: Key, chosen: Option<&Path>) -> Result<bool> {
     let fingerprint = &key.fingerprints[0];
     for keyring in keyrings.iter_mut() {
         if let Some(old) = keyring.keys.iter_mut().find(|old| old.has_id(fingerprint)) {
             return Ok(std::mem::replace(old, key.clone()) != key && keyring.save()?);
         }
     }
-    if !is_chosen {
-        let path = Path::new(KEYRINGS).join(format!("{fingerprint}.gpg"));
+    let path = match chosen {
+        Some(path) => path.to_owned(),
+        // The apt that dropped apt-key also stopped reading its keyring.
+        None if files::lstat("/usr/bin/apt-key")?.is_some() => LEGACY_KEYRING.into(),
+        None => Path::new(KEYRINGS).join(format!("{fingerprint}.gpg")),
+    };
+    let known = keyrings.iter().position(|keyring| keyring.path == path);
+    let index = known.unwrap_or(keyrings.len());
+    if known.is_none() {
         keyrings.push(Keyring::read(path)?);
     }
-    let last = keyrings.len() - 1;
-    keyrings[last].keys.push(key);
-    keyrings[last].save()
+    keyrings[index].keys.push(key);
+    keyrings[index].save()
 }
 
 impl Args {

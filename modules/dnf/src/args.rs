@@ -71,7 +71,7 @@ pub struct Args {
     /// Fetch the repositories' metadata first.
     #[arg(alias = "expire-cache")]
     pub update_cache: bool,
-    /// With `latest`, install nothing new.
+    /// Upgrade what is installed, and install nothing new.
     pub update_only: bool,
     /// `dnf5` runs that program; all others run `dnf`.
     #[arg(default = "auto")]

@@ -9,7 +9,9 @@ use wexec_sdk::process::Command;
 
 use crate::version;
 
-const FORMAT: &str = "%{NAME} %{EPOCHNUM} %{VERSION} %{RELEASE} %{ARCH}[ %{PROVIDENAME}]\n";
+const FORMAT: &str = "%{NAME} %{EPOCHNUM} %{VERSION} %{RELEASE} %{ARCH} \
+                      [%{PROVIDENAME} %{PROVIDEFLAGS:depflags} %{PROVIDEVERSION}\t]\n";
+pub const GLOB_SIGNS: [char; 3] = ['*', '?', '['];
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Package {
@@ -18,7 +20,7 @@ pub struct Package {
     pub version: String,
     pub release: String,
     pub arch: String,
-    /// The further words of its line; from rpm, the names that it provides.
+    /// The further words of its line; from rpm, what it provides, with tabs between.
     pub rest: String,
 }
 
@@ -64,21 +66,26 @@ pub fn parse(text: &str) -> Vec<Package> {
 }
 
 impl Package {
-    pub fn provides(&self, name: &str) -> bool {
-        self.rest.split(' ').any(|provided| provided == name)
+    /// Whether it provides `spec`, such as `a`, `a*` or `a >= 1`. A package provides its own name.
+    pub fn provides(&self, spec: &str) -> bool {
+        let (name, signs, version) = comparison(spec).unwrap_or((spec, "", ""));
+        let pattern = name
+            .contains(GLOB_SIGNS)
+            .then(|| wildcard::Wildcard::new(name));
+        self.rest.split('\t').any(|provided| {
+            let mut words = provided.split(' ');
+            let mut word = || words.next().unwrap_or_default();
+            let (own_name, own_signs, own_version) = (word(), word(), word());
+            pattern
+                .as_ref()
+                .map_or(own_name == name, |it| it.matches(own_name))
+                && version::overlap((own_signs, own_version), (signs, version))
+        })
     }
 
-    /// Whether `spec`, such as `a`, `a*`, `a-1.0` or `a >= 1`, stands for this package.
+    /// Whether `spec`, such as `a`, `a*` or `a-1.0`, spells this package.
     pub fn matches(&self, spec: &str) -> bool {
-        if let Some((name, operator, version)) = comparison(spec) {
-            return name == self.name
-                && operator.contains(match self.compare(version) {
-                    Ordering::Less => '<',
-                    Ordering::Equal => '=',
-                    Ordering::Greater => '>',
-                });
-        }
-        if !spec.contains(['*', '?', '[']) {
+        if !spec.contains(GLOB_SIGNS) {
             return spec.starts_with(&self.name) && self.spellings().any(|known| known == spec);
         }
         let pattern = wildcard::Wildcard::new(spec);
@@ -87,9 +94,6 @@ impl Package {
 
     /// How this package stands to the version that `spec` names, if it names one of this package.
     pub fn stands_to(&self, spec: &str) -> Option<Ordering> {
-        if let Some((name, _, version)) = comparison(spec) {
-            return (name == self.name).then(|| self.compare(version));
-        }
         let version = spec.strip_prefix(&self.name)?.strip_prefix('-')?;
         let version = version
             .strip_suffix(&format!(".{}", self.arch))
@@ -103,11 +107,8 @@ impl Package {
 
     /// An epoch or release that `wanted` leaves out does not count.
     fn compare(&self, wanted: &str) -> Ordering {
-        let (epoch, rest) = wanted.split_once(':').unwrap_or((&self.epoch, wanted));
-        let (wanted, release) = rest.split_once('-').unwrap_or((rest, &self.release));
-        version::compare(&self.epoch, epoch)
-            .then_with(|| version::compare(&self.version, wanted))
-            .then_with(|| version::compare(&self.release, release))
+        let own = format!("{}:{}-{}", self.epoch, self.version, self.release);
+        version::compare_whole(&own, wanted, &self.epoch)
     }
 
     fn spellings(&self) -> impl Iterator<Item = String> {
@@ -137,9 +138,11 @@ impl Package {
 }
 
 /// The three parts of `a >= 1`.
-fn comparison(spec: &str) -> Option<(&str, &str, &str)> {
+pub fn comparison(spec: &str) -> Option<(&str, &str, &str)> {
     const SIGNS: [char; 3] = ['<', '=', '>'];
-    let (name, rest) = spec.split_at(spec.find(SIGNS)?);
+    // A name such as `font(:lang=en)` has a sign of its own.
+    let start = spec.rfind(')').unwrap_or(0);
+    let (name, rest) = spec.split_at(start + spec[start..].find(SIGNS)?);
     let version = rest.trim_start_matches(SIGNS);
     Some((
         name.trim(),

@@ -34,30 +34,32 @@ impl Planner<'_> {
                 if is_file {
                     bail!("{name} is a file; to remove a package, give its name");
                 }
-                if name.starts_with('@') || self.has(name)? || self.is_provided(name) {
+                if name.starts_with('@') || self.has(name)? || self.is_only_provided(dnf, name)? {
                     plan.remove.push(name.to_owned());
                 } else {
                     plan.notes.push(format!("No match for argument: {name}"));
                 }
                 continue;
             }
-            let is_latest = state == State::Latest;
+            let is_group = name.starts_with('@');
+            let is_latest = state == State::Latest || self.args.update_only && !is_group;
             let (given, spec) = match is_file {
                 true => self.open(name, index)?,
                 false => (name.to_owned(), name.to_owned()),
             };
+            // A URL may hold a login, so the note has the downloaded file.
             plan.notes
-                .extend(is_file.then(|| format!("Installed {name}")));
+                .extend(is_file.then(|| format!("Installed {given}")));
             let stands = |order| {
                 self.installed
                     .iter()
                     .any(|it| it.stands_to(&spec) == Some(order))
             };
             let may_add = !(is_latest && self.args.update_only);
-            if name.starts_with('@') {
+            if is_group {
                 plan.install.extend(may_add.then(|| given.clone()));
                 plan.upgrade_groups.extend(is_latest.then_some(given));
-            } else if !is_file && name.contains(['*', '?', '[']) {
+            } else if !is_file && name.contains(package::GLOB_SIGNS) {
                 // Only the repositories know all that a glob stands for.
                 let is_everything = is_latest && name == "*";
                 plan.install
@@ -89,13 +91,11 @@ impl Planner<'_> {
         Ok(rpm.args(["--whatprovides", spec]).output()?.success())
     }
 
-    fn is_provided(&self, name: &str) -> bool {
-        self.installed.iter().any(|package| package.provides(name))
-    }
-
     /// A package that has the very name comes before one that provides it.
-    fn is_only_provided(&self, dnf: &mut Dnf, name: &str) -> Result<bool> {
-        Ok(self.is_provided(name) && dnf.ask(&["repoquery", name])?.trim().is_empty())
+    fn is_only_provided(&self, dnf: &mut Dnf, spec: &str) -> Result<bool> {
+        let is_provided = self.installed.iter().any(|package| package.provides(spec));
+        let may_be_name = package::comparison(spec).is_none();
+        Ok(is_provided && (!may_be_name || dnf.ask(&["repoquery", spec])?.trim().is_empty()))
     }
 
     /// Where an rpm file is on the target, and the full name of its package.

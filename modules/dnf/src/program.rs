@@ -12,6 +12,7 @@ const LOCKED: i32 = 200;
 
 pub struct Dnf<'a> {
     args: &'a Args,
+    options: Vec<String>,
     pub stdout: String,
     stderr: String,
 }
@@ -20,6 +21,7 @@ impl Dnf<'_> {
     pub fn new(args: &Args) -> Dnf<'_> {
         Dnf {
             args,
+            options: args.options(),
             stdout: String::new(),
             stderr: String::new(),
         }
@@ -40,7 +42,8 @@ impl Dnf<'_> {
             ("--bugfix", verb == "upgrade" && args.bugfix),
             ("--security", verb == "upgrade" && args.security),
         ];
-        let mut words = vec![verb];
+        // dnf.conf may hide the table that tells what changes.
+        let mut words = vec![verb, "--setopt=debuglevel=2"];
         words.extend(
             flags
                 .iter()
@@ -62,7 +65,11 @@ impl Dnf<'_> {
             && output.stderr_text().contains("Operation aborted");
         // As with `update_only`, or after check mode has not really installed the group.
         let lacks_group = output.stderr_text().contains("No group marked for upgrade");
-        match output.success() || was_declined || lacks_group {
+        let lacks_source = verb == "upgrade"
+            && output
+                .stderr_text()
+                .contains("There are no enabled repositories");
+        match output.success() || was_declined || lacks_group || lacks_source {
             true => Ok(printed),
             false => Err(self.failure(&output)),
         }
@@ -91,18 +98,36 @@ impl Dnf<'_> {
     }
 
     fn start(&mut self, answer: &str, words: &[&str]) -> Result<Output> {
-        let mut command = Command::new(self.args.program());
-        command.arg(answer).args(self.args.options()).args(words);
-        command.env("LC_ALL", "C.UTF-8").env("LANGUAGE", "C");
         let (start, patience) = (Instant::now(), self.args.lock_timeout.unwrap_or(0));
         loop {
-            let output = command.output()?;
+            let mut command = Command::new(self.args.program());
+            command.arg(answer).args(&self.options).args(words);
+            // In dnf.conf, this setting would win over `--assumeyes`.
+            command.args((!task::check_mode()).then_some("--setopt=assumeno=0"));
+            let output = command
+                .env("LC_ALL", "C.UTF-8")
+                .env("LANGUAGE", "C")
+                .output()?;
+            if !output.success() && self.forget_unknown_repository(&output.stderr_text()) {
+                continue;
+            }
             if output.status != LOCKED || start.elapsed().as_secs() >= patience {
                 self.stderr += &output.stderr_text();
                 return Ok(output);
             }
             std::thread::sleep(Duration::from_secs(1));
         }
+    }
+
+    /// `enablerepo` takes patterns that may match nothing, and dnf stops at one before it does
+    /// anything. Returns whether that is what it said.
+    fn forget_unknown_repository(&mut self, said: &str) -> bool {
+        let count = self.options.len();
+        self.options.retain(|option| {
+            let pattern = option.strip_prefix("--enablerepo=");
+            pattern.is_none_or(|pattern| !said.contains(&format!("Unknown repo: '{pattern}'")))
+        });
+        self.options.len() < count
     }
 
     fn failure(&self, output: &Output) -> Error {

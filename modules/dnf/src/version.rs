@@ -55,3 +55,28 @@ mod tests {
         assert!(super::compare("1.01", "1_1").is_eq());
     }
 }
+
+/// Compares two of the form `epoch:version-release`. A release counts only if both have one.
+pub fn compare_whole(one: &str, other: &str, default_epoch: &str) -> Ordering {
+    let [one, other] = [one, other].map(|whole| {
+        let (epoch, rest) = whole.split_once(':').unwrap_or((default_epoch, whole));
+        let (version, release) = rest.split_once('-').unzip();
+        (epoch, version.unwrap_or(rest), release)
+    });
+    let releases = || one.2.zip(other.2).map(|(one, other)| compare(one, other));
+    compare(one.0, other.0)
+        .then_with(|| compare(one.1, other.1))
+        .then_with(|| releases().unwrap_or(Ordering::Equal))
+}
+
+/// Whether some version is in both ranges, such as `>=` and `1.0`. Without signs, a range has all.
+pub fn overlap((signs, version): (&str, &str), (other_signs, other): (&str, &str)) -> bool {
+    if signs.is_empty() || other_signs.is_empty() {
+        return true;
+    }
+    match compare_whole(version, other, "0") {
+        Ordering::Less => signs.contains('>') || other_signs.contains('<'),
+        Ordering::Equal => signs.chars().any(|sign| other_signs.contains(sign)),
+        Ordering::Greater => signs.contains('<') || other_signs.contains('>'),
+    }
+}

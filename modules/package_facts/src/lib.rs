@@ -1,3 +1,5 @@
+mod origins;
+
 use std::collections::BTreeMap;
 
 use apt_system::status::{self, Status};
@@ -29,7 +31,8 @@ enum Manager {
 
 #[wexec_sdk::module(
     read = ["/var/lib/dpkg/status", "/var/lib/dpkg/updates"],
-    probe = ["rpm -qa"],
+    probe = ["rpm -qa", "apt-cache policy"],
+    set_env = ["DEBIAN_FRONTEND", "DEBIAN_PRIORITY", "LC_ALL", "LANGUAGE"],
     example = "- package_facts:"
 )]
 fn package_facts(args: Args) -> Result<Outcome> {
@@ -72,11 +75,14 @@ fn of_dpkg() -> Result<Vec<Value>> {
     }
     let database = status::read()?;
     let status = Status::parse(&database);
-    let there = status.packages().filter(|package| package.is_unpacked());
-    let described = there.map(|package| {
+    let there = || status.packages().filter(|package| package.is_unpacked());
+    let names: Vec<_> = there().map(|package| status.name_of(package)).collect();
+    let origins = origins::of(&names)?;
+    let described = there().zip(&names).map(|(package, name)| {
         json!({
-            "name": status.name_of(package), "version": package.version, "arch": package.architecture,
-            "category": package.section, "source": "apt",
+            "name": name, "version": package.version, "arch": package.architecture,
+            "category": package.section, "origin": origins.get(name).map_or("", String::as_str),
+            "source": "apt",
         })
     });
     Ok(described.collect())
@@ -94,9 +100,10 @@ fn of_rpm() -> Result<Vec<Value>> {
         let [name, version, release, epoch, arch] = line.split(' ').collect::<Vec<_>>()[..] else {
             return None;
         };
+        let [epoch, arch] = [epoch, arch].map(|text| text.replace("(none)", "None"));
         Some(json!({
-            "name": name, "version": version, "release": release, "epoch": epoch.parse::<u32>().ok(),
-            "arch": (arch != "(none)").then_some(arch), "source": "rpm",
+            "name": name, "version": version, "release": release, "epoch": epoch, "arch": arch,
+            "source": "rpm",
         }))
     };
     Ok(listing.stdout_text().lines().filter_map(describe).collect())

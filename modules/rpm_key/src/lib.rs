@@ -28,7 +28,8 @@ struct Args {
 )]
 fn rpm_key(args: Args) -> Result<Outcome> {
     let id = plain(&args.key);
-    let is_id = matches!(id.len(), 8 | 16 | 40) && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let is_id =
+        matches!(id.len(), 8 | 16 | 40 | 64) && id.bytes().all(|byte| byte.is_ascii_hexdigit());
     let mut keys = if is_id { Vec::new() } else { fetch(&args)? };
     let is_meant = |known: &Key| match is_id {
         true => known.has_id(&id),
@@ -70,15 +71,31 @@ fn rpm_key(args: Args) -> Result<Outcome> {
             found.join(", ")
         );
     }
-    if !task::check_mode() {
-        // rpm gets the very keys that were checked.
-        let copy = files::scratch()?.join("keys.asc");
-        for key in keys {
-            files::append(&copy, pgp_keys::armored(&[key]))?;
-        }
-        Command::new("rpm").arg("--import").arg(copy).run()?;
+    if task::check_mode() {
+        return Ok(Outcome::new(true));
     }
-    Ok(Outcome::new(true))
+    import(keys, !installed.is_empty()).map(Outcome::new)
+}
+
+/// Returns whether rpm took any. A vendor's file may have keys of a later version than this rpm
+/// reads, beside those that it needs.
+fn import(mut keys: Vec<Key>, has_others: bool) -> Result<bool> {
+    keys.sort_by_key(|key| key.version != 4);
+    let mut changed = false;
+    for (index, key) in keys.into_iter().enumerate() {
+        let (version, fingerprint) = (key.version, key.fingerprints[0].clone());
+        // rpm gets the very keys that were checked.
+        let copy = files::scratch()?.join(format!("{index}.asc"));
+        files::append(&copy, pgp_keys::armored(&[key]))?;
+        match Command::new("rpm").arg("--import").arg(copy).run() {
+            Ok(_) => changed = true,
+            Err(_) if version != 4 && (changed || has_others) => task::warn(format!(
+                "this rpm does not take the key {fingerprint}, which is of OpenPGP version {version}"
+            )),
+            Err(error) => return Err(error.context(format!("importing the key {fingerprint}"))),
+        }
+    }
+    Ok(changed)
 }
 
 fn plain(id: &str) -> String {

@@ -9,6 +9,9 @@ use std::time::{Duration, Instant};
 use wexec_sdk::process::{Command, Output};
 use wexec_sdk::{Error, ErrorKind, Result, files, task};
 
+/// Options that undo whatever apt.conf says of the form of the output, which is parsed.
+pub const PLAIN_OUTPUT: [&str; 3] = ["-oquiet=1", "-oAPT::Output-Version=0", "-oAPT::Color=false"];
+
 /// A program that asks nothing and answers in English.
 pub fn command(program: &str) -> Command {
     let mut command = Command::new(program);
@@ -77,7 +80,7 @@ impl Retries {
     /// Fetches the package lists.
     pub fn update_lists(&self, lock_patience: Duration) -> Result<()> {
         let mut update = command("apt-get");
-        update.args(["update", "-q"]);
+        update.arg("update").args(PLAIN_OUTPUT);
         let mut tries = 0;
         loop {
             let output = when_unlocked(&update, lock_patience)?;

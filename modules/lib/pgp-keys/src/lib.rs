@@ -9,12 +9,15 @@ use wexec_sdk::{Error, Result, bail};
 
 use packet::Packet;
 
+const ID_DIGITS: usize = 16;
 const BEGIN: &str = "-----BEGIN PGP PUBLIC KEY BLOCK-----";
 const END: &str = "-----END PGP PUBLIC KEY BLOCK-----";
 
 /// A primary key with its user ids, subkeys and signatures.
 #[derive(Clone, PartialEq)]
 pub struct Key {
+    /// The OpenPGP version of the primary key.
+    pub version: u8,
     /// In upper-case hex: the primary key's, then those of the subkeys.
     pub fingerprints: Vec<String>,
     /// In seconds since the epoch.
@@ -25,9 +28,17 @@ pub struct Key {
 impl Key {
     /// Whether the key or a subkey has this id or fingerprint.
     pub fn has_id(&self, id: &str) -> bool {
-        self.fingerprints
-            .iter()
-            .any(|fingerprint| fingerprint.ends_with(id))
+        self.fingerprints.iter().any(|fingerprint| {
+            fingerprint.ends_with(id) && id.len() > ID_DIGITS || key_id(fingerprint).ends_with(id)
+        })
+    }
+}
+
+/// The long id: the end of a version 4 fingerprint, and the start of a later one.
+pub fn key_id(fingerprint: &str) -> &str {
+    match fingerprint.len() {
+        length @ ..=40 => &fingerprint[length.saturating_sub(ID_DIGITS)..],
+        _ => &fingerprint[..ID_DIGITS],
     }
 }
 
@@ -38,7 +49,7 @@ pub fn parse(file: &[u8]) -> Result<Vec<Key>> {
         Some(0x98..=0x9a | 0xc6) => split(file),
         Some(_) => unarmor(file).and_then(|bytes| split(&bytes)),
     };
-    keys.ok_or_else(|| Error::new("it holds something other than public OpenPGP keys of version 4"))
+    keys.ok_or_else(|| Error::new("it holds something other than public OpenPGP keys"))
 }
 
 fn unarmor(file: &[u8]) -> Option<Vec<u8>> {
@@ -56,12 +67,14 @@ fn unarmor(file: &[u8]) -> Option<Vec<u8>> {
 
 fn split(mut rest: &[u8]) -> Option<Vec<Key>> {
     let mut keys = Vec::new();
-    let (mut primary, mut created, mut last_signed) = ([0; 20], 0, 0);
+    let (mut id, mut created, mut last_signed) = ([0; 8], 0, 0);
     while !rest.is_empty() {
         let packet = Packet::take(&mut rest)?;
         if packet.tag == packet::PUBLIC_KEY {
-            (primary, created, last_signed) = (packet.fingerprint()?, packet.created()?, 0);
+            let primary = u64::from_str_radix(key_id(&hex(&packet.fingerprint()?)), 16).ok()?;
+            (id, created, last_signed) = (primary.to_be_bytes(), packet.created()?, 0);
             keys.push(Key {
+                version: packet.version()?,
                 fingerprints: Vec::new(),
                 expires: None,
                 bytes: Vec::new(),
@@ -71,11 +84,10 @@ fn split(mut rest: &[u8]) -> Option<Vec<Key>> {
         match packet.tag {
             packet::TRUST => continue,
             packet::PUBLIC_KEY | packet::PUBLIC_SUBKEY => {
-                let hex = packet.fingerprint()?.map(|byte| format!("{byte:02X}"));
-                key.fingerprints.push(hex.concat());
+                key.fingerprints.push(hex(&packet.fingerprint()?));
             }
             packet::SIGNATURE => {
-                let terms = packet.self_signature(&primary[12..]);
+                let terms = packet.self_signature(&id);
                 if let Some((signed, lifetime)) = terms.filter(|(signed, _)| *signed >= last_signed)
                 {
                     last_signed = signed;
@@ -87,6 +99,11 @@ fn split(mut rest: &[u8]) -> Option<Vec<Key>> {
         key.bytes.extend(packet.whole);
     }
     Some(keys)
+}
+
+fn hex(bytes: &[u8]) -> String {
+    let digits: Vec<_> = bytes.iter().map(|byte| format!("{byte:02X}")).collect();
+    digits.concat()
 }
 
 pub fn binary(keys: &[Key]) -> Vec<u8> {
@@ -103,8 +120,13 @@ pub fn armored(keys: &[Key]) -> Vec<u8> {
         .chunks(48)
         .map(|line| STANDARD.encode(line) + "\n")
         .collect();
-    let checksum = STANDARD.encode(&crc24.to_be_bytes()[1..]);
-    format!("{BEGIN}\n\n{lines}={checksum}\n{END}\n").into_bytes()
+    // Version 6 forbids the checksum, and programs from before it need one.
+    let checksum = if keys.iter().all(|key| key.version == 6) {
+        String::new()
+    } else {
+        format!("={}\n", STANDARD.encode(&crc24.to_be_bytes()[1..]))
+    };
+    format!("{BEGIN}\n\n{lines}{checksum}{END}\n").into_bytes()
 }
 
 /// The body of a successful answer.

@@ -1,4 +1,6 @@
-//! The packets of RFC 4880.
+//! The packets of RFC 9580.
+
+use sha2::{Digest, Sha256};
 
 pub const SIGNATURE: u8 = 2;
 pub const PUBLIC_KEY: u8 = 6;
@@ -28,10 +30,22 @@ impl<'a> Packet<'a> {
         Some(Packet { tag, whole, body })
     }
 
-    pub fn fingerprint(&self) -> Option<[u8; 20]> {
-        let length = u16::try_from(self.body.len()).ok()?.to_be_bytes();
-        let hashed = [&[0x99][..], &length, self.body].concat();
-        (*self.body.first()? == 4).then(|| sha1_smol::Sha1::from(hashed).digest().bytes())
+    pub fn version(&self) -> Option<u8> {
+        self.body.first().copied()
+    }
+
+    /// A key of a version that is not 4, 5 or 6 gets one that is ours alone, so it can be passed on.
+    pub fn fingerprint(&self) -> Option<Vec<u8>> {
+        let length = u32::try_from(self.body.len()).ok()?.to_be_bytes();
+        let hashed = |mark: u8, length: &[u8]| [&[mark][..], length, self.body].concat();
+        Some(match self.version()? {
+            4 => sha1_smol::Sha1::from(hashed(0x99, &length[2..]))
+                .digest()
+                .bytes()
+                .to_vec(),
+            5 => Sha256::digest(hashed(0x9a, &length)).to_vec(),
+            _ => Sha256::digest(hashed(0x9b, &length)).to_vec(),
+        })
     }
 
     pub fn created(&self) -> Option<i64> {
@@ -40,12 +54,14 @@ impl<'a> Packet<'a> {
 
     /// If the key with this id certifies itself here: when it did, and its lifetime, or 0 for none.
     pub fn self_signature(&self, id: &[u8]) -> Option<(i64, i64)> {
-        let [4, 0x10..=0x13 | 0x1f, _, _, rest @ ..] = self.body else {
-            return None;
+        // From version 6, only a signature on the key itself states its lifetime.
+        let (mut rest, size_bytes) = match self.body {
+            [4 | 5, 0x10..=0x13 | 0x1f, _, _, rest @ ..] => (rest, 2),
+            [6, 0x1f, _, _, rest @ ..] => (rest, 4),
+            _ => return None,
         };
         self.body.windows(id.len()).find(|window| *window == id)?;
-        let mut rest = rest;
-        let size = number(&mut rest, 2)?;
+        let size = number(&mut rest, size_bytes)?;
         let mut hashed = rest.get(..size as usize)?;
         let (mut signed, mut lifetime) = (0, 0);
         while !hashed.is_empty() {
