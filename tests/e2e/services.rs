@@ -135,3 +135,59 @@ fn a_web_server_role_converges_in_a_clean_root() {
     assert_eq!(changed_tasks(), Vec::<Value>::new());
     assert_eq!(lab.sh(process), running);
 }
+
+#[test]
+fn a_unit_is_enabled_where_systemd_is_installed_but_does_not_run() {
+    let lab = lab!();
+    let unit = "[Service]\nExecStart=/bin/true\n[Install]\nWantedBy=multi-user.target\n";
+    lab.write("/etc/systemd/system/built-in.service", unit);
+    let arguments = json!({"name": "built-in", "enabled": true});
+    lab.module("service", arguments.clone())
+        .assert_status("changed");
+    assert!(lab.exists("/etc/systemd/system/multi-user.target.wants/built-in.service"));
+    lab.module("service", arguments).assert_status("ok");
+}
+
+#[test]
+fn the_scripts_that_chkconfig_knows_are_listed_and_openrc_is_refused() {
+    let lab = lab!();
+    furnish(&lab, "sysv.sh");
+    lab.sh(
+        "script-for up; /etc/init.d/up start; cd /usr/local/bin
+        printf '#!/bin/sh\\necho up 0:off 1:off 2:on 3:on 4:on 5:on 6:off\\n' >chkconfig; chmod +x chkconfig",
+    );
+    let up = json!({"name": "up", "state": "running", "status": "enabled", "source": "sysv"});
+    let outcome = lab.module("service_facts", json!({}));
+    assert_eq!(outcome["ansible_facts"]["services"], json!({"up": up}));
+
+    lab.sh("mkdir /run/openrc /etc/runlevels");
+    lab.module("service_facts", json!({})).assert_says("OpenRC");
+    lab.module("service", json!({"name": "up", "enabled": false}))
+        .assert_status("failed")
+        .assert_says("OpenRC");
+}
+
+#[test]
+fn a_name_is_stored_where_the_running_one_cannot_be_set() {
+    let lab = lab!();
+    lab.sh("cd /usr/local/bin; printf '#!/bin/sh\\nexit 1\\n' >hostname; chmod +x hostname");
+    for status in ["changed", "ok"] {
+        let outcome = lab.module("hostname", json!({"name": "later"}));
+        let warnings = outcome.assert_status(status)["warnings"].to_string();
+        assert!(warnings.contains("until the next boot"), "{warnings}");
+    }
+    assert_eq!(lab.read("/etc/hostname"), "later\n");
+}
+
+#[test]
+fn without_systemd_red_hats_file_names_the_zone_too() {
+    let lab = lab!();
+    lab.sh("rm -f /etc/timezone /etc/debian_version");
+    lab.write("/etc/sysconfig/clock", "UTC=true\nZONE=\"Etc/UTC\"\n");
+    for status in ["changed", "ok"] {
+        lab.module("timezone", json!({"name": "Asia/Tokyo"}))
+            .assert_status(status);
+    }
+    let clock = lab.read("/etc/sysconfig/clock");
+    assert_eq!(clock, "UTC=true\nZONE=\"Asia/Tokyo\"\n");
+}

@@ -46,7 +46,7 @@ fn hostname(args: Args) -> Result<Outcome> {
         );
     }
     let (current, stored) = (system::uname().hostname, stored_name()?);
-    let old = [&stored, &current].into_iter().find(|old| *old != name);
+    let mut old = [&stored, &current].into_iter().find(|old| *old != name);
     if old.is_some() && !task::check_mode() {
         let uses_systemd = match args.strategy {
             Some(Strategy::Alpine) => false,
@@ -54,12 +54,22 @@ fn hostname(args: Args) -> Result<Outcome> {
             None => systemd_units::answers("hostnamectl")?,
         };
         if uses_systemd {
-            let words = ["set-hostname", "--static", "--transient", name];
-            Command::new("hostnamectl").args(words).run()?;
+            let mut command = Command::new("hostnamectl");
+            command.args(["set-hostname", "--static", "--transient"]);
+            // A pretty name would go on showing the old one.
+            command
+                .args((stored != name).then_some("--pretty"))
+                .arg(name)
+                .run()?;
         } else {
-            // This goes first, since a container may forbid it.
-            if current != name {
-                Command::new("hostname").arg(name).run()?;
+            // A container may forbid this, and the file alone is then all that can be done.
+            if current != name
+                && let Err(error) = Command::new("hostname").arg(name).run()
+            {
+                task::warn(format!(
+                    "the running name stays {current} until the next boot: {error}"
+                ));
+                old = old.filter(|_| stored != name);
             }
             if stored != name {
                 // In a container the file is often a mount.

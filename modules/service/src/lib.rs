@@ -1,7 +1,7 @@
 mod sysv;
 
 use systemd_units::UnitArgs;
-use wexec_sdk::{Outcome, Result, bail, task};
+use wexec_sdk::{Outcome, Result, bail, files, process, task};
 
 /// Start, stop or enable a service: through systemd where that runs, and otherwise its SysV script.
 #[derive(wexec_sdk::Args)]
@@ -13,7 +13,7 @@ struct Args {
     arguments: Option<String>,
     /// For a SysV script without `status`: the service runs if `ps` shows this text.
     pattern: Option<String>,
-    /// Restart by stopping a SysV script, waiting this many seconds, and starting it.
+    /// Seconds to wait between stopping and starting, when a SysV script is restarted.
     sleep: Option<u32>,
     /// For OpenRC, which is not supported: a warning under systemd, and otherwise an error.
     runlevel: Option<String>,
@@ -34,7 +34,7 @@ enum Manager {
 
 #[wexec_sdk::module(
     read = [
-        "/run/systemd/system", "/etc/init.d",
+        "/run/systemd/system", "/proc/1/comm", "/etc/init.d", "/etc/runlevels",
         "/etc/rcS.d", "/etc/rc2.d", "/etc/rc3.d", "/etc/rc4.d", "/etc/rc5.d"
     ],
     probe = ["systemctl show", "systemctl is-enabled", "/etc/init.d/{name} status", "ps auxww"],
@@ -45,7 +45,7 @@ enum Manager {
 )]
 fn service(args: Args) -> Result<Outcome> {
     let uses_systemd = match args.manager {
-        Manager::Auto | Manager::Service => systemd_units::is_running()?,
+        Manager::Auto | Manager::Service => systemd_units::is_running()? || is_offline_unit(&args)?,
         Manager::Systemd | Manager::SystemdService => true,
         Manager::Sysvinit => false,
     };
@@ -69,4 +69,15 @@ fn service(args: Args) -> Result<Outcome> {
         bail!("`runlevel` is for OpenRC, which is not supported; run rc-update with `command`");
     }
     sysv::apply(&args)
+}
+
+/// Whether systemd is to manage the service though it does not run, as while an image is built.
+fn is_offline_unit(args: &Args) -> Result<bool> {
+    let Some(name) = args.unit.checked_name()? else {
+        return Ok(false);
+    };
+    // In a chroot, the first process is that of the machine around it.
+    let is_chroot = files::read("/proc/1/comm").is_ok_and(|first| first == b"systemd\n");
+    let lacks_script = matches!(files::lstat(format!("/etc/init.d/{name}")), Ok(None));
+    Ok((is_chroot || lacks_script) && process::which("systemctl")?.is_some())
 }

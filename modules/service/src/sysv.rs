@@ -6,6 +6,14 @@ use wexec_sdk::{Outcome, Result, bail, files, task};
 
 use crate::Args;
 
+const STOPPED: [&str; 5] = [
+    "stop",
+    "inactive",
+    "is dead",
+    "dead but",
+    "could not access pid file",
+];
+
 struct Script<'a> {
     name: &'a str,
     path: String,
@@ -66,6 +74,9 @@ impl Script<'_> {
 
     fn set_enabled(&self, wanted: bool) -> Result<bool> {
         let name = self.name;
+        if files::exists("/etc/runlevels")? {
+            bail!("`enabled` is not supported under OpenRC; run rc-update with `command`");
+        }
         if self.has_link('S')? == wanted {
             return Ok(false);
         }
@@ -104,7 +115,11 @@ impl Script<'_> {
         }
         let status = Command::new(&self.path).arg("status").output()?;
         let said = (status.stdout_text() + status.stderr_text()).to_lowercase();
-        let says_stopped = said.contains("not running") || said.contains("is stopped");
+        let about = said.replace(&self.name.to_lowercase(), "");
+        let has_any = |signs: &[&str]| signs.iter().any(|sign| about.contains(sign));
+        // Some scripts always exit with 0. In a long answer, one word may be about something else.
+        let says_stopped = has_any(&["not running", "is stopped"])
+            || about.lines().count() == 1 && has_any(&STOPPED);
         Ok((!said.contains("usage:")).then_some(status.success() && !says_stopped))
     }
 
@@ -123,15 +138,16 @@ impl Script<'_> {
             return Ok(true);
         }
         let tell = |verb| Command::new(&self.path).arg(verb).args(words).run();
-        match self.args.sleep {
-            Some(seconds) if verb == "restart" => {
-                tell("stop")?;
-                // Time in a program does not count towards the call's deadline.
-                Command::new("sleep").arg(seconds.to_string()).run()?;
-                tell("start")?
-            }
-            _ => tell(verb)?,
-        };
+        if wanted != State::Restarted {
+            return tell(verb).map(|_| true);
+        }
+        // Stopping may fail for a service that is not running. Starting decides.
+        Command::new(&self.path).arg("stop").args(words).output()?;
+        if let Some(seconds) = self.args.sleep {
+            // Time in a program does not count towards the call's deadline.
+            Command::new("sleep").arg(seconds.to_string()).run()?;
+        }
+        tell("start")?;
         Ok(true)
     }
 }

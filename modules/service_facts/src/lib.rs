@@ -1,5 +1,5 @@
 use wexec_sdk::process::{self, Command};
-use wexec_sdk::{Map, Outcome, Result, Value, json};
+use wexec_sdk::{Map, Outcome, Result, Value, bail, files, json};
 
 /// Words that say more of a unit than whether it is enabled.
 const TROUBLE: [&str; 3] = ["not-found", "masked", "failed"];
@@ -9,16 +9,22 @@ const TROUBLE: [&str; 3] = ["not-found", "masked", "failed"];
 struct Args {}
 
 #[wexec_sdk::module(
-    read = ["/run/systemd/system"],
+    read = ["/run/systemd/system", "/run/openrc"],
     probe = [
-        "service --status-all",
+        "service", "chkconfig --list",
         "systemctl list-units", "systemctl list-unit-files", "systemctl show"
     ],
+    set_env = ["LC_ALL"],
     example = "- service_facts:\n- debug:\n    var: ansible_facts.services['ssh.service'].state"
 )]
 fn service_facts(_: Args) -> Result<Outcome> {
     let mut services = Map::new();
-    if process::which("service")?.is_some() {
+    if files::exists("/run/openrc")? {
+        bail!("OpenRC is not supported; run rc-status with `command`");
+    }
+    if process::which("chkconfig")?.is_some() {
+        add_chkconfig_scripts(&mut services)?;
+    } else if process::which("service")?.is_some() {
         add_scripts(&mut services)?;
     }
     if systemd_units::is_running()? {
@@ -38,6 +44,29 @@ fn add_scripts(services: &mut Map) -> Result<()> {
         if let ["[", mark, "]", name] = words(line)[..] {
             let state = if mark == "+" { "running" } else { "stopped" };
             let service = json!({"name": name, "state": state, "source": "sysv"});
+            services.insert(name.to_owned(), service);
+        }
+    }
+    Ok(())
+}
+
+/// Reads lines such as `network 0:off 1:off 2:on 3:on 4:on 5:on 6:off`.
+fn add_chkconfig_scripts(services: &mut Map) -> Result<()> {
+    let listing = Command::new("chkconfig")
+        .arg("--list")
+        .env("LC_ALL", "C")
+        .output()?;
+    for line in listing.stdout_text().lines() {
+        if let [name, _, _, _, level @ ("3:on" | "3:off"), _, _, _] = words(line)[..] {
+            let answer = Command::new("service").args([name, "status"]).output();
+            let is_running = answer.is_ok_and(|answer| answer.success());
+            let state = if is_running { "running" } else { "stopped" };
+            let status = if level == "3:on" {
+                "enabled"
+            } else {
+                "disabled"
+            };
+            let service = json!({"name": name, "state": state, "status": status, "source": "sysv"});
             services.insert(name.to_owned(), service);
         }
     }

@@ -143,10 +143,21 @@ fn edit(old: &[u8], name: &str, value: Option<&str>) -> Option<Vec<u8>> {
         if value_in(line).is_some() {
             new.extend(pending.take().unwrap_or_default().bytes());
         } else {
-            new.extend(line);
-            new.extend((!line.ends_with(b"\n")).then_some(b'\n'));
+            new.extend(tidied(line));
         }
     }
     new.extend(pending.unwrap_or_default().bytes());
     Some(new)
+}
+
+/// The line as Ansible writes it back, which later tasks may look for: `name=value`.
+fn tidied(line: &[u8]) -> Vec<u8> {
+    let line = line.trim_ascii();
+    match line.iter().position(|byte| *byte == b'=') {
+        Some(at) if !matches!(line[0], b'#' | b';') => {
+            let (key, value) = (line[..at].trim_ascii(), line[at + 1..].trim_ascii());
+            [key, b"=", value, b"\n"].concat()
+        }
+        _ => [line, b"\n"].concat(),
+    }
 }

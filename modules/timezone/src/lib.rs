@@ -1,11 +1,13 @@
+mod record;
+
 use wexec_sdk::files::{self, Algorithm};
 use wexec_sdk::process::Command;
 use wexec_sdk::{Map, Outcome, Result, bail, json, task};
 
+use record::Record;
+
 const ZONES: &str = "/usr/share/zoneinfo";
 const LINK: &str = "/etc/localtime";
-/// Debian's second record of the zone.
-const NAME_FILE: &str = "/etc/timezone";
 const ADJTIME: &str = "/etc/adjtime";
 
 /// Set the time zone. Programs that are running, such as cron, keep the old one until restarted.
@@ -33,8 +35,8 @@ impl Clock {
 }
 
 #[wexec_sdk::module(
-    read = ["/run/systemd/system", "/usr/share/zoneinfo", "/etc/adjtime"],
-    write = ["/etc/localtime", "/etc/timezone"],
+    read = ["/run/systemd/system", "/usr/share/zoneinfo", "/etc/adjtime", "/etc/debian_version", "/etc/sysconfig"],
+    write = ["/etc/localtime", "/etc/timezone", "/etc/sysconfig/clock"],
     link = ["/usr/share/zoneinfo/{name}"],
     probe = ["timedatectl status"],
     run = ["timedatectl set-timezone", "timedatectl set-local-rtc", "hwclock --systohc"],
@@ -80,7 +82,7 @@ fn set_zone(name: &str) -> Result<String> {
         Some(_) if digest(LINK)? == digest(&zone)? => name.to_owned(),
         _ => "n/a".to_owned(),
     };
-    let stale_name = text_of(NAME_FILE)?.filter(|written| written != name);
+    let stale = Record::find()?.filter(|record| record.zone() != name);
     if !task::check_mode() {
         if linked != name && systemd_units::answers("timedatectl")? {
             let words = ["set-timezone", name];
@@ -88,11 +90,12 @@ fn set_zone(name: &str) -> Result<String> {
         } else if linked != name {
             files::symlink(&zone, LINK)?;
         }
-        if stale_name.is_some() {
-            files::write(NAME_FILE, format!("{name}\n"))?;
+        if let Some(record) = &stale {
+            record.set(name)?;
         }
     }
-    Ok(stale_name.filter(|_| linked == name).unwrap_or(linked))
+    let stale = stale.filter(|_| linked == name);
+    Ok(stale.map_or(linked, |record| record.zone().to_owned()))
 }
 
 /// Returns what the clock kept before.
