@@ -18,6 +18,9 @@ fn no_entry_lands_outside_dest() {
         pack through-near 's,^f,near/new/f,' near f
         pack onto 's,^f,last,' last f
         pack hard 's,^f,link/f,' link f hard; tar --delete -f hard.tar link/f
+        mkdir d; ln -s . here; ln -s d inner
+        pack aliased 's,^f,here/link/f,' here link f
+        pack turned 's,^link,inner,;s,^last,inner/f,' d inner link last
         zip -q climbs.zip ../outside/f; echo again > /srv/outside/f");
     let outside = || lab.sh("cd /srv/outside; stat -c '%n %a %h %Y' . *; cat f");
     let before = outside();
@@ -27,12 +30,17 @@ fn no_entry_lands_outside_dest() {
         ("through.tar", "failed"),
         ("through-near.tar", "failed"),
         ("hard.tar", "failed"),
+        ("aliased.tar", "failed"),
+        ("turned.tar", "failed"),
         ("absolute.tar", "changed"),
         ("onto.tar", "changed"),
     ] {
         lab.sh(&format!("mkdir /srv/{name}"));
         let arguments = json!({"src": format!("/srv/in/{name}"), "dest": format!("/srv/{name}"), "mode": "0777"});
-        lab.module("unarchive", arguments).assert_status(status);
+        lab.module("unarchive", arguments.clone())
+            .assert_status(status);
+        // By now the archive's links may be there from the start.
+        lab.module("unarchive", arguments);
         assert_eq!(outside(), before, "{name}");
     }
     assert_eq!(lab.read("/srv/absolute.tar/srv/outside/f"), "new\n");

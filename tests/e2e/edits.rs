@@ -80,7 +80,7 @@ fn a_file_saved_on_windows_is_understood_and_keeps_its_other_bytes() {
         ),
         (
             "lineinfile",
-            json!({"path": "f", "regexp": "^a$", "state": "absent"}),
+            json!({"path": "f", "regexp": r"^a\s*$", "state": "absent"}),
             "a\nab\n",
             "ab\n",
         ),

@@ -111,6 +111,7 @@ mod tests {
                 limits: Default::default(),
                 sources: Vec::new(),
                 sinks: Vec::new(),
+                is_built_in: false,
             };
             let queued = Queued {
                 call: 2,

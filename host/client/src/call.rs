@@ -20,6 +20,7 @@ pub struct Call {
     pub(crate) check: bool,
     diff: bool,
     pub(crate) is_job: bool,
+    follows_links: bool,
     env: Vec<(String, String)>,
     pub(crate) limits: Limits,
     contents: Vec<(String, Arc<[u8]>)>,
@@ -50,6 +51,7 @@ impl Call {
             check: false,
             diff: false,
             is_job: false,
+            follows_links: true,
             env: Vec::new(),
             limits: Limits::default(),
             contents: Vec::new(),
@@ -106,6 +108,13 @@ impl Call {
         path: impl Into<PathBuf>,
     ) -> Call {
         self.found_paths.push((argument.into(), path.into()));
+        self
+    }
+
+    /// Whether what the links in a `source` folder lead to is read, as it is by default.
+    /// Otherwise the module sees each as a link that dangles.
+    pub fn follow_source_links(mut self, follow: bool) -> Call {
+        self.follows_links = follow;
         self
     }
 
@@ -188,7 +197,9 @@ impl Call {
         for (argument, path) in self.paths(&Type::Source) {
             let items = match self.contents.iter().find(|(name, _)| name == argument) {
                 Some((_, content)) => vec![offer.add_bytes(content.clone())],
-                None => offer.add_path(&path, digests).map_err(&failed)?,
+                None => offer
+                    .add_path(&path, self.follows_links, digests)
+                    .map_err(&failed)?,
             };
             sources.push(wexec_wire::Source {
                 argument: argument.to_owned(),
@@ -217,6 +228,7 @@ impl Call {
             limits: self.limits.clone(),
             sources,
             sinks,
+            is_built_in: self.module.path().is_none(),
         };
         Ok(Prepared {
             request,
@@ -243,6 +255,7 @@ impl PartialEq for Call {
         let modes = |call: &Call| (call.module.digest(), call.check, call.diff, call.is_job);
         modes(self) == modes(other)
             && (&self.json, &self.env, &self.limits) == (&other.json, &other.env, &other.limits)
+            && self.follows_links == other.follows_links
             && (&self.contents, &self.found_paths) == (&other.contents, &other.found_paths)
     }
 }

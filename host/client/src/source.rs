@@ -145,9 +145,15 @@ impl Offer {
         item
     }
 
-    pub fn add_path(&mut self, path: &Path, digests: &Digests) -> Result<Vec<Item>, String> {
+    pub fn add_path(
+        &mut self,
+        path: &Path,
+        follows_links: bool,
+        digests: &Digests,
+    ) -> Result<Vec<Item>, String> {
         let mut scan = Scan {
             offer: self,
+            follows_links,
             digests,
             items: Vec::new(),
             ancestors: Vec::new(),
@@ -180,6 +186,7 @@ fn blank(kind: ItemKind, mode: u32) -> Item {
 
 struct Scan<'a> {
     offer: &'a mut Offer,
+    follows_links: bool,
     digests: &'a Digests,
     items: Vec<Item>,
     /// The folders that we are in, by device and inode.
@@ -210,6 +217,14 @@ impl Scan<'_> {
         Ok(())
     }
 
+    /// The file or folder that is sent in place of a link. One that dangles, loops or leads to a
+    /// device, such as `/dev/null`, stays a link.
+    fn behind(&self, link: &Path) -> Option<Metadata> {
+        let found = self.follows_links.then(|| fs::metadata(link).ok())??;
+        let loops = self.ancestors.contains(&(found.dev(), found.ino()));
+        (found.is_file() || found.is_dir() && !loops).then_some(found)
+    }
+
     /// Returns the identity of a folder that is to be entered.
     fn add(&mut self, path: &Path, name: &Path) -> io::Result<Option<(u64, u64)>> {
         if self.items.len() == MOST_ITEMS || self.ancestors.len() == MOST_DEPTH {
@@ -218,16 +233,21 @@ impl Scan<'_> {
             return Err(io::Error::other(why));
         }
         let link = fs::read_link(path).ok();
-        let found = match fs::metadata(path) {
-            Err(_) if link.is_some() && !self.items.is_empty() => None,
-            other => {
-                Some(other?).filter(|found| !self.ancestors.contains(&(found.dev(), found.ino())))
-            }
+        let found = if link.is_some() && !self.items.is_empty() {
+            self.behind(path)
+        } else {
+            Some(fs::metadata(path)?)
         };
         let (mut item, origin) = match &found {
             None => (blank(ItemKind::BrokenLink, 0o777), None),
             Some(found) if found.is_dir() => (blank(ItemKind::Directory, found.mode()), None),
             Some(found) => {
+                // Merely opening a device can set it off.
+                if !found.is_file() {
+                    return Err(io::Error::other(
+                        "it is a FIFO, a socket or a device, not a regular file",
+                    ));
+                }
                 let mut item = blank(ItemKind::File, found.mode());
                 if found.len() <= MOST_INLINE_FILE {
                     let mut bytes = Vec::new();

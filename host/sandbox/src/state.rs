@@ -108,6 +108,7 @@ impl State {
         (self.check, self.diff) = (request.check, request.diff);
         self.grants = manifest.bind(args, &environment).into();
         self.paths = Paths::bind(&self.grants, environment.rehearsal());
+        self.paths.follows_links_out = request.is_built_in;
         self.scratch = Scratch::new(scratch_parent.to_owned());
         self.environment = environment;
         self.validators = validators.map(|(_, command)| command.to_owned()).collect();

@@ -153,6 +153,8 @@ pub struct Request {
     pub limits: Limits,
     pub sources: Vec<Source>,
     pub sinks: Vec<Sink>,
+    /// A built-in module follows links out of its grants. No manifest can claim that.
+    pub is_built_in: bool,
 }
 
 /// The controller's file or folder that an argument names.

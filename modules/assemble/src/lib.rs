@@ -1,3 +1,5 @@
+mod escapes;
+
 use std::path::{Path, PathBuf};
 
 use file_attributes::{FileArgs, describe, text};
@@ -16,7 +18,7 @@ struct Args {
     /// Look for `src` on the target, not on the controller.
     #[arg(default = true)]
     remote_src: bool,
-    /// A line to put between fragments. `\n`, `\r`, `\t` and `\\` are escapes.
+    /// A line to put between fragments. It may hold Python's escapes, such as `\n` and `\x1e`.
     delimiter: Option<String>,
     /// Take only the files in whose names this pattern is found.
     regexp: Option<String>,
@@ -39,26 +41,36 @@ struct Args {
 )]
 fn assemble(args: Args) -> Result<Outcome> {
     let (dest, wanted) = (&args.dest, args.file.resolve()?);
-    let content = join(
-        fragments(&args)?,
-        args.delimiter.as_deref().unwrap_or_default(),
-    );
+    let content = join(fragments(&args)?, &delimiter(&args)?);
     let draft = files::scratch()?.join("assembled");
     files::append(&draft, content)?;
+    let checksum = files::digest(&draft, Algorithm::Sha1)?;
+    // As in Ansible, a link at `dest` is replaced. With `remote_src` it stays while the content is
+    // right, and its file hands down the mode and owner.
+    let is_link = files::lstat(dest)?.is_some_and(|found| found.is_symlink());
+    let behind = (is_link && args.remote_src).then(|| files::stat(dest));
+    let (follow, attributes) = match behind.transpose()?.flatten() {
+        Some(_) if files::digest(dest, Algorithm::Sha1)? == checksum => {
+            (true, wanted.for_file(dest, true)?)
+        }
+        Some(old) => (false, wanted.in_place_of(&old)),
+        None => (false, wanted.for_file(dest, false)?),
+    };
     let mut replaced = Replace::new(dest)
-        .attributes(wanted.for_file(dest, true)?)
+        .attributes(attributes)
+        .follow(follow)
         .backup(args.backup)
         .parents(task::check_mode())
         .in_place_fallback(args.file.unsafe_writes)
         .copy(&draft)?;
-    replaced.attributes_changed |= wanted.finish(dest, true)?;
+    replaced.attributes_changed |= wanted.finish(dest, follow)?;
     Ok(Outcome::from(replaced)
         .msg("OK")
         .with("src", text(args.src.path()))
         .with("dest", text(dest))
-        .with("checksum", files::digest(&draft, Algorithm::Sha1)?)
+        .with("checksum", checksum)
         .with("md5sum", files::digest(&draft, Algorithm::Md5)?)
-        .with_all(describe(dest, true)))
+        .with_all(describe(dest, false)))
 }
 
 fn fragments(args: &Args) -> Result<Vec<Vec<u8>>> {
@@ -90,22 +102,23 @@ fn fragments(args: &Args) -> Result<Vec<Vec<u8>>> {
     Ok(fragments)
 }
 
-fn join(fragments: Vec<Vec<u8>>, delimiter: &str) -> Vec<u8> {
-    let unescape = |part: &str| {
-        part.replace("\\n", "\n")
-            .replace("\\r", "\r")
-            .replace("\\t", "\t")
-    };
-    let mut delimiter = Vec::from_iter(delimiter.split("\\\\").map(unescape)).join("\\");
-    if !delimiter.is_empty() && !delimiter.ends_with('\n') {
-        delimiter.push('\n');
+fn delimiter(args: &Args) -> Result<Vec<u8>> {
+    let given = args.delimiter.as_deref().unwrap_or_default();
+    let mut bytes = escapes::decode(given.as_bytes())?;
+    // For the controller's fragments, Ansible adds a newline even to one that has its own.
+    if !given.is_empty() && !(args.remote_src && bytes.ends_with(b"\n")) {
+        bytes.push(b'\n');
     }
+    Ok(bytes)
+}
+
+fn join(fragments: Vec<Vec<u8>>, delimiter: &[u8]) -> Vec<u8> {
     let (mut joined, count) = (Vec::new(), fragments.len());
     for (index, fragment) in fragments.into_iter().enumerate() {
         joined.extend(&fragment);
         if index + 1 < count {
             joined.extend((!fragment.ends_with(b"\n")).then_some(b'\n'));
-            joined.extend(delimiter.as_bytes());
+            joined.extend(delimiter);
         }
     }
     joined

@@ -60,7 +60,7 @@ impl KeyFile<'_> {
 
     fn keep_folder(&self) -> Result<()> {
         let (folder, private) = (self.folder(), self.private(0o700));
-        let kept = match files::stat(folder)? {
+        match files::stat(folder)? {
             None => files::create_dir_all(folder, &private),
             Some(found)
                 if (found.mode, found.owner, found.group)
@@ -68,19 +68,24 @@ impl KeyFile<'_> {
             {
                 return Ok(());
             }
+            Some(found) if found.owner != self.user.id && self.is_shared(folder)? => bail!(
+                "`manage_dir` would close {} to all but {}, though it holds other files; give manage_dir=false",
+                folder.display(),
+                self.user.name
+            ),
             Some(_) => files::set_attributes(
                 folder,
                 self.follow || files::lstat(folder)?.as_ref().is_some_and(is_trusted),
                 &private,
             ),
-        };
-        match kept {
-            Err(error) if error.kind() == ErrorKind::Denied => bail!(
-                "`manage_dir` changes only the user's .ssh, not {}; give manage_dir=false, or keep that folder with `file`",
-                folder.display()
-            ),
-            other => other.map(drop),
         }
+        .map(drop)
+    }
+
+    /// Whether the folder is not a `.ssh`, and holds more than the key file.
+    fn is_shared(&self, folder: &Path) -> Result<bool> {
+        let is_other = |entry: &files::Entry| !self.path.ends_with(&entry.name);
+        Ok(!folder.ends_with(".ssh") && files::read_dir(folder)?.iter().any(is_other))
     }
 
     fn refuse_planted_folders(&self, ends_in_link: bool) -> Result<()> {

@@ -30,7 +30,7 @@ struct Args {
     comment: Option<String>,
     /// The file, if not `.ssh/authorized_keys` in the user's home.
     path: Option<PathBuf>,
-    /// When writing, make the user's `.ssh` exist and be private to the user.
+    /// When writing, make the file's folder exist and be private to the user.
     #[arg(default = true)]
     manage_dir: bool,
     /// Write through links, even the user's. Otherwise a link in the file's place is replaced.
@@ -40,9 +40,9 @@ struct Args {
     validate_certs: bool,
 }
 
+// `manage_dir` needs the folder above `path`. The narrow grants hold their folders open.
 #[wexec_sdk::module(
-    read = ["*"],
-    write = ["~{user}/.ssh", "~{user}/.ssh/authorized_keys", "{path}"],
+    write = ["~{user}/.ssh", "~{user}/.ssh/authorized_keys", "{path}", "*"],
     net = ["{key}"],
     example = "- authorized_key:\n    user: deploy\n    key: \"{{ lookup('file', 'deploy.pub') }}\""
 )]
@@ -72,6 +72,8 @@ fn authorized_key(args: Args) -> Result<Outcome> {
         manage_dir: args.manage_dir,
     };
     let changed = file.edit(|old| Some(args.apply(&keys, old)).filter(|new| new != old))?;
+    // Ansible describes a `path` that exists, which makes its `state` that of the file.
+    let described = (args.path.as_deref()).map(|path| text_file::describe(path, false));
     Ok(Outcome::new(changed)
         .with("keyfile", path.to_string_lossy())
         .with(
@@ -86,7 +88,8 @@ fn authorized_key(args: Args) -> Result<Outcome> {
         .with("exclusive", args.exclusive)
         .with("manage_dir", args.manage_dir)
         .with("follow", args.follow)
-        .with("validate_certs", args.validate_certs))
+        .with("validate_certs", args.validate_certs)
+        .with_all(described.unwrap_or_default()))
 }
 
 impl Args {

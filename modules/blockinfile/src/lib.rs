@@ -166,7 +166,7 @@ impl Block<'_> {
                 .map(|found| line_at(text, offset(found)));
         } else {
             for line in lines_with(text, pattern.required_text()) {
-                if pattern.is_match(&line.as_unix())? || pattern.is_match(line.bytes)? {
+                if pattern.is_match(line.bytes)? {
                     anchor = Some(line);
                 }
             }

@@ -1,10 +1,11 @@
 mod content;
 mod folder;
+mod remote;
 
 use std::path::{Path, PathBuf};
 
-use file_attributes::{FileArgs, Mode, Wanted, describe, ends_in_slash, parse_mode, text};
-use wexec_sdk::files::{self, Algorithm, Kind, Replace, Replaced};
+use file_attributes::{FileArgs, Wanted, describe, ends_in_slash, parse_mode, text};
+use wexec_sdk::files::{self, Algorithm, Kind, Metadata, Replace, Replaced};
 use wexec_sdk::transfer::Item;
 use wexec_sdk::{Error, ErrorKind, Outcome, Result, Source, Validate, Value, bail, task};
 
@@ -14,7 +15,6 @@ const MOST_MD5_BYTES: u64 = 16 << 20;
 /// Copy a file or folder to the target, or give a file its content.
 #[derive(wexec_sdk::Args)]
 #[args(
-    exclusive = ["src", "content"],
     one_of = ["src", "content"],
     refused(decrypt = "only a task takes it; the library copies a source as it is")
 )]
@@ -48,9 +48,11 @@ struct Args {
     file: FileArgs,
 }
 
+// Links in a folder may lead anywhere, and a new file's group depends on the folder above `dest`.
 #[wexec_sdk::module(
     write = ["{dest}"],
-    read = ["{src}"],
+    read = ["*"],
+    link = ["*"],
     example = "- copy:\n    src: app.conf\n    dest: /etc/app.conf\n    mode: \"0640\""
 )]
 fn copy(mut args: Args) -> Result<Outcome> {
@@ -63,24 +65,26 @@ fn copy(mut args: Args) -> Result<Outcome> {
         folders: wanted.with_mode(args.directory_mode.as_ref().map(parse_mode).transpose()?),
         wanted,
         preserve_mode,
+        follow: args.follow,
         args: &args,
     };
-    match (&args.src, &args.content) {
+    let src = (args.src.as_ref()).filter(|src| !src.path().as_os_str().is_empty());
+    match (src, &args.content) {
+        (Some(_), Some(_)) => bail!("`src` and `content` are mutually exclusive; give only one"),
         (None, Some(value)) => job.content(&content::text(value)),
-        (Some(src), _) if src.path().as_os_str().is_empty() => {
-            bail!("src (or content) is required")
-        }
-        (Some(src), _) if args.remote_src => job.remote(src.path()),
-        (Some(src), _) => job.local(src),
+        (Some(src), None) if args.remote_src => job.remote(src.path()),
+        (Some(src), None) => job.local(src),
         (None, None) => bail!("src (or content) is required"),
     }
 }
 
+#[derive(Clone)]
 struct Job<'a> {
     args: &'a Args,
     wanted: Wanted,
     folders: Wanted,
     preserve_mode: bool,
+    follow: bool,
 }
 
 /// Where one file's bytes come from.
@@ -88,7 +92,11 @@ struct Job<'a> {
 enum Origin<'a> {
     Text(&'a str),
     Controller(&'a Item),
-    Target { path: &'a Path, mode: u32 },
+    Target {
+        path: &'a Path,
+        found: &'a Metadata,
+        checksum: &'a str,
+    },
 }
 
 impl Job<'_> {
@@ -115,13 +123,15 @@ impl Job<'_> {
     fn remote(&self, path: &Path) -> Result<Outcome> {
         match files::stat(path)? {
             None => bail!("Source {} not found", path.display()),
-            Some(found) if found.is_dir() => folder::on_target(self, path, &found),
+            Some(found) if found.is_dir() => remote::folder(self, path, &found),
             Some(found) => {
+                let checksum = &files::digest(path, Algorithm::Sha1)?;
                 let origin = Origin::Target {
                     path,
-                    mode: found.mode,
+                    found: &found,
+                    checksum,
                 };
-                self.single(origin, Some(path), &files::digest(path, Algorithm::Sha1)?)
+                self.single(origin, Some(path), checksum)
             }
         }
     }
@@ -132,7 +142,7 @@ impl Job<'_> {
     }
 
     fn single(&self, origin: Origin, src: Option<&Path>, checksum: &str) -> Result<Outcome> {
-        let Args { dest, follow, .. } = self.args;
+        let dest = &self.args.dest;
         if let Some(expected) = self.args.checksum.as_deref()
             && !expected.is_empty()
             && !expected.eq_ignore_ascii_case(checksum)
@@ -151,20 +161,30 @@ impl Job<'_> {
             files::create_dir_all(dest, &self.folders.for_new_dir())?;
         }
 
-        let placed = self.put(origin, &path, &self.wanted).map_err(|error| {
-            match (error.kind(), path.parent()) {
-                (ErrorKind::NotFound, Some(parent)) => Error::new(format!(
-                    "Destination directory {} does not exist",
-                    parent.display()
-                )),
-                _ => error,
-            }
-        })?;
+        self.put_and_report(origin, &path, src, checksum)
+    }
+
+    fn put_and_report(
+        &self,
+        origin: Origin,
+        path: &Path,
+        src: Option<&Path>,
+        checksum: &str,
+    ) -> Result<Outcome> {
+        let placed =
+            self.put(origin, path)
+                .map_err(|error| match (error.kind(), path.parent()) {
+                    (ErrorKind::NotFound, Some(parent)) => Error::new(format!(
+                        "Destination directory {} does not exist",
+                        parent.display()
+                    )),
+                    _ => error,
+                })?;
         let is_written =
             placed.as_ref().is_some_and(|placed| placed.content_changed) && !task::check_mode();
-        let written = match files::lstat(&path)? {
-            Some(found) if *follow && found.is_symlink() => files::canonicalize(&path)?,
-            _ => path.clone(),
+        let written = match files::lstat(path)? {
+            Some(found) if self.follow && found.is_symlink() => files::canonicalize(path)?,
+            _ => path.to_owned(),
         };
         let mut outcome =
             Outcome::from(placed.clone().unwrap_or_default()).with("dest", text(&written));
@@ -174,51 +194,56 @@ impl Job<'_> {
         if placed.is_none() {
             return Ok(outcome);
         }
-        if is_written && files::stat(&path)?.is_some_and(|found| found.size <= MOST_MD5_BYTES) {
+        if let Origin::Target { path: source, .. } = origin {
+            outcome = outcome.with("md5sum", files::digest(source, Algorithm::Md5)?);
+        } else if is_written && files::stat(path)?.is_some_and(|it| it.size <= MOST_MD5_BYTES) {
             // The new mode may forbid reading it.
-            outcome = outcome.with("md5sum", files::digest(&path, Algorithm::Md5).ok());
+            outcome = outcome.with("md5sum", files::digest(path, Algorithm::Md5).ok());
         }
         Ok(outcome
             .with("checksum", checksum)
-            .with("path", text(&path))
-            .with_all(describe(&path, *follow)))
+            .with("path", text(path))
+            .with_all(describe(path, self.follow)))
     }
 
     /// `None` if the file is there and `force` is off.
-    fn put(&self, origin: Origin, path: &Path, wanted: &Wanted) -> Result<Option<Replaced>> {
-        let Args {
-            force,
-            follow,
-            backup,
-            ..
-        } = *self.args;
-        if !force && files::metadata(path, follow)?.is_some() {
+    fn put(&self, origin: Origin, path: &Path) -> Result<Option<Replaced>> {
+        // As in Ansible, a link that leads nowhere is replaced even with `follow`.
+        let follow = self.follow && files::exists(path)?;
+        let looks_through = follow || self.args.remote_src;
+        if !self.args.force && files::metadata(path, looks_through)?.is_some() {
             return Ok(None);
         }
-        let mut attributes = wanted.for_file(path, follow)?;
+        let mut attributes = match origin {
+            Origin::Target {
+                found, checksum, ..
+            } => remote::attributes(self, path, follow, found, checksum)?,
+            _ => self.wanted.for_file(path, follow)?,
+        };
         if self.preserve_mode {
             attributes.mode = origin.mode();
         }
-        let replace = Replace::new(path)
-            .attributes(attributes)
-            .follow(follow)
-            .backup(backup);
-        // In check mode the folder may be one that an earlier task would have made.
-        let replace = replace
-            .parents(task::check_mode())
-            .in_place_fallback(self.args.file.unsafe_writes);
+        let replace = self.replace(path).attributes(attributes).follow(follow);
         let mut placed = match origin {
             Origin::Text(text) => replace.write(text),
             Origin::Controller(item) => item.place(&replace),
             Origin::Target { path, .. } => replace.copy(path),
         }?;
-        placed.attributes_changed |= wanted.finish(path, follow)?;
+        if let Origin::Target { found, .. } = origin
+            && placed.content_changed
+        {
+            remote::keep_times(path, follow, found)?;
+        }
+        placed.attributes_changed |= self.wanted.finish(path, follow)?;
         Ok(Some(placed))
     }
 
-    /// What is wanted of a new copy that keeps its source's mode.
-    fn keeping(&self, mode: u32) -> Wanted {
-        self.wanted.with_mode(Some(Mode::Exact(mode)))
+    fn replace(&self, path: &Path) -> Replace {
+        Replace::new(path)
+            .backup(self.args.backup)
+            // In check mode the folder may be one that an earlier task would have made.
+            .parents(task::check_mode())
+            .in_place_fallback(self.args.file.unsafe_writes)
     }
 }
 
@@ -227,7 +252,7 @@ impl Origin<'_> {
         match self {
             Origin::Text(_) => None,
             Origin::Controller(item) => Some(item.mode),
-            Origin::Target { mode, .. } => Some(mode),
+            Origin::Target { found, .. } => Some(found.mode),
         }
     }
 }

@@ -4,9 +4,6 @@ use file_attributes::text;
 use wexec_sdk::files::{self, Algorithm};
 use wexec_sdk::{ErrorKind, Outcome, Result, Sink, Value, task};
 
-/// `md5sum` takes another pass over the file, which is not worth it for a large one.
-const MOST_MD5_BYTES: u64 = 16 << 20;
-
 /// Copy a file from the target to the controller.
 #[derive(wexec_sdk::Args)]
 struct Args {
@@ -53,12 +50,10 @@ fn fetch(args: Args) -> Result<Outcome> {
         }
     };
     let changed = args.dest.send(src)?;
-    let is_small = files::stat(src)?.is_some_and(|found| found.size <= MOST_MD5_BYTES);
-    let md5 = is_small.then(|| files::digest(src, Algorithm::Md5));
     let outcome = Outcome::new(changed)
         .with("dest", text(args.dest.path()))
         .with("file", text(src))
-        .with("md5sum", md5.transpose()?)
+        .with("md5sum", files::digest(src, Algorithm::Md5)?)
         .with("checksum", checksum.as_str());
     if !changed {
         return Ok(outcome);

@@ -1,5 +1,6 @@
 mod links;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use file_attributes::{FileArgs, Wanted, describe, ends_in_slash, state_name, text};
@@ -47,9 +48,10 @@ enum State {
     Touch,
 }
 
+// With `recurse`, a link may lead anywhere.
 #[wexec_sdk::module(
     write = ["{path}"],
-    read = ["{src}"],
+    read = ["*"],
     link = ["{src}"],
     example = "- file:\n    path: /etc/app\n    state: directory\n    mode: \"0750\""
 )]
@@ -175,12 +177,13 @@ impl Goal {
         let (shown, current) = self.followed(current)?;
         let changed = match current {
             None => {
-                files::create_dir_all(&shown, &self.wanted.for_new_dir())?;
+                files::create_dir_all(&self.path, &self.wanted.for_new_dir())?;
                 self.finish_new()?;
                 true
             }
             Some(found) if found.is_dir() => {
-                self.apply(&self.path, self.follow, &found)? | (recurse && self.apply_below()?)
+                self.apply(&self.path, self.follow, &found)?
+                    | (recurse && self.apply_below(&found)?)
             }
             Some(found) => bail!(
                 "{} already exists as a {}",
@@ -239,22 +242,28 @@ impl Goal {
         Ok(is_asked && files::set_times(path, follow, self.accessed, self.modified)?)
     }
 
-    /// Follows no link: what one leads to is either met anyway, or outside the grant.
-    fn apply_below(&self) -> Result<bool> {
-        let (mut changed, mut warned) = (false, !self.follow);
+    /// Each folder is entered once, so a loop of links ends.
+    fn apply_below(&self, top: &Metadata) -> Result<bool> {
+        let (mut changed, mut entered) = (false, BTreeSet::from([(top.device, top.inode)]));
         let mut folders = Vec::from_iter((!self.is_empty()).then(|| self.path.clone()));
         while let Some(folder) = folders.pop() {
             for entry in files::read_dir(&folder)? {
-                let path = folder.join(entry.name);
-                changed |= self.apply(&path, false, &entry.metadata)?;
-                if entry.metadata.is_dir() {
+                let (path, mut found) = (folder.join(entry.name), entry.metadata);
+                changed |= self.apply(&path, false, &found)?;
+                if self.follow
+                    && found.is_symlink()
+                    && let Ok(Some(target)) = files::stat(&path)
+                {
+                    // As in Ansible, a link to a link does not pass the attributes on. That spares
+                    // the system's Python when a virtual environment changes hands.
+                    let next = files::lstat(folder.join(files::read_link(&path)?))?;
+                    if next.is_some_and(|next| !next.is_symlink()) {
+                        changed |= self.apply(&path, true, &target)?;
+                    }
+                    found = target;
+                }
+                if found.is_dir() && entered.insert((found.device, found.inode)) {
                     folders.push(path);
-                } else if entry.metadata.is_symlink() && !warned && leaves_grant(&path) {
-                    task::warn(format!(
-                        "links out of the folder, such as {}, were not followed",
-                        path.display()
-                    ));
-                    warned = true;
                 }
             }
         }
@@ -266,8 +275,4 @@ impl Goal {
             .with("path", text(shown))
             .with_all(describe(&self.path, self.follow))
     }
-}
-
-fn leaves_grant(link: &Path) -> bool {
-    files::stat(link).is_err_and(|error| error.kind() == ErrorKind::Denied)
 }

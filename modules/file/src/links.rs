@@ -85,12 +85,17 @@ pub fn hard(
             .with("dest", text(path))
             .with("src", text(src))
     };
-    let source = files::lstat(src)?.ok_or_else(|| failure("src does not exist"))?;
+    let source = files::stat(src)?.ok_or_else(|| failure("src does not exist"))?;
 
-    let differs =
-        current.is_none_or(|found| (found.device, found.inode) != (source.device, source.inode));
+    let differs = match current {
+        // Ansible is content with a symbolic link that has `src` as its text.
+        Some(found) if found.is_symlink() => files::read_link(path)?.as_os_str() != src.as_os_str(),
+        Some(found) => (found.device, found.inode) != (source.device, source.inode),
+        None => true,
+    };
     if differs {
-        if let Some(found) = current.filter(|found| found.is_dir() || !force) {
+        let is_in_the_way = |found: &Metadata| found.is_dir() || !(force || found.is_symlink());
+        if let Some(found) = current.filter(is_in_the_way) {
             return Err(failure(&match state_name(&found) {
                 "hard" => "Cannot link, different hard link exists at destination".to_owned(),
                 state => format!("Cannot link, {state} exists at destination"),

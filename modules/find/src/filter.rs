@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 
 use file_attributes::parse_mode;
-use python_regex::LinePattern;
+use python_regex::TextPattern;
 use wexec_sdk::files::{Metadata, Reader, Time};
 use wexec_sdk::{Error, Result, task};
 use wildcard::Wildcard;
@@ -31,7 +31,7 @@ pub struct Filter<'a> {
     args: &'a Args,
     patterns: Vec<NamePattern>,
     excludes: Vec<NamePattern>,
-    contains: Option<LinePattern>,
+    contains: Option<TextPattern>,
     age: Option<i64>,
     size: Option<i64>,
     mode: Option<u32>,
@@ -40,7 +40,7 @@ pub struct Filter<'a> {
 
 enum NamePattern {
     Shell(Wildcard),
-    Regex(Box<LinePattern>),
+    Regex(Box<TextPattern>),
 }
 
 impl Filter<'_> {
@@ -52,7 +52,7 @@ impl Filter<'_> {
             })
         };
         let content = |text: &str| match args.read_whole_file {
-            true => Ok(LinePattern::new(text)?),
+            true => Ok(TextPattern::for_files(text, false)?),
             false => from_start(text),
         };
         let mode = args.mode.as_ref().map(parse_mode).transpose()?;
@@ -101,7 +101,7 @@ impl Filter<'_> {
         }
     }
 
-    fn holds(&self, path: &Path, pattern: &LinePattern) -> Result<bool> {
+    fn holds(&self, path: &Path, pattern: &TextPattern) -> Result<bool> {
         let mut lines = match Reader::open(path) {
             Ok(file) => BufReader::with_capacity(1 << 16, file),
             Err(error) => {
@@ -109,24 +109,30 @@ impl Filter<'_> {
                 return Ok(false);
             }
         };
-        let mut text = Vec::new();
-        while lines.read_until(b'\n', &mut text)? > 0 {
-            if text.ends_with(b"\r\n") {
-                text.remove(text.len() - 2);
+        let (mut bytes, mut whole) = (Vec::new(), String::new());
+        while lines.read_until(b'\n', &mut bytes)? > 0 {
+            // As in Python, CRLF and a lone CR end a line too.
+            let mut text = String::from_utf8_lossy(&bytes);
+            if text.contains('\r') {
+                text = text.replace("\r\n", "\n").replace('\r', "\n").into();
             }
-            if !self.args.read_whole_file {
-                if pattern.is_match(&text)? {
-                    return Ok(true);
+            if self.args.read_whole_file {
+                whole += &text;
+            } else {
+                for line in text.split_inclusive('\n') {
+                    if pattern.search(line)?.is_some() {
+                        return Ok(true);
+                    }
                 }
-                text.clear();
             }
+            bytes.clear();
         }
-        Ok(self.args.read_whole_file && pattern.is_match(&text)?)
+        Ok(self.args.read_whole_file && pattern.search(&whole)?.is_some())
     }
 }
 
-fn from_start(text: &str) -> Result<LinePattern> {
-    Ok(LinePattern::new(&format!(r"\A(?:{text})"))?)
+fn from_start(text: &str) -> Result<TextPattern> {
+    Ok(TextPattern::for_files(&format!(r"\A(?:{text})"), false)?)
 }
 
 fn any_matches(patterns: &[NamePattern], name: &str) -> Result<bool> {
@@ -134,7 +140,7 @@ fn any_matches(patterns: &[NamePattern], name: &str) -> Result<bool> {
         Ok(any
             || match pattern {
                 NamePattern::Shell(pattern) => pattern.matches(name),
-                NamePattern::Regex(pattern) => pattern.is_match(name.as_bytes())?,
+                NamePattern::Regex(pattern) => pattern.search(name)?.is_some(),
             })
     })
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use file_attributes::text;
 use wexec_sdk::files::{Kind, Metadata};
@@ -38,7 +38,7 @@ impl Names {
         let is = |kind| Value::from(found.kind == kind);
         let has = |bit: usize| Value::from(found.mode >> bit & 1 == 1);
         let keys = [
-            ("path", text(&PathBuf::from_iter(path))),
+            ("path", text(&normalized(path))),
             ("mode", format!("{:04o}", found.mode).into()),
             ("isdir", is(Kind::Directory)),
             ("ischr", is(Kind::CharDevice)),
@@ -68,4 +68,19 @@ impl Names {
         let all = keys.into_iter().chain(permissions);
         Ok(all.map(|(key, value)| (key.to_owned(), value)).collect())
     }
+}
+
+/// As Python's `os.path.normpath`: each `..` takes away the name before it.
+fn normalized(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir if plain.file_name().is_some() || plain.has_root() => {
+                plain.pop();
+            }
+            other => plain.push(other),
+        }
+    }
+    plain
 }

@@ -19,6 +19,12 @@ struct Edit<'a> {
 pub fn apply(args: &Args, old: &[u8]) -> Option<Change> {
     // Ansible starts a new file with a blank line.
     let old = if old.is_empty() { b"\n" } else { old };
+    // Ansible also ends the last line, and counts that as a change.
+    if !old.ends_with(b"\n") && usual_ending(old) == b"\n" {
+        let content = [old, b"\n"].concat();
+        let message = "OK".to_owned();
+        return apply(args, &content).or(Some(Change { content, message }));
+    }
     let meets = |section: &[Line], Condition { option, values, .. }: &Condition| {
         let fits = |entry: &Entry| values.is_empty() || values.iter().any(|value| entry.has(value));
         entries(old, section, option, values).iter().any(fits)

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use python_regex::LinePattern;
-use text_file::{Change, Line, lines_with, splice, without_ending};
+use text_file::{Change, Line, line_at, lines_with, splice, without_ending};
 use wexec_sdk::Result;
 
 use crate::Args;
@@ -26,11 +26,7 @@ enum Place<'a> {
 
 enum Matcher<'a> {
     Text(&'a [u8]),
-    /// Only a pattern that mentions a carriage return is shown the one of a CRLF ending.
-    Pattern {
-        pattern: Box<LinePattern>,
-        sees_return: bool,
-    },
+    Pattern(Box<LinePattern>),
 }
 
 impl<'a> Edit<'a> {
@@ -71,16 +67,19 @@ impl<'a> Edit<'a> {
         if !new.ends_with(b"\n") {
             new.to_mut().push(b'\n');
         }
-        let same = || {
-            lines_with(old, self.content())
-                .filter(|line| self.is_same(*line))
-                .last()
+        let present = match matched {
+            Some(line) => Some(line),
+            None => self.same_line(old)?,
         };
-        let (range, message) = match matched.or_else(same) {
+        let (range, message) = match present {
             Some(line) if *line.bytes == *new => return Ok(None),
             Some(line) => (line.start..line.end(), "line replaced"),
             None => {
                 let at = self.position(old)?;
+                let follows = at < old.len() && self.is_same(line_at(old, at));
+                if follows && matches!(self.place, Place::After(_)) {
+                    return Ok(None);
+                }
                 (at..at, "line added")
             }
         };
@@ -119,6 +118,23 @@ impl<'a> Edit<'a> {
         line.content() == self.content()
     }
 
+    /// The last line that equals the wanted one. `firstmatch` ends the search at the first anchor.
+    fn same_line<'t>(&self, text: &'t [u8]) -> Result<Option<Line<'t>>> {
+        let mut end = text.len();
+        if let Place::Before(anchor) | Place::After(anchor) = &self.place
+            && self.first_match
+        {
+            for line in lines_with(text, anchor.required_text()) {
+                if !self.is_same(line) && anchor.matches(line)? {
+                    end = line.start;
+                    break;
+                }
+            }
+        }
+        let lines = lines_with(&text[..end], self.content());
+        Ok(lines.filter(|line| self.is_same(*line)).last())
+    }
+
     fn find<'t>(&self, matcher: &Matcher, text: &'t [u8]) -> Result<Option<Line<'t>>> {
         let mut found = None;
         for line in lines_with(text, matcher.required_text()) {
@@ -145,41 +161,27 @@ impl<'a> Edit<'a> {
 
 impl Matcher<'_> {
     fn pattern(text: &str) -> Result<Self> {
-        Ok(Matcher::Pattern {
-            pattern: LinePattern::new(text)?.into(),
-            sees_return: ["\r", r"\r", r"\x0d", r"\x0D", r"\015"]
-                .iter()
-                .any(|spelling| text.contains(spelling)),
-        })
+        Ok(Matcher::Pattern(LinePattern::new(text)?.into()))
     }
 
     fn required_text(&self) -> &[u8] {
         match self {
             Matcher::Text(text) => text,
-            Matcher::Pattern { pattern, .. } => pattern.required_text(),
-        }
-    }
-
-    fn view<'t>(&self, line: Line<'t>) -> Cow<'t, [u8]> {
-        match self {
-            Matcher::Pattern {
-                sees_return: false, ..
-            } => line.as_unix(),
-            _ => line.bytes.into(),
+            Matcher::Pattern(pattern) => pattern.required_text(),
         }
     }
 
     fn matches(&self, line: Line) -> Result<bool> {
         Ok(match self {
             Matcher::Text(text) => memchr::memmem::find(line.bytes, text).is_some(),
-            Matcher::Pattern { pattern, .. } => pattern.is_match(&self.view(line))?,
+            Matcher::Pattern(pattern) => pattern.is_match(line.bytes)?,
         })
     }
 
     fn expand(&self, line: Line, template: &str) -> Result<Option<Vec<u8>>> {
         Ok(match self {
             Matcher::Text(_) => None,
-            Matcher::Pattern { pattern, .. } => pattern.expand(&self.view(line), template)?,
+            Matcher::Pattern(pattern) => pattern.expand(line.bytes, template)?,
         })
     }
 }

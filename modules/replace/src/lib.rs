@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use python_regex::TextPattern;
 use text_file::{Change, EditArgs};
-use wexec_sdk::{Outcome, Result};
+use wexec_sdk::{Outcome, Result, bail};
 
 use encoding::Encoding;
 
@@ -56,7 +56,8 @@ fn replace(args: Args) -> Result<Outcome> {
             .map_or(Ok(Some(0..text.len())), |bounds| section(&text, bounds))?;
         has_section = section.is_some();
         let Some(section) = section else {
-            return Ok(None);
+            let bounds = bounds.as_deref().unwrap_or_default();
+            bail!("Pattern for before/after params did not match the given file: {bounds}");
         };
         let (mut content, mut copied, mut count) = (mark.to_vec(), 0, 0);
         for found in pattern.find_all(&text[section.clone()]) {
@@ -76,14 +77,13 @@ fn replace(args: Args) -> Result<Outcome> {
             content,
             message: format!("{count} replacements made"),
         }))
-    })?;
-    let outcome = edited.outcome().with("rc", 0);
-    Ok(match bounds {
-        Some(bounds) if !has_section && !outcome.is_changed() => outcome.msg(format!(
-            "Pattern for before/after params did not match the given file: {bounds}"
-        )),
-        _ => outcome,
-    })
+    });
+    let outcome = match edited {
+        // As in Ansible, the mode and owner then stay too.
+        Err(why) if !has_section => Outcome::unchanged().msg(why.to_string()),
+        other => other?.outcome(),
+    };
+    Ok(outcome.with("rc", 0))
 }
 
 /// The group `subsection` of the first match, or without that group all after the match.

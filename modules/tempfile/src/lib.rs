@@ -14,7 +14,7 @@ struct Args {
     #[arg(default = "file")]
     state: State,
     /// The folder to make it in.
-    #[arg(default = "/tmp", env = "TMPDIR")]
+    #[arg(default = "/tmp", env = ["TMPDIR", "TEMP", "TMP"])]
     path: PathBuf,
     /// How the name starts.
     #[arg(default = "ansible.")]

@@ -1,11 +1,13 @@
 mod archive;
+mod compare;
+mod links;
 mod options;
 mod pieces;
 mod unpack;
 
 use std::path::PathBuf;
 
-use file_attributes::{FileArgs, describe, text};
+use file_attributes::{FileArgs, describe, text, unless_private};
 use wexec_sdk::files::{self, Kind, Replace};
 use wexec_sdk::http::Request;
 use wexec_sdk::{Error, Outcome, Result, Source, bail};
@@ -20,7 +22,7 @@ struct Args {
     /// The archive. With `remote_src`, it may be a URL.
     #[arg(remote_if = "remote_src")]
     src: Source,
-    /// The folder to unpack into, which must exist. Nothing lands outside it.
+    /// The folder to unpack into, which must exist. No entry can climb out of it.
     dest: PathBuf,
     /// Look for `src` on the target. In a playbook, `copy: false` means the same.
     remote_src: bool,
@@ -35,7 +37,8 @@ struct Args {
     /// Report the entries in `files`.
     list_files: bool,
     /// Any of `--strip-components`, `--exclude`, `--wildcards`, `--no-same-owner`,
-    /// `--no-same-permissions`, `--skip-old-files`, `--overwrite`, `-j`, and names to unpack.
+    /// `--no-same-permissions`, `--skip-old-files`, `--overwrite`, `--keep-directory-symlink`, `-j`,
+    /// and names to unpack.
     extra_opts: Vec<String>,
     /// Check the certificate of the URL's server.
     #[arg(default = true)]
@@ -70,7 +73,7 @@ fn unarchive(args: Args) -> Result<Outcome> {
         bail!("dest '{}' must be an existing dir", dest.display());
     }
     let path = obtain(&args)?;
-    let (mut unpacker, mut listed) = (Unpacker::new(&args)?, Vec::new());
+    let (mut unpacker, mut listed) = (Unpacker::new(&args, &path)?, Vec::new());
     let handler = archive::read(&path, &mut |mut entry| {
         let Some(name) = options.choose(&mut entry)? else {
             return Ok(());
@@ -78,15 +81,15 @@ fn unarchive(args: Args) -> Result<Outcome> {
         if args.list_files {
             listed.push(String::from_utf8_lossy(&entry.name).into_owned());
         }
-        unpacker.put(&name, entry, &options)
+        unless_private(unpacker.put(&name, entry, &options))
     });
-    let handler = handler.map_err(|why| {
+    let finished = handler.and_then(|handler| Ok((handler, unpacker.finish()?)));
+    let (handler, changed) = finished.map_err(|why| {
         Error::new(format!(
             "cannot unpack the archive into {}: {why}",
             dest.display()
         ))
     })?;
-    let changed = unpacker.finish()?;
     options.require_all_found()?;
     let outcome = Outcome::new(changed)
         .with("handler", handler)

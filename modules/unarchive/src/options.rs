@@ -18,6 +18,7 @@ pub struct Options {
     pub no_same_owner: bool,
     pub no_same_permissions: bool,
     pub skip_old_files: bool,
+    pub keep_directory_symlink: bool,
 }
 
 struct Included {
@@ -52,6 +53,7 @@ impl Options {
                 "--no-same-owner" => options.no_same_owner = true,
                 "--no-same-permissions" => options.no_same_permissions = true,
                 "--skip-old-files" => options.skip_old_files = true,
+                "--keep-directory-symlink" => options.keep_directory_symlink = true,
                 "-j" => options.junk_paths = true,
                 // These ask for what is always so.
                 "--wildcards" | "--overwrite" | "--show-stored-names" => {}
@@ -73,7 +75,8 @@ impl Options {
         Ok(options)
     }
 
-    /// The entry's path below `dest`, unless it is left out. Strips the entry's own name to match.
+    /// The entry's path below `dest`, unless it is left out. Strips the entry's own name to match,
+    /// which may leave nothing of it.
     pub fn choose(&mut self, entry: &mut Entry) -> Result<Option<PathBuf>> {
         let name = String::from_utf8_lossy(&entry.name).into_owned();
         let mut is_included = self.include.is_empty();
@@ -93,9 +96,6 @@ impl Options {
             return Ok(None);
         }
         entry.name = self.stripped(&entry.name).to_vec();
-        if entry.name.is_empty() {
-            return Ok(None);
-        }
         let path = confined(&entry.name)?;
         Ok(match self.junk_paths && !is_tar {
             true => path.file_name().map(PathBuf::from),

@@ -1,176 +1,296 @@
-//! Putting entries in place. The grant of `dest` stops a write that a link would lead out of it.
+//! Putting entries in place.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use file_attributes::{SET_GROUP_ID, Wanted};
+use file_attributes::{SET_GROUP_ID, Wanted, without_set_id};
 use wexec_sdk::files::{self, Attributes, Metadata, Replace, Time};
 use wexec_sdk::{Result, bail, system, task};
 
-use crate::Args;
 use crate::archive::{Account, Entry, Kind};
+use crate::links::{Delayed, Identity, Link, identity};
 use crate::options::{Options, confined, path_of};
+use crate::{Args, compare};
 
 /// A larger file goes through scratch, a piece of this size at a time.
 const MOST_HELD_BYTES: u64 = 4 << 20;
 
 pub struct Unpacker<'a> {
     args: &'a Args,
+    archive: &'a Path,
     /// With no link in it, unless it is one: its grant reaches the folder only through it.
     dest: PathBuf,
-    real_dest: PathBuf,
     set_group_id: u32,
     wanted: Wanted,
-    is_root: bool,
+    /// The effective user and group.
+    me: (u32, u32),
     umask: u32,
     /// The ids of the users and of the groups that were looked up.
     ids: [BTreeMap<String, Option<u32>>; 2],
     present: BTreeSet<PathBuf>,
     /// A folder gets its attributes and time once it is filled.
-    folders: BTreeMap<PathBuf, (Attributes, Option<Time>)>,
+    folders: BTreeMap<PathBuf, Folder>,
+    delayed: Delayed,
+    /// Whether anything of the archive was missing or altered, once that is known.
+    differs: Option<bool>,
     changed: bool,
 }
 
-impl Unpacker<'_> {
-    pub fn new(args: &Args) -> Result<Unpacker<'_>> {
-        let real_dest = files::canonicalize(&args.dest)?;
+struct Folder {
+    identity: Identity,
+    /// The attributes and time of its entry. Without one, it gets only what the operator asked for.
+    listed: Option<(Attributes, Option<Time>)>,
+}
+
+impl<'a> Unpacker<'a> {
+    pub fn new(args: &'a Args, archive: &'a Path) -> Result<Unpacker<'a>> {
         let dest = match files::lstat(&args.dest)?.is_some_and(|found| found.is_symlink()) {
             true => args.dest.clone(),
-            false => real_dest.clone(),
+            false => files::canonicalize(&args.dest)?,
         };
+        let me = system::whoami();
         Ok(Unpacker {
             args,
+            archive,
             present: [dest.clone()].into(),
             set_group_id: files::stat(&dest)?.map_or(0, |found| found.mode & SET_GROUP_ID),
             dest,
-            real_dest,
             wanted: args.file.resolve()?,
-            is_root: system::whoami().effective_user == 0,
+            me: (me.effective_user, me.effective_group),
             umask: files::umask(),
             ids: Default::default(),
             folders: BTreeMap::new(),
+            delayed: Delayed::default(),
+            differs: None,
             changed: false,
         })
     }
 
     pub fn put(&mut self, name: &Path, entry: Entry, options: &Options) -> Result<()> {
+        // What was stripped away stands for `dest`.
+        if entry.name.is_empty() {
+            self.note_unlisted(self.dest.clone());
+            return Ok(());
+        }
         let path = PathBuf::from_iter(self.dest.iter().chain(name));
+        self.delayed.refuse_below(&path)?;
+        self.delayed.cancel(&path);
+        if path != self.dest {
+            self.make_parents(&path)?;
+        } else if !matches!(entry.kind, Kind::Folder) {
+            bail!("an entry that is no folder has no name");
+        }
+        // As in Ansible, the first folder in a name gets the operator's attributes, listed or not.
+        if entry.name.starts_with(b"./") {
+            self.note_unlisted(self.dest.clone());
+        } else if let Some(first) = name.parent().and_then(|above| above.iter().next()) {
+            self.note_unlisted(self.dest.join(first));
+        }
         let attributes = self.attributes(&entry, options)?;
-        let time = Some(Time {
+        let modified = Some(Time {
             seconds: entry.modified,
             nanoseconds: 0,
         });
-        if matches!(entry.kind, Kind::Folder) {
-            self.make_folder(&path, &attributes)?;
-            self.folders.insert(path, (attributes, time));
-            return Ok(());
-        }
-        let Some(parent) = path.parent().filter(|_| path != self.dest) else {
-            bail!("an entry that is no folder has no name");
-        };
-        self.make_parent(parent)?;
-        if (options.skip_old_files || self.args.keep_newer)
-            && let Some(old) = files::lstat(&path)?
-            && (options.skip_old_files || old.modified.seconds > entry.modified)
-        {
-            return Ok(());
-        }
-        let is_link = matches!(entry.kind, Kind::Link(_));
-        let (changed, follow) = (&mut self.changed, false);
-        let is_new = match &entry.kind {
-            Kind::HardLink(target) => {
-                let source = self.dest.join(confined(options.stripped(target))?);
-                // The grant that lets a symbolic link point anywhere would allow this too.
-                if !files::canonicalize(&source)?.starts_with(&self.real_dest) {
-                    bail!("the hard link {} leads out of it", name.display());
+        let mut old = files::metadata(&path, path == self.dest)?;
+        if let Some(found) = old {
+            if self.stays(&path, &found, &entry, options)? {
+                if matches!(entry.kind, Kind::Folder) {
+                    self.note_unlisted(path);
                 }
-                *changed |= files::hard_link(source, &path)?;
                 return Ok(());
             }
-            Kind::Link(target) => files::symlink(path_of(target), &path)?,
-            Kind::File => {
-                let replace = Replace::new(&path)
-                    .follow(follow)
-                    .attributes(attributes.clone());
-                write(
-                    &replace.in_place_fallback(self.args.file.unsafe_writes),
-                    entry,
-                )?
+            if found.is_dir() != matches!(entry.kind, Kind::Folder) {
+                // A folder goes only if it is empty.
+                self.changed |= files::remove(&path)?;
+                self.present.remove(&path);
+                self.folders.remove(&path);
+                old = None;
             }
-            _ => bail!(
+        }
+        let link = |text| Link {
+            text,
+            attributes: attributes.clone(),
+            modified,
+        };
+        match &entry.kind {
+            Kind::Folder => {
+                self.make_folder(&path, &attributes)?;
+                let (identity, listed) = (identity(&path), Some((attributes, modified)));
+                self.folders.insert(path, Folder { identity, listed });
+                Ok(())
+            }
+            Kind::Link(text) => self.put_link(path, link(path_of(text))),
+            Kind::HardLink(target) => {
+                let source = self.dest.join(confined(options.stripped(target))?);
+                self.delayed.refuse_below(&source)?;
+                // The host would follow a symbolic link, to wherever it leads.
+                let text = match self.delayed.get(&source) {
+                    Some(delayed) => Some(delayed.text.clone()),
+                    None => files::read_link(&source).ok(),
+                };
+                if let Some(text) = text {
+                    return self.put_link(path, link(text));
+                }
+                self.changed |= files::hard_link(source, &path)?;
+                Ok(())
+            }
+            Kind::File => self.put_file(&path, entry, attributes, modified, old),
+            Kind::Special => bail!(
                 "{} is a device or a pipe, which cannot be made; leave it out with `exclude`",
                 name.display()
             ),
+        }
+    }
+
+    /// Whether what is at an entry's path is left as it is.
+    fn stays(
+        &mut self,
+        path: &Path,
+        old: &Metadata,
+        entry: &Entry,
+        options: &Options,
+    ) -> Result<bool> {
+        let is_tar = entry.accounts.is_some();
+        let is_folder = matches!(entry.kind, Kind::Folder);
+        if is_folder && old.is_dir() {
+            // unzip gives the archive's mode and time only to a folder that it makes.
+            return Ok(!is_tar);
+        }
+        let leads_to_folder = || matches!(files::stat(path), Ok(Some(found)) if found.is_dir());
+        if options.skip_old_files
+            || self.args.keep_newer && old.modified.seconds > entry.modified
+            || is_folder && (!is_tar || options.keep_directory_symlink) && leads_to_folder()
+        {
+            return Ok(true);
+        }
+        let is_swapped = match entry.kind {
+            Kind::Link(_) => !old.is_symlink(),
+            Kind::HardLink(_) => false,
+            _ => old.is_symlink(),
         };
-        *changed |= is_new;
+        if !is_tar || !is_swapped {
+            return Ok(false);
+        }
+        // tar would replace it, but Ansible runs tar only if something else differs.
+        let differs = match self.differs {
+            Some(known) => known,
+            None => compare::differs(self.args, self.archive)?,
+        };
+        Ok(!*self.differs.insert(differs))
+    }
+
+    fn put_file(
+        &mut self,
+        path: &Path,
+        entry: Entry,
+        attributes: Attributes,
+        modified: Option<Time>,
+        old: Option<Metadata>,
+    ) -> Result<()> {
+        let is_due =
+            old.is_none_or(|old| (old.size, old.modified.seconds) != (entry.size, entry.modified));
+        let replace = Replace::new(path).follow(false).attributes(attributes);
+        let replace = replace.in_place_fallback(self.args.file.unsafe_writes);
+        let is_new = write(&replace, entry)?;
+        self.changed |= is_new;
+        if is_due {
+            self.differs = Some(true);
+        }
         if is_new && task::check_mode() {
             return Ok(());
         }
-        if is_link {
-            *changed |= files::set_attributes(
-                &path,
-                follow,
-                &Attributes {
-                    mode: None,
-                    ..attributes
-                },
-            )?;
+        if is_new || is_due {
+            self.changed |= files::set_times(path, false, None, modified)?;
         }
-        let is_off = |now: Metadata| time.is_some_and(|time| time.seconds != now.modified.seconds);
-        if is_new || !is_link && files::lstat(&path)?.is_some_and(is_off) {
-            *changed |= files::set_times(&path, follow, None, time)?;
+        self.changed |= self.wanted.finish(path, false)?;
+        Ok(())
+    }
+
+    fn put_link(&mut self, path: PathBuf, link: Link) -> Result<()> {
+        self.folders.remove(&path);
+        if !link.may_lead_out() {
+            return self.make_link(&path, &link);
         }
-        *changed |= self.wanted.finish(&path, follow)?;
+        self.delayed.add(path, link);
+        Ok(())
+    }
+
+    fn make_link(&mut self, path: &Path, link: &Link) -> Result<()> {
+        let is_new = files::symlink(&link.text, path)?;
+        if is_new {
+            (self.changed, self.differs) = (true, Some(true));
+            if task::check_mode() {
+                return Ok(());
+            }
+            files::set_times(path, false, None, link.modified)?;
+        }
+        let owners = Attributes {
+            mode: None,
+            ..link.attributes.clone()
+        };
+        self.changed |= files::set_attributes(path, false, &owners)?;
+        self.changed |= self.wanted.finish(path, false)?;
         Ok(())
     }
 
     /// Returns whether anything changed.
     pub fn finish(mut self) -> Result<bool> {
+        std::mem::take(&mut self.delayed).make_all(|path, link| self.make_link(path, link))?;
         // Work in a folder moves its time, so that alone is no reason to report a change.
         let sets_times = self.changed && !task::check_mode();
-        for (path, (attributes, time)) in self.folders.iter().rev() {
-            if !files::lstat(path)?.is_some_and(|found| found.is_dir()) {
+        for (path, folder) in self.folders.iter().rev() {
+            let is_same = |found: &Metadata| folder.identity == Some((found.device, found.inode));
+            let Some(found) = files::stat(path).ok().flatten().filter(is_same) else {
                 continue;
+            };
+            let Some((attributes, time)) = &folder.listed else {
+                self.changed |= found.is_dir() && self.wanted.apply(path, true, &found)?;
+                continue;
+            };
+            self.changed |= files::set_attributes(path, true, attributes)?;
+            if sets_times {
+                files::set_times(path, true, None, *time)?;
             }
-            self.changed |= files::set_attributes(path, false, attributes)?;
-            if sets_times && time.is_some() {
-                files::set_times(path, false, None, *time)?;
-            }
-            self.changed |= self.wanted.finish(path, false)?;
+            self.changed |= self.wanted.finish(path, true)?;
         }
         Ok(self.changed)
     }
 
-    /// A folder that the archive does not list gets what the operator asked for, if it is new.
-    fn make_parent(&mut self, path: &Path) -> Result<()> {
-        let attributes = self.wanted.for_new_dir();
-        if self.make_folder(path, &attributes)? {
-            self.folders.insert(path.to_owned(), (attributes, None));
+    fn note_unlisted(&mut self, path: PathBuf) {
+        if !self.wanted.is_empty() && !self.folders.contains_key(&path) {
+            let (identity, listed) = (identity(&path), None);
+            self.folders.insert(path, Folder { identity, listed });
         }
-        Ok(())
     }
 
-    fn make_folder(&mut self, path: &Path, attributes: &Attributes) -> Result<bool> {
-        if !self.present.insert(path.to_owned()) {
-            return Ok(false);
+    fn make_parents(&mut self, path: &Path) -> Result<()> {
+        match path.parent() {
+            Some(parent) => self.make_folder(parent, &Attributes::default()),
+            None => Ok(()),
         }
-        if let Some(parent) = path.parent() {
-            self.make_parent(parent)?;
+    }
+
+    fn make_folder(&mut self, path: &Path, attributes: &Attributes) -> Result<()> {
+        if self.present.contains(path) {
+            return Ok(());
         }
         let writable = Attributes {
             mode: attributes.mode.map(|mode| mode | 0o700 | self.set_group_id),
             ..attributes.clone()
         };
-        let is_new = files::create_dir_all(path, &writable)?;
-        self.changed |= is_new;
-        Ok(is_new)
+        if files::create_dir_all(path, &writable)? {
+            (self.changed, self.differs) = (true, Some(true));
+        }
+        self.present.insert(path.to_owned());
+        Ok(())
     }
 
     /// As with tar, only root gets the archive's owners, and its modes whatever the umask.
     fn attributes(&mut self, entry: &Entry, options: &Options) -> Result<Attributes> {
         let mut attributes = self.wanted.for_new_dir();
-        let is_masked = entry.accounts.is_some() && (!self.is_root || options.no_same_permissions);
+        let is_root = self.me.0 == 0;
+        let is_masked = entry.accounts.is_some() && (!is_root || options.no_same_permissions);
         let mode = if is_masked {
             entry.mode & 0o777 & !self.umask
         } else {
@@ -182,16 +302,11 @@ impl Unpacker<'_> {
             true => mode | self.set_group_id,
             false => mode,
         };
-        attributes.mode = Some(
-            self.wanted
-                .mode
-                .as_ref()
-                .map_or(mode, |wanted| wanted.apply(mode, is_folder, self.umask)),
-        );
+        let mut unpacked = self.me;
         if let Some([user, group]) = entry
             .accounts
             .as_ref()
-            .filter(|_| self.is_root && !options.no_same_owner)
+            .filter(|_| is_root && !options.no_same_owner)
         {
             let [users, groups] = &mut self.ids;
             let user = id(users, user, |name| {
@@ -202,7 +317,22 @@ impl Unpacker<'_> {
             })?;
             attributes.owner.get_or_insert(user);
             attributes.group.get_or_insert(group);
+            unpacked = (user, group);
         }
+        // Ansible gives the file away afterwards, which clears its set-id bits.
+        let changes_hands = attributes.owner.is_some_and(|user| user != unpacked.0)
+            || attributes.group.is_some_and(|group| group != unpacked.1);
+        let mode = if changes_hands && !is_folder {
+            without_set_id(mode)
+        } else {
+            mode
+        };
+        attributes.mode = Some(
+            self.wanted
+                .mode
+                .as_ref()
+                .map_or(mode, |wanted| wanted.apply(mode, is_folder, self.umask)),
+        );
         Ok(attributes)
     }
 }

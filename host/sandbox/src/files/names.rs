@@ -18,6 +18,7 @@ use crate::state::State;
 
 impl State {
     pub(super) fn create_folder(&mut self, path: &Path, wanted: &Attributes) -> Result<bool> {
+        self.create_folders_on_the_way(path, wanted)?;
         let mut at = self.paths.resolve(path, Need::Write, true)?;
         match self.present(&at)?.as_ref().map(kind_of) {
             Some(FileType::Directory) => return Ok(false),
@@ -26,6 +27,19 @@ impl State {
         }
         self.create_parents(&mut at, wanted)?;
         self.make_folder(&at, wanted)
+    }
+
+    /// Makes the folders that a granted path leaves by `..`, as `mkdir -p` does.
+    pub(super) fn create_folders_on_the_way(
+        &mut self,
+        path: &Path,
+        wanted: &Attributes,
+    ) -> Result<()> {
+        for mut folder in self.paths.take_missing_on_the_way(path) {
+            self.create_parents(&mut folder, wanted)?;
+            self.make_folder(&folder, wanted)?;
+        }
+        Ok(())
     }
 
     pub(super) fn create_parents(&mut self, at: &mut Granted, wanted: &Attributes) -> Result<()> {

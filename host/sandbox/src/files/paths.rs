@@ -63,6 +63,11 @@ pub struct Paths {
     cwd: PathBuf,
     declared_links: Vec<PathBuf>,
     link_anywhere: bool,
+    /// A link below a granted path is followed wherever it leads. Only built-in modules have this.
+    pub follows_links_out: bool,
+    /// The missing folders that a writable path enters and leaves again by `..`. The path leads
+    /// nowhere until they are made.
+    missing_on_the_way: HashMap<PathBuf, Vec<Place>>,
     /// The call has moved or removed a folder, which a grant below it may hold open.
     pub has_displaced_folder: bool,
     /// For denials: what the call does have.
@@ -98,7 +103,16 @@ impl Paths {
             .chain(reads)
         {
             let spelled = paths.cwd.join(path);
-            let place = paths.ambient(&spelled, false).map(|mut place| {
+            let (mut direct, mut place) = (None, paths.ambient(&spelled, false));
+            if allows == Need::Write
+                && place.as_ref().is_err_and(|it| it.is(ErrorKind::NotFound))
+                && let Ok((path, missing)) = paths.past_missing_folders(&spelled)
+            {
+                paths.missing_on_the_way.insert(spelled.clone(), missing);
+                place = paths.ambient(direct.insert(path), false);
+            }
+            let direct = direct.as_ref().unwrap_or(&spelled);
+            let place = place.map(|mut place| {
                 place.folder = folders
                     .entry(place.folder_path.clone())
                     .or_insert(place.folder)
@@ -106,7 +120,7 @@ impl Paths {
                 place
             });
             let text = place.as_ref().ok().and_then(|place| place.link_text().ok());
-            let link = text.map(|text| (text, paths.ambient(&spelled, true).map_err(keep)));
+            let link = text.map(|text| (text, paths.ambient(direct, true).map_err(keep)));
             let place = place.map_err(keep);
             paths.add(
                 spelled,
@@ -119,6 +133,38 @@ impl Paths {
             );
         }
         paths
+    }
+
+    /// Where `path` will lead once the folders that it leaves by `..` exist, and those that do not.
+    fn past_missing_folders(&self, path: &Path) -> Result<(PathBuf, Vec<Place>)> {
+        let (mut direct, mut missing) = (PathBuf::from("/"), Vec::new());
+        for name in names(path) {
+            if name != ".." {
+                direct.push(name);
+                continue;
+            }
+            let folder = self.ambient(&direct, true)?;
+            direct = folder.path();
+            direct.pop();
+            match folder.stat()?.as_ref().map(kind_of) {
+                None => missing.push(folder),
+                Some(FileType::Directory) => {}
+                Some(_) => return Err(Errno::NOTDIR.into()),
+            }
+        }
+        Ok((direct, missing))
+    }
+
+    /// The folders that the caller must make before it resolves `path`.
+    pub fn take_missing_on_the_way(&mut self, path: &Path) -> Vec<Granted> {
+        let cwd = &self.cwd;
+        let above = |granted: &PathBuf, _: &mut _| cwd.join(path).starts_with(granted);
+        let missing = self.missing_on_the_way.extract_if(above);
+        let granted = |place| Granted {
+            place,
+            in_scratch: false,
+        };
+        missing.flat_map(|(_, all)| all).map(granted).collect()
     }
 
     pub fn add_scratch(&mut self, place: Place) {
@@ -166,14 +212,16 @@ impl Paths {
 
     /// `follow` says whether a link at the end of the path is followed.
     pub fn resolve(&self, path: &Path, need: Need, follow: bool) -> Result<Granted> {
+        let is_above = |granted: &PathBuf| self.cwd.join(path).starts_with(granted);
         match path.as_os_str().len() {
             0 => Err(Errno::NOENT.into()),
+            _ if self.missing_on_the_way.keys().any(is_above) => Err(Errno::NOENT.into()),
             MOST_PATH_BYTES.. => Err(Errno::NAMETOOLONG.into()),
             _ => self.resolve_from(path, self.cwd.join(path), need, follow, 0),
         }
     }
 
-    /// Whatever leads out of a grant must lead into another.
+    /// Whatever leads out of a grant must lead into another, unless it is a link that may be followed.
     fn resolve_from(
         &self,
         asked: &Path,
@@ -188,6 +236,7 @@ impl Paths {
                 .covering(&path, need, through_link)
                 .ok_or_else(|| self.denial(asked, need, through_link))?;
             let root = &name.root;
+            let may_leave = self.follows_links_out && !root.is_scratch;
             let mut start = match &root.link {
                 Some((_, target)) if name.is_target => revive(target)?,
                 _ => revive(&root.place)?,
@@ -214,6 +263,12 @@ impl Paths {
                     }
                 }
             };
+            if may_leave && links > 0 {
+                return Ok(Granted {
+                    place: self.ambient(&path, follow)?,
+                    in_scratch: false,
+                });
+            }
         }
     }
 

@@ -62,6 +62,9 @@ impl State {
         expected: Expected,
         options: &ReplaceOptions,
     ) -> Result<Replaced> {
+        if options.parents {
+            self.create_folders_on_the_way(path, &attributes::NONE)?;
+        }
         let mut at = self.paths.resolve(path, Need::Write, options.follow)?;
         let found = self.present(&at)?;
         let expected = match found.is_none() && self.pretends(&at) {
@@ -104,9 +107,18 @@ impl State {
         if at.in_scratch {
             self.charge_scratch(ENTRY_COST.max(content.size()))?;
         }
+        let to_back_up = match (&found, &old) {
+            _ if !options.backup => None,
+            (_, Some(_)) => Some(at.place.clone()),
+            (Some(_), None) => self.file_behind(path),
+            (None, None) => None,
+        };
         let backup = match self.pretends(&at) {
             true => None,
-            false => self.commit(&at, content, old.as_ref(), &expected, options)?,
+            false => {
+                let to_back_up = to_back_up.as_ref();
+                self.commit(&at, content, old.as_ref(), to_back_up, &expected, options)?
+            }
         };
         self.note(&at, Change::Write, backup.as_deref());
         if let Some(diff) = diff {
@@ -122,12 +134,20 @@ impl State {
         })
     }
 
+    /// The regular file that a link leads to, if the call may read it.
+    fn file_behind(&self, link: &Path) -> Option<Place> {
+        let file = self.paths.resolve(link, Need::Read, true).ok()?;
+        require_regular(&file.stat().ok()??).ok()?;
+        Some(file.place)
+    }
+
     /// Returns the path of the backup.
     fn commit(
         &self,
         at: &Granted,
         content: &Content,
         old: Option<&Old>,
+        to_back_up: Option<&Place>,
         expected: &Expected,
         options: &ReplaceOptions,
     ) -> Result<Option<PathBuf>> {
@@ -159,10 +179,7 @@ impl State {
         let _lock = Lock::folder(at, &self.control)?;
         expected.confirm(at.stat()?.as_ref())?;
         self.control.proceed()?;
-        let backup = old
-            .filter(|_| options.backup)
-            .map(|_| self.back_up(at))
-            .transpose()?;
+        let backup = to_back_up.map(|file| self.back_up(file, at)).transpose()?;
         let published = match draft.publish()? {
             Err(Errno::BUSY | Errno::XDEV | Errno::PERM) if may_overwrite => {
                 self.overwrite(at, &mut rewound(&draft.file)?, options)
@@ -237,8 +254,8 @@ impl State {
     }
 
     /// Named as Ansible names them: `app.conf.4711.2030-01-31@12:00:00~`.
-    fn back_up(&self, at: &Place) -> Result<Place> {
-        let (file, stat) = at.open_regular(OFlags::RDONLY)?;
+    fn back_up(&self, source: &Place, at: &Place) -> Result<Place> {
+        let (file, stat) = source.open_regular(OFlags::RDONLY)?;
         let t = crate::system::local_time(super::now());
         let (year, month, day) = (t.tm_year + 1900, t.tm_mon + 1, t.tm_mday);
         let stamp = format!(

@@ -4,11 +4,12 @@ pub mod flags;
 mod report;
 
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use file_mode::Mode;
 pub use report::{describe, state_name, text};
 use wexec_sdk::files::{self, Attributes, Metadata};
-use wexec_sdk::{Error, Result, Value, bail, system};
+use wexec_sdk::{Error, ErrorKind, Result, Value, bail, system};
 
 #[derive(wexec_sdk::Args)]
 pub struct FileArgs {
@@ -72,8 +73,30 @@ pub fn ends_in_slash(path: &Path) -> bool {
     path.as_os_str().as_encoded_bytes().ends_with(b"/")
 }
 
+/// Passes over an entry of a tree that has the name of wexec's own folder, as in a copy of a home.
+/// Nothing else below its grant is denied to a built-in module.
+pub fn unless_private<T: Default>(result: Result<T>) -> Result<T> {
+    static HAS_WARNED: AtomicBool = AtomicBool::new(false);
+    match result {
+        Err(error) if error.kind() == ErrorKind::Denied => {
+            if !HAS_WARNED.swap(true, Ordering::Relaxed) {
+                wexec_sdk::task::warn(
+                    "a `.wexec` folder was left out, as that name is wexec's own",
+                );
+            }
+            Ok(T::default())
+        }
+        other => other,
+    }
+}
+
 /// The bit by which a folder hands its group down.
 pub const SET_GROUP_ID: u32 = 0o2000;
+
+/// What a change of owner leaves of a file's mode.
+pub fn without_set_id(mode: u32) -> u32 {
+    mode & if mode & 0o010 == 0 { !0o4000 } else { !0o6000 }
+}
 
 pub fn parse_mode(value: &Value) -> Result<Mode> {
     let mode = match value {
@@ -122,6 +145,38 @@ impl Wanted {
             mode,
             flags: None,
             ..self.clone()
+        }
+    }
+
+    pub fn only_owners(&self) -> Wanted {
+        Wanted {
+            context: Default::default(),
+            ..self.with_mode(None)
+        }
+    }
+
+    /// For a file that takes after `model` in all that the operator has not given.
+    pub fn for_copy_of(&self, model: &Metadata) -> Attributes {
+        let mode = self.once_owned(model);
+        let given = self.attributes(Some(mode), false);
+        Attributes {
+            mode: given.mode.or(Some(mode)),
+            owner: given.owner.or(Some(model.owner)),
+            group: given.group.or(Some(model.group)),
+            label: None,
+        }
+    }
+
+    /// For a file that replaces a link to `old`, and has what that has. Only root can give a file away.
+    pub fn in_place_of(&self, old: &Metadata) -> Attributes {
+        let inherited = self.for_copy_of(old);
+        if system::whoami().effective_user == 0 {
+            return inherited;
+        }
+        Attributes {
+            owner: self.owner,
+            group: self.group,
+            ..inherited
         }
     }
 
@@ -180,10 +235,10 @@ impl Wanted {
     fn once_owned(&self, current: &Metadata) -> u32 {
         let changes_hands = self.owner.is_some_and(|owner| owner != current.owner)
             || self.group.is_some_and(|group| group != current.group);
-        match current.mode {
-            mode if !changes_hands || current.is_dir() => mode,
-            mode if mode & 0o010 == 0 => mode & !0o4000,
-            mode => mode & !0o6000,
+        if changes_hands && !current.is_dir() {
+            without_set_id(current.mode)
+        } else {
+            current.mode
         }
     }
 

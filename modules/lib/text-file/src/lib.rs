@@ -8,6 +8,7 @@ use file_attributes::FileArgs;
 use wexec_sdk::files::{self, Metadata, Replace};
 use wexec_sdk::{Error, Outcome, Result, Validate, bail, task};
 
+pub use file_attributes::describe;
 pub use lines::{Line, line_at, lines, lines_with, splice, start, usual_ending, without_ending};
 
 /// The arguments that say how an edited file is written.
@@ -84,6 +85,10 @@ impl Target<'_> {
         };
         let replaced = if !self.follow && is_link_to_replace(path)? {
             let old = current.map(|_| files::read(path)).transpose()?;
+            let replace = match current {
+                Some(old) => replace.attributes(wanted.in_place_of(&old)),
+                None => replace,
+            };
             let write = |new| replace.follow(false).write(new);
             content(old.as_deref())?
                 .map(write)

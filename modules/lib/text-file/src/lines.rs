@@ -1,6 +1,5 @@
 //! A file's bytes as lines.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use memchr::memmem::Finder;
@@ -96,13 +95,5 @@ impl<'a> Line<'a> {
         [&b"\r\n"[..], b"\n"]
             .into_iter()
             .find(|ending| self.bytes.ends_with(ending))
-    }
-
-    /// As it would be in a file with Unix line endings.
-    pub fn as_unix(self) -> Cow<'a, [u8]> {
-        match self.bytes {
-            [content @ .., b'\r', b'\n'] => [content, b"\n"].concat().into(),
-            other => other.into(),
-        }
     }
 }
