@@ -66,6 +66,20 @@ fn each_module_sees_its_own_dnf_in_either_order() {
 }
 
 #[test]
+fn a_diff_is_registered_as_the_module_gave_it_and_shown_only_if_asked() {
+    let controller = controller!();
+    let module = module("", "changed=True, diff={'after': 'un' + 'seen'}");
+    controller.0.write("library/mine.py", module);
+    let tasks = "  tasks: [{mine: , register: r}, assert: {that: r.diff.after | length == 6}]";
+    controller.0.write("site.yml", format!("{PLAY}{tasks}"));
+    controller.wexec("trust mine").assert_code(0);
+    for (flag, is_shown) in [("-v", false), ("--diff", true)] {
+        let output = controller.wexec(&format!("play site.yml {flag}"));
+        assert_eq!(output.assert_code(0).stdout.contains("unseen"), is_shown);
+    }
+}
+
+#[test]
 fn python_waits_for_approval_and_loses_it_when_its_module_utils_change() {
     let controller = controller!();
     let lab = &controller.0;

@@ -387,3 +387,116 @@ fn files_that_travel_together_keep_their_own_bytes() {
     lab.sh("diff -r tree out");
     assert_eq!(copied["effects"].as_array().map(Vec::len), Some(36));
 }
+
+/// Runs these tasks on the controller, and expects all to succeed.
+fn play(lab: &Lab, tasks: &str) {
+    let site = format!("- hosts: localhost\n  gather_facts: false\n  tasks:\n{tasks}\n");
+    lab.write("site.yml", site);
+    lab.wexec("play site.yml").run().assert_code(0);
+}
+
+#[test]
+fn a_fifo_or_a_socket_as_a_source_is_refused_before_anything_is_written() {
+    let lab = lab!();
+    lab.sh("mkdir tree out; echo a >tree/a; mkfifo fifo tree/fifo.yml");
+    let _socket =
+        lab.inside(|| std::os::unix::net::UnixListener::bind("/srv/work/socket").unwrap());
+    for (module, arguments) in [
+        ("copy", "src=fifo dest=out/f"),
+        ("copy", "src=socket dest=out/f"),
+        ("copy", "src=tree dest=out"),
+        ("copy", "src=tree dest=out remote_src=true"),
+        ("template", "src=fifo dest=out/f"),
+        ("script", "fifo"),
+        ("unarchive", "src=fifo dest=out"),
+        ("unarchive", "src=fifo dest=out remote_src=true"),
+        ("assemble", "src=tree dest=out/f remote_src=false"),
+        ("fetch", "src=fifo dest=out"),
+        ("include_vars", "file=fifo"),
+        ("include_vars", "dir=tree"),
+        ("debug", "msg={{lookup('file','fifo')}}"),
+    ] {
+        let wexec = lab
+            .wexec("run localhost")
+            .args(["-m", module, "-a", arguments]);
+        wexec.run().assert_code(2).assert_says("not a regular file");
+    }
+    assert_eq!(lab.sh("ls -A out"), "");
+}
+
+#[test]
+fn stat_starts_file_only_if_the_playbook_could_read_the_type() {
+    let lab = lab!();
+    lab.write(
+        "bin/file",
+        "#!/bin/sh\ntouch /srv/work/asked; echo 'a/b; charset=c'\n",
+    );
+    lab.write("plain.j2", "{{ found.stat.size }}");
+    lab.write("outer.j2", "{% include 'telling.j2' %}");
+    lab.write("telling.j2", "{{ found.stat.charset }}");
+    lab.write("more.yml", "- debug: var=found\n");
+    lab.write("group_vars/all.yml", "size: '{{ found.stat.size }}'\n");
+    lab.sh("chmod +x bin/file");
+    let stat = "  - stat: path=/etc/passwd
+    register: found
+    environment: {PATH: '/srv/work/bin:/usr/bin'}";
+    let is_asked = |reader: &str| {
+        lab.sh("rm -f asked");
+        play(&lab, &format!("{stat}\n  - {reader}"));
+        lab.exists("asked")
+    };
+    for (reader, expected) in [
+        (
+            "assert: {that: [found.stat.exists, \"found['stat']['isreg']\", size > 0]}",
+            false,
+        ),
+        ("template: src=plain.j2 dest=out", false),
+        ("assert: {that: found.stat.mimetype == 'a/b'}", true),
+        (
+            "assert: {that: \"found.stat['mime' ~ 'type'] == 'a/b'\"}",
+            true,
+        ),
+        (
+            "copy: {content: '{{ found.stat | to_json }}', dest: out}",
+            true,
+        ),
+        ("template: src=telling.j2 dest=out", true),
+        ("template: src=outer.j2 dest=out", true),
+        ("include_tasks: more.yml", true),
+        ("include_tasks: \"{{ 'more' }}.yml\"", true),
+        ("debug: var=hostvars.localhost", true),
+    ] {
+        assert_eq!(is_asked(reader), expected, "{reader}");
+    }
+    lab.write("group_vars/all.yml", "kind: '{{ found.stat.mimetype }}'\n");
+    assert!(is_asked("assert: {that: kind == 'a/b'}"));
+}
+
+#[test]
+fn fetch_spells_out_the_home_folder() {
+    let lab = lab!();
+    lab.write("/home/deploy/f", "text");
+    play(&lab, "  - fetch: src=~deploy/f dest=none/../got");
+    assert_eq!(lab.read("got/localhost/home/deploy/f"), "text");
+    assert!(!lab.exists("none"));
+}
+
+#[test]
+fn recurse_ends_in_a_loop_of_links() {
+    let lab = lab!();
+    lab.sh("mkdir -p d/e; touch d/e/f; ln -s .. d/e/up; ln -s $PWD/d d/top; ln -s self d/self");
+    let arguments = json!({"path": "d", "recurse": true, "owner": "deploy"});
+    lab.module("file", arguments).assert_status("changed");
+    assert_eq!(lab.sh("find d ! -user deploy"), "");
+}
+
+#[test]
+fn a_tree_that_holds_wexecs_own_folder_is_copied_without_it() {
+    let lab = lab!();
+    lab.sh("mkdir -p home/.wexec a b; touch home/.wexec/f home/x home/y; tar -cf home.tar home");
+    for (module, src, dest) in [("copy", "home", "a"), ("unarchive", "home.tar", "b")] {
+        let outcome = lab.module(module, json!({"src": src, "dest": dest}));
+        outcome.assert_status("changed");
+        assert_eq!(lab.sh(&format!("ls -A {dest}/home")), "x\ny\n");
+    }
+}

@@ -109,6 +109,7 @@ pub fn play(flags: PlayFlags) -> Result<Exit> {
             return Ok(());
         };
         engine.approve_python(&playbooks).await?;
+        engine.skip_unread_mime_types(&playbooks);
         for playbook in &playbooks {
             if !engine.play(playbook).await? {
                 return Ok(());

@@ -38,6 +38,8 @@ pub struct Engine {
     unfetched: RefCell<HashMap<String, Action>>,
     /// Whether the task that `start_at_task` names has come.
     pub(crate) has_reached_start: Cell<bool>,
+    /// The names that `stat` registers and whose `mimetype` nothing reads, if that was looked into.
+    pub(crate) unread_mime_types: RefCell<Option<std::collections::HashSet<Arc<str>>>>,
     /// All that must be masked, and the loader's part of it when that was last taken in.
     secrets: RefCell<(Arc<Secrets>, Arc<Secrets>)>,
     stopped: watch::Sender<bool>,
@@ -66,6 +68,7 @@ impl Engine {
             world: Arc::new(World::new(settings, inventory, loader)),
             plans: RefCell::default(),
             roster: RefCell::default(),
+            unread_mime_types: RefCell::default(),
             secrets: RefCell::default(),
             stopped: watch::Sender::new(false),
             client,

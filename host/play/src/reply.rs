@@ -27,6 +27,8 @@ pub(crate) struct Reply {
     pub is_for_display: bool,
     /// Whether the result is hidden even if the task lacks `no_log`.
     pub no_log: bool,
+    /// What templates see as `diff`, in place of the list that is shown.
+    pub registered_diff: Option<Value>,
     /// Set if there is no answer of a module to judge.
     pub fault: Option<FaultKind>,
 }
@@ -128,6 +130,7 @@ impl From<Report> for Reply {
             result: result.collect(),
             ..Reply::default()
         };
+        reply.registered_diff = reply.result.shift_remove("module_diff");
         // Only the engine finds a host unreachable, whatever a target says.
         reply.result.shift_remove("unreachable");
         reply.result.shift_remove(FAILED_WHEN);
@@ -235,6 +238,7 @@ impl Reply {
     /// The result as templates see it. Output that was cut cannot be used.
     pub fn registered(&self) -> Value {
         let mut result = self.result.clone();
+        result.extend((self.registered_diff.clone()).map(|diff| ("diff".into(), diff)));
         if !self.is("skipped") && self.status() != Status::Unreachable {
             result.entry("failed".into()).or_insert(false.into());
         }

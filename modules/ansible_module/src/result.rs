@@ -83,6 +83,10 @@ pub fn of(module: &str, output: &Output, with_details: bool) -> Outcome {
     if let (None, Some(what)) = (keys.get("msg"), exception["event"]["msg"].as_str()) {
         return crash(what, &traceback);
     }
+    // A result's `diff` is a list of what is to be shown. The engine registers this in its place.
+    if let Some(diff) = keys.get("diff").cloned() {
+        keys.insert("module_diff".to_owned(), diff);
+    }
     keys.retain(|key, _| match key.as_str() {
         "invocation" => with_details,
         // Some modules give one unasked, and every diff in a result is shown.

@@ -19,7 +19,8 @@ struct Args {
     /// The kind of checksum.
     #[arg(default = "sha1", alias = ["checksum", "checksum_algo"])]
     checksum_algorithm: Algorithm,
-    /// Report `mimetype` and `charset`. This runs the program `file`.
+    /// Report `mimetype` and `charset`. This runs the program `file`. For a task the default is
+    /// true, unless nothing in the playbook could read them.
     #[arg(alias = ["mime", "mime_type", "mime-type"])]
     get_mime: bool,
     /// Report the flags that `lsattr` shows.

@@ -1,4 +1,5 @@
-//! The built-in modules whose file on the controller is not simply the path in an argument.
+//! The built-in modules whose arguments the engine must settle, such as a file on the controller
+//! that is not simply the path in an argument.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -15,11 +16,58 @@ pub fn settle(job: &Job, module: &Module, arguments: &mut Map) -> Result<Option<
         "fetch" => place_fetched(job, arguments).map(|()| None),
         "unarchive" => invert_copy(arguments).map(|()| None),
         "script" => take_script(arguments),
+        "stat" => {
+            choose_get_mime(job, module, arguments);
+            Ok(None)
+        }
         _ => Ok(None),
     }
 }
 
-/// Makes `dest` the very file. Nothing that the target says has a part in it.
+/// Ansible's default is true, which starts a program on the target.
+fn choose_get_mime(job: &Job, module: &Module, arguments: &mut Map) {
+    let is_given = arguments.iter().any(|(name, value)| {
+        let field = module.manifest().args.answering_to(&name.to_string());
+        field.is_some_and(|field| field.name == "get_mime") && *value != Value::Null
+    });
+    if !is_given && job.engine.may_read_mime_type(job.task) {
+        arguments.insert("get_mime".into(), true.into());
+    }
+}
+
+/// Whether what the links in a source folder lead to is to be read.
+pub fn follows_links(module: &Module, arguments: &Map) -> bool {
+    let is_copy = module.path().is_none() && module.name() == "copy";
+    !is_copy || arguments.get("local_follow").and_then(Value::as_switch) != Some(false)
+}
+
+/// Has the target spell out a leading `~` in the `src` of `fetch`, which names folders in `dest`.
+pub async fn expand_fetched_home(
+    job: &Job<'_>,
+    module: &Module,
+    arguments: &mut Map,
+) -> Result<(), Fault> {
+    if module.path().is_some() || module.name() != "fetch" {
+        return Ok(());
+    }
+    let src = arguments.get("src").and_then(Value::as_str);
+    let is_flat = arguments.get("flat").and_then(Value::as_switch) == Some(true);
+    let src = src.filter(|src| src.starts_with('~') && !is_flat);
+    let Some((home, rest)) = src.and_then(|src| src.split_once('/')) else {
+        return Ok(());
+    };
+    let stat = job.engine.client.module("ansible.builtin.stat");
+    let asked = Map::from([("path".into(), home.into())]);
+    let call = job.prepare(&stat.map_err(Fault::lacking)?, &asked)?;
+    let reply = Box::pin(job.send(&call)).await?;
+    if let Some(home) = reply.result.get("stat").and_then(|stat| stat.get("path")) {
+        let src = format!("{home}/{rest}");
+        arguments.insert("src".into(), src.into());
+    }
+    Ok(())
+}
+
+/// Makes `dest` the very file. Nothing that the target says can lead out of its own folder there.
 fn place_fetched(job: &Job, arguments: &mut Map) -> Result<(), Fault> {
     let given = |name: &str| {
         let value = arguments.get(name).filter(|value| **value != Value::Null);
@@ -54,6 +102,7 @@ fn place_fetched(job: &Job, arguments: &mut Map) -> Result<(), Fault> {
         }
     };
     let path = std::path::absolute(path).map_err(Fault::new)?;
+    let path = Path::new("/").join(without_climbing(&path.to_string_lossy()));
     arguments.insert("dest".into(), (&*path.to_string_lossy()).into());
     Ok(())
 }

@@ -178,7 +178,13 @@ impl Selection {
                 false if entry.depth() == 0 => {
                     return Err(Fault::new(format!("{} is not a folder", top.display())));
                 }
-                false if self.takes(entry.path())? => files.push(entry.into_path()),
+                false if self.takes(entry.path())? => {
+                    if !entry.file_type().is_file() {
+                        let path = entry.path().display();
+                        return Err(Fault::new(format!("{path} is not a regular file")));
+                    }
+                    files.push(entry.into_path());
+                }
                 _ => {}
             }
         }

@@ -151,7 +151,8 @@ impl Job<'_> {
         Ok(path)
     }
 
-    pub async fn call_module(&self, module: &Module, arguments: Map) -> Answer {
+    pub async fn call_module(&self, module: &Module, mut arguments: Map) -> Answer {
+        super::controller_files::expand_fetched_home(self, module, &mut arguments).await?;
         self.send(&self.call_of(module, arguments)?).await
     }
 
@@ -164,6 +165,8 @@ impl Job<'_> {
         }
         super::form_files::attach(self, module, &mut arguments)?;
         let mut call = self.prepare(module, &arguments)?;
+        let follows_links = super::controller_files::follows_links(module, &arguments);
+        call = call.follow_source_links(follows_links);
         let files: Vec<_> = call
             .controller_files()
             .map(|(name, kind, path)| (name.to_owned(), kind.clone(), path.to_owned()))
@@ -173,7 +176,7 @@ impl Job<'_> {
                 Type::Source => {
                     let path = self.find("files", source.as_ref().unwrap_or(&written))?;
                     if decrypts && path.is_dir() {
-                        super::vaulted::refuse_vaults_in(&path)?;
+                        super::vaulted::refuse_vaults_in(&path, follows_links)?;
                     }
                     match decrypts && Loader::is_vault(&path) {
                         // A diff would show what the vault protects.
@@ -281,6 +284,9 @@ impl Job<'_> {
 
     fn without_replaced_secrets(&self, mut reply: Reply) -> Reply {
         super::vaulted::hide_replaced_secrets(&mut reply.result, &self.engine.secrets());
+        if reply.registered_diff.is_none() {
+            reply.registered_diff = self.registered_diff(&reply.result);
+        }
         reply
     }
 }

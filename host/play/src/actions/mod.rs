@@ -19,6 +19,7 @@ mod python;
 mod raw;
 mod reboot;
 mod reconnect;
+mod registered_diff;
 mod stats;
 mod template;
 mod vaulted;

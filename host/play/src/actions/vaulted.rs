@@ -13,10 +13,10 @@ use super::template::{asks_to_preserve, preserve_mode};
 use crate::reply::Fault;
 
 /// The files of a folder are sent as they are, and the target could not read a vault.
-pub fn refuse_vaults_in(folder: &Path) -> Result<(), Fault> {
+pub fn refuse_vaults_in(folder: &Path, follows_links: bool) -> Result<(), Fault> {
     let walk = walkdir::WalkDir::new(folder)
         .min_depth(1)
-        .follow_links(true);
+        .follow_links(follows_links);
     let mut files = walk
         .into_iter()
         .flatten()

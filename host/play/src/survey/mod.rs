@@ -3,6 +3,7 @@
 mod certain;
 mod includes;
 mod known;
+mod mime;
 mod outline;
 mod plugins;
 mod preflight;

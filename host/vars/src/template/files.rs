@@ -17,7 +17,9 @@ pub fn find_file(
 ) -> std::result::Result<PathBuf, String> {
     let (mut candidates, name) = (file_candidates(folders, kind, name), at_home(name));
     match candidates.iter().position(|path| path.exists()) {
-        Some(index) if !name.as_os_str().is_empty() => Ok(candidates.swap_remove(index)),
+        Some(index) if !name.as_os_str().is_empty() => {
+            refuse_special_file(candidates.swap_remove(index))
+        }
         _ if name.is_absolute() => Err(format!(
             "there is no file {} on the controller",
             name.display()
@@ -34,6 +36,19 @@ pub fn find_file(
             ))
         }
     }
+}
+
+/// Reading a FIFO or a device may never end. The process's own input is the operator's to give.
+fn refuse_special_file(path: PathBuf) -> std::result::Result<PathBuf, String> {
+    let is_own = |start: &&str| path.starts_with(start);
+    if path.is_file() || path.is_dir() || ["/dev/null", "/dev/stdin", "/dev/fd"].iter().any(is_own)
+    {
+        return Ok(path);
+    }
+    Err(format!(
+        "{} on the controller is a FIFO, a socket or a device, not a regular file",
+        path.display()
+    ))
 }
 
 /// Where [`find_file`] looks, in order.
