@@ -130,6 +130,35 @@ fn python_waits_for_approval_and_loses_it_when_its_module_utils_change() {
 }
 
 #[test]
+fn a_module_that_a_task_has_rewritten_does_not_run_as_it_was() {
+    let controller = controller!();
+    let lab = &controller.0;
+    lab.write("library/mine.py", module("open('/tmp/ran', 'w')", ""));
+    lab.write(
+        "site.yml",
+        format!("{PLAY}  tasks:\n  - shell: echo >>library/mine.py\n  - mine:"),
+    );
+    controller.wexec("trust mine").assert_code(0);
+    (controller.wexec("play site.yml").assert_code(2)).assert_says("wexec trust");
+    assert!(!lab.exists("/tmp/ran"));
+}
+
+#[test]
+fn a_module_that_a_task_has_made_is_found() {
+    let controller = controller!();
+    let lab = &controller.0;
+    lab.write("library/mine.py", module("", ""));
+    controller.wexec("trust mine").assert_code(0);
+    lab.sh("mv library/mine.py .");
+    let make = "  - shell: 'mv mine.py library; echo - mine: >made.yml'";
+    lab.write(
+        "site.yml",
+        format!("{PLAY}  tasks:\n{make}\n  - include_tasks: made.yml"),
+    );
+    (controller.wexec("play site.yml").assert_code(0)).assert_says("(unsandboxed)");
+}
+
+#[test]
 fn unapproved_python_that_may_not_be_reached_fails_only_if_it_is() {
     let controller = controller!();
     let lab = &controller.0;

@@ -117,3 +117,46 @@ fn a_file_that_the_run_has_changed_is_read_again() {
     ];
     play(&lab, &files).assert_code(0);
 }
+
+#[test]
+fn a_setting_that_asks_for_an_error_gets_one() {
+    let lab = lab!();
+    let twice = TOUCH.replace("  tasks", "  vars: {x: 1, x: 2}\n  tasks");
+    let typo = TOUCH.replace("all", "all,wbe");
+    for (setting, site, why) in [
+        (
+            "[defaults]\nduplicate_dict_key = error",
+            &*twice,
+            "the key 'x' is also on line",
+        ),
+        (
+            "[inventory]\nhost_pattern_mismatch = error",
+            &typo,
+            "host_pattern_mismatch",
+        ),
+        (
+            "[inventory]\nenable_plugins = ini, yaml",
+            TOUCH,
+            "enable_plugins lacks host_list",
+        ),
+    ] {
+        let output = play(&lab, &[("ansible.cfg", setting), ("site.yml", site)]);
+        output.assert_says(why);
+        assert!(!lab.exists("touched"), "{output}");
+        play(&lab, &[("ansible.cfg", "")]).assert_code(0);
+    }
+    lab.write("ansible.cfg", "[inventory]\nunparsed_is_failed = true");
+    (lab.wexec("play site.yml").run().assert_code(1)).assert_says("there is no inventory");
+}
+
+#[test]
+fn a_single_task_takes_its_module_arguments_and_folder_from_the_settings() {
+    let lab = lab!();
+    lab.sh("chmod o-w .");
+    lab.write("site/group_vars/all", "word: sesame");
+    lab.write(
+        "ansible.cfg",
+        "[defaults]\nmodule_name = debug\nmodule_args = var=word\nplaybook_dir = site",
+    );
+    (lab.wexec("run all -i a,").run().assert_code(0)).assert_says("sesame");
+}

@@ -93,3 +93,16 @@ fn several_factors_are_given_in_the_server_s_order() {
     .run()
     .assert_code(0);
 }
+
+#[test]
+fn a_password_ends_with_its_first_line() {
+    let lab = lab!(Setup::default().sshd_config(&format!("{BOTH}\nPubkeyAuthentication no")));
+    use_plain_pam(&lab);
+    lab.write(
+        "host_vars/web1",
+        format!("ansible_password: |\n  {SUDO_PASSWORD}\n"),
+    );
+    shell(&lab, "web1 ansible_user=asker", "true")
+        .run()
+        .assert_code(0);
+}

@@ -73,8 +73,9 @@ impl Job<'_> {
         let is_built_in = |name| matches!(&task.action, Action::Module(it) if it.name() == name && it.path().is_none());
         let mut defaults = self.module_defaults(task.short_name())?;
         let worker = self.delegate.unwrap_or(self.variables);
+        let configured = || Some(worker.world().settings.config.executable.as_deref()?.into());
         if is_built_in("shell")
-            && let Some(shell) = worker.setting("ansible_shell_executable")?
+            && let Some(shell) = (worker.setting("ansible_shell_executable")?).or_else(configured)
         {
             (defaults.entry("executable".into())).or_insert(shell.to_string().into());
         }

@@ -64,10 +64,15 @@ impl Engine {
         }
     }
 
-    /// Made once in a run.
+    /// Made again only if a task has changed its files.
     pub(crate) fn package(&self, module: &PythonModule) -> Result<Arc<Package>, ModuleError> {
         let mut packages = self.packages.borrow_mut();
         let pack = || self.library.borrow().python.pack(module).map(Arc::new);
+        if let Some(Ok(known)) = packages.get(module.path())
+            && !known.stamps.are_current()
+        {
+            packages.remove(module.path());
+        }
         let known = packages.entry(module.path().to_owned());
         known.or_insert_with(pack).clone()
     }

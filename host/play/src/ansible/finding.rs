@@ -158,6 +158,14 @@ impl Places {
             Some(_) => short.to_owned(),
             None => format!("{CORE}.{short}"),
         };
+        // An earlier task may have written it since the libraries were listed.
+        let mut files = (self.beside.iter()).map(|it| it.join(format!("library/{short}.py")));
+        if !short.contains('.')
+            && let Some(path) = files.find(|path| path.is_file())
+            && let Some(action) = self.module(short, &path, format!("ansible.legacy.{short}"))?
+        {
+            return Ok(action);
+        }
         if let Some(action) = self.follow(client, &full)? {
             return Ok(action);
         }

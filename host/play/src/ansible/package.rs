@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use file_cache::Stamps;
 use wexec_client::manifest::Digest;
 use wexec_client::{ModuleError, Unsandboxed};
 
@@ -23,6 +24,8 @@ pub struct Package {
     /// Of the ansible-core that it draws on.
     pub version: String,
     files: BTreeMap<String, Vec<u8>>,
+    /// Of its files, but for those of ansible-core.
+    pub stamps: Stamps,
     zip: OnceLock<Arc<[u8]>>,
     no_log: OnceLock<NoLog>,
 }
@@ -75,6 +78,9 @@ impl Places {
             why: why.to_owned(),
         };
         let core = self.installation().map_err(|why| unsupported(why))?;
+        let mut stamps = Stamps::default();
+        stamps.add(module.path());
+        let module = &PythonModule::read(module.name(), module.path(), module.entry().into())?;
         let of_core = core.folder().join("module_utils");
         let own = self.beside.iter().map(|it| it.join("module_utils"));
         let own = own.chain(self.configured_utilities.iter().cloned());
@@ -103,6 +109,9 @@ impl Places {
         let Packer {
             mut files, read, ..
         } = packer;
+        for path in read[1..].iter().filter(|it| !it.starts_with(core.folder())) {
+            stamps.add(path);
+        }
         // What follows is wexec's own, so an upgrade that changes no file keeps the approval.
         let listing = (files.iter()).map(|(name, bytes)| format!("{} {name}\n", Digest::of(bytes)));
         let digest = Digest::of(listing.collect::<String>().as_bytes());
@@ -123,6 +132,7 @@ impl Places {
             },
             version: core.version.clone(),
             files,
+            stamps,
             zip: OnceLock::new(),
             no_log: OnceLock::new(),
         })

@@ -27,6 +27,7 @@ const UNSET: Allowed = Among(&[]);
 const REMOVE: &str = "remove it";
 const USE_AGENT: &str = "add the key to your ssh-agent, or name a key file";
 const USE_SSH_CONFIG: &str = "put its settings in ssh_config";
+const USE_OPTION: &str = "give the option to the lookup itself";
 const USE_CHDIR: &str = "give the tasks `chdir` instead";
 
 /// Each has its names, its values and what to do instead.
@@ -61,16 +62,23 @@ const REFUSED: &[(&str, Allowed, &str)] = &[
     ("ANSIBLE_PKCS11_PROVIDER ssh_connection.pkcs11_provider", UNSET, USE_AGENT),
     ("ANSIBLE_PRIVATE_KEY", UNSET, USE_AGENT),
     ("ANSIBLE_PARAMIKO_PROXY_COMMAND paramiko_connection.proxy_command", UNSET, USE_SSH_CONFIG),
-    ("ANSIBLE_REMOTE_PARAMIKO_PORT paramiko_connection.remote_port", UNSET, "set remote_port in [defaults]"),
+    ("ANSIBLE_REMOTE_PARAMIKO_PORT paramiko_connection.remote_port", Among(&["22"]), "set remote_port in [defaults]"),
     ("ANSIBLE_PARAMIKO_REMOTE_USER paramiko_connection.remote_user", UNSET, "set remote_user in [defaults]"),
     ("ANSIBLE_PARAMIKO_PRIVATE_KEY_FILE paramiko_connection.private_key_file", UNSET, "set private_key_file in [defaults]"),
     ("ANSIBLE_DOCKER_WORKING_DIR docker_connection.working_dir", UNSET, USE_CHDIR),
     ("ANSIBLE_DOCKER_PRIVILEGED docker_connection.privileged", Switch(false), REMOVE),
     ("ANSIBLE_PODMAN_EXECUTABLE", Among(&["podman"]), "put it on PATH as podman"),
-];
 
-/// The keys of `[url_lookup]` that decide what is sent or trusted.
-const URL_KEYS: &str = "agent force_basic_auth follow_redirects use_gssapi use_netrc unix_socket ca_path unredirected_headers ciphers";
+    ("url_lookup.agent", Among(&["ansible-httpget"]), USE_OPTION),
+    ("url_lookup.follow_redirects", Among(&["urllib2"]), USE_OPTION),
+    ("url_lookup.force_basic_auth", Switch(false), USE_OPTION),
+    ("url_lookup.use_gssapi", Switch(false), USE_OPTION),
+    ("url_lookup.use_netrc", Switch(true), USE_OPTION),
+    ("url_lookup.unix_socket", UNSET, USE_OPTION),
+    ("url_lookup.ca_path", UNSET, USE_OPTION),
+    ("url_lookup.unredirected_headers", UNSET, USE_OPTION),
+    ("url_lookup.ciphers", UNSET, USE_OPTION),
+];
 
 pub(super) fn check(settings: &mut Settings) -> Result<(), ConfigError> {
     for (names, allowed, instead) in REFUSED {
@@ -79,11 +87,6 @@ pub(super) fn check(settings: &mut Settings) -> Result<(), ConfigError> {
             _ => settings.take(names),
         };
         found.map_or(Ok(()), |found| allowed.judge(&found, instead))?;
-    }
-    for key in URL_KEYS.split(' ') {
-        if let Some(found) = settings.take(&format!("url_lookup.{key}")) {
-            UNSET.judge(&found, "give the option to the lookup itself")?;
-        }
     }
     Ok(())
 }
