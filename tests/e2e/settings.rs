@@ -16,7 +16,7 @@ fn play(lab: &Lab, files: &[(&str, &str)]) -> Output {
 
 #[track_caller]
 fn assert_stopped(lab: &Lab, output: &Output, why: &str) {
-    output.assert_code(4).assert_says(why);
+    output.assert_code(2).assert_says(why);
     assert!(!lab.exists("touched"), "{output}");
 }
 
@@ -159,4 +159,31 @@ fn a_single_task_takes_its_module_arguments_and_folder_from_the_settings() {
         "[defaults]\nmodule_name = debug\nmodule_args = var=word\nplaybook_dir = site",
     );
     (lab.wexec("run all -i a,").run().assert_code(0)).assert_says("sesame");
+}
+
+#[test]
+fn a_variable_that_could_change_a_result_stops_the_run_before_its_task() {
+    let lab = lab!();
+    lab.write("become_plugins/su.py", "");
+    for (variables, why) in [
+        (
+            "ansible_shell_executable: /bin/bash -l",
+            "ansible_shell_executable",
+        ),
+        (
+            "ansible_connection: paramiko, ansible_paramiko_port: 23",
+            "ansible_paramiko_port",
+        ),
+        (
+            "ansible_connection: docker, ansible_docker_working_dir: /a",
+            "ansible_docker_working_dir",
+        ),
+        (
+            "ansible_become: true, ansible_become_method: su",
+            "become_plugins/su.py",
+        ),
+    ] {
+        let site = format!("{TOUCH}  - {{ping: {{}}, vars: {{{variables}}}}}");
+        assert_stopped(&lab, &play(&lab, &[("site.yml", &site)]), why);
+    }
 }

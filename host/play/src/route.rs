@@ -162,6 +162,13 @@ pub(crate) fn route(host: &TaskVars, task: &TaskVars) -> Result<Route, Fault> {
             "ansible_shell_type '{shell}' is not supported; wexec needs a POSIX system"
         )));
     }
+    // Ansible starts every module through it, so `bash -l` would change what each one sees.
+    let program = reader.text(&["ansible_shell_executable"], None)?;
+    if program.is_some_and(|line| line.trim().contains(' ')) {
+        return Err(Fault::lacking(
+            "ansible_shell_executable with arguments is not supported; give the tasks `environment` instead",
+        ));
+    }
     let route = match reader.container()? {
         Some((physical, step)) => reader.beneath(&physical)?.then(step),
         None => reader.machine(None)?,

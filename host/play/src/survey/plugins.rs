@@ -17,7 +17,7 @@ impl Engine {
     /// From now on, a name that one of their plugins takes over fails where it is used.
     pub fn check_plugins(&self) -> Result<(), Error> {
         self.note_overrides();
-        refuse(&self.unasked_plugins(&[]))
+        refuse(&self.unasked_plugins(&[])).map_err(|lines| Error::Unsupported(lines.join("\n")))
     }
 
     /// As [`Engine::check_plugins`], and also fails if a template of these playbooks, or of the
@@ -30,7 +30,7 @@ impl Engine {
             found.extend(all.filter(|it| it.plugin.as_ref().is_some_and(|it| files.contains(it))));
             found.extend(self.override_in_variables());
         }
-        refuse(&found)
+        refuse(&found).map_err(Error::Lacking)
     }
 
     /// The plugins that Ansible would run though no task names them.
@@ -102,7 +102,7 @@ impl Engine {
     }
 }
 
-fn refuse(found: &[Finding]) -> Result<(), Error> {
+fn refuse(found: &[Finding]) -> Result<(), Vec<String>> {
     let line = |finding: &Finding| match &finding.place {
         Some((file, line)) => format!("{}\n  at {}:{line}", finding.message, file.display()),
         None => finding.message.clone(),
@@ -110,9 +110,7 @@ fn refuse(found: &[Finding]) -> Result<(), Error> {
     if found.is_empty() {
         return Ok(());
     }
-    Err(Error::Syntax(
-        Vec::from_iter(found.iter().map(line)).join("\n"),
-    ))
+    Err(found.iter().map(line).collect())
 }
 
 /// Finds the plugin behind a name that wexec lacks.

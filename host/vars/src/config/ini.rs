@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 
 use crate::yaml::{Source, SyntaxError};
 
+#[derive(Clone)]
 pub(super) struct Entry {
     pub value: String,
     pub line: usize,
@@ -16,7 +17,7 @@ pub(super) fn read(text: &str, path: &Path) -> Result<IndexMap<String, Entry>, S
     // The file may hold a Galaxy token, so errors do not quote it.
     let source = Source::hidden(path);
     let mut entries = IndexMap::<String, Entry>::new();
-    let mut section = None;
+    let (mut section, mut sections) = (None, Vec::new());
     // A line indented further than the last key continues its value.
     let mut key_indent = usize::MAX;
     for (line, whole) in (1..).zip(crate::loader::without_bom(text).lines()) {
@@ -31,6 +32,7 @@ pub(super) fn read(text: &str, path: &Path) -> Result<IndexMap<String, Entry>, S
         } else if let Some((name, _)) = (content.strip_prefix('[')).and_then(|s| s.split_once(']'))
         {
             (section, key_indent) = (Some(name), usize::MAX);
+            sections.push(name);
         } else {
             let pair = content.split_once(['=', ':']);
             let (key, value) = pair.ok_or_else(|| error("write key = value, or [section]"))?;
@@ -44,7 +46,20 @@ pub(super) fn read(text: &str, path: &Path) -> Result<IndexMap<String, Entry>, S
             key_indent = indent;
         }
     }
+    share_defaults(&mut entries, &sections);
     Ok(entries)
+}
+
+/// Every section that the file has takes the keys of `[DEFAULT]`, unless it sets them itself.
+fn share_defaults(entries: &mut IndexMap<String, Entry>, sections: &[&str]) {
+    const SHARED: &str = "DEFAULT";
+    let is_shared = |name: &String, _: &mut Entry| name.starts_with("DEFAULT.");
+    for (name, entry) in Vec::from_iter(entries.extract_if(.., is_shared)) {
+        for section in sections.iter().filter(|section| **section != SHARED) {
+            let own = entries.entry(name.replacen(SHARED, section, 1));
+            own.or_insert_with(|| entry.clone());
+        }
+    }
 }
 
 /// Only `;` starts a comment within a line, and only after a space.

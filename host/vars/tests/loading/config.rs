@@ -140,3 +140,11 @@ fn a_refusal_does_not_quote_a_key() {
     assert_says(&error, "ANSIBLE_PRIVATE_KEY: this is not supported");
     assert!(!error.to_string().contains("sesame"));
 }
+
+#[test]
+fn every_section_has_the_keys_of_the_default_section() {
+    let text = "[DEFAULT]\nforks = 3\nremote_user = shared\n[defaults]\nremote_user = own\n";
+    let config = load(folder(&[("ansible.cfg", text)]).path(), &[]).unwrap();
+    assert_eq!(config.forks.unwrap().get(), 3);
+    assert_eq!(config.remote_user.unwrap(), "own");
+}
