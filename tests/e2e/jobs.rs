@@ -102,9 +102,7 @@ fn mistakes_are_refused_and_check_mode_changes_nothing() {
     - {ping: null, async: soon}
     - {ping: null, async: 5, poll: -1}
     - async_status: jid=../lock mode=cleanup
-    - async_status: jid=j1 mode=erase
-    - {shell: touch /srv/work/ran, async: 5, vars: {ansible_async_dir: /tmp/jobs}}
-    - {async_status: jid=j1, vars: {ansible_async_dir: /tmp/jobs}}";
+    - async_status: jid=j1 mode=erase";
     let results = play(&lab, "", tasks).assert_code(0).results();
     results[0].assert_status("skipped");
     assert!(!lab.exists("ran"));
@@ -113,6 +111,13 @@ fn mistakes_are_refused_and_check_mode_changes_nothing() {
     results[3].assert_says("poll must be a number");
     results[4].assert_says("is not the id of a job");
     results[5].assert_says("must be status or cleanup");
-    results[6].assert_says("ansible_async_dir is not supported");
-    results[7].assert_says("ansible_async_dir is not supported");
+    for task in [
+        "shell: touch /srv/work/ran, async: 5",
+        "async_status: jid=j1",
+    ] {
+        let task = format!("\n  - {{{task}, vars: {{ansible_async_dir: /tmp/jobs}}}}");
+        let refused = play(&lab, "", &task);
+        (refused.assert_code(2)).assert_says("ansible_async_dir is not supported");
+    }
+    assert!(!lab.exists("ran"));
 }

@@ -38,6 +38,7 @@ mod play_data;
 mod play_display;
 mod play_errors;
 mod playbooks;
+mod preflight;
 mod profile;
 mod programs;
 mod python;

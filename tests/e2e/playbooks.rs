@@ -73,6 +73,8 @@ fn nothing_hides_a_lacking_module() {
     for hidden in [
         "{name: lacks, no_such_module: , ignore_errors: true}",
         "{name: lacks, no_such_module: , failed_when: false}",
+        "{name: lacks, debug: {msg: '{{ 1 | no_such_module }}'}, ignore_errors: true}",
+        "{name: lacks, unarchive: {src: a, dest: b, remote_src: true, extra_opts: [--no_such_module]}, failed_when: false}",
         "{name: lacks, no_such_module: , loop: [1, 2], ignore_errors: true, failed_when: false}",
         "{name: lacks, no_such_module: , run_once: true, until: true}",
         "{block: [{name: lacks, no_such_module: }], rescue: [debug: ]}",
@@ -144,6 +146,53 @@ fn every_host_is_rescued_from_a_task_that_ran_once() {
         let output = play(&lab, &format!("tasks: [{block}, {{name: next, debug: }}]"));
         assert_eq!(tasks(output.assert_code(0), "b", "ok"), ["rescue", "next"]);
     }
+}
+
+#[test]
+fn an_error_under_free_waits_for_the_calls_under_way() {
+    let lab = lab!();
+    let wait = |file| format!("until [ -e {file} ]; do sleep 0.02; done");
+    let (of_a, of_b) = (wait("began"), format!("touch began; {}", wait("go")));
+    lab.write(
+        "site.yml",
+        format!(
+            "- hosts: all
+  gather_facts: false
+  strategy: free
+  tasks:
+    - {{name: of a, shell: '{of_a}', notify: missing, when: inventory_hostname == 'a'}}
+    - {{name: of b, shell: '{of_b}'}}
+    - {{name: later, debug: }}"
+        ),
+    );
+    let mut run = lab.wexec("play site.yml -i a,b -c local --json").spawn();
+    run.wait_for(r#""task":"of a","status":"changed""#);
+    lab.write("go", "");
+    let output = run.wait();
+    output.assert_code(1).assert_says("'missing'");
+    assert_eq!(tasks(&output, "b", "changed"), ["of b"]);
+    assert_eq!(tasks(&output, "b", "ok"), [""; 0]);
+}
+
+/// Ansible would log in to web2 with the variables of web1.
+#[test]
+fn a_listed_delegate_keeps_its_own_name_in_its_inventory_variables() {
+    let lab = lab!();
+    lab.write(
+        "group_vars/all.yml",
+        "{users: {web1: deploy, web2: plain}, ansible_user: '{{ users[inventory_hostname] }}'}",
+    );
+    lab.write(
+        "site.yml",
+        "- hosts: web1
+  gather_facts: false
+  tasks:
+    - {command: id -un, delegate_to: web2, register: listed}
+    - {command: id -un, delegate_to: web3, register: unlisted}
+    - assert: {that: [listed.stdout == 'plain', unlisted.stdout == 'deploy']}",
+    );
+    let output = lab.wexec("play site.yml -i web1,web2").run();
+    output.assert_code(0);
 }
 
 #[test]

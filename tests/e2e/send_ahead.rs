@@ -193,7 +193,7 @@ fn a_controller_file_is_read_as_it_is_when_its_task_comes() {
     let lab = lab!();
     lab.sh(
         "mkdir -m 700 private; mkdir private/sub /mnt/share; mount --bind private/sub /mnt/share
-        ln -s /srv/work/open/sub/x /home/deploy/link",
+        ln -s /srv/work/open/sub/x /home/deploy/link; ln -s /mnt/share/x /home/deploy/shared",
     );
     let edit = |path: &str| format!("lineinfile: {{path: {path}, regexp: old, line: new}}");
     let (wait, remove) = ("ping: ", "file: {path: /srv/work/open, state: absent}");
@@ -207,6 +207,7 @@ fn a_controller_file_is_read_as_it_is_when_its_task_comes() {
             (wait, "open", remove, "old "),
             (wait, "open", &by_link, "old "),
             (&by_name, "private", wait, "new "),
+            (&edit("shared"), "private", wait, "new "),
             ("shell: sed -i s/old/new/ /mnt/*/*", "private", wait, "new "),
         ] {
             let tasks =

@@ -120,7 +120,10 @@ impl Controller for Call {
             let is_stopped = self.control.is_stopped();
             let is_stale = done.status == Status::Changed && !is_stopped && self.server.is_stale();
             if let Some(chain) = self.chain
-                && (is_stopped || is_stale || !is_plain(&done))
+                && (is_stopped
+                    || is_stale
+                    || !is_plain(&done)
+                    || self.server.is_outdated_by(chain, &done))
             {
                 self.server.cut(chain);
             }

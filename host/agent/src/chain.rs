@@ -18,17 +18,16 @@ pub struct Chains {
 
 pub struct Waiting {
     queued: Queued,
-    /// What was at its premises when the chain began.
-    found: Vec<Option<FileVersion>>,
+    /// What was at its premises when the chain began, if this is the controller's machine.
+    found: Option<Vec<Option<FileVersion>>>,
 }
 
 impl Waiting {
     pub fn all(calls: impl Iterator<Item = Queued>, kernel: Option<String>) -> VecDeque<Waiting> {
         // On another machine those paths are other files, and could be on a mount that never answers.
         let is_controllers = kernel.is_some() && kernel == wexec_wire::kernel_id();
-        let waiting = |mut queued: Queued| {
-            queued.premises.retain(|_| is_controllers);
-            let found = look_at_premises(&queued);
+        let waiting = |queued: Queued| {
+            let found = is_controllers.then(|| look_at_premises(&queued));
             Waiting { queued, found }
         };
         calls.map(waiting).collect()
@@ -63,8 +62,35 @@ impl Chains {
     pub fn next(&mut self, chain: Id) -> Option<(Id, Request)> {
         let is_attended = self.last_word.elapsed() < LONGEST_SILENCE;
         let waiting = self.waiting.get_mut(&chain).filter(|_| is_attended)?;
-        let next = waiting.pop_front_if(|next| next.found == look_at_premises(&next.queued))?;
+        let next = waiting.pop_front_if(|next| {
+            (next.found.as_ref()).is_none_or(|found| *found == look_at_premises(&next.queued))
+        })?;
         Some((next.queued.call, next.queued.request))
+    }
+
+    /// Whether a call has changed what a later one was made from. A folder that is shared with the
+    /// controller may have any path here, so only names are compared.
+    pub fn is_outdated_by(&self, chain: Id, done: &Done) -> bool {
+        let Some(waiting) = (self.waiting.get(&chain)).filter(|_| done.status == Status::Changed)
+        else {
+            return false;
+        };
+        let premises = || waiting.iter().flat_map(|it| &it.queued.premises);
+        if premises().next().is_none() {
+            return false;
+        }
+        let is_among_them = |path: &str| {
+            let name = path.rsplit('/').next().unwrap_or(path).as_bytes();
+            premises().any(|premise| premise.split(|byte| *byte == b'/').any(|part| part == name))
+        };
+        let result: serde_json::Value = serde_json::from_str(&done.result).unwrap_or_default();
+        let mut effects = result["effects"].as_array().into_iter().flatten();
+        effects.any(|effect| {
+            let mut paths = ["path", "from"]
+                .into_iter()
+                .filter_map(|key| effect[key].as_str());
+            effect["effect"] == "omitted" || paths.any(is_among_them)
+        })
     }
 
     /// The chain in which a call is waiting.

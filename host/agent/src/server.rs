@@ -182,6 +182,10 @@ impl Server {
         self.cut_under(self.work.lock(), chain);
     }
 
+    pub fn is_outdated_by(&self, chain: Id, done: &Done) -> bool {
+        self.work.lock().chains.is_outdated_by(chain, done)
+    }
+
     fn cut_under(&self, mut work: MutexGuard<Work>, chain: Id) {
         let waiting = work.chains.cut(chain);
         drop(work);

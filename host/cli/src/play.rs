@@ -100,8 +100,8 @@ pub fn play(flags: PlayFlags) -> Result<Exit> {
         }
         let lacking = sorted(&playbooks, |playbook| engine.lacking_modules(playbook));
         engine.refuse_plugins(&playbooks)?;
-        engine.preflight(&playbooks)?;
         check::problems(&lacking).for_each(|problem| engine.warn(problem));
+        engine.preflight(&playbooks)?;
         Ok(Some(playbooks))
     };
     session.drive(hosts, read, async |playbooks, engine| {

@@ -25,7 +25,7 @@ pub enum Error {
     /// A playbook that is not well formed.
     #[error("{0}")]
     Syntax(String),
-    /// A keyword that Ansible has, and wexec does not.
+    /// What is well formed, and names something that wexec lacks.
     #[error("{0}")]
     Unsupported(String),
     /// What wexec lacks and the run is sure to reach, each with its places.

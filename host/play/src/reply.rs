@@ -86,6 +86,9 @@ impl Fault {
 
 impl From<template::Error> for Fault {
     fn from(error: template::Error) -> Fault {
+        if error.is_lacking() {
+            return Fault::lacking(error);
+        }
         Fault::new(error)
     }
 }

@@ -33,6 +33,7 @@ pub(crate) enum Keyword {
     BecomeUser,
     CheckMode,
     Connection,
+    Debugger,
     DelegateFacts,
     DelegateTo,
     Diff,
@@ -47,7 +48,7 @@ pub(crate) enum Keyword {
 }
 
 impl Keyword {
-    pub const ALL: [(&str, Keyword); 19] = [
+    pub const ALL: [(&str, Keyword); 20] = [
         ("any_errors_fatal", Keyword::AnyErrorsFatal),
         ("become", Keyword::Become),
         ("become_exe", Keyword::BecomeExe),
@@ -56,6 +57,7 @@ impl Keyword {
         ("become_user", Keyword::BecomeUser),
         ("check_mode", Keyword::CheckMode),
         ("connection", Keyword::Connection),
+        ("debugger", Keyword::Debugger),
         ("delegate_facts", Keyword::DelegateFacts),
         ("delegate_to", Keyword::DelegateTo),
         ("diff", Keyword::Diff),
@@ -285,6 +287,16 @@ impl Task {
             all.extend(names.map(Value::to_string));
         }
         Ok(all)
+    }
+
+    pub(crate) fn refuse_debugger(&self) -> Result<(), Fault> {
+        match self.scope.given(Keyword::Debugger).next() {
+            Some(given) if given.value.as_str() != Some("never") => {
+                Err(Fault::lacking("`debugger` is not supported; remove it")
+                    .at(given.place.as_ref()))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// What a `meta` task does, as it is written.

@@ -38,6 +38,15 @@
     - {name: a wrong argument, file: {path: out/x, state: nonsense}, failed_when: false, register: wrong}
     - {name: an unknown argument, ping: {nonsense: 1}, failed_when: false}
     - {name: show the wrong one, debug: {msg: "{{ wrong is failed }}"}}
+    - name: sizes and JSON are checked
+      validate_argument_spec:
+        argument_spec: {size: {type: "{{ item.0 }}"}}
+        provided_arguments: {size: "{{ item.1 }}"}
+      loop: [[bytes, 10], [bytes, 1.5 G], [bytes, 2MB], [bytes, 2 megabyte], [bytes, 2Mb], [bytes, much], [bytes, -1], [bits, 2Mb], [bits, 2MB], [json, [1]], [json, 1]]
+      register: sizes
+      ignore_errors: true
+      run_once: true
+    - {name: show which are wrong, debug: {msg: "{{ sizes.results | select('failed') | map(attribute='item') }}"}}
     - {name: until in check mode, command: "true", check_mode: true, register: checked, until: checked.stdout == 'x', retries: 1, delay: 0, ignore_errors: true}
     - {name: an undefined notify, copy: {dest: out/notified, content: x}, notify: "{{ no_such }}", ignore_errors: true}
     - {name: even without a change, debug: , notify: "{{ no_such }}", ignore_errors: true}

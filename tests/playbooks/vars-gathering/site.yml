@@ -23,7 +23,7 @@
       command: "true"
       delegate_to: outside
     - name: show its variables
-      debug: {msg: "{{ [its.colour, its.size, its.group_names, colour] }}"}
+      debug: {msg: "{{ [its.colour, its.size, its.group_names, its.inventory_hostname, colour] }}"}
       vars: {its: "{{ ansible_delegated_vars.outside }}"}
       delegate_to: outside
     - name: show those of one inside

@@ -1,5 +1,6 @@
 //! `validate_argument_spec`: a role's variables, checked as a module's arguments are.
 
+use serde_json::Value as Json;
 use wexec_client::manifest::{Field, MANIFEST_FORMAT, Manifest, Object, Rule, Type};
 use wexec_vars::template::{Variable, Variables};
 use wexec_vars::{Key, Map, Value};
@@ -51,6 +52,10 @@ fn validate(job: &Job, mut args: Map) -> Answer {
         let checked = passes
             .into_iter()
             .try_fold(given, |given, field| check(job, field, &given));
+        let checked = checked.and_then(|values| {
+            let value = values.get(&name.to_string());
+            value.map_or(Ok(()), |value| check_form(name, option, value))
+        });
         errors.extend(checked.err());
     }
     let known: Vec<_> = spec.keys().map(Key::to_string).collect();
@@ -91,6 +96,53 @@ fn check(job: &Job, field: Field, given: &wexec_client::Map) -> Result<wexec_cli
     let checked = checked.map_err(|error| error.0.trim_start_matches(": ").to_owned())?;
     job.engine.keep_secret(&checked.secrets);
     Ok(checked.values)
+}
+
+/// Checks the types that no manifest has, in an option and in those within it.
+fn check_form(name: &Key, option: &Value, value: &Json) -> Result<(), String> {
+    let kind = |key| option.get(key).map(|kind| kind.to_string());
+    let (kind, values) = match (kind("type"), value) {
+        (Some(outer), Json::Array(items)) if outer == "list" => (kind("elements"), &items[..]),
+        (outer, one) => (outer, std::slice::from_ref(one)),
+    };
+    let options = option.get("options").and_then(|options| options.as_map());
+    for value in values.iter().filter(|value| !value.is_null()) {
+        let kind = kind.as_deref().unwrap_or_default();
+        let fits = match (kind, value) {
+            ("bytes" | "bits", Json::String(text)) => is_size(text, kind == "bits"),
+            ("json" | "jsonarg", _) => !value.is_number() && !value.is_boolean(),
+            _ => true,
+        };
+        if !fits {
+            return Err(format!("`{name}` must be of the type {kind}"));
+        }
+        for (name, option) in options.iter().flat_map(|options| options.iter()) {
+            let inner = value.get(name.to_string());
+            inner.map_or(Ok(()), |inner| check_form(name, option, inner))?;
+        }
+    }
+    Ok(())
+}
+
+/// Such as `10`, `1.5 G`, `2MB` or `2 megabyte`; for bits, `2Mb` or `2 megabit`.
+fn is_size(text: &str, is_bits: bool) -> bool {
+    const PREFIXES: [&str; 9] = [
+        "", "kilo", "mega", "giga", "tera", "peta", "exa", "zetta", "yotta",
+    ];
+    let number = text
+        .trim_end()
+        .trim_end_matches(|c: char| c.is_ascii_alphabetic());
+    let unit = text[number.len()..].trim_end();
+    let (letter, word) = if is_bits { ("b", "bit") } else { ("B", "byte") };
+    let is_unit = |prefix: &&str| {
+        let initial = prefix.get(..1).unwrap_or("b").to_uppercase();
+        unit.eq_ignore_ascii_case(&initial)
+            || unit.eq_ignore_ascii_case(&format!("{prefix}{word}"))
+            || (!prefix.is_empty() && unit == initial + letter)
+    };
+    let number = number.trim_end();
+    (number.bytes().all(|c| c.is_ascii_digit() || c == b'.') && number.parse::<f64>().is_ok())
+        && (unit.is_empty() || PREFIXES.iter().any(is_unit))
 }
 
 /// Descriptions often quote templates, which are not meant to be rendered.

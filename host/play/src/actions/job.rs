@@ -211,6 +211,10 @@ impl Job<'_> {
     /// A call with these arguments, and the task's modes, limits and environment.
     pub fn prepare(&self, module: &Module, arguments: &Map) -> Result<Call, Fault> {
         let settings = &self.variables.world().settings;
+        let refused = |(name, value)| super::refused_value(module, name, value);
+        if let Some(why) = arguments.iter().find_map(refused) {
+            return Err(Fault::lacking(why).at(self.task.own.place.as_ref()));
+        }
         let json = arguments
             .iter()
             .map(|(name, value)| (name.to_string(), value.to_json()));

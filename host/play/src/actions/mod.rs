@@ -19,6 +19,7 @@ mod python;
 mod raw;
 mod reboot;
 mod reconnect;
+mod refusals;
 mod registered_diff;
 mod stats;
 mod template;
@@ -32,6 +33,8 @@ pub(crate) use self::basic::require_name;
 pub(crate) use self::job::Job;
 pub(crate) use self::jobs::refuse_async_dir;
 pub(crate) use self::package::{MANAGERS as PACKAGE_MANAGERS, check_manager};
+pub(crate) use self::refusals::{WITH_REFUSED_VALUES, refused_value};
+pub(crate) use self::template::check_encoding;
 use crate::reply::{Fault, Reply};
 use crate::variables::TaskVars;
 

@@ -45,7 +45,8 @@ async fn raw(job: &Job<'_>, mut args: Map) -> Answer {
     let report = host.raw(&line, shell.as_deref(), &limits, job.teller());
     let mut reply = Reply::from(report.await?);
     let use_tty = (job.delegate.unwrap_or(job.variables)).setting("ansible_ssh_use_tty")?;
-    if host.is_remote() && use_tty.is_none_or(|it| it.as_switch() != Some(false)) {
+    let use_tty = use_tty.and_then(|it| it.as_switch());
+    if host.is_remote() && use_tty.unwrap_or(engine.world.settings.config.use_tty) {
         as_from_terminal(&mut reply);
     }
     Ok(reply)

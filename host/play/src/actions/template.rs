@@ -68,9 +68,7 @@ fn call_of_copy(job: &Job, mut args: Map) -> Result<Call, Fault> {
     let source = templar.read(&path)?;
     let variables = FileVariables::new(templar, job.variables, &src, &path)?.with_dest(dest);
     let text = templar.render_file(&path, &source, &syntax, &variables)?;
-    let encoding = encoding.filter(|name| !name.is_empty());
-    let content = Encoding::named(encoding.as_deref().unwrap_or("utf-8"))
-        .map_err(|error| Fault::lacking(format!("template: output_encoding: {error}")))?
+    let content = check_encoding(encoding.as_deref().unwrap_or_default())?
         .encode(&text, Errors::Escape)
         .map_err(|error| Fault::new(format!("template: in the output, {error}")))?;
 
@@ -86,6 +84,11 @@ fn call_of_copy(job: &Job, mut args: Map) -> Result<Call, Fault> {
         true => call.diff(false),
         false => call,
     })
+}
+
+pub fn check_encoding(name: &str) -> Result<Encoding, Fault> {
+    Encoding::named(if name.is_empty() { "utf-8" } else { name })
+        .map_err(|error| Fault::lacking(format!("template: output_encoding: {error}")))
 }
 
 pub fn asks_to_preserve(for_copy: &Map) -> bool {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use wexec_vars::Value;
-use wexec_vars::yaml::{Node, Place};
+use wexec_vars::yaml::Node;
 
 use super::{Parser, given, mapping, one_or_many};
 use crate::Error;
@@ -31,7 +31,6 @@ impl Parser<'_> {
         &self,
         scope: &mut Scope,
         name: &str,
-        place: &Place,
         node: &Node,
     ) -> Result<bool, Error> {
         let each = || one_or_many(node).iter().map(given);
@@ -70,13 +69,6 @@ impl Parser<'_> {
                 }
             }
             "vars" => Arc::make_mut(&mut scope.vars).extend(variables(node)?),
-            "debugger" if node.as_str() == Some("never") => {}
-            "debugger" => {
-                return Err(Error::unsupported(
-                    place,
-                    "`debugger` is not supported; remove it",
-                ));
-            }
             _ => match Keyword::ALL.iter().find(|(known, _)| *known == name) {
                 Some((_, keyword)) => scope.keywords.push((*keyword, given(node))),
                 None => return Ok(false),

@@ -89,7 +89,7 @@ pub fn read_playbook(
         for (name, place, value) in &entries {
             match short_name(name) {
                 "import_playbook" | "name" => {}
-                "when" | "tags" | "vars" => drop(parser.inherit(&mut scope, name, place, value)?),
+                "when" | "tags" | "vars" => drop(parser.inherit(&mut scope, name, value)?),
                 _ if keywords::names().any(|known| known == *name) => {
                     parser.warn_of_idle(name, "import_playbook", place)
                 }
@@ -164,7 +164,7 @@ impl Parser<'_> {
         for (name, place, value) in entries(node, "a play")? {
             let name = if name == "user" { "remote_user" } else { name };
             if NOT_FOR_PLAYS.contains(&name)
-                || !(OWN.contains(&name) || self.inherit(&mut scope, name, place, value)?)
+                || !(OWN.contains(&name) || self.inherit(&mut scope, name, value)?)
             {
                 let known = keywords::names()
                     .filter(|name| !NOT_FOR_PLAYS.contains(name))

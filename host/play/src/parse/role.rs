@@ -72,14 +72,14 @@ impl Parser<'_> {
             None => node,
             Some(_) => {
                 let mut distinctions = Vec::new();
-                for (key, place, value) in entries(node, "a role")? {
+                for (key, _, value) in entries(node, "a role")? {
                     match key {
                         "role" | "name" => continue,
                         "src" | "version" | "scm" if !is_named => continue,
                         "vars" => request.vars = super::keywords::variables(value)?,
-                        "when" | "tags" => _ = self.inherit(&mut scope, key, place, value)?,
+                        "when" | "tags" => _ = self.inherit(&mut scope, key, value)?,
                         // No other keyword makes it another use of the role.
-                        _ if self.inherit(&mut scope, key, place, value)? => continue,
+                        _ if self.inherit(&mut scope, key, value)? => continue,
                         _ => drop(
                             Arc::make_mut(&mut scope.params).insert(key.into(), value.to_value()),
                         ),

@@ -112,10 +112,7 @@ impl Parser<'_> {
         const PARTS: [&str; 3] = ["block", "rescue", "always"];
         let mut scope = outer.clone();
         for (name, place, value) in entries {
-            if *name != "name"
-                && !PARTS.contains(name)
-                && !self.inherit(&mut scope, name, place, value)?
-            {
+            if *name != "name" && !PARTS.contains(name) && !self.inherit(&mut scope, name, value)? {
                 return Err(unknown_keyword(
                     name,
                     place,
@@ -156,10 +153,10 @@ impl Parser<'_> {
             ..Own::default()
         };
         let mut actions = Vec::new();
-        for entry @ (name, place, value) in entries {
+        for entry @ (name, _, value) in entries {
             let is_action = matches!(*name, "action" | "local_action");
             if is_action
-                || !(self.inherit(&mut scope, name, place, value)? || own_keyword(&mut own, entry)?)
+                || !(self.inherit(&mut scope, name, value)? || own_keyword(&mut own, entry)?)
             {
                 actions.push(entry);
             }
@@ -387,7 +384,7 @@ impl Parser<'_> {
     /// Applies the `apply` of an include.
     pub fn apply(&self, scope: &mut Scope, node: &Node) -> Result<(), Error> {
         for (name, place, value) in entries(node, "`apply`")? {
-            if !self.inherit(scope, name, place, value)? {
+            if !self.inherit(scope, name, value)? {
                 return Err(unknown_keyword(name, place, "`apply`", keywords::names()));
             }
         }

@@ -179,9 +179,17 @@ impl Forecast<'_> {
         };
         let ((call, arguments), target) = (job.foresee()?, job.target().ok()?);
         let (module, premises) = (call.module(), self.foresight.take_premises());
+        let mut behind_links = Vec::new();
         for path in &premises {
-            if let Ok(file) = path.metadata() {
+            if let Ok(file) = path.symlink_metadata() {
                 (!self.writes.may_reach(path)).then_some(())?;
+                if file.is_symlink() {
+                    // The calls before may know the file by its own name.
+                    let real = path.canonicalize().ok()?;
+                    (!self.writes.may_reach(&real)).then_some(())?;
+                    self.bytes += real.metadata().ok()?.len() as usize;
+                    behind_links.push(real);
+                }
                 self.bytes += file.len() as usize;
             }
         }
@@ -199,7 +207,7 @@ impl Forecast<'_> {
         (fits && joins && self.foresight.is_clear()).then(|| {
             self.calls.push(Foreseen {
                 beside_files: (!premises.is_empty()).then_some(arguments),
-                call: call.premises(premises),
+                call: call.premises(premises).premises(behind_links),
                 target,
                 title: self.title.take(),
             })

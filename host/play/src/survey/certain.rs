@@ -26,7 +26,7 @@ pub(crate) enum Visit<'a> {
     Play(&'a Play, &'a TaskVars),
     /// A task whose `when` and loop are still to be looked at.
     Task(Arrival<'a>),
-    /// What an include names has a keyword that wexec lacks.
+    /// What an include names has a group of `module_defaults` that wexec lacks.
     Unsupported(String),
 }
 
@@ -37,6 +37,12 @@ pub(crate) struct Arrival<'a> {
     pub is_rescuable: bool,
     walk: &'a Walk<'a>,
 }
+
+/// How many items of a loop are looked into.
+pub(super) const MAX_ITEMS: usize = 64;
+
+/// What hosts include: the arguments, the variables of the first that asks for it, and the hosts.
+type Inclusions = IndexMap<String, (Map, TaskVars, Vec<HostId>)>;
 
 type Visitor<'v> = &'v mut dyn FnMut(Visit<'_>);
 
@@ -311,32 +317,16 @@ impl Walk<'_> {
         visit: Visitor<'_>,
     ) {
         self.arrive(task, hosts, within, visit);
+        self.changes.add(task);
         let mut is_all_read = hosts.len() == self.hosts.len() && !hosts.is_empty();
-        // What each host includes in its first turn, with the loop's variables of the first host.
-        let mut inclusions = IndexMap::<String, (Map, TaskVars, Vec<HostId>)>::new();
+        let mut inclusions = Inclusions::new();
         for host in hosts {
-            let variables = self.variables_of(task, *host);
-            let known = Known::new(&variables, &self.changes);
-            let is_false = |given| known.holds(given) == Some(false);
-            if task.own.repeat.is_none() && task.scope.when.iter().any(is_false) {
-                continue;
-            }
-            let turn = self.turns(task, *host, 1).pop();
-            let Some((arguments, turn)) =
-                turn.and_then(|it| Some((self.arguments(task, &it)?, it)))
-            else {
-                // It is most likely the same for the others.
+            if self.add_inclusions(task, *host, &mut inclusions).is_none() {
+                // It is most likely the same for the other hosts.
                 is_all_read = false;
                 break;
-            };
-            is_all_read &= task.own.repeat.is_none();
-            let key = format!("{:?}", (&arguments, &turn.locals));
-            let inclusion = inclusions
-                .entry(key)
-                .or_insert((arguments, turn, Vec::new()));
-            inclusion.2.push(*host);
+            }
         }
-        self.changes.add(task);
         for (mut arguments, variables, hosts) in inclusions.into_values() {
             if !self
                 .seen
@@ -364,6 +354,33 @@ impl Walk<'_> {
             self.changes.everything = true;
             self.may_have_failed |= within.is_rescuable;
         }
+    }
+
+    /// `None` at the first item of which it is not known what the host includes.
+    fn add_inclusions(&self, task: &Task, host: HostId, all: &mut Inclusions) -> Option<()> {
+        (!self.depends_on_first_host(task)).then_some(())?;
+        let mut count = 0;
+        for variables in self.items(task, host) {
+            count += 1;
+            (count <= MAX_ITEMS).then_some(())?;
+            let known = Known::new(&variables, &self.changes);
+            let mut conditions = task.scope.when.iter().map(|given| known.holds(given));
+            if conditions
+                .find(|it| *it != Some(true))
+                .unwrap_or(Some(true))?
+            {
+                let arguments = self.arguments(task, &variables)?;
+                let key = format!("{:?}", (&arguments, &variables.locals));
+                let (.., hosts) = all.entry(key).or_insert((arguments, variables, Vec::new()));
+                hosts.extend((hosts.last() != Some(&host)).then_some(host));
+            }
+        }
+        (count > 0 && task.own.loop_control.break_when.is_empty()).then_some(())
+    }
+
+    /// Which host decides for a task that runs once may depend on `serial`, `order` and failures.
+    fn depends_on_first_host(&self, task: &Task) -> bool {
+        may_run_once(task) && !task.scope.when.is_empty() && self.hosts.len() > 1
     }
 
     fn arguments(&self, task: &Task, variables: &TaskVars) -> Option<Map> {
@@ -409,8 +426,7 @@ impl Walk<'_> {
 
     /// The first few of those for which `when` is sure to hold.
     fn turns(&self, task: &Task, host: HostId, count: usize) -> Vec<TaskVars> {
-        // Which host decides may depend on `serial`, `order` and failures.
-        if may_run_once(task) && !task.scope.when.is_empty() && self.hosts.len() > 1 {
+        if self.depends_on_first_host(task) {
             return Vec::new();
         }
         // Later items see what the earlier ones have set.

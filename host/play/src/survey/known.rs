@@ -28,6 +28,8 @@ pub(super) struct Changes {
     /// Any variable that a fact outranks.
     facts: bool,
     pub groups: bool,
+    /// Whether collections may have been installed.
+    pub collections: bool,
     /// Any variable that `set_fact` outranks, and the groups.
     pub everything: bool,
 }
@@ -36,6 +38,13 @@ impl Changes {
     pub fn add(&mut self, task: &Task) {
         self.names.extend(task.own.register.clone());
         self.groups |= task.changes_groups();
+        let line = task.arguments.get("cmd").or(task.arguments.get("argv"));
+        let mut words = line
+            .iter()
+            .flat_map(|it| it.each())
+            .filter_map(Value::as_str);
+        self.collections |= task.action_name.contains("ansible_galaxy")
+            || words.any(|word| word.contains("ansible-galaxy"));
         match (&task.action, task.short_name()) {
             (Action::Builtin(_), "set_fact") => {
                 let is_computed = |name: &Key| name.to_string().contains("{{");

@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use wexec_inventory::HostId;
-use wexec_vars::template::{FileSyntax, Lacking, Needs, Variable, Variables, find_file};
+use wexec_vars::template::{self, FileSyntax, Lacking, Needs, Variable, Variables, find_file};
 use wexec_vars::{Key, Value};
 
-use super::certain::{Arrival, Visit};
+use super::certain::{Arrival, MAX_ITEMS, Visit};
 use super::known::Known;
 use super::plugins::Plugins;
 use super::templates::first_line_with;
-use super::walk::{lacking_value, line_of, refusal};
+use super::walk::{has_refused_values, lacking_value, line_of, refusal};
 use crate::actions::{is_refused, refuse_async_dir, refuse_other_fact_modules, short_name};
 use crate::reply::{Fault, FaultKind};
 use crate::run::Manner;
@@ -20,8 +20,7 @@ use crate::task::{Action, Given, Keyword};
 use crate::variables::{Foresight, TaskVars};
 use crate::{Engine, Error, Playbook, Task, route};
 
-/// How many items of a loop, and how many variables within variables, are looked into.
-const MAX_ITEMS: usize = 64;
+/// How many variables within variables are looked into.
 const MAX_DEPTH: usize = 32;
 
 type Line = Option<(PathBuf, usize)>;
@@ -116,7 +115,7 @@ impl Preflight<'_> {
         let mut found = self.routes(arrival);
         let first = arrival.variables(arrival.hosts[0]);
         let known = Known::new(&first, arrival.changes());
-        if self.is_suspect(arrival.task, &known) {
+        if self.is_suspect(arrival.task, &known) || self.has_suspect_template(arrival, &known) {
             for host in arrival.hosts {
                 found.append(&mut self.on_host(arrival, *host));
                 if !found.is_empty() {
@@ -138,8 +137,11 @@ impl Preflight<'_> {
             .map(|given| Source::Value(&given.value))
             .chain(rendered(task).map(|(source, _)| source));
         let is_refused = |(name, given): (&Key, &Given)| {
+            let rendered = (given.value.has_template() && has_refused_values(task, name))
+                .then(|| known.render(&given.value))
+                .flatten();
             refusal(&task.action, name, &given.value).is_some()
-                || lacking_value(task, name, &given.value).is_some()
+                || lacking_value(task, name, rendered.as_ref().unwrap_or(&given.value)).is_some()
         };
         matches!(task.action, Action::Lacking(_))
             || task.arguments.named.iter().any(is_refused)
@@ -147,13 +149,22 @@ impl Preflight<'_> {
             || conditions
                 .chain(values)
                 .any(|source| self.may_lack(source, known, 0))
-            || match self.template_file(task, known) {
-                Some((path, text, syntax)) => {
-                    self.may_lack(Source::File(&path, &text, &syntax), known, 0)
-                }
-                // Its name may depend on the item.
-                None => task.short_name() == "template" && own.repeat.is_some(),
-            }
+            || task.refuse_debugger().is_err()
+    }
+
+    /// As the first host would find its template files.
+    fn has_suspect_template(&mut self, arrival: &Arrival, known: &Known) -> bool {
+        let task = arrival.task;
+        let mut is_suspect = |known: &Known| {
+            let (path, text, syntax) = self.template_file(task, known)?;
+            Some(self.may_lack(Source::File(&path, &text, &syntax), known, 0))
+        };
+        is_suspect(known).unwrap_or_else(|| {
+            let may_be_by_item = task.short_name() == "template" && task.own.repeat.is_some();
+            let turns = may_be_by_item.then(|| arrival.turns(arrival.hosts[0], MAX_ITEMS));
+            let mut turns = turns.iter().flatten();
+            turns.any(|turn| is_suspect(&Known::new(turn, arrival.changes())) == Some(true))
+        })
     }
 
     fn on_host(&mut self, arrival: &Arrival, host: HostId) -> Vec<Lack> {
@@ -296,7 +307,22 @@ impl Preflight<'_> {
         if !self.may_lack(source, known, 0) {
             return Vec::new();
         }
-        self.sure_lacks(source, Some(known), line, 0)
+        let found = self.sure_lacks(source, Some(known), line, 0);
+        if !found.is_empty() {
+            return found;
+        }
+        let templar = &self.engine.world.templar;
+        let rendering = known.sure(|known| match source {
+            Source::Value(value) => templar.render(value, known).map(drop),
+            Source::Condition(condition) => templar.holds(condition, known).map(drop),
+            Source::File(path, text, syntax) => {
+                templar.render_file(path, text, syntax, known).map(drop)
+            }
+        });
+        let error = rendering
+            .and_then(Result::err)
+            .filter(template::Error::is_lacking);
+        Vec::from_iter(error.map(|error| Lack::of(error, line.clone())))
     }
 
     /// Without `known`, variables are not looked into.
@@ -454,6 +480,10 @@ fn action(arrival: &Arrival, known: &Known) -> Vec<Lack> {
     let task = arrival.task;
     let place = task.own.place.as_ref();
     if let Action::Lacking(error) = &task.action {
+        // A file that is included is read only then, when its collection may have been installed.
+        if arrival.changes().collections && task.scope.static_from > 0 {
+            return Vec::new();
+        }
         return vec![Lack {
             plugin: Some(("action", task.action_name.to_string())),
             ..Lack::of(error, line_of(place))
@@ -463,8 +493,13 @@ fn action(arrival: &Arrival, known: &Known) -> Vec<Lack> {
     let may_be_expected = arrival.is_rescuable
         || !task.own.failed_when.is_empty()
         || task.scope.given(Keyword::IgnoreErrors).next().is_some();
-    let mut found = Vec::new();
+    let mut found = Vec::from_iter(
+        task.refuse_debugger()
+            .err()
+            .map(|it| Lack::of(it.message, None)),
+    );
     for (name, given) in &task.arguments.named {
+        // What cannot be rendered yet is looked at as it is written.
         let value = known.render(&given.value);
         // Only a template that stands alone can give `omit` or null.
         let is_whole = |text: &str| text.trim().starts_with('{') && text.trim().ends_with('}');

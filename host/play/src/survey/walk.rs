@@ -10,7 +10,9 @@ use wexec_vars::{Key, Value};
 use super::includes::Includes;
 use super::plugins::Plugins;
 use super::{Finding, Topic};
-use crate::actions::{PACKAGE_MANAGERS, check_manager};
+use crate::actions::{
+    PACKAGE_MANAGERS, WITH_REFUSED_VALUES, check_encoding, check_manager, refused_value,
+};
 use crate::playbook::{Gathered, Play, Step};
 use crate::run::check_meta;
 use crate::task::Action;
@@ -216,6 +218,9 @@ impl<'a> Survey<'a> {
 
     fn action(&mut self, task: &Task) {
         let place = task.own.place.as_ref();
+        if let Err(fault) = task.refuse_debugger() {
+            self.note(Topic::Other, fault.message, None);
+        }
         if let Action::Lacking(error) = &task.action {
             let plugin = Some(("action", task.action_name.to_string()));
             return self.note_lack(Topic::Module, &error.to_string(), line_of(place), plugin);
@@ -229,12 +234,29 @@ impl<'a> Survey<'a> {
     }
 }
 
-/// Why an action of the engine does not take this value of a parameter that it has.
+/// Whether [`lacking_value`] can refuse any value of this parameter.
+pub(super) fn has_refused_values(task: &Task, name: &Key) -> bool {
+    let is_it = |(action, parameter): &(&str, &str)| {
+        *action == task.short_name() && matches!(name, Key::Text(name) if **name == **parameter)
+    };
+    let of_engine = [
+        ("meta", "free_form"),
+        ("package", "use"),
+        ("template", "output_encoding"),
+    ];
+    of_engine.iter().chain(&WITH_REFUSED_VALUES).any(is_it)
+}
+
+/// Why the task's action does not take this value of a parameter that it has.
 pub(super) fn lacking_value(task: &Task, name: &Key, value: &Value) -> Option<String> {
+    if let Action::Module(module) = &task.action {
+        return refused_value(module, name, value);
+    }
     let text = value.as_str().filter(|_| !value.has_template())?;
     match (task.builtin()?.name, &*name.to_string()) {
         ("meta", "free_form") => check_meta(text).err(),
         ("package", "use") if text != "auto" => check_manager(value).err().map(|it| it.message),
+        ("template", "output_encoding") => check_encoding(text).err().map(|it| it.message),
         _ => None,
     }
 }

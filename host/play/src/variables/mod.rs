@@ -111,7 +111,10 @@ impl TaskVars {
             return Err(Fault::new(why).at(given.place.as_ref()));
         }
         let Some(name) = name else { return Ok(None) };
-        let delegate = self.for_name(&name);
+        let mut delegate = self.for_name(&name);
+        if let Some(own) = &self.name {
+            delegate.set_local("inventory_hostname", own.clone().into());
+        }
         if delegate.host.is_none() {
             let mut inventory = self.world.inventory.write();
             (inventory.load_host_vars(&name, &self.world.loader)).map_err(Fault::new)?;
@@ -312,10 +315,15 @@ impl TaskVars {
             Some(Variable::Data(value)) => value,
             Some(Variable::Written(value)) if !value.has_template() => value,
             Some(Variable::Written(value)) => {
-                let wary = TaskVars {
+                let mut wary = TaskVars {
                     distrusts_facts: true,
                     ..self.clone()
                 };
+                // A delegate has the name of the task's host. In its own address, that would lead
+                // to another machine.
+                if self.locals.contains_key("inventory_hostname") && self.is_from_inventory(name) {
+                    Arc::make_mut(&mut wary.locals).shift_remove("inventory_hostname");
+                }
                 let rendered = self.world.templar.render(&value, &wary);
                 rendered
                     .map_err(|error| Fault::new(format!("{name} cannot be rendered: {error}")))?
@@ -324,6 +332,12 @@ impl TaskVars {
         Ok(Some(value).filter(|value| {
             !matches!(value, Value::Null | Value::Omit) && value.as_str() != Some("")
         }))
+    }
+
+    fn is_from_inventory(&self, name: &str) -> bool {
+        let inventory = self.world.inventory();
+        let listed = self.host.filter(|host| !inventory.is_implicit(*host));
+        listed.is_some_and(|host| inventory.var(host, name).is_some()) && !self.outranks_facts(name)
     }
 
     fn ranked(&self, name: &str) -> Option<Variable> {

@@ -138,6 +138,8 @@ pub struct Config {
     /// The variable, or the file and line, that set it.
     pub any_errors_fatal_origin: Option<String>,
     pub error_on_missing_handler: bool,
+    /// Whether `raw` gives its output as a terminal would.
+    pub use_tty: bool,
     pub task_timeout: Option<Duration>,
     pub ansible_managed: String,
     pub no_log: bool,
@@ -249,6 +251,7 @@ impl Config {
             any_errors_fatal: s.switch("ANSIBLE_ANY_ERRORS_FATAL any_errors_fatal")?.unwrap_or(false),
             any_errors_fatal_origin: s.origin("ANSIBLE_ANY_ERRORS_FATAL any_errors_fatal"),
             error_on_missing_handler: s.switch("ANSIBLE_ERROR_ON_MISSING_HANDLER error_on_missing_handler")?.unwrap_or(true),
+            use_tty: s.switch("ANSIBLE_SSH_USETTY ssh_connection.usetty")?.unwrap_or(true),
             task_timeout: s.seconds("ANSIBLE_TASK_TIMEOUT task_timeout")?.filter(|limit| !limit.is_zero()),
             ansible_managed: s.text("ansible_managed").unwrap_or_else(|| "Ansible managed".into()),
             no_log: s.switch("ANSIBLE_NO_LOG no_log")?.unwrap_or(false),

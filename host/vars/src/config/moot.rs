@@ -24,7 +24,7 @@ const CLIENT: &str = "ANSIBLE_SSH_CONTROL_PATH ssh_connection.control_path \
     ANSIBLE_SFTP_EXTRA_ARGS ssh_connection.sftp_extra_args \
     ANSIBLE_SCP_EXECUTABLE ssh_connection.scp_executable \
     ANSIBLE_SFTP_EXECUTABLE ssh_connection.sftp_executable \
-    ANSIBLE_SFTP_BATCH_MODE ssh_connection.sftp_batch_mode ANSIBLE_SSH_USETTY ssh_connection.usetty \
+    ANSIBLE_SFTP_BATCH_MODE ssh_connection.sftp_batch_mode \
     ANSIBLE_SSH_PASSWORD_MECHANISM ssh_connection.password_mechanism \
     ANSIBLE_SSHPASS_PROMPT ssh_connection.sshpass_prompt ANSIBLE_SSH_VERBOSITY ssh_connection.verbosity \
     ANSIBLE_SU_PROMPT_L10N su_become_plugin.localized_prompts \

@@ -427,6 +427,9 @@ impl Lowering<'_> {
         let arguments = self.arguments(&filter.args);
         match filter.name {
             "map" => self.require_named("filter", arguments.first()),
+            "password_hash" | "ansible.builtin.password_hash" => {
+                self.require_named("password hash", arguments.first());
+            }
             "select" | "reject" => self.require_named("test", arguments.first()),
             "selectattr" | "rejectattr" => self.require_named("test", arguments.get(1)),
             _ => {}

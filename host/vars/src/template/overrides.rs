@@ -33,6 +33,7 @@ impl Templar {
             "filter" => library::filter(name).is_some(),
             "test" => library::test(name).is_some(),
             "lookup" => library::lookup(name).is_some(),
+            "password hash" => library::crypt_scheme(name).is_some(),
             _ => false,
         }
     }

@@ -106,18 +106,24 @@ fn to_uuid(_: &mut Context, name: Value, args: Args) -> Result<Value> {
         .into())
 }
 
+/// The number by which `crypt` knows a hash, and its default rounds.
+pub fn crypt_scheme(kind: &str) -> Option<(u8, usize)> {
+    match kind {
+        "sha512" | "sha512_crypt" => Some((6, 656_000)),
+        "sha256" | "sha256_crypt" => Some((5, 535_000)),
+        _ => None,
+    }
+}
+
 fn password_hash(cx: &mut Context, password: Value, args: Args) -> Result<Value> {
     const MOST_ROUNDS: usize = 10_000_000;
     const MOST_PASSWORD_BYTES: usize = 4096;
     let [kind, salt, salt_size, rounds] = args.bind(["hashtype", "salt", "salt_size", "rounds"])?;
-    let (id, default_rounds) = match &*kind.text_or("sha512")? {
-        "sha512" | "sha512_crypt" => (6, 656_000),
-        "sha256" | "sha256_crypt" => (5, 535_000),
-        other => {
-            return unsupported(format!(
-                "the hash '{other}' is not supported; use sha512 or sha256"
-            ));
-        }
+    let kind = kind.text_or("sha512")?;
+    let Some((id, default_rounds)) = crypt_scheme(&kind) else {
+        return unsupported(format!(
+            "the hash '{kind}' is not supported; use sha512 or sha256"
+        ));
     };
     let mut salt = salt.text_or("")?;
     if salt.is_empty() {

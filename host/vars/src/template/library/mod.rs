@@ -30,7 +30,7 @@ mod versions;
 mod web;
 
 pub use self::containers::mutator;
-pub use self::digests::PasswordHashes;
+pub use self::digests::{PasswordHashes, crypt_scheme};
 pub use self::format::{brace_format, percent_format};
 pub use self::functions::Joiner;
 pub use self::lookups::lookup;
