@@ -23,7 +23,8 @@ struct Args {
     /// `started` or `present`; `stopped` or `absent`; or `drained`, for a port with no connections.
     #[arg(default = "started")]
     state: State,
-    /// A Python regular expression that the file, or what the port says, must match.
+    /// A Python regular expression that the file, or what the port says, must match. It has no
+    /// part in `stopped` and `absent`.
     search_regex: Option<String>,
     /// Seconds after which to fail, `delay` included.
     #[arg(default = 300)]
@@ -54,6 +55,12 @@ enum State {
     Stopped,
 }
 
+impl State {
+    fn must_go(self) -> bool {
+        matches!(self, State::Absent | State::Stopped)
+    }
+}
+
 #[wexec_sdk::module(
     net = ["tcp://{host}:{port}"],
     read = ["{path}", "/proc/net/tcp", "/proc/net/tcp6"],
@@ -73,7 +80,9 @@ fn wait_for(args: Args) -> Result<Outcome> {
         }
         _ => {}
     }
-    let sought = args.search_regex.as_deref().filter(|text| !text.is_empty());
+    // What is to go must be gone, whatever it says until then.
+    let sought =
+        (args.search_regex.as_deref()).filter(|text| !text.is_empty() && !args.state.must_go());
     let pattern = sought
         .map(|text| LinePattern::new(&format!("(?m){text}")))
         .transpose()?;
@@ -92,18 +101,13 @@ fn wait_for(args: Args) -> Result<Outcome> {
         sleep(pause.max(Duration::from_millis(10)).min(left()));
     }
 
-    let group = |name: &str| {
-        let found = pattern.as_ref()?.expand(&seen, &format!(r"\g<{name}>"));
-        Some(Value::from(String::from_utf8_lossy(&found.ok()??)))
-    };
-    let names = sought.unwrap_or_default().split("(?P<").skip(1);
-    let names = names.filter_map(|rest| rest.split('>').next());
-    let named: Map = names
-        .filter_map(|name| Some((name.to_owned(), group(name)?)))
-        .collect();
-    let numbered: Value = (1..)
-        .map_while(|index: u32| group(&index.to_string()))
-        .collect();
+    let groups = pattern.as_ref().map(|pattern| pattern.groups(&seen));
+    let (mut numbered, mut named) = (Vec::new(), Map::new());
+    for (name, bytes) in groups.transpose()?.unwrap_or_default() {
+        let text = Value::from(bytes.map(String::from_utf8_lossy));
+        named.extend(name.map(|name| (name.to_owned(), text.clone())));
+        numbered.push(text);
+    }
     let state = ["absent", "drained", "present", "started", "stopped"][args.state as usize];
     Ok(Outcome::unchanged()
         .with("state", state)
@@ -132,7 +136,7 @@ fn is_ready(
     left: Duration,
     seen: &mut Vec<u8>,
 ) -> Result<bool> {
-    let must_go = matches!(args.state, State::Absent | State::Stopped);
+    let must_go = args.state.must_go();
     let found = match (args.port, &args.path) {
         (Some(port), _) if args.state == State::Drained => {
             return connections::are_drained(args, port);
