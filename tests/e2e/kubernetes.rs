@@ -19,6 +19,7 @@ fn k8s_works_against_a_real_api_server() {
     logins::kubeconfigs_log_in(&cluster);
     logins::credential_plugins_log_in(&cluster);
     logins::each_failure_is_one_line(&cluster);
+    logins::a_role_brings_its_objects_and_a_vaulted_kubeconfig(&cluster);
     logins::no_credential_shows(&cluster);
     objects::an_object_is_created_patched_and_deleted(&cluster);
     objects::a_change_in_hidden_fields_alone_is_not_reported(&cluster);

@@ -56,6 +56,12 @@ impl Route {
         }
     }
 
+    /// Whether it ends on this machine, as any user, and not in a container.
+    pub fn is_local(&self) -> bool {
+        let stays = |step: &Step| matches!(step, Step::Become(_));
+        self.login.is_none() && self.transport.is_none() && self.steps.iter().all(stays)
+    }
+
     /// Names, for messages, the machine on which the steps begin.
     pub(crate) fn place(&self) -> &str {
         match (&self.login, &self.transport) {

@@ -249,3 +249,33 @@ pub fn no_credential_shows(cluster: &Cluster) {
         }
     }
 }
+
+pub fn a_role_brings_its_objects_and_a_vaulted_kubeconfig(cluster: &Cluster) {
+    let lab = cluster.lab;
+    let login = kubeconfig(cluster, json!({"token": ADMIN_TOKEN}));
+    lab.write("roles/shop/files/login", login.to_string());
+    lab.write("vault-password", "sesame");
+    let flag = "--vault-password-file vault-password";
+    lab.wexec(&format!("vault encrypt {flag} roles/shop/files/login"))
+        .run()
+        .assert_code(0);
+    for (folder, value) in [("roles/shop/files", "role"), (".", "playbook")] {
+        let map = super::config_map("brought", json!({"from": value}));
+        lab.write(format!("{folder}/map.yml"), map.to_string());
+    }
+    lab.write(
+        "roles/shop/tasks/main.yml",
+        "- k8s: {src: map.yml, kubeconfig: login}\n",
+    );
+    lab.write(
+        "shop.yml",
+        "- {hosts: localhost, gather_facts: false, roles: [shop]}\n",
+    );
+    let output = lab.wexec(&format!("play shop.yml -vvvv {flag}")).run();
+    output.assert_code(0);
+    assert!(!output.to_string().contains(ADMIN_TOKEN), "{output}");
+    assert_eq!(cluster.map("brought").unwrap()["data"]["from"], "role");
+    cluster
+        .api
+        .send("DELETE", &format!("{}/brought", super::MAPS), &json!({}));
+}

@@ -4,10 +4,11 @@
 use std::path::{Component, Path, PathBuf};
 
 use wexec_client::Module;
-use wexec_vars::{Map, Value};
+use wexec_vars::{Loader, Map, Value};
 
 use super::{Job, Take};
 use crate::reply::Fault;
+use crate::route::route;
 
 /// Rewrites the arguments for the module. Returns the name of its source, if they no longer hold it.
 pub fn settle(job: &Job, module: &Module, arguments: &mut Map) -> Result<Option<String>, Fault> {
@@ -16,6 +17,7 @@ pub fn settle(job: &Job, module: &Module, arguments: &mut Map) -> Result<Option<
         "fetch" => place_fetched(job, arguments).map(|()| None),
         "unarchive" => invert_copy(arguments).map(|()| None),
         "script" => take_script(arguments),
+        "k8s" | "k8s_info" => find_kubernetes_files(job, arguments).map(|()| None),
         "stat" => {
             choose_get_mime(job, module, arguments);
             Ok(None)
@@ -155,4 +157,48 @@ fn take_script(arguments: &mut Map) -> Result<Option<String>, Fault> {
     let name = name.to_string_lossy().replace(' ', "_");
     arguments.insert("cmd".into(), format!("{name} {}", letters.as_str()).into());
     Ok(Some(script))
+}
+
+/// Where they run on the controller, these modules look for `src` and `kubeconfig` in `files`, and
+/// a kubeconfig may be a vault.
+fn find_kubernetes_files(job: &Job, arguments: &mut Map) -> Result<(), Fault> {
+    let path_in = |name: &str| {
+        let text = arguments.get(name)?.as_str()?;
+        let is_path = !text.is_empty() && !text.contains(['\n', '{']) && !text.contains("://");
+        is_path.then(|| text.to_owned())
+    };
+    let (src, kubeconfig) = (path_in("src"), path_in("kubeconfig"));
+    if (src.is_none() && kubeconfig.is_none())
+        || !route(job.delegate.unwrap_or(job.variables), job.variables)?.is_local()
+    {
+        return Ok(());
+    }
+    let find = |name: &str| match job.find("files", name) {
+        // An earlier task may yet write it, so the call is not sent ahead.
+        Err(fault) if job.variables.foresight().is_some() => Err(fault),
+        // The module says what is missing, or does without one kubeconfig of several.
+        Err(_) => Ok(name.to_owned()),
+        Ok(path) => (std::path::absolute(path).map_err(Fault::new))
+            .map(|path| path.to_string_lossy().into_owned()),
+    };
+    if let Some(src) = src {
+        arguments.insert("src".into(), find(&src)?.into());
+    }
+    if let Some(list) = kubeconfig {
+        let paths: Vec<_> = list.split(':').map(find).collect::<Result<_, _>>()?;
+        let given = match paths.iter().find(|path| Loader::is_vault(path.as_ref())) {
+            None => paths.join(":"),
+            Some(vault) if paths.len() == 1 => {
+                let plain = job.variables.world().loader.bytes(vault.as_ref());
+                String::from_utf8(plain.map_err(Fault::new)?).map_err(Fault::new)?
+            }
+            Some(vault) => {
+                return Err(Fault::new(format!(
+                    "the kubeconfig {vault} is a vault, so it cannot be one of several; give it alone"
+                )));
+            }
+        };
+        arguments.insert("kubeconfig".into(), given.into());
+    }
+    Ok(())
 }

@@ -22,7 +22,8 @@ pub struct Args {
     /// The objects: a mapping, a list, or YAML text with any number of documents.
     #[arg(alias = ["definition", "inline"])]
     pub resource_definition: Option<Value>,
-    /// A YAML file on the target that holds the objects, or its URL.
+    /// A YAML file on the target that holds the objects, or its URL. On the controller it may be in
+    /// `files`.
     pub src: Option<PathBuf>,
     /// For a definition that has no `kind`.
     pub kind: Option<String>,
