@@ -288,6 +288,21 @@ fn a_tasks_keywords_hold_for_python() {
 }
 
 #[test]
+fn the_settings_choose_a_modules_shell_and_keep_it_out_of_the_log() {
+    let controller = controller!();
+    let lab = &controller.0;
+    let lines = "shell = m.run_command('echo $0', use_unsafe_shell=True)[1]";
+    lab.write("library/mine.py", module(lines, "seen=[shell, m.no_log]"));
+    controller.wexec("trust mine").assert_code(0);
+    let output = (controller.program("run localhost -M library -m mine --json"))
+        .env("ANSIBLE_EXECUTABLE", "/bin/bash")
+        .env("ANSIBLE_NO_TARGET_SYSLOG", "true")
+        .run();
+    let results = output.assert_code(0).results();
+    assert_eq!(results[0]["seen"], json!(["/bin/bash\n", true]));
+}
+
+#[test]
 fn a_target_without_python_gets_one_sentence() {
     let controller = controller!();
     controller

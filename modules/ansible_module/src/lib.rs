@@ -36,6 +36,9 @@ struct Args {
     verbosity: u8,
     /// Where the module makes its temporary folder. By default it has the call's scratch folder.
     remote_tmp: Option<String>,
+    /// The shell for the command lines that the module runs in one.
+    #[arg(default = "/bin/sh")]
+    shell_executable: String,
     /// The name of Ansible's rules for writing arguments and results as JSON.
     #[arg(default = "legacy")]
     profile: String,
@@ -93,7 +96,7 @@ fn with_settings(args: &Args) -> Result<Map> {
         ("module_name", json!(args.name)),
         ("syslog_facility", json!("LOG_USER")),
         ("selinux_special_fs", json!(special_file_systems)),
-        ("shell_executable", json!("/bin/sh")),
+        ("shell_executable", json!(args.shell_executable)),
         ("keep_remote_files", json!(false)),
         ("tmpdir", tmpdir),
         (

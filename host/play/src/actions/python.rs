@@ -31,10 +31,11 @@ impl Job<'_> {
             None => self.interpreter()?,
         };
         let remote_tmp = or_configured("ansible_remote_tmp", &config.remote_tmp)?;
+        let shell = or_configured("ansible_shell_executable", &config.executable)?;
         let is_quiet = variables.setting("ansible_no_target_syslog")?;
         let is_quiet = (is_quiet.and_then(|it| it.as_switch())).unwrap_or(config.no_target_syslog);
         refuse_python_variables(variables)?;
-        let given: [(&str, Option<Value>); 9] = [
+        let given: [(&str, Option<Value>); 10] = [
             ("package", Some(module.name().into())),
             ("entry", Some(module.entry().into())),
             ("name", Some((&*self.task.action_name).into())),
@@ -44,6 +45,7 @@ impl Job<'_> {
             ("verbosity", Some(usize::from(settings.verbosity).into())),
             ("interpreter", interpreter),
             ("remote_tmp", remote_tmp),
+            ("shell_executable", shell),
         ];
         let given = given.into_iter();
         let given = given.filter_map(|(name, value)| Some((name.into(), value?)));
