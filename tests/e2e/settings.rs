@@ -187,3 +187,13 @@ fn a_variable_that_could_change_a_result_stops_the_run_before_its_task() {
         assert_stopped(&lab, &play(&lab, &[("site.yml", &site)]), why);
     }
 }
+
+#[test]
+fn a_setting_that_stops_a_run_does_not_stop_the_manual() {
+    let lab = lab!();
+    let settings = "[defaults]\nvars_plugins_enabled = community.sops.sops";
+    let output = play(&lab, &[("site.yml", TOUCH), ("ansible.cfg", settings)]);
+    output.assert_says("ansible.cfg:2: vars_plugins_enabled");
+    assert!(!lab.exists("touched"), "{output}");
+    lab.wexec("doc ping").run().assert_code(0);
+}

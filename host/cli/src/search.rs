@@ -47,7 +47,7 @@ impl SearchFlags {
     }
 
     pub fn library(&self) -> Result<Library> {
-        let config = Config::load()?;
+        let config = Config::load_without_run()?;
         config.warnings.iter().for_each(|it| display::warning(it));
         let mut beside = self.playbook_dir.iter().map(PathBuf::as_path);
         let mut library = Library::new(beside.next(), &self.module_path.folders(), &config);

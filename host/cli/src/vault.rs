@@ -104,7 +104,7 @@ pub struct StringFlags {
 }
 
 pub fn vault(command: VaultCommand) -> Result<Exit> {
-    let config = &Config::load()?;
+    let config = &Config::load_without_run()?;
     (config.warnings.iter()).for_each(|warning| display::warning(warning));
     match command {
         VaultCommand::Encrypt { files, vault } => {

@@ -165,11 +165,22 @@ impl Default for Config {
 impl Config {
     /// Finds the file as Ansible does, and lets this process's variables override it.
     pub fn load() -> Result<Self, ConfigError> {
+        Self::from_settings(Self::find()?)
+    }
+
+    /// As [`Config::load`], for a command that runs no task. It accepts the settings that stop a run.
+    pub fn load_without_run() -> Result<Self, ConfigError> {
+        let mut settings = Self::find()?;
+        refused::forget(&mut settings);
+        Self::from_settings(settings)
+    }
+
+    fn find() -> Result<Settings, ConfigError> {
         let variables = std::env::vars_os()
             .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
             .collect();
         let folder = std::env::current_dir().unwrap_or_default();
-        Self::load_in(&folder, variables, Path::new("/etc/ansible/ansible.cfg"))
+        Settings::find(&folder, variables, Path::new("/etc/ansible/ansible.cfg"))
     }
 
     /// [`Config::load`] with a given working folder, variables and file of last resort.

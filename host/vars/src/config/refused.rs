@@ -91,6 +91,10 @@ pub(super) fn check(settings: &mut Settings) -> Result<(), ConfigError> {
     Ok(())
 }
 
+pub(super) fn forget(settings: &mut Settings) {
+    REFUSED.iter().for_each(|(names, ..)| settings.unset(names));
+}
+
 impl Allowed {
     fn judge(&self, found: &Found, instead: &str) -> Result<(), ConfigError> {
         let mut items = found.items(',').map(|item| {

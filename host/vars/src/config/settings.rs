@@ -161,6 +161,13 @@ impl Settings {
         }
     }
 
+    pub fn unset(&mut self, names: &str) {
+        for name in names.split(' ') {
+            self.variables.remove(name);
+            self.entries.shift_remove(&full_name(name));
+        }
+    }
+
     pub fn pass_if_off(&mut self, names: &str) {
         if (self.look_up(names)).is_none_or(|found| matches!(found.switch(), Ok(false))) {
             self.take(names);
