@@ -38,7 +38,16 @@ fn what_dnf_prints_stays_in_the_result_and_a_converged_task_does_not_start_it() 
         json!(["No package unheard-of available."])
     );
 
-    lab.sh("rm /usr/bin/dnf");
+    lab.write(
+        "/usr/local/bin/dnf",
+        "#!/bin/sh\nexec /usr/bin/dnf \"$@\" >/dev/null\n",
+    );
+    lab.sh("chmod +x /usr/local/bin/dnf");
+    let outcome = lab.module("dnf", json!({"name": "silent"}));
+    let results = &outcome.assert_status("changed")["results"];
+    assert_eq!(results, &json!(["Installed: silent-1-1.noarch"]));
+
+    lab.sh("rm /usr/bin/dnf /usr/local/bin/dnf");
     lab.module("dnf", json!({"name": ["held", "old-1", "up >= 1"]}))
         .assert_status("ok");
     lab.module("dnf", json!({"name": ["gone", "new"], "state": "absent"}))
@@ -106,6 +115,24 @@ fn git_follows_a_forced_push_but_loses_no_local_work() {
     assert_eq!(lab.read("co/g"), "mine");
     update(true).assert_status("changed");
     assert_eq!(lab.read("co/g"), "theirs\n");
+}
+
+#[test]
+fn git_takes_a_peeled_tag_and_leaves_no_clone_that_lacks_the_version() {
+    let lab = lab!();
+    prepare(&lab, "repositories.sh");
+    let check_out = |version: &str| {
+        let arguments = json!({"repo": "/srv/git/app", "dest": "co", "version": version});
+        lab.module("git", arguments)
+    };
+    check_out("origin/none")
+        .assert_status("failed")
+        .assert_says("no branch, tag or commit origin/none");
+    assert!(!lab.exists("co"));
+    check_out("v1^{}").assert_status("changed");
+    assert_eq!(lab.read("co/f"), "one\n");
+    check_out("refs/remotes/origin/dev").assert_status("changed");
+    assert_eq!(lab.read("co/f"), "dev\n");
 }
 
 #[test]

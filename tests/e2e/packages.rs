@@ -74,6 +74,15 @@ fn apt_waits_for_the_lock_and_starts_nothing_when_converged() {
 }
 
 #[test]
+fn a_package_file_is_installed_and_removes_nothing_whatever_else_the_task_says() {
+    let lab = lab!();
+    use_own_packages(&lab, "offer aa 1; offer old 1; have old; apt-mark auto old");
+    let arguments = json!({"deb": "/srv/repo/aa_1.deb", "only_upgrade": true, "autoremove": true});
+    lab.module("apt", arguments).assert_status("changed");
+    assert_eq!(lab.sh("packages"), "aa 1 installed\nold 1 installed\nold\n");
+}
+
+#[test]
 fn an_upgrade_uses_aptitude_where_it_is_installed() {
     let lab = lab!();
     use_own_packages(&lab, "have");

@@ -37,10 +37,18 @@ impl Args {
             return apt_get;
         }
         let removes = matches!(verb, ["remove" | "autoremove"]);
+        // A package file is installed as by dpkg, which knows of no other package.
+        let is_file = self
+            .deb
+            .as_ref()
+            .is_some_and(|deb| !deb.as_os_str().is_empty());
         let switches = [
             (self.purge && removes, "--purge"),
-            (self.autoremove && verb != ["build-dep"], "--auto-remove"),
-            (self.only_upgrade && !removes, "--only-upgrade"),
+            (
+                self.autoremove && verb != ["build-dep"] && !is_file,
+                "--auto-remove",
+            ),
+            (self.only_upgrade && !removes && !is_file, "--only-upgrade"),
             (self.fail_on_autoremove && !removes, "--no-remove"),
             (self.allow_unauthenticated, "--allow-unauthenticated"),
             (self.allow_downgrade, "--allow-downgrades"),

@@ -72,14 +72,18 @@ fn dnf(args: Args) -> Result<Outcome> {
     };
     let plan = planner.plan(&mut dnf, state, &names)?;
     let tables = carry_out(&mut dnf, &plan, args.autoremove)?;
-    let changed = !tables.is_empty();
+    // rpm's database tells what happened even where dnf's table has a form that is not known here.
+    let moves = if plan.is_empty() && !args.autoremove {
+        Vec::new()
+    } else {
+        changes(&args, &before, &tables)?
+    };
+    let changed = !tables.is_empty() || !moves.is_empty();
     let mut results = plan.notes;
     if plan.remove.is_empty() {
         results.extend(program::unknown(&dnf.stdout));
     }
-    if changed {
-        results.extend(changes(&args, &before, &tables)?);
-    }
+    results.extend(moves);
     let message = match (changed, task::check_mode()) {
         (false, _) => "Nothing to do",
         (true, true) => "Check mode: No changes made, but would have if not in check mode",

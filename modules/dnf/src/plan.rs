@@ -20,6 +20,18 @@ pub struct Plan {
     pub notes: Vec<String>,
 }
 
+impl Plan {
+    pub fn is_empty(&self) -> bool {
+        let all = [
+            &self.install,
+            &self.upgrade,
+            &self.upgrade_groups,
+            &self.remove,
+        ];
+        all.iter().all(|specs| specs.is_empty())
+    }
+}
+
 pub struct Planner<'a> {
     pub args: &'a Args,
     pub installed: &'a [Package],

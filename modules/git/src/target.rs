@@ -67,6 +67,8 @@ impl Target {
         }
         match (id_of(&branch), id_of(&peeled).or(id_of(&tag))) {
             (Some(id), _) => target(Kind::Branch, &branch["refs/heads/".len()..], id),
+            // The remote lists `v1^{}` too, but that is no tag's name.
+            (_, Some(id)) if version.contains('^') => target(Kind::Commit, version, id),
             (_, Some(id)) => target(Kind::Tag, &tag["refs/tags/".len()..], id),
             _ => {
                 let id = id_of(&spelled_out_peeled).or(id_of(&spelled_out));
