@@ -209,7 +209,7 @@ fn distributions_are_named_as_ansible_names_them() {
     let recorded = fs::read(built::root().join("tests/facts/distributions.json")).unwrap();
     let recorded: Value = serde_json::from_slice(&recorded).unwrap();
     for (system, case) in recorded.as_object().unwrap() {
-        lab.sh("rm -rf /etc/*[-_]release /etc/*[-_]version /etc/products.d /usr/bin/lsb_release");
+        lab.sh("rm -rf /etc/*[-_]release /etc/*[-_]version /etc/products.d /usr/lib/os-release /usr/bin/lsb_release");
         for (name, text) in case["files"].as_object().unwrap() {
             lab.write(format!("/etc/{name}"), text.as_str().unwrap());
         }
