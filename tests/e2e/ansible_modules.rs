@@ -167,8 +167,16 @@ fn unapproved_python_that_may_not_be_reached_fails_only_if_it_is() {
         - {mine: , when: go is defined, ignore_errors: true}\n- {hosts: nobody, tasks: [mine: ]}";
     lab.write("site.yml", format!("{PLAY}{tasks}"));
     (controller.wexec("play site.yml").assert_code(0)).assert_says("wexec trust mine");
-    let reached = controller.wexec("play site.yml -e go=1 --json");
-    (reached.assert_code(2).result("localhost")).assert_says("wexec trust mine");
+    let sure = controller.wexec("play site.yml -e go=1 --json");
+    sure.assert_code(2).assert_says("wexec trust mine");
+    assert!(sure.results().is_empty());
+    let tasks = tasks.replace(
+        "  tasks:\n",
+        "  tasks:\n  - {debug: , register: go, tags: always}\n",
+    );
+    lab.write("site.yml", format!("{PLAY}{tasks}"));
+    let reached = controller.wexec("play site.yml --json");
+    reached.assert_code(2).results()[1].assert_says("wexec trust mine");
     assert!(!lab.exists("/tmp/ran"));
 }
 

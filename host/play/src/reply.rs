@@ -9,7 +9,7 @@ use wexec_vars::yaml::Place;
 use wexec_vars::{Map, Origin, Value};
 
 use crate::Status;
-use crate::variables::{Addition, Lesson};
+use crate::variables::{Addition, FACTS_GATHERED, Lesson};
 
 /// A line takes some seventy times the byte that can spell it, so longer output is not split.
 const MOST_LINES: usize = 2_000_000;
@@ -188,6 +188,16 @@ impl Reply {
             reply.set("unreachable", true);
         }
         reply
+    }
+
+    /// Marks the facts as those of `gather_facts`.
+    pub fn gathered(mut self) -> Reply {
+        if let Some(Value::Map(facts)) = self.result.get_mut("ansible_facts") {
+            self.lessons.clear();
+            Arc::make_mut(facts).insert(FACTS_GATHERED.into(), true.into());
+            self.lessons.push(Lesson::Facts(facts.clone()));
+        }
+        self
     }
 
     pub fn with(mut self, key: &str, value: impl Into<Value>) -> Reply {

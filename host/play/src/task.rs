@@ -299,6 +299,11 @@ impl Task {
         }
     }
 
+    /// Whether it is `gather_facts`, written or implied, and not a plain `setup`.
+    pub(crate) fn gathers_facts(&self) -> bool {
+        crate::actions::short_name(&self.action_name) == "gather_facts"
+    }
+
     /// What a `meta` task does, as it is written.
     pub(crate) fn meta(&self) -> Option<&Value> {
         let is_meta = self.builtin().is_some_and(|builtin| builtin.name == "meta");

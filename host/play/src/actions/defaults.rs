@@ -33,7 +33,7 @@ impl Job<'_> {
                     let name = name.to_string();
                     if module == "setup" && short_name(&name) == "gather_facts" {
                         // The action hands its own defaults to `setup` as arguments, so they win.
-                        if short_name(&self.task.action_name) == "gather_facts" {
+                        if self.task.gathers_facts() {
                             of_action = self.defaults(&name, defaults, given)?;
                         }
                     } else if short_name(&name) == module || self.is_named(&name) {

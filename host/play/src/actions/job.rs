@@ -10,7 +10,7 @@ use wexec_inventory::HostId;
 use wexec_vars::template::{file_candidates, find_file};
 use wexec_vars::{Loader, Map, Value};
 
-use super::{Answer, Perform, Take, refuse_other_fact_modules, short_name};
+use super::{Answer, Perform, Take, refuse_other_fact_modules};
 use crate::reply::{Fault, FaultKind, Reply};
 use crate::route::route;
 use crate::task::{Action, Keyword};
@@ -36,6 +36,15 @@ impl Job<'_> {
 
     /// `arguments` are what [`Job::arguments`] gave.
     pub async fn perform_with(&self, arguments: Map) -> Answer {
+        let reply = self.dispatch(arguments).await?;
+        Ok(if self.task.gathers_facts() {
+            reply.gathered()
+        } else {
+            reply
+        })
+    }
+
+    async fn dispatch(&self, arguments: Map) -> Answer {
         let task = self.task;
         let place = task.own.place.as_ref();
         match &task.action {
@@ -79,7 +88,7 @@ impl Job<'_> {
         {
             (defaults.entry("executable".into())).or_insert(shell.to_string().into());
         }
-        if short_name(&task.action_name) == "gather_facts" {
+        if task.gathers_facts() {
             refuse_other_fact_modules(self.variables)?;
         }
         let mut arguments = (task.arguments).render(&task.action, defaults, self.variables)?;

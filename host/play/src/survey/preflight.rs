@@ -13,7 +13,7 @@ use super::known::Known;
 use super::plugins::Plugins;
 use super::templates::first_line_with;
 use super::walk::{has_refused_values, lacking_value, line_of, refusal};
-use crate::actions::{is_refused, refuse_async_dir, refuse_other_fact_modules, short_name};
+use crate::actions::{is_refused, refuse_async_dir, refuse_other_fact_modules};
 use crate::reply::{Fault, FaultKind};
 use crate::run::Manner;
 use crate::task::{Action, Given, Keyword};
@@ -378,7 +378,7 @@ impl Preflight<'_> {
         }
         let is_job = task.short_name() == "async_status"
             || (task.own.run_async.iter()).any(|it| matches!(it.value, Value::Int(1..)));
-        let gathers = short_name(&task.action_name) == "gather_facts";
+        let gathers = task.gathers_facts();
         let steers = |name: &Key| matches!(name, Key::Text(name) if route::is_setting(name) || matches!(&**name, "ansible_async_dir" | "ansible_facts_modules"));
         let scope = &task.scope;
         let keywords = scope.keywords.iter().filter(|(keyword, _)| {

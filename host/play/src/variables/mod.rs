@@ -17,7 +17,7 @@ use wexec_vars::{Map, Value};
 
 pub(crate) use self::foresight::Foresight;
 use self::world::Preview;
-pub(crate) use self::world::{Addition, Lesson, World};
+pub(crate) use self::world::{Addition, FACTS_GATHERED, Lesson, World};
 use crate::reply::Fault;
 use crate::task::{Given, Keyword, Scope};
 

@@ -12,6 +12,9 @@ use super::PlayVars;
 use crate::Settings;
 use crate::fact_cache::FactCache;
 
+/// The fact by which `gathering = smart` knows a host. A plain `setup` does not set it.
+pub(crate) const FACTS_GATHERED: &str = "_ansible_facts_gathered";
+
 /// Something that a task teaches about a host.
 #[derive(Clone)]
 pub(crate) enum Lesson {
@@ -210,7 +213,7 @@ impl World {
     }
 
     pub fn has_facts(&self, host: HostId) -> bool {
-        self.with_facts(host, |facts| facts.long.contains_key("module_setup")) == Some(true)
+        self.with_facts(host, |facts| facts.long.contains_key(FACTS_GATHERED)) == Some(true)
     }
 
     pub fn forget_facts(&self, host: HostId) {
