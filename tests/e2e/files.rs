@@ -500,3 +500,15 @@ fn a_tree_that_holds_wexecs_own_folder_is_copied_without_it() {
         assert_eq!(lab.sh(&format!("ls -A {dest}/home")), "x\ny\n");
     }
 }
+
+/// No table has this, since Ansible leaves a stray temporary file the second time.
+#[test]
+fn a_hard_link_to_a_link_is_a_link_unless_it_is_followed() {
+    let lab = lab!();
+    lab.sh("echo text >f; ln -s f link");
+    let arguments = json!({"src": "link", "dest": "other", "state": "hard", "follow": false});
+    for status in ["changed", "ok"] {
+        lab.module("file", arguments.clone()).assert_status(status);
+        assert_eq!(lab.sh("readlink other"), "f\n");
+    }
+}

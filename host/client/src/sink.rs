@@ -15,7 +15,11 @@ pub struct Incoming {
 
 impl Incoming {
     pub fn begin(path: &Path) -> io::Result<Incoming> {
-        let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+        let path = path.canonicalize().or_else(|_| {
+            // A link that leads nowhere yet is written through too.
+            let text = fs::read_link(path).map(|text| path.with_file_name(text));
+            std::path::absolute(text.as_deref().unwrap_or(path))
+        })?;
         let folder = path.parent().unwrap_or(&path);
         fs::create_dir_all(folder)?;
         let old = fs::metadata(&path).ok();

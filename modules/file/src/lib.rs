@@ -48,11 +48,11 @@ enum State {
     Touch,
 }
 
-// With `recurse`, a link may lead anywhere.
+// A link below `path`, or at `src`, may lead anywhere.
 #[wexec_sdk::module(
     write = ["{path}"],
     read = ["*"],
-    link = ["{src}"],
+    link = ["*"],
     example = "- file:\n    path: /etc/app\n    state: directory\n    mode: \"0750\""
 )]
 fn file(args: Args) -> Result<Outcome> {

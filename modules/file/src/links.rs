@@ -87,6 +87,13 @@ pub fn hard(
     };
     let source = files::stat(src)?.ok_or_else(|| failure("src does not exist"))?;
 
+    // Another name of a symbolic link is, in effect, a link with the same text.
+    if !goal.follow
+        && current.is_none_or(|found| found.is_symlink() || force && !found.is_dir())
+        && let Ok(link) = files::read_link(src)
+    {
+        return finish(&goal, files::symlink(link, path)?, Some(src));
+    }
     let differs = match current {
         // Ansible is content with a symbolic link that has `src` as its text.
         Some(found) if found.is_symlink() => files::read_link(path)?.as_os_str() != src.as_os_str(),
