@@ -4,6 +4,7 @@ import dataclasses
 import inspect
 import json
 import os
+import re
 import typing
 from collections.abc import Callable
 from enum import Enum
@@ -49,7 +50,10 @@ class Module:
             text = json.dumps(result, default=_to_json, allow_nan=False, ensure_ascii=False)
         except (TypeError, ValueError) as error:
             raise self._fault(f"its result is not JSON: {error}") from None
-        # A file's name need not be UTF-8.
+        if _LONG_NUMBER.search(text):
+            text = json.dumps(json.loads(text, parse_int=_exact_integer), ensure_ascii=False)
+        # A file's name need not be UTF-8. The host has a private-use character for each such byte.
+        text = _ESCAPED_BYTE.sub(lambda found: chr(0x10FE00 + ord(found[0]) % 256), text)
         return text.encode(errors="replace").decode()
 
     def _fault(self, message: str) -> SyntaxError:
@@ -103,6 +107,15 @@ def failure(error: Error) -> Json:
 
 def _given(**keys: object) -> Json:
     return {key: value for key, value in keys.items() if value is not None}
+
+
+_LONG_NUMBER = re.compile("[0-9]{19}")
+_ESCAPED_BYTE = re.compile(r"[\udc80-\udcff]")
+
+
+def _exact_integer(digits: str) -> object:
+    """The host's JSON holds 64 bits, and the engine makes a number of this object again."""
+    return int(digits) if -(2**63) <= int(digits) < 2**64 else {"__wexec_number": digits}
 
 
 def _to_json(value: Any) -> object:

@@ -33,13 +33,13 @@ class Output:
 
     @property
     def stdout_text(self) -> str:
-        """Standard output, with U+FFFD for bytes that are not UTF-8."""
-        return self.stdout.decode(errors="replace")
+        """Standard output, with `surrogateescape` for bytes that are not UTF-8."""
+        return self.stdout.decode(errors="surrogateescape")
 
     @property
     def stderr_text(self) -> str:
-        """Standard error, with U+FFFD for bytes that are not UTF-8."""
-        return self.stderr.decode(errors="replace")
+        """Standard error, with `surrogateescape` for bytes that are not UTF-8."""
+        return self.stderr.decode(errors="surrogateescape")
 
 
 def run(

@@ -27,6 +27,7 @@
 pub mod api;
 mod args;
 mod error;
+mod exact_json;
 pub mod files;
 pub mod http;
 #[allow(missing_docs, reason = "only the macros use it")]
@@ -34,6 +35,7 @@ mod manifest;
 mod outcome;
 mod path;
 pub mod process;
+pub mod raw_bytes;
 pub mod system;
 pub mod task;
 #[cfg(not(target_family = "wasm"))]
@@ -43,6 +45,7 @@ pub mod wait;
 
 pub use args::{Arg, Args, Validate};
 pub use error::{Error, ErrorKind, Result};
+pub use exact_json::exact_json;
 pub use outcome::Outcome;
 pub use serde_json::{Value, json};
 pub use transfer::{Sink, Source};

@@ -22,7 +22,7 @@ use crate::host::process as host;
 #[doc(inline)]
 pub use crate::host::process::Output;
 use crate::path::{bytes, from_bytes};
-use crate::{Error, Result};
+use crate::{Error, Result, raw_bytes};
 
 /// A program to run. No shell reads its arguments.
 ///
@@ -114,14 +114,14 @@ impl Output {
         self.status == 0
     }
 
-    /// Standard output, with U+FFFD for bytes that are not UTF-8.
+    /// Standard output, as [`raw_bytes::decode`] gives it.
     pub fn stdout_text(&self) -> Cow<'_, str> {
-        String::from_utf8_lossy(&self.stdout)
+        raw_bytes::decode(&self.stdout)
     }
 
-    /// Standard error, with U+FFFD for bytes that are not UTF-8.
+    /// Standard error, as [`raw_bytes::decode`] gives it.
     pub fn stderr_text(&self) -> Cow<'_, str> {
-        String::from_utf8_lossy(&self.stderr)
+        raw_bytes::decode(&self.stderr)
     }
 }
 

@@ -65,6 +65,16 @@ fn url_fetches_on_the_controller_and_gives_data() {
 }
 
 #[test]
+fn url_keeps_bytes_that_are_not_utf8() {
+    let lab = lab!();
+    make_certificates(&lab);
+    let server = Server::https(&lab, "server");
+    let task = show("lookup('url', u ~ '/text/ff0061', ca_path='ca.pem') | b64encode");
+    let results = play(&lab, &format!("--json -e u={}", server.url), &[task]).results();
+    assert_eq!(results[0].assert_status("ok")["msg"], "/wBh");
+}
+
+#[test]
 fn inventory_hostnames_matches_patterns() {
     let lab = lab!();
     let task = show(

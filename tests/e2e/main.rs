@@ -57,5 +57,6 @@ mod soak;
 mod spine;
 mod starting;
 mod survey;
+mod values;
 mod vault;
 mod vcenter;

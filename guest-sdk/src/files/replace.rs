@@ -170,7 +170,7 @@ impl From<Replaced> for Outcome {
     fn from(replaced: Replaced) -> Outcome {
         let outcome = Outcome::new(replaced.changed());
         match replaced.backup {
-            Some(path) => outcome.with("backup_file", path.to_string_lossy()),
+            Some(path) => outcome.with("backup_file", crate::raw_bytes::decode_path(&path)),
             None => outcome,
         }
     }

@@ -1,7 +1,7 @@
 //! A shell line over the SSH login itself, for targets on which no agent can start.
 
 use serde_json::json;
-use wexec_manifest::{Map, Secrets};
+use wexec_manifest::{Map, Secrets, raw_bytes};
 use wexec_ssh::{Piece, Running};
 use wexec_wire::{Limits, Status, Stream};
 
@@ -168,9 +168,9 @@ impl Capture {
 
     fn finish(self) -> String {
         if !self.is_cut() {
-            return String::from_utf8_lossy(&self.kept).into_owned();
+            return raw_bytes::decode(&self.kept).into_owned();
         }
-        let lines = String::from_utf8_lossy(&self.kept[..self.shown]);
+        let lines = raw_bytes::decode(&self.kept[..self.shown]);
         let (limit, total) = (Limits::show_size(self.limit), self.total);
         format!("{lines}[wexec: output cut at {limit} of {total} bytes]")
     }

@@ -46,6 +46,9 @@ fn value(json: &Json, path: &Path, loader: &Loader) -> Result<Value, String> {
         let node = loader.parse_node(&format!("!vault {vault}"), path);
         return Ok(node.map_err(|error| error.to_string())?.to_value());
     }
+    if let Some(number) = Value::from_marked_number(json) {
+        return Ok(number);
+    }
     let inner = |item: &Json| value(item, path, loader);
     match json {
         Json::Array(items) => items.iter().map(inner).collect(),
@@ -92,7 +95,9 @@ impl Script<'_> {
         if arguments[0] == "--host" && output.trim_ascii().is_empty() {
             return Ok(Json::Null);
         }
-        serde_json::from_slice(&output)
+        (str::from_utf8(&output).map_err(|error| error.to_string()))
+            .and_then(|text| Value::parse_json(text, Origin::Data))
+            .map(|answer| answer.to_exact_json())
             .map_err(|error| format!("did not answer {asked} with JSON: {error}"))
     }
 }

@@ -134,7 +134,7 @@ impl Inventory {
         loader: &Loader,
         plugins: &dyn Plugins,
     ) -> Result<(), LoadError> {
-        let text = |path: &Path| Value::from(&*path.to_string_lossy());
+        let text = |path: &Path| Value::from_os(path);
         self.set_source(text(path), path.parent().map(text).unwrap_or_default());
         let bytes = loader.bytes(path)?;
         let refuse = |problem| Err(LoadError::syntax(path.display(), problem));
@@ -150,7 +150,7 @@ impl Inventory {
             // A pipe cannot be read twice.
             let node = match path.is_file() {
                 true => loader.node(path)?,
-                false => loader.parse_node(&String::from_utf8_lossy(&bytes), path)?,
+                false => loader.parse_node(&wexec_vars::raw_bytes::decode(&bytes), path)?,
             };
             match node.get("plugin").and_then(|name| name.as_str()) {
                 Some(name) => self.require_plugin(path.display(), &["auto", name])?,

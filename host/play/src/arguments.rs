@@ -71,16 +71,10 @@ impl Arguments {
         if inside.is_some_and(|inside| {
             action.free_form().is_none() || inside.trim_start().starts_with(['"', '\'', '}'])
         }) {
-            let object: wexec_client::Map = serde_json::from_str(text)
+            let object = Value::parse_json(text, Origin::User)
                 .map_err(|error| format!("the arguments are not valid JSON: {error}"))?;
-            for (key, json) in &object {
-                arguments.set(
-                    name,
-                    action,
-                    key.as_str().into(),
-                    Value::from_json(json, Origin::User),
-                    None,
-                )?;
+            for (key, value) in object.as_map().unwrap_or_default().iter() {
+                arguments.set(name, action, key.clone(), value.clone(), None)?;
             }
         } else {
             arguments.add_text(name, action, &Value::user_text(text), None)?;

@@ -1,12 +1,19 @@
 //! What lookups ask of the engine.
 
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use wexec_client::{Client, Limits, Options, Report};
-use wexec_vars::template::{Controller, Error, Result};
-use wexec_vars::{Map, Value};
+use wexec_vars::template::{Controller, Error, Result, ops};
+use wexec_vars::{Map, Value, raw_bytes};
 
 use crate::variables::World;
+
+/// An answer must be whole within this time, or twice its `timeout`.
+const MIN_SECONDS: u64 = 300;
 
 pub(crate) struct Lookups(Weak<World>);
 
@@ -33,11 +40,23 @@ impl Controller for Lookups {
     }
 
     fn fetch(&self, arguments: &Map) -> Result<String> {
-        let limits = self.world()?.settings.limits.clone();
-        let report = call_uri(arguments, limits)?;
+        let mut limits = self.world()?.settings.limits.clone();
+        let each = arguments.get("timeout").and_then(ops::integer).unwrap_or(0);
+        limits.timeout = Some(Duration::from_secs(MIN_SECONDS.max(2 * each as u64)));
+        // The module would decode its `content`, and a lookup gives the bytes as they are.
+        let folder = tempfile::Builder::new()
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir();
+        let folder = folder.map_err(failure)?;
+        let body = folder.path().join("body");
+        let report = call_uri(arguments, &body, limits)?;
         let status = report.result.get("status").and_then(|code| code.as_i64());
         match status {
-            Some(200..300) => Ok(text(&report.into_unmasked(), "content")),
+            Some(200..300) => {
+                let size = body.metadata().map_err(failure)?.len();
+                ops::bounded(size as usize, ops::MOST_BYTES)?;
+                Ok(raw_bytes::decode(&std::fs::read(&body).map_err(failure)?).into())
+            }
             Some(status @ 0..) => Err(Error::new(format!(
                 "{} answered with the status {status}",
                 text(&report.result, "url")
@@ -53,10 +72,13 @@ impl Controller for Lookups {
     }
 }
 
-fn call_uri(arguments: &Map, limits: Limits) -> Result<Report> {
+fn call_uri(arguments: &Map, dest: &Path, limits: Limits) -> Result<Report> {
     let arguments = (arguments.iter())
         .map(|(name, value)| (name.to_string(), value.to_json()))
-        .chain([("return_content".to_owned(), true.into())]);
+        .chain([
+            ("dest".to_owned(), Value::from_os(dest).to_json()),
+            ("status_code".to_owned(), (200..300).collect()),
+        ]);
     let client = Client::new(Options::default());
     let uri = client.module("uri").map_err(failure)?;
     let call = uri.call(arguments.collect()).map_err(failure)?;

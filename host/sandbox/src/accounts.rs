@@ -181,5 +181,5 @@ unsafe fn bytes(string: *const c_char) -> Vec<u8> {
 /// As for [`bytes`].
 pub unsafe fn text(string: *const c_char) -> String {
     // SAFETY: the caller says so.
-    String::from_utf8_lossy(&unsafe { bytes(string) }).into_owned()
+    wexec_manifest::raw_bytes::decode(&unsafe { bytes(string) }).into_owned()
 }

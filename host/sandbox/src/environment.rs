@@ -62,7 +62,9 @@ impl Environment {
     }
 
     pub fn all(&self) -> std::collections::BTreeMap<String, String> {
-        let text = |os: std::ffi::OsString| os.to_string_lossy().into_owned();
+        let text = |os: std::ffi::OsString| {
+            wexec_manifest::raw_bytes::decode(os.as_encoded_bytes()).into_owned()
+        };
         let inherited = std::env::vars_os().map(|(name, value)| (text(name), text(value)));
         let inherited = inherited.filter(|_| self.rehearsal().is_none());
         inherited.chain(self.task.iter().cloned()).collect()

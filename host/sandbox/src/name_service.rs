@@ -124,7 +124,7 @@ pub fn output_of(command: &mut Command) -> io::Result<Vec<u8>> {
 }
 
 fn text(field: &[u8]) -> String {
-    String::from_utf8_lossy(field).into_owned()
+    wexec_manifest::raw_bytes::decode(field).into_owned()
 }
 
 impl Entry for User {

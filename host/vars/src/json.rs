@@ -22,7 +22,7 @@ impl Value {
                 .unwrap_or_default(),
             Json::String(chars) => Self::Text(Text::new(chars, origin)),
             Json::Array(items) => items.iter().map(convert).collect::<Vec<_>>().into(),
-            Json::Object(map) => marked_number(map).unwrap_or_else(|| {
+            Json::Object(map) => Self::from_marked_number(json).unwrap_or_else(|| {
                 let entry = |(key, item): (&String, _)| (key.as_str().into(), convert(item));
                 map.iter().map(entry).collect::<Map>().into()
             }),
@@ -68,6 +68,28 @@ impl Value {
         }
     }
 
+    /// As [`Value::to_json`], but [`Value::from_json`] gives back every number.
+    pub fn to_exact_json(&self) -> Json {
+        match self {
+            Self::List(items) => items.iter().map(Self::to_exact_json).collect(),
+            Self::Map(map) => (map.iter())
+                .map(|(key, item)| (key.to_string(), item.to_exact_json()))
+                .collect(),
+            _ if self.is_number_beyond_json() => {
+                let word = crate::template::python_json(self).unwrap_or_default();
+                serde_json::json!({NUMBER_MARK: word.as_str()})
+            }
+            _ => self.to_json(),
+        }
+    }
+
+    /// The number that an object stands for, if JSON libraries cannot keep that as it is.
+    pub fn from_marked_number(json: &Json) -> Option<Self> {
+        let only = json.as_object().filter(|map| map.len() == 1)?.iter().next();
+        let (_, text) = only.filter(|(key, _)| *key == NUMBER_MARK)?;
+        number(text.as_str()?).ok()
+    }
+
     /// Whether this is a number that [`Value::to_json`] makes text of.
     pub fn is_number_beyond_json(&self) -> bool {
         match self {
@@ -76,12 +98,6 @@ impl Value {
             other => matches!(other, Self::BigInt(_)),
         }
     }
-}
-
-fn marked_number(map: &serde_json::Map<String, Json>) -> Option<Value> {
-    let only = (map.len() == 1).then(|| map.iter().next())?;
-    let (_, text) = only.filter(|(key, _)| *key == NUMBER_MARK)?;
-    number(text.as_str()?).ok()
 }
 
 fn number(word: &str) -> Result<Value, String> {

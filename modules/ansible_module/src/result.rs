@@ -104,7 +104,7 @@ pub fn of(module: &str, output: &Output, with_details: bool) -> Outcome {
 fn find_json(stdout: &str) -> Result<(Map, bool), String> {
     let is_start = |line: &str| line.trim_start().starts_with('{');
     let noise = stdout.split_inclusive('\n').take_while(|it| !is_start(it));
-    let text = &stdout[noise.map(str::len).sum()..];
+    let text = &*wexec_sdk::exact_json(&stdout[noise.map(str::len).sum()..]);
     let mut objects = serde_json::Deserializer::from_str(text).into_iter();
     let keys = (objects.next().ok_or("printed no result")?)
         .map_err(|error| format!("printed a result that is not JSON ({error})"))?;

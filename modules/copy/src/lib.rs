@@ -71,7 +71,7 @@ fn copy(mut args: Args) -> Result<Outcome> {
     let src = (args.src.as_ref()).filter(|src| !src.path().as_os_str().is_empty());
     match (src, &args.content) {
         (Some(_), Some(_)) => bail!("`src` and `content` are mutually exclusive; give only one"),
-        (None, Some(value)) => job.content(&content::text(value)),
+        (None, Some(value)) => job.content(&wexec_sdk::raw_bytes::encode(&content::text(value))),
         (Some(src), None) if args.remote_src => job.remote(src.path()),
         (Some(src), None) => job.local(src),
         (None, None) => bail!("src (or content) is required"),
@@ -90,7 +90,7 @@ struct Job<'a> {
 /// Where one file's bytes come from.
 #[derive(Clone, Copy)]
 enum Origin<'a> {
-    Text(&'a str),
+    Content(&'a [u8]),
     Controller(&'a Item),
     Target {
         path: &'a Path,
@@ -100,12 +100,12 @@ enum Origin<'a> {
 }
 
 impl Job<'_> {
-    fn content(&self, content: &str) -> Result<Outcome> {
+    fn content(&self, content: &[u8]) -> Result<Outcome> {
         if self.dest_is_folder()? {
             bail!("can not use content with a dir as dest");
         }
         let checksum = sha1_smol::Sha1::from(content).digest().to_string();
-        self.single(Origin::Text(content), None, &checksum)
+        self.single(Origin::Content(content), None, &checksum)
     }
 
     fn local(&self, src: &Source) -> Result<Outcome> {
@@ -225,7 +225,7 @@ impl Job<'_> {
         }
         let replace = self.replace(path).attributes(attributes).follow(follow);
         let mut placed = match origin {
-            Origin::Text(text) => replace.write(text),
+            Origin::Content(bytes) => replace.write(bytes),
             Origin::Controller(item) => item.place(&replace),
             Origin::Target { path, .. } => replace.copy(path),
         }?;
@@ -250,7 +250,7 @@ impl Job<'_> {
 impl Origin<'_> {
     fn mode(self) -> Option<u32> {
         match self {
-            Origin::Text(_) => None,
+            Origin::Content(_) => None,
             Origin::Controller(item) => Some(item.mode),
             Origin::Target { found, .. } => Some(found.mode),
         }

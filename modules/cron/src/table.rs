@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use text_file::{Line, lines, splice};
-use wexec_sdk::{Result, bail};
+use wexec_sdk::{Result, bail, raw_bytes};
 
 /// Starts the comment above a job. It is Ansible's, so that each tool finds the other's jobs.
 const LABEL: &str = "#Ansible: ";
@@ -104,5 +104,5 @@ fn variable(line: Line<'_>) -> Option<&[u8]> {
 }
 
 fn text(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).into_owned()
+    raw_bytes::decode(bytes).into_owned()
 }

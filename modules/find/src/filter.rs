@@ -70,7 +70,7 @@ impl Filter<'_> {
 
     pub fn accepts(&self, path: &Path, found: &Metadata) -> Result<bool> {
         let args = self.args;
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let name = wexec_sdk::raw_bytes::decode_path(path.file_name().unwrap_or_default());
         let is_kind = match args.file_type {
             FileType::Any => true,
             FileType::Directory => found.is_dir(),

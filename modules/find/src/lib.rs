@@ -4,7 +4,7 @@ mod report;
 use std::path::{Path, PathBuf};
 
 use wexec_sdk::files::{self, Algorithm, Metadata};
-use wexec_sdk::{Error, Map, Outcome, Result, Value, bail, task};
+use wexec_sdk::{Error, Map, Outcome, Result, Value, bail, raw_bytes, task};
 
 use crate::filter::Filter;
 use crate::report::Names;
@@ -135,7 +135,7 @@ impl Search<'_> {
     }
 
     fn skip(&mut self, path: &Path, why: &Error) {
-        let path = path.to_string_lossy();
+        let path = raw_bytes::decode_path(path);
         task::warn(format!("Skipped '{path}': {why}"));
         self.skipped.insert(path.into(), why.to_string().into());
     }

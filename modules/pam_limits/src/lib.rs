@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use text_file::{lines, require_one_line, splice};
 use wexec_sdk::files::Replace;
-use wexec_sdk::{Error, Outcome, Result, bail};
+use wexec_sdk::{Error, Outcome, Result, bail, raw_bytes};
 
 const ITEMS: &str = "as chroot core cpu data fsize locks maxlogins maxsyslogins memlock msgqueue \
                      nice nofile nproc priority rss rtprio sigpending stack";
@@ -116,7 +116,7 @@ impl Args {
         };
         let (mut new, mut last) = (old[..text_file::start(old)].to_vec(), None);
         for line in lines(old) {
-            let text = String::from_utf8_lossy(line.bytes);
+            let text = raw_bytes::decode(line.bytes);
             let (setting, comment) = text.split_once('#').unwrap_or((&text, ""));
             match setting.split_whitespace().collect::<Vec<_>>()[..] {
                 [domain, kind, item, value] if [domain, kind, item] == key => {
@@ -124,7 +124,9 @@ impl Args {
                         new.extend(line.bytes);
                         last = Some(text.to_string());
                     } else {
-                        new.extend(last.insert(written(comment.trim_end())).as_bytes());
+                        new.extend(&*raw_bytes::encode(
+                            last.insert(written(comment.trim_end())),
+                        ));
                     }
                 }
                 _ => new.extend(line.bytes),

@@ -39,10 +39,12 @@ fn load(path: &Path) -> Result<Value> {
     };
     let text = String::from_utf8(bytes)?;
     let text = text.trim_start_matches('\u{feff}');
-    text.parse().or_else(|not_json| match ini(text) {
-        Ok(value) => Ok(value),
-        Err(line) => bail!("it is neither JSON ({not_json}) nor INI (see line {line})"),
-    })
+    wexec_sdk::exact_json(text)
+        .parse()
+        .or_else(|not_json| match ini(text) {
+            Ok(value) => Ok(value),
+            Err(line) => bail!("it is neither JSON ({not_json}) nor INI (see line {line})"),
+        })
 }
 
 /// The error is the number of a line.

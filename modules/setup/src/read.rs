@@ -8,7 +8,7 @@ use wexec_sdk::process::{self, Command};
 /// Without space around it. `None` if it is empty or cannot be read.
 pub fn text(path: &str) -> Option<String> {
     let bytes = files::read(path).ok()?;
-    let text = String::from_utf8_lossy(&bytes);
+    let text = wexec_sdk::raw_bytes::decode(&bytes);
     let text = text.trim_start_matches('\u{feff}').trim();
     (!text.is_empty()).then(|| text.to_owned())
 }
@@ -29,12 +29,12 @@ pub fn exists(path: &str) -> bool {
 pub fn names(folder: &str) -> Vec<String> {
     let entries = files::read_dir(folder).unwrap_or_default().into_iter();
     entries
-        .map(|entry| entry.name.to_string_lossy().into_owned())
+        .map(|entry| wexec_sdk::raw_bytes::decode_path(&entry.name).into_owned())
         .collect()
 }
 
 pub fn link(path: &str) -> Option<String> {
-    Some(files::read_link(path).ok()?.to_string_lossy().into_owned())
+    Some(wexec_sdk::raw_bytes::decode_path(&files::read_link(path).ok()?).into_owned())
 }
 
 /// The last part of what a link says.

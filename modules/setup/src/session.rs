@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use jiff::tz::Offset;
 use wexec_sdk::files::Time;
-use wexec_sdk::{Map, Result, system};
+use wexec_sdk::{Map, Result, raw_bytes, system};
 
 use crate::Facts;
 
@@ -24,8 +24,8 @@ pub fn user(facts: &mut Facts) -> Result<()> {
     facts.set("user_uid", user.id);
     facts.set("user_gid", user.group);
     facts.set("user_gecos", user.comment);
-    facts.set("user_dir", user.home.to_string_lossy());
-    facts.set("user_shell", user.shell.to_string_lossy());
+    facts.set("user_dir", raw_bytes::decode_path(&user.home));
+    facts.set("user_shell", raw_bytes::decode_path(&user.shell));
     Ok(())
 }
 

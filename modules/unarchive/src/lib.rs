@@ -79,7 +79,7 @@ fn unarchive(args: Args) -> Result<Outcome> {
             return Ok(());
         };
         if args.list_files {
-            listed.push(String::from_utf8_lossy(&entry.name).into_owned());
+            listed.push(wexec_sdk::raw_bytes::decode(&entry.name).into_owned());
         }
         unless_private(unpacker.put(&name, entry, &options))
     });

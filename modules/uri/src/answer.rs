@@ -63,7 +63,9 @@ pub fn keys(response: &Response, url: &str, with_content: bool) -> Result<Map> {
     let content = charset::decode(response);
     if is_json(response)
         && let Ok(content) = &content
-        && let Ok(json) = serde_json::from_str(content.trim_start_matches('\u{feff}'))
+        && let Ok(json) = serde_json::from_str(&wexec_sdk::exact_json(
+            content.trim_start_matches('\u{feff}'),
+        ))
     {
         set("json", json);
     }

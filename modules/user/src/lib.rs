@@ -6,7 +6,7 @@ mod ssh_key;
 
 use wexec_sdk::process::Command;
 use wexec_sdk::system::{self, User};
-use wexec_sdk::{Error, Outcome, Result, bail, task};
+use wexec_sdk::{Error, Outcome, Result, bail, raw_bytes, task};
 
 use args::{Args, State};
 
@@ -68,8 +68,8 @@ fn keep(args: &Args, current: Option<User>) -> Result<Outcome> {
         .with("uid", user.id)
         .with("group", user.group)
         .with("comment", user.comment)
-        .with("home", user.home.to_string_lossy())
-        .with("shell", user.shell.to_string_lossy());
+        .with("home", raw_bytes::decode_path(&user.home))
+        .with("shell", raw_bytes::decode_path(&user.shell));
     if let Some(groups) = &args.groups {
         outcome = outcome.with("groups", groups.join(","));
     }

@@ -224,10 +224,9 @@ impl Job<'_> {
         if let Some(why) = arguments.iter().find_map(refused) {
             return Err(Fault::lacking(why).at(self.task.own.place.as_ref()));
         }
-        let json = arguments
-            .iter()
-            .map(|(name, value)| (name.to_string(), value.to_json()));
-        let call = module.call(json.collect()).map_err(|error| {
+        let json = super::module_json::of(module, arguments)
+            .map_err(|fault| fault.at(self.task.own.place.as_ref()))?;
+        let call = module.call(json).map_err(|error| {
             let mut given = arguments.iter();
             let kind = if given.any(|(name, value)| super::is_refused(module, name, value)) {
                 FaultKind::Lacking

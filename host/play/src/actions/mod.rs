@@ -13,6 +13,7 @@ mod include_vars;
 mod inventory;
 mod job;
 mod jobs;
+mod module_json;
 mod package;
 mod pause;
 mod python;

@@ -176,12 +176,10 @@ impl State {
         let program = argv.first().ok_or_else(missing)?;
         let mut command = Command::new(self.locate(program).ok_or_else(missing)?);
         command.arg0(program).args(&argv[1..]);
-        command.envs(
-            self.environment
-                .task
-                .iter()
-                .map(|(name, value)| (name, value)),
-        );
+        for (name, value) in &self.environment.task {
+            let value = wexec_manifest::raw_bytes::encode(value);
+            command.env(name, OsString::from_vec(value.into()));
+        }
         Ok(command)
     }
 

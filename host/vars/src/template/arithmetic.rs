@@ -9,6 +9,9 @@ use super::{Error, Result, library};
 use crate::Value;
 use crate::value::{MAX_BITS, MAX_DIGITS};
 
+/// Up to here, a float holds every whole number.
+const MAX_EXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+
 /// A whole number that fits 128 bits.
 pub fn integer(value: &Value) -> Option<i128> {
     match value {
@@ -47,7 +50,7 @@ pub fn truncated(float: f64) -> Result<Value> {
 pub fn order(left: &Value, right: &Value) -> Option<Ordering> {
     let (a, b) = (number(left)?, number(right)?);
     // Large whole numbers that differ can be nearest to the same float.
-    if a != b || a.abs() < (1u64 << f64::MANTISSA_DIGITS) as f64 {
+    if a != b || a.abs() < MAX_EXACT {
         return a.partial_cmp(&b);
     }
     let exact = |value: &Value| big_integer(value).or_else(|| big_integer(&truncated(a).ok()?));
@@ -80,6 +83,13 @@ pub fn apply(operator: Operator, left: &Value, right: &Value) -> Result<Value> {
             return int.map(Value::from).ok_or_else(too_large);
         }
     }
+    if operator == Divide
+        && a.abs().max(b.abs()) >= MAX_EXACT
+        && let Some((a, b)) = big_integer(left).zip(big_integer(right))
+    {
+        let quotient = quotient(a, b).map(Value::Float);
+        return quotient.ok_or_else(|| Error::new("the quotient is too large for a float"));
+    }
     let is_too_large =
         |value: &Value, near: f64| near.is_infinite() && big_integer(value).is_some();
     if is_too_large(left, a) || is_too_large(right, b) {
@@ -95,6 +105,19 @@ pub fn apply(operator: Operator, left: &Value, right: &Value) -> Result<Value> {
         Remainder => a % b,
         _ => a.powf(b),
     }))
+}
+
+/// The float that is nearest to `a / b`. Dividing their floats would round twice.
+fn quotient(a: BigInt, b: BigInt) -> Option<f64> {
+    let shift = 70 + b.bits() as i32 - a.bits() as i32;
+    let (a, b) = (a << shift.max(0), b << (-shift).max(0));
+    // An odd last bit says that more follows.
+    let size =
+        u128::try_from(a.magnitude() / b.magnitude()).ok()? | u128::from(&a % &b != BigInt::ZERO);
+    let size = size as f64 * 2f64.powi(-shift / 2) * 2f64.powi(-shift - -shift / 2);
+    let is_negative = (a < BigInt::ZERO) != (b < BigInt::ZERO);
+    size.is_finite()
+        .then_some(if is_negative { -size } else { size })
 }
 
 /// `None` if the result does not fit.

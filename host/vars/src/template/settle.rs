@@ -17,6 +17,8 @@ use crate::{Text, Value};
 pub struct Memory {
     /// `None` while the text is being rendered.
     rendered: HashMap<usize, (Text, Option<Operand>)>,
+    /// The templates whose values are being settled, outermost first.
+    settling: Vec<usize>,
     changed: HashMap<usize, (Value, Value)>,
     /// Containers that were settled since the last change.
     settled: Settled,
@@ -139,9 +141,10 @@ impl Context<'_> {
         let settled = ops::map_children(value, depth, |child| {
             visited += if child.address().is_some() { 8 } else { 1 };
             match child {
-                Value::Text(_) | Value::Deferred(_) if child.has_template() => self
-                    .settle_at(Operand::unsettled(child.clone()), depth + 1)
-                    .map(Some),
+                Value::Text(text) if text.is_template() => {
+                    self.settle_template(text, depth + 1).map(Some)
+                }
+                Value::Deferred(_) => self.settle_at(child.clone().into(), depth + 1).map(Some),
                 Value::Text(_) | Value::Int(_) | Value::Bool(_) => Ok(None),
                 _ => {
                     let now = self.changed(child);
@@ -164,6 +167,18 @@ impl Context<'_> {
         Ok(settled)
     }
 
+    fn settle_template(&mut self, text: &Text, depth: usize) -> Result<Value> {
+        let address = Arc::as_ptr(text.shared()).addr();
+        if self.memory.settling.contains(&address) {
+            return Ok(recursive_loop(text).into());
+        }
+        self.memory.settling.push(address);
+        let operand = self.rendered(text);
+        let settled = self.settle_at(operand, depth);
+        self.memory.settling.pop();
+        settled
+    }
+
     /// The address that a container got when it was last settled. This renders nothing.
     pub(super) fn settled_address(&self, value: &Value) -> Option<usize> {
         let value = match value {
@@ -184,13 +199,7 @@ impl Context<'_> {
         let address = Arc::as_ptr(text.shared()).addr();
         match self.memory.rendered.get(&address) {
             Some((_, Some(value))) => return value.clone(),
-            Some((_, None)) => {
-                let start = wexec_manifest::shortened(text, 100);
-                return Error::new(format!(
-                    "recursive loop detected: the template {start:?} needs its own value"
-                ))
-                .into();
-            }
+            Some((_, None)) => return recursive_loop(text).into(),
             None => self.memory.rendered.insert(address, (text.clone(), None)),
         };
         let was_placed = self.is_error_placed;
@@ -201,4 +210,11 @@ impl Context<'_> {
             .insert(address, (text.clone(), Some(value.clone())));
         value
     }
+}
+
+fn recursive_loop(text: &Text) -> Error {
+    let start = wexec_manifest::shortened(text, 100);
+    Error::new(format!(
+        "recursive loop detected: the template {start:?} needs its own value"
+    ))
 }

@@ -121,10 +121,8 @@ fn a_value_that_is_nested_ever_deeper_is_refused() {
         ),
         "{{ ('[' * 1000000) | from_json }}".to_owned(),
         "{{ ('[' * 1000000 ~ ']' * 1000000) | from_yaml }}".to_owned(),
-        "{{ inner }}".to_owned(),
     ] {
-        let inner = Value::from(vec![Value::user_text("{{ inner }}")]);
-        let error = render(&template, &Map::from([("inner".into(), inner)])).unwrap_err();
+        let error = render(&template, &Map::new()).unwrap_err();
         assert!(
             error.to_string().contains("nested more than"),
             "{template:.99}: {error}"

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use wexec_sdk::files::{self, Kind, Metadata};
-use wexec_sdk::{Map, Value, system};
+use wexec_sdk::{Map, Value, raw_bytes, system};
 
 /// A path as a value of the result.
 pub fn text(path: &Path) -> Value {
-    path.to_string_lossy().into()
+    raw_bytes::decode_path(path).into()
 }
 
 /// What the `file` module calls it.

@@ -197,7 +197,13 @@ fn call(name: &str, arguments: &[Ast], data: &Value) -> Result<Value> {
                 .map(|index| format!("[{index}]"))
                 .collect();
             let call = jmespath::compile(&format!("{name}({})", places.join(", ")));
-            let values = ops::plain(&values.into())?.to_json();
+            let values = ops::plain(&values.into())?;
+            if values.any_part(&Value::is_number_beyond_json) {
+                return unsupported(format!(
+                    "{name}() of a number of more than 64 bits is not supported"
+                ));
+            }
+            let values = values.to_json();
             let has_float = values.to_string().contains('.');
             let result = call
                 .and_then(|call| call.search(values))

@@ -153,7 +153,10 @@ fn dict2items(_: &mut Context, map: Value, args: Args) -> Result<Value> {
 }
 
 fn member(item: &Value, name: &Key) -> Result<Value> {
-    let found = mapping(item)?.get(name).cloned();
+    let found = match (item.as_list(), name) {
+        (Some(_), Key::Int(_)) => ops::item(item, &name.clone().into()).defined().ok(),
+        _ => mapping(item)?.get(name).cloned(),
+    };
     found.ok_or_else(|| failure(format!("an item has no key '{name}'")))
 }
 

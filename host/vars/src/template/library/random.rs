@@ -104,7 +104,7 @@ impl Random {
 fn random(_: &mut Context, end: Value, args: Args) -> Result<Value> {
     let [start, step, seed] = args.bind(["start", "step", "seed"])?;
     let (start, step, mut random) = (start.whole_or(0)?, step.whole_or(0)?, Random::new(seed)?);
-    let Some(end) = ops::integer(&end) else {
+    let Some(end) = ops::number(&end).map(|_| whole(&end)).transpose()? else {
         return match &ops::iterate(&end)?[..] {
             _ if start != 0 || step != 0 => fail("start and step go only with a number"),
             [] => fail("there is nothing to choose from"),

@@ -27,8 +27,16 @@ pub fn indexed_items(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
 }
 
 pub fn flattened(_: &mut Context, args: Args) -> Result<Vec<Value>> {
-    let mut flat = flatten(&terms(args, [])?.0, usize::MAX);
-    flat.retain(|item| *item != Value::Null);
+    let (mut pending, mut flat) = (terms(args, [])?.0, Vec::new());
+    while let Some(item) = pending.pop() {
+        match item {
+            // A tuple stays whole.
+            Value::List(items) => pending.extend_from_slice(&items),
+            Value::Null => {}
+            other => flat.push(other),
+        }
+    }
+    flat.reverse();
     Ok(flat)
 }
 
