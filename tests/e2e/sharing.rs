@@ -269,7 +269,6 @@ fn one_ctrl_c_ends_the_wait_for_a_silent_registry() {
             held.is_some()
         });
         running.signal(Signal::INT);
-        let output = running.wait();
-        assert_eq!(output.code(), None, "{output}");
+        running.wait().assert_code(130);
     }
 }

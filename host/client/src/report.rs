@@ -90,9 +90,10 @@ impl Eq for Report {}
 
 impl Report {
     pub(crate) fn new(status: Status, mut result: Map, secrets: Secrets, denied: bool) -> Report {
-        // A playbook may pass a message on, so a URL's login leaves the unmasked result too.
-        let url = (status == Status::Failed).then_some("url");
-        for key in ["msg", "warnings"].into_iter().chain(url) {
+        // A playbook may pass a complaint on, so a URL's login leaves the unmasked result too.
+        // The `msg` of a success may be the very answer that a later task needs.
+        let of_failure = (status == Status::Failed).then_some(["msg", "url"]);
+        for key in of_failure.into_iter().flatten().chain(["warnings"]) {
             result.get_mut(key).into_iter().for_each(mask_logins);
         }
         let (result, unmasked) = match secrets.is_empty() {

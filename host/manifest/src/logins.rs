@@ -7,18 +7,31 @@ use serde_json::Value;
 
 use crate::MASK;
 
-/// Where the logins are, without their `@`. The user of `ssh://git@host` is no secret.
+/// Where the logins are, without their `@`. The user of `ssh://git@host` is no secret, and
+/// `docker://app@sha256:1f` has none.
 pub fn logins(text: &str) -> impl Iterator<Item = Range<usize>> {
     let mut parts = text.split("://");
     let mut before = parts.next().unwrap_or_default();
     let mut end = before.len();
     parts.filter_map(move |part| {
         let (start, is_ssh) = (end + "://".len(), before.ends_with("ssh"));
+        // In JSON or HTML the URL ends with its quotes, and an address may follow without a blank.
+        let is_in_scheme = |c: char| c.is_ascii_alphanumeric() || c == '+';
+        let quote = before.trim_end_matches(is_in_scheme).chars().next_back();
+        let quote = quote.filter(|c| matches!(c, '"' | '\''));
         (before, end) = (part, start + part.len());
         let url = part.split(char::is_whitespace).next()?;
-        let login = &url[..login_length(url)?];
-        (!is_ssh || login.contains(':')).then_some(start..start + login.len())
+        let url = &url[..quote.and_then(|it| closing(url, it)).unwrap_or(url.len())];
+        let (login, rest) = url.split_at(login_length(url)?);
+        let is_digest = rest.starts_with("@sha256:");
+        (!is_digest && (!is_ssh || login.contains(':'))).then_some(start..start + login.len())
     })
+}
+
+/// A quote that more of a word follows is part of a password.
+fn closing(url: &str, quote: char) -> Option<usize> {
+    let mut places = url.match_indices(quote).map(|(at, _)| at);
+    places.find(|at| url[at + 1..].starts_with([',', ':', ']', '}', '>']))
 }
 
 /// `url` starts after its `://`.
@@ -78,6 +91,7 @@ mod tests {
             ),
             ("http://ann:a/b@c@x.test/d@e", "http://********@x.test/d@e"),
             ("ssh://git:é@x.test", "ssh://********@x.test"),
+            ("['http://a:b'c@d','e@f']", "['http://********@d','e@f']"),
         ] {
             assert_eq!(without_logins(text), masked);
         }
@@ -85,6 +99,8 @@ mod tests {
             "ssh://git@x.test/a",
             "http://x.test:80/@a",
             "http://[::1]/@a",
+            "docker://app:1@sha256:1f",
+            r#"{"site":"http://x.test:80","mail":"a@b"}"#,
         ] {
             assert_eq!(without_logins(text), text);
         }

@@ -100,6 +100,12 @@ impl Secrets {
         }
     }
 
+    /// Those that `is_first` picks, and the rest.
+    pub fn partition(&self, is_first: impl Fn(&str) -> bool) -> (Secrets, Secrets) {
+        let (first, rest) = self.0.iter().cloned().partition(|text| is_first(text));
+        (Secrets(first), Secrets(rest))
+    }
+
     pub fn extend(&mut self, other: &Secrets) {
         self.0.extend_from_slice(&other.0);
         self.0.sort();

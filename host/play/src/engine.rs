@@ -42,6 +42,8 @@ pub struct Engine {
     pub(crate) unread_mime_types: RefCell<Option<std::collections::HashSet<Arc<str>>>>,
     /// All that must be masked, and the loader's part of it when that was last taken in.
     secrets: RefCell<(Arc<Secrets>, Arc<Secrets>)>,
+    /// The secrets that are masked only in one task, by its place.
+    pub(crate) secret_words: RefCell<HashMap<Option<String>, Secrets>>,
     stopped: watch::Sender<bool>,
 }
 
@@ -70,6 +72,7 @@ impl Engine {
             roster: RefCell::default(),
             unread_mime_types: RefCell::default(),
             secrets: RefCell::default(),
+            secret_words: RefCell::default(),
             stopped: watch::Sender::new(false),
             client,
             observer,

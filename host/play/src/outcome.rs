@@ -53,15 +53,15 @@ impl Outcome {
     /// Ansible's result keys, with secrets masked. Under `no_log` only the status is left.
     pub fn result(&self) -> wexec_client::Map {
         let mut result = self.without_secrets();
-        if self.is_trouble() {
-            result.values_mut().for_each(mask_logins);
-        }
+        let values = result.iter_mut().filter(|(key, _)| self.hides_logins(key));
+        values.for_each(|(_, value)| mask_logins(value));
         result
     }
 
-    /// A failure is shown unasked and whole, so the logins of its URLs are masked too.
-    fn is_trouble(&self) -> bool {
+    /// A failure is shown unasked and whole, so the logins of all its URLs are masked.
+    fn hides_logins(&self, key: &str) -> bool {
         matches!(self.status, Status::Failed | Status::Unreachable)
+            || key == "msg" && !self.is_for_display
     }
 
     fn without_secrets(&self) -> wexec_client::Map {
@@ -103,7 +103,7 @@ impl Outcome {
     pub fn get(&self, key: &str) -> Option<Json> {
         let value = self.result.get(key).filter(|_| !self.no_log)?;
         let mut value = self.secrets.mask_value(&value.to_json());
-        if self.is_trouble() {
+        if self.hides_logins(key) {
             mask_logins(&mut value);
         }
         Some(value)

@@ -2,8 +2,10 @@
 //!
 //! A name, a loop item or a source excerpt can be shown first, or with no call at all.
 
-use wexec_client::Secrets;
+use std::sync::Arc;
+
 use wexec_client::manifest::{Object, Type};
+use wexec_client::{Report, Secrets, Status};
 use wexec_vars::Value;
 
 use crate::ansible::NoLog;
@@ -12,7 +14,46 @@ use crate::task::Action;
 use crate::variables::TaskVars;
 use crate::{Engine, Task};
 
+const MAX_PLAIN_WORD: usize = 10;
+/// As long as `!` and `!!`, the passwords that lock an account.
+const MAX_SIGN: usize = 2;
+
 impl Engine {
+    /// Masks the secrets of a task's arguments from now on. One like `admin` is masked only in that
+    /// task, since stars in every later name and path would garble them and give it away.
+    pub(crate) fn keep_secrets_of(&self, task: &Task, secrets: &Secrets) {
+        let (words, rest) = secrets.partition(|text| is_word(text) || text.len() <= MAX_SIGN);
+        self.keep_secret(&rest);
+        if !words.is_empty() {
+            let mut by_task = self.secret_words.borrow_mut();
+            by_task.entry(key(task)).or_default().extend(&words);
+        }
+    }
+
+    /// The same for a call's answer. A word in a result that later tasks can show stays masked.
+    pub(crate) fn keep_secrets_in(&self, task: &Task, report: &Report) {
+        self.keep_secrets_of(task, &report.secrets);
+        let is_kept = task.own.register.is_some()
+            || report.status == Status::Failed
+            || report.result.contains_key("ansible_facts");
+        let (words, _) = report.secrets.partition(is_word);
+        if is_kept && !words.is_empty() {
+            let result = serde_json::Value::from(report.clone().into_unmasked()).to_string();
+            self.keep_secret(&words.partition(|word| result.contains(word)).0);
+        }
+    }
+
+    /// All that is masked in the task's results.
+    pub(crate) fn secrets_of(&self, task: &Task) -> Arc<Secrets> {
+        let (mut secrets, by_task) = (self.secrets(), self.secret_words.borrow());
+        if !by_task.is_empty()
+            && let Some(words) = by_task.get(&key(task))
+        {
+            Arc::make_mut(&mut secrets).extend(words);
+        }
+        secrets
+    }
+
     /// Takes the secrets that the task spells out, and those that come from a variable which
     /// `is_shown`. No other template is rendered, since a lookup can have effects.
     pub(crate) fn keep_secret_arguments(
@@ -40,7 +81,7 @@ impl Engine {
         for arguments in whole.chain([task.arguments.unrendered().into()]) {
             search.walk(&arguments, Some(parameters));
         }
-        self.keep_secret(&search.found);
+        self.keep_secrets_of(task, &search.found);
     }
 
     /// Makes the fault of a task with secret parameters fit to show. Its source excerpt goes: the
@@ -57,6 +98,18 @@ impl Engine {
         }
         fault
     }
+}
+
+fn is_word(text: &str) -> bool {
+    let mut letters = text.chars();
+    (MAX_SIGN + 1..=MAX_PLAIN_WORD).contains(&text.len())
+        && letters.next().is_some_and(char::is_alphabetic)
+        && letters.all(char::is_lowercase)
+}
+
+/// A task that hands over to another, as `package` does, gives it the same place.
+fn key(task: &Task) -> Option<String> {
+    task.own.place.as_ref().map(ToString::to_string)
 }
 
 pub(crate) fn may_have_secrets(task: &Task) -> bool {

@@ -55,8 +55,11 @@ fn collect(child: &mut Child, deadline: Option<Instant>) -> io::Result<Output> {
     let mut pipes = Vec::from_iter(pipes);
     let interval = Timespec::try_from(INTERVAL).expect("it is short");
     let mut buffer = vec![0; 64 << 10];
+    let mut has_output = true;
     while !pipes.is_empty() {
         proceed()?;
+        // A daemon that it started, such as `ssh -f`, may keep standard error open for ever.
+        let is_over = !has_output && child.try_wait()?.is_some();
         let watched = (pipes.iter()).map(|(pipe, _)| PollFd::new(pipe, PollFlags::IN));
         let mut watched = Vec::from_iter(watched);
         match poll(&mut watched, Some(&interval)) {
@@ -64,11 +67,17 @@ fn collect(child: &mut Child, deadline: Option<Instant>) -> io::Result<Output> {
             Err(error) => return Err(error.into()),
         }
         let Some(ready) = watched.iter().position(|pipe| !pipe.revents().is_empty()) else {
+            if is_over {
+                break;
+            }
             continue;
         };
         let (pipe, bytes) = &mut pipes[ready];
         match pipe.read(&mut buffer)? {
-            0 => drop(pipes.remove(ready)),
+            0 => {
+                has_output &= ready != 0;
+                pipes.remove(ready);
+            }
             length if bytes.len() + length > MAX_OUTPUT => {
                 let why = format!("it printed more than {} MiB", MAX_OUTPUT >> 20);
                 return Err(io::Error::other(why));

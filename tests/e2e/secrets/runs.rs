@@ -1,6 +1,6 @@
 //! A run shows nothing that Ansible would hide, and leaves ordinary words alone.
 
-use wexec_tests::{Lab, Program, lab};
+use wexec_tests::{Lab, Program, ansible_lab, lab};
 
 /// Writes the vault and a playbook of these tasks. The run has a log.
 fn play<'lab>(lab: &'lab Lab, flags: &str, vault: &str, tasks: &str) -> Program<'lab> {
@@ -25,7 +25,7 @@ fn assert_nowhere(lab: &Lab, output: impl ToString, parts: &[&str]) {
 
 const TWO_PROGRAMS: &str = "
   - {shell: 'echo kept$((1+1)); until test -e one; do sleep 0.02; done # typed', register: r}
-  - shell: echo passing$((1+1)); until test -e two; do sleep 0.02; done";
+  - shell: echo x://a:typed@b passing$((1+1)); until test -e two; do sleep 0.02; done";
 
 #[test]
 fn a_status_line_has_the_last_line_only_of_a_task_that_does_not_register() {
@@ -33,7 +33,7 @@ fn a_status_line_has_the_last_line_only_of_a_task_that_does_not_register() {
     let mut run = play(&lab, "", "{}", TWO_PROGRAMS).on_terminal().spawn();
     run.wait_for("a: running (1s)");
     lab.write("one", "");
-    run.wait_for("a: passing2 (");
+    run.wait_for("@b passing2 (");
     lab.write("two", "");
     assert_nowhere(&lab, run.wait().assert_code(0), &["kept2", "typed"]);
     assert_nowhere(&lab, "", &["passing2"]);
@@ -100,6 +100,7 @@ fn the_login_of_a_url_is_in_no_message() {
     - {debug: {msg: "{{ lookup('url', url) }}"}, register: f}
     - {debug: {msg: "{{ lookup('file', url) }}"}, register: g}
     - {command: "false {{ url }}"}
+    - {command: "false", loop: ["{{ url }}"]}
   - assert: {that: ["item is failed", "'tiger' not in item | to_json"]}
     loop: "{{ [a, b, c, d, e, f, g] }}""#;
     lab.write("url.yml", "url: http://ann:tiger99@127.0.0.1:1/app.tgz");
@@ -189,4 +190,54 @@ fn a_private_answer_is_masked_unless_it_is_an_ordinary_one() {
         run.send(answer);
     }
     run.wait().assert_code(0).assert_says("shop ******** yes");
+}
+
+#[test]
+fn a_password_that_is_a_plain_word_is_masked_where_its_task_could_show_it() {
+    let lab = lab!();
+    let tasks = r#"
+  - ignore_errors: true
+    block:
+    - name: Ask as admin
+      uri: {url: "http://127.0.0.1:1/", url_password: "{{ item }}"}
+      loop: [admin, "!", hunter2]
+    - {uri: {url: "http://127.0.0.1:1/otter", url_password: otter}, register: r}
+  - name: Make the admin's folder!
+    debug: {msg: "/srv/admin! hunter2 {{ r.url }}"}"#;
+    let output = play(&lab, "", "{}", tasks).run();
+    (output.assert_code(0))
+        .assert_says("TASK [Ask as admin]")
+        .assert_says("TASK [Make the admin's folder!]")
+        .assert_says("/srv/admin! ******** http://127.0.0.1:1/********");
+    let hidden = ["=admin", "\"admin", "=!", "hunter2", "otter"];
+    assert_nowhere(&lab, output, &hidden);
+}
+
+#[test]
+fn a_lookup_does_not_wait_for_a_daemon_that_keeps_its_standard_error() {
+    let lab = lab!();
+    let daemon = "(until test -e go; do sleep 0.02; done) >/dev/null &";
+    let tasks = format!("\n  - debug: {{msg: \"{{{{ lookup('pipe', '{daemon} echo up') }}}}\"}}");
+    let output = play(&lab, "", "{}", &tasks).run();
+    lab.write("go", "");
+    output.assert_code(0).assert_says("\"up\"");
+}
+
+#[test]
+fn the_login_in_the_message_of_a_success_is_registered_and_not_shown() {
+    let (lab, venv) = ansible_lab!();
+    let module = "#!/usr/bin/python
+from ansible.module_utils.basic import AnsibleModule
+AnsibleModule({}).exit_json(msg='db://ann:tiger99@b')";
+    lab.write("library/mine.py", module);
+    let path = format!("{}/bin:/usr/sbin:/usr/bin", venv.display());
+    let trusted = lab.wexec("trust mine").env("PATH", &path).run();
+    trusted.assert_code(0);
+    let tasks = "
+  - {mine: null, register: r}
+  - copy: {content: '{{ r.msg }}', dest: /srv/work/kept}";
+    let output = play(&lab, "-v", "{}", tasks).env("PATH", &path).run();
+    output.assert_code(0).assert_says("db://********@b");
+    assert_nowhere(&lab, output, &["tiger"]);
+    assert_eq!(lab.read("kept"), "db://ann:tiger99@b");
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use console::{Term, measure_text_width, style};
 use serde_json::Value;
+use wexec_client::manifest::without_logins;
 use wexec_play::{Counts, Event, Heading, Outcome, Status, Summary};
 
 use super::json::{pretty, spaced};
@@ -137,7 +138,7 @@ impl Narrator {
             (Status::Skipped, _) if !self.look.shows_skipped => return None,
             (Status::Ok | Status::Changed, _) => format!("{}: {who}{item}", status.name()),
             (Status::Skipped, _) => format!("skipping: [{host}]{item}"),
-            (_, Some(label)) => format!("failed: {who} (item={label})"),
+            (_, Some(label)) => format!("failed: {who} (item={})", without_logins(label)),
             (Status::Failed, None) => format!("fatal: {who}: FAILED!"),
             (Status::Unreachable, None) => format!("fatal: {who}: UNREACHABLE!"),
         };

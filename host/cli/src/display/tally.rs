@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::HumanBytes;
 use wexec_client::Event as News;
+use wexec_client::manifest::without_logins;
 use wexec_play::{Event, Heading, Status};
 
 use super::{compiling, one_line};
@@ -103,7 +104,7 @@ impl Tally {
                 if let News::Output { text, .. } = news
                     && let Some(line) = text.rsplit(['\n', '\r']).find(|line| !line.is_empty())
                 {
-                    let line = line.chars().take(MAX_OUTPUT).collect();
+                    let line = without_logins(line).chars().take(MAX_OUTPUT).collect();
                     self.last_output = Some((host.clone(), line));
                 }
             }

@@ -236,7 +236,7 @@ impl Job<'_> {
             let message = error.to_string();
             Fault { kind, message }.at(self.task.own.place.as_ref())
         })?;
-        self.engine.keep_secret(call.secrets());
+        self.engine.keep_secrets_of(self.task, call.secrets());
         let diff = self
             .variables
             .switch(Keyword::Diff)?
@@ -296,7 +296,8 @@ impl Job<'_> {
     }
 
     fn without_replaced_secrets(&self, mut reply: Reply) -> Reply {
-        super::vaulted::hide_replaced_secrets(&mut reply.result, &self.engine.secrets());
+        let secrets = self.engine.secrets_of(self.task);
+        super::vaulted::hide_replaced_secrets(&mut reply.result, &secrets);
         if reply.registered_diff.is_none() {
             reply.registered_diff = self.registered_diff(&reply.result);
         }

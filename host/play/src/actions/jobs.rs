@@ -142,7 +142,7 @@ impl Job<'_> {
     }
 
     pub(super) fn receive(&self, report: wexec_client::Report) -> Reply {
-        self.engine.keep_secret(&report.secrets);
+        self.engine.keep_secrets_in(self.task, &report);
         report.into()
     }
 }

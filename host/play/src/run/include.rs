@@ -123,7 +123,7 @@ impl Batch<'_> {
                         status: Status::Ok,
                         has_included: true,
                         result,
-                        ..assignment.unjudged(&bare(*host)).outcome(engine)
+                        ..assignment.unjudged(&bare(*host)).outcome(engine, task)
                     };
                     results.insert(*host, outcome);
                     let mut repeats = HashMap::<String, usize>::new();

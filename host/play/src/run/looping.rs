@@ -173,7 +173,7 @@ impl Assignment<'_> {
         Ok(match no_log {
             true => "(censored due to no_log)".to_owned(),
             false => {
-                let secrets = self.engine.secrets();
+                let secrets = self.engine.secrets_of(self.task);
                 secrets
                     .mask(&label.as_ref().unwrap_or(item).to_string())
                     .into_owned()
@@ -249,7 +249,7 @@ impl Assignment<'_> {
                     }
                     "(no label)".to_owned()
                 });
-            let outcome = verdict.outcome(engine);
+            let outcome = verdict.outcome(engine, self.task);
             let status = outcome.status;
             is_unsandboxed |= result.get(UNSANDBOXED).is_some();
             if keeps_results || status == Status::Skipped {

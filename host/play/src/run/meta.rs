@@ -90,7 +90,7 @@ impl Batch<'_> {
                         reply,
                         ..Verdict::default()
                     }
-                    .outcome(engine);
+                    .outcome(engine, task);
                     engine.tell(Event::HostFinished {
                         task: heading.clone(),
                         host: engine.world.name(*host),

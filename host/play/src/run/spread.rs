@@ -238,7 +238,7 @@ impl Engine {
         self.tell(Event::HostFinished {
             task: heading.clone(),
             host: self.world.name(host),
-            outcome: verdict.outcome(self),
+            outcome: verdict.outcome(self, task),
         });
         vec![Ended {
             host,

@@ -67,7 +67,7 @@ impl Verdict {
             .unwrap_or_else(|| self.reply.registered())
     }
 
-    pub fn outcome(&self, engine: &Engine) -> Outcome {
+    pub fn outcome(&self, engine: &Engine, task: &Task) -> Outcome {
         Outcome {
             status: self.reply.status(),
             delegate: (self.delegate.as_ref()).map(|name| engine.mask(name).into()),
@@ -76,7 +76,7 @@ impl Verdict {
             has_items: self.looped.is_some(),
             has_included: false,
             result: self.reply.result.clone().into(),
-            secrets: engine.secrets(),
+            secrets: engine.secrets_of(task),
             no_log: self.no_log,
         }
     }

@@ -181,7 +181,18 @@ impl Found {
                 },
             );
         }
-        logins(text).for_each(|login| self.add(&text[login], Name::Secret));
+        for login in logins(text).map(|login| &text[login]) {
+            // Without a password it is a token, or only a user as in `https://shop@host`.
+            let has_password = login.contains(':');
+            self.add(
+                login,
+                if has_password {
+                    Name::Secret
+                } else {
+                    Name::Unknown
+                },
+            );
+        }
         let named = text.lines().flat_map(pairs);
         for (name, value) in named.filter(|(name, _)| *name == Name::Secret) {
             self.add(value, name);

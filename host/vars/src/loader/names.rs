@@ -1,7 +1,8 @@
 //! What the name of a variable says about its value.
 
 /// A word that holds one of these names a secret.
-const SECRET_STEMS: &str = "passw passphrase passcode secret token credential kennwort";
+const SECRET_STEMS: &str = "passw passphrase passcode secret token credential kennwort \
+    authorization";
 /// So does a word that ends with one of these, as `rootpw` does.
 const SECRET_ENDINGS: &str = "pass pw pwd pin psk key salt otp cred community";
 const LOOKALIKES: &str = "bypass compass spin hairpin monkey donkey turkey hockey jockey sacred \
@@ -11,9 +12,9 @@ const PROPERTIES: &str = "name filename file path dir directory folder url uri e
     kind format method mode algorithm scheme version state enabled required authentication policy \
     size length len bits count min max limit age days ttl timeout lifetime expiry expires port \
     description comment title label message motd timezone locale shell header prefix suffix field \
-    backend provider engine priority complexity";
+    backend provider engine priority complexity region zone";
 /// Last words for a party, which may also be the one that a password belongs to.
-const PARTIES: &str = "user username owner group role email env environment stage region zone \
+const PARTIES: &str = "user username owner group role email env environment stage \
     host hostname server domain fqdn address ip site app application project service package \
     cluster namespace bucket branch repo database schema";
 
@@ -30,7 +31,8 @@ impl Name {
         let words = words(name);
         let last = words.last().map_or("", String::as_str);
         let ends_with = |list| is_listed(last, list) || is_listed(singular(last), list);
-        if ends_with(PROPERTIES) {
+        // A `tls_key_owner` is an account, but `passwords: {owner: x}` has the owner's password.
+        if ends_with(PROPERTIES) || words.len() > 1 && ends_with("owner group") {
             Name::Property
         } else if last == "auth" || words.iter().any(|word| is_secret(word)) {
             Name::Secret

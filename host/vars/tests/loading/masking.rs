@@ -42,6 +42,9 @@ rootpw: vole
 doorPINs: [1234]
 api-keys: {host: shrew}
 basic_auth: mole
+headers: {Authorization: newt}
+repo_url: https://shop@git.test/app
+mirror_url: https://ghx9Tq4Lm@git.test/app
 environment: [{name: DB_SECRET, value: lynx}, {key: colour, value: green}]
 credentials: {username: shop, token: wren, token_ttl: 3600}
 dsn: host=db password=finch
@@ -49,12 +52,14 @@ db_url: postgres://shop:blog@db/blog
 password_authentication: 'no'
 use_token: 'yes'
 key_file: /etc/keys/main
+tls_key_owner: nginx
+secrets: {region: eu-west-1, owner: hare}
 keyboard: dvorak",
     );
     assert_masks(
         &loader,
-        "481 otter badger 739 heron stoat vole 1234 shrew mole lynx wren finch shop:blog",
-        "colour green shop blog 3600 no yes /etc/keys/main dvorak DB_SECRET",
+        "481 otter badger 739 heron stoat vole 1234 shrew mole newt hare ghx9Tq4Lm lynx wren finch shop:blog",
+        "colour green shop blog 3600 no yes /etc/keys/main dvorak DB_SECRET nginx eu-west-1",
     );
 }
 
