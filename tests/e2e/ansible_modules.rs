@@ -66,6 +66,24 @@ fn each_module_sees_its_own_dnf_in_either_order() {
 }
 
 #[test]
+fn large_numbers_and_bytes_that_are_not_utf8_are_kept() {
+    let controller = controller!();
+    let result = r"next=m.params['more'][0] + 1, name=os.fsdecode(b'caf\xe9'), face='\U0001f480'";
+    let module = module("", result).replace("more={}", "more=dict(type='raw')");
+    controller.0.write("library/mine.py", module);
+    let tasks = r#"  tasks:
+  - {mine: {more: ["{{ 2 ** 70 }}"]}, register: r}
+  - copy: {dest: out, content: "{{ r.next - 2 ** 70 }} {{ r.name }} {{ r.face }}"}"#;
+    controller.0.write("site.yml", format!("{PLAY}{tasks}"));
+    controller.wexec("trust mine").assert_code(0);
+    controller.wexec("play site.yml").assert_code(0);
+    assert_eq!(
+        controller.0.read_bytes("out"),
+        b"1 caf\xe9 \xf0\x9f\x92\x80"
+    );
+}
+
+#[test]
 fn a_diff_is_registered_as_the_module_gave_it_and_shown_only_if_asked() {
     let controller = controller!();
     let module = module("", "changed=True, diff={'after': 'un' + 'seen'}");

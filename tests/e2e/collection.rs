@@ -151,6 +151,20 @@ fn secrets_are_in_no_output_command_line_or_environment() {
 }
 
 #[test]
+fn bytes_that_are_not_utf8_reach_ansible_whole() {
+    let (lab, venv) = ansible_lab!();
+    furnish_with_collection(&lab, &venv);
+    let play = r#"
+- hosts: localhost
+  gather_facts: false
+  tasks:
+  - {wexec.core.run: {module: shell, args: {cmd: "echo /w== | base64 -d"}}, register: r}
+  - assert: {that: r.stdout | b64encode == '/w=='}"#;
+    lab.write("bytes.yml", play);
+    playbook(&lab, "bytes.yml").run().assert_code(0);
+}
+
+#[test]
 fn what_cannot_be_done_is_refused_by_name_before_any_login() {
     let (lab, venv) = ansible_lab!();
     furnish_with_collection(&lab, &venv);

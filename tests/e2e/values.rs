@@ -48,7 +48,8 @@ echo '{"all": {"hosts": ["one"], "vars": {"id": -18446744073709551617}}, "_meta"
   gather_facts: false
   tasks:
   - setup: {fact_path: /srv/work/facts, gather_subset: '!all'}
-  - copy: {dest: out, content: '{{ ansible_local.own.id + 1 }} {{ id - 1 }}'}
+  - {command: {argv: [printf, '%s', '{{ id - 1 }}']}, register: given}
+  - copy: {dest: out, content: '{{ ansible_local.own.id + 1 }} {{ given.stdout }}'}
   - uri: {url: 'http://localhost/', body_format: json, body: {id: '{{ id }}'}}",
     );
     let output = lab.wexec("play p.yml -i hosts -c local").run();

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -20,6 +21,21 @@ SECONDS_BETWEEN_LOOKS = 0.1
 # The news that a program has started takes a while to arrive.
 SECONDS_FOR_NEWS = 2
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+# How wexec spells a byte that is not UTF-8, and a number that its JSON cannot hold.
+RAW_BYTE = re.compile("[\U0010fe80-\U0010feff]")
+NUMBER_MARK = "__wexec_number"
+NUMBER = re.compile("NaN|-?(Infinity|[1-9][0-9]{0,4299})")
+
+
+def _read(line: bytes) -> Any:
+    """Reads an answer, with such bytes and numbers as Python has them."""
+
+    def number(entries: dict[str, Any]) -> Any:
+        word = entries.get(NUMBER_MARK) if len(entries) == 1 else None
+        return json.loads(word) if isinstance(word, str) and NUMBER.fullmatch(word) else entries
+
+    text = RAW_BYTE.sub(lambda found: chr(0xDC00 + ord(found[0]) % 256), line.decode())
+    return json.loads(text, object_hook=number)
 
 
 class Interrupted(BaseException):
@@ -44,7 +60,7 @@ class Session:
 
     def answer(self) -> dict[str, Any]:
         for line in self._answers:
-            answer: dict[str, Any] = json.loads(line)
+            answer: dict[str, Any] = _read(line)
             if answer["type"] != "event":
                 return answer
             self.has_started_program |= answer["kind"] == "started"

@@ -15,6 +15,11 @@ import sys
 from typing import Any
 
 
+def number_if_marked(entries: dict[str, Any]) -> Any:
+    """A number that wexec's JSON cannot hold comes as an object with its text."""
+    return json.loads(entries["__wexec_number"]) if list(entries) == ["__wexec_number"] else entries
+
+
 def is_whole(path: str, size: int) -> bool:
     try:
         return os.stat(path).st_size == size
@@ -77,7 +82,7 @@ def run(request: dict[str, Any], modules: list[Any]) -> None:
 
 
 def main() -> None:
-    request = json.load(sys.stdin.buffer)
+    request = json.load(sys.stdin.buffer, object_hook=number_if_marked)
     process = os.getpid()
     modules: list[Any] = []
     epilogue: dict[str, object] = {}

@@ -104,7 +104,7 @@ fn wait_for(args: Args) -> Result<Outcome> {
     let groups = pattern.as_ref().map(|pattern| pattern.groups(&seen));
     let (mut numbered, mut named) = (Vec::new(), Map::new());
     for (name, bytes) in groups.transpose()?.unwrap_or_default() {
-        let text = Value::from(bytes.map(String::from_utf8_lossy));
+        let text = Value::from(bytes.map(wexec_sdk::raw_bytes::decode));
         named.extend(name.map(|name| (name.to_owned(), text.clone())));
         numbered.push(text);
     }

@@ -1,25 +1,48 @@
 //! A task's arguments as the JSON that a module gets. What JSON would alter is refused.
 
 use wexec_client::Module;
+use wexec_client::manifest::Type;
 use wexec_vars::template::python_json;
 use wexec_vars::{Map, Value, raw_bytes};
 
 use crate::reply::Fault;
 
 pub fn of(module: &Module, arguments: &Map) -> Result<wexec_client::Map, Fault> {
-    let is_copy = module.path().is_none() && module.name() == "copy";
+    let built_in = module.path().is_none().then(|| module.name());
     let mut json = wexec_client::Map::new();
     for (name, value) in arguments {
         let name = name.to_string();
-        let converted = if is_copy && name == "content" {
-            content(value)?
-        } else {
-            refuse_what_would_change(module.name(), &name, value)?;
-            value.clone()
+        let converted = match (built_in, &*name) {
+            (Some("copy"), "content") => content(value)?.to_json(),
+            _ if !value.any_part(&would_change) => value.to_json(),
+            _ if value.any_part(&has_raw_bytes) => return Err(not_utf8(module.name(), &name)),
+            // Its launcher makes numbers of these again.
+            (Some("ansible_module"), "arguments") => value.to_exact_json(),
+            _ if value.is_number_beyond_json() || takes_text(module, &name) => value.to_json(),
+            _ => {
+                return Err(Fault::lacking(format!(
+                    "{}: `{name}` holds a number that is not finite or has more than 64 bits; give it as text, with `string` or `to_json`",
+                    module.name()
+                )));
+            }
         };
-        json.insert(name, converted.to_json());
+        json.insert(name, converted);
     }
     Ok(json)
+}
+
+pub fn not_utf8(module: &str, name: &str) -> Fault {
+    Fault::new(format!(
+        "{module}: `{name}` holds bytes that are not UTF-8, which only `content` of `copy` takes"
+    ))
+}
+
+/// Whether the parameter is a list whose items become text anyway.
+fn takes_text(module: &Module, name: &str) -> bool {
+    let field = module.manifest().args.answering_to(name);
+    field.is_some_and(
+        |field| matches!(&field.kind, Type::List(item) if matches!(**item, Type::Str | Type::Path)),
+    )
 }
 
 /// `copy` writes its content as Python would, bytes that are not UTF-8 included.
@@ -40,20 +63,5 @@ fn has_raw_bytes(value: &Value) -> bool {
         Value::Text(text) => raw_bytes::are_in(text),
         Value::Bytes(bytes) => str::from_utf8(bytes).is_err(),
         _ => false,
-    }
-}
-
-/// A number on its own goes as its text, which a parameter takes as Ansible's would.
-pub fn refuse_what_would_change(module: &str, name: &str, value: &Value) -> Result<(), Fault> {
-    if !value.any_part(&would_change) || value.is_number_beyond_json() {
-        Ok(())
-    } else if value.any_part(&has_raw_bytes) {
-        Err(Fault::new(format!(
-            "{module}: `{name}` holds bytes that are not UTF-8, which only `content` of `copy` takes"
-        )))
-    } else {
-        Err(Fault::lacking(format!(
-            "{module}: `{name}` holds a number that is not finite or has more than 64 bits; give it as text, with `string` or `to_json`"
-        )))
     }
 }

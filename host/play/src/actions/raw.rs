@@ -18,7 +18,9 @@ pub static RAW: Builtin = Builtin {
 async fn raw(job: &Job<'_>, mut args: Map) -> Answer {
     let line = args.take_text("cmd").filter(|line| !line.trim().is_empty());
     let line = line.ok_or_else(|| Fault::new("raw: give a command"))?;
-    super::module_json::refuse_what_would_change("raw", "cmd", &line.as_str().into())?;
+    if wexec_vars::raw_bytes::are_in(&line) {
+        return Err(super::module_json::not_utf8("raw", "cmd"));
+    }
     let shell = args.take_text("executable").filter(|path| !path.is_empty());
     if job.is_check()? {
         return Ok(Reply::unchanged().with("skipped", true));
