@@ -11,6 +11,7 @@ use wexec_manifest::{Secrets, logins};
 
 use super::names::{Name, is_listed};
 use crate::Value;
+use crate::template::ops;
 use crate::yaml::{Kind, Node};
 
 const MIN_TEXT: usize = 4;
@@ -45,7 +46,7 @@ pub(super) fn of_node(node: &Node) -> Secrets {
     let mut found = Found::default();
     each_scalar(node, Name::Unknown, &mut |value, name| {
         if !matches!(value, Value::Null | Value::Bool(_) | Value::Deferred(_)) {
-            found.text(&value.to_string(), name);
+            found.text(&ops::decoded(value).unwrap_or_default(), name);
         }
     });
     found.into_secrets()

@@ -42,6 +42,7 @@ rootpw: vole
 doorPINs: [1234]
 api-keys: {host: shrew}
 basic_auth: mole
+raw_key: !!binary dG9hZA==
 headers: {Authorization: newt}
 repo_url: https://shop@git.test/app
 mirror_url: https://ghx9Tq4Lm@git.test/app
@@ -58,7 +59,7 @@ keyboard: dvorak",
     );
     assert_masks(
         &loader,
-        "481 otter badger 739 heron stoat vole 1234 shrew mole newt hare ghx9Tq4Lm lynx wren finch shop:blog",
+        "481 otter badger 739 heron stoat vole 1234 shrew mole newt toad hare ghx9Tq4Lm lynx wren finch shop:blog",
         "colour green shop blog 3600 no yes /etc/keys/main dvorak DB_SECRET nginx eu-west-1",
     );
 }
