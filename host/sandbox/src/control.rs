@@ -1,5 +1,6 @@
 //! The clocks of one call, and the means to stop it from another thread.
 
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -82,6 +83,8 @@ pub struct Control {
     stop: OnceLock<Stop>,
     end_programs: AtomicBool,
     pub(crate) record: Mutex<Record>,
+    /// The call's scratch folder, once it is made.
+    pub(crate) scratch: OnceLock<PathBuf>,
 }
 
 impl Control {
@@ -100,6 +103,7 @@ impl Control {
             stop: OnceLock::new(),
             end_programs: AtomicBool::new(false),
             record: Mutex::default(),
+            scratch: OnceLock::new(),
         }
     }
 

@@ -72,6 +72,15 @@ impl Watch {
         }
     }
 
+    /// A thread that waits for a silent server may never get to remove its scratch folder. One that
+    /// waits for anything else may be stuck on that very disk.
+    fn remove_download(&self) {
+        let is_request = self.control.activity() == Activity::Request;
+        if let Some(folder) = self.control.scratch.get().filter(|_| is_request) {
+            let _ = crate::files::remove_tree(folder);
+        }
+    }
+
     fn tick(self: Arc<Self>) {
         self.control.check_clocks();
         if let Err(stop) = self.control.proceed()
@@ -79,7 +88,10 @@ impl Watch {
             && self.ticks_overdue.fetch_add(1, Ordering::Relaxed) == TICKS_OF_GRACE
         {
             // Answering can wait on the link, and the other calls still need their clock.
-            let answer = move || self.finish(report::of(&self.control, Err(stop)));
+            let answer = move || {
+                self.remove_download();
+                self.finish(report::of(&self.control, Err(stop)));
+            };
             drop(thread::Builder::new().spawn(answer));
         }
     }

@@ -103,6 +103,7 @@ impl State {
         if let Some(rehearsal) = self.environment.rehearsal() {
             place.owners = rehearsal.stage.top.owners.clone();
         }
+        self.control.scratch.get_or_init(|| place.path());
         self.paths.add_scratch(place.clone());
         Ok(self.scratch.made.insert((note, place)).1.path())
     }
