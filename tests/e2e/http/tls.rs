@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use wexec_tests::{Call, Connection, Lab, Outcome, Running, lab, wait_until};
 
 /// `make NAME CURVE COMMON_NAME ISSUER EXTENSIONS [OPTION...]`. With no extensions, OpenSSL before
-/// 3.2 makes version 1.
+/// 3.2 makes version 1. `old_root NAME` makes such a root with any.
 const MAKE: &str = r#"
     make() {
         n=$1 issuer=$4
@@ -14,6 +14,11 @@ const MAKE: &str = r#"
         printf '%s\n' $5 > $n.ext; extensions=${5:+-extfile $n.ext}; shift 5
         signer="-CA $issuer.pem -CAkey $issuer.key"; [ $issuer != $n ] || signer="-key $n.key"
         openssl x509 -req -in $n.csr $signer $extensions -out $n.pem "$@"
+    }
+    old_root() {
+        make $1 P-256 ca $1 ''
+        openssl req -help 2>&1 | grep -q x509v1 || return 0
+        openssl req -x509v1 -config /dev/null -key $1.key -subj /O=lab/CN=ca -out $1.pem
     }
     CA=basicConstraints=CA:TRUE NAMED=subjectAltName=DNS:localhost
 "#;
@@ -70,7 +75,7 @@ impl<'a> Bench<'a> {
 fn version_1_and_a_common_name_are_taken_and_still_checked() {
     let lab = lab!();
     let certificates = r#"
-        make ca P-256 ca ca ''; make twin P-256 ca twin ''; make middle P-256 middle ca $CA
+        old_root ca; old_root twin; make middle P-256 middle ca $CA
         make own P-256 localhost own ''; make marked P-256 localhost marked $CA
         make plain P-256 localhost ca ''; make deep P-256 localhost middle ''
         make signer P-256 localhost ca $CA; make addressed P-256 localhost ca subjectAltName=IP:10.0.0.1
@@ -79,7 +84,10 @@ fn version_1_and_a_common_name_are_taken_and_still_checked() {
         make forged P-256 localhost misnamed ''
         make leaf P-256 leaf leaf basicConstraints=CA:FALSE; make below P-256 localhost leaf $NAMED
         make narrow P-256 narrow narrow "$CA nameConstraints=permitted;DNS:elsewhere"
-        make outside P-256 localhost narrow ''; make numeric P-256 127.0.0.1 ca ''"#;
+        make outside P-256 localhost narrow ''; make numeric P-256 127.0.0.1 ca ''
+        make pinned P-256 pinned pinned subjectAltName=DNS:pinned; make minted P-256 localhost pinned $NAMED
+        make mute P-256 mute ca "$CA keyUsage=digitalSignature"; make unheard P-256 localhost mute $NAMED
+        make usable P-256 usable usable keyUsage=keyCertSign; make used P-256 localhost usable $NAMED"#;
     let mut bench = Bench::new(&lab, certificates);
     bench.expect(&[
         ("own", "own", "OK"),
@@ -89,7 +97,8 @@ fn version_1_and_a_common_name_are_taken_and_still_checked() {
         ("plain -tls1_2", "ca", "OK"),
         ("deep -cert_chain middle.pem", "ca", "OK"),
         ("signer", "ca", "OK"),
-        ("addressed", "ca", "OK"),
+        ("used", "usable", "OK"),
+        ("addressed", "ca", MISNAMED),
         ("own", "ca", UNTRUSTED),
         ("deep", "ca", UNTRUSTED),
         ("own", "marked", "BadSignature"),
@@ -98,7 +107,11 @@ fn version_1_and_a_common_name_are_taken_and_still_checked() {
         ("misnamed", "misnamed", MISNAMED),
         ("listed", "ca", MISNAMED),
         ("mail", "ca", "extended key usage"),
-        ("forged -cert_chain misnamed.pem", "ca", "certificate"),
+        ("forged -cert_chain misnamed.pem", "ca", UNTRUSTED),
+        ("forged", "misnamed", UNTRUSTED),
+        ("minted", "pinned", UNTRUSTED),
+        ("unheard -cert_chain mute.pem", "ca", UNTRUSTED),
+        ("unheard", "mute", UNTRUSTED),
         ("below", "leaf", UNTRUSTED),
         ("outside", "narrow", "NameConstraintViolation"),
     ]);
@@ -120,6 +133,7 @@ fn what_has_expired_is_refused() {
     let certificates = r#"
         make ca P-256 ca ca $CA; make old P-256 localhost ca ''; make own P-256 localhost own ''
         make old-ca P-256 old-ca old-ca $CA; make orphan P-256 localhost old-ca $NAMED
+        make odd-ca P-256 odd-ca odd-ca "$CA 1.2.3.4=critical,ASN1:NULL"; make waif P-256 localhost odd-ca $NAMED
         printf '%s\n' [ca] default_ca=d [d] database=index serial=serial new_certs_dir=. \
             default_md=sha256 policy=p preserve=yes [p] O=optional CN=supplied > ca.conf
         expire() {
@@ -128,12 +142,14 @@ fn what_has_expired_is_refused() {
                 -startdate 20010101000000Z -enddate 20020101000000Z "$@"
         }
         expire old -cert ca.pem -keyfile ca.key; expire own -selfsign -keyfile own.key
-        expire old-ca -selfsign -keyfile old-ca.key -extfile old-ca.ext"#;
+        expire old-ca -selfsign -keyfile old-ca.key -extfile old-ca.ext
+        expire odd-ca -selfsign -keyfile odd-ca.key -extfile odd-ca.ext"#;
     Bench::new(&lab, certificates).expect(&[
         ("old", "ca", "expired"),
         ("old", "old", "expired"),
         ("own", "own", "expired"),
-        ("orphan", "old-ca", "the authority is out of date"),
+        ("orphan", "old-ca", "the authority is not valid now"),
+        ("waif", "odd-ca", "the authority is not valid now"),
     ]);
 }
 

@@ -48,7 +48,8 @@ impl Verifier {
 struct Presented<'a> {
     der: &'a CertificateDer<'a>,
     certificate: Certificate<'a>,
-    chain: &'a [CertificateDer<'a>],
+    /// Those of the further certificates that may be authorities.
+    chain: Vec<CertificateDer<'a>>,
     name: &'a ServerName<'a>,
     now: UnixTime,
 }
@@ -56,8 +57,8 @@ struct Presented<'a> {
 impl Presented<'_> {
     fn verify(&self, trusted: &[CertificateDer], is_named: bool) -> Result<(), Error> {
         let is_itself_trusted = trusted.iter().any(|known| **known == **self.der);
-        let needs_common_name =
-            matches!(self.name, ServerName::DnsName(_)) && !self.certificate.has_dns_names();
+        let needs_common_name = matches!(self.name, ServerName::DnsName(_))
+            && !self.certificate.has_alternative_names();
         let normalized = if needs_common_name {
             self.certificate.normalized_with_common_names()
         } else {
@@ -94,14 +95,11 @@ impl Presented<'_> {
             if !issuers.contains(&root.subject()) || !root.may_be_authority() {
                 continue;
             }
-            match verify_alone(&root.normalized(), self.now) {
-                Err(
-                    error @ Error::InvalidCertificate(
-                        CertificateError::ExpiredContext { .. }
-                        | CertificateError::NotValidYetContext { .. },
-                    ),
-                ) => failure = Error::General(format!("the authority is out of date: {error}")),
-                _ => _ = roots.add(der.as_ref().into()),
+            match verify_alone(&root.without_extensions(), self.now) {
+                Ok(()) => _ = roots.add(der.as_ref().into()),
+                Err(error) => {
+                    failure = Error::General(format!("the authority is not valid now: {error}"));
+                }
             }
         }
         if roots.is_empty() {
@@ -118,7 +116,13 @@ impl Presented<'_> {
         }));
         let algorithms = Vec::from_iter(algorithms.iter().map(|algorithm| algorithm as _));
         let parsed = ParsedCertificate::try_from(&normalized.der)?;
-        verify_server_cert_signed_by_trust_anchor(&parsed, roots, self.chain, self.now, &algorithms)
+        verify_server_cert_signed_by_trust_anchor(
+            &parsed,
+            roots,
+            &self.chain,
+            self.now,
+            &algorithms,
+        )
     }
 }
 
@@ -176,6 +180,9 @@ impl ServerCertVerifier for Verifier {
         let Some(stores) = &self.stores else {
             return Ok(ServerCertVerified::assertion());
         };
+        // webpki disregards the key usage of an issuer.
+        let mut chain = chain.to_vec();
+        chain.retain(|der| Certificate::parse(der).is_ok_and(|issuer| issuer.may_be_authority()));
         let presented = Presented {
             der,
             certificate: Certificate::parse(der)?,
