@@ -225,6 +225,39 @@ fn a_delete_that_has_moved_is_still_a_delete() {
 }
 
 #[test]
+fn urllib2_never_posts_twice() {
+    let lab = lab!();
+    let server = Server::http(&lab);
+    let post = |status: u16, follow_redirects: &str| {
+        let url = format!("{0}/to/{status}/{0}/to/307/{0}/end", server.url);
+        let task = json!({"url": url, "method": "POST", "follow_redirects": follow_redirects});
+        let status = lab.module("uri", task)["status"].clone();
+        (status, server.requests().pop().unwrap())
+    };
+    for (status, mode, answered, last) in [
+        (307, "urllib2", 307, "post /to/307/"),
+        (308, "urllib2", 308, "post /to/308/"),
+        (302, "urllib2", 200, "get /end"),
+        (307, "all", 200, "post /end"),
+    ] {
+        let (got, request) = post(status, mode);
+        assert_eq!(got, answered);
+        assert!(request.starts_with(last), "{request}");
+    }
+}
+
+#[test]
+fn a_group_of_wait_for_keeps_its_bytes() {
+    let lab = lab!();
+    lab.write("log", b"up caf\xe9\n");
+    let got = lab.module(
+        "wait_for",
+        json!({"path": "log", "search_regex": "up (.+)"}),
+    );
+    assert_eq!(got["match_groups"], json!(["caf\u{10fee9}"]));
+}
+
+#[test]
 fn a_silent_or_dripping_server_fails_the_call_and_leaves_no_file() {
     let lab = lab!();
     let server = Server::http(&lab);

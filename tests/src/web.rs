@@ -177,7 +177,10 @@ pub(crate) fn read_request(stream: impl Read) -> io::Result<String> {
 }
 
 fn answer(stream: &mut (impl Read + Write), request: &str) -> io::Result<()> {
-    let path = request.split(' ').nth(1).unwrap_or_default();
+    let target = request.split(' ').nth(1).unwrap_or_default();
+    // A proxy is sent the whole URL.
+    let path = (target.strip_prefix("http://"))
+        .map_or(target, |rest| rest.trim_start_matches(|c| c != '/'));
     let head = |status: &str, length: usize, header: &str| {
         format!("HTTP/1.1 {status} Some\r\nConnection: close\r\nContent-Length: {length}\r\n{header}\r\n").into_bytes()
     };

@@ -1,5 +1,7 @@
 //! An answer as keys of the result.
 
+use std::borrow::Cow;
+
 use wexec_sdk::http::Response;
 use wexec_sdk::{Map, Result, Value};
 
@@ -61,13 +63,17 @@ pub fn keys(response: &Response, url: &str, with_content: bool) -> Result<Map> {
     set("cookies", cookies.into());
     set("status", response.status.into());
     let content = charset::decode(response);
-    if is_json(response)
-        && let Ok(content) = &content
-        && let Ok(json) = serde_json::from_str(&wexec_sdk::exact_json(
-            content.trim_start_matches('\u{feff}'),
-        ))
-    {
-        set("json", json);
+    if is_json(response) {
+        // JSON that cannot be decoded must fail the task, not go missing.
+        let text = (content.as_deref())
+            .map_or_else(|_| String::from_utf8_lossy(&response.body), Cow::from);
+        let exact = wexec_sdk::exact_json(text.trim_start_matches('\u{feff}'));
+        if let Ok(json) = serde_json::from_str(&exact) {
+            if let Err(error) = content {
+                return Err(error);
+            }
+            set("json", json);
+        }
     }
     if with_content {
         set("content", content?.into());

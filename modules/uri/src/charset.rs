@@ -30,7 +30,7 @@ pub fn decode(response: &Response) -> Result<String> {
     };
     text.ok_or_else(|| {
         Error::new(format!(
-            "the answer cannot be read as text in {name}; save it with `dest`, without `return_content`"
+            "the answer cannot be read as text in {name}; save it with get_url"
         ))
     })
 }

@@ -143,15 +143,20 @@ fn uri(mut args: Args) -> Result<Outcome> {
 
 /// The inner error says why there was no answer.
 fn request(args: &Args, since: Option<Time>) -> Result<Result<Response>> {
-    let redirects = match &*args.follow_redirects.to_lowercase() {
+    let follow_redirects = args.follow_redirects.to_lowercase();
+    let redirects = match &*follow_redirects {
         "safe" => Redirects::Safe,
         "urllib2" if !args.method.eq_ignore_ascii_case("POST") => Redirects::Safe,
         "all" | "yes" | "true" | "urllib2" => Redirects::All,
         "none" | "no" | "false" => Redirects::None,
         other => bail!("`follow_redirects` must be safe, all or none, not {other:?}"),
     };
-    let shape =
-        |request| Ok(web_request::if_newer(body::add(request, args)?, since)?.redirects(redirects));
+    let shape = |mut request: Request| {
+        if follow_redirects == "urllib2" {
+            request = request.header(":no-repost", "");
+        }
+        Ok(web_request::if_newer(body::add(request, args)?, since)?.redirects(redirects))
+    };
     let total = Duration::from_secs(PATIENCE_SECONDS.max(2 * u64::from(args.timeout)));
     let mut is_unanswered = false;
     let send = |request: &Request| {

@@ -1,5 +1,9 @@
 //! Answers that break the rules of HTTP in ways that Python's client lets pass.
 
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::thread;
+
 use serde_json::json;
 use wexec_tests::web::Server;
 use wexec_tests::{Call, lab};
@@ -117,4 +121,58 @@ fn the_servers_words_arrive_whole() {
             .unwrap()
             .contains("authorization: digest")
     );
+}
+
+#[test]
+fn json_that_cannot_be_decoded_does_not_go_missing() {
+    let lab = lab!();
+    let server = Server::http(&lab);
+    let get = |body: &[u8]| {
+        let head = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n\r\n";
+        lab.module(
+            "uri",
+            json!({"url": server.answering(&[head, body].concat())}),
+        )
+    };
+    get(b"[\"caf\xe9\"]").assert_says("cannot be read as text in utf-8");
+    get(b"\x1f\x8b").assert_status("ok");
+}
+
+#[test]
+fn a_loose_head_is_read_through_a_proxy() {
+    let lab = lab!();
+    let server = Server::http(&lab);
+    let url = server.answering(b"HTTP/1.1 404 No shelf\r\nA: 1\r\n 2\r\n\r\n");
+    // The server finds its path in the whole URL, which a proxy is sent.
+    let call = Call::new("uri", json!({"url": url})).env("http_proxy", &server.url);
+    let got = lab.connect("local").call(call);
+    assert!(server.requests()[0].starts_with("get http://"));
+    got.assert_says("HTTP Error 404: No shelf");
+    assert_eq!(got["a"], "1\r\n 2");
+}
+
+#[test]
+fn a_connection_is_not_used_again_after_two_lengths() {
+    let lab = lab!();
+    let listener = lab.inside(|| TcpListener::bind("127.0.0.1:0")).unwrap();
+    let url = format!("http://{}/", listener.local_addr().unwrap());
+    let server = thread::spawn(move || {
+        let heads = [
+            "302 Go\r\nLocation: /b\r\nContent-Length: 0\r\nContent-Length: 9",
+            "204 Done",
+        ];
+        // Each connection gets one answer, and stays open.
+        heads.map(|head| {
+            let (mut stream, _) = listener.accept().unwrap();
+            let mut request = BufReader::new(&stream).lines();
+            request.find(|line| line.as_ref().unwrap().is_empty());
+            stream
+                .write_all(format!("HTTP/1.1 {head}\r\n\r\n").as_bytes())
+                .unwrap();
+            stream
+        })
+    });
+    let task = json!({"url": url, "headers": {"Connection": "keep-alive"}, "status_code": 204});
+    lab.module("uri", task).assert_status("ok");
+    server.join().unwrap();
 }

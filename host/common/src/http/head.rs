@@ -12,6 +12,8 @@ const ESCAPED: &AsciiSet = &CONTROLS.add(b'%');
 pub struct Head {
     pub status: u16,
     pub bytes: Vec<u8>,
+    /// Whether the server may take the body to end elsewhere than ureq does.
+    pub is_ambiguous: bool,
 }
 
 /// The strict form of a head. `None` if it does not start with a status line.
@@ -38,7 +40,7 @@ pub fn strict(head: &[u8]) -> Option<Head> {
     }
 
     let mut written = Vec::new();
-    let (mut has_length, mut is_chunked) = (false, false);
+    let (mut has_length, mut is_chunked, mut framings) = (false, false, 0);
     for (name, value) in &fields {
         let value = value.trim_ascii();
         let is_strict = match HeaderName::from_bytes(name)
@@ -46,10 +48,12 @@ pub fn strict(head: &[u8]) -> Option<Head> {
             .map(HeaderName::as_str)
         {
             Ok("content-length") => {
+                framings += 1;
                 let is_number = str::from_utf8(value).is_ok_and(|text| text.parse::<u64>().is_ok());
                 !std::mem::replace(&mut has_length, true) && is_number && value[0] != b'+'
             }
             Ok("transfer-encoding") => {
+                framings += 1;
                 value.eq_ignore_ascii_case(b"chunked") && !std::mem::replace(&mut is_chunked, true)
             }
             Ok(CARRIER) | Err(_) => false,
@@ -63,7 +67,12 @@ pub fn strict(head: &[u8]) -> Option<Head> {
     let minor = u8::from(!is_old || is_chunked);
     let line = format!("HTTP/1.{minor} {status} \r\n");
     let bytes = [line.as_bytes(), &written, b"\r\n"].concat();
-    Some(Head { status, bytes })
+    let is_ambiguous = framings > 1 || is_old && is_chunked;
+    Some(Head {
+        status,
+        bytes,
+        is_ambiguous,
+    })
 }
 
 fn first_word(text: &[u8]) -> (&[u8], &[u8]) {

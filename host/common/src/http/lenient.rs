@@ -1,5 +1,6 @@
 //! A connection that hands ureq the head of each response in its strict form.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use ureq::unversioned::transport::time::Duration;
@@ -8,23 +9,37 @@ use ureq::unversioned::transport::{Buffers, ConnectionDetails, Connector, NextTi
 use super::head;
 
 #[derive(Debug)]
-pub struct LenientConnector;
+pub struct LenientConnector<Inner>(pub Arc<Inner>);
 
-impl<Inner: Transport> Connector<Inner> for LenientConnector {
+impl<Inner: Connector> Connector for LenientConnector<Inner> {
     type Out = Lenient;
 
     fn connect(
         &self,
         details: &ConnectionDetails,
-        inner: Option<Inner>,
+        _: Option<()>,
     ) -> Result<Option<Lenient>, ureq::Error> {
-        Ok(inner.map(|inner| Lenient {
-            inner: inner.boxed(),
-            max_head: details.config.max_response_header_size(),
-            pending: Vec::new(),
-            expects_head: false,
-            is_tunnel: false,
-        }))
+        let (inner, server) = (self.0.clone(), details.uri.authority().cloned());
+        let needs_tls = details.needs_tls();
+        // The inner connectors call this for a proxy or a second try. A head may be rewritten only
+        // once, so of those connections only one that answers `CONNECT` is lenient too.
+        let run_connector = Arc::new(move |details: &ConnectionDetails| {
+            let made = inner.connect(details, None)?;
+            let made = made.ok_or(ureq::Error::ConnectionFailed)?.boxed();
+            if needs_tls && details.uri.authority() != server.as_ref() {
+                return Ok(Lenient::new(made, details).boxed());
+            }
+            Ok(made)
+        });
+        let details = ConnectionDetails {
+            run_connector,
+            addrs: details.addrs.clone(),
+            current_time: details.current_time.clone(),
+            register_shutdown: details.register_shutdown.clone(),
+            ..*details
+        };
+        let made = (details.run_connector)(&details)?;
+        Ok(Some(Lenient::new(made, &details)))
     }
 }
 
@@ -36,9 +51,22 @@ pub struct Lenient {
     expects_head: bool,
     /// After a proxy has answered `CONNECT`, what passes here is no longer HTTP.
     is_tunnel: bool,
+    /// After an ambiguous head, the rest of its body could pass for the next response.
+    is_reusable: bool,
 }
 
 impl Lenient {
+    fn new(inner: Box<dyn Transport>, details: &ConnectionDetails) -> Lenient {
+        Lenient {
+            inner,
+            max_head: details.config.max_response_header_size(),
+            pending: Vec::new(),
+            expects_head: false,
+            is_tunnel: false,
+            is_reusable: true,
+        }
+    }
+
     /// Reads until `pending` starts with a whole head, and returns its length. `None` leaves it to
     /// ureq to say what is wrong.
     fn await_head(&mut self, timeout: NextTimeout) -> Result<Option<usize>, ureq::Error> {
@@ -96,6 +124,7 @@ impl Transport for Lenient {
             {
                 // Another head follows an interim answer.
                 self.expects_head = matches!(head.status, 100 | 102..200);
+                self.is_reusable &= !head.is_ambiguous;
                 ready = head.bytes.len();
                 self.pending.splice(..length, head.bytes);
             }
@@ -113,7 +142,7 @@ impl Transport for Lenient {
     }
 
     fn is_open(&mut self) -> bool {
-        self.pending.is_empty() && self.inner.is_open()
+        self.is_reusable && self.pending.is_empty() && self.inner.is_open()
     }
 
     fn is_tls(&self) -> bool {

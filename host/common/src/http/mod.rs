@@ -39,14 +39,17 @@ pub fn agent(tls: Tls, environment: Environment) -> Agent {
     let connector =
         ().chain(ConnectProxyConnector::default())
             .chain(TcpConnector::default())
-            .chain(TlsConnector::new(tls, environment))
-            .chain(LenientConnector);
+            .chain(TlsConnector::new(tls, environment));
     let config = Agent::config_builder()
         .http_status_as_error(false)
         .max_redirects(0)
         .allow_non_standard_methods(true);
     let config = config.user_agent("wexec").proxy(None).build();
-    Agent::with_parts(config, connector, Remembering::default())
+    Agent::with_parts(
+        config,
+        LenientConnector(connector.into()),
+        Remembering::default(),
+    )
 }
 
 pub struct Body(pub ureq::BodyReader<'static>);

@@ -17,6 +17,8 @@ use crate::fault::{Fault, Result};
 use crate::state::State;
 
 const MOST_REDIRECTS: usize = 10;
+/// A request with this header, which is not sent, takes a 307 or 308 to its POST as the answer.
+const NO_REPOST: &str = ":no-repost";
 /// The headers that may go to another origin. Any other could be a credential.
 const HARMLESS_HEADERS: [&str; 9] = [
     "accept",
@@ -66,6 +68,8 @@ impl State {
             .min()
             .map(|time| Instant::now() + time);
         let mut cookies: Vec<(String, String)> = Vec::new();
+        let may_repost = request.headers.iter().all(|(name, _)| name != NO_REPOST);
+        request.headers.retain(|(name, _)| name != NO_REPOST);
         for _ in 0..=MOST_REDIRECTS {
             self.control.progress()?;
             self.control
@@ -78,7 +82,7 @@ impl State {
             let follows = match request.redirects {
                 Redirects::None => false,
                 Redirects::Safe => matches!(&*request.method, "GET" | "HEAD"),
-                Redirects::All => true,
+                Redirects::All => may_repost || status <= 303 || request.method != "POST",
             };
             let Some((_, location)) = headers
                 .iter()
