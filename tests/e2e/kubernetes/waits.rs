@@ -1,4 +1,4 @@
-use std::io;
+use std::io::{self, BufRead, BufReader, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::Mutex;
 use std::thread;
@@ -6,7 +6,7 @@ use std::thread;
 use serde_json::{Value, json};
 use wexec_tests::hub::beside;
 use wexec_tests::kube::definition;
-use wexec_tests::{Outcome, Program};
+use wexec_tests::{Outcome, Program, lab};
 
 use super::{Cluster, MAPS, assert_fails, config_map, deployment, with};
 
@@ -149,4 +149,33 @@ pub fn an_outage_does_not_end_a_wait(cluster: &Cluster) {
         task.wait().result("localhost")
     });
     assert_eq!(super::names(&awaited["resources"]), ["late"]);
+}
+
+#[test]
+fn a_silent_server_does_not_prolong_a_wait() {
+    let lab = lab!();
+    let listener = lab.inside(|| TcpListener::bind("127.0.0.1:0")).unwrap();
+    let host = format!("http://{}", listener.local_addr().unwrap());
+    // It lists its kinds, and then says no more.
+    let server = thread::spawn(move || {
+        let (mut stream, _) = listener.accept().unwrap();
+        let mut request = BufReader::new(&stream).lines();
+        request.find(|line| line.as_ref().unwrap().is_empty());
+        let kinds =
+            json!({"kind": "APIResourceList", "resources": [{"name": "nodes", "kind": "Node"}]})
+                .to_string();
+        let length = kinds.len();
+        write!(
+            stream,
+            "HTTP/1.1 200 OK\r\nContent-Length: {length}\r\n\r\n{kinds}"
+        )
+        .unwrap();
+        (listener, stream)
+    });
+    let task = json!({"host": host, "api_key": "token-of-the-test", "kind": "Node", "name": "a", "wait": true, "wait_timeout": 1});
+    // Outside a wait, the request would end later, with "the server went silent".
+    let got = lab.module("k8s_info", task);
+    got.assert_says("waiting for Node a");
+    got.assert_says("not complete by the deadline");
+    server.join().unwrap();
 }

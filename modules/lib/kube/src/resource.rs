@@ -35,6 +35,7 @@ pub enum Patch {
 }
 
 pub(crate) fn group_version(api: &Client, method: &str, api_version: &str) -> Call {
+    let api = wait::bounded(api);
     match api_version.split_once('/') {
         Some((group, version)) => api.call(method, "/apis").segment(group).segment(version),
         None => api.call(method, "/api").segment(api_version),
