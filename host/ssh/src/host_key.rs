@@ -55,11 +55,6 @@ impl Verifier {
             file.write().refresh();
             files.push(file);
         }
-        if let Some(command) = &settings.known_hosts_command {
-            files.push(shared(
-                key_lists::from_command(&command.words(None)?).await?,
-            ));
-        }
         if let Some(path) = &settings.revoked_host_keys {
             let read = |stamps: &mut Stamps, _| {
                 stamps.add(path);
@@ -67,7 +62,7 @@ impl Verifier {
             };
             files.push(trust.revocations.try_get(path.clone(), read)?);
         }
-        let entries = entries_for(&settings, &files);
+        let entries = entries_for(&settings, &files, None).await?;
         Ok(Self {
             settings,
             trust,
@@ -101,10 +96,9 @@ impl Verifier {
         {
             return Err(ErrorKind::WeakHostKey(required));
         }
-        let settings = self.settings.clone();
-        if let Some(command) = (settings.known_hosts_command.as_ref()).filter(|it| it.takes_key()) {
-            let listed = key_lists::from_command(&command.words(Some(&key))?).await?;
-            (self.entries).extend(entries_for(&settings, &[shared(listed)]));
+        // What such a command said before it saw the key only ordered the algorithms.
+        if (self.settings.known_hosts_command.as_ref()).is_some_and(|it| it.takes_key()) {
+            self.entries = entries_for(&self.settings, &self.files, Some(&key)).await?;
         }
         refuse_revoked(&self.entries, &key)?;
         if let PublicKeyOrCertificate::Certificate(certificate) = shown
@@ -208,14 +202,23 @@ fn shared(file: KnownHosts) -> SharedFile {
     Arc::new(RwLock::new(file))
 }
 
-fn entries_for(settings: &Settings, files: &[SharedFile]) -> Vec<Entry> {
+/// What the files and the `KnownHostsCommand` list for the host, which may have shown its key.
+async fn entries_for(
+    settings: &Settings,
+    files: &[SharedFile],
+    key: Option<&PublicKey>,
+) -> Result<Vec<Entry>, ErrorKind> {
+    let mut files = files.to_vec();
+    if let Some(command) = &settings.known_hosts_command {
+        files.push(shared(key_lists::from_command(&command.words(key)?).await?));
+    }
     let (name, bare_name) = (&settings.known_name, &settings.certified_name);
-    let mut entries = lookup(files, name);
+    let mut entries = lookup(&files, name);
     if name != bare_name && marked(&entries, Marker::None).next().is_none() {
-        let others = lookup(files, bare_name).into_iter();
+        let others = lookup(&files, bare_name).into_iter();
         entries.extend(others.map(Entry::for_another_port));
     }
-    entries
+    Ok(entries)
 }
 
 fn lookup(files: &[SharedFile], name: &str) -> Vec<Entry> {

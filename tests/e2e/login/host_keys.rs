@@ -160,3 +160,24 @@ fn a_command_is_told_the_key_that_the_host_shows() {
         format!("ORDER NONE\nHOSTNAME {fingerprint}")
     );
 }
+
+#[test]
+fn a_command_that_is_told_the_key_vouches_only_then_and_overrules_no_changed_key() {
+    let lab = lab!(
+        Setup::default()
+            .ssh_config("Port 2200\nKnownHostsCommand /bin/sh /srv/work/vouch %I %h %f")
+    );
+    start_sshd(&lab, "");
+    let old = new_key(&lab, "old", "");
+    lab.write(KNOWN_HOSTS, format!("[web2]:2200 {old}\n"));
+    let answers = "ORDER.web1 | HOSTNAME.web[23]";
+    let key = lab.host_key();
+    lab.write(
+        "vouch",
+        format!("case $1.$2 in {answers}) echo $2 {key}; esac"),
+    );
+    let output = ping(&lab, "web1,web2,web3").run();
+    assert_unreachable(&output, "web1", "not known");
+    assert_unreachable(&output, "web2", "changed");
+    output.result("web3").assert_status("ok");
+}

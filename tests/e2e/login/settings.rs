@@ -125,3 +125,40 @@ fn a_server_with_only_cbc_and_a_forward_in_the_arguments_are_refused_with_the_re
     let forward = ping(&lab, "web2").arg("--ssh-extra-args=-R 3128:localhost:3128");
     assert_unreachable(&forward.run(), "web2", "RemoteForward is not supported");
 }
+
+#[test]
+fn a_remote_forward_is_refused_only_in_a_file_that_the_run_names() {
+    let forward = "RemoteForward 3128 localhost:3128";
+    let lab = lab!(Setup::default().ssh_config(forward));
+    lab.write(
+        "own",
+        format!("User deploy\nLocalForward 8080 localhost:80\nHost web1\n {forward}\nHost web2\n ProxyJump web1\n"),
+    );
+    let with = |hosts, arguments: &str| {
+        let flag = format!("--ssh-common-args={arguments}");
+        ping(&lab, hosts).arg(flag).run()
+    };
+    let output = with("web1,web2", "-F own");
+    assert_unreachable(&output, "web1", "the RemoteForward in own is not supported");
+    output.result("web2").assert_status("ok");
+    for arguments in [
+        "-C",
+        "-F /home/root/.ssh/config",
+        "-F own -o ClearAllForwardings=yes",
+    ] {
+        with("web1", arguments).assert_code(0);
+    }
+}
+
+#[test]
+fn a_key_s_path_may_start_at_another_user_s_home() {
+    let lab = lab!();
+    lab.write(AUTHORIZED, new_key(&lab, "key", ""));
+    configure(&lab, "User deploy\nIdentityFile ~plain/key\n");
+    ping(&lab, "web1")
+        .run()
+        .result("web1")
+        .assert_status("unreachable");
+    lab.sh("mv key ~plain/");
+    ping(&lab, "web1").run().assert_code(0);
+}

@@ -60,6 +60,11 @@ pub fn flags(args: &[String]) -> Result<Vec<(char, &str)>, ErrorKind> {
     Ok(flags)
 }
 
+/// The file that `-F` names.
+pub fn config_file<'a>(flags: &[(char, &'a str)]) -> Option<&'a str> {
+    Some(flags.iter().rfind(|(flag, _)| *flag == 'F')?.1)
+}
+
 /// A forward in ssh_config is as a rule for a person's own sessions, but one in the arguments is
 /// for the tasks, which would reach another service without it.
 pub fn refuse_forwarding(flags: &[(char, &str)]) -> Result<(), ErrorKind> {

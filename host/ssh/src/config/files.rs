@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use file_cache::Stamps;
 
 use super::account::Account;
-use super::tokens;
+use super::{command_line, tokens};
 
 pub const SYSTEM_FILE: &str = "/etc/ssh/ssh_config";
 const WILDCARDS: [char; 3] = ['*', '?', '['];
@@ -21,9 +21,9 @@ pub fn digest(flags: &[(char, &str)], account: &Account, stamps: &mut Stamps) ->
         hasher: DefaultHasher::new(),
     };
     let user_folder = Path::new(&account.home).join(".ssh");
-    match flags.iter().rfind(|(flag, _)| *flag == 'F') {
-        Some((_, "none")) => {}
-        Some((_, file)) => walk.file(Path::new(file), &user_folder),
+    match command_line::config_file(flags) {
+        Some("none") => {}
+        Some(file) => walk.file(Path::new(file), &user_folder),
         None => {
             walk.file(&user_folder.join("config"), &user_folder);
             let system = Path::new(SYSTEM_FILE);

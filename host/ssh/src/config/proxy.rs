@@ -37,10 +37,11 @@ impl Proxy {
 /// As in OpenSSH, `-F` is the only argument that reaches a jump host.
 fn last_jump(chain: &str, behind: &Login) -> Result<Login, ErrorKind> {
     let flags = command_line::flags(&behind.ssh_args)?;
-    let file = flags.iter().rfind(|(flag, _)| *flag == 'F');
+    let file = command_line::config_file(&flags);
+    // As for ssh, a jump host opens none of its own forwards.
     let mut ssh_args: Vec<String> = file
         .iter()
-        .flat_map(|&&(_, file)| ["-F".into(), file.into()])
+        .flat_map(|file| ["-F", *file, "-oClearAllForwardings=yes"].map(String::from))
         .collect();
     let last = chain.rsplit_once(',').map_or(chain, |(earlier, last)| {
         ssh_args.extend(["-J".into(), earlier.into()]);
@@ -84,7 +85,9 @@ mod tests {
         let expected = Login {
             user: Some("ann@corp".into()),
             port: Some(23),
-            ssh_args: ["-F", "file", "-J", "a,b:2"].map(String::from).into(),
+            ssh_args: ["-F", "file", "-oClearAllForwardings=yes", "-J", "a,b:2"]
+                .map(String::from)
+                .into(),
             ..Login::new("::1")
         };
         assert_eq!(

@@ -8,6 +8,7 @@ use std::time::Duration;
 use russh::MethodKind;
 
 use super::account::Account;
+use super::command_line;
 use super::proxy::Proxy;
 use super::tokens::{self, KnownHostsCommand};
 use crate::algorithms::Allowed;
@@ -88,6 +89,22 @@ impl Answer {
             return Err(ErrorKind::Unsupported(name));
         }
         Ok(())
+    }
+
+    /// A file that the run names with `-F` is written for its tasks, which would reach another
+    /// service without the forward. The user's own file is also for other sessions, and may have any.
+    fn refuse_remote_forward(&self, login: &Login, account: &Account) -> Result<(), ErrorKind> {
+        if self.get("remoteforward").is_none() {
+            return Ok(());
+        }
+        let real = |path: &str| std::fs::canonicalize(account.expand_tilde(path)).ok();
+        match command_line::config_file(&command_line::flags(&login.ssh_args)?) {
+            Some(file) if real(file) != real("~/.ssh/config") => Err(ErrorKind::Settings(format!(
+                "the RemoteForward in {file} is not supported; open the tunnel with ssh before the run if tasks need it, \
+                 and add -o ClearAllForwardings=yes to the SSH arguments"
+            ))),
+            _ => Ok(()),
+        }
     }
 
     /// The ways to authenticate that are turned on, in the order to try them.
@@ -183,6 +200,7 @@ pub struct Settings {
 impl Settings {
     pub fn new(answer: &Answer, login: &Login, account: &Account) -> Result<Self, ErrorKind> {
         answer.refuse_unsupported()?;
+        answer.refuse_remote_forward(login, account)?;
         let hostname = answer
             .get("hostname")
             .map_or_else(|| login.host.to_lowercase(), String::from);
