@@ -195,5 +195,116 @@ fn a_setting_that_stops_a_run_does_not_stop_the_manual() {
     let output = play(&lab, &[("site.yml", TOUCH), ("ansible.cfg", settings)]);
     output.assert_says("ansible.cfg:2: vars_plugins_enabled");
     assert!(!lab.exists("touched"), "{output}");
-    lab.wexec("doc ping").run().assert_code(0);
+    let manual = lab.wexec("doc ping").env("ANSIBLE_EXECUTABLE", "bash -l");
+    manual.run().assert_code(0);
+}
+
+#[test]
+fn a_setting_of_one_feature_stops_only_a_run_that_uses_the_feature() {
+    let lab = lab!();
+    let settings = "[defaults]\nasync_dir = /tmp/jobs
+[paramiko_connection]\nproxy_command = nc %h %p
+[docker_connection]\nprivileged = true";
+    play(&lab, &[("site.yml", TOUCH), ("ansible.cfg", settings)]).assert_code(0);
+    for (keyword, why) in [
+        ("async: 5", "ansible.cfg:2: async_dir"),
+        ("connection: paramiko", "paramiko_connection.proxy_command"),
+        ("connection: docker", "docker_connection.privileged"),
+    ] {
+        let site = format!("{TOUCH}  - {{command: id, {keyword}}}");
+        assert_stopped(&lab, &play(&lab, &[("site.yml", &site)]), why);
+    }
+}
+
+#[test]
+fn variables_are_not_listed_where_a_vars_plugin_would_change_them() {
+    let lab = lab!();
+    lab.write("vars_plugins/secrets.py", "class VarsModule: pass");
+    let show = |flags: &str| lab.wexec(&format!("inventory -i a, {flags}"));
+    for flags in ["--list", "--host a", "--graph --vars"] {
+        let output = show(flags)
+            .env("ANSIBLE_VARS_PLUGINS", "vars_plugins")
+            .run();
+        output.assert_says("the vars plugin 'secrets'");
+        assert_ne!(output.code(), Some(0), "{output}");
+    }
+    (show("--list --playbook-dir .").run()).assert_says("the vars plugin 'secrets'");
+    show("--graph --playbook-dir .").run().assert_code(0);
+    show("--list").run().assert_code(0);
+}
+
+#[test]
+fn a_source_with_only_comments_needs_no_inventory_plugin() {
+    let lab = lab!();
+    let list = |hosts: &str| {
+        lab.write("hosts", hosts);
+        let list = lab.wexec("inventory -i hosts --list");
+        list.env("ANSIBLE_INVENTORY_ENABLED", "yaml").run()
+    };
+    list("# [web]\n\n").assert_code(0);
+    list("[web]\n").assert_says("enable_plugins lacks ini");
+}
+
+#[test]
+fn export_and_the_vault_s_label_come_from_the_settings() {
+    let lab = lab!();
+    lab.sh("chmod o-w .; echo sesame >password; echo 'x: 1' >secret.yml");
+    lab.write("hosts", "[web]\na\n[web:vars]\nsize=7\n");
+    let host = || lab.wexec("inventory -i hosts --host a").run();
+    host().assert_says("size");
+    let settings = "[defaults]\nvault_identity = prod\nvault_password_file = password
+[inventory]\nexport = true";
+    lab.write("ansible.cfg", settings);
+    assert_eq!(host().assert_code(0).stdout.trim(), "{}");
+    lab.wexec("vault encrypt secret.yml").run().assert_code(0);
+    let sealed = lab.read("secret.yml");
+    assert_eq!(
+        sealed.lines().next(),
+        Some("$ANSIBLE_VAULT;1.2;AES256;prod")
+    );
+}
+
+#[test]
+fn docker_and_podman_get_the_arguments_of_the_settings() {
+    let lab = lab!();
+    lab.sh("chmod o-w .");
+    let settings = "[defaults]\npodman_extra_args = --root '/a b'
+[docker_connection]\nextra_cli_args = --context far";
+    lab.write("ansible.cfg", settings);
+    for (runtime, expected) in [("docker", "--context|far|"), ("podman", "--root|/a b|")] {
+        let program = format!("/usr/local/sbin/{runtime}");
+        let script = "#!/bin/sh\nprintf '%s|' \"$@\" >/srv/work/arguments\nexec /bin/sh -s\n";
+        lab.write(&program, script);
+        lab.sh(&format!("chmod 755 {program}"));
+        let ping = lab.wexec(&format!("run all -i box, -c {runtime} -m ping"));
+        ping.run().assert_code(0);
+        let arguments = lab.read("arguments");
+        assert!(arguments.contains(expected), "{arguments}");
+    }
+}
+
+#[test]
+fn a_collection_s_playbook_runs_by_its_name_and_has_the_collection_s_roles() {
+    let lab = lab!();
+    for (path, text) in [
+        ("playbooks/base.yml", "- import_playbook: more.yml"),
+        (
+            "playbooks/more.yml",
+            "- {hosts: all, gather_facts: false, roles: [mark]}",
+        ),
+        ("playbooks/group_vars/all", "word: sesame"),
+        (
+            "roles/mark/tasks/main.yml",
+            "- copy: {dest: /srv/work/touched, content: '{{ word }}'}",
+        ),
+    ] {
+        lab.write(format!("own/ansible_collections/acme/ops/{path}"), text);
+    }
+    let play = |name: &str| {
+        let play = lab.wexec(&format!("play -i a, -c local {name}"));
+        play.env("ANSIBLE_COLLECTIONS_PATH", "own").run()
+    };
+    play("acme.ops.base").assert_code(0);
+    assert_eq!(lab.read("touched"), "sesame");
+    play("acme.ops.other").assert_says("cannot read acme.ops.other");
 }

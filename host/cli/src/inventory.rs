@@ -10,7 +10,7 @@ use serde_json::ser::PrettyFormatter;
 use serde_json::{Serializer, Value as Json, json};
 use wexec_client::Limits;
 use wexec_inventory::{Inventory, Selection, View};
-use wexec_play::ModuleSources;
+use wexec_play::{Library, ModuleSources};
 use wexec_vars::yaml::{self, DumpOptions};
 use wexec_vars::{Config, Loader, Origin, Value};
 
@@ -117,6 +117,8 @@ pub fn show(flags: InventoryFlags) -> Result<Exit> {
     let loader = Arc::new(flags.vault.loader(&config)?);
     let limits = crate::settings::limits(&EngineFlags::default(), &config)?;
     let folder = (flags.playbook_dir.as_deref()).or(config.playbook_dir.as_deref());
+    let with_vars = !flags.graph || flags.vars;
+    Library::new(folder, &[], &config).check_inventory_plugins(&config, with_vars)?;
     let folder = folder.unwrap_or(".".as_ref());
     let mut inventory = load(&flags.hosts, folder, &config, &loader, limits)?;
     if inventory.is_empty() {

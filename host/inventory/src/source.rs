@@ -160,7 +160,10 @@ impl Inventory {
         } else if bytes.starts_with(b"#!/") {
             refuse("this script is not executable; run chmod +x on it")
         } else {
-            self.require_plugin(path.display(), &["ini"])?;
+            // Packages of Ansible install an /etc/ansible/hosts that has only comments.
+            if first_line(&String::from_utf8_lossy(&bytes)).is_some() {
+                self.require_plugin(path.display(), &["ini"])?;
+            }
             ini::read(self, &bytes).map_err(|(line, problem)| {
                 LoadError::syntax(format!("{}:{line}", path.display()), problem)
             })
@@ -195,14 +198,16 @@ fn locate(source: &str) -> Result<PathBuf, LoadError> {
     })
 }
 
+/// The first line that is neither blank nor a comment.
+fn first_line(text: &str) -> Option<&str> {
+    let lines = text.trim_start_matches('\u{feff}').split(['\n', '\r']);
+    (lines.map(str::trim)).find(|line| !line.is_empty() && !line.starts_with(['#', ';']))
+}
+
 /// Goes by the first line that says something, since either format is found under any name.
 fn is_yaml(bytes: &[u8], extension: Option<&str>) -> bool {
     let text = String::from_utf8_lossy(bytes);
-    let mut lines = text
-        .trim_start_matches('\u{feff}')
-        .split(['\n', '\r'])
-        .map(str::trim);
-    let Some(line) = lines.find(|line| !line.is_empty() && !line.starts_with(['#', ';'])) else {
+    let Some(line) = first_line(&text) else {
         return false;
     };
     let word = line.split_whitespace().next().unwrap_or(line);

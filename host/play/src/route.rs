@@ -6,7 +6,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use wexec_client::{Become, BecomeMethod, Login, Password, Route, Runtime, Step};
-use wexec_vars::Value;
+use wexec_vars::{Feature, Value};
 
 use crate::reply::Fault;
 use crate::task::Keyword;
@@ -180,6 +180,12 @@ pub(crate) fn route(host: &TaskVars, task: &TaskVars) -> Result<Route, Fault> {
         .fold(route, Route::then))
 }
 
+/// Fails if the configuration asks for something of this feature that wexec lacks.
+pub(crate) fn refuse_settings(variables: &TaskVars, feature: Feature) -> Result<(), Fault> {
+    let why = variables.world().settings.config.refusals.get(&feature);
+    why.map_or(Ok(()), |why| Err(Fault::lacking(why.clone())))
+}
+
 #[derive(Clone, Copy)]
 struct Reader<'a> {
     host: &'a TaskVars,
@@ -205,15 +211,17 @@ impl Reader<'_> {
             Connection::Ssh => {
                 if name.contains("paramiko") {
                     self.refuse(NOT_FOR_PARAMIKO)?;
+                    refuse_settings(self.host, Feature::Paramiko)?;
                 }
                 self.login(address).map(Route::ssh)
             }
             Connection::Container(runtime) => {
-                let (unsupported, configured) = match runtime {
-                    Runtime::Podman => (NOT_FOR_PODMAN, &config.podman_extra_args),
-                    _ => (NOT_FOR_DOCKER, &config.docker_extra_args),
+                let (feature, unsupported, configured) = match runtime {
+                    Runtime::Podman => (Feature::Podman, NOT_FOR_PODMAN, &config.podman_extra_args),
+                    _ => (Feature::Docker, NOT_FOR_DOCKER, &config.docker_extra_args),
                 };
                 self.refuse(unsupported)?;
+                refuse_settings(self.host, feature)?;
                 let [host, user, extra] =
                     ["host", "user", "extra_args"].map(|name| format!("ansible_{runtime}_{name}"));
                 Ok(Route::local().then(Step::Container {

@@ -15,7 +15,9 @@ mod value;
 pub mod vault;
 pub mod yaml;
 
-pub use config::{BecomePlugin, Config, ConfigError, FactCaching, Gathering, InventoryConfig};
+pub use config::{
+    BecomePlugin, Config, ConfigError, FactCaching, Feature, Gathering, InventoryConfig,
+};
 pub use key::Key;
 pub use literal::ini_value;
 pub use loader::{LoadError, Loader};

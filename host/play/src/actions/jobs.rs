@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use wexec_client::{Call, Host, JobQuery};
-use wexec_vars::{Map, Value};
+use wexec_vars::{Feature, Map, Value};
 
 use super::{Answer, Builtin, Job, Perform, Take, seconds};
 use crate::reply::{Fault, FaultKind, Reply};
@@ -41,7 +41,7 @@ async fn async_status(job: &Job<'_>, mut args: Map) -> Answer {
 
 pub(crate) fn refuse_async_dir(variables: &TaskVars) -> Result<(), Fault> {
     if variables.setting("ansible_async_dir")?.is_none() {
-        return Ok(());
+        return crate::route::refuse_settings(variables, Feature::Async);
     }
     let why = "ansible_async_dir is not supported, since jobs are kept in the user's private folder; remove it";
     Err(Fault::lacking(why))

@@ -1,5 +1,6 @@
 //! The Python plugins that Ansible would find, and the names that they provide. None is run.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -7,6 +8,11 @@ use python_regex::TextPattern;
 
 /// How far below a folder of the configuration Ansible looks.
 const CONFIGURED_DEPTH: usize = 2;
+
+type Pattern = LazyLock<Option<TextPattern>>;
+static KEY: Pattern = LazyLock::new(|| compile(r#"["'](\w+)["']\s*(?::|\]\s*=[^=])"#));
+static KEYWORD: Pattern = LazyLock::new(|| compile(r"[(,]\s*(\w+)\s*=\s*[A-Za-z_]"));
+static FUNCTION: Pattern = LazyLock::new(|| compile(r"^\s*def (\w+)"));
 
 /// One name that a file provides.
 #[derive(Debug, Clone)]
@@ -64,18 +70,9 @@ fn must_be_enabled(source: &str) -> bool {
     lines.any(|line| line.replace(' ', "").starts_with("REQUIRES_ENABLED=True"))
 }
 
-/// The keys of the mapping that `filters()` or `tests()` returns. Where the method itself spells
-/// out none, every key and function of the file may be one.
+/// The keys of the mapping that `filters()` or `tests()` returns, as the method and the variables
+/// that it reads spell them. Where those spell out none, every key and function of the file may be one.
 fn listed_names(kind: &str, source: &str) -> Vec<String> {
-    static KEY: LazyLock<Option<TextPattern>> = LazyLock::new(|| {
-        let key = r#"["'](\w+)["']\s*(?::|\]\s*=)|[(,]\s*(\w+)\s*=\s*[A-Za-z_]|^\s*def (\w+)"#;
-        TextPattern::new(key, false, true).ok()
-    });
-    let names_in = |text: &str| {
-        let found = KEY.iter().flat_map(|key| key.find_all(text)).flatten();
-        let names = found.filter_map(|it| (1..=3).find_map(|group| it.group(group)));
-        Vec::from_iter(names.map(str::to_owned))
-    };
     let lines = source.lines().filter(|line| {
         let line = line.trim();
         !line.is_empty() && !line.starts_with('#')
@@ -85,33 +82,82 @@ fn listed_names(kind: &str, source: &str) -> Vec<String> {
     let Some(start) = lines.iter().position(|line| line.contains(&heading)) else {
         return Vec::new();
     };
-    let indent = |line: &str| line.len() - line.trim_start().len();
-    let rest = lines[start + 1..].iter().copied();
-    let body = rest.take_while(|line| indent(line) > indent(lines[start]));
-    let first = lines[start].split_once("):").map(|(_, inline)| inline);
-    let own = names_in(&Vec::from_iter(first.into_iter().chain(body)).join("\n"));
-    if own.is_empty() {
-        names_in(&lines.join("\n"))
-    } else {
-        own
+    let mut code = statement(&lines[start..]);
+    let words = HashSet::<&str>::from_iter(code.split(|c| !is_in_word(c)));
+    let fills_variable = |at: &usize| {
+        let line = lines[*at].trim_start().trim_start_matches("self.");
+        let (name, rest) = line.split_at(line.find(|c| !is_in_word(c)).unwrap_or(0));
+        let is_filled = rest.trim_start().starts_with(['=', '|'])
+            || rest.starts_with('[')
+            || rest.starts_with(": ")
+            || rest.starts_with(".update(");
+        !name.is_empty() && is_filled && words.contains(name)
+    };
+    let variables = (0..lines.len()).filter(fills_variable);
+    let variables = String::from_iter(variables.map(|at| statement(&lines[at..])));
+    code += &variables;
+
+    let mut names = captures(&KEY, &code);
+    if code.contains("dict(") || code.contains(".update(") {
+        names.extend(captures(&KEYWORD, &code));
     }
+    if names.is_empty() {
+        names = [&KEY, &FUNCTION].map(|it| captures(it, source)).concat();
+    }
+    names.sort();
+    names.dedup();
+    names
+}
+
+/// The first line, with those after it that are indented further.
+fn statement(lines: &[&str]) -> String {
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    let rest = (lines[1..].iter()).take_while(|line| indent(line) > indent(lines[0]));
+    Vec::from_iter(lines[..1].iter().chain(rest).copied()).join("\n") + "\n"
+}
+
+fn is_in_word(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
+}
+
+fn compile(pattern: &str) -> Option<TextPattern> {
+    TextPattern::new(pattern, false, true).ok()
+}
+
+fn captures(pattern: &Pattern, text: &str) -> Vec<String> {
+    let found = pattern.iter().flat_map(|it| it.find_all(text)).flatten();
+    Vec::from_iter(found.filter_map(|it| it.group(1)).map(str::to_owned))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    #[test]
-    fn names_come_from_the_method_and_only_otherwise_from_the_file() {
-        let names = |body: &str| {
-            let file = format!("ALL = {{'unique': f}}\nclass F:\n  def filters(self):{body}\n");
-            listed_names("filter", &file)
-        };
-        assert_eq!(names(" return {\"a\" : f}"), ["a"]);
-        assert_eq!(
-            names("\n    # 'x': 1\n    return dict(\n      a=f, b=g)"),
-            ["a", "b"]
+    fn names(body: &str) -> Vec<String> {
+        let file = format!(
+            "ALL = {{\n  'unique': f,\n}}\ndef f(a, default=None):\n  return {{'list': a}}\n\
+             class F:\n  def filters(self):{body}\n"
         );
-        assert!(names("\n    return ALL").contains(&"unique".to_owned()));
+        listed_names("filter", &file)
+    }
+
+    #[test]
+    fn names_come_from_the_method_and_the_variables_that_it_reads() {
+        assert_eq!(names(" return {\"x\" : f}"), ["x"]);
+        assert_eq!(
+            names("\n    # 'z': 1\n    return dict(\n      x=f, y=g)"),
+            ["x", "y"]
+        );
+        assert_eq!(names(" return {'x': partial(f, default=g)}"), ["x"]);
+        assert_eq!(names("\n    return ALL"), ["unique"]);
+        assert_eq!(names(" return {'x': f, **ALL}"), ["unique", "x"]);
+    }
+
+    #[test]
+    fn computed_names_may_be_any_key_or_function_but_no_parameter() {
+        assert_eq!(
+            names(" return globals()"),
+            ["f", "filters", "list", "unique"]
+        );
     }
 }

@@ -36,10 +36,17 @@ pub(crate) struct Parser<'a> {
 }
 
 impl Engine {
-    /// Reads a playbook, and all that it imports.
+    /// Reads a playbook, and all that it imports. `path` may also be the full name of a collection's.
     pub fn load(&self, path: &Path) -> Result<Playbook, Error> {
         let mut plays = Vec::new();
-        play::read_playbook(self, path, &Scope::default(), &mut plays)?;
+        let mut scope = Scope::default();
+        let name = path.to_str().filter(|_| !path.exists());
+        let in_collection = name.and_then(|name| {
+            let parser = Parser::new(self, TaskVars::of_run(&self.world), Path::new(".").into());
+            parser.collection_playbook(name, &mut scope)
+        });
+        let path = in_collection.as_deref().unwrap_or(path);
+        play::read_playbook(self, path, &scope, &mut plays)?;
         self.pass_on_warnings();
         Ok(Playbook {
             path: path.to_owned(),

@@ -104,12 +104,8 @@ pub fn read_playbook(
             }
         }
         let name = parser.render(&given(file), &scope)?.to_string();
-        let in_collection = parser.collection_playbook(name.trim(), &scope);
-        scope.collections = in_collection
-            .iter()
-            .map(|(collection, _)| collection.clone())
-            .collect();
-        let imported = in_collection.map_or_else(|| folder.join(name.trim()), |(_, path)| path);
+        let in_collection = parser.collection_playbook(name.trim(), &mut scope);
+        let imported = in_collection.unwrap_or_else(|| folder.join(name.trim()));
         if !imported.is_file() {
             let why = format!("there is no playbook {}", imported.display());
             return Err(Error::Missing(
@@ -122,8 +118,8 @@ pub fn read_playbook(
 }
 
 impl Parser<'_> {
-    /// The collection and the file that a name such as `acme.tools.setup` stands for.
-    fn collection_playbook(&self, name: &str, scope: &Scope) -> Option<(Arc<str>, PathBuf)> {
+    /// The file that a name such as `acme.tools.setup` stands for. Its collection becomes the scope's.
+    pub(super) fn collection_playbook(&self, name: &str, scope: &mut Scope) -> Option<PathBuf> {
         let (end, _) = name
             .match_indices('.')
             .nth(1)
@@ -132,7 +128,8 @@ impl Parser<'_> {
         let mut folders = self.collection_folders(collection, scope).into_iter();
         let path = folders
             .find_map(|folder| super::with_extension(folder.join("playbooks").join(&below)))?;
-        Some((collection.into(), path))
+        scope.collections = [Arc::from(collection)].into_iter().collect();
+        Some(path)
     }
 
     fn play(&mut self, node: &Node, outer: &Scope) -> Result<Play, Error> {

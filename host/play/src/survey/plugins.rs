@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use wexec_vars::template::Templar;
-use wexec_vars::{FactCaching, Value};
+use wexec_vars::{Config, FactCaching, Value};
 
 use super::{Finding, Topic};
 use crate::ansible::Plugin;
-use crate::{Engine, Error, Playbook};
+use crate::{Engine, Error, Library, Playbook};
 
 const MOST_REDIRECTS: usize = 8;
 
@@ -36,7 +36,6 @@ impl Engine {
     /// The plugins that Ansible would run though no task names them.
     pub fn unasked_plugins(&self, playbooks: &[Playbook]) -> Vec<Finding> {
         let config = &self.world.settings.config;
-        let is = |written: &str, name: &str| written.trim_start_matches("ansible.legacy.") == name;
         let is_strategy = |name: &str| {
             let mut plays = playbooks.iter().flat_map(|playbook| &playbook.plays);
             plays.any(|play| match &play.strategy {
@@ -49,18 +48,13 @@ impl Engine {
             ("strategy", name @ ("linear" | "free" | "host_pinned")) => is_strategy(name),
             ("cache", "memory") => config.fact_caching == FactCaching::Memory,
             ("cache", "jsonfile") => config.fact_caching == FactCaching::JsonFile,
-            ("inventory", name) => (config.inventory_config.plugins.iter()).any(|it| is(it, name)),
-            _ => false,
+            _ => reads_sources(plugin, config),
         };
-        let finding = |Plugin { kind, name, path }: &Plugin| Finding {
+        let finding = |plugin: &Plugin| Finding {
             topic: Topic::Other,
-            message: format!(
-                "Ansible would run the {kind} plugin '{name}', and wexec does not: {}\n\
-                 remove it if the run does not need it; or keep this play on Ansible, with wexec.core.run",
-                path.display()
-            ),
+            message: not_run(plugin, "keep this play on Ansible, with wexec.core.run"),
             place: None,
-            plugin: Some(path.clone()),
+            plugin: Some(plugin.path.clone()),
         };
         let library = self.library.borrow();
         Vec::from_iter(library.python.plugins.iter().filter(runs).map(finding))
@@ -100,6 +94,37 @@ impl Engine {
         (extra.find_map(|(name, value)| check(name, value)))
             .or_else(|| inventory.hosts().find_map(of_host))
     }
+}
+
+impl Library {
+    /// Fails if Ansible would run a plugin to list the hosts, or their variables if those are wanted.
+    pub fn check_inventory_plugins(&self, config: &Config, with_vars: bool) -> Result<(), Error> {
+        let runs = |it: &&Plugin| (with_vars && it.kind == "vars") || reads_sources(it, config);
+        let refusal = |it| Err(Error::Unsupported(not_run(it, "use ansible-inventory")));
+        self.python
+            .plugins
+            .iter()
+            .find(runs)
+            .map_or(Ok(()), refusal)
+    }
+}
+
+/// Whether a setting's word chooses the user's own plugin of this name.
+fn is(written: &str, name: &str) -> bool {
+    written.trim_start_matches("ansible.legacy.") == name
+}
+
+fn reads_sources(plugin: &Plugin, config: &Config) -> bool {
+    let mut enabled = config.inventory_config.plugins.iter();
+    plugin.kind == "inventory" && enabled.any(|it| is(it, &plugin.name))
+}
+
+fn not_run(Plugin { kind, name, path }: &Plugin, instead: &str) -> String {
+    format!(
+        "Ansible would run the {kind} plugin '{name}', and wexec does not: {}\n\
+         remove it if the run does not need it; or {instead}",
+        path.display()
+    )
 }
 
 fn refuse(found: &[Finding]) -> Result<(), Vec<String>> {

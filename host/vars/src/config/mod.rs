@@ -15,7 +15,10 @@ use std::time::Duration;
 
 pub use self::become_plugin::BecomePlugin;
 pub use self::inventory::InventoryConfig;
+pub use self::refused::Feature;
 use self::settings::Settings;
+
+const EXECUTABLE: &str = "ANSIBLE_EXECUTABLE executable";
 
 /// The kinds of plugin that have a search path, and could change a result.
 const PLUGIN_KINDS: [&str; 10] = [
@@ -62,6 +65,8 @@ pub struct Config {
     /// The file that was read.
     pub path: Option<PathBuf>,
     pub warnings: Vec<String>,
+    /// Why a task that uses one of these features must not run.
+    pub refusals: BTreeMap<Feature, String>,
 
     pub inventory: Vec<PathBuf>,
     pub inventory_config: InventoryConfig,
@@ -172,6 +177,7 @@ impl Config {
     pub fn load_without_run() -> Result<Self, ConfigError> {
         let mut settings = Self::find()?;
         refused::forget(&mut settings);
+        settings.unset(EXECUTABLE);
         Self::from_settings(settings)
     }
 
@@ -212,7 +218,7 @@ impl Config {
             interpreter_python: s.text("ANSIBLE_PYTHON_INTERPRETER interpreter_python"),
             remote_tmp: s.text("ANSIBLE_REMOTE_TMP ANSIBLE_REMOTE_TEMP remote_tmp"),
             no_target_syslog: s.switch("ANSIBLE_NO_TARGET_SYSLOG no_target_syslog")?.unwrap_or(false),
-            executable: s.program("ANSIBLE_EXECUTABLE executable")?,
+            executable: s.program(EXECUTABLE)?,
             module_name: s.text("module_name"),
             module_args: s.text("ANSIBLE_MODULE_ARGS module_args"),
             playbook_dir: s.path("ANSIBLE_PLAYBOOK_DIR playbook_dir"),
@@ -278,8 +284,8 @@ impl Config {
 
             path: s.file.clone(),
             warnings: Vec::new(),
+            refusals: refused::check(&mut s)?,
         };
-        refused::check(&mut s)?;
         moot::pass_over(&mut s);
         Ok(Self { warnings: s.into_warnings(), ..config })
     }

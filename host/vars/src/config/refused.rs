@@ -1,7 +1,8 @@
 //! Settings that could change a result, and of which wexec has only the default.
 
+use std::collections::BTreeMap;
+
 use self::Allowed::{Among, Exactly, Switch, Unless};
-use super::settings::Found;
 use super::{ConfigError, Settings};
 
 /// The values that are accepted.
@@ -13,6 +14,15 @@ enum Allowed {
     Exactly(&'static [&'static str]),
     /// None of its items is one of these.
     Unless(&'static [&'static str]),
+}
+
+/// A part of Ansible whose settings cannot change a run that does not use it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Feature {
+    Async,
+    Docker,
+    Paramiko,
+    Podman,
 }
 
 const PRECEDENCE: &[&str] = &[
@@ -47,7 +57,6 @@ const REFUSED: &[(&str, Allowed, &str)] = &[
 
     ("ANSIBLE_FACTS_MODULES facts_modules", Among(&["smart", "setup"]), "call the other modules in tasks"),
     ("ANSIBLE_POLL_INTERVAL poll_interval", Unless(&["0"]), "give the tasks `poll: 0` instead"),
-    ("ANSIBLE_ASYNC_DIR async_dir", Among(&["~/.ansible_async"]), "jobs are kept in the user's private folder, so remove it"),
     ("ANSIBLE_ENABLE_TASK_DEBUGGER enable_task_debugger", Switch(false), REMOVE),
     ("plugin_filters_cfg", UNSET, REMOVE),
     ("ANSIBLE_MODULE_IGNORE_EXTS module_ignore_exts", Unless(&[".py", ".sh", ".bash", ".pl", ".rb"]), "move such files out of the library"),
@@ -61,13 +70,6 @@ const REFUSED: &[(&str, Allowed, &str)] = &[
     ("ANSIBLE_SSH_AGENT connection.ssh_agent", Among(&["none"]), USE_AGENT),
     ("ANSIBLE_PKCS11_PROVIDER ssh_connection.pkcs11_provider", UNSET, USE_AGENT),
     ("ANSIBLE_PRIVATE_KEY", UNSET, USE_AGENT),
-    ("ANSIBLE_PARAMIKO_PROXY_COMMAND paramiko_connection.proxy_command", UNSET, USE_SSH_CONFIG),
-    ("ANSIBLE_REMOTE_PARAMIKO_PORT paramiko_connection.remote_port", Among(&["22"]), "set remote_port in [defaults]"),
-    ("ANSIBLE_PARAMIKO_REMOTE_USER paramiko_connection.remote_user", UNSET, "set remote_user in [defaults]"),
-    ("ANSIBLE_PARAMIKO_PRIVATE_KEY_FILE paramiko_connection.private_key_file", UNSET, "set private_key_file in [defaults]"),
-    ("ANSIBLE_DOCKER_WORKING_DIR docker_connection.working_dir", UNSET, USE_CHDIR),
-    ("ANSIBLE_DOCKER_PRIVILEGED docker_connection.privileged", Switch(false), REMOVE),
-    ("ANSIBLE_PODMAN_EXECUTABLE", Among(&["podman"]), "put it on PATH as podman"),
 
     ("url_lookup.agent", Among(&["ansible-httpget"]), USE_OPTION),
     ("url_lookup.follow_redirects", Among(&["urllib2"]), USE_OPTION),
@@ -80,15 +82,30 @@ const REFUSED: &[(&str, Allowed, &str)] = &[
     ("url_lookup.ciphers", UNSET, USE_OPTION),
 ];
 
-pub(super) fn check(settings: &mut Settings) -> Result<(), ConfigError> {
+#[rustfmt::skip]
+const REFUSED_WHERE_USED: &[(Feature, &str, Allowed, &str)] = &[
+    (Feature::Async, "ANSIBLE_ASYNC_DIR async_dir", Among(&["~/.ansible_async"]), "jobs are kept in the user's private folder, so remove it"),
+    (Feature::Paramiko, "ANSIBLE_PARAMIKO_PROXY_COMMAND paramiko_connection.proxy_command", UNSET, USE_SSH_CONFIG),
+    (Feature::Paramiko, "ANSIBLE_REMOTE_PARAMIKO_PORT paramiko_connection.remote_port", Among(&["22"]), "set remote_port in [defaults]"),
+    (Feature::Paramiko, "ANSIBLE_PARAMIKO_REMOTE_USER paramiko_connection.remote_user", UNSET, "set remote_user in [defaults]"),
+    (Feature::Paramiko, "ANSIBLE_PARAMIKO_PRIVATE_KEY_FILE paramiko_connection.private_key_file", UNSET, "set private_key_file in [defaults]"),
+    (Feature::Docker, "ANSIBLE_DOCKER_WORKING_DIR docker_connection.working_dir", UNSET, USE_CHDIR),
+    (Feature::Docker, "ANSIBLE_DOCKER_PRIVILEGED docker_connection.privileged", Switch(false), REMOVE),
+    (Feature::Podman, "ANSIBLE_PODMAN_EXECUTABLE", Among(&["podman"]), "put it on PATH as podman"),
+];
+
+/// Fails for a setting of every run. Returns the first refusal of each feature.
+pub(super) fn check(settings: &mut Settings) -> Result<BTreeMap<Feature, String>, ConfigError> {
     for (names, allowed, instead) in REFUSED {
-        let found = match allowed {
-            Exactly(_) => settings.take_even_empty(names),
-            _ => settings.take(names),
-        };
-        found.map_or(Ok(()), |found| allowed.judge(&found, instead))?;
+        allowed.check(settings, names, instead)?;
     }
-    Ok(())
+    let mut refusals = BTreeMap::new();
+    for (feature, names, allowed, instead) in REFUSED_WHERE_USED {
+        if let Err(why) = allowed.check(settings, names, instead) {
+            refusals.entry(*feature).or_insert(why.to_string());
+        }
+    }
+    Ok(refusals)
 }
 
 pub(super) fn forget(settings: &mut Settings) {
@@ -96,7 +113,19 @@ pub(super) fn forget(settings: &mut Settings) {
 }
 
 impl Allowed {
-    fn judge(&self, found: &Found, instead: &str) -> Result<(), ConfigError> {
+    fn check(
+        &self,
+        settings: &mut Settings,
+        names: &str,
+        instead: &str,
+    ) -> Result<(), ConfigError> {
+        let found = match self {
+            Exactly(_) => settings.take_even_empty(names),
+            _ => settings.take(names),
+        };
+        let Some(found) = found else {
+            return Ok(());
+        };
         let mut items = found.items(',').map(|item| {
             let item = item.trim_start_matches("ansible.builtin.");
             item.trim_start_matches("ansible.legacy.")
