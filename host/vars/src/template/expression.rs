@@ -196,7 +196,7 @@ impl Context<'_> {
             let right = self.top_of(right)?;
             return Ok(Operand {
                 value: ops::apply(Operator::Add, &left.value, &right.value)?,
-                is_unsettled: left.is_unsettled || right.is_unsettled,
+                is_unsettled: has_unsettled_items(&left) || has_unsettled_items(&right),
             });
         }
         let mut left = self.settle(left)?;
@@ -297,4 +297,13 @@ impl Context<'_> {
 pub(super) fn key_of(value: Value) -> Result<Key> {
     let value = value.defined()?;
     Key::of(&value).ok_or_else(|| Error::new(format!("a {} cannot be a key", value.type_name())))
+}
+
+/// A short `[item]` must not make the long list that it is joined to be gone through again.
+fn has_unsettled_items(list: &Operand) -> bool {
+    let is_settled = |item: &Value| match item {
+        Value::Text(text) => !text.is_template(),
+        other => matches!(other, Value::Int(_) | Value::Bool(_) | Value::Null),
+    };
+    list.is_unsettled && !list.value.each().iter().all(is_settled)
 }
