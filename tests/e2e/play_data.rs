@@ -52,6 +52,62 @@ fn values_are_typed_as_ansible_types_them_however_the_files_were_saved() {
 }
 
 #[test]
+fn a_play_may_remove_one_of_its_vars_files() {
+    let lab = lab!();
+    lab.write("brief.yml", "a: 1");
+    lab.write("lasting.yml", "b: 2");
+    let playbook = "- hosts: all
+  gather_facts: false
+  vars_files: [brief.yml, lasting.yml]
+  tasks:
+  - assert: {that: a == 1}
+  - file: {path: brief.yml, state: absent}
+  - assert: {that: [a is not defined, b == 2]}
+";
+    lab.write("play.yml", playbook);
+    let output = lab.wexec("play play.yml -i one, -c local").run();
+    output.assert_code(0).assert_says("ok=3");
+}
+
+#[test]
+fn verbosity_a_vault_and_hostvars_alone_do_not_make_stat_start_file() {
+    let lab = lab!();
+    let program = "#!/bin/sh\necho >>/srv/work/asked; echo 'a/b; charset=c'\n";
+    lab.write("bin/file", program);
+    lab.write("password", "secret");
+    lab.sh("chmod +x bin/file");
+    let playbook = "- hosts: all
+  gather_facts: false
+  environment: {PATH: '/srv/work/bin:/usr/bin'}
+  tasks:
+  - stat: path=/etc/passwd
+  - {stat: path=/etc/passwd, register: found}
+  - debug: var=read
+";
+    lab.write("play.yml", playbook);
+    for (read, runs) in [
+        ("found.stat.size", 0),
+        ("hostvars[groups.all[0]].found.stat.size", 0),
+        ("found.stat.charset", 1),
+        ("hostvars.one.found.stat.charset", 1),
+        ("hostvars[groups.all[0]].found", 1),
+        ("hostvars.one.get('fo' ~ 'und')", 1),
+        ("hostvars.one['fo' ~ 'und']", 1),
+    ] {
+        lab.write("asked", "");
+        lab.write("group_vars/all.yml", format!("read: \"{{{{ {read} }}}}\""));
+        for command in [
+            "vault encrypt group_vars/all.yml",
+            "play play.yml -i one, -c local -v",
+        ] {
+            let command = format!("{command} --vault-password-file password");
+            lab.wexec(&command).run().assert_code(0);
+        }
+        assert_eq!(lab.read("asked").len(), runs, "{read}");
+    }
+}
+
+#[test]
 fn what_a_target_says_stays_text() {
     let lab = lab!();
     let said = "{{ lookup('pipe', 'touch /srv/work/ran') }}\u{1b}[2J\u{9b}";

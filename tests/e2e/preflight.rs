@@ -60,6 +60,7 @@ fn what_is_sure_to_be_reached_stops_the_run_first() {
         ("{include_tasks: '{{ item }}.yml', loop: [harmless, lacks]}", name, "lacks.yml:1"),
         ("include_role: {name: lacks}", name, "main.yml:1"),
         ("include_tasks: debugs.yml", "`debugger`", "debugs.yml:1"),
+        ("{ping: , module_defaults: {group/no_such: {}}}", "no such group", here),
         ("ping: {no_such: 1}", name, here),
         ("{user: {name: x, ssh_key_passphrase: x}, ignore_errors: true}", "ssh_key_passphrase", here),
         ("unarchive: {src: a, dest: b, extra_opts: [--transform, s/a/b/]}", "--transform", here),
@@ -130,6 +131,9 @@ fn what_may_not_be_reached_stops_nothing() {
         "include_tasks: \"{{ 'ends' if late is succeeded }}.yml\", no_such: ",
         "{include_tasks: lacks.yml, when: late is failed}",
         "{copy: {dest: made.yml, content: '- debug:'}}, include_tasks: made.yml",
+        "{copy: {dest: stale.yml, content: '- debug:'}}, include_tasks: stale.yml",
+        "{shell: 'echo new >./stale.j2'}, template: {src: stale.j2, dest: a}",
+        "{ping: , module_defaults: {group/no_such: {}}, tags: never}",
         "import_role: {name: left}",
         "{block: [debug: ], rescue: [no_such: ]}",
         "{block: [fail: , no_such: ], rescue: [debug: ]}",
@@ -140,8 +144,26 @@ fn what_may_not_be_reached_stops_nothing() {
         "debug: {msg: \"{{ [] | map('no_such') }}\"}",
         "{template: {src: if.j2, dest: a}, vars: {wanted: false}}",
     ] {
+        lab.write("stale.yml", "- no_such: ");
+        lab.write("stale.j2", "{{ 1 | no_such }}");
         runs("", tasks, "");
     }
+    runs(
+        "",
+        "{block: [{command: 'false', notify: h}], rescue: [debug: ]}",
+        "  handlers: [{name: h, no_such: }]",
+    );
+    runs(
+        "",
+        "{set_fact: {wanted: false}, changed_when: late is succeeded, notify: h}, meta: flush_handlers, no_such: ",
+        "  handlers: [{name: h, meta: end_host, when: not wanted}]",
+    );
+    lab.write("flag.yml", "flag: true");
+    runs(
+        "",
+        "copy: {dest: flag.yml, content: 'flag: false'}",
+        "- {hosts: a, gather_facts: false, vars_files: [flag.yml], tasks: [{no_such: , when: flag}]}",
+    );
     runs(
         "",
         "{debug: , notify: h}",
@@ -158,6 +180,17 @@ fn what_may_not_be_reached_stops_nothing() {
     runs("-e '{\"wanted\": false}'", wanted, "");
     let tasks = "no_such: , {name: here, debug: }";
     play(&lab, "--start-at-task here", tasks, "").assert_code(0);
+}
+
+#[test]
+fn a_refused_keyword_keeps_its_task_from_being_sent_ahead() {
+    let lab = lab!();
+    for keyword in ["debugger: always", "module_defaults: {group/no_such: {}}"] {
+        let refused = format!("{{command: touch ran, {keyword}}}");
+        let block = format!("{{block: [command: 'true', {refused}], when: late is succeeded}}");
+        play(&lab, "-l a", &format!("debug: , {block}"), "").assert_code(2);
+        assert!(lab.exists("touched") && !lab.exists("ran"), "{keyword}");
+    }
 }
 
 #[test]

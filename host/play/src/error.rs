@@ -43,10 +43,6 @@ pub enum Error {
 }
 
 impl Error {
-    pub(crate) fn unsupported(place: &Place, message: &str) -> Error {
-        Error::Unsupported(crate::reply::Fault::new(message).at(Some(place)).message)
-    }
-
     pub(crate) fn syntax(place: &Place, message: impl std::fmt::Display) -> Error {
         Error::Syntax(crate::reply::Fault::new(message).at(Some(place)).message)
     }

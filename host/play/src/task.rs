@@ -86,6 +86,8 @@ pub(crate) struct Scope {
     pub notify: Vec<Given>,
     pub environment: Vec<Given>,
     pub module_defaults: Vec<Given>,
+    /// Where those name a group whose members are not known.
+    pub unknown_group: Option<Place>,
     pub collections: Vec<Arc<str>>,
     /// Of blocks, imports and the task.
     pub vars: Arc<Map>,
@@ -289,7 +291,12 @@ impl Task {
         Ok(all)
     }
 
-    pub(crate) fn refuse_debugger(&self) -> Result<(), Fault> {
+    /// Fails if the task has, or inherits, a keyword that wexec cannot honour.
+    pub(crate) fn refuse_keywords(&self) -> Result<(), Fault> {
+        if let Some(place) = &self.scope.unknown_group {
+            let why = "wexec has no such group of modules, nor has an installed collection; name each module";
+            return Err(Fault::lacking(why).at(Some(place)));
+        }
         match self.scope.given(Keyword::Debugger).next() {
             Some(given) if given.value.as_str() != Some("never") => {
                 Err(Fault::lacking("`debugger` is not supported; remove it")

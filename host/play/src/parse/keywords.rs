@@ -46,10 +46,7 @@ impl Parser<'_> {
                         && collection_of_group(name).is_none()
                         && self.engine.library.borrow().python.group(group)?.is_none()
                     {
-                        return Err(Error::unsupported(
-                            &key.place,
-                            "wexec has no such group of modules, nor has an installed collection; name each module",
-                        ));
+                        scope.unknown_group = Some(key.place.clone());
                     }
                 }
                 scope.module_defaults.extend(each());

@@ -246,6 +246,7 @@ fn goes_by_itself(task: &Task) -> bool {
             .all(|given| given.is_none())
         && (task.scope.keywords.iter()).all(|(keyword, _)| !keywords.contains(keyword))
         && !own.register.as_deref().is_some_and(route::is_setting)
+        && task.refuse_keywords().is_ok()
 }
 
 /// Under `free`, whether what one host does can change what another does next.

@@ -161,7 +161,7 @@ impl<'a> Assignment<'a> {
         if let Some(skipped) = self.skip(variables)? {
             return Ok(skipped);
         }
-        self.task.refuse_debugger()?;
+        self.task.refuse_keywords()?;
         let own = &self.task.own;
         let delegate = variables.delegate()?;
         verdict.delegate = delegate.as_ref().and_then(|delegate| delegate.name.clone());

@@ -27,13 +27,14 @@ impl Batch<'_> {
         {
             return;
         }
-        let read = |names| {
-            let path = self.variables.find_vars_file(names, &self.play.folder)?;
+        // All were there when the play began. One that a task has removed since gives no variables.
+        let find = |names| self.variables.find_vars_file(names, &self.play.folder).ok();
+        let read = |path: PathBuf| {
             let variables = self.variables.read_vars_file(&path)?;
             Ok((path, variables))
         };
-        let files: Result<(Vec<_>, Vec<_>), Fault> =
-            self.play.vars_files.iter().map(read).collect();
+        let paths = self.play.vars_files.iter().filter_map(find);
+        let files: Result<(Vec<_>, Vec<_>), Fault> = paths.map(read).collect();
         let files = files.map(|(paths, variables)| VarsFiles {
             paths: paths.into(),
             variables: variables.into(),

@@ -4,6 +4,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
+use std::path::Path;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -18,7 +19,7 @@ use crate::playbook::{Block, Handler, Play, RoleUse, Step};
 use crate::run::Items;
 use crate::task::{Keyword, Scope};
 use crate::variables::TaskVars;
-use crate::{Engine, Error, Playbook, Task};
+use crate::{Engine, Playbook, Task};
 
 /// What [`Engine::visit_certain`] comes across.
 pub(crate) enum Visit<'a> {
@@ -26,8 +27,6 @@ pub(crate) enum Visit<'a> {
     Play(&'a Play, &'a TaskVars),
     /// A task whose `when` and loop are still to be looked at.
     Task(Arrival<'a>),
-    /// What an include names has a group of `module_defaults` that wexec lacks.
-    Unsupported(String),
 }
 
 /// A task, and the hosts that come to it.
@@ -61,6 +60,7 @@ impl Engine {
                     .map(|prompt| prompt.name.as_str().into()),
             );
             changes.everything |= variables.files.len() < play.vars_files.len()
+                || may_have_new_vars_files(play, &changes)
                 || (play.vars_files.iter()).any(|names| names.value.has_template());
             let hosts = self.certain_hosts(play, &Known::new(&variables, &changes), &changes);
             let mut walk = Walk {
@@ -234,16 +234,20 @@ impl Walk<'_> {
 
     fn task(&mut self, task: &Task, hosts: &[HostId], within: Within, visit: Visitor<'_>) {
         self.arrive(task, hosts, within, visit);
-        if let Some(host) = hosts.first().filter(|_| self.always_notifies(task))
+        // A task that fails notifies nobody, and under a `rescue` the run goes on.
+        if let Some(host) = hosts.first()
+            && !within.is_rescuable
+            && self.always_notifies(task)
             && !self.turns(task, *host, 1).is_empty()
         {
             let names = task.scope.notify.iter().filter_map(|it| it.value.as_str());
             (self.notified).extend(names.map(|name| (name.to_owned(), *host)));
         }
         if let Some(kind) = task.meta() {
-            self.meta(task, kind);
+            self.meta(task, kind, within);
         }
         self.changes.add(task);
+        self.changes.everything |= may_have_new_vars_files(self.play, &self.changes);
         let ignored = task.scope.given(Keyword::IgnoreErrors).next();
         let is_ignored = ignored.is_some_and(|it| it.value.as_switch() == Some(true));
         self.may_have_failed |= within.is_rescuable && !is_ignored;
@@ -266,14 +270,16 @@ impl Walk<'_> {
             }
     }
 
-    fn meta(&mut self, task: &Task, kind: &Value) {
+    fn meta(&mut self, task: &Task, kind: &Value, within: Within) {
         if !may_end(kind) {
             return;
         }
         let is_skipped = |host: &HostId| {
             let variables = self.variables_of(task, *host);
             let known = Known::new(&variables, &self.changes);
-            (task.scope.when.iter()).any(|given| known.holds(given) == Some(false))
+            // A handler looks at its `when` only after tasks that have not been walked yet.
+            !within.is_handler
+                && (task.scope.when.iter()).any(|given| known.holds(given) == Some(false))
         };
         let ending = Vec::from_iter(self.hosts.iter().copied().filter(|it| !is_skipped(it)));
         match kind.to_string().trim() {
@@ -340,13 +346,12 @@ impl Walk<'_> {
             let variables = variables.foreseeing(&Arc::default());
             let mut parser = Parser::new(self.engine, variables, self.play.folder.clone());
             match parser.included(task, &mut arguments, scope) {
-                Ok((_, steps)) => {
+                Ok((path, steps)) if !self.changes.may_have_written(Path::new(&path)) => {
                     self.pass_handlers(&parser.gathered.handlers);
                     self.steps(&steps, &hosts, within, visit);
                 }
-                Err(Error::Unsupported(why)) if self.is_sure() => visit(Visit::Unsupported(why)),
-                // An earlier task may make the file, or give its imports their names.
-                Err(_) => is_all_read = false,
+                // An earlier task may write the file, or give its imports their names.
+                _ => is_all_read = false,
             }
         }
         if !is_all_read {
@@ -491,6 +496,11 @@ impl Arrival<'_> {
     pub(super) fn changes(&self) -> &Changes {
         &self.walk.changes
     }
+}
+
+fn may_have_new_vars_files(play: &Play, changes: &Changes) -> bool {
+    let names = play.vars_files.iter().flat_map(|names| names.value.each());
+    (names.filter_map(Value::as_str)).any(|name| changes.may_have_written(Path::new(name)))
 }
 
 fn may_run_once(task: &Task) -> bool {

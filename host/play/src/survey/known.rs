@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::collections::HashSet;
+use std::path::Path;
 use std::sync::Arc;
 
 use wexec_vars::template::{Variable, Variables};
@@ -30,6 +31,8 @@ pub(super) struct Changes {
     pub groups: bool,
     /// Whether collections may have been installed.
     pub collections: bool,
+    /// The names of files, without their folders, that may have been written.
+    files: HashSet<String>,
     /// Any variable that `set_fact` outranks, and the groups.
     pub everything: bool,
 }
@@ -40,9 +43,16 @@ impl Changes {
         self.groups |= task.changes_groups();
         let line = task.arguments.get("cmd").or(task.arguments.get("argv"));
         let mut words = line
-            .iter()
-            .flat_map(|it| it.each())
+            .into_iter()
+            .flat_map(Value::each)
             .filter_map(Value::as_str);
+        let paths = ["dest", "path"].map(|name| task.arguments.get(name).and_then(Value::as_str));
+        let in_line = words
+            .clone()
+            .flat_map(|it| it.split([' ', '\n', '>', ';', '=', '\'', '"']));
+        let paths = paths.into_iter().flatten().chain(in_line);
+        let names = paths.filter_map(|path| path.rsplit('/').next());
+        self.files.extend(names.map(str::to_owned));
         self.collections |= task.action_name.contains("ansible_galaxy")
             || words.any(|word| word.contains("ansible-galaxy"));
         match (&task.action, task.short_name()) {
@@ -65,6 +75,13 @@ impl Changes {
         }
     }
 
+    /// Whether a file of the controller's may have other content by now. A target could have it
+    /// under any path, so only names are compared.
+    pub fn may_have_written(&self, file: &Path) -> bool {
+        let name = file.file_name().and_then(|name| name.to_str());
+        name.is_some_and(|name| self.files.contains(name))
+    }
+
     /// Whether the variable will have the value that it has now.
     pub fn spare(&self, name: &str, variables: &TaskVars) -> bool {
         let is_of_run = name.starts_with("ansible_play_") || name.ends_with("role_names");
@@ -84,7 +101,7 @@ impl Changes {
 /// A task's variables, less those that may change before its turn.
 pub(super) struct Known<'a> {
     pub variables: &'a TaskVars,
-    changes: &'a Changes,
+    pub changes: &'a Changes,
     has_met_unknown: Cell<bool>,
 }
 

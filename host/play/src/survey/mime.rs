@@ -28,11 +28,9 @@ impl Engine {
     /// Lets each `stat` skip `file` if nothing in these playbooks can read the type. They must be
     /// all that the engine is going to play.
     pub fn skip_unread_mime_types(&self, playbooks: &[Playbook]) {
-        if self.world.settings.verbosity == 0 {
-            let plays = Vec::from_iter(playbooks.iter().flat_map(|playbook| &playbook.plays));
-            let unread = self.unread_results(&plays).unwrap_or_default();
-            self.unread_mime_types.replace(Some(unread));
-        }
+        let plays = Vec::from_iter(playbooks.iter().flat_map(|playbook| &playbook.plays));
+        let unread = self.unread_results(&plays).unwrap_or_default();
+        self.unread_mime_types.replace(Some(unread));
     }
 
     pub(crate) fn may_read_mime_type(&self, task: &Task) -> bool {
@@ -81,7 +79,9 @@ impl Engine {
             .flat_map(|top| walkdir::WalkDir::new(top).follow_links(true))
         {
             match entry {
-                Ok(file) if file.file_type().is_file() => text += &text_of(file.path())?,
+                Ok(file) if file.file_type().is_file() => {
+                    text += &text_of(file.path(), &self.world.loader)?
+                }
                 _ => {}
             }
             if text.len() > MAX_BYTES {
@@ -91,7 +91,8 @@ impl Engine {
         if reads_unnamed(&text) {
             return None;
         }
-        names.retain(|name| !may_read_type(&text, name));
+        let has_hostvars = around(&text, "hostvars").next().is_some();
+        names.retain(|name| !may_read_type(&text, name, has_hostvars));
         Some(names)
     }
 
@@ -112,10 +113,15 @@ impl Engine {
     }
 }
 
-/// `None` for a vault, since opening one early could ask for a password.
-fn text_of(file: &Path) -> Option<String> {
-    let is_plain = file.metadata().ok()?.len() <= MAX_BYTES as u64 && !Loader::is_vault(file);
-    let bytes = is_plain.then(|| std::fs::read(file).ok())??;
+/// `None` for a vault that the run has not opened, since that could ask for a password.
+fn text_of(file: &Path, loader: &Loader) -> Option<String> {
+    (file.metadata().ok()?.len() <= MAX_BYTES as u64).then_some(())?;
+    if Loader::is_vault(file) {
+        let by_full_path = || loader.already_read(&std::path::absolute(file).ok()?);
+        let node = loader.already_read(file).or_else(by_full_path)?;
+        return Some(format!("\n{}", node.to_value().repr()));
+    }
+    let bytes = std::fs::read(file).ok()?;
     Some(format!("\n{}", String::from_utf8_lossy(&bytes)))
 }
 
@@ -158,14 +164,10 @@ fn reads_unnamed(text: &str) -> bool {
             .trim_end_matches([' ', '\n', '-', '+'])
             .ends_with('%')
     };
-    [
-        "hostvars",
-        "with_template",
-        "with_vars",
-        "ansible_failed_result",
-    ]
-    .into_iter()
-    .any(has)
+    ["with_template", "with_vars", "ansible_failed_result"]
+        .into_iter()
+        .any(has)
+        || around(text, "hostvars").any(|(_, after)| !names_variable_of_host(after))
         || around(text, "vars").any(|(_, after)| !after.starts_with([':', '/']))
         || around(text, "template").any(|(_, after)| after.starts_with(['\'', '"', '\\']))
         || ["include", "import", "from", "extends"]
@@ -173,16 +175,35 @@ fn reads_unnamed(text: &str) -> bool {
             .any(|word| around(text, word).any(|(before, _)| starts_statement(before)))
 }
 
+/// Whether what follows `hostvars` picks a host, and then a variable by its literal name.
+fn names_variable_of_host(after: &str) -> bool {
+    let after_key = |text| {
+        let (_, rest) = key(text).filter(|(key, _)| !TELLING.contains(key))?;
+        Some(rest)
+    };
+    let mut depth = 0;
+    let closes = |letter: char| {
+        depth += i32::from(letter == '[') - i32::from(letter == ']');
+        depth == 0
+    };
+    let after_host = if after.starts_with('[') {
+        after.split_once(closes).map(|(_, rest)| rest)
+    } else {
+        after_key(after)
+    };
+    after_host.and_then(after_key).is_some()
+}
+
 /// Whether the name is used other than to register it, test it or take a harmless key of it.
-fn may_read_type(text: &str, name: &str) -> bool {
+fn may_read_type(text: &str, name: &str, has_hostvars: bool) -> bool {
     around(text, name).any(|(before, after)| {
         let is_harmless = match key(after) {
             Some(("stat", rest)) => key(rest).is_some_and(|(key, _)| !TELLING.contains(&key)),
             Some((key, _)) => matches!(key, "changed" | "failed" | "skipped" | "msg"),
             None => before.ends_with("register: ") || after.starts_with(" is "),
         };
-        // After a dot it is an attribute, or the end of a file's name.
-        !is_harmless && !before.ends_with('.')
+        // After a dot it is an attribute or the end of a file's name, unless it is a host's variable.
+        !is_harmless && (has_hostvars || !before.ends_with('.'))
     })
 }
 

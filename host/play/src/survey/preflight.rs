@@ -45,7 +45,6 @@ impl Engine {
                 }
             }
             Visit::Task(arrival) => check.task(&arrival),
-            Visit::Unsupported(why) => _ = check.found.insert(Lack::of(why, None)),
         });
         if check.found.is_empty() {
             return Ok(());
@@ -149,7 +148,7 @@ impl Preflight<'_> {
             || conditions
                 .chain(values)
                 .any(|source| self.may_lack(source, known, 0))
-            || task.refuse_debugger().is_err()
+            || task.refuse_keywords().is_err()
     }
 
     /// As the first host would find its template files.
@@ -235,14 +234,15 @@ impl Preflight<'_> {
         }
         let name = known.render(task.arguments.get("src")?)?.to_string();
         let path = find_file(&known.variables.search_path(), "templates", &name).ok()?;
-        let text = self.read(&path)?;
+        let text = self.read(&path, known)?;
         Some((path, text, syntax))
     }
 
     /// Anything but a plain file could keep the run from starting.
-    fn read(&self, path: &Path) -> Option<String> {
+    fn read(&self, path: &Path, known: &Known) -> Option<String> {
         let templar = &self.engine.world.templar;
-        path.is_file().then(|| templar.read(path).ok())?
+        (path.is_file() && !known.changes.may_have_written(path))
+            .then(|| templar.read(path).ok())?
     }
 
     fn included(&self, name: &str, by: Source, known: &Known) -> Option<(PathBuf, String)> {
@@ -252,7 +252,7 @@ impl Preflight<'_> {
         let search_path = known.variables.search_path();
         let path = find_file(&search_path, "templates", name).ok();
         let path = path.unwrap_or_else(|| by.with_file_name(name));
-        let text = self.read(&path)?;
+        let text = self.read(&path, known)?;
         Some((path, text))
     }
 
@@ -494,7 +494,7 @@ fn action(arrival: &Arrival, known: &Known) -> Vec<Lack> {
         || !task.own.failed_when.is_empty()
         || task.scope.given(Keyword::IgnoreErrors).next().is_some();
     let mut found = Vec::from_iter(
-        task.refuse_debugger()
+        task.refuse_keywords()
             .err()
             .map(|it| Lack::of(it.message, None)),
     );

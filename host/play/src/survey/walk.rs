@@ -218,7 +218,7 @@ impl<'a> Survey<'a> {
 
     fn action(&mut self, task: &Task) {
         let place = task.own.place.as_ref();
-        if let Err(fault) = task.refuse_debugger() {
+        if let Err(fault) = task.refuse_keywords() {
             self.note(Topic::Other, fault.message, None);
         }
         if let Action::Lacking(error) = &task.action {

@@ -85,6 +85,14 @@ impl Loader {
         })
     }
 
+    /// As [`Self::node`], but only for a path that it has read before, so that no password is needed.
+    pub fn already_read(&self, path: &Path) -> Option<Node> {
+        match (self.nodes).try_get(path.to_owned(), |_, old| Err(old.is_some())) {
+            Ok(node) => Some(node),
+            Err(was_read) => was_read.then(|| self.node(path).ok())?,
+        }
+    }
+
     pub fn value(&self, path: &Path) -> Result<Value, LoadError> {
         self.values.try_get(path.to_owned(), |stamps, _| {
             stamps.add(path);
