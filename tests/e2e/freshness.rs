@@ -93,6 +93,19 @@ fn a_login_that_cannot_be_renewed_serves_on() {
 }
 
 #[test]
+fn a_new_login_that_can_run_nothing_gives_way_to_the_old() {
+    let lab = lab!();
+    play(
+        &lab,
+        "    - user: {name: deploy, shell: /usr/sbin/nologin}
+    - {raw: touch /srv/work/raw, become: false}
+    - {copy: {dest: /srv/work/done, content: ''}, become: false}",
+    );
+    assert!(lab.exists("raw") && lab.exists("done"));
+    assert_eq!(lab.logins(), 2);
+}
+
+#[test]
 fn calls_that_all_outdate_their_agent_each_run_once() {
     let lab = lab!();
     let add = |n| shell(&format!("echo N{n}=1 >>/etc/environment"), sudo_to("root"));
@@ -135,6 +148,7 @@ fn an_idle_agent_keeps_neither_its_user_nor_a_home_busy() {
     - {ping: {}, become_user: renamed}
     - user: {name: renamed, state: absent}",
     );
+    assert_eq!(lab.sh("find /var/tmp -name '.wexec-*'"), "");
 }
 
 #[test]
@@ -147,6 +161,7 @@ fn the_idle_agent_of_another_login_lets_go_of_its_home() {
     - command: umount /home/plain
     - {ping: {}, become: false, vars: {ansible_user: plain}}",
     );
+    assert_eq!(lab.logins(), 2);
 }
 
 #[test]

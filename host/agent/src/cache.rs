@@ -2,16 +2,16 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use flate2::read::GzDecoder;
-use flate2::{Crc, CrcReader};
 use parking_lot::Mutex;
 use wexec_manifest::{Digest, Manifest};
 use wexec_sandbox::{Loaded, Sandbox};
 use wexec_wire::{CHUNK, Done, Status, Wanted};
+use zlib_rs::crc32::crc32;
 
 use crate::call::Call;
 use crate::upkeep::{self, Claim};
@@ -117,12 +117,11 @@ impl Module {
 
 /// Loads a component that [`store`] wrote. It is native code, so a damaged one is never mapped.
 pub fn load_cached(sandbox: &Sandbox, path: &Path) -> io::Result<Loaded> {
-    let file = BufReader::with_capacity(CHUNK, File::open(path)?);
-    let mut file = CrcReader::new(file);
-    while let length @ 1.. = file.fill_buf()?.len() {
-        file.consume(length);
+    let (mut file, mut buffer, mut crc) = (File::open(path)?, vec![0; CHUNK], 0);
+    while let length @ 1.. = file.read(&mut buffer)? {
+        crc = crc32(crc, &buffer[..length]);
     }
-    if file.crc().sum() != CRC_OF_A_WHOLE_FILE {
+    if crc != CRC_OF_A_WHOLE_FILE {
         return Err(io::Error::other("the cached component is damaged"));
     }
     // SAFETY: only `store` writes to the private folder, whole files that it never alters.
@@ -136,10 +135,8 @@ pub fn load_cached(sandbox: &Sandbox, path: &Path) -> io::Result<Loaded> {
 /// The file is the component and then its CRC-32, which wasmtime passes over.
 fn store(path: &Path, compiled: &[u8]) -> io::Result<()> {
     let (_note, mut draft) = wexec_sandbox::draft_in_cache(path.parent().unwrap_or(path))?;
-    let mut crc = Crc::new();
-    crc.update(compiled);
     draft.write_all(compiled)?;
-    draft.write_all(&crc.sum().to_le_bytes())?;
+    draft.write_all(&crc32(0, compiled).to_le_bytes())?;
     draft.as_file().sync_data()?;
     draft.persist(path)?;
     Ok(())

@@ -14,7 +14,9 @@ use wexec_sandbox::{Account, account};
 use wexec_wire::{FileVersion, Stale, Watch};
 
 use crate::rc_files::{self, Named, Script};
+use crate::upkeep;
 
+const PASSWD: &str = "/etc/passwd";
 /// What sshd and PAM read for a login, and sudo, su and doas for a step.
 const SESSION_FILES: [&str; 7] = [
     "/etc/default/locale",
@@ -63,6 +65,9 @@ impl Freshness {
     pub fn look(&mut self) -> Option<Stale> {
         if self.inputs.may_have_changed() {
             let now = Inputs::gather(self.watch, &self.folders);
+            if now.passwd() != self.inputs.passwd() {
+                upkeep::remove_of_deleted_users();
+            }
             let differs = |level: &Stale| !now.matches(&self.inputs, *level);
             let mut levels = [Stale::Login, Stale::Shell, Stale::Step].into_iter();
             self.stale = self.stale.max(levels.find(differs));
@@ -152,6 +157,7 @@ impl Inputs {
         };
         self.add_all(&SESSION_FILES, Stale::Step);
         self.add_all(&BECOME_FILES, Stale::Step);
+        self.add(&user.home, Some(Stale::Step));
         self.add_script("/etc/sudoers".as_ref(), Stale::Step, &mut rc_files::sudoers);
         // sudo asks for the password of the user who runs it, and su for that of the other.
         let login = watch.login.and_then(account);
@@ -166,7 +172,7 @@ impl Inputs {
     }
 
     fn add_account(&mut self, id: u32, level: Stale) -> Option<Account> {
-        self.add("/etc/passwd".as_ref(), None);
+        self.add(PASSWD.as_ref(), None);
         let user = account(id);
         self.excerpts.push((level, format!("{user:?}").into()));
         let name = user.as_ref()?.name.as_bytes();
@@ -275,6 +281,10 @@ impl Inputs {
             level,
             found,
         });
+    }
+
+    fn passwd(&self) -> Option<&Input> {
+        (self.files.iter()).find(|input| input.path.as_os_str() == PASSWD)
     }
 
     fn may_have_changed(&self) -> bool {

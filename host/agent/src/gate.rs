@@ -5,14 +5,17 @@ use wexec_wire::{Ending, MARKER};
 use crate::launch::Mode;
 
 const KEPT_OUTPUT: usize = 1024;
+/// How PAM's prompt says "password" in the common languages.
+const PASSWORD_WORDS: &str = "password|passwort|mot de passe|contraseña|senha|palavra-passe|wachtwoord|\
+    lösenord|passord|adgangskode|salasana|hasło|heslo|jelszó|parola|пароль|パスワード|암호|密码|密碼";
 
 pub struct Gate {
     password: Option<String>,
     stage: Stage,
     /// The end of what stdout has carried.
     output: Vec<u8>,
-    /// The last byte on the terminal that was not a space.
-    last_seen: u8,
+    /// The start of the terminal's current line.
+    line: Vec<u8>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -31,7 +34,7 @@ impl Gate {
             password,
             stage: Stage::Unasked,
             output: Vec::new(),
-            last_seen: b'\n',
+            line: Vec::new(),
         }
     }
 
@@ -48,8 +51,10 @@ impl Gate {
     /// Takes bytes from the terminal.
     pub fn see(&mut self, bytes: &[u8]) {
         for byte in bytes {
-            if *byte != b' ' {
-                self.last_seen = *byte;
+            if *byte == b'\n' {
+                self.line.clear();
+            } else if self.line.len() < KEPT_OUTPUT {
+                self.line.push(*byte);
             }
             self.stage = match (self.stage, byte) {
                 (Stage::Unasked, _) => Stage::Unasked,
@@ -62,12 +67,10 @@ impl Gate {
 
     /// Whether a terminal in this mode may be waiting for a password.
     pub fn is_asked(&self, mode: Mode) -> bool {
-        // Chinese prompts end in the full-width colon.
-        let colons = [b':', "：".as_bytes()[2]];
         match mode {
             Mode::Echoing => false,
             Mode::Hidden => true,
-            Mode::Raw => colons.contains(&self.last_seen),
+            Mode::Raw => is_password_prompt(&String::from_utf8_lossy(&self.line)),
         }
     }
 
@@ -96,9 +99,31 @@ impl Gate {
     }
 }
 
+/// Only the words can tell, since the other terminal's echo is out of sight.
+fn is_password_prompt(line: &str) -> bool {
+    let line = line.trim_end().to_lowercase();
+    let mut words = PASSWORD_WORDS.split('|');
+    line.ends_with([':', '：']) && words.any(|word| line.contains(word))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn behind_a_raw_terminal_only_a_question_for_a_password_is_one() {
+        for (shown, is_asked) in [
+            ("Hello\r\nPassword: ", true),
+            ("Mot de passe : ", true),
+            ("密码：", true),
+            ("Ticket: ", false),
+            ("Your password:\r\n", false),
+        ] {
+            let mut gate = Gate::new(None);
+            gate.see(shown.as_bytes());
+            assert_eq!(gate.is_asked(Mode::Raw), is_asked, "{shown}");
+        }
+    }
 
     #[test]
     fn only_a_new_line_after_the_password_is_a_second_prompt() {

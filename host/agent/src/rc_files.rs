@@ -29,7 +29,9 @@ pub enum Named {
 /// What `shell -c` reads, and with `as_login` also what it reads as a login shell.
 pub fn of_shell(shell: &Path, as_login: bool) -> impl Iterator<Item = &'static str> {
     let (always, for_login) = match shell.file_name().and_then(|name| name.to_str()) {
-        Some("sh" | "dash" | "ash" | "ksh" | "mksh") => ("", "/etc/profile ~/.profile"),
+        Some("sh" | "dash" | "ash" | "ksh" | "mksh") => {
+            ("", "/etc/profile /etc/profile.d/* ~/.profile")
+        }
         Some("zsh") => (
             "/etc/zshenv /etc/zsh/zshenv ~/.zshenv",
             "/etc/zprofile /etc/zsh/zprofile ~/.zprofile ~/.zlogin",
@@ -45,7 +47,7 @@ pub fn of_shell(shell: &Path, as_login: bool) -> impl Iterator<Item = &'static s
         // Any other is most likely bash, or a wrapper around it.
         _ => (
             "/etc/bash.bashrc ~/.bashrc",
-            "/etc/profile ~/.bash_profile ~/.bash_login ~/.profile",
+            "/etc/profile /etc/profile.d/* ~/.bash_profile ~/.bash_login ~/.profile",
         ),
     };
     let for_login = if as_login { for_login } else { "" };

@@ -13,8 +13,10 @@ use std::time::Duration;
 use rustix::process::{Pid, test_kill_process};
 use wexec_sandbox::cache::{UNUSED_FOR, entries, is_older, renew};
 use wexec_sandbox::{
-    KEPT, NOTE, notes_in, private_folder_at, private_folders, remove_tree, settle_note,
+    KEPT, NOTE, SHARED_FOLDERS, is_deleted_user, notes_in, private_folder_at, private_folders,
+    remove_tree, settle_note,
 };
+use wexec_wire::PRIVATE_NAME;
 
 use crate::job_files;
 
@@ -97,6 +99,7 @@ pub struct Cleaned {
 /// Removes every build that is not in use, from each folder where this user's agents may be.
 pub fn clean(own: &Path) -> Cleaned {
     let mut cleaned = Cleaned::default();
+    remove_of_deleted_users();
     for parent in parents(own) {
         for build in builds(&parent) {
             let name = build.display().to_string();
@@ -115,6 +118,22 @@ pub fn clean(own: &Path) -> Cleaned {
         let _ = fs::remove_dir(parent);
     }
     cleaned
+}
+
+/// Removes the private folders of users who no longer exist. Only root can, and nobody else will.
+pub fn remove_of_deleted_users() {
+    if !rustix::process::geteuid().is_root() {
+        return;
+    }
+    let shared = SHARED_FOLDERS.into_iter();
+    for (name, path) in shared.flat_map(|folder| entries(folder.as_ref())) {
+        let id = name.strip_prefix(PRIVATE_NAME);
+        let id = id.and_then(|rest| rest.strip_prefix('-')?.parse().ok());
+        let owner = || fs::symlink_metadata(&path).map(|found| found.uid());
+        if id.is_some_and(|id| id != 0 && owner().ok() == Some(id) && is_deleted_user(id)) {
+            let _ = remove_tree(&path);
+        }
+    }
 }
 
 fn tidy_after_the_killed(build: &Path) {

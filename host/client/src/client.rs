@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -48,18 +47,8 @@ pub(crate) struct Shared {
     pub modules: Mutex<HashMap<String, Module>>,
     pub idle_agents: IdleAgents,
     links: Mutex<HashMap<Route, Arc<Link>>>,
-    changes: AtomicU64,
-}
-
-impl Shared {
-    /// How many calls have reported a change, on any host.
-    pub fn changes(&self) -> u64 {
-        self.changes.load(Ordering::Relaxed)
-    }
-
-    pub fn count_change(&self) {
-        self.changes.fetch_add(1, Ordering::Relaxed);
-    }
+    /// How many calls have reported a change, by the name of the machine.
+    pub changes: Mutex<HashMap<String, u64>>,
 }
 
 pub(crate) struct Unattended;
@@ -92,7 +81,7 @@ impl Client {
             modules: Mutex::default(),
             idle_agents: IdleAgents::default(),
             links: Mutex::default(),
-            changes: AtomicU64::new(0),
+            changes: Mutex::default(),
         }))
     }
 

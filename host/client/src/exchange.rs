@@ -12,7 +12,7 @@ use futures::stream::FuturesUnordered;
 use tokio::sync::Semaphore;
 use wexec_common::Platform;
 use wexec_wire::{
-    CHUNK, DATA_WINDOW, Done, EVENT_WINDOW, Flow, Id, Status, ToController, Wanted, parse_result,
+    CHUNK, DATA_WINDOW, Done, EVENT_WINDOW, Flow, Id, ToController, Wanted, parse_result,
 };
 
 use crate::call::{Files, Prepared};
@@ -175,9 +175,6 @@ impl Exchange<'_> {
             };
             let handled = match message {
                 ToController::Done { done, .. } => {
-                    if done.status == Status::Changed {
-                        self.client.count_change();
-                    }
                     return report(self.call.module.name(), self.call.secrets(), done)
                         .map(Some)
                         .map_err(Failure::Breach);

@@ -67,9 +67,9 @@ impl Host {
             self.make_way(&open, || call.may_run_programs()).await;
             let (connection, if_fresh) = (&open.connection, open.may_be_stale(asked));
             let ran = exchange::run(client, connection, call, prepared, if_fresh, &mut on_event);
-            let report = ran.await;
-            link.drop_stale(connection);
-            if let Some(report) = report? {
+            let report = ran.await?;
+            link.after_call(client, connection, report.as_ref());
+            if let Some(report) = report {
                 return Ok(report);
             }
         }

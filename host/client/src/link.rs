@@ -12,7 +12,9 @@ use crate::bootstrap::Started;
 use crate::client::Shared;
 use crate::connection::{Connection, Exit};
 use crate::step::Taken;
-use crate::{Error, Event, Password, Phase, Route, Step, start, step, step_command};
+use crate::{
+    Error, Event, Password, Phase, Report, Route, Status, Step, start, step, step_command,
+};
 
 /// What hosts with the same route share.
 pub(crate) struct Link {
@@ -78,7 +80,7 @@ pub struct Failure {
 struct Failed {
     failure: Failure,
     at: Instant,
-    /// What [`Shared::changes`] gave then.
+    /// What [`Link::changes`] gave then.
     changes: u64,
 }
 
@@ -129,6 +131,21 @@ impl Link {
         self.outer.as_deref().map_or(self, Link::root)
     }
 
+    /// The link that enters the container in which the agent behind `connection` runs, if any.
+    fn container_of(&self, connection: &Connection) -> Option<&Link> {
+        let mut route = std::iter::successors(Some(self), |link| link.outer.as_deref());
+        let is_container = |link: &&Link| {
+            let step = link.route.steps.last();
+            step.is_some_and(|step| !matches!(step, Step::Become(_)))
+        };
+        let has_opened = |link: &&Link| {
+            let opened = link.connections();
+            opened.iter().any(|own| std::ptr::eq(&**own, connection))
+        };
+        let owner = route.find(has_opened)?;
+        std::iter::once(owner).chain(route).find(is_container)
+    }
+
     fn inner(&self) -> Vec<Arc<Link>> {
         self.inner.lock().iter().filter_map(Weak::upgrade).collect()
     }
@@ -147,11 +164,15 @@ impl Link {
     }
 
     /// Lets go of what the agent behind `connection` has reported as stale, if anything.
-    pub fn drop_stale(&self, connection: &Connection) {
+    fn drop_stale(&self, connection: &Connection) {
         let Some(stale) = connection.take_stale() else {
             return;
         };
         let root = self.root();
+        // What changes in a container concerns neither the login nor other containers.
+        if let Some(container) = self.container_of(connection) {
+            return container.forget_inward();
+        }
         if stale > Stale::Step {
             let mut state = root.state.lock();
             let open = state.open.take().and_then(|open| open.session);
@@ -183,8 +204,7 @@ impl Link {
             let exits: Vec<_> = {
                 let mut state = self.state.lock();
                 if let Some(open) = state.open.take_if(is_idle) {
-                    // With no agent to watch it, the login could go stale unseen.
-                    state.outdated = open.session;
+                    state.bare = open.session;
                 }
                 state.opened.retain(|(_, exit)| !exit.has_happened());
                 let dropped = (state.opened.iter()).filter(|(open, _)| open.strong_count() == 0);
@@ -237,12 +257,34 @@ impl Link {
         Ok(Some(session))
     }
 
+    /// How many calls have reported a change on this link's machine, under any login.
+    fn changes(&self, client: &Shared) -> u64 {
+        let changes = client.changes.lock();
+        changes.get(self.route.place()).copied().unwrap_or(0)
+    }
+
+    pub fn count_change(&self, client: &Shared) {
+        let (mut changes, place) = (client.changes.lock(), self.route.place());
+        match changes.get_mut(place) {
+            Some(count) => *count += 1,
+            None => drop(changes.insert(place.to_owned(), 1)),
+        }
+    }
+
+    /// Takes note of how a call on `connection` has ended.
+    pub fn after_call(&self, client: &Shared, connection: &Connection, report: Option<&Report>) {
+        if report.is_some_and(|report| report.status == Status::Changed) {
+            self.count_change(client);
+        }
+        self.drop_stale(connection);
+    }
+
     /// A password that was turned down is tried again only once a call may have set it.
     fn repeat_failure(&self, client: &Shared, asked: Instant) -> Result<(), Error> {
         match &self.state.lock().failure {
             Some(failed)
                 if failed.at > asked
-                    || (failed.failure.is_lasting && failed.changes == client.changes()) =>
+                    || (failed.failure.is_lasting && failed.changes == self.changes(client)) =>
             {
                 Err(failed.failure.error.clone())
             }
@@ -251,11 +293,11 @@ impl Link {
     }
 
     fn note(&self, client: &Shared, failure: Failure) -> Error {
-        let error = failure.error.clone();
+        let (error, changes) = (failure.error.clone(), self.changes(client));
         self.state.lock().failure = Some(Failed {
             failure,
             at: Instant::now(),
-            changes: client.changes(),
+            changes,
         });
         error
     }
@@ -265,15 +307,34 @@ impl Link {
         bare.filter(|session| !session.is_closed())
     }
 
+    /// Starts an agent on a new login in place of an outdated one. A play may have shut the door
+    /// that it came in by, so if that fails the old login serves on, as it does under Ansible.
+    async fn renew(
+        &self,
+        client: &Shared,
+        login: &Login,
+        on_event: &mut (dyn FnMut(Event) + Send),
+    ) -> Option<(Started, Arc<Session>)> {
+        let outdated = self.state.lock().outdated.clone();
+        let outdated = outdated.filter(|session| !session.is_closed())?;
+        let mut once = login.clone();
+        once.retries = 0;
+        let start = async {
+            let lap = client.stopwatch.start(Phase::Login);
+            let session = Arc::new(client.ssh.login(&once).await.ok()?);
+            drop(lap);
+            let agent = start::over_ssh(client, &login.host, &session, on_event).await;
+            Some((agent.ok()?, session))
+        };
+        let renewed = start.await;
+        let mut state = self.state.lock();
+        state.outdated = None;
+        state.bare = renewed.is_none().then_some(outdated);
+        renewed
+    }
+
     async fn log_in(&self, client: &Shared, login: &Login) -> Result<Arc<Session>, Failure> {
         let _lap = client.stopwatch.start(Phase::Login);
-        let outdated = self.state.lock().outdated.take();
-        if let Some(outdated) = outdated.filter(|session| !session.is_closed()) {
-            // A play may have shut the door that it came in by. Ansible then goes on through it.
-            let mut once = login.clone();
-            once.retries = 0;
-            return Ok(client.ssh.login(&once).await.map_or(outdated, Arc::new));
-        }
         let has_logged_in = self.state.lock().has_logged_in;
         let session = if has_logged_in {
             client.ssh.login_again(login).await
@@ -288,6 +349,11 @@ impl Link {
         })?;
         self.state.lock().has_logged_in = true;
         Ok(Arc::new(session))
+    }
+
+    /// Whether the login is to be replaced, which starting an agent does.
+    pub fn is_outdated(&self) -> bool {
+        self.state.lock().outdated.is_some()
     }
 
     pub fn current(&self) -> Option<Open> {
@@ -367,6 +433,9 @@ impl Link {
         login: &Login,
         on_event: &mut (dyn FnMut(Event) + Send),
     ) -> Result<(Started, Arc<Session>), Failure> {
+        if let Some(renewed) = self.renew(client, login, on_event).await {
+            return Ok(renewed);
+        }
         // Under `MaxSessions 1`, an earlier agent that is still at work has the login's one channel.
         if let Some(session) = self.take_bare()
             && let Ok(agent) = start::over_ssh(client, &login.host, &session, on_event).await

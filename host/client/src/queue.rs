@@ -84,9 +84,9 @@ impl Queue {
         };
         let (client, connection) = (&self.host.client, &self.withdrawal.0);
         let report = exchange::follow(client, connection, &call, prepared, open, &mut on_event);
-        let report = report.await;
-        self.host.link.drop_stale(connection);
-        report
+        let report = report.await?;
+        (self.host.link).after_call(client, connection, report.as_ref());
+        Ok(report)
     }
 
     /// Starts no more of the calls. The one that is running goes on, and [`Queue::next`] still

@@ -29,6 +29,9 @@ impl Host {
             Some(shell) => format!("{shell} -c {quoted}"),
             None => line.to_owned(),
         };
+        if self.link.is_outdated() {
+            self.connect(&mut on_event).await?;
+        }
         if let Some(session) = self.link.bare_session(&self.client).await? {
             if let Some(open) = self.link.current() {
                 self.make_way(&open, || true).await;
@@ -103,7 +106,7 @@ impl Host {
         let failure = stop.or((rc != 0).then(|| object([("msg", json!("non-zero return code"))])));
         let status = match failure {
             None => {
-                self.client.count_change();
+                self.link.count_change(&self.client);
                 Status::Changed
             }
             Some(failure) => {

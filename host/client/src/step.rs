@@ -7,7 +7,7 @@ use crate::bootstrap::{self, Cache, Started, excerpt};
 use crate::client::{Shared, blocking};
 use crate::connection::Connection;
 use crate::link::Failure;
-use crate::{BecomeMethod, BecomeQuestion, Error, Event, Password, Step, step_command};
+use crate::{BecomeMethod, BecomeQuestion, Error, Event, Password, Secrets, Step, step_command};
 
 /// How sudo, sudo-rs and doas say, in English, that `-n` kept them from asking.
 const WOULD_ASK: [&str; 4] = [
@@ -44,6 +44,9 @@ pub async fn take(
 ) -> Result<Taken, Failure> {
     let fail = |why: String| error(step, outer.place, &why);
     let launch = step_command::launch(step).map_err(fail)?;
+    // A terminal that echoes would show the password among the target's words.
+    let mut typed = Secrets::default();
+    launch.password.iter().for_each(|text| typed.add(text));
     let latest = Mutex::new(None);
     let run = |script| {
         let opened = outer.connection.open_step(launch.clone(), outer.if_fresh);
@@ -62,7 +65,7 @@ pub async fn take(
     };
     let why = match bootstrap::start(client, run, cache, outer.is_near, on_event).await {
         Ok(agent) => return Ok(Taken::Started(agent)),
-        Err(why) => why,
+        Err(why) => typed.mask(&why).into_owned(),
     };
     let Some(tunnel) = latest.into_inner() else {
         return Err(Error::Unreachable(why).into());
@@ -76,7 +79,7 @@ pub async fn take(
         }
         Some(Ok(ending)) => ending,
     };
-    let said = excerpt(&tunnel.said.text());
+    let said = excerpt(&typed.mask(&tunnel.said.text()));
     let problem = match (&ending, step) {
         (Ending::Unstarted(why), _) => {
             let why = excerpt(why.split(" (os error").next().unwrap_or_default());

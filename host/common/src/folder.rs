@@ -14,15 +14,18 @@ const NOEXEC: StatVfsMountFlags = cfg_select! {
     _ => StatVfsMountFlags::empty(),
 };
 
-/// The candidates, in order: `~/.wexec`, and a folder for this user in each shared folder. Only
-/// root can write to the last. `bootstrap.sh` has the same list.
+/// Where any user may have a private folder, except that only root can write to the first.
+/// `bootstrap.sh` has the same list.
+pub const SHARED_FOLDERS: [&str; 4] = ["/var/cache", "/var/tmp", "/tmp", "/dev/shm"];
+
+/// The candidates, in order: `~/.wexec`, and a folder for this user in each shared folder.
 pub fn private_folders() -> Vec<PathBuf> {
     let user = rustix::process::geteuid().as_raw();
     // Under sudo, HOME may be somebody else's.
     let is_mine = |home: &PathBuf| fs::metadata(home).is_ok_and(|found| found.uid() == user);
     let home = std::env::home_dir().filter(is_mine);
-    let shared = ["/var/tmp", "/tmp", "/dev/shm", "/var/cache"].map(Path::new);
-    let shared = shared.map(|parent| parent.join(format!("{PRIVATE_NAME}-{user}")));
+    let shared =
+        SHARED_FOLDERS.map(|parent| Path::new(parent).join(format!("{PRIVATE_NAME}-{user}")));
     let home = home.map(|home| home.join(PRIVATE_NAME));
     home.into_iter().chain(shared).collect()
 }

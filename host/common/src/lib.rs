@@ -6,5 +6,5 @@ mod folder;
 pub mod http;
 
 pub use engine::{GUEST_STACK, Platform, config};
-pub use folder::{private_folder, private_folder_at, private_folders};
+pub use folder::{SHARED_FOLDERS, private_folder, private_folder_at, private_folders};
 pub use http::HttpClient;

@@ -45,6 +45,11 @@ pub fn account(id: u32) -> Option<Account> {
     })
 }
 
+/// Whether the system says that no user has this id. A lookup that fails says nothing.
+pub fn is_deleted_user(id: u32) -> bool {
+    matches!(name_service::look_up(&Key::Id(id), look_up_user), Ok(None))
+}
+
 pub fn is_current_user(name: &str) -> bool {
     let found = user(&Key::Name(name.to_owned())).ok().flatten();
     found.is_some_and(|user| user.id == rustix::process::geteuid().as_raw())

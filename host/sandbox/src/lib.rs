@@ -36,7 +36,7 @@ use wasmtime::component::Component;
 use wexec_manifest::{Manifest, Map};
 use wexec_wire::{Done, Event, Request};
 
-pub use accounts::{Account, account, is_current_user};
+pub use accounts::{Account, account, is_current_user, is_deleted_user};
 pub use control::Control;
 pub use files::{NOTE, draft_in_cache, notes_in, remove_tree, settle_note};
 pub use kept::KEPT;
