@@ -65,8 +65,9 @@ impl Freshness {
     pub fn look(&mut self) -> Option<Stale> {
         if self.inputs.may_have_changed() {
             let now = Inputs::gather(self.watch, &self.folders);
-            if now.passwd() != self.inputs.passwd() {
-                upkeep::remove_of_deleted_users();
+            let is_deleted = |id| self.inputs.users.contains(&id) && !now.users.contains(&id);
+            if !now.users.is_empty() && !self.inputs.users.is_subset(&now.users) {
+                upkeep::remove_of_deleted_users(is_deleted);
             }
             let differs = |level: &Stale| !now.matches(&self.inputs, *level);
             let mut levels = [Stale::Login, Stale::Shell, Stale::Step].into_iter();
@@ -84,6 +85,8 @@ struct Inputs {
     scripts: HashSet<PathBuf>,
     /// Of files that count only in part, such as /etc/group, the parts that concern this agent.
     excerpts: Vec<(Stale, Vec<u8>)>,
+    /// The ids in /etc/passwd.
+    users: HashSet<u32>,
     /// A file was changed so lately that a further change could leave it with the same times.
     is_unsettled: bool,
 }
@@ -173,6 +176,11 @@ impl Inputs {
 
     fn add_account(&mut self, id: u32, level: Stale) -> Option<Account> {
         self.add(PASSWD.as_ref(), None);
+        if self.users.is_empty() {
+            let ids = |line: &str| line.split(':').nth(2)?.parse::<u32>().ok();
+            let text = fs::read(PASSWD).unwrap_or_default();
+            (self.users).extend(String::from_utf8_lossy(&text).lines().filter_map(ids));
+        }
         let user = account(id);
         self.excerpts.push((level, format!("{user:?}").into()));
         let name = user.as_ref()?.name.as_bytes();
@@ -281,10 +289,6 @@ impl Inputs {
             level,
             found,
         });
-    }
-
-    fn passwd(&self) -> Option<&Input> {
-        (self.files.iter()).find(|input| input.path.as_os_str() == PASSWD)
     }
 
     fn may_have_changed(&self) -> bool {

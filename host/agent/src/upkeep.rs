@@ -99,7 +99,7 @@ pub struct Cleaned {
 /// Removes every build that is not in use, from each folder where this user's agents may be.
 pub fn clean(own: &Path) -> Cleaned {
     let mut cleaned = Cleaned::default();
-    remove_of_deleted_users();
+    remove_of_deleted_users(is_deleted_user);
     for parent in parents(own) {
         for build in builds(&parent) {
             let name = build.display().to_string();
@@ -121,7 +121,7 @@ pub fn clean(own: &Path) -> Cleaned {
 }
 
 /// Removes the private folders of users who no longer exist. Only root can, and nobody else will.
-pub fn remove_of_deleted_users() {
+pub fn remove_of_deleted_users(is_deleted: impl Fn(u32) -> bool) {
     if !rustix::process::geteuid().is_root() {
         return;
     }
@@ -130,7 +130,7 @@ pub fn remove_of_deleted_users() {
         let id = name.strip_prefix(PRIVATE_NAME);
         let id = id.and_then(|rest| rest.strip_prefix('-')?.parse().ok());
         let owner = || fs::symlink_metadata(&path).map(|found| found.uid());
-        if id.is_some_and(|id| id != 0 && owner().ok() == Some(id) && is_deleted_user(id)) {
+        if id.is_some_and(|id| id != 0 && owner().ok() == Some(id) && is_deleted(id)) {
             let _ = remove_tree(&path);
         }
     }

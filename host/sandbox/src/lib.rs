@@ -43,7 +43,7 @@ pub use kept::KEPT;
 pub use name_service::restrict_name_services;
 pub use runtime::Loaded;
 pub use wexec_common::{
-    Platform, cache, config, private_folder, private_folder_at, private_folders,
+    Platform, SHARED_FOLDERS, cache, config, private_folder, private_folder_at, private_folders,
 };
 
 use crate::environment::Environment;
