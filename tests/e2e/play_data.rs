@@ -256,7 +256,7 @@ fn cut_output_fails_a_template_that_uses_it() {
 }
 
 #[test]
-fn a_new_group_counts_after_reset_connection() {
+fn a_new_group_counts_at_once_and_reset_connection_logs_in_anew() {
     let lab = lab!();
     let rest = "
   tasks:
@@ -264,9 +264,9 @@ fn a_new_group_counts_after_reset_connection() {
   - {command: id -Gn, register: before}
   - meta: reset_connection
   - {command: id -Gn, register: after}
-  - assert: {that: [\"'crew' not in before.stdout\", \"'crew' in after.stdout\"]}";
+  - assert: {that: [\"'crew' in before.stdout\", \"'crew' in after.stdout\"]}";
     play(&lab, "-i web1, -u deploy", rest).assert_code(0);
-    assert_eq!(lab.logins(), 2);
+    assert_eq!(lab.logins(), 3);
 }
 
 #[test]
