@@ -21,8 +21,13 @@ fn no_entry_lands_outside_dest() {
         mkdir d; ln -s . here; ln -s d inner
         pack aliased 's,^f,here/link/f,' here link f
         pack turned 's,^link,inner,;s,^last,inner/f,' d inner link last
+        ln -s /srv/outside a; ln -s a to-a; ln -s /none evil
+        pack revived 's,^f,inner/f,;s,^to-a,inner,;s,^evil,inner/f,' d inner f to-a evil a
+        tar -Pcf itself.tar --owner=deploy --transform 's,^here,f,;s,^link,f/f,' here link
+        pack hollow 's,^evil,a/f,' evil a
+        pack emptied 's,^d,here/link,' here d link
         zip -q climbs.zip ../outside/f; echo again > /srv/outside/f");
-    let outside = || lab.sh("cd /srv/outside; stat -c '%n %a %h %Y' . *; cat f");
+    let outside = || lab.sh("cd /srv/outside; stat -c '%n %a %h %Y %U' . *; cat f");
     let before = outside();
     for (name, status) in [
         ("climbs.tar", "failed"),
@@ -32,6 +37,10 @@ fn no_entry_lands_outside_dest() {
         ("hard.tar", "failed"),
         ("aliased.tar", "failed"),
         ("turned.tar", "failed"),
+        ("revived.tar", "failed"),
+        ("itself.tar", "failed"),
+        ("hollow.tar", "failed"),
+        ("emptied.tar", "changed"),
         ("absolute.tar", "changed"),
         ("onto.tar", "changed"),
     ] {
@@ -140,4 +149,31 @@ fn find_describes_each_match_and_ends_in_a_loop_of_links() {
     for (key, value) in expected.as_object().unwrap() {
         assert_eq!(&found["files"][0][key], value, "{key}");
     }
+}
+
+#[test]
+fn no_link_leads_a_fetched_file_out_of_its_hosts_folder() {
+    let lab = lab!();
+    lab.write("/home/deploy/f", "text");
+    lab.write(
+        "site.yml",
+        "- {hosts: localhost, gather_facts: false, tasks: [fetch: src=~deploy/f dest=got]}\n",
+    );
+    lab.sh(
+        "mkdir -p got/web1/deploy real; echo kept > got/web1/deploy/f; ln -s ../real got/localhost",
+    );
+    let play = |links: &str| {
+        lab.sh(&format!("cd real; rm -rf home; {links}"));
+        lab.wexec("play site.yml").run()
+    };
+    for links in [
+        "ln -s ../got/web1 home",
+        "mkdir -p home/deploy; ln -s /srv/work/got/web1/deploy/f home/deploy",
+        "mkdir -p home/deploy; ln -s /srv/work/got/web1/new home/deploy/f",
+    ] {
+        play(links).assert_code(2).assert_says("through a link");
+    }
+    assert_eq!(lab.sh("find got/web1 -type f -exec cat {} +"), "kept\n");
+    play("mkdir users; ln -s users home").assert_code(0);
+    assert_eq!(lab.read("real/users/deploy/f"), "text");
 }

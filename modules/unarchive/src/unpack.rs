@@ -9,7 +9,7 @@ use wexec_sdk::files::{self, Attributes, Metadata, Replace, Time};
 use wexec_sdk::{Result, bail, system, task};
 
 use crate::archive::{Account, Entry, Kind};
-use crate::links::{Delayed, Identity, Link, identity};
+use crate::links::{Delayed, Identity, Link, identity, require_folder};
 use crate::options::{Options, confined, path_of};
 use crate::{Args, compare};
 
@@ -31,6 +31,8 @@ pub struct Unpacker<'a> {
     present: BTreeSet<PathBuf>,
     /// A folder gets its attributes and time once it is filled.
     folders: BTreeMap<PathBuf, Folder>,
+    /// The first folder of each name. As in Ansible, it gets the operator's attributes, listed or not.
+    first_folders: BTreeSet<PathBuf>,
     delayed: Delayed,
     /// Whether anything of the archive was missing or altered, once that is known.
     differs: Option<bool>,
@@ -61,6 +63,7 @@ impl<'a> Unpacker<'a> {
             umask: files::umask(),
             ids: Default::default(),
             folders: BTreeMap::new(),
+            first_folders: BTreeSet::new(),
             delayed: Delayed::default(),
             differs: None,
             changed: false,
@@ -81,11 +84,12 @@ impl<'a> Unpacker<'a> {
         } else if !matches!(entry.kind, Kind::Folder) {
             bail!("an entry that is no folder has no name");
         }
-        // As in Ansible, the first folder in a name gets the operator's attributes, listed or not.
         if entry.name.starts_with(b"./") {
             self.note_unlisted(self.dest.clone());
-        } else if let Some(first) = name.parent().and_then(|above| above.iter().next()) {
-            self.note_unlisted(self.dest.join(first));
+        } else if !self.wanted.is_empty() {
+            let first = name.parent().and_then(|above| above.iter().next());
+            self.first_folders
+                .extend(first.map(|first| self.dest.join(first)));
         }
         let attributes = self.attributes(&entry, options)?;
         let modified = Some(Time {
@@ -102,6 +106,7 @@ impl<'a> Unpacker<'a> {
             }
             if found.is_dir() != matches!(entry.kind, Kind::Folder) {
                 // A folder goes only if it is empty.
+                self.delayed.refuse_removing(&path, &found)?;
                 self.changed |= files::remove(&path)?;
                 self.present.remove(&path);
                 self.folders.remove(&path);
@@ -210,19 +215,26 @@ impl<'a> Unpacker<'a> {
     fn put_link(&mut self, path: PathBuf, link: Link) -> Result<()> {
         self.folders.remove(&path);
         if !link.may_lead_out() {
-            return self.make_link(&path, &link);
+            return self.make_link(&path, &link, || Ok(()));
         }
-        self.delayed.add(path, link);
-        Ok(())
+        self.delayed.add(path, link)
     }
 
-    fn make_link(&mut self, path: &Path, link: &Link) -> Result<()> {
+    /// `confirm` also runs once the link is made, since that may have changed where its own path leads.
+    fn make_link(
+        &mut self,
+        path: &Path,
+        link: &Link,
+        confirm: impl Fn() -> Result<()>,
+    ) -> Result<()> {
+        confirm()?;
         let is_new = files::symlink(&link.text, path)?;
         if is_new {
             (self.changed, self.differs) = (true, Some(true));
             if task::check_mode() {
                 return Ok(());
             }
+            confirm()?;
             files::set_times(path, false, None, link.modified)?;
         }
         let owners = Attributes {
@@ -236,7 +248,13 @@ impl<'a> Unpacker<'a> {
 
     /// Returns whether anything changed.
     pub fn finish(mut self) -> Result<bool> {
-        std::mem::take(&mut self.delayed).make_all(|path, link| self.make_link(path, link))?;
+        let mut behind_own_links = BTreeSet::new();
+        for (path, (link, folder)) in self.delayed.take_all() {
+            self.make_link(&path, &link, || require_folder(&path, folder))?;
+            if !self.wanted.is_empty() {
+                behind_own_links.insert(identity(&path));
+            }
+        }
         // Work in a folder moves its time, so that alone is no reason to report a change.
         let sets_times = self.changed && !task::check_mode();
         for (path, folder) in self.folders.iter().rev() {
@@ -245,7 +263,13 @@ impl<'a> Unpacker<'a> {
                 continue;
             };
             let Some((attributes, time)) = &folder.listed else {
-                self.changed |= found.is_dir() && self.wanted.apply(path, true, &found)?;
+                // A link that an earlier run made looks like one of the operator's.
+                let is_own_link = *path != self.dest
+                    && behind_own_links.contains(&folder.identity)
+                    && files::read_link(path).is_ok();
+                if found.is_dir() && !is_own_link {
+                    self.changed |= self.wanted.apply(path, true, &found)?;
+                }
                 continue;
             };
             self.changed |= files::set_attributes(path, true, attributes)?;
@@ -253,6 +277,13 @@ impl<'a> Unpacker<'a> {
                 files::set_times(path, true, None, *time)?;
             }
             self.changed |= self.wanted.finish(path, true)?;
+        }
+        for path in &self.first_folders {
+            if let Some(found) = files::lstat(path)?
+                && (found.is_symlink() || !self.folders.contains_key(path))
+            {
+                self.changed |= self.wanted.apply(path, false, &found)?;
+            }
         }
         Ok(self.changed)
     }

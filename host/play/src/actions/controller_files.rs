@@ -100,13 +100,33 @@ fn place_fetched(job: &Job, arguments: &mut Map) -> Result<(), Fault> {
                     "fetch: the host name {host:?} cannot name a folder; use `flat`"
                 )));
             }
-            base.join(host).join(&src)
+            below_host_folder(&absolute(&base.join(host))?, &src)?
         }
     };
-    let path = std::path::absolute(path).map_err(Fault::new)?;
-    let path = Path::new("/").join(without_climbing(&path.to_string_lossy()));
-    arguments.insert("dest".into(), (&*path.to_string_lossy()).into());
+    arguments.insert("dest".into(), (&*absolute(&path)?.to_string_lossy()).into());
     Ok(())
+}
+
+fn absolute(path: &Path) -> Result<PathBuf, Fault> {
+    let path = std::path::absolute(path).map_err(Fault::new)?;
+    Ok(Path::new("/").join(without_climbing(&path.to_string_lossy())))
+}
+
+/// The target may have chosen `src`, so no link may lead it out of the host's folder.
+fn below_host_folder(folder: &Path, src: &Path) -> Result<PathBuf, Fault> {
+    let path = folder.join(src);
+    let mut below = path.ancestors().take_while(|above| *above != folder);
+    if let Some(deepest) = below.find(|above| above.symlink_metadata().is_ok()) {
+        let real = deepest.canonicalize().ok().zip(folder.canonicalize().ok());
+        if !real.is_some_and(|(deepest, folder)| deepest.starts_with(folder)) {
+            return Err(Fault::new(format!(
+                "fetch: {} passes through a link that leads out of {}, or nowhere; remove the link, or use `flat`",
+                path.display(),
+                folder.display()
+            )));
+        }
+    }
+    Ok(path)
 }
 
 /// A relative path, in which each `..` has taken away the name before it, if there was one.
