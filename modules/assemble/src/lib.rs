@@ -45,16 +45,11 @@ fn assemble(args: Args) -> Result<Outcome> {
     let draft = files::scratch()?.join("assembled");
     files::append(&draft, content)?;
     let checksum = files::digest(&draft, Algorithm::Sha1)?;
-    // As in Ansible, a link at `dest` is replaced. With `remote_src` it stays while the content is
-    // right, and its file hands down the mode and owner.
-    let is_link = files::lstat(dest)?.is_some_and(|found| found.is_symlink());
-    let behind = (is_link && args.remote_src).then(|| files::stat(dest));
-    let (follow, attributes) = match behind.transpose()?.flatten() {
-        Some(_) if files::digest(dest, Algorithm::Sha1)? == checksum => {
-            (true, wanted.for_file(dest, true)?)
-        }
-        Some(old) => (false, wanted.in_place_of(&old)),
-        None => (false, wanted.for_file(dest, false)?),
+    // For the controller's fragments, Ansible always replaces a link at `dest`.
+    let (attributes, follow) = if args.remote_src {
+        wanted.for_file_or_link(dest, &draft)?
+    } else {
+        (wanted.for_file(dest, false)?, false)
     };
     let mut replaced = Replace::new(dest)
         .attributes(attributes)

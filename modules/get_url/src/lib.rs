@@ -102,14 +102,16 @@ fn get(args: &Args) -> Result<Outcome> {
         }
     }
     let old_digest = files::digest(&path, Algorithm::Sha1).ok();
+    let (attributes, follow) = wanted.for_file_or_link(&path, &new)?;
     let mut replaced = Replace::new(&path)
-        .attributes(wanted.for_file(&path, true)?)
+        .attributes(attributes)
+        .follow(follow)
         .backup(args.backup)
         // In check mode the folder may be one that an earlier task would have made.
         .parents(task::check_mode())
         .in_place_fallback(args.file.unsafe_writes)
         .copy(&new)?;
-    replaced.attributes_changed |= wanted.finish(&path, true)?;
+    replaced.attributes_changed |= wanted.finish(&path, follow)?;
     Ok(about(replaced.into(), &path)
         .msg(summary)
         .with("status_code", status)
@@ -121,5 +123,5 @@ fn get(args: &Args) -> Result<Outcome> {
 fn about(outcome: Outcome, path: &Path) -> Outcome {
     outcome
         .with("dest", text(path))
-        .with_all(describe(path, true))
+        .with_all(describe(path, false))
 }

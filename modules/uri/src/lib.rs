@@ -188,16 +188,18 @@ fn save(
         Some(found) if found.is_dir() => dest.join(web_request::file_name(response)),
         _ => dest.to_owned(),
     };
-    let wanted = args.file.resolve()?;
+    let (wanted, new) = (args.file.resolve()?, downloaded()?);
+    let (attributes, follow) = wanted.for_file_or_link(&path, &new)?;
     Replace::new(&path)
-        .attributes(wanted.for_file(&path, true)?)
+        .attributes(attributes)
+        .follow(follow)
         .in_place_fallback(args.file.unsafe_writes)
-        .copy(downloaded()?)?;
-    wanted.finish(&path, true)?;
+        .copy(&new)?;
+    wanted.finish(&path, follow)?;
     // In Ansible every saved answer is a change, and so notifies.
     Ok(Outcome::new(true)
         .with("path", text(&path))
-        .with_all(describe(&path, true)))
+        .with_all(describe(&path, false)))
 }
 
 /// The host writes a URL in its normal form, in which the path is at least `/`.

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use file_mode::Mode;
 pub use report::{describe, state_name, text};
-use wexec_sdk::files::{self, Attributes, Metadata};
+use wexec_sdk::files::{self, Algorithm, Attributes, Metadata};
 use wexec_sdk::{Error, ErrorKind, Result, Value, bail, system};
 
 #[derive(wexec_sdk::Args)]
@@ -178,6 +178,19 @@ impl Wanted {
             group: self.group,
             ..inherited
         }
+    }
+
+    /// For a copy of `new` at `path`, with whether to follow a link there. As in Ansible, the link
+    /// stays only while its file has that content. Otherwise it is replaced, and never written through.
+    pub fn for_file_or_link(&self, path: &Path, new: &Path) -> Result<(Attributes, bool)> {
+        let is_link = files::lstat(path)?.is_some_and(|found| found.is_symlink());
+        let behind = if is_link { files::stat(path)? } else { None };
+        let digest = |path| files::digest(path, Algorithm::Sha1);
+        Ok(match behind.filter(Metadata::is_file) {
+            Some(_) if digest(path)? == digest(new)? => (self.for_file(path, true)?, true),
+            Some(old) => (self.in_place_of(&old), false),
+            None => (self.for_file(path, false)?, false),
+        })
     }
 
     /// For a folder that is about to be made.
