@@ -512,3 +512,14 @@ fn a_hard_link_to_a_link_is_a_link_unless_it_is_followed() {
         assert_eq!(lab.sh("readlink other"), "f\n");
     }
 }
+
+#[test]
+fn a_copied_link_to_a_special_file_leaves_that_file_alone() {
+    let lab = lab!();
+    lab.sh("mkdir src; touch src/a; mkfifo -m 666 special; ln -s $PWD/special src/masked");
+    let arguments = json!({"src": "src/", "dest": "d", "mode": "0600"});
+    for status in ["changed", "ok"] {
+        lab.module("copy", arguments.clone()).assert_status(status);
+    }
+    assert_eq!(lab.sh("stat -Lc %a d/a d/masked"), "600\n666\n");
+}

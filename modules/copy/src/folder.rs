@@ -98,8 +98,9 @@ fn link(job: &Job, target: &Path, path: &Path, follow: bool) -> Result<bool> {
     if job.wanted.is_empty() || changed && task::check_mode() {
         return Ok(changed);
     }
-    // A link that loops leads nowhere.
-    match files::metadata(path, follow).ok().flatten() {
+    // A link that loops leads nowhere. One to /dev/null masks a unit, and must not alter the device.
+    let found = files::metadata(path, follow).ok().flatten();
+    match found.filter(|found| matches!(found.kind, Kind::File | Kind::Directory | Kind::Symlink)) {
         Some(found) => Ok(job.wanted.apply(path, follow, &found)? || changed),
         None => Ok(changed),
     }

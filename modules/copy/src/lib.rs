@@ -48,10 +48,10 @@ struct Args {
     file: FileArgs,
 }
 
-// Links in a folder may lead anywhere, and a new file's group depends on the folder above `dest`.
+// The links in a folder may lead anywhere.
 #[wexec_sdk::module(
     write = ["{dest}"],
-    read = ["*"],
+    read = ["{src}"],
     link = ["*"],
     example = "- copy:\n    src: app.conf\n    dest: /etc/app.conf\n    mode: \"0640\""
 )]

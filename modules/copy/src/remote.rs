@@ -28,12 +28,10 @@ pub fn attributes(
     if job.args.file.unsafe_writes && me.effective_user != 0 {
         return job.wanted.for_file(path, follow);
     }
-    let real = if follow {
-        files::canonicalize(path)?
-    } else {
-        Path::new(".").join(path)
-    };
-    let folder = files::stat(real.parent().unwrap_or(&real))?;
+    let real = follow.then(|| files::canonicalize(path)).transpose()?;
+    let above = real.as_deref().and_then(Path::parent);
+    // The folder lies outside `dest`, so only the `link` grant can look at it.
+    let folder = files::stat_link_target(above.unwrap_or(".".as_ref()), path)?;
     let handed_down = folder.filter(|folder| folder.mode & SET_GROUP_ID != 0);
     Ok(job.wanted.for_copy_of(&Metadata {
         owner: me.effective_user,
@@ -113,7 +111,7 @@ fn give_away(job: &Job, top: &Path) -> Result<bool> {
     };
     let (mut changed, mut pending) = (false, Vec::from_iter(found.map(|it| (top.to_owned(), it))));
     while let Some((path, found)) = pending.pop() {
-        changed |= owners.apply(&path, found.is_dir(), &found)?;
+        changed |= owners.apply(&path, path == top, &found)?;
         if found.is_dir() {
             let entries = files::read_dir(&path)?.into_iter();
             pending.extend(entries.map(|entry| (path.join(entry.name), entry.metadata)));

@@ -48,7 +48,7 @@ enum State {
     Touch,
 }
 
-// A link below `path`, or at `src`, may lead anywhere.
+// `recurse` looks at what a link below `path` names, and `state=hard` may repeat a link at `src`.
 #[wexec_sdk::module(
     write = ["{path}"],
     read = ["*"],
