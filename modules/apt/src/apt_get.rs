@@ -114,7 +114,7 @@ impl Args {
         let automatic: Vec<_> = (Package::all_in(&states).iter())
             .filter(|package| package.is_automatic)
             .map(|package| status.name_of(package))
-            .filter(|name| names.contains(name))
+            .filter(|name| names.contains(name) && status.installed(name).is_some())
             .collect();
         if !automatic.is_empty() {
             let mut mark = command("apt-mark");

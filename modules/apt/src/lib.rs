@@ -174,14 +174,13 @@ fn converge(args: &Args, wanted: Vec<Wanted>, lists: &cache::Lists) -> Result<Ou
             if !choice.unavailable.is_empty() {
                 return lists.lack(&choice.unavailable);
             }
-            let outcome = if choice.install.is_empty() {
-                Outcome::unchanged()
-            } else {
-                args.apt_get(&["install"], &choice.install)?
-            };
+            // This goes first, or `autoremove` would take a named package that came as a dependency.
             let names: Vec<_> = wanted.into_iter().map(|wanted| wanted.name).collect();
             args.mark_manual(&names, &status)?;
-            Ok(outcome)
+            if choice.install.is_empty() {
+                return Ok(Outcome::unchanged());
+            }
+            args.apt_get(&["install"], &choice.install)
         }
     }
 }
