@@ -1,12 +1,8 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use pgp_keys::{Key, key_id};
+use pgp_keys::{Key, Keyrings, key_id};
 use presence::State;
-use wexec_sdk::files::{self, Replace, Time};
-use wexec_sdk::{Error, Outcome, Result, bail};
-
-const LEGACY_KEYRING: &str = "/etc/apt/trusted.gpg";
-const KEYRINGS: &str = "/etc/apt/trusted.gpg.d";
+use wexec_sdk::{Error, Outcome, Result, bail, files};
 
 /// Add or remove a key that apt trusts. It needs neither apt-key nor gpg.
 #[derive(wexec_sdk::Args)]
@@ -37,11 +33,6 @@ struct Args {
     validate_certs: bool,
 }
 
-struct Keyring {
-    path: PathBuf,
-    keys: Vec<Key>,
-}
-
 #[wexec_sdk::module(
     read = ["{file}", "/usr/bin/apt-key"],
     write = ["{keyring}", "/etc/apt/trusted.gpg", "/etc/apt/trusted.gpg.d"],
@@ -59,25 +50,21 @@ fn apt_key(args: Args) -> Result<Outcome> {
             key_id(&offered[0].fingerprints[0]).to_owned()
         }
     };
-    let mut keyrings = args.keyrings()?;
+    let mut keyrings = Keyrings::read(args.keyring.as_deref())?;
     let digits = id.len().min(16);
     let before = ids(&keyrings, digits);
 
     let mut changed = false;
     if args.state == State::Absent {
-        for keyring in &mut keyrings {
-            if keyring.keys.iter().any(|key| key.has_id(&id)) {
-                keyring.keys.retain(|key| !key.has_id(&id));
-                changed |= keyring.save()?;
-            }
-        }
+        changed = keyrings.remove(&id)?;
     } else {
-        if offered.is_empty() && !trusts(&keyrings, &id) {
+        if offered.is_empty() && !keyrings.trusts(&id) {
             offered = args.fetch(&id)?;
         }
         for key in offered {
-            if !key.fingerprints.iter().all(|id| trusts(&keyrings, id)) {
-                changed |= add(&mut keyrings, key, args.keyring.as_deref())?;
+            if !key.fingerprints.iter().all(|id| keyrings.trusts(id)) {
+                let stem = key.fingerprints[0].clone();
+                changed |= keyrings.add(key, &stem)?;
             }
         }
     }
@@ -105,43 +92,9 @@ fn tail(id: &str, digits: usize) -> &str {
     &id[id.len().saturating_sub(digits)..]
 }
 
-/// A key that has expired does not count, so that its renewal is fetched.
-fn valid_keys(keyrings: &[Keyring]) -> impl Iterator<Item = &Key> {
-    let now = Time::now().seconds;
-    let keys = keyrings.iter().flat_map(|keyring| &keyring.keys);
-    keys.filter(move |key| key.expires.is_none_or(|end| end > now))
-}
-
-fn trusts(keyrings: &[Keyring], id: &str) -> bool {
-    valid_keys(keyrings).any(|key| key.has_id(id))
-}
-
-fn ids(keyrings: &[Keyring], digits: usize) -> Vec<String> {
-    let all = valid_keys(keyrings).flat_map(|key| &key.fingerprints);
+fn ids(keyrings: &Keyrings, digits: usize) -> Vec<String> {
+    let all = keyrings.valid_keys().flat_map(|key| &key.fingerprints);
     all.map(|id| tail(key_id(id), digits).to_owned()).collect()
-}
-
-/// Puts the key in place of an older copy, or else into the chosen keyring or the default one.
-fn add(keyrings: &mut Vec<Keyring>, key: Key, chosen: Option<&Path>) -> Result<bool> {
-    let fingerprint = &key.fingerprints[0];
-    for keyring in keyrings.iter_mut() {
-        if let Some(old) = keyring.keys.iter_mut().find(|old| old.has_id(fingerprint)) {
-            return Ok(std::mem::replace(old, key.clone()) != key && keyring.save()?);
-        }
-    }
-    let path = match chosen {
-        Some(path) => path.to_owned(),
-        // The apt that dropped apt-key also stopped reading its keyring.
-        None if files::lstat("/usr/bin/apt-key")?.is_some() => LEGACY_KEYRING.into(),
-        None => Path::new(KEYRINGS).join(format!("{fingerprint}.gpg")),
-    };
-    let known = keyrings.iter().position(|keyring| keyring.path == path);
-    let index = known.unwrap_or(keyrings.len());
-    if known.is_none() {
-        keyrings.push(Keyring::read(path)?);
-    }
-    keyrings[index].keys.push(key);
-    keyrings[index].save()
 }
 
 impl Args {
@@ -164,55 +117,5 @@ impl Args {
             bail!("what was given does not hold the key {id}");
         }
         Ok(keys)
-    }
-
-    fn keyrings(&self) -> Result<Vec<Keyring>> {
-        if let Some(path) = &self.keyring {
-            return Ok(vec![Keyring::read(path.clone())?]);
-        }
-        let mut paths = vec![PathBuf::from(LEGACY_KEYRING)];
-        if files::exists(KEYRINGS)? {
-            let entries = files::read_dir(KEYRINGS)?.into_iter();
-            paths.extend(entries.map(|entry| Path::new(KEYRINGS).join(entry.name)));
-        }
-        paths.retain(|path| {
-            path.extension()
-                .is_some_and(|end| end == "gpg" || end == "asc")
-        });
-        let read = |path| {
-            Keyring::read(path)
-                .inspect_err(|why| wexec_sdk::task::warn(why.to_string()))
-                .ok()
-        };
-        Ok(paths.into_iter().filter_map(read).collect())
-    }
-}
-
-impl Keyring {
-    fn read(path: PathBuf) -> Result<Keyring> {
-        let keys = match files::exists(&path)? {
-            true => pgp_keys::parse(&files::read(&path)?),
-            false => Ok(Vec::new()),
-        };
-        match keys {
-            Ok(keys) => Ok(Keyring { path, keys }),
-            Err(why) => bail!("the keyring {} cannot be used: {why}", path.display()),
-        }
-    }
-
-    fn save(&self) -> Result<bool> {
-        if self.keys.is_empty() {
-            return files::remove(&self.path);
-        }
-        let content = match self.path.extension().is_some_and(|end| end == "asc") {
-            true => pgp_keys::armored(&self.keys),
-            false => pgp_keys::binary(&self.keys),
-        };
-        let mut replace = Replace::new(&self.path).parents(true);
-        // apt reads keys as a user without privileges.
-        if !files::exists(&self.path)? {
-            replace = replace.mode(0o644);
-        }
-        Ok(replace.write(content)?.changed())
     }
 }

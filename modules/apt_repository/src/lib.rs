@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use apt_system::Retries;
 use file_attributes::{Mode, parse_mode};
+use pgp_keys::Keyrings;
 use presence::State;
 use wexec_sdk::files::{self, Replace};
 use wexec_sdk::{Outcome, Result, Value, bail, task};
@@ -49,8 +50,11 @@ struct Edit {
 }
 
 #[wexec_sdk::module(
-    read = ["/etc/os-release"],
-    write = ["/etc/apt/sources.list", "/etc/apt/sources.list.d", "/etc/apt/trusted.gpg.d", "{filename}.list"],
+    read = ["/etc/os-release", "/usr/bin/apt-key"],
+    write = [
+        "/etc/apt/sources.list", "/etc/apt/sources.list.d", "/etc/apt/trusted.gpg", "/etc/apt/trusted.gpg.d",
+        "{filename}.list"
+    ],
     run = ["apt-get update"],
     net = ["https://api.launchpad.net", "https://keyserver.ubuntu.com"],
     set_env = ["DEBIAN_FRONTEND", "DEBIAN_PRIORITY", "LC_ALL", "LANGUAGE"],
@@ -98,7 +102,9 @@ fn apt_repository(args: Args) -> Result<Outcome> {
             for (edit, mode) in undo {
                 save(&edit.path, &edit.old, mode)?;
             }
-            new_key.map(files::remove).transpose()?;
+            if let Some(fingerprint) = new_key {
+                Keyrings::read(None)?.remove(&fingerprint)?;
+            }
             return Err(error);
         }
     }

@@ -1,7 +1,7 @@
 //! Ubuntu's personal package archives.
 
 use apt_system::text_of;
-use wexec_sdk::files::{self, Replace};
+use pgp_keys::Keyrings;
 use wexec_sdk::{Result, Value, bail};
 
 pub struct Ppa<'a> {
@@ -45,7 +45,7 @@ impl<'a> Ppa<'a> {
         ))
     }
 
-    /// Trusts the key that Launchpad names. Returns its file, if that is new.
+    /// Trusts the key that Launchpad names. Returns its fingerprint, if apt did not have it.
     pub fn trust(&self, verify: bool) -> Result<Option<String>> {
         let url = format!(
             "https://api.launchpad.net/1.0/~{}/+archive/{}",
@@ -56,13 +56,14 @@ impl<'a> Ppa<'a> {
         let Some(fingerprint) = fingerprint.filter(|hex| hex.len() == 40) else {
             bail!("Launchpad names no signing key for this PPA");
         };
-        let keys = pgp_keys::receive("hkps://keyserver.ubuntu.com", fingerprint, verify)?;
-        let path = format!("/etc/apt/trusted.gpg.d/{}.gpg", self.file_stem());
-        let is_new = !files::exists(&path)?;
-        Replace::new(&path)
-            .mode(0o644)
-            .write(pgp_keys::binary(&keys))?;
-        Ok(is_new.then_some(path))
+        let mut keyrings = Keyrings::read(None)?;
+        let is_new = !keyrings.holds(fingerprint);
+        if !keyrings.trusts(fingerprint) {
+            for key in pgp_keys::receive("hkps://keyserver.ubuntu.com", fingerprint, verify)? {
+                keyrings.add(key, &self.file_stem())?;
+            }
+        }
+        Ok(is_new.then(|| fingerprint.to_owned()))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Files of public OpenPGP keys, as apt trusts them. No signature is verified here: apt does that.
 
+mod keyrings;
 mod packet;
 
 use base64::Engine;
@@ -7,6 +8,7 @@ use base64::engine::general_purpose::STANDARD;
 use wexec_sdk::http::Request;
 use wexec_sdk::{Error, Result, bail};
 
+pub use keyrings::Keyrings;
 use packet::Packet;
 
 const ID_DIGITS: usize = 16;
