@@ -98,6 +98,8 @@ fn the_default_address_follows_policy_rules_and_a_routes_source() {
     assert_eq!(default(), ["10.9.0.1", "v0", "10.1.0.1"]);
     lab.sh("ip route add default via 10.2.0.1 table 7; ip rule add lookup 7");
     assert_eq!(default(), ["10.2.0.2", "v1", "10.2.0.1"]);
+    lab.sh("ip route delete default");
+    assert_eq!(default(), ["10.2.0.2", "v1", "10.2.0.1"]);
 }
 
 #[test]
@@ -120,6 +122,34 @@ fn what_only_a_program_knows_is_asked_of_it() {
         let options = mount["options"].as_str().unwrap();
         assert_eq!(options.ends_with(",bind"), is_bound, "{options}");
     }
+}
+
+#[test]
+fn no_program_is_asked_what_files_tell_or_what_it_cannot_know() {
+    let lab = lab!();
+    lab.sh(
+        r#"ip link add v0 type veth peer name v1; ip address add 10.1.0.2/24 dev v0
+        mount -t tmpfs none /sys; cd /sys; adapter=devices/pci0000:00/0000:00:1f.2
+        mkdir -p block bus/pci/devices $adapter/block/sda class/net firmware/dmi/tables /mnt/sys
+        mount -t sysfs sysfs /mnt/sys; ln -s /mnt/sys/class/net/lo /mnt/sys/class/net/v0 class/net
+        ln -s ../$adapter/block/sda block; ln -s /sys/$adapter bus/pci/devices; cd $adapter
+        echo 0x010601 >class; echo 0xabcd >vendor; echo 0x0002 >device; echo 0x05 >revision
+        mkdir -p /usr/share/misc; printf '%b\n' '#' 'abcd  Maker' '\t0001  One' '\t\t0002 0002  Part' \
+            '\t0002  Two' 'abce  Other' '\t0003  Three' 'C 01  Storage' '\t06  SATA' >/usr/share/misc/pci.ids
+        stand_in() { printf '#!/bin/sh\necho %s $1 >>/srv/asked; echo "%s"\n' $1 "$2" >$1; chmod +x $1; }
+        cd /usr/local/bin; stand_in lspci '0000:00:1f.2 Asked'; stand_in dmidecode; stand_in ip
+        stand_in ethtool 'software-receive\nPTP Hardware Clock: none'"#,
+    );
+    let facts = gather(&lab, json!({}));
+    let host = |facts: &Value| facts["ansible_devices"]["sda"]["host"].clone();
+    assert_eq!(host(&facts), "SATA: Maker Two (rev 05)");
+    assert_eq!(facts["ansible_default_ipv4"], json!({}));
+    assert_eq!(facts["ansible_v0"]["timestamping"], json!([]));
+    let asked = "dmidecode -s\nethtool -k\nethtool -T\nethtool -k\n";
+    assert_eq!(lab.read("/srv/asked"), asked);
+
+    lab.sh("echo 0x0003 >/sys/bus/pci/devices/0000:00:1f.2/device");
+    assert_eq!(host(&gather(&lab, json!({}))), "Asked");
 }
 
 #[test]

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use wexec_sdk::system::{self, Mount};
 use wexec_sdk::{Map, Value, files, json, task};
 
+use crate::pci::Adapters;
 use crate::{Facts, read};
 
 /// The other names of each device.
@@ -73,8 +74,8 @@ fn mapped_name(device: &str) -> Option<String> {
 pub fn gather(facts: &mut Facts) {
     let names = read::names("/sys/block");
     let links = Links::read(&names);
-    let adapters = Answer::new(|| read::output_if_installed("lspci", &["-D"]));
-    let disks = (names.iter()).map(|name| (name.clone(), disk(name, &links, &adapters)));
+    let mut adapters = Adapters::default();
+    let disks = (names.iter()).map(|name| (name.clone(), disk(name, &links, &mut adapters)));
     facts.set("devices", disks.collect::<Map>());
     let Links {
         ids,
@@ -99,7 +100,8 @@ fn mounts(facts: &Facts, links: &Links) -> Vec<Value> {
     let bound: BTreeSet<_> = bound.filter_map(|line| line.split(' ').nth(4)).collect();
     let probed = Answer::new(|| {
         let options = ["-lnp", "--output=NAME,UUID", "--exclude=2"];
-        read::output_if_installed("lsblk", &options)
+        // What udev does not know is on the disk itself, which only root can read.
+        read::is_root().then(|| read::output_if_installed("lsblk", &options))?
     });
     let (mut all, mut places) = (Vec::new(), BTreeMap::new());
     for mut found in system::mounts(facts.wait).unwrap_or_default() {
@@ -155,7 +157,7 @@ fn block_device(folder: &str, name: &str, sector_size: Value, links: &Links) -> 
     })
 }
 
-fn disk(name: &str, links: &Links, adapters: &Answer) -> Value {
+fn disk(name: &str, links: &Links, adapters: &mut Adapters) -> Value {
     let link = read::link(&format!("/sys/block/{name}")).unwrap_or_default();
     // Spelled out, so that the link is not followed again for each file.
     let folder = link.replacen("..", "/sys", 1);
@@ -184,7 +186,7 @@ fn disk(name: &str, links: &Links, adapters: &Answer) -> Value {
     let cannot_discard = text("queue/discard_max_hw_bytes").filter(|most| most == "0");
     disk["support_discard"] = (cannot_discard.or_else(|| text("queue/discard_granularity"))).into();
     disk["virtual"] = 1.into();
-    disk["host"] = adapter(&folder, adapters).unwrap_or_default().into();
+    disk["host"] = adapters.of(&folder).unwrap_or_default().into();
     let mut partitions = Map::new();
     let inside = if disk["sectors"] == 0 {
         Vec::new()
@@ -199,18 +201,6 @@ fn disk(name: &str, links: &Links, adapters: &Answer) -> Value {
     }
     disk["partitions"] = partitions.into();
     disk
-}
-
-/// lspci's description of the last PCI device in a disk's path, such as `0000:00:1f.2`.
-fn adapter<'a>(folder: &str, adapters: &'a Answer) -> Option<&'a str> {
-    let is_address = |part: &&str| {
-        matches!(
-            part.as_bytes(),
-            [_, _, _, _, b':', _, _, b':', _, _, b'.', _]
-        )
-    };
-    let address = folder.rsplit('/').find(is_address)?;
-    read::field(adapters.as_deref()?, ' ', address)
 }
 
 fn size(mut amount: f64) -> String {
@@ -272,7 +262,7 @@ fn mount(mount: Mount, uuid: Option<String>) -> Value {
 
 /// LVM keeps these on the disks, where only its own programs and only root can read them.
 fn volumes() -> Option<Value> {
-    if system::whoami().effective_user != 0 || !read::has_program("vgs") {
+    if !read::is_root() || !read::has_program("vgs") {
         return None;
     }
     let table = |program, columns, keys: &[&str]| {

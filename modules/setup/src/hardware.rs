@@ -46,14 +46,18 @@ pub fn gather(facts: &mut Facts) -> Result<()> {
 }
 
 fn firmware(facts: &mut Facts) {
-    let must_decode =
-        !read::exists("/sys/devices/virtual/dmi/id/product_name") && read::has_program("dmidecode");
+    let decode = |keyword: &str| -> Option<String> {
+        let answer = read::output("dmidecode", &["-s", keyword])?;
+        Some(answer.lines().filter(|it| !it.starts_with('#')).collect())
+    };
+    // All firmware tables name a vendor. Without one, each other question has the same answer.
+    let vendor = can_only_decode().then(|| decode("bios-vendor"));
     let mut set = |name, keyword, in_sys: Option<String>| {
-        let decode = || {
-            let answer = read::output("dmidecode", &["-s", keyword])?;
-            Some(answer.lines().filter(|it| !it.starts_with('#')).collect())
+        let value = match &vendor {
+            None => in_sys,
+            Some(Some(vendor)) if !vendor.is_empty() => decode(keyword),
+            Some(nothing) => nothing.clone(),
         };
-        let value = if must_decode { decode() } else { in_sys };
         facts.set(name, value.unwrap_or_else(|| "NA".to_owned()));
     };
     for (name, keyword) in FIRMWARE {
@@ -63,6 +67,14 @@ fn firmware(facts: &mut Facts) {
     let form =
         dmi("chassis_type").and_then(|number| FORM_FACTORS.split(',').nth(number.parse().ok()?));
     set("form_factor", "chassis-type", form.map(str::to_owned));
+}
+
+/// Whether /sys lacks the firmware facts, and dmidecode has somewhere to look for them.
+fn can_only_decode() -> bool {
+    !read::exists("/sys/devices/virtual/dmi/id/product_name")
+        && read::is_root()
+        && (read::exists("/sys/firmware/dmi/tables") || read::exists("/dev/mem"))
+        && read::has_program("dmidecode")
 }
 
 pub fn dmi(file: &str) -> Option<String> {

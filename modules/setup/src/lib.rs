@@ -4,6 +4,7 @@ mod hardware;
 mod local;
 mod managers;
 mod network;
+mod pci;
 mod platform;
 mod python;
 mod read;

@@ -17,9 +17,7 @@ pub fn gather(facts: &mut Facts) -> Result<()> {
         .filter_map(|name| Some((name.clone(), interface(&name)?)))
         .collect();
     if read::has_program("ethtool") {
-        for (name, interface) in &mut interfaces {
-            add_offloads(name, interface);
-        }
+        add_offloads(&mut interfaces);
     }
     let addresses = system::addresses()?.into_iter();
     let addresses: Vec<(IpAddr, _)> = addresses
@@ -192,27 +190,37 @@ fn interface(name: &str) -> Option<Value> {
     Some(found)
 }
 
-/// Adds what the driver can do, which only ethtool can ask it.
-fn add_offloads(name: &str, interface: &mut Value) {
-    if let Some(answer) = read::output("ethtool", &["-k", name]) {
-        let features = read::pairs(&answer, ':').filter(|(_, state)| !state.is_empty());
-        let features = features.map(|(name, state)| (name.replace('-', "_"), state));
-        interface["features"] = features.collect();
+/// Adds what the drivers can do, which only ethtool can ask them.
+fn add_offloads(interfaces: &mut Interfaces) {
+    let has_clocks = !read::names("/sys/class/ptp").is_empty();
+    let mut tells_nothing = false;
+    for (name, interface) in interfaces {
+        if let Some(answer) = read::output("ethtool", &["-k", name]) {
+            let features = read::pairs(&answer, ':').filter(|(_, state)| !state.is_empty());
+            let features = features.map(|(name, state)| (name.replace('-', "_"), state));
+            interface["features"] = features.collect();
+        }
+        if tells_nothing {
+            add_timestamping("", interface);
+        } else if let Some(answer) = read::output("ethtool", &["-T", name]) {
+            add_timestamping(&answer, interface);
+            // Today's ethtool leaves out the constants that the lists are made of.
+            tells_nothing = !has_clocks && answer.contains("software-receive\n");
+        }
     }
-    if let Some(answer) = read::output("ethtool", &["-T", name]) {
-        for (key, prefix) in [
-            ("timestamping", "SOF_TIMESTAMPING_"),
-            ("hw_timestamp_filters", "HWTSTAMP_FILTER_"),
-        ] {
-            let words = answer.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
-            let constants = words.filter_map(|word| word.strip_prefix(prefix));
-            interface[key] = constants.map(str::to_lowercase).collect();
-        }
-        if let Some(Ok(index)) =
-            read::field(&answer, ':', "PTP Hardware Clock").map(str::parse::<u32>)
-        {
-            interface["phc_index"] = index.into();
-        }
+}
+
+fn add_timestamping(answer: &str, interface: &mut Value) {
+    for (key, prefix) in [
+        ("timestamping", "SOF_TIMESTAMPING_"),
+        ("hw_timestamp_filters", "HWTSTAMP_FILTER_"),
+    ] {
+        let words = answer.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+        let constants = words.filter_map(|word| word.strip_prefix(prefix));
+        interface[key] = constants.map(str::to_lowercase).collect();
+    }
+    if let Some(Ok(index)) = read::field(answer, ':', "PTP Hardware Clock").map(str::parse::<u32>) {
+        interface["phc_index"] = index.into();
     }
 }
 

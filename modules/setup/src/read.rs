@@ -2,8 +2,8 @@
 
 use std::str::FromStr;
 
-use wexec_sdk::files;
 use wexec_sdk::process::{self, Command};
+use wexec_sdk::{files, system};
 
 /// Without space around it. `None` if it is empty or cannot be read.
 pub fn text(path: &str) -> Option<String> {
@@ -40,6 +40,10 @@ pub fn link(path: &str) -> Option<String> {
 /// The last part of what a link says.
 pub fn link_name(path: &str) -> Option<String> {
     link(path)?.rsplit('/').next().map(str::to_owned)
+}
+
+pub fn is_root() -> bool {
+    system::whoami().effective_user == 0
 }
 
 pub fn has_program(name: &str) -> bool {

@@ -52,8 +52,9 @@ pub fn default(is_v4: bool, own: impl Iterator<Item = IpAddr>) -> Option<Route> 
     // /proc show neither.
     let is_plain = match choices.count() {
         0 => true,
-        1 => in_main_table.is_some(),
-        _ => false,
+        count if in_main_table.is_some() => count == 1,
+        // The list of IPv6 routes has those of every table.
+        _ => !is_v4 || !has_further_tables(),
     };
     if is_plain || !read::has_program("ip") {
         return in_main_table;
@@ -63,6 +64,12 @@ pub fn default(is_v4: bool, own: impl Iterator<Item = IpAddr>) -> Option<Route> 
     } else {
         PUBLIC_V6.into()
     })
+}
+
+/// Whether IPv4 has a routing table besides `main` and `local`.
+fn has_further_tables() -> bool {
+    let tables = read::or_empty("/proc/net/fib_trie");
+    tables.lines().any(|line| line.starts_with("Id "))
 }
 
 pub fn is_link_local(ip: IpAddr) -> bool {
