@@ -1,7 +1,7 @@
 //! What the tables of the package modules cannot show.
 
 use serde_json::json;
-use wexec_tests::{Lab, built, lab};
+use wexec_tests::{Lab, Setup, built, lab};
 
 fn use_own_packages(lab: &Lab, setup: &str) {
     let sandbox = built::root().join("tests/cases/apt-sandbox.sh");
@@ -147,4 +147,81 @@ fn rpm_key_imports_what_rpm_can_read_of_a_file_with_a_version_6_key() {
     )
     .assert_status("changed");
     assert_eq!(lab.sh("rpm -qa gpg-pubkey"), "");
+}
+
+#[test]
+fn autoremove_spares_a_named_package_that_came_as_a_dependency() {
+    let lab = lab!();
+    use_own_packages(&lab, "offer aa 1; offer lib 1; have lib; apt-mark auto lib");
+    let arguments = json!({"name": ["aa", "lib"], "autoremove": true});
+    lab.module("apt", arguments).assert_status("changed");
+    assert_eq!(lab.sh("packages"), "aa 1 installed\nlib 1 installed\n");
+}
+
+#[test]
+fn a_ppas_key_goes_where_apt_key_puts_one_and_leaves_with_a_broken_source() {
+    let lab = lab!();
+    use_own_packages(&lab, "");
+    let fingerprint = "B395C4635318590A7E383A80A9B6E06193316D7C";
+    let served = format!("/srv/www/pks/lookup?op=get&options=mr&search=0x{fingerprint}");
+    let key = std::fs::read_to_string(built::root().join("tests/cases/apt-keys/one.asc"));
+    lab.write(&served, key.unwrap());
+    let about = json!({"signing_key_fingerprint": fingerprint}).to_string();
+    lab.write("/srv/www/1.0/~team/+archive/tools", about);
+    let script = "echo 127.0.0.1 api.launchpad.net keyserver.ubuntu.com >/srv/hosts
+        mount --bind /srv/hosts /etc/hosts; touch /usr/bin/apt-key; cd /srv/www
+        printf '#!/bin/sh\\nexit 100\\n' >/usr/local/bin/apt-get; chmod +x /usr/local/bin/apt-get
+        openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=lab -keyout key -out cert
+        exec openssl s_server -WWW -accept 127.0.0.1:443 -key key -cert cert";
+    let mut server = lab.program("sh").args(["-ec", script]).spawn();
+    server.wait_for("ACCEPT");
+    let add = |codename: &str, update_cache: bool| {
+        let arguments = json!({
+            "repo": "ppa:team/tools", "codename": codename, "validate_certs": false,
+            "update_cache": update_cache, "update_cache_retries": 1, "update_cache_retry_max_delay": 0,
+        });
+        lab.module("apt_repository", arguments)
+    };
+    let keyrings = || lab.sh("cd /etc/apt; find trusted* -type f");
+
+    add("first", true)
+        .assert_status("failed")
+        .assert_says("Updating the apt cache");
+    assert_eq!(keyrings(), "");
+    add("first", false).assert_status("changed");
+    assert_eq!(keyrings(), "trusted.gpg\n");
+    lab.module("apt_key", json!({"id": fingerprint}))
+        .assert_status("ok");
+
+    lab.sh("rm /etc/apt/trusted.gpg /usr/bin/apt-key");
+    add("second", false).assert_status("changed");
+    // A key that is trusted is neither fetched again, nor removed after a failure.
+    lab.sh("rm -r /srv/www/pks");
+    add("third", true)
+        .assert_status("failed")
+        .assert_says("Updating the apt cache");
+    assert_eq!(keyrings(), "trusted.gpg.d/ppa_team_tools_second.gpg\n");
+}
+
+#[test]
+fn the_address_of_an_rpm_file_is_no_option_or_macro_and_its_login_no_result() {
+    let lab = lab!(Setup::default().python());
+    lab.sh(&format!(
+        "cd '{}'; sh tests/cases/fixtures/rpms.sh; tests/web/serve",
+        built::root().display()
+    ));
+    let name = "http://ann:sesame@127.0.0.1:8080/served-1-1.noarch.rpm";
+    let outcome = lab.module("dnf", json!({"name": name, "update_only": true}));
+    let results = outcome.assert_status("ok")["results"].as_array().unwrap();
+    assert!(
+        matches!(&results[..], [only] if !only.to_string().contains("ann")),
+        "{results:?}"
+    );
+
+    lab.module("dnf", json!({"name": "file://--all"}))
+        .assert_status("failed")
+        .assert_says("open of ./--all failed");
+    lab.sh("cp /srv/www/served-1-1.noarch.rpm /srv/%_arch.rpm");
+    let arguments = json!({"name": "/srv/%_arch.rpm", "update_only": true});
+    lab.module("dnf", arguments).assert_status("ok");
 }

@@ -90,6 +90,12 @@ pub enum State {
     Removed,
 }
 
+impl State {
+    pub fn is_absent(self) -> bool {
+        matches!(self, State::Absent | State::Removed)
+    }
+}
+
 #[derive(wexec_sdk::Args, PartialEq)]
 enum Backend {
     Auto,

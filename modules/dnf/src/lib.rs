@@ -1,4 +1,5 @@
 mod args;
+mod groups;
 mod list;
 mod package;
 mod plan;
@@ -30,7 +31,7 @@ fn dnf(args: Args) -> Result<Outcome> {
         State::Present
     };
     let state = args.state.unwrap_or(usual);
-    if args.autoremove && !matches!(state, State::Absent | State::Removed) {
+    if args.autoremove && !state.is_absent() {
         bail!("autoremove needs state=absent");
     }
     for name in names.iter().copied().chain(args.list.as_deref()) {
@@ -70,16 +71,26 @@ fn dnf(args: Args) -> Result<Outcome> {
         args: &args,
         installed: &before,
     };
-    let plan = planner.plan(&mut dnf, state, &names)?;
-    let tables = carry_out(&mut dnf, &plan, args.autoremove)?;
-    // rpm's database tells what happened even where dnf's table has a form that is not known here.
-    let moves = if plan.is_empty() && !args.autoremove {
-        Vec::new()
-    } else {
+    let mut plan = planner.plan(&mut dnf, state, &names)?;
+    let groups = groups::look(&args, &mut dnf, state, &names)?;
+    if state.is_absent() {
+        let modules = groups.iter().filter_map(groups::Known::enabled_module);
+        plan.reset.extend(modules.map(str::to_owned));
+    }
+    let mut tables = carry_out(&mut dnf, &plan, args.autoremove)?;
+    // rpm's database tells what happened even where dnf's answer has a form that is not known here.
+    let may_have_changed = !tables.iter().all(|printed| table::is_idle(printed));
+    tables.retain(|printed| table::has_changes(printed));
+    let moves = if may_have_changed {
         changes(&args, &before, &tables)?
+    } else {
+        Vec::new()
     };
     let changed = !tables.is_empty() || !moves.is_empty();
-    let mut results = plan.notes;
+    let mut results = plan.file_notes;
+    let note = |known: &groups::Known| known.note(state, args.update_only, &dnf.stdout);
+    results.extend(groups.iter().filter_map(note));
+    results.extend(plan.notes);
     if plan.remove.is_empty() {
         results.extend(program::unknown(&dnf.stdout));
     }
@@ -92,7 +103,7 @@ fn dnf(args: Args) -> Result<Outcome> {
     Ok(dnf.report(changed).msg(message).with("results", results))
 }
 
-/// Returns what dnf printed for each transaction that was not empty.
+/// Returns what dnf printed for each transaction.
 fn carry_out(dnf: &mut Dnf, plan: &Plan, autoremove: bool) -> Result<Vec<String>> {
     let mut tables = Vec::new();
     // Installing is first, so that an unknown name fails the task before anything has changed.
@@ -107,11 +118,14 @@ fn carry_out(dnf: &mut Dnf, plan: &Plan, autoremove: bool) -> Result<Vec<String>
             if verb == "upgrade" && specs.contains(&"*") {
                 specs.clear();
             }
-            tables.extend(Some(dnf.transact(verb, &specs)?).filter(|it| table::has_changes(it)));
+            tables.push(dnf.transact(verb, &specs)?);
         }
     }
+    for module in &plan.reset {
+        tables.push(dnf.transact("module", &["reset", module])?);
+    }
     if autoremove {
-        tables.extend(Some(dnf.transact("autoremove", &[])?).filter(|it| table::has_changes(it)));
+        tables.push(dnf.transact("autoremove", &[])?);
     }
     Ok(tables)
 }

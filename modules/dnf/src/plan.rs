@@ -16,20 +16,12 @@ pub struct Plan {
     /// Apart, since dnf upgrades nothing when none of them is installed.
     pub upgrade_groups: Vec<String>,
     pub remove: Vec<String>,
-    /// What `results` says before the packages.
+    /// Modules whose stream must no longer be enabled.
+    pub reset: Vec<String>,
+    /// What `results` says of rpm files.
+    pub file_notes: Vec<String>,
+    /// What `results` says of names that are left as they are.
     pub notes: Vec<String>,
-}
-
-impl Plan {
-    pub fn is_empty(&self) -> bool {
-        let all = [
-            &self.install,
-            &self.upgrade,
-            &self.upgrade_groups,
-            &self.remove,
-        ];
-        all.iter().all(|specs| specs.is_empty())
-    }
 }
 
 pub struct Planner<'a> {
@@ -42,7 +34,7 @@ impl Planner<'_> {
         let mut plan = Plan::default();
         for (index, name) in names.iter().copied().enumerate() {
             let is_file = name.contains("://") || name.ends_with(".rpm");
-            if matches!(state, State::Absent | State::Removed) {
+            if state.is_absent() {
                 if is_file {
                     bail!("{name} is a file; to remove a package, give its name");
                 }
@@ -60,13 +52,8 @@ impl Planner<'_> {
                 false => (name.to_owned(), name.to_owned()),
             };
             // A URL may hold a login, so the note has the downloaded file.
-            plan.notes
+            plan.file_notes
                 .extend(is_file.then(|| format!("Installed {given}")));
-            let stands = |order| {
-                self.installed
-                    .iter()
-                    .any(|it| it.stands_to(&spec) == Some(order))
-            };
             let may_add = !(is_latest && self.args.update_only);
             if is_group {
                 plan.install.extend(may_add.then(|| given.clone()));
@@ -81,15 +68,12 @@ impl Planner<'_> {
             } else if self.has(&spec)? || self.is_only_provided(dnf, &spec)? {
                 plan.upgrade
                     .extend((is_latest && !is_file).then_some(given));
-            } else if stands(Ordering::Greater) {
-                plan.install
-                    .extend(self.args.allow_downgrade.then_some(given));
-            } else if may_add || stands(Ordering::Less) {
+            } else if !may_add {
+                plan.notes.extend((!is_file).then(|| {
+                    format!("Packages providing {name} not installed due to update_only specified")
+                }));
+            } else if self.args.allow_downgrade || !self.has_newer(&spec) {
                 plan.install.push(given);
-            } else {
-                plan.notes.push(format!(
-                    "Packages providing {name} not installed due to update_only specified"
-                ));
             }
         }
         Ok(plan)
@@ -101,6 +85,11 @@ impl Planner<'_> {
         }
         let mut rpm = package::query(&self.args.installroot);
         Ok(rpm.args(["--whatprovides", spec]).output()?.success())
+    }
+
+    fn has_newer(&self, spec: &str) -> bool {
+        let mut all = self.installed.iter();
+        all.any(|package| package.stands_to(spec) == Some(Ordering::Greater))
     }
 
     /// A package that has the very name comes before one that provides it.
@@ -125,8 +114,13 @@ impl Planner<'_> {
                 );
             }
         }
+        if path.starts_with('-') {
+            path.insert_str(0, "./");
+        }
         let mut rpm = package::query("/".as_ref());
-        let output = rpm.args(["--nomanifest", "--package", &path]).output()?;
+        // rpm expands macros in a file's name, and a macro can run a command.
+        let plain = path.replace('%', "%%");
+        let output = rpm.args(["--nomanifest", "--package", &plain]).output()?;
         match package::parse(&output.stdout_text()).first() {
             Some(package) => Ok((path, package.to_string())),
             None => bail!(

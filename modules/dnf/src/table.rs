@@ -9,6 +9,14 @@ pub fn is_in(output: &str) -> bool {
         .any(|line| line.starts_with("Transaction Summary"))
 }
 
+/// Whether dnf says that no package comes or goes.
+pub fn is_idle(output: &str) -> bool {
+    if is_in(output) {
+        return !has_changes(output);
+    }
+    output.lines().any(|line| line == "Nothing to do.")
+}
+
 /// dnf lists a group that it is asked to install or upgrade even when the group lacks nothing.
 pub fn has_changes(output: &str) -> bool {
     let mut headings = output

@@ -44,18 +44,6 @@ fn segments(mut text: &str) -> Vec<Segment<'_>> {
     segments
 }
 
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn orders_as_rpm_does() {
-        let rising = ["1~rc1", "1", "1^git", "1.a", "1.0", "1.9", "1.010", "2"];
-        for pair in rising.windows(2) {
-            assert!(super::compare(pair[0], pair[1]).is_lt(), "{pair:?}");
-        }
-        assert!(super::compare("1.01", "1_1").is_eq());
-    }
-}
-
 /// Compares two of the form `epoch:version-release`. A release counts only if both have one.
 pub fn compare_whole(one: &str, other: &str, default_epoch: &str) -> Ordering {
     let [one, other] = [one, other].map(|whole| {
@@ -78,5 +66,17 @@ pub fn overlap((signs, version): (&str, &str), (other_signs, other): (&str, &str
         Ordering::Less => signs.contains('>') || other_signs.contains('<'),
         Ordering::Equal => signs.chars().any(|sign| other_signs.contains(sign)),
         Ordering::Greater => signs.contains('<') || other_signs.contains('>'),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn orders_as_rpm_does() {
+        let rising = ["1~rc1", "1", "1^git", "1.a", "1.0", "1.9", "1.010", "2"];
+        for pair in rising.windows(2) {
+            assert!(super::compare(pair[0], pair[1]).is_lt(), "{pair:?}");
+        }
+        assert!(super::compare("1.01", "1_1").is_eq());
     }
 }
