@@ -13,6 +13,8 @@ const MAX_STEPS: usize = 100_000_000;
 const MAX_STEPS_PER_BYTE: usize = 1000;
 /// The limit is fixed when a pattern is compiled, so a search that needs more compiles it again.
 const FIRST_STEPS: usize = 1_000_000;
+/// See [`in_runs`].
+const RUN_LENGTH: usize = 300;
 
 pub struct TextPattern {
     source: String,
@@ -28,6 +30,8 @@ struct Variant {
     /// Matching `$` before a final newline takes a look-ahead, so only such a text pays for it.
     has_final_newline: bool,
     is_not_empty: bool,
+    /// See [`in_runs`]. Only a search that overflows needs it, so it is never kept.
+    is_in_runs: bool,
 }
 
 impl Variant {
@@ -41,12 +45,47 @@ impl Variant {
         } else {
             "$"
         };
-        RegexBuilder::new(&syntax::translate(source, dollar, false)?)
+        let mut translated = syntax::translate(source, dollar, false)?;
+        if self.is_in_runs {
+            translated = in_runs(&translated);
+        }
+        RegexBuilder::new(&translated)
             .backtrack_limit(max_steps)
             .find_not_empty(self.is_not_empty)
             .build()
             .map_err(|why| why.to_string())
     }
+}
+
+/// Spells `.*` as `(?:.{300})*.{0,299}`, and likewise any greedy repeat of a class of characters.
+///
+/// Both try the same lengths in the same order. But fancy-regex notes a way back at each turn, and
+/// has room for only a million of them.
+fn in_runs(translated: &str) -> String {
+    let (mut out, mut rest) = (String::new(), translated);
+    // The translation has left these marks, and `]`, only where they have their special meaning.
+    while let Some(start) = rest.find(['.', '[', '\\']) {
+        out += &rest[..start];
+        rest = &rest[start..];
+        let length = match rest.as_bytes() {
+            [b'[', ..] => rest.find(']').map_or(rest.len(), |end| end + 1),
+            [b'\\', class, ..] if b"dDsSwW".contains(class) => 2,
+            _ => 1,
+        };
+        let (class, after) = rest.split_at(length);
+        rest = after;
+        if let Some(after) = after.strip_prefix(['*', '+'])
+            && !after.starts_with(['?', '+'])
+        {
+            let least = usize::from(rest.starts_with('+'));
+            let most = least + RUN_LENGTH - 1;
+            out += &format!("(?:{class}{{{RUN_LENGTH}}})*{class}{{{least},{most}}}");
+            rest = after;
+        } else {
+            out += class;
+        }
+    }
+    out + rest
 }
 
 pub struct Match<'a>(Captures<'a, str>);
@@ -129,6 +168,7 @@ impl TextPattern {
                 Variant {
                     has_final_newline,
                     is_not_empty,
+                    is_in_runs: false,
                 },
                 input,
             )
@@ -166,14 +206,23 @@ impl TextPattern {
             return Ok(None);
         };
         let failed = |why: String| Error(format!("searching for `{}` failed: {why}", self.source));
-        let found = match regex.captures_input(input.clone()) {
-            Err(fancy_regex::Error::RuntimeError(RuntimeError::BacktrackLimitExceeded)) => {
-                let more = MAX_STEPS_PER_BYTE.saturating_mul(input.haystack().len());
-                let regex = variant.compile(&self.source, MAX_STEPS.saturating_add(more));
-                regex.map_err(failed)?.captures_input(input)
-            }
-            found => found,
+        let again = |is_in_runs| {
+            let more = MAX_STEPS_PER_BYTE.saturating_mul(input.haystack().len());
+            let steps = MAX_STEPS.saturating_add(more).max(self.first_steps);
+            let variant = Variant {
+                is_in_runs,
+                ..variant
+            };
+            let regex = variant.compile(&self.source, steps).map_err(failed)?;
+            Ok::<_, Error>(regex.captures_input(input.clone()))
         };
+        let mut found = regex.captures_input(input.clone());
+        if let Err(fancy_regex::Error::RuntimeError(RuntimeError::BacktrackLimitExceeded)) = found {
+            found = again(false)?;
+        }
+        if let Err(fancy_regex::Error::RuntimeError(RuntimeError::StackOverflow)) = found {
+            found = again(true)?;
+        }
         Ok(found.map_err(|why| failed(why.to_string()))?.map(Match))
     }
 
