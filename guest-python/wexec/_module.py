@@ -53,7 +53,7 @@ class Module:
         if _LONG_NUMBER.search(text):
             text = json.dumps(json.loads(text, parse_int=_exact_integer), ensure_ascii=False)
         # A file's name need not be UTF-8. The host has a private-use character for each such byte.
-        text = _ESCAPED_BYTE.sub(lambda found: chr(0x10FE00 + ord(found[0]) % 256), text)
+        text = _AS_BYTES.sub(_stand_ins, text)
         return text.encode(errors="replace").decode()
 
     def _fault(self, message: str) -> SyntaxError:
@@ -110,7 +110,12 @@ def _given(**keys: object) -> Json:
 
 
 _LONG_NUMBER = re.compile("[0-9]{19}")
-_ESCAPED_BYTE = re.compile(r"[\udc80-\udcff]")
+# An escaped byte, or a character that the host would take for one.
+_AS_BYTES = re.compile(r"[\udc80-\udcff\U0010fe80-\U0010feff]")
+
+
+def _stand_ins(found: re.Match[str]) -> str:
+    return "".join(chr(0x10FE00 + byte) for byte in found[0].encode(errors="surrogateescape"))
 
 
 def _exact_integer(digits: str) -> object:

@@ -1,5 +1,6 @@
 //! Values keep their bytes, digits and types, and only the parts that are used are rendered.
 
+use wexec_tests::web::Server;
 use wexec_tests::{Lab, Output, lab};
 
 fn play(lab: &Lab, tasks: &str) -> Output {
@@ -50,12 +51,54 @@ echo '{"all": {"hosts": ["one"], "vars": {"id": -18446744073709551617}}, "_meta"
   - setup: {fact_path: /srv/work/facts, gather_subset: '!all'}
   - {command: {argv: [printf, '%s', '{{ id - 1 }}']}, register: given}
   - copy: {dest: out, content: '{{ ansible_local.own.id + 1 }} {{ given.stdout }}'}
-  - uri: {url: 'http://localhost/', body_format: json, body: {id: '{{ id }}'}}",
+  - uri: {url: 'http://localhost/', headers: {id: '{{ id }}'}}",
     );
     let output = lab.wexec("play p.yml -i hosts -c local").run();
     output.assert_code(2).assert_says("more than 64 bits");
     let expected = "18446744073709551618 -18446744073709551618";
     assert_eq!(lab.read("out"), expected);
+    let listed = lab.wexec("inventory -i hosts --host one").run();
+    listed.assert_says(r#""id": -18446744073709551617"#);
+}
+
+#[test]
+fn a_body_is_sent_with_numbers_of_any_size() {
+    let lab = lab!();
+    let server = Server::http(&lab);
+    let url = &server.url;
+    let tasks = format!(
+        "
+  - uri: {{url: '{url}', method: POST, body_format: '{{{{ item }}}}', body: {{id: 18446744073709551617, all: [.nan]}}}}
+    loop: [json, form-urlencoded]"
+    );
+    play(&lab, &tasks).assert_code(0);
+    let requests = server.requests();
+    let bodies = Vec::from_iter(requests.iter().filter_map(|it| it.lines().last()));
+    // The server notes requests in lower case.
+    let json = r#"{"id": 18446744073709551617, "all": [nan]}"#;
+    assert_eq!(bodies, [json, "id=18446744073709551617&all=nan"]);
+}
+
+#[test]
+fn a_typed_character_is_not_taken_for_the_byte_that_it_could_stand_for() {
+    let lab = lab!();
+    lab.write("hosts", "one ini=\u{10fe80}\n");
+    lab.write("host_vars/one.json", r#"{"json": "\udbff\ude81"}"#);
+    lab.write(
+        "p.yml",
+        r#"
+- hosts: all
+  gather_facts: false
+  vars: {yaml: "\U0010FE82", byte: "{{ '/w==' | b64decode }}"}
+  tasks:
+  - copy: {dest: out, content: "{{ ini }}{{ json }}{{ yaml }}{{ flag }}{{ yaml | from_yaml }}"}
+  - uri: {url: 'http://localhost/', headers: "{{ {byte: 'a'} }}"}"#,
+    );
+    let run = lab.wexec("play p.yml -i hosts -c local -e flag=\u{10feff}");
+    let output = run.run();
+    output.assert_code(2).assert_says("`headers` holds bytes");
+    let expected = "\u{10fe80}\u{10fe81}\u{10fe82}\u{10feff}\u{10fe82}";
+    assert_eq!(lab.read_bytes("out"), expected.as_bytes());
 }
 
 #[test]

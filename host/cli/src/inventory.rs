@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use clap::{ArgGroup, Args};
 use serde::Serialize;
 use serde_json::ser::PrettyFormatter;
+use serde_json::value::RawValue;
 use serde_json::{Serializer, Value as Json, json};
 use wexec_client::Limits;
 use wexec_inventory::{Inventory, Selection, View};
@@ -170,6 +171,9 @@ impl Serialize for Listed<'_> {
                     .map(|(key, item)| (key.to_string(), Listed(item)));
                 serializer.collect_map(entries.collect::<std::collections::BTreeMap<_, _>>())
             }
+            Value::Int(_) | Value::BigInt(_) => RawValue::from_string(self.0.to_string())
+                .map_err(serde::ser::Error::custom)?
+                .serialize(serializer),
             other => Json::serialize(&other.to_json(), serializer),
         }
     }

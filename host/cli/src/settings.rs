@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use wexec_client::{Limits, Password};
 use wexec_play::{ConnectionDefaults, Settings};
 use wexec_vars::vault::Keyring;
-use wexec_vars::{Config, Loader, Map, Value, split_pairs};
+use wexec_vars::{Config, Loader, Map, Value, raw_bytes, split_pairs};
 
 use crate::flags::{ConnectionFlags, EngineFlags, SessionFlags};
 
@@ -130,7 +130,7 @@ pub fn extra_vars(all: &[String], loader: &Loader) -> Result<Map> {
                 loader.parse_node(text, "-e".as_ref())?.to_value()
             }
             None => {
-                let pairs = split_pairs(text, |_| true)
+                let pairs = split_pairs(&raw_bytes::literal(text), |_| true)
                     .map_err(|error| WrongFlag(format!("in -e, {error}")))?;
                 if !pairs.free_form.trim().is_empty() {
                     let why = "-e takes key=value words, JSON, or @FILE; put quotes around a value that has spaces";

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use indexmap::IndexMap;
-use wexec_vars::{Map, ini_value};
+use wexec_vars::{Map, ini_value, raw_bytes};
 
 use crate::model::{GroupId, UNGROUPED};
 use crate::{Inventory, address};
@@ -58,7 +58,7 @@ impl Reader<'_> {
         }
         let line =
             str::from_utf8(bytes).map_err(|_| "this is not UTF-8; save the file as UTF-8")?;
-        let line = line.trim();
+        let line = &*raw_bytes::literal(line.trim());
         let bare = line.split_once('#').map_or(line, |(bare, _)| bare.trim());
         if bare.is_empty() {
             return Ok(());

@@ -148,9 +148,12 @@ impl Inventory {
             refuse("TOML inventories are not supported; use INI or YAML")
         } else if is_yaml(&bytes, extension) {
             // A pipe cannot be read twice.
-            let node = match path.is_file() {
-                true => loader.node(path)?,
-                false => loader.parse_node(&wexec_vars::raw_bytes::decode(&bytes), path)?,
+            let node = if path.is_file() {
+                loader.node(path)?
+            } else if let Ok(text) = str::from_utf8(&bytes) {
+                loader.parse_node(text, path)?
+            } else {
+                return refuse("this is not UTF-8; convert it to UTF-8");
             };
             match node.get("plugin").and_then(|name| name.as_str()) {
                 Some(name) => self.require_plugin(path.display(), &["auto", name])?,

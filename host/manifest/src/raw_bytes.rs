@@ -41,6 +41,16 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     text.into()
 }
 
+/// Text in which each character is itself, as in what the user wrote. A character that would stand
+/// for a byte becomes its own four bytes.
+pub fn literal(text: &str) -> Cow<'_, str> {
+    if are_in(text) {
+        decode(text.as_bytes())
+    } else {
+        text.into()
+    }
+}
+
 /// The bytes that a text stands for.
 pub fn encode(text: &str) -> Cow<'_, [u8]> {
     if !are_in(text) {

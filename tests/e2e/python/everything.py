@@ -101,6 +101,9 @@ def main(args: Args) -> Outcome:
             wait.until("rain", 0.1, lambda: wait.NotYet("sun"))
         case "late":
             return Outcome(seen=late())
+        case "exact":
+            printed = process.run(["sh", "-c", r"printf 'caf\351'"]).stdout_text
+            return Outcome(seen=[printed, "\U0010fe80", 2**64 - 1, 2**64])
         case "random":
             return Outcome(seen=[random.random(), GENERATOR.random(), str(uuid.uuid4())])
         case "crash":

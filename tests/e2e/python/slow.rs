@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use serde_json::{Value, json};
+use wexec_manifest::raw_bytes;
 use wexec_tests::python::{Project, tools};
 use wexec_tests::web::Server;
 use wexec_tests::{Call, PATIENCE, Setup, lab};
@@ -182,6 +183,12 @@ fn the_package_does_what_the_rust_sdk_does() {
         json!(["0.3", 2020, "xn--bcher-kva", "bundled"]),
         "{late:?}"
     );
+
+    let exact = call(json!({"do": "exact"}));
+    let text = |index: usize| raw_bytes::encode(exact["seen"][index].as_str().unwrap()).to_vec();
+    assert_eq!([text(0), text(1)], [b"caf\xe9", "\u{10fe80}".as_bytes()]);
+    assert_eq!(exact["seen"][2], u64::MAX);
+    assert_eq!(exact["seen"][3], "18446744073709551616");
 
     let [one, other] = [(); 2].map(|()| call(json!({"do": "random"}))["seen"].clone());
     (0..3).for_each(|index| assert_ne!(one[index], other[index]));

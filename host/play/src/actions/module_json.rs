@@ -18,6 +18,11 @@ pub fn of(module: &Module, arguments: &Map) -> Result<wexec_client::Map, Fault> 
             _ if value.any_part(&has_raw_bytes) => return Err(not_utf8(module.name(), &name)),
             // Its launcher makes numbers of these again.
             (Some("ansible_module"), "arguments") => value.to_exact_json(),
+            // It sends text as it is, and a form has only text.
+            (Some("uri"), "body") => match arguments.get("body_format").and_then(Value::as_str) {
+                Some("json") => python_json(value)?.to_json(),
+                _ => value.to_json(),
+            },
             _ if value.is_number_beyond_json() || takes_text(module, &name) => value.to_json(),
             _ => {
                 return Err(Fault::lacking(format!(
@@ -62,6 +67,7 @@ fn has_raw_bytes(value: &Value) -> bool {
     match value {
         Value::Text(text) => raw_bytes::are_in(text),
         Value::Bytes(bytes) => str::from_utf8(bytes).is_err(),
+        Value::Map(map) => map.keys().any(|key| has_raw_bytes(&key.clone().into())),
         _ => false,
     }
 }

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use libyaml_safer::{Event, EventData, Mark, ScalarStyle};
 use yaml_input::{LAST_BREAK, Parser};
 
-use super::{Kind, MAX_DEPTH, Node, Place, Read, Seal, Source, SyntaxError, scalar};
+use super::{Kind, MAX_DEPTH, Node, Place, Read, Seal, Source, SyntaxError, characters, scalar};
 use crate::{Key, Origin, Text, Value};
 
 /// Aliases may repeat this many values, and `REPEATS_PER_VALUE` more for each that is written out.
@@ -207,7 +207,7 @@ impl Composer<'_> {
 
     /// The tag `!` asks for the type that the text looks like.
     fn scalar(&self, text: &str, tag: Option<&str>, origin: Origin, at: &Place) -> Result<Value> {
-        let as_text = |text| Value::Text(Text::new(text, origin));
+        let as_text = |text| Value::Text(Text::new(&characters(text, self.seal), origin));
         let Some(tag) = tag else {
             return Ok(as_text(text));
         };

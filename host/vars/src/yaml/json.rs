@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde_json::from_str;
 use serde_json::value::RawValue;
 
-use super::{Kind, MAX_DEPTH, Node, Place, Seal, Source, scalar};
+use super::{Kind, MAX_DEPTH, Node, Place, Seal, Source, characters, scalar};
 use crate::{Origin, Text, Value};
 
 /// `None` unless the text is a JSON object or array. A key has the place of its value.
@@ -64,7 +64,10 @@ impl Reader<'_> {
     }
 
     fn text(&self, text: &str) -> Kind {
-        Kind::Scalar(Value::Text(Text::new(text, self.origin)))
+        Kind::Scalar(Value::Text(Text::new(
+            &characters(text, self.seal),
+            self.origin,
+        )))
     }
 
     fn object(&self, map: &IndexMap<String, &RawValue>, at: &Place, depth: usize) -> Option<Kind> {
@@ -74,7 +77,7 @@ impl Reader<'_> {
             if let Some(sealed) = marked("__ansible_vault") {
                 return Some(Kind::Scalar(seal(&sealed, self.origin, at)));
             } else if let Some(text) = marked("__ansible_unsafe") {
-                return Some(Kind::Scalar(text.into()));
+                return Some(Kind::Scalar(Value::decoded(text.as_bytes())));
             }
         }
         let entry = |(key, item): (&String, &&RawValue)| {

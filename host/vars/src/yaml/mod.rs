@@ -6,6 +6,7 @@ mod json;
 mod place;
 mod scalar;
 
+use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -15,7 +16,7 @@ pub(crate) use place::Source;
 pub use place::{Place, SyntaxError};
 pub(crate) use scalar::timestamp;
 
-use crate::{Key, Map, Origin, Value};
+use crate::{Key, Map, Origin, Value, raw_bytes};
 
 const MAX_DEPTH: usize = 128;
 
@@ -96,6 +97,11 @@ pub fn parse(text: &str, origin: Origin) -> Result<Vec<Value>, SyntaxError> {
 
 /// Makes the value of an inline vault from its text and place.
 pub(crate) type Seal<'a> = &'a dyn Fn(&str, Origin, &Place) -> Value;
+
+/// Only the user's own YAML has a `seal`, and that is UTF-8. What a filter reads may hold other bytes.
+fn characters<'a>(scalar: &'a str, seal: Option<Seal>) -> Cow<'a, str> {
+    seal.map_or(scalar.into(), |_| raw_bytes::literal(scalar))
+}
 
 #[derive(Default)]
 pub(crate) struct Read {

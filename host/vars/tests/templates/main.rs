@@ -142,10 +142,26 @@ fn an_ordinary_search_of_a_long_text_is_not_given_up() {
             json!(["79999"]),
         ),
         (r"regex_findall('(?<!\d)7999(?=\d)') | length", json!(10)),
+        (
+            r"regex_replace('(?s)(?<=event)(.*)(?= = 79998)', '')",
+            json!("event = 79998\nevent number = 79999\n"),
+        ),
+        (
+            r"regex_replace('^[^\].]+(?=\d{5}\s+?\Z)', '')",
+            json!("79999\n"),
+        ),
     ] {
         let found = render(&format!("{{{{ log | {search} }}}}"), &variables);
         assert_eq!(found, Ok(expected), "{search}");
     }
+}
+
+#[test]
+fn times_are_told_apart_by_their_moment() {
+    let template = "{{ ['10+0100', '09+0000', '10+0000'] | map('to_datetime', '%H%z') \
+        | unique | map(attribute='hour') | list }}";
+    assert_eq!(render(template, &Map::new()), Ok(json!([10, 10])));
+    assert!(render("{{ '86400' | to_datetime('%s') }}", &Map::new()).is_err());
 }
 
 #[test]

@@ -63,7 +63,11 @@ impl Hash for Member {
         match &self.0 {
             Value::Text(text) => text.hash(state),
             Value::Bytes(bytes) => bytes.hash(state),
-            Value::Time(time) if matches!(**time, Time::Date(_)) => time.iso().hash(state),
+            Value::Time(time) => match &**time {
+                // The same moment can be written in several zones.
+                Time::DateTime(at, Some(zone)) => zone.offset.to_timestamp(*at).ok().hash(state),
+                other => other.iso().hash(state),
+            },
             Value::List(items) | Value::Tuple(items) => items
                 .iter()
                 .for_each(|item| Member(item.clone()).hash(state)),

@@ -377,6 +377,9 @@ fn to_datetime(_: &mut Context, text: Value, args: Args) -> Result<Value> {
         BrokenDownTime::parse(format, &text)
     };
     let mut fields = parse("%z").or_else(|_| parse("%:z")).map_err(failure)?;
+    if fields.timestamp().is_some() {
+        return fail("it cannot read `%s`; put the number through the filter `strftime` first");
+    }
     fields.set_weekday(None);
     fields
         .set_year(fields.year().or(Some(1900)))
