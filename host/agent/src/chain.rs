@@ -5,7 +5,8 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::time::{Duration, Instant};
 
-use wexec_wire::{Done, FileVersion, Id, Queued, Request, Status};
+use file_cache::FileVersion;
+use wexec_wire::{Done, Id, Queued, Request, Status};
 
 /// A controller that has said nothing for this long may be gone. If it is not, it sends the calls again.
 const LONGEST_SILENCE: Duration = Duration::from_secs(3);

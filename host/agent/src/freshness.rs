@@ -10,8 +10,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use file_cache::FileVersion;
 use wexec_sandbox::{Account, account};
-use wexec_wire::{FileVersion, Stale, Watch};
+use wexec_wire::{Stale, Watch};
 
 use crate::rc_files::{self, Named, Script};
 use crate::upkeep;

@@ -8,9 +8,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use file_cache::FileVersion;
 use parking_lot::Mutex;
 use sha1::{Digest, Sha1};
-use wexec_wire::{CHUNK, FileVersion, Item, ItemKind};
+use wexec_wire::{CHUNK, Item, ItemKind};
 
 use crate::error::reason;
 use crate::module::open_regular;

@@ -1,55 +1,27 @@
 //! Values that are read from files, and read again when those change. A check costs a `stat` a file.
 
+mod version;
+
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::hash::Hash;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, UNIX_EPOCH};
 
 use parking_lot::Mutex;
 
-/// File times move in steps, and two writes within one step can leave the same times.
-const CLOCK_STEP: Duration = Duration::from_millis(20);
-/// The step of a file system that keeps no fractions of a second.
-const COARSE_CLOCK_STEP: Duration = Duration::from_secs(2);
+pub use version::FileVersion;
 
-#[derive(Debug, Clone, PartialEq)]
-struct Stamp {
-    inode: (u64, u64),
-    size: u64,
-    modified: (i64, i64),
-    changed: Duration,
-}
-
-impl Stamp {
-    /// `None` for what is missing, and for a pipe or a device, which cannot be read twice.
-    fn of(path: &Path) -> Option<Self> {
-        let file = path.metadata().ok()?;
-        (file.is_file() || file.is_dir()).then(|| Self {
-            inode: (file.dev(), file.ino()),
-            size: file.size(),
-            modified: (file.mtime(), file.mtime_nsec()),
-            changed: Duration::new(file.ctime().unsigned_abs(), file.ctime_nsec() as u32),
-        })
-    }
-
-    fn is_recent(&self) -> bool {
-        let is_coarse = self.changed.subsec_nanos() == 0;
-        let step = if is_coarse {
-            COARSE_CLOCK_STEP
-        } else {
-            CLOCK_STEP
-        };
-        (UNIX_EPOCH.elapsed().unwrap_or_default()).abs_diff(self.changed) < step
-    }
+/// `None` for what is missing, and for a pipe or a device, which cannot be read twice.
+fn version_of(path: &Path) -> Option<FileVersion> {
+    let file = path.metadata().ok()?;
+    (file.is_file() || file.is_dir()).then(|| FileVersion::of(&file))
 }
 
 /// The files and folders that a value was read from, as they were then.
 #[derive(Debug, Clone, Default)]
 pub struct Stamps {
-    files: Vec<(PathBuf, Option<Stamp>)>,
+    files: Vec<(PathBuf, Option<FileVersion>)>,
     /// Whether one was so new that a further write might not show.
     has_recent: bool,
 }
@@ -57,8 +29,8 @@ pub struct Stamps {
 impl Stamps {
     /// Notes a path that is about to be read. It need not exist.
     pub fn add(&mut self, path: &Path) {
-        let stamp = Stamp::of(path);
-        self.has_recent |= stamp.as_ref().is_some_and(Stamp::is_recent);
+        let stamp = version_of(path);
+        self.has_recent |= stamp.as_ref().is_some_and(FileVersion::is_recent);
         self.files.push((path.to_owned(), stamp));
     }
 
@@ -74,14 +46,14 @@ impl Stamps {
         if was_unchanged {
             self.has_recent = false;
             for (path, stamp) in &mut self.files {
-                *stamp = Stamp::of(path);
+                *stamp = version_of(path);
             }
         }
         written
     }
 
     fn look_unchanged(&self) -> bool {
-        (self.files.iter()).all(|(path, stamp)| Stamp::of(path) == *stamp)
+        (self.files.iter()).all(|(path, stamp)| version_of(path) == *stamp)
     }
 }
 
@@ -140,8 +112,8 @@ mod tests {
             std::fs::write(&path, [byte]).unwrap();
             assert_eq!(*get(), Some(vec![byte]));
         }
-        while Stamp::of(&path).unwrap().is_recent() {
-            std::thread::sleep(CLOCK_STEP);
+        while version_of(&path).unwrap().is_recent() {
+            std::thread::yield_now();
         }
         assert!(Arc::ptr_eq(&get(), &get()));
     }

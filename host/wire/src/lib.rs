@@ -6,21 +6,21 @@
 
 mod frame;
 mod limits;
+mod machine;
 mod message;
 mod result;
 mod step;
-mod version;
 mod watch;
 
 pub use frame::{FrameError, MAX_FRAME, body_length, decode, encode, read_frame};
 pub use limits::{LimitError, Limits};
+pub use machine::{kernel_id, system_id};
 pub use message::{
     Done, Event, Flow, Id, Item, ItemKind, JobQuery, Level, Queued, Request, Sink, Source, Status,
     Stream, ToAgent, ToController, Wanted,
 };
 pub use result::{check_module_result, parse_result};
 pub use step::{Ending, Launch, News, Terminal};
-pub use version::{FileVersion, kernel_id, system_id};
 pub use watch::{Stale, Watch};
 
 /// The version of the messages. An agent states it in its greeting.
