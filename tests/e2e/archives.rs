@@ -3,8 +3,12 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 
+use proptest::prelude::Rng;
+use proptest::test_runner::{RngAlgorithm, TestRng};
 use serde_json::json;
 use wexec_tests::lab;
+
+use self::Kind::{Directory, Link, Regular, Symlink};
 
 #[test]
 fn no_entry_lands_outside_dest() {
@@ -40,7 +44,7 @@ fn no_entry_lands_outside_dest() {
         ("revived.tar", "failed"),
         ("itself.tar", "failed"),
         ("hollow.tar", "failed"),
-        ("emptied.tar", "changed"),
+        ("emptied.tar", "failed"),
         ("absolute.tar", "changed"),
         ("onto.tar", "changed"),
     ] {
@@ -55,6 +59,180 @@ fn no_entry_lands_outside_dest() {
     assert_eq!(lab.read("/srv/absolute.tar/srv/outside/f"), "new\n");
     assert_eq!(lab.read("/srv/onto.tar/last"), "new\n");
     assert!(!lab.exists("/srv/hard.tar/hard"));
+}
+
+/// The type flags of a tar header.
+#[derive(Clone, Copy, Debug)]
+enum Kind {
+    Regular = 0,
+    Link = 1,
+    Symlink = 2,
+    Directory = 5,
+}
+
+/// A tar file of these names, kinds and link texts, even one that tar would not pack. Its entries
+/// are empty, and older than anything in a lab.
+fn pack(entries: &[(&str, Kind, &str)]) -> Vec<u8> {
+    let mut archive = String::new();
+    for (name, kind, text) in entries {
+        let (mode, id, size, time) = (0o700, 0, 0, 1_000_000_000);
+        let start =
+            format!("{name:\0<100}{mode:07o}\0{id:07o}\0{id:07o}\0{size:011o}\0{time:011o}\0");
+        let end = format!("{}{text:\0<355}", *kind as u8);
+        let checksum: u32 = format!("{start}{:8}{end}", "").bytes().map(u32::from).sum();
+        archive += &format!("{start}{checksum:07o}\0{end}");
+    }
+    (archive + &"\0".repeat(1024)).into_bytes()
+}
+
+#[test]
+fn an_archive_that_could_climb_out_is_refused_before_anything_is_written() {
+    let lab = lab!();
+    let (out, first) = ("/srv/outside", ("first", Regular, ""));
+    lab.sh("mkdir /srv/outside; touch /srv/outside/f");
+    for (setup, entries) in [
+        // With `keep_newer`, the link that an earlier run made would stay.
+        (
+            "ln -s /srv/outside a",
+            &[
+                ("a", Symlink, out),
+                ("a", Directory, ""),
+                ("a/new", Regular, ""),
+            ][..],
+        ),
+        (
+            "",
+            &[
+                ("a", Symlink, out),
+                ("a", Link, ".wexec/f"),
+                ("a/new", Regular, ""),
+            ],
+        ),
+        ("", &[("a/new", Regular, ""), ("a", Symlink, out)]),
+        (
+            "",
+            &[
+                ("a", Symlink, out),
+                ("b", Link, "a"),
+                ("b/new", Regular, ""),
+            ],
+        ),
+        ("", &[("b", Link, "a/f"), ("a", Symlink, out)]),
+        // The operator's links give the archive's link a second name.
+        (
+            "mkdir a; ln -s a b",
+            &[("b/c", Symlink, out), ("a/c/new", Regular, "")],
+        ),
+        (
+            "mkdir a; ln -s $PWD/a b",
+            &[("a/c", Symlink, out), ("b/c/new", Regular, "")],
+        ),
+        (
+            "mkdir a; ln -s a b; ln -s b c",
+            &[("b", Symlink, out), ("c/new", Regular, "")],
+        ),
+    ] {
+        lab.sh(&format!("rm -rf dest; mkdir dest; cd dest; {setup}"));
+        lab.write("a.tar", pack(&[&[first], entries].concat()));
+        let state = || lab.sh("find dest /srv/outside -printf '%p %l %n %C@\n'");
+        let before = state();
+        lab.module(
+            "unarchive",
+            json!({"src": "a.tar", "dest": "dest", "keep_newer": true}),
+        )
+        .assert_status("failed")
+        .assert_says("a link that may lead out");
+        assert_eq!(state(), before, "{entries:?}");
+    }
+}
+
+#[test]
+fn an_entry_may_lie_behind_a_link_that_stays_inside() {
+    let lab = lab!();
+    lab.sh("mkdir dest");
+    let entries = [
+        ("usr/lib", Directory, ""),
+        ("lib", Symlink, "usr/lib"),
+        ("lib/f", Regular, ""),
+        ("lib/out", Symlink, "/etc"),
+        ("copy", Link, "usr/lib/out"),
+    ];
+    lab.write("a.tar", pack(&entries));
+    for status in ["changed", "ok"] {
+        lab.module("unarchive", json!({"src": "a.tar", "dest": "dest"}))
+            .assert_status(status);
+    }
+    assert_eq!(
+        lab.sh("cd dest; ls usr/lib; readlink copy"),
+        "f\nout\n/etc\n"
+    );
+}
+
+#[test]
+fn no_random_archive_reaches_outside_dest_on_either_of_two_runs() {
+    const ARCHIVES: usize = 400;
+    let lab = lab!();
+    let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[7; 32]);
+    let mut pick = |count: usize| random.next_u32() as usize % count;
+    let names = [
+        "a", "a", "a", "b", "b", "c", "a/a", "a/b", "b/a", "b/b", "c/a", "c/b", "a/a/b", ".wexec/a",
+    ];
+    let texts = [
+        "/srv/outside",
+        "/srv/outside",
+        "/srv/outside/b",
+        "../../outside",
+        ".",
+        "a",
+        "b",
+    ];
+    let setups = ["true", "true", "ln -s . c", "mkdir a; ln -s a c"];
+    let options = [
+        "--overwrite",
+        "--skip-old-files",
+        "--keep-directory-symlink",
+    ];
+    let mut script = "mkdir -p /srv/outside/a; cd /srv/outside; echo kept | tee a/b > b".to_owned();
+    let mut runs = Vec::new();
+    for number in 0..ARCHIVES {
+        let entries = Vec::from_iter((0..2 + pick(4)).map(|_| {
+            let name = names[pick(names.len())];
+            match pick(6) {
+                0 => (name, Directory, ""),
+                1 | 2 => (name, Regular, ""),
+                3 => (name, Link, names[pick(names.len())]),
+                _ => (name, Symlink, texts[pick(texts.len())]),
+            }
+        }));
+        let (src, dest) = (
+            format!("/srv/in/{number}.tar"),
+            format!("/srv/dests/{number}"),
+        );
+        lab.write(&src, pack(&entries));
+        script += &format!(
+            "\nmkdir -p {dest}; cd {dest}; {}",
+            setups[pick(setups.len())]
+        );
+        let run = json!({"src": src, "dest": dest, "newer": pick(2) == 0, "option": options[pick(options.len())]});
+        runs.extend([run.clone(), run]);
+    }
+    lab.sh(&script);
+    let task = json!({"loop": runs, "ignore_errors": true, "unarchive": {
+        "src": "{{ item.src }}", "dest": "{{ item.dest }}", "keep_newer": "{{ item.newer }}",
+        "extra_opts": ["{{ item.option }}"], "remote_src": true, "owner": "plain",
+    }});
+    let play = json!([{"hosts": "localhost", "gather_facts": false, "tasks": [task]}]);
+    lab.write("site.yml", play.to_string());
+    let outside = || lab.sh("find /srv/outside -printf '%p %y %m %n %u %s %C@\n'");
+    let before = outside();
+    lab.wexec("play site.yml")
+        .run()
+        .assert_code(0)
+        .assert_says("a link that may lead out");
+    assert_eq!(outside(), before);
+    // The test would prove nothing if all archives with outward links were refused.
+    let made = lab.sh("find /srv/dests -lname '*outside*'");
+    assert!(made.lines().count() > ARCHIVES / 10, "{made}");
 }
 
 #[test]

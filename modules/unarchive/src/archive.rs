@@ -8,6 +8,7 @@ use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 use tar::EntryType;
 use wexec_sdk::files::{self, Reader};
 use wexec_sdk::{Error, Result, bail};
+use zip::ZipArchive;
 use zip::extra_fields::ExtraField;
 
 use crate::pieces::Pieces;
@@ -42,25 +43,46 @@ pub struct Account {
 
 type Visit<'a> = &'a mut dyn FnMut(Entry) -> Result<()>;
 
-/// Visits each entry. Returns the name that the result has for the format.
-pub fn read(path: &Path, visit: Visit) -> Result<&'static str> {
-    let mut file = BufReader::with_capacity(BUFFER, Reader::open(path)?);
-    let is_gzip = file.fill_buf()?.starts_with(&[0x1f, 0x8b]);
-    let handler = if is_gzip { "TgzArchive" } else { "TarArchive" };
-    let plain: Box<dyn Read> = match file.fill_buf()? {
-        [] => bail!("it is empty"),
-        [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => {
-            return read_zip(Pieces::new(file)?, visit).map(|()| "ZipArchive");
-        }
-        _ if is_gzip => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
-        [b'B', b'Z', b'h', b'1'..=b'9', ..] => Box::new(bzip2::bufread::MultiBzDecoder::new(file)),
-        [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Box::new(lzma_rust2::XzReader::new(file, true)),
-        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
-            Box::new(Zstd(file, FrameDecoder::new()))
-        }
-        _ => Box::new(file),
-    };
-    read_tar(BufReader::with_capacity(BUFFER, plain), visit).map(|()| handler)
+/// An archive on the target, which can be read more than once.
+pub struct Archive<'a> {
+    path: &'a Path,
+    /// A zip file is cut into pieces only once.
+    zip: Option<ZipArchive<Pieces>>,
+}
+
+impl<'a> Archive<'a> {
+    pub fn new(path: &'a Path) -> Archive<'a> {
+        Archive { path, zip: None }
+    }
+
+    /// Visits each entry. Returns the name that the result has for the format.
+    pub fn read(&mut self, visit: Visit) -> Result<&'static str> {
+        let mut file = BufReader::with_capacity(BUFFER, Reader::open(self.path)?);
+        let is_gzip = file.fill_buf()?.starts_with(&[0x1f, 0x8b]);
+        let handler = if is_gzip { "TgzArchive" } else { "TarArchive" };
+        let plain: Box<dyn Read> = match file.fill_buf()? {
+            [] => bail!("it is empty"),
+            [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => {
+                let zip = match &mut self.zip {
+                    Some(zip) => zip,
+                    none => none.insert(ZipArchive::new(Pieces::new(file)?)?),
+                };
+                return read_zip(zip, visit).map(|()| "ZipArchive");
+            }
+            _ if is_gzip => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
+            [b'B', b'Z', b'h', b'1'..=b'9', ..] => {
+                Box::new(bzip2::bufread::MultiBzDecoder::new(file))
+            }
+            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => {
+                Box::new(lzma_rust2::XzReader::new(file, true))
+            }
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+                Box::new(Zstd(file, FrameDecoder::new()))
+            }
+            _ => Box::new(file),
+        };
+        read_tar(BufReader::with_capacity(BUFFER, plain), visit).map(|()| handler)
+    }
 }
 
 fn read_tar(plain: impl Read, visit: Visit) -> Result<()> {
@@ -68,7 +90,7 @@ fn read_tar(plain: impl Read, visit: Visit) -> Result<()> {
     for (index, entry) in archive.entries()?.enumerate() {
         let mut entry = entry.map_err(|why| match index {
             0 => Error::new("it is damaged, or neither a tar nor a zip file"),
-            _ => why.into(),
+            _ => Error::new(format!("it is cut short or damaged: {why}")),
         })?;
         let (header, name) = (entry.header(), entry.path_bytes().into_owned());
         let target = || entry.link_name_bytes().unwrap_or_default().into_owned();
@@ -109,8 +131,8 @@ fn read_tar(plain: impl Read, visit: Visit) -> Result<()> {
     Ok(())
 }
 
-fn read_zip(file: Pieces, visit: Visit) -> Result<()> {
-    let (mut archive, umask) = (zip::ZipArchive::new(file)?, files::umask());
+fn read_zip(archive: &mut ZipArchive<Pieces>, visit: Visit) -> Result<()> {
+    let umask = files::umask();
     for index in 0..archive.len() {
         let mut entry = archive.by_index(index)?;
         let (kind, usual_mode) = if entry.is_symlink() {

@@ -5,13 +5,13 @@ use std::path::Path;
 use wexec_sdk::{Result, files};
 
 use crate::Args;
-use crate::archive::{self, Kind};
+use crate::archive::{Archive, Kind};
 use crate::options::{Options, path_of};
 
 /// A link in place of a file or folder, or the reverse, does not count.
 pub fn differs(args: &Args, archive: &Path) -> Result<bool> {
     let (mut options, mut differs) = (Options::new(args)?, false);
-    archive::read(archive, &mut |mut entry| {
+    Archive::new(archive).read(&mut |mut entry| {
         let Some(name) = options.choose(&mut entry)? else {
             return Ok(());
         };

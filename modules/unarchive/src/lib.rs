@@ -12,6 +12,7 @@ use wexec_sdk::files::{self, Kind, Replace};
 use wexec_sdk::http::Request;
 use wexec_sdk::{Error, Outcome, Result, Source, bail};
 
+use crate::archive::Archive;
 use crate::options::Options;
 use crate::unpack::Unpacker;
 
@@ -74,7 +75,15 @@ fn unarchive(args: Args) -> Result<Outcome> {
     }
     let path = obtain(&args)?;
     let (mut unpacker, mut listed) = (Unpacker::new(&args, &path)?, Vec::new());
-    let handler = archive::read(&path, &mut |mut entry| {
+    let failed = |why| {
+        Error::new(format!(
+            "cannot unpack the archive into {}: {why}",
+            dest.display()
+        ))
+    };
+    let mut archive = Archive::new(&path);
+    links::require_confined(&args, &mut archive).map_err(failed)?;
+    let handler = archive.read(&mut |mut entry| {
         let Some(name) = options.choose(&mut entry)? else {
             return Ok(());
         };
@@ -84,12 +93,7 @@ fn unarchive(args: Args) -> Result<Outcome> {
         unless_private(unpacker.put(&name, entry, &options))
     });
     let finished = handler.and_then(|handler| Ok((handler, unpacker.finish()?)));
-    let (handler, changed) = finished.map_err(|why| {
-        Error::new(format!(
-            "cannot unpack the archive into {}: {why}",
-            dest.display()
-        ))
-    })?;
+    let (handler, changed) = finished.map_err(failed)?;
     options.require_all_found()?;
     let outcome = Outcome::new(changed)
         .with("handler", handler)

@@ -95,12 +95,18 @@ impl Options {
         if !is_included || is_excluded || is_junk {
             return Ok(None);
         }
+        let path = self.path(entry)?;
         entry.name = self.stripped(&entry.name).to_vec();
-        let path = confined(&entry.name)?;
-        Ok(match self.junk_paths && !is_tar {
-            true => path.file_name().map(PathBuf::from),
-            false => Some(path),
-        })
+        Ok(path)
+    }
+
+    /// The path below `dest` that the entry has if it is chosen.
+    pub fn path(&self, entry: &Entry) -> Result<Option<PathBuf>> {
+        let path = confined(self.stripped(&entry.name))?;
+        if self.junk_paths && entry.accounts.is_none() {
+            return Ok(path.file_name().map(PathBuf::from));
+        }
+        Ok(Some(path))
     }
 
     pub fn stripped<'a>(&self, name: &'a [u8]) -> &'a [u8] {

@@ -9,7 +9,6 @@ use wexec_sdk::files::{self, Attributes, Metadata, Replace, Time};
 use wexec_sdk::{Result, bail, system, task};
 
 use crate::archive::{Account, Entry, Kind};
-use crate::links::{Delayed, Identity, Link, identity, require_folder};
 use crate::options::{Options, confined, path_of};
 use crate::{Args, compare};
 
@@ -33,7 +32,6 @@ pub struct Unpacker<'a> {
     folders: BTreeMap<PathBuf, Folder>,
     /// The first folder of each name. As in Ansible, it gets the operator's attributes, listed or not.
     first_folders: BTreeSet<PathBuf>,
-    delayed: Delayed,
     /// Whether anything of the archive was missing or altered, once that is known.
     differs: Option<bool>,
     changed: bool,
@@ -43,6 +41,15 @@ struct Folder {
     identity: Identity,
     /// The attributes and time of its entry. Without one, it gets only what the operator asked for.
     listed: Option<(Attributes, Option<Time>)>,
+}
+
+/// The device and inode of the folder that a path leads to. A link that is made later may give the
+/// path another meaning.
+type Identity = Option<(u64, u64)>;
+
+fn identity(folder: &Path) -> Identity {
+    let found = files::stat(folder).ok()??;
+    Some((found.device, found.inode))
 }
 
 impl<'a> Unpacker<'a> {
@@ -64,7 +71,6 @@ impl<'a> Unpacker<'a> {
             ids: Default::default(),
             folders: BTreeMap::new(),
             first_folders: BTreeSet::new(),
-            delayed: Delayed::default(),
             differs: None,
             changed: false,
         })
@@ -77,8 +83,6 @@ impl<'a> Unpacker<'a> {
             return Ok(());
         }
         let path = PathBuf::from_iter(self.dest.iter().chain(name));
-        self.delayed.refuse_below(&path)?;
-        self.delayed.cancel(&path);
         if path != self.dest {
             self.make_parents(&path)?;
         } else if !matches!(entry.kind, Kind::Folder) {
@@ -106,18 +110,12 @@ impl<'a> Unpacker<'a> {
             }
             if found.is_dir() != matches!(entry.kind, Kind::Folder) {
                 // A folder goes only if it is empty.
-                self.delayed.refuse_removing(&path, &found)?;
                 self.changed |= files::remove(&path)?;
                 self.present.remove(&path);
                 self.folders.remove(&path);
                 old = None;
             }
         }
-        let link = |text| Link {
-            text,
-            attributes: attributes.clone(),
-            modified,
-        };
         match &entry.kind {
             Kind::Folder => {
                 self.make_folder(&path, &attributes)?;
@@ -125,17 +123,12 @@ impl<'a> Unpacker<'a> {
                 self.folders.insert(path, Folder { identity, listed });
                 Ok(())
             }
-            Kind::Link(text) => self.put_link(path, link(path_of(text))),
+            Kind::Link(text) => self.put_link(&path, &path_of(text), attributes, modified),
             Kind::HardLink(target) => {
                 let source = self.dest.join(confined(options.stripped(target))?);
-                self.delayed.refuse_below(&source)?;
                 // The host would follow a symbolic link, to wherever it leads.
-                let text = match self.delayed.get(&source) {
-                    Some(delayed) => Some(delayed.text.clone()),
-                    None => files::read_link(&source).ok(),
-                };
-                if let Some(text) = text {
-                    return self.put_link(path, link(text));
+                if let Ok(text) = files::read_link(&source) {
+                    return self.put_link(&path, &text, attributes, modified);
                 }
                 self.changed |= files::hard_link(source, &path)?;
                 Ok(())
@@ -212,34 +205,25 @@ impl<'a> Unpacker<'a> {
         Ok(())
     }
 
-    fn put_link(&mut self, path: PathBuf, link: Link) -> Result<()> {
-        self.folders.remove(&path);
-        if !link.may_lead_out() {
-            return self.make_link(&path, &link, || Ok(()));
-        }
-        self.delayed.add(path, link)
-    }
-
-    /// `confirm` also runs once the link is made, since that may have changed where its own path leads.
-    fn make_link(
+    fn put_link(
         &mut self,
         path: &Path,
-        link: &Link,
-        confirm: impl Fn() -> Result<()>,
+        text: &Path,
+        attributes: Attributes,
+        modified: Option<Time>,
     ) -> Result<()> {
-        confirm()?;
-        let is_new = files::symlink(&link.text, path)?;
+        self.folders.remove(path);
+        let is_new = files::symlink(text, path)?;
         if is_new {
             (self.changed, self.differs) = (true, Some(true));
             if task::check_mode() {
                 return Ok(());
             }
-            confirm()?;
-            files::set_times(path, false, None, link.modified)?;
+            files::set_times(path, false, None, modified)?;
         }
         let owners = Attributes {
             mode: None,
-            ..link.attributes.clone()
+            ..attributes
         };
         self.changed |= files::set_attributes(path, false, &owners)?;
         self.changed |= self.wanted.finish(path, false)?;
@@ -248,13 +232,6 @@ impl<'a> Unpacker<'a> {
 
     /// Returns whether anything changed.
     pub fn finish(mut self) -> Result<bool> {
-        let mut behind_own_links = BTreeSet::new();
-        for (path, (link, folder)) in self.delayed.take_all() {
-            self.make_link(&path, &link, || require_folder(&path, folder))?;
-            if !self.wanted.is_empty() {
-                behind_own_links.insert(identity(&path));
-            }
-        }
         // Work in a folder moves its time, so that alone is no reason to report a change.
         let sets_times = self.changed && !task::check_mode();
         for (path, folder) in self.folders.iter().rev() {
@@ -263,11 +240,7 @@ impl<'a> Unpacker<'a> {
                 continue;
             };
             let Some((attributes, time)) = &folder.listed else {
-                // A link that an earlier run made looks like one of the operator's.
-                let is_own_link = *path != self.dest
-                    && behind_own_links.contains(&folder.identity)
-                    && files::read_link(path).is_ok();
-                if found.is_dir() && !is_own_link {
+                if found.is_dir() {
                     self.changed |= self.wanted.apply(path, true, &found)?;
                 }
                 continue;
