@@ -523,3 +523,69 @@ fn a_copied_link_to_a_special_file_leaves_that_file_alone() {
     }
     assert_eq!(lab.sh("stat -Lc %a d/a d/masked"), "600\n666\n");
 }
+
+/// The machine's own setting stays as it is.
+fn show_protected_symlinks(lab: &Lab, value: u8) {
+    lab.sh(&format!(
+        "echo {value} > /srv/setting; mount --bind /srv/setting /proc/sys/fs/protected_symlinks"
+    ));
+}
+
+#[test]
+fn protected_symlinks_stops_another_users_link_in_a_sticky_folder_that_is_open_to_all() {
+    let lab = lab!();
+    for (setting, mode, folder_owner, link_owner, is_followed) in [
+        (1, "1777", "root", "plain", false),
+        (1, "1777", "deploy", "plain", false),
+        (0, "1777", "root", "plain", true),
+        (1, "1777", "deploy", "root", true),
+        (1, "1777", "plain", "plain", true),
+        (1, "0777", "root", "plain", true),
+        (1, "1775", "root", "plain", true),
+    ] {
+        show_protected_symlinks(&lab, setting);
+        lab.sh(&format!(
+            "rm -rf open real; mkdir -m {mode} open real; ln -s ../real open/link
+            chown {folder_owner} open; chown -h {link_owner} open/link"
+        ));
+        let copied = lab.module("copy", json!({"dest": "open/link/f", "content": "a"}));
+        if !is_followed {
+            copied
+                .assert_status("failed")
+                .assert_says("fs.protected_symlinks");
+        }
+        let case = format!("{setting} {mode} {folder_owner} {link_owner}");
+        assert_eq!(lab.exists("real/f"), is_followed, "{case}");
+    }
+}
+
+#[test]
+fn a_planted_link_is_followed_by_no_module_but_can_be_seen_and_removed() {
+    let lab = lab!();
+    show_protected_symlinks(&lab, 1);
+    lab.sh("mkdir -p real tree/d; echo kept > real/f; echo new > tree/d/f; tar -cf a.tar -C tree d/f
+        ln -s $PWD/real /tmp/d; ln -s $PWD/real/f /tmp/f; chown -h plain /tmp/d /tmp/f; ln -s /tmp/f mine");
+    for (module, arguments) in [
+        ("copy", json!({"src": "tree/", "dest": "/tmp"})),
+        ("unarchive", json!({"src": "a.tar", "dest": "/tmp"})),
+        ("lineinfile", json!({"path": "/tmp/f", "line": "new"})),
+        ("file", json!({"path": "/tmp/f", "owner": "plain"})),
+        (
+            "copy",
+            json!({"src": "mine", "dest": "got", "remote_src": true}),
+        ),
+    ] {
+        lab.module(module, arguments)
+            .assert_status("failed")
+            .assert_says("fs.protected_symlinks");
+    }
+    lab.module("copy", json!({"dest": "/tmp/d", "content": "a"}))
+        .assert_status("changed");
+    assert_eq!(lab.sh("stat -c %U real/f; cat real/f"), "root\nkept\n");
+    let seen = lab.module("stat", json!({"path": "/tmp/f"}));
+    assert_eq!(seen.result["stat"]["lnk_target"], "/srv/work/real/f");
+    let link = json!({"path": "/tmp/f", "src": "/srv/work/real/f", "state": "link", "owner": "plain", "follow": false});
+    lab.module("file", link).assert_status("ok");
+    lab.module("file", json!({"path": "/tmp/f", "state": "absent"}))
+        .assert_status("changed");
+}

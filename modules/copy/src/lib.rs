@@ -138,7 +138,14 @@ impl Job<'_> {
 
     fn dest_is_folder(&self) -> Result<bool> {
         let dest = &self.args.dest;
-        Ok(ends_in_slash(dest) || files::stat(dest)?.is_some_and(|found| found.is_dir()))
+        if ends_in_slash(dest) {
+            return Ok(true);
+        }
+        match files::stat(dest) {
+            // A link that may not be followed can still be replaced.
+            Err(error) if error.kind() == ErrorKind::Permission => Ok(false),
+            found => Ok(found?.is_some_and(|found| found.is_dir())),
+        }
     }
 
     fn single(&self, origin: Origin, src: Option<&Path>, checksum: &str) -> Result<Outcome> {

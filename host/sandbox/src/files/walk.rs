@@ -236,6 +236,7 @@ impl Place {
                 other => other?,
             };
             count_link(links)?;
+            here.refuse_planted_link(&text)?;
             if text.is_absolute() || entered.len() < inside {
                 return Ok(Reached::Link {
                     at: here,
@@ -248,6 +249,30 @@ impl Place {
                 .rev()
                 .for_each(|name| pending.push_front(name));
         }
+    }
+
+    /// Applies `fs.protected_symlinks` to the link here, which was read as `text`. In a sticky folder that
+    /// all may write to, a link is followed only if it is the follower's or the folder's owner's.
+    fn refuse_planted_link(&self, text: &Path) -> Result<()> {
+        let folder = rustix::fs::fstat(&self.folder)?;
+        if !Mode::from_raw_mode(folder.st_mode).contains(Mode::SVTX | Mode::WOTH) {
+            return Ok(());
+        }
+        // The link may have been swapped since it was read, so one handle gives its owner and its text.
+        let link = self.open(OFlags::PATH)?;
+        let owner = rustix::fs::fstat(&link)?.st_uid;
+        let is_trusted = (owner == folder.st_uid || owner == rustix::process::geteuid().as_raw())
+            && rustix::fs::readlinkat(&link, "", Vec::new())
+                .is_ok_and(|held| held.as_bytes() == text.as_os_str().as_bytes());
+        if is_trusted || !are_symlinks_protected() {
+            return Ok(());
+        }
+        let message = format!(
+            "Permission denied: {} is another user's link in a sticky folder that all may write to, \
+             so fs.protected_symlinks forbids following it; remove it, or name the path that it leads to",
+            self.path().display()
+        );
+        Err(Fault::new(ErrorKind::Permission, message))
     }
 
     /// Where a link here with this text points, as an absolute path.
@@ -271,6 +296,11 @@ impl Place {
             };
         }
     }
+}
+
+/// Read each time, since a task may change it. Older kernels show it only to root, and distributions turn it on.
+fn are_symlinks_protected() -> bool {
+    !std::fs::read("/proc/sys/fs/protected_symlinks").is_ok_and(|setting| setting.starts_with(b"0"))
 }
 
 fn count_link(links: &mut u32) -> Result<()> {
