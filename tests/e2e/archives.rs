@@ -225,11 +225,11 @@ fn no_random_archive_reaches_outside_dest_on_either_of_two_runs() {
     lab.write("site.yml", play.to_string());
     let outside = || lab.sh("find /srv/outside -printf '%p %y %m %n %u %s %C@\n'");
     let before = outside();
-    lab.wexec("play site.yml")
-        .run()
+    let output = lab.wexec("play site.yml").run();
+    assert_eq!(outside(), before);
+    output
         .assert_code(0)
         .assert_says("a link that may lead out");
-    assert_eq!(outside(), before);
     // The test would prove nothing if all archives with outward links were refused.
     let made = lab.sh("find /srv/dests -lname '*outside*'");
     assert!(made.lines().count() > ARCHIVES / 10, "{made}");
