@@ -65,6 +65,41 @@ fn url_fetches_on_the_controller_and_gives_data() {
 }
 
 #[test]
+fn url_takes_its_defaults_from_the_configuration() {
+    let lab = lab!();
+    make_certificates(&lab);
+    let server = Server::https(&lab, "server");
+    lab.sh("chmod o-w .");
+    lab.write(
+        "ansible.cfg",
+        "[url_lookup]\nca_path = ca.pem\nagent = ours\nfollow_redirects = none\ntimeout = 30\n\
+         force = yes\nforce_basic_auth = True\nuse_netrc = no",
+    );
+    let tasks = [
+        "lookup('url', u, username='ann', password='sesame')",
+        "lookup('url', u ~ '/to/302/' ~ u)",
+        "lookup('url', u ~ '/to/302/' ~ u, follow_redirects='all')",
+    ];
+    let results = play(
+        &lab,
+        &format!("--json -e u={}", server.url),
+        &tasks.map(show),
+    )
+    .results();
+    assert_eq!(results[0].assert_status("ok")["msg"], "hello");
+    results[1].assert_says("answered with the status 302");
+    assert_eq!(results[2].assert_status("ok")["msg"], "hello");
+    let first = &server.requests()[0];
+    for header in [
+        "user-agent: ours",
+        "authorization: basic",
+        "cache-control: no-cache",
+    ] {
+        assert!(first.contains(header), "{first}");
+    }
+}
+
+#[test]
 fn url_keeps_bytes_that_are_not_utf8() {
     let lab = lab!();
     make_certificates(&lab);

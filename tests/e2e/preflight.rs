@@ -123,6 +123,9 @@ fn what_may_not_be_reached_stops_nothing() {
         "{no_such: , with_fileglob: ['*.none']}",
         "{debug: , when: [false, late is no_such]}",
         &format!("set_fact: {{wanted: false}}, {wanted}"),
+        &format!(
+            "{{set_fact: {{a: 1}}, module_defaults: {{set_fact: {{wanted: false}}}}}}, {wanted}"
+        ),
         &format!("include_vars: unsets.yml, {wanted}"),
         "setup: {gather_subset: min}, {no_such: , when: ansible_system is not defined}",
         "group_by: key=new, {no_such: , when: \"'new' not in group_names\"}",
@@ -200,5 +203,16 @@ fn the_check_runs_no_lookup() {
     furnish(&lab);
     let tasks = format!("{{include_tasks: \"{once}.yml\", run_once: true}}, no_such: ");
     play(&lab, "", &tasks, "").assert_code(2);
+    assert_eq!(lab.read("log"), "\n");
+}
+
+#[test]
+fn the_check_runs_no_lookup_in_the_name_of_a_vars_file() {
+    let lab = lab!();
+    furnish(&lab);
+    let name = "{{ lookup('pipe', 'echo >> log; echo unsets.yml') }}";
+    let later = format!("- {{hosts: a, vars_files: [\"{name}\"]}}");
+    play(&lab, "", "no_such: ", &later).assert_code(2);
+    // Loading the playbook runs it once, as in Ansible.
     assert_eq!(lab.read("log"), "\n");
 }

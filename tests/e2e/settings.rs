@@ -202,18 +202,26 @@ fn a_setting_that_stops_a_run_does_not_stop_the_manual() {
 #[test]
 fn a_setting_of_one_feature_stops_only_a_run_that_uses_the_feature() {
     let lab = lab!();
-    let settings = "[defaults]\nasync_dir = /tmp/jobs
+    let settings = "[defaults]\nasync_dir = /tmp/jobs\nvault_encrypt_salt = a
 [paramiko_connection]\nproxy_command = nc %h %p
-[docker_connection]\nprivileged = true";
+[docker_connection]\nprivileged = true
+[privilege_escalation]\nbecome_allow_same_user = true";
     play(&lab, &[("site.yml", TOUCH), ("ansible.cfg", settings)]).assert_code(0);
     for (keyword, why) in [
         ("async: 5", "ansible.cfg:2: async_dir"),
         ("connection: paramiko", "paramiko_connection.proxy_command"),
         ("connection: docker", "docker_connection.privileged"),
+        ("become: true", "become_allow_same_user"),
+        (
+            "become: true, connection: ssh, remote_user: root",
+            "become_allow_same_user",
+        ),
     ] {
         let site = format!("{TOUCH}  - {{command: id, {keyword}}}");
         assert_stopped(&lab, &play(&lab, &[("site.yml", &site)]), why);
     }
+    let other = lab.wexec("run all -i web1, -u deploy -b -a 'id -un'").run();
+    other.assert_code(0).assert_says("root");
 }
 
 #[test]

@@ -62,6 +62,15 @@ impl Route {
         self.login.is_none() && self.transport.is_none() && self.steps.iter().all(stays)
     }
 
+    /// The user that it ends with, if it names one.
+    pub fn user(&self) -> Option<&str> {
+        match self.steps.last() {
+            None => self.login.as_ref()?.user.as_deref(),
+            Some(Step::Become(change)) => Some(change.user()),
+            Some(Step::Lxc { user, .. } | Step::Container { user, .. }) => user.as_deref(),
+        }
+    }
+
     /// Names, for messages, the machine on which the steps begin.
     pub(crate) fn place(&self) -> &str {
         match (&self.login, &self.transport) {

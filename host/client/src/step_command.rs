@@ -10,7 +10,8 @@ const MOST_PASSWORD_BYTES: usize = 1024;
 const SHELL: [&str; 2] = ["/bin/sh", "-s"];
 
 impl Become {
-    pub(crate) fn user(&self) -> &str {
+    /// The user to become, with the default filled in.
+    pub fn user(&self) -> &str {
         if self.user.is_empty() {
             "root"
         } else {

@@ -39,6 +39,12 @@ impl Controller for Lookups {
         self.0.upgrade()?.settings.config.named(name)
     }
 
+    fn url_defaults(&self) -> Map {
+        let world = self.0.upgrade();
+        let options = world.iter().flat_map(|it| &it.settings.config.url_lookup);
+        (options.map(|(name, value)| ((*name).into(), value.as_str().into()))).collect()
+    }
+
     fn fetch(&self, arguments: &Map) -> Result<String> {
         let mut limits = self.world()?.settings.limits.clone();
         let each = arguments.get("timeout").and_then(ops::integer).unwrap_or(0);

@@ -173,11 +173,13 @@ pub(crate) fn route(host: &TaskVars, task: &TaskVars) -> Result<Route, Fault> {
         Some((physical, step)) => reader.beneath(&physical)?.then(step),
         None => reader.machine(None)?,
     };
-    Ok(reader
-        .escalation()?
-        .into_iter()
-        .map(Step::Become)
-        .fold(route, Route::then))
+    let Some(change) = reader.escalation()? else {
+        return Ok(route);
+    };
+    if route.user().is_none_or(|user| user == change.user()) {
+        refuse_settings(host, Feature::BecomeSameUser)?;
+    }
+    Ok(route.then(Step::Become(change)))
 }
 
 /// Fails if the configuration asks for something of this feature that wexec lacks.

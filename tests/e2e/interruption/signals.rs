@@ -110,6 +110,24 @@ fn a_lookups_command_is_ended_and_its_task_does_not_go_on_without_it() {
 }
 
 #[test]
+fn an_interrupted_lookup_ends_its_loop_and_is_not_ignored() {
+    let lab = lab!();
+    for task in [
+        "{debug: {msg: \"{{ lookup('pipe', './stubborn') }}\"}, loop: [1, 2, 3]}",
+        "{debug: {}, with_lines: ./stubborn}",
+    ] {
+        playbook(&lab, task);
+        let mut run = lab.wexec(PLAY).spawn();
+        wait_until_started(&lab, &mut run);
+        run.signal(Signal::TERM);
+        let output = run.wait();
+        assert_recapped(&lab, &output);
+        output.assert_says("failed=1").assert_says("ignored=0");
+        assert!(!output.to_string().contains("item=2"), "{output}");
+    }
+}
+
+#[test]
 fn a_lookups_request_is_given_up() {
     let lab = lab!();
     let silent = lab.inside(|| TcpListener::bind("127.0.0.1:8099").unwrap());

@@ -6,7 +6,7 @@ use std::time::Duration;
 use wexec_vars::template::{Context, ops};
 use wexec_vars::{Map, Value};
 
-use super::turn::{Assignment, Verdict};
+use super::turn::{Assignment, Verdict, final_if_interrupted};
 use crate::actions::seconds;
 use crate::ansible::UNSANDBOXED;
 use crate::reply::{Fault, FaultKind, Reply};
@@ -124,7 +124,7 @@ impl Assignment<'_> {
             .skip(variables)
             .ok()
             .flatten()
-            .unwrap_or_else(|| fault.into());
+            .unwrap_or_else(|| final_if_interrupted(fault).into());
         let mut verdict = Verdict {
             reply,
             ..self.unjudged(variables)

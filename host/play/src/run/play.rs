@@ -152,6 +152,21 @@ impl Engine {
 
     /// Makes this the current play, and returns its variables without any host's.
     pub(crate) fn enter(&self, play: &Play, answers: Map) -> Result<TaskVars, Error> {
+        let mut variables = self.enter_without_files(play, answers)?;
+        variables.add_vars_files(play);
+        Ok(variables)
+    }
+
+    /// As [`Engine::enter`], but leaves out a file whose name needs a lookup that could have an effect.
+    pub(crate) fn enter_ahead(&self, play: &Play) -> Result<TaskVars, Error> {
+        let mut variables = self.enter_without_files(play, Map::new())?;
+        let mut ahead = variables.foreseeing(&Arc::default());
+        ahead.add_vars_files(play);
+        variables.files = ahead.files;
+        Ok(variables)
+    }
+
+    fn enter_without_files(&self, play: &Play, answers: Map) -> Result<TaskVars, Error> {
         if self.folder.replace(Some(play.folder.clone())).as_ref() != Some(&play.folder) {
             self.world
                 .inventory
@@ -167,11 +182,6 @@ impl Engine {
             role_vars: play.gathered.vars.clone().into(),
         }));
         variables.name_roles(&play.gathered.roles, true);
-        for names in &play.vars_files {
-            if let Ok(file) = variables.vars_file(names, &play.folder) {
-                variables.files = variables.files.iter().cloned().chain([file]).collect();
-            }
-        }
         Ok(variables)
     }
 

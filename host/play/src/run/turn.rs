@@ -87,6 +87,15 @@ fn interrupted(fault: Fault) -> Fault {
     Fault::lacking(fault.message)
 }
 
+/// An interrupt fails every lookup that waits. Such a failure ends a loop, and is neither ignored
+/// nor rescued.
+pub(super) fn final_if_interrupted(fault: Fault) -> Fault {
+    if fault.kind == FaultKind::Failed && wexec_vars::interrupt::is_raised() {
+        return interrupted(fault);
+    }
+    fault
+}
+
 impl<'a> Assignment<'a> {
     /// For a task that steers the play, so teaches only its own host and is not sent ahead.
     pub fn steering(
@@ -109,7 +118,9 @@ impl<'a> Assignment<'a> {
         let mut verdict = self.unjudged(variables);
         verdict.reply = match self.attempts(variables, &mut verdict).await {
             Ok(reply) => reply,
-            Err(fault) => self.engine.guard_fault(self.task, variables, fault).into(),
+            Err(fault) => {
+                final_if_interrupted(self.engine.guard_fault(self.task, variables, fault)).into()
+            }
         };
         verdict.no_log |= verdict.reply.no_log;
         self.decide_if_ignored(variables, &mut verdict);

@@ -7,6 +7,7 @@ use wexec_inventory::HostId;
 use wexec_vars::Map;
 
 use super::batch::Batch;
+use crate::playbook::Play;
 use crate::reply::Fault;
 use crate::variables::TaskVars;
 
@@ -15,6 +16,17 @@ use crate::variables::TaskVars;
 pub struct VarsFiles {
     pub paths: Arc<[PathBuf]>,
     pub variables: Arc<[Arc<Map>]>,
+}
+
+impl TaskVars {
+    /// Adds those of the play's files that can be read without a host.
+    pub(super) fn add_vars_files(&mut self, play: &Play) {
+        for names in &play.vars_files {
+            if let Ok(file) = self.vars_file(names, &play.folder) {
+                self.files = self.files.iter().cloned().chain([file]).collect();
+            }
+        }
+    }
 }
 
 impl Batch<'_> {

@@ -50,7 +50,7 @@ impl Engine {
         let mut changes = Changes::default();
         let mut is_started = self.world.settings.start_at_task.is_none();
         for play in playbooks.iter().flat_map(|playbook| &playbook.plays) {
-            let Ok(variables) = self.enter(play, Map::new()) else {
+            let Ok(variables) = self.enter_ahead(play) else {
                 // The run ends there.
                 return;
             };

@@ -9,6 +9,7 @@ use wexec_vars::template::{Variable, Variables};
 use wexec_vars::{Key, Value};
 
 use crate::Task;
+use crate::actions::short_name;
 use crate::task::{Action, Given};
 use crate::variables::TaskVars;
 
@@ -59,8 +60,14 @@ impl Changes {
             (Action::Builtin(_), "set_fact") => {
                 let is_computed = |name: &Key| name.to_string().contains("{{");
                 let names = task.arguments.named.keys();
-                self.everything |=
-                    !task.arguments.whole.is_empty() || names.clone().any(is_computed);
+                let defaults = task.scope.module_defaults.iter();
+                let mut defaults = defaults
+                    .flat_map(|it| it.value.each())
+                    .filter_map(Value::as_map);
+                let is_own = |name: &Key| short_name(&name.to_string()) == "set_fact";
+                self.everything |= !task.arguments.whole.is_empty()
+                    || names.clone().any(is_computed)
+                    || defaults.any(|entries| entries.keys().any(is_own));
                 self.names.extend(names.map(|name| name.to_string().into()));
             }
             (Action::Builtin(_), name) => {

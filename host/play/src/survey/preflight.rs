@@ -382,8 +382,11 @@ impl Preflight<'_> {
         let steers = |name: &Key| matches!(name, Key::Text(name) if route::is_setting(name) || matches!(&**name, "ansible_async_dir" | "ansible_facts_modules"));
         let scope = &task.scope;
         let keywords = scope.keywords.iter().filter(|(keyword, _)| {
-            use Keyword::{Become, BecomeMethod, Connection, DelegateTo};
-            matches!(keyword, Become | BecomeMethod | Connection | DelegateTo)
+            use Keyword::{Become, BecomeMethod, BecomeUser, Connection, DelegateTo, RemoteUser};
+            matches!(
+                keyword,
+                Become | BecomeMethod | BecomeUser | Connection | DelegateTo | RemoteUser
+            )
         });
         let keywords = Vec::from_iter(keywords.map(|(keyword, given)| (keyword, &given.value)));
         let own = scope.vars.iter().chain(&*scope.params);

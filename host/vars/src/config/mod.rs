@@ -34,6 +34,17 @@ const PLUGIN_KINDS: [&str; 10] = [
     "vars",
 ];
 
+/// Each option of the lookup `url` that has a setting which wexec reads.
+const URL_LOOKUP: [(&str, &str); 7] = [
+    ("ca_path", "url_lookup.ca_path"),
+    ("follow_redirects", "url_lookup.follow_redirects"),
+    ("force", "url_lookup.force"),
+    ("force_basic_auth", "url_lookup.force_basic_auth"),
+    ("http_agent", "url_lookup.agent"),
+    ("timeout", "url_lookup.timeout"),
+    ("use_netrc", "url_lookup.use_netrc"),
+];
+
 #[derive(Debug, thiserror::Error)]
 pub enum ConfigError {
     #[error(transparent)]
@@ -148,6 +159,8 @@ pub struct Config {
     pub task_timeout: Option<Duration>,
     pub ansible_managed: String,
     pub no_log: bool,
+    /// The defaults of the lookup `url`, by the names of its options.
+    pub url_lookup: BTreeMap<&'static str, String>,
 
     pub nocolor: bool,
     pub force_color: bool,
@@ -272,6 +285,7 @@ impl Config {
             task_timeout: s.seconds("ANSIBLE_TASK_TIMEOUT task_timeout")?.filter(|limit| !limit.is_zero()),
             ansible_managed: s.text("ansible_managed").unwrap_or_else(|| "Ansible managed".into()),
             no_log: s.switch("ANSIBLE_NO_LOG no_log")?.unwrap_or(false),
+            url_lookup: URL_LOOKUP.iter().filter_map(|(option, name)| Some((*option, s.text(name)?))).collect(),
 
             nocolor: s.switch("ANSIBLE_NOCOLOR nocolor")?.unwrap_or(false),
             force_color: s.switch("ANSIBLE_FORCE_COLOR force_color")?.unwrap_or(false),

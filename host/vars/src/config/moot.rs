@@ -53,7 +53,8 @@ const NOTICES: &str = "ANSIBLE_DEPRECATION_WARNINGS deprecation_warnings \
 /// With any value, what Ansible runs gives the same here, or is refused by name.
 const CHECKS: &str = "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED inventory.any_unparsed_is_failed \
     ANSIBLE_INVALID_TASK_ATTRIBUTE_FAILED invalid_task_attribute_failed \
-    ANSIBLE_COLLECTIONS_SCAN_SYS_PATH collections_scan_sys_path ANSIBLE_VAULT_ID_MATCH vault_id_match";
+    ANSIBLE_COLLECTIONS_SCAN_SYS_PATH collections_scan_sys_path ANSIBLE_VAULT_ID_MATCH vault_id_match \
+    ANSIBLE_VAULT_ENCRYPT_SALT vault_encrypt_salt";
 
 /// ansible-core 2.19 does nothing with these either.
 const RETIRED: &str = "ANSIBLE_COMMAND_WARNINGS command_warnings \

@@ -20,6 +20,8 @@ enum Allowed {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Feature {
     Async,
+    /// Becoming a user who may be the one that has logged in.
+    BecomeSameUser,
     Docker,
     Paramiko,
     Podman,
@@ -37,7 +39,7 @@ const UNSET: Allowed = Among(&[]);
 const REMOVE: &str = "remove it";
 const USE_AGENT: &str = "add the key to your ssh-agent, or name a key file";
 const USE_SSH_CONFIG: &str = "put its settings in ssh_config";
-const USE_OPTION: &str = "give the option to the lookup itself";
+const USE_URI: &str = "make the request in a task instead";
 const USE_CHDIR: &str = "give the tasks `chdir` instead";
 
 /// Each has its names, its values and what to do instead.
@@ -53,7 +55,6 @@ const REFUSED: &[(&str, Allowed, &str)] = &[
 
     ("ANSIBLE_JINJA2_EXTENSIONS jinja2_extensions", Among(&["jinja2.ext.do", "jinja2.ext.loopcontrols"]), REMOVE),
     ("ANSIBLE_ALLOW_EMBEDDED_TEMPLATES allow_embedded_templates", Switch(true), REMOVE),
-    ("ANSIBLE_VAULT_ENCRYPT_SALT vault_encrypt_salt", UNSET, "give the filter `vault` its `salt` instead"),
 
     ("ANSIBLE_FACTS_MODULES facts_modules", Among(&["smart", "setup"]), "call the other modules in tasks"),
     ("ANSIBLE_POLL_INTERVAL poll_interval", Unless(&["0"]), "give the tasks `poll: 0` instead"),
@@ -64,27 +65,22 @@ const REFUSED: &[(&str, Allowed, &str)] = &[
     ("ANSIBLE_PYTHON_MODULE_RLIMIT_NOFILE python_module_rlimit_nofile", Among(&["0"]), "raise the user's limit on the target"),
     ("ANSIBLE_SELINUX_SPECIAL_FS selinux.special_context_filesystems", Among(&["fuse", "nfs", "vboxsf", "ramfs", "9p", "vfat"]), REMOVE),
 
-    ("ANSIBLE_BECOME_ALLOW_SAME_USER privilege_escalation.become_allow_same_user", Switch(false), REMOVE),
     ("ANSIBLE_SUDO_CHDIR sudo_become_plugin.chdir", UNSET, USE_CHDIR),
     ("ANSIBLE_SSH_EXECUTABLE ssh_connection.ssh_executable", Among(&["ssh", "/usr/bin/ssh"]), USE_SSH_CONFIG),
     ("ANSIBLE_SSH_AGENT connection.ssh_agent", Among(&["none"]), USE_AGENT),
     ("ANSIBLE_PKCS11_PROVIDER ssh_connection.pkcs11_provider", UNSET, USE_AGENT),
     ("ANSIBLE_PRIVATE_KEY", UNSET, USE_AGENT),
 
-    ("url_lookup.agent", Among(&["ansible-httpget"]), USE_OPTION),
-    ("url_lookup.follow_redirects", Among(&["urllib2"]), USE_OPTION),
-    ("url_lookup.force_basic_auth", Switch(false), USE_OPTION),
-    ("url_lookup.use_gssapi", Switch(false), USE_OPTION),
-    ("url_lookup.use_netrc", Switch(true), USE_OPTION),
-    ("url_lookup.unix_socket", UNSET, USE_OPTION),
-    ("url_lookup.ca_path", UNSET, USE_OPTION),
-    ("url_lookup.unredirected_headers", UNSET, USE_OPTION),
-    ("url_lookup.ciphers", UNSET, USE_OPTION),
+    ("url_lookup.use_gssapi", Switch(false), USE_URI),
+    ("url_lookup.unix_socket", UNSET, USE_URI),
+    ("url_lookup.unredirected_headers", UNSET, USE_URI),
+    ("url_lookup.ciphers", UNSET, USE_URI),
 ];
 
 #[rustfmt::skip]
 const REFUSED_WHERE_USED: &[(Feature, &str, Allowed, &str)] = &[
     (Feature::Async, "ANSIBLE_ASYNC_DIR async_dir", Among(&["~/.ansible_async"]), "jobs are kept in the user's private folder, so remove it"),
+    (Feature::BecomeSameUser, "ANSIBLE_BECOME_ALLOW_SAME_USER privilege_escalation.become_allow_same_user", Switch(false), "remove it, or name another user to log in as"),
     (Feature::Paramiko, "ANSIBLE_PARAMIKO_PROXY_COMMAND paramiko_connection.proxy_command", UNSET, USE_SSH_CONFIG),
     (Feature::Paramiko, "ANSIBLE_REMOTE_PARAMIKO_PORT paramiko_connection.remote_port", Among(&["22"]), "set remote_port in [defaults]"),
     (Feature::Paramiko, "ANSIBLE_PARAMIKO_REMOTE_USER paramiko_connection.remote_user", UNSET, "set remote_user in [defaults]"),

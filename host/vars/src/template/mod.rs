@@ -102,6 +102,10 @@ pub trait Controller: Send + Sync {
     fn host_names(&self, pattern: &str) -> Result<Vec<Value>>;
     /// The body of a successful answer to a request, given as arguments of the module `uri`.
     fn fetch(&self, arguments: &Map) -> Result<String>;
+    /// The options of the lookup `url` that the configuration sets.
+    fn url_defaults(&self) -> Map {
+        Map::new()
+    }
     /// As [`Config::named`](crate::Config::named).
     fn setting(&self, _name: &str) -> Option<Value> {
         None

@@ -61,6 +61,7 @@ pub fn url(cx: &mut Context, mut args: Args) -> Result<Vec<Value>> {
     let (urls, options) = terms(args, URL_OPTIONS)?;
     let mut arguments = Map::new();
     arguments.insert("follow_redirects".into(), "all".into());
+    arguments.extend(cx.templar().controller()?.url_defaults());
     for (name, value) in URL_OPTIONS.into_iter().zip(options) {
         let value = value.map(|value| ops::plain(&value)).transpose()?;
         let value = value.filter(|value| !matches!(value, Value::Null | Value::Omit));
