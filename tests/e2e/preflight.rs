@@ -216,3 +216,17 @@ fn the_check_runs_no_lookup_in_the_name_of_a_vars_file() {
     // Loading the playbook runs it once, as in Ansible.
     assert_eq!(lab.read("log"), "\n");
 }
+
+#[test]
+fn a_vault_without_its_password_is_named_for_a_host_and_for_a_delegate() {
+    let lab = lab!();
+    lab.write("password", "sesame");
+    lab.write("host_vars/b.yml", "colour: red");
+    let encrypt = lab.wexec("vault encrypt --vault-password-file password host_vars/b.yml");
+    encrypt.run().assert_code(0);
+    let why = "b.yml: no vault password was given";
+    play(&lab, "", "ping: ", "").assert_says(why);
+    assert!(!lab.exists("touched"));
+    let delegated = play(&lab, "-l a", "{ping: , delegate_to: b}", "");
+    delegated.assert_code(2).assert_says(why);
+}

@@ -63,6 +63,11 @@ impl Engine {
                 || may_have_new_vars_files(play, &changes)
                 || (play.vars_files.iter()).any(|names| names.value.has_template());
             let hosts = self.certain_hosts(play, &Known::new(&variables, &changes), &changes);
+            let is_locked = |host: &HostId| self.world.inventory().check_vars(*host).is_err();
+            if hosts.iter().any(is_locked) {
+                // The run ends there too.
+                return;
+            }
             let mut walk = Walk {
                 engine: self,
                 play,

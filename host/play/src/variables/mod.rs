@@ -329,7 +329,8 @@ impl TaskVars {
                     .map_err(|error| Fault::new(format!("{name} cannot be rendered: {error}")))?
             }
         };
-        Ok(Some(value).filter(|value| {
+        // Every variable of a host whose files cannot be opened is undefined, and says why.
+        Ok(Some(value.defined()?).filter(|value| {
             !matches!(value, Value::Null | Value::Omit) && value.as_str() != Some("")
         }))
     }
