@@ -128,6 +128,8 @@ fn what_may_not_be_reached_stops_nothing() {
         ),
         &format!("include_vars: unsets.yml, {wanted}"),
         "setup: {gather_subset: min}, {no_such: , when: ansible_system is not defined}",
+        "setup: {gather_subset: min}, {ping: , connection: \"{{ 'local' if ansible_system is defined else 'winrm' }}\"}",
+        "setup: {gather_subset: min}, {ping: , vars: {ansible_connection: \"{{ 'local' if ansible_facts else 'winrm' }}\"}}",
         "group_by: key=new, {no_such: , when: \"'new' not in group_names\"}",
         "{meta: end_play, when: late is succeeded}, no_such: ",
         "{include_tasks: ends.yml, when: late is succeeded}, no_such: ",

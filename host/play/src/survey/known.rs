@@ -11,10 +11,10 @@ use wexec_vars::{Key, Value};
 use crate::Task;
 use crate::actions::short_name;
 use crate::task::{Action, Given};
-use crate::variables::TaskVars;
+use crate::variables::{Foresight, TaskVars};
 
 /// The beginnings of the names that `setup` gives its facts.
-const OF_FACTS: [&str; 6] = [
+static OF_FACTS: [&str; 6] = [
     "ansible_",
     "discovered_interpreter",
     "facter_",
@@ -87,6 +87,12 @@ impl Changes {
     pub fn may_have_written(&self, file: &Path) -> bool {
         let name = file.file_name().and_then(|name| name.to_str());
         name.is_some_and(|name| self.files.contains(name))
+    }
+
+    /// Notices a template that reads what has been set, or what may be a fact.
+    pub fn foresight(&self) -> Arc<Foresight> {
+        let prefixes: &[&str] = if self.facts { &[""] } else { &OF_FACTS };
+        Arc::new(Foresight::awaiting(self.names.clone(), prefixes))
     }
 
     /// Whether the variable will have the value that it has now.

@@ -17,7 +17,7 @@ use crate::actions::{is_refused, refuse_async_dir, refuse_other_fact_modules};
 use crate::reply::{Fault, FaultKind};
 use crate::run::Manner;
 use crate::task::{Action, Given, Keyword};
-use crate::variables::{Foresight, TaskVars};
+use crate::variables::TaskVars;
 use crate::{Engine, Error, Playbook, Task, route};
 
 /// How many variables within variables are looked into.
@@ -402,8 +402,7 @@ impl Preflight<'_> {
         {
             return Vec::new();
         }
-        let foresight = Arc::new(Foresight::default());
-        foresight.await_all(changes.names.iter().cloned());
+        let mut foresight = changes.foresight();
         let reach = |variables: &TaskVars| -> Result<(), Fault> {
             let delegate = variables.delegate()?;
             let worker = delegate.as_ref().unwrap_or(variables);
@@ -419,6 +418,10 @@ impl Preflight<'_> {
         };
         let mut is_fine = true;
         for host in arrival.hosts {
+            // A doubt about one host is none about the next.
+            if !foresight.is_clear() {
+                foresight = changes.foresight();
+            }
             if let Err(fault) = reach(&arrival.variables(*host).foreseeing(&foresight))
                 && fault.kind == FaultKind::Lacking
             {

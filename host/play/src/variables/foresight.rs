@@ -14,6 +14,8 @@ use crate::Task;
 pub(crate) struct Foresight {
     /// The names that tasks will have registered by then.
     awaited: Mutex<HashSet<Arc<str>>>,
+    /// The beginnings of the names that facts may have by then.
+    fact_prefixes: &'static [&'static str],
     is_clouded: AtomicBool,
     /// Where the call that is being made has looked for files.
     premises: Mutex<Vec<PathBuf>>,
@@ -26,6 +28,14 @@ impl Foresight {
 
     pub fn await_all(&self, names: impl IntoIterator<Item = Arc<str>>) {
         self.awaited.lock().extend(names);
+    }
+
+    pub fn awaiting(names: HashSet<Arc<str>>, fact_prefixes: &'static [&'static str]) -> Foresight {
+        Foresight {
+            awaited: Mutex::new(names),
+            fact_prefixes,
+            ..Foresight::default()
+        }
     }
 
     pub fn add_premises(&self, paths: Vec<PathBuf>) {
@@ -57,7 +67,8 @@ impl Foresight {
                 | "ansible_play_hosts"
                 | "ansible_play_batch"
                 | "play_hosts"
-        ) || is_awaited();
+        ) || is_awaited()
+            || self.fact_prefixes.iter().any(|it| name.starts_with(it));
         if is_unknown {
             self.cloud();
         }
