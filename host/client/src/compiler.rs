@@ -109,10 +109,12 @@ impl Compiler {
 
     fn engine(&self, platform: Platform) -> wasmtime::Result<Engine> {
         let mut engines = self.engines.lock();
-        if !engines.contains_key(&platform) {
-            engines.insert(platform, Engine::new(&wexec_common::config(platform)?)?);
+        if let Some(engine) = engines.get(&platform) {
+            return Ok(engine.clone());
         }
-        Ok(engines[&platform].clone())
+        let engine = Engine::new(&wexec_common::config(platform)?)?;
+        engines.insert(platform, engine.clone());
+        Ok(engine)
     }
 
     fn path(&self, module: &Module, engine: &Engine) -> Option<PathBuf> {

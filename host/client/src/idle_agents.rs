@@ -14,7 +14,9 @@ const ROOT: u32 = 0;
 
 /// The links whose agents have run as a user other than root, by system and then by user.
 #[derive(Default)]
-pub struct IdleAgents(Mutex<HashMap<String, HashMap<u32, Vec<Weak<Link>>>>>);
+pub struct IdleAgents(Mutex<HashMap<String, LinksByUser>>);
+
+type LinksByUser = HashMap<u32, Vec<Weak<Link>>>;
 
 impl IdleAgents {
     /// Notes a link's new agent.

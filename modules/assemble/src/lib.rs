@@ -101,7 +101,8 @@ fn delimiter(args: &Args) -> Result<Vec<u8>> {
     let given = args.delimiter.as_deref().unwrap_or_default();
     let mut bytes = escapes::decode(given.as_bytes())?;
     // For the controller's fragments, Ansible adds a newline even to one that has its own.
-    if !given.is_empty() && !(args.remote_src && bytes.ends_with(b"\n")) {
+    let is_ended = args.remote_src && bytes.ends_with(b"\n");
+    if !given.is_empty() && !is_ended {
         bytes.push(b'\n');
     }
     Ok(bytes)
