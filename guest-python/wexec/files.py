@@ -23,7 +23,7 @@ Time = host.Time
 
 _PIECE = 1 << 16
 # Each conflict means that another writer succeeded, so only one that never stops reaches this.
-_MOST_CONFLICTS = 10_000
+_MAX_CONFLICTS = 10_000
 
 
 @dataclass
@@ -101,7 +101,7 @@ class Replace(Attributes):
         `change` gets `None` for a missing file, and returns `None` to leave the file alone. It runs
         again if someone else alters the file meanwhile.
         """
-        for _ in range(_MOST_CONFLICTS):
+        for _ in range(_MAX_CONFLICTS):
             with ExitStack() as handles:
                 expect: host.Expectation
                 try:

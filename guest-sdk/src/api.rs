@@ -276,9 +276,10 @@ impl Answer {
 
     /// The body, if the answer is a success.
     pub fn success(self) -> Result<Value> {
-        match self.is_success() {
-            true => Ok(self.body),
-            false => Err(self.error()),
+        if self.is_success() {
+            Ok(self.body)
+        } else {
+            Err(self.error())
         }
     }
 

@@ -2,7 +2,7 @@
 
 use wexec_tests::{Lab, Output, Program, Setup, built, lab, wait_until};
 
-const MOST_MEMORY_KIB: u64 = 300 << 10;
+const MAX_MEMORY_KIB: u64 = 300 << 10;
 
 fn setup() -> Setup {
     Setup::default().sshd_config("Match User plain\nForceCommand /srv/work/stand-in agent")
@@ -35,7 +35,7 @@ fn run_in_bounded_memory(program: Program) -> Output {
         peak = peak.max(kib.unwrap_or(0));
         !run.is_running()
     });
-    assert!((1..MOST_MEMORY_KIB).contains(&peak), "it took {peak} KiB");
+    assert!((1..MAX_MEMORY_KIB).contains(&peak), "it took {peak} KiB");
     run.wait()
 }
 

@@ -68,9 +68,10 @@ fn ctrl_c_on_a_terminal_waits_for_the_program_and_a_second_ends_it() {
             wait_until_started(&lab, &mut run);
             run.send("\x03");
             run.wait_for("interrupted");
-            match is_pressed_twice {
-                true => run.send("\x03"),
-                false => lab.write("go", ""),
+            if is_pressed_twice {
+                run.send("\x03")
+            } else {
+                lab.write("go", "")
             }
             let output = run.wait();
             output.assert_code(130).assert_says("not started on 1 of 2");

@@ -11,9 +11,10 @@ fn play(lab: &Lab, flags: &str, rest: &str) -> Output {
     let play = play.replace("BLABBER", &built::guest("blabber"));
     lab.write("play.yml", play.replace("RAW", &built::guest("raw-result")));
     let play = lab.wexec(&format!("play play.yml {flags}"));
-    match lab.exists("ansible.cfg") {
-        true => play.env("ANSIBLE_CONFIG", "ansible.cfg").run(),
-        false => play.run(),
+    if lab.exists("ansible.cfg") {
+        play.env("ANSIBLE_CONFIG", "ansible.cfg").run()
+    } else {
+        play.run()
     }
 }
 

@@ -167,9 +167,10 @@ impl Table {
 
     /// The Python for Ansible's module to run on.
     pub fn interpreter(&self, venv: &Path) -> PathBuf {
-        match self.python {
-            true => "/usr/bin/python3".into(),
-            false => venv.join("bin/python"),
+        if self.python {
+            "/usr/bin/python3".into()
+        } else {
+            venv.join("bin/python")
         }
     }
 

@@ -74,9 +74,10 @@ impl Setup {
         let prefix = prefix.context("Python is not in PREFIX/bin")?;
         let setup = self.python().keep(venv);
         // The lab has its own writable view of /usr.
-        Ok(match prefix == Path::new("/usr") {
-            true => setup,
-            false => setup.keep(prefix),
+        Ok(if prefix == Path::new("/usr") {
+            setup
+        } else {
+            setup.keep(prefix)
         })
     }
 

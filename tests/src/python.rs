@@ -39,9 +39,10 @@ impl Project {
     /// Returns the component's path, or what `wexec build` said.
     pub fn build(&self) -> Result<String, String> {
         let output = self.wexec(&["build", &self.name]);
-        match output.status.success() {
-            true => Ok(format!("{}/{}.wasm", self.dir().display(), self.name)),
-            false => Err(String::from_utf8_lossy(&output.stderr).into_owned()),
+        if output.status.success() {
+            Ok(format!("{}/{}.wasm", self.dir().display(), self.name))
+        } else {
+            Err(String::from_utf8_lossy(&output.stderr).into_owned())
         }
     }
 

@@ -20,9 +20,10 @@ fn cargo_home() -> PathBuf {
 pub fn keep(setup: Setup) -> Setup {
     let setup = setup.keep(cargo_home());
     // The lab has its own writable view of /usr.
-    match prefix() == Path::new("/usr") {
-        true => setup,
-        false => setup.keep(prefix()),
+    if prefix() == Path::new("/usr") {
+        setup
+    } else {
+        setup.keep(prefix())
     }
 }
 

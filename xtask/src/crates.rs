@@ -10,7 +10,7 @@ use crate::modules::cargo_home;
 use crate::run::{Run, cargo_outside, entries, outside, root};
 
 /// What a registry takes, unless its owners grant more.
-const MOST_CRATE_BYTES: u64 = 10 << 20;
+const MAX_CRATE_BYTES: u64 = 10 << 20;
 
 /// Packages the last commit.
 pub fn check() -> Result<()> {
@@ -23,9 +23,9 @@ pub fn check() -> Result<()> {
     package.current_dir(&clone).run()?;
     for path in entries(&outside().join("package"))? {
         let size = fs::metadata(&path)?.len();
-        if size > MOST_CRATE_BYTES {
+        if size > MAX_CRATE_BYTES {
             let path = path.display();
-            eprintln!("warning: {path} is {size} bytes, and a registry takes {MOST_CRATE_BYTES}");
+            eprintln!("warning: {path} is {size} bytes, and a registry takes {MAX_CRATE_BYTES}");
         }
     }
     Ok(())

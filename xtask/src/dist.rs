@@ -11,7 +11,7 @@ use crate::run::{Run, cargo, root, script, target};
 use crate::{modules, pack, suite};
 
 pub const ARCHITECTURES: [&str; 2] = ["x86_64", "aarch64"];
-const MOST_AGENT_BYTES: usize = 3 << 20;
+const MAX_AGENT_BYTES: usize = 3 << 20;
 
 /// The agent as it is released.
 pub fn build_agent(architecture: &str) -> Result<PathBuf> {
@@ -62,8 +62,8 @@ pub fn build(prebuilt: Option<&Path>) -> Result<PathBuf> {
         let gzip = modules::gzip(&fs::read(&agent).with_context(|| agent.display().to_string())?)?;
         let size = gzip.len();
         ensure!(
-            size <= MOST_AGENT_BYTES,
-            "the agent for {architecture} is {size} bytes gzipped, and at most {MOST_AGENT_BYTES} may be shipped"
+            size <= MAX_AGENT_BYTES,
+            "the agent for {architecture} is {size} bytes gzipped, and at most {MAX_AGENT_BYTES} may be shipped"
         );
         eprintln!("the agent for {architecture} is {size} bytes gzipped");
         let path = agents.join(format!("{architecture}.gz"));

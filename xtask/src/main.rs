@@ -6,6 +6,7 @@ mod dist;
 mod embed;
 mod fuzz;
 mod install;
+mod layers;
 mod modules;
 mod pack;
 mod python;
@@ -63,6 +64,8 @@ enum Task {
     PackageCheck,
     /// Run rustfmt, clippy, cargo-deny and the other linters
     Lint,
+    /// Check that no folder of a layered crate uses one above it
+    Layers,
     /// Regenerate the checked-in archive of built-in modules, and docs/modules.md
     Modules {
         /// Only check that the archive is up to date
@@ -142,6 +145,7 @@ fn perform(task: Task) -> Result<()> {
         }
         Task::PackageCheck => crates::check(),
         Task::Lint => suite::lint(),
+        Task::Layers => layers::check(),
         Task::Modules { check: true } => modules::check_fresh(root()),
         Task::Modules { check: false } => {
             suite::install_wasm_target()?;

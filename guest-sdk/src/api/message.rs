@@ -2,7 +2,7 @@
 
 use crate::Value;
 
-const MOST_CHARS: usize = 500;
+const MAX_CHARS: usize = 500;
 /// Where servers put them, the most telling first.
 const KEYS: [&str; 11] = [
     "default_message",
@@ -54,7 +54,7 @@ pub fn of_page(body: &[u8]) -> String {
 fn one_line(text: &str) -> String {
     let mut line = String::new();
     for word in text.split_whitespace() {
-        if line.len() + word.len() > MOST_CHARS {
+        if line.len() + word.len() > MAX_CHARS {
             return line + "...";
         }
         line.extend([word, " "]);

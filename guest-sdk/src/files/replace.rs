@@ -8,7 +8,7 @@ use crate::path::{bytes, from_bytes};
 use crate::{Error, ErrorKind, Outcome, Result};
 
 /// Each conflict means that another writer succeeded, so only one that never stops reaches this.
-const MOST_CONFLICTS: u32 = 10_000;
+const MAX_CONFLICTS: u32 = 10_000;
 
 /// How to replace or create one file. The file keeps its attributes unless others are given.
 ///
@@ -119,7 +119,7 @@ impl Replace {
         &self,
         mut change: impl FnMut(Option<&[u8]>) -> Result<Option<Vec<u8>>>,
     ) -> Result<Replaced> {
-        for _ in 0..MOST_CONFLICTS {
+        for _ in 0..MAX_CONFLICTS {
             let mut reader = match Reader::open(&self.path) {
                 Err(error) if error.kind() == ErrorKind::NotFound => None,
                 opened => Some(opened?),

@@ -13,9 +13,9 @@ use rustix::process::{Resource, getrlimit};
 
 use crate::queue::{Queue, Ticket};
 
-const MOST_IDLE_THREADS: usize = 8;
+const MAX_IDLE_THREADS: usize = 8;
 /// The sandbox has memories at hand for this many calls, and their spares.
-const MOST_CORES: usize = 8;
+const MAX_CORES: usize = 8;
 /// What a call that edits a file or runs a program holds open, with some to spare.
 const DESCRIPTORS_OF_A_CALL: u64 = 10;
 const DESCRIPTORS_OF_THE_AGENT: u64 = 64;
@@ -68,7 +68,7 @@ impl<T> Crew<T> {
         Crew {
             state: Mutex::new(State {
                 // A call's thread clears up after the answer, when the next may have come.
-                queue: Queue::new(cores.clamp(2, MOST_CORES), most_calls()),
+                queue: Queue::new(cores.clamp(2, MAX_CORES), most_calls()),
                 lacks_reader: true,
                 has_timekeeper: false,
                 is_help_coming: true,
@@ -122,7 +122,7 @@ impl<T> Crew<T> {
                 std::thread::sleep(pause);
                 return Duty::Flush;
             }
-            if state.is_input_over || state.idle_threads == MOST_IDLE_THREADS {
+            if state.is_input_over || state.idle_threads == MAX_IDLE_THREADS {
                 return Duty::Leave;
             }
             state.idle_threads += 1;

@@ -94,9 +94,10 @@ fn files_to_fetch(request: &Request) -> impl Iterator<Item = (u32, u64)> {
 }
 
 fn copy_exactly(from: impl Read, to: &mut impl Write, size: u64) -> io::Result<()> {
-    match io::copy(&mut from.take(size), to)? == size {
-        true => Ok(()),
-        false => Err(io::Error::other("a source file changed while it was sent")),
+    if io::copy(&mut from.take(size), to)? == size {
+        Ok(())
+    } else {
+        Err(io::Error::other("a source file changed while it was sent"))
     }
 }
 

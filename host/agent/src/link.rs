@@ -9,7 +9,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use wexec_wire::{Flow, Id, ToController, encode};
 
-const MOST_HELD_BYTES: usize = 16 << 10;
+const MAX_HELD_BYTES: usize = 16 << 10;
 
 pub struct Link {
     output: Mutex<BufWriter<Box<dyn Write + Send>>>,
@@ -27,7 +27,7 @@ pub struct Stream<'a> {
 impl Link {
     pub fn new(output: impl Write + Send + 'static) -> Link {
         Link {
-            output: Mutex::new(BufWriter::with_capacity(MOST_HELD_BYTES, Box::new(output))),
+            output: Mutex::new(BufWriter::with_capacity(MAX_HELD_BYTES, Box::new(output))),
             streams: Mutex::default(),
             next_stream: AtomicU64::new(1),
         }

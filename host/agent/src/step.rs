@@ -24,7 +24,7 @@ const LOOK_AT_TERMINAL: Timespec = Timespec {
 };
 /// How long a program may take over its last words, once its stdout has ended.
 const LAST_WORDS: Duration = Duration::from_secs(1);
-const MOST_SAID_BYTES: usize = 1 << 20;
+const MAX_SAID_BYTES: usize = 1 << 20;
 
 /// The side of a step that the controller's messages reach.
 pub struct Step {
@@ -296,7 +296,7 @@ impl Relay<'_> {
     }
 
     fn say(&mut self, length: usize) {
-        if length > 0 && self.said < MOST_SAID_BYTES {
+        if length > 0 && self.said < MAX_SAID_BYTES {
             self.said += length;
             let bytes = self.buffer[..length].to_vec();
             self.step.tell(self.link, News::Said(bytes.into()));

@@ -210,9 +210,10 @@ fn open_lock(build: &Path) -> io::Result<File> {
 }
 
 fn is_still_at(lock: &File, path: &Path) -> io::Result<()> {
-    match lock.metadata()?.ino() == fs::metadata(path)?.ino() {
-        true => Ok(()),
-        false => Err(io::ErrorKind::NotFound.into()),
+    if lock.metadata()?.ino() == fs::metadata(path)?.ino() {
+        Ok(())
+    } else {
+        Err(io::ErrorKind::NotFound.into())
     }
 }
 

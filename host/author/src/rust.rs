@@ -84,9 +84,10 @@ fn check_compiler(dir: &Path) -> Result<()> {
         tool::run(rustc.current_dir(dir).args(arguments), INSTALL_RUST)
     };
     let missing = |what: String, with_rustup: String| {
-        let install = match is_installed("rustup") {
-            true => with_rustup,
-            false => INSTALL_RUST.to_owned(),
+        let install = if is_installed("rustup") {
+            with_rustup
+        } else {
+            INSTALL_RUST.to_owned()
         };
         Err(Error::Missing { what, install })
     };

@@ -180,9 +180,10 @@ fn section(title: &str, entries: impl Iterator<Item = String>) -> String {
     for entry in entries {
         lines.extend(entry.lines().map(|line| format!("  {line}\n")));
     }
-    match lines.is_empty() {
-        true => lines,
-        false => format!("\n{title}:\n{lines}"),
+    if lines.is_empty() {
+        lines
+    } else {
+        format!("\n{title}:\n{lines}")
     }
 }
 

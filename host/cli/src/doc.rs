@@ -100,9 +100,12 @@ fn action_parameters(action: &Action, style: fn(&str) -> String) -> Vec<String> 
     let Some(names) = action.parameters else {
         return vec!["any name".to_owned()];
     };
-    let describe = |name: &&str| match action.free_form == Some(name) {
-        true => style(name) + " (or free-form text)",
-        false => style(name),
+    let describe = |name: &&str| {
+        if action.free_form == Some(name) {
+            style(name) + " (or free-form text)"
+        } else {
+            style(name)
+        }
     };
     names.iter().map(describe).collect()
 }

@@ -169,9 +169,10 @@ fn describe(flags: &PlayFlags, engine: &Engine, playbooks: &[Playbook]) -> Resul
     let mut assessment = engine.assess(playbooks);
     (assessment.findings).extend(engine.unasked_plugins(playbooks));
     let check = Check::new(&flags.playbooks, &assessment)?;
-    display::print(&match flags.session.output.json {
-        true => format!("{}\n", check.json()),
-        false => out + &check.text(),
+    display::print(&if flags.session.output.json {
+        format!("{}\n", check.json())
+    } else {
+        out + &check.text()
     })?;
     match assessment.findings.len() {
         0 => Ok(()),

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use wexec_client::{Client, Phase};
 use wexec_play::{Event, Heading};
 
-const MOST_TASKS: usize = 20;
-const MOST_HOSTS: usize = 10;
+const MAX_TASKS: usize = 20;
+const MAX_HOSTS: usize = 10;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Stage {
@@ -132,10 +132,10 @@ impl Profile {
         Report {
             elapsed: now - self.began,
             stages: stages.collect(),
-            tasks: slowest(tasks, MOST_TASKS, |(name, place)| {
+            tasks: slowest(tasks, MAX_TASKS, |(name, place)| {
                 (mask(name), place.as_deref().map(&mask))
             }),
-            hosts: slowest(hosts, MOST_HOSTS, |host| mask(host)),
+            hosts: slowest(hosts, MAX_HOSTS, |host| mask(host)),
         }
     }
 

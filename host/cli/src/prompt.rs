@@ -48,9 +48,10 @@ impl Terminal {
     }
 
     fn is_wanted(&self) -> io::Result<()> {
-        match self.stopped.load(Ordering::Relaxed) {
-            true => Err(io::ErrorKind::Interrupted.into()),
-            false => interrupt::check(),
+        if self.stopped.load(Ordering::Relaxed) {
+            Err(io::ErrorKind::Interrupted.into())
+        } else {
+            interrupt::check()
         }
     }
 

@@ -72,9 +72,10 @@ pub fn pull(flags: PullFlags) -> Result<Exit> {
         display::print(&format!("{} pins nothing.\n", lock.path().display()))?;
     }
     let client = crate::search::client();
-    let pinned = match flags.update {
-        true => Pinned::Update,
-        false => Pinned::Keep,
+    let pinned = if flags.update {
+        Pinned::Update
+    } else {
+        Pinned::Keep
     };
     for reference in &references {
         let (module, pin) = client.pull(reference, pinned)?;

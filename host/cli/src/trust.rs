@@ -48,9 +48,10 @@ fn require_signer(file: &Path) -> Result<()> {
 
 pub fn trust(flags: TrustFlags) -> Result<Exit> {
     (flags.signer.iter()).try_for_each(|file| require_signer(file))?;
-    let namesakes = match flags.replace {
-        true => Namesakes::Remove,
-        false => Namesakes::Keep,
+    let namesakes = if flags.replace {
+        Namesakes::Remove
+    } else {
+        Namesakes::Keep
     };
     let (client, library) = (crate::search::client(), flags.search.library()?);
     let (mut modules, mut python) = (Vec::new(), Vec::new());

@@ -17,11 +17,11 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(30);
 /// How long rc files may go on printing, so that a drip cannot hold a login for ever.
 const LONGEST_NOISE: Duration = Duration::from_secs(120);
 /// The script and the agent say no more than this.
-const MOST_LINES: usize = 16;
+const MAX_LINES: usize = 16;
 /// What rc files may print before the agent starts.
-const MOST_NOISE_BYTES: u64 = 1 << 20;
+const MAX_NOISE_BYTES: u64 = 1 << 20;
 /// The script tries five folders at most.
-const MOST_SHIPMENTS: u32 = 5;
+const MAX_SHIPMENTS: u32 = 5;
 
 /// An agent that has greeted us and now speaks frames.
 pub struct Started {
@@ -143,7 +143,7 @@ impl Dialogue {
             agents: agents.clone(),
             is_near,
             noise: String::new(),
-            bytes_left: MOST_NOISE_BYTES,
+            bytes_left: MAX_NOISE_BYTES,
         }
     }
 
@@ -155,7 +155,7 @@ impl Dialogue {
         let mut lines = 0;
         while let Some(line) = self.next_line().await.map_err(Failure::Final)? {
             lines += 1;
-            if lines > MOST_LINES {
+            if lines > MAX_LINES {
                 return Err(Failure::Final(
                     "it answered the bootstrap without end".to_owned(),
                 ));
@@ -165,7 +165,7 @@ impl Dialogue {
             match (verb, &words[..]) {
                 ("shell", []) => has_shell = true,
                 ("skip", _) => skipped.push(rest.to_owned()),
-                ("send", [system, machine, gzip @ ..]) if shipments < MOST_SHIPMENTS => {
+                ("send", [system, machine, gzip @ ..]) if shipments < MAX_SHIPMENTS => {
                     shipments += 1;
                     let bytes = self
                         .ship(system, machine, !gzip.is_empty())
@@ -279,9 +279,9 @@ impl Dialogue {
 
 /// The end of a target's words, as one line that is safe to print.
 pub fn excerpt(text: &str) -> String {
-    const MOST_BYTES: usize = 500;
+    const MAX_BYTES: usize = 500;
     let text = text.trim_end();
-    let end = &text[text.ceil_char_boundary(text.len().saturating_sub(MOST_BYTES))..];
+    let end = &text[text.ceil_char_boundary(text.len().saturating_sub(MAX_BYTES))..];
     let words: Vec<_> = end
         .split_whitespace()
         .map(|word| word.replace(char::is_control, "?"))

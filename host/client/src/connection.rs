@@ -26,11 +26,11 @@ use crate::{Call, Module};
 
 /// While calls or steps are open, this many quiet intervals in a row mean that the agent is gone.
 const PING_INTERVAL: Duration = Duration::from_secs(10);
-const MOST_QUIET_INTERVALS: u32 = 4;
+const MAX_QUIET_INTERVALS: u32 = 4;
 /// What an agent that keeps to its windows never has waiting for one call.
-const MOST_QUEUED_BYTES: usize = 2 * (DATA_WINDOW + EVENT_WINDOW);
-const MOST_STREAMS_PER_CALL: usize = 256;
-const MOST_SECRETS: usize = 1_000_000;
+const MAX_QUEUED_BYTES: usize = 2 * (DATA_WINDOW + EVENT_WINDOW);
+const MAX_STREAMS_PER_CALL: usize = 256;
+const MAX_SECRETS: usize = 1_000_000;
 /// Room in a frame for all but the module's own result: effects, diffs and warnings.
 const FRAME_ALLOWANCE: usize = 64 << 20;
 
@@ -477,7 +477,7 @@ impl Shared {
             }
             self.has_moved.store(true, Ordering::Relaxed);
         }
-        if secrets_in(&body) > MOST_SECRETS {
+        if secrets_in(&body) > MAX_SECRETS {
             return Err(FrameError::Malformed);
         }
         Ok((wexec_wire::decode(&body)?, length))
@@ -528,7 +528,7 @@ impl Shared {
     /// SSH's keepalives speak for the link, but not for the agent behind it.
     async fn watch_for_silence(&self) -> String {
         let mut quiet = 0;
-        while quiet < MOST_QUIET_INTERVALS {
+        while quiet < MAX_QUIET_INTERVALS {
             tokio::time::sleep(PING_INTERVAL).await;
             let is_idle = |table: &Table| table.calls.is_empty() && table.steps.is_empty();
             if self.has_moved.swap(false, Ordering::Relaxed) || is_idle(&self.table.lock()) {
@@ -541,7 +541,7 @@ impl Shared {
         }
         format!(
             "the agent was silent for {:?}",
-            PING_INTERVAL * MOST_QUIET_INTERVALS
+            PING_INTERVAL * MAX_QUIET_INTERVALS
         )
     }
 }
@@ -603,7 +603,7 @@ impl Table {
             .ok_or("spoke of a call that is not open")?;
         if let Some(stream) = opened {
             if stream % 2 == 0
-                || slot.streams.len() == MOST_STREAMS_PER_CALL
+                || slot.streams.len() == MAX_STREAMS_PER_CALL
                 || self.streams.insert(stream, call).is_some()
             {
                 return Err("opened a stream that it may not");
@@ -612,7 +612,7 @@ impl Table {
             self.last_stream = self.last_stream.max(stream);
         }
         let is_last = matches!(message, ToController::Done { .. } | ToController::NotRun(_));
-        if slot.queued.fetch_add(cost, Ordering::Relaxed) + cost > MOST_QUEUED_BYTES && !is_last {
+        if slot.queued.fetch_add(cost, Ordering::Relaxed) + cost > MAX_QUEUED_BYTES && !is_last {
             return Err("sent more than it had credit for");
         }
         // Nobody listens to a cancelled call, whose slot stays until its answer.

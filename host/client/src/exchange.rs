@@ -27,9 +27,9 @@ use crate::{Call, Error, Event, Map, Report, Secrets, Shipment};
 /// How long after its `timeout` an agent may still answer a call.
 const TIME_TO_ANSWER: Duration = Duration::from_secs(15);
 /// The places in a result where secrets that only the agent knows could have to be masked.
-const MOST_MASKS: usize = 16 << 20;
+const MAX_MASKS: usize = 16 << 20;
 /// An agent moves one file at a time for a call. Each stream holds a file open, and its chunks.
-const MOST_STREAMS: usize = 4;
+const MAX_STREAMS: usize = 4;
 const PROGRESS_STEP: u64 = 16 << 20;
 /// Chunks read from disk in one go.
 const CHUNKS_PER_READ: usize = 8;
@@ -103,7 +103,7 @@ pub fn report(module: &str, given: &Secrets, done: Done) -> Result<Report, Strin
     // However long a secret is, looking for it takes time.
     let masks = |secret: &str| done.result.len() / secret.len().clamp(1, 64);
     let new = secrets.iter().filter(|secret| !known.contains(secret));
-    if new.map(masks).sum::<usize>() > MOST_MASKS {
+    if new.map(masks).sum::<usize>() > MAX_MASKS {
         return Err("named too many secrets for so large a result".to_owned());
     }
     secrets.extend(given);
@@ -163,7 +163,7 @@ impl Exchange<'_> {
     ) -> Result<Option<Report>, Failure> {
         loop {
             // Streams that the agent has abandoned must wind down before it may open more.
-            let has_room = self.sending.len() <= MOST_STREAMS;
+            let has_room = self.sending.len() <= MAX_STREAMS;
             let message = tokio::select! {
                 biased;
                 Some((stream, shipped)) = self.sending.next() => {
@@ -186,7 +186,7 @@ impl Exchange<'_> {
                     Ok(())
                 }
                 ToController::Want { .. } | ToController::Give { .. }
-                    if self.streams.len() == MOST_STREAMS =>
+                    if self.streams.len() == MAX_STREAMS =>
                 {
                     Err("opened too many streams")
                 }
@@ -256,15 +256,18 @@ impl Exchange<'_> {
         };
         let (client, module, platform) =
             (self.client.clone(), self.call.module.clone(), self.platform);
-        let open = move || match is_component {
-            true => Origin::Bytes(
-                client
-                    .compiler
-                    .compiled(&module, platform)
-                    .map_err(io::Error::other)?,
-            )
-            .open(),
-            false => Ok(Origin::in_turn(origins)),
+        let open = move || {
+            if is_component {
+                Origin::Bytes(
+                    client
+                        .compiler
+                        .compiled(&module, platform)
+                        .map_err(io::Error::other)?,
+                )
+                .open()
+            } else {
+                Ok(Origin::in_turn(origins))
+            }
         };
         let room = Arc::new(Semaphore::new(DATA_WINDOW));
         self.streams.insert(stream, Stream::Sending(room.clone()));

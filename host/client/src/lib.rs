@@ -60,7 +60,7 @@ pub use finding::Pinned;
 pub use host::Host;
 pub use lock::{Lock, LockError, Namesakes};
 pub use lock_sharing::Pin;
-pub use module::Module;
+pub use module::{Module, ModuleOrigin};
 pub use oci::Reference;
 pub use own_agent::serve_if_agent;
 pub use queue::{Queue, Withdrawal};

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use crate::module::open_regular;
 
 const NAME: &str = "wexec.lock";
-const MOST_BYTES: u64 = 16 << 20;
+const MAX_BYTES: u64 = 16 << 20;
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
 /// The nearest lock between `start` and its repository's root, or else where a new one belongs.
@@ -46,11 +46,11 @@ pub fn read(path: &Path) -> io::Result<String> {
             "another user owns it, or anyone may write to it; review it, then use chown or chmod o-w",
         ));
     }
-    if found.len() > MOST_BYTES {
+    if found.len() > MAX_BYTES {
         return Err(io::Error::other("it is larger than 16 MiB"));
     }
     let mut text = String::new();
-    file.take(MOST_BYTES).read_to_string(&mut text)?;
+    file.take(MAX_BYTES).read_to_string(&mut text)?;
     Ok(text)
 }
 

@@ -13,7 +13,7 @@ use wexec_manifest::{ArgError, Description, Digest, Manifest, Map, ReadError};
 use crate::error::reason;
 use crate::{Call, ModuleError, builtins};
 
-pub(crate) const MOST_COMPONENT_BYTES: u64 = 256 << 20;
+pub(crate) const MAX_COMPONENT_BYTES: u64 = 256 << 20;
 
 /// A component and its manifest, from [`Client::module`](crate::Client::module). Cheap to clone.
 #[derive(Clone)]
@@ -34,6 +34,15 @@ enum Code {
         path: String,
         bytes: Vec<u8>,
     },
+}
+
+/// Where a module's component comes from, which decides how far it is trusted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ModuleOrigin<'a> {
+    /// It comes with wexec, and needs no approval.
+    BuiltIn,
+    /// It was read from this file or `oci://` name.
+    External(&'a str),
 }
 
 impl Module {
@@ -91,6 +100,14 @@ impl Module {
     /// Of the component.
     pub fn digest(&self) -> Digest {
         self.0.digest
+    }
+
+    /// Tells a built-in module from one that was read from a file or a registry.
+    pub fn origin(&self) -> ModuleOrigin<'_> {
+        match &self.0.code {
+            Code::BuiltIn { .. } => ModuleOrigin::BuiltIn,
+            Code::File { path, .. } => ModuleOrigin::External(path),
+        }
     }
 
     /// The file that it was read from, or its `oci://` name. `None` for a built-in module.
@@ -165,7 +182,7 @@ fn invalid(path: &str) -> impl Fn(ReadError) -> ModuleError {
 
 fn read_component(path: &str) -> io::Result<Vec<u8>> {
     let mut file = open_regular(path.as_ref())?;
-    if file.metadata()?.len() > MOST_COMPONENT_BYTES {
+    if file.metadata()?.len() > MAX_COMPONENT_BYTES {
         return Err(io::Error::other("it is larger than 256 MiB"));
     }
     let mut bytes = Vec::new();
@@ -180,8 +197,9 @@ pub(crate) fn open_regular(path: &std::path::Path) -> io::Result<File> {
         .read(true)
         .custom_flags(without_waiting)
         .open(path)?;
-    match file.metadata()?.is_file() {
-        true => Ok(file),
-        false => Err(io::Error::other("it is not a regular file")),
+    if file.metadata()?.is_file() {
+        Ok(file)
+    } else {
+        Err(io::Error::other("it is not a regular file"))
     }
 }

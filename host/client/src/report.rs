@@ -96,9 +96,10 @@ impl Report {
         for key in of_failure.into_iter().flatten().chain(["warnings"]) {
             result.get_mut(key).into_iter().for_each(mask_logins);
         }
-        let (result, unmasked) = match secrets.is_empty() {
-            true => (result, None),
-            false => (secrets.mask_map(&result), Some(result)),
+        let (result, unmasked) = if secrets.is_empty() {
+            (result, None)
+        } else {
+            (secrets.mask_map(&result), Some(result))
         };
         Report {
             status,

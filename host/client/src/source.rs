@@ -17,10 +17,10 @@ use crate::error::reason;
 use crate::module::open_regular;
 
 /// A file up to this size travels with the call, while the call has room.
-const MOST_INLINE_FILE: u64 = 64 << 10;
-const MOST_INLINE_TOTAL: u64 = 256 << 10;
-const MOST_ITEMS: usize = 1_000_000;
-const MOST_DEPTH: usize = 256;
+const MAX_INLINE_FILE: u64 = 64 << 10;
+const MAX_INLINE_TOTAL: u64 = 256 << 10;
+const MAX_ITEMS: usize = 1_000_000;
+const MAX_DEPTH: usize = 256;
 
 type Sha1Digest = [u8; 20];
 
@@ -166,7 +166,7 @@ impl Offer {
     fn describe(&mut self, item: &mut Item, bytes: &[u8]) {
         item.size = bytes.len() as u64;
         item.sha1 = Sha1::digest(bytes).into();
-        if item.size <= MOST_INLINE_FILE && self.inline_bytes + item.size <= MOST_INLINE_TOTAL {
+        if item.size <= MAX_INLINE_FILE && self.inline_bytes + item.size <= MAX_INLINE_TOTAL {
             self.inline_bytes += item.size;
             item.bytes = Some(bytes.to_vec().into());
         }
@@ -228,9 +228,9 @@ impl Scan<'_> {
 
     /// Returns the identity of a folder that is to be entered.
     fn add(&mut self, path: &Path, name: &Path) -> io::Result<Option<(u64, u64)>> {
-        if self.items.len() == MOST_ITEMS || self.ancestors.len() == MOST_DEPTH {
+        if self.items.len() == MAX_ITEMS || self.ancestors.len() == MAX_DEPTH {
             let why =
-                format!("a source holds at most {MOST_ITEMS} entries, {MOST_DEPTH} folders deep");
+                format!("a source holds at most {MAX_ITEMS} entries, {MAX_DEPTH} folders deep");
             return Err(io::Error::other(why));
         }
         let link = fs::read_link(path).ok();
@@ -250,7 +250,7 @@ impl Scan<'_> {
                     ));
                 }
                 let mut item = blank(ItemKind::File, found.mode());
-                if found.len() <= MOST_INLINE_FILE {
+                if found.len() <= MAX_INLINE_FILE {
                     let mut bytes = Vec::new();
                     open_regular(path)?.read_to_end(&mut bytes)?;
                     self.offer.describe(&mut item, &bytes);

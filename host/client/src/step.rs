@@ -92,9 +92,10 @@ pub async fn take(
         ),
     };
     Err(Failure {
-        error: fail(match said.is_empty() {
-            true => problem,
-            false => format!("{problem}; the target said: {said}"),
+        error: fail(if said.is_empty() {
+            problem
+        } else {
+            format!("{problem}; the target said: {said}")
         }),
         lacks_password: lacks_password(&ending, &said),
         is_lasting: matches!(

@@ -6,7 +6,7 @@ use wexec_wire::{Launch, Terminal};
 use crate::{Become, BecomeMethod, Step};
 
 /// What a terminal takes in one line, with room to spare. PAM takes less.
-const MOST_PASSWORD_BYTES: usize = 1024;
+const MAX_PASSWORD_BYTES: usize = 1024;
 const SHELL: [&str; 2] = ["/bin/sh", "-s"];
 
 impl Become {
@@ -84,9 +84,9 @@ fn change_user(change: &Become) -> Result<Launch, String> {
     if password.is_some_and(|text| text.contains(|c: char| c.is_ascii_control() && c != '\t')) {
         return Err("the password holds a line break or another control character, which cannot be typed at a prompt".to_owned());
     }
-    if password.is_some_and(|text| text.len() > MOST_PASSWORD_BYTES) {
+    if password.is_some_and(|text| text.len() > MAX_PASSWORD_BYTES) {
         return Err(format!(
-            "the password is longer than {MOST_PASSWORD_BYTES} bytes"
+            "the password is longer than {MAX_PASSWORD_BYTES} bytes"
         ));
     }
     let flags = match (change.method, &change.flags) {

@@ -29,9 +29,10 @@ pub(crate) fn parse(text: &str, spent: &mut usize) -> Result<(Vec<String>, Optio
             || name.contains(|c: char| c.is_whitespace() || c.is_control())
             || (name.contains(':') && !is_ipv6(name))
     };
-    match names.iter().any(is_wrong) {
-        true => Err(format!("{text:?} is not a host name")),
-        false => Ok((names, port)),
+    if names.iter().any(is_wrong) {
+        Err(format!("{text:?} is not a host name"))
+    } else {
+        Ok((names, port))
     }
 }
 

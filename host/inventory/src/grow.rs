@@ -102,9 +102,10 @@ impl Inventory {
         }
         self.adopt_if_orphan(group);
         if is_moved {
-            match self.groups[group.0].children.is_empty() {
-                true => self.rank_group(group),
-                false => self.rank_groups(),
+            if self.groups[group.0].children.is_empty() {
+                self.rank_group(group)
+            } else {
+                self.rank_groups()
             }
             for member in self.members(vec![group]) {
                 self.hosts[member.0].layers.take();
@@ -151,8 +152,9 @@ impl Inventory {
 }
 
 fn refuse_empty(name: &str, kind: &str) -> Result<(), LoadError> {
-    match name.trim().is_empty() {
-        true => Err(LoadError::Addition(format!("a {kind} needs a name"))),
-        false => Ok(()),
+    if name.trim().is_empty() {
+        Err(LoadError::Addition(format!("a {kind} needs a name")))
+    } else {
+        Ok(())
     }
 }

@@ -42,9 +42,10 @@ enum Line {
 
 impl View<'_> {
     pub fn host(&self, host: HostId) -> Result<Map, LoadError> {
-        let mut vars = match self.export {
-            true => self.inventory.own_layers(host).merged()?,
-            false => self.inventory.layers(host).merged()?,
+        let mut vars = if self.export {
+            self.inventory.own_layers(host).merged()?
+        } else {
+            self.inventory.layers(host).merged()?
         };
         vars.shift_remove("inventory_file");
         vars.shift_remove("inventory_dir");
@@ -140,9 +141,10 @@ impl View<'_> {
         let (mut children, mut hosts) = (Map::new(), Map::new());
         for child in self.children(group) {
             let is_first = seen_groups.insert(child);
-            let branch = match is_first {
-                true => self.branch(child, seen_groups, seen_hosts)?,
-                false => Map::new(),
+            let branch = if is_first {
+                self.branch(child, seen_groups, seen_hosts)?
+            } else {
+                Map::new()
             };
             if !is_first || !branch.is_empty() {
                 children.insert(

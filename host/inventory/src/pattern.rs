@@ -56,9 +56,10 @@ impl Inventory {
             terms.extend(lines.filter(|line| !line.is_empty()).map(String::from));
         }
         // An empty file allows no host.
-        let limit = match terms.is_empty() {
-            true => Selection::default(),
-            false => self.evaluate(terms.iter().map(String::as_str).collect())?,
+        let limit = if terms.is_empty() {
+            Selection::default()
+        } else {
+            self.evaluate(terms.iter().map(String::as_str).collect())?
         };
         let allowed: IndexSet<_> = limit.hosts.into_iter().collect();
         selection.hosts.retain(|host| allowed.contains(host));
@@ -79,9 +80,10 @@ impl Inventory {
                 || (has_commas && name.starts_with(['~', '@']))
                 || self.find(name).is_some()
                 || self.group_named(name).is_some();
-            match is_whole {
-                true => terms.push(part),
-                false => terms.extend(split_at_colons(part)),
+            if is_whole {
+                terms.push(part)
+            } else {
+                terms.extend(split_at_colons(part))
             }
         }
         if terms.is_empty() {
@@ -96,9 +98,10 @@ impl Inventory {
             .into_iter()
             .partition(|term| term.starts_with(['&', '!']));
         let mut unmatched = Vec::new();
-        let mut hosts = match unions.is_empty() {
-            true => self.members(vec![ALL]),
-            false => IndexSet::new(),
+        let mut hosts = if unions.is_empty() {
+            self.members(vec![ALL])
+        } else {
+            IndexSet::new()
         };
         for term in unions {
             // Here a host wins over a group of the same name; after `&` and `!` the group does.

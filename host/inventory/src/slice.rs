@@ -35,9 +35,10 @@ impl Slice {
     pub fn of(self, name: &str) -> Slice {
         let digest = Sha256::digest(name);
         let start = u64::from_be_bytes(std::array::from_fn(|at| digest[at]));
-        let number = match Slice::is_local(name) {
-            true => 1,
-            false => (start % u64::from(self.count)) as u32 + 1,
+        let number = if Slice::is_local(name) {
+            1
+        } else {
+            (start % u64::from(self.count)) as u32 + 1
         };
         Slice { number, ..self }
     }

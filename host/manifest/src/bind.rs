@@ -7,7 +7,7 @@ use crate::template::{self, Piece};
 use crate::{Checked, Field, Grant, GrantKind, Manifest, Target, Type};
 
 /// How much of a default a grant's description quotes.
-const MOST_QUOTED_CHARS: usize = 1000;
+const MAX_QUOTED_CHARS: usize = 1000;
 
 /// The grants of one call, with its arguments filled in.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -113,15 +113,16 @@ impl Manifest {
             notes.extend(variables.map(|variable| format!("{name} may come from ${variable}")));
             if let Some(default) = &field.default {
                 let mut text = default.to_string();
-                if let Some((end, _)) = text.char_indices().nth(MOST_QUOTED_CHARS) {
+                if let Some((end, _)) = text.char_indices().nth(MAX_QUOTED_CHARS) {
                     text.replace_range(end.., "... and more, which `wexec inspect` shows");
                 }
                 notes.push(format!("{name} defaults to {text}"));
             }
         }
-        match notes.is_empty() {
-            true => String::new(),
-            false => format!(" ({})", notes.join("; ")),
+        if notes.is_empty() {
+            String::new()
+        } else {
+            format!(" ({})", notes.join("; "))
         }
     }
 

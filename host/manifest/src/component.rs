@@ -13,7 +13,7 @@ use crate::{MANIFEST_FORMAT, Manifest, validate};
 pub const WIT_VERSION: &str = "0.1.0";
 
 const SECTION: &str = "wexec-manifest";
-const MOST_MANIFEST_BYTES: usize = 1 << 20;
+const MAX_MANIFEST_BYTES: usize = 1 << 20;
 
 /// A SHA-256 digest, shown as `sha256:` and hex.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -130,7 +130,7 @@ impl Manifest {
         struct Versioned {
             format: u32,
         }
-        if json.len() > MOST_MANIFEST_BYTES {
+        if json.len() > MAX_MANIFEST_BYTES {
             return Err(ReadError::Manifest("it is larger than 1 MiB".to_owned()));
         }
         let parsed = serde_json::from_slice::<Manifest>(json);

@@ -12,6 +12,19 @@ pub fn text(value: &Value) -> String {
     }
 }
 
+/// Python's `str.splitlines`.
+pub fn splitlines(mut text: &str, keep_ends: bool) -> impl Iterator<Item = &str> {
+    let is_end =
+        |c| matches!(c, '\n'..='\r' | '\x1c'..='\x1e' | '\u{85}' | '\u{2028}' | '\u{2029}');
+    std::iter::from_fn(move || {
+        let end = text.find(is_end).unwrap_or(text.len());
+        let next = text.ceil_char_boundary(end + 1 + usize::from(text[end..].starts_with("\r\n")));
+        let line = &text[..if keep_ends { next } else { end }];
+        text = &text[next..];
+        (next > 0).then_some(line)
+    })
+}
+
 /// Python's `repr(value)`.
 pub fn repr(value: &Value) -> String {
     match value {

@@ -151,9 +151,12 @@ impl Secrets {
 
     /// The keys that give a result its shape stay, whatever the secrets are.
     pub fn mask_map(&self, map: &Map) -> Map {
-        let key = |key: &String| match self.shows_in(key) && !RESULT_KEYS.contains(&key.as_str()) {
-            true => self.mask(key).into_owned(),
-            false => key.clone(),
+        let key = |key: &String| {
+            if self.shows_in(key) && !RESULT_KEYS.contains(&key.as_str()) {
+                self.mask(key).into_owned()
+            } else {
+                key.clone()
+            }
         };
         map.iter()
             .map(|(name, value)| (key(name), self.mask_value(value)))

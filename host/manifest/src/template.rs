@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::Map;
 
 /// The most values that one template may stand for.
-const MOST_EXPANSIONS: usize = 100_000;
+const MAX_EXPANSIONS: usize = 100_000;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Piece<'a> {
@@ -55,8 +55,8 @@ pub fn expand(pieces: &[Piece], values: &Map) -> Result<Vec<Vec<String>>, String
 pub fn product(lists: impl Iterator<Item = Vec<String>>) -> Result<Vec<Vec<String>>, String> {
     let mut rows = vec![Vec::new()];
     for list in lists {
-        if rows.len() * list.len() > MOST_EXPANSIONS {
-            return Err(format!("it stands for more than {MOST_EXPANSIONS} values"));
+        if rows.len() * list.len() > MAX_EXPANSIONS {
+            return Err(format!("it stands for more than {MAX_EXPANSIONS} values"));
         }
         rows = rows
             .iter()

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use crate::template::{self, Piece};
 use crate::{Field, GrantKind, Manifest, Object, Rule, Type};
 
-const MOST_FIELDS: usize = 500;
-const MOST_GRANTS: usize = 500;
+const MAX_FIELDS: usize = 500;
+const MAX_GRANTS: usize = 500;
 
 pub fn manifest(manifest: &Manifest) -> Result<(), String> {
     name(&manifest.name)?;
@@ -14,8 +14,8 @@ pub fn manifest(manifest: &Manifest) -> Result<(), String> {
     if let Some(field) = &manifest.free_form {
         known(&manifest.args, field)?;
     }
-    if manifest.grants.iter().count() > MOST_GRANTS {
-        return Err(format!("it has more than {MOST_GRANTS} grants"));
+    if manifest.grants.iter().count() > MAX_GRANTS {
+        return Err(format!("it has more than {MAX_GRANTS} grants"));
     }
     for (kind, text) in manifest.grants.iter() {
         grant(&manifest.args, kind, text)
@@ -42,9 +42,9 @@ fn known<'a>(object: &'a Object, name: &str) -> Result<&'a Field, String> {
 }
 
 fn object(object: &Object, top: bool) -> Result<(), String> {
-    if object.fields.iter().flat_map(Field::names).count() > MOST_FIELDS {
+    if object.fields.iter().flat_map(Field::names).count() > MAX_FIELDS {
         return Err(format!(
-            "it has more than {MOST_FIELDS} argument names at one level"
+            "it has more than {MAX_FIELDS} argument names at one level"
         ));
     }
     let mut seen = HashSet::new();

@@ -1,6 +1,6 @@
 //! A task's arguments, in any of the ways that they can be written.
 
-use wexec_vars::template::Variables;
+use wexec_template::Variables;
 use wexec_vars::yaml::{Kind, Node, Place};
 use wexec_vars::{COMMAND_KEYS, Key, Map, Origin, Value, split_pairs};
 
@@ -205,10 +205,10 @@ impl Arguments {
         };
         for (key, given) in &self.named {
             let is_left = |name: &&str| *key == Key::from(*name);
-            let value = match builtin.is_some_and(|builtin| builtin.unrendered.iter().any(is_left))
-            {
-                true => given.value.clone(),
-                false => variables.render(given)?,
+            let value = if builtin.is_some_and(|builtin| builtin.unrendered.iter().any(is_left)) {
+                given.value.clone()
+            } else {
+                variables.render(given)?
             };
             let key = match key {
                 Key::Text(name)

@@ -9,14 +9,14 @@ use std::time::{Duration, SystemTime};
 use parking_lot::Mutex;
 use serde_json::{Value as Json, json};
 use tempfile::NamedTempFile;
-use wexec_vars::template::python_json;
+use wexec_template::python_json;
 use wexec_vars::{Config, FactCaching, Key, Map, Origin, Time, Value};
 
 /// Holds the facts, as JSON within a JSON string.
 const PAYLOAD: &str = "__payload__";
 /// Marks an object that Ansible turns into a value of its own, such as a trusted template.
 const TYPE_MARK: &str = "__ansible_type";
-const MOST_BYTES: u64 = 256 << 20;
+const MAX_BYTES: u64 = 256 << 20;
 
 pub(crate) struct FactCache {
     /// `None` if facts are kept in memory alone.
@@ -56,7 +56,7 @@ impl FactCache {
             if !self.lifetime.is_zero() && age > self.lifetime {
                 return Ok(None);
             }
-            if !file.is_file() || file.len() > MOST_BYTES {
+            if !file.is_file() || file.len() > MAX_BYTES {
                 return Err(io::Error::other("it is not a file of at most 256 MiB"));
             }
             decode(&fs::read_to_string(path)?).map(Some)

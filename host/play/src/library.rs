@@ -84,9 +84,10 @@ impl Library {
     }
 
     fn add_files(&mut self, paths: Vec<PathBuf>, is_configured: bool) {
-        let components = match is_configured {
-            true => &mut self.configured,
-            false => &mut self.added,
+        let components = if is_configured {
+            &mut self.configured
+        } else {
+            &mut self.added
         };
         for path in paths {
             match module_name(&path) {

@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use wexec_client::{Client, Limits, Options, Report};
-use wexec_vars::template::{Controller, Error, Result, ops};
+use wexec_template::{Controller, Error, Result, ops};
 use wexec_vars::{Map, Value, raw_bytes};
 
 use crate::variables::World;
@@ -60,7 +60,7 @@ impl Controller for Lookups {
         match status {
             Some(200..300) => {
                 let size = body.metadata().map_err(failure)?.len();
-                ops::bounded(size as usize, ops::MOST_BYTES)?;
+                ops::bounded(size as usize, ops::MAX_BYTES)?;
                 Ok(raw_bytes::decode(&std::fs::read(&body).map_err(failure)?).into())
             }
             Some(status @ 0..) => Err(Error::new(format!(

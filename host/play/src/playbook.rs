@@ -121,9 +121,10 @@ impl Gathered {
 
 impl Handler {
     pub fn step(&self) -> Step {
-        match self.task.is_include() {
-            true => Step::Include(self.task.clone(), self.around.clone()),
-            false => Step::Task(self.task.clone()),
+        if self.task.is_include() {
+            Step::Include(self.task.clone(), self.around.clone())
+        } else {
+            Step::Task(self.task.clone())
         }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use wexec_client::manifest::without_logins;
 use wexec_client::{Error, Report};
-use wexec_vars::template::{self, ops};
+use wexec_template::{self as template, ops};
 use wexec_vars::yaml::Place;
 use wexec_vars::{Map, Origin, Value};
 
@@ -12,7 +12,7 @@ use crate::Status;
 use crate::variables::{Addition, FACTS_GATHERED, Lesson};
 
 /// A line takes some seventy times the byte that can spell it, so longer output is not split.
-const MOST_LINES: usize = 2_000_000;
+const MAX_LINES: usize = 2_000_000;
 const FAILED_WHEN: &str = "failed_when_result";
 pub(crate) const STREAMS: [(&str, &str); 2] =
     [("stdout", "stdout_lines"), ("stderr", "stderr_lines")];
@@ -217,9 +217,10 @@ impl Reply {
 
     pub fn status(&self) -> Status {
         // `failed_when` has the last word, even when `until` was never met.
-        let verdict = match self.result.contains_key(FAILED_WHEN) {
-            true => FAILED_WHEN,
-            false => "failed",
+        let verdict = if self.result.contains_key(FAILED_WHEN) {
+            FAILED_WHEN
+        } else {
+            "failed"
         };
         match self.fault {
             Some(FaultKind::Unreachable | FaultKind::OutcomeUnknown) => Status::Unreachable,
@@ -239,7 +240,7 @@ impl Reply {
             {
                 let too_many = || {
                     template::Error::new(format!(
-                        "{stream} has more than {MOST_LINES} lines, so it is not split"
+                        "{stream} has more than {MAX_LINES} lines, so it is not split"
                     ))
                 };
                 let lines = lines(text).unwrap_or_else(|| too_many().into());
@@ -277,7 +278,7 @@ impl Reply {
 pub(crate) fn lines(text: &str) -> Option<Value> {
     let ends_line =
         |c| matches!(c, '\n'..='\r' | '\x1c'..='\x1e' | '\u{85}' | '\u{2028}' | '\u{2029}');
-    let is_splittable = text.matches(ends_line).nth(MOST_LINES).is_none();
+    let is_splittable = text.matches(ends_line).nth(MAX_LINES).is_none();
     is_splittable.then(|| {
         text.replace("\r\n", "\n")
             .split_terminator(ends_line)

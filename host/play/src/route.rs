@@ -451,7 +451,7 @@ impl Reader<'_> {
     fn switch(&self, names: &[&str]) -> Result<Option<bool>, Fault> {
         let convert = |(name, value): (&str, Value)| {
             value
-                .as_switch()
+                .to_bool()
                 .ok_or_else(|| Fault::new(format!("{name} must be true or false, not '{value}'")))
         };
         self.first(names)?.map(convert).transpose()

@@ -93,7 +93,7 @@ impl Uses {
             for keyword in [Keyword::RunOnce, Keyword::Throttle, Keyword::AnyErrorsFatal] {
                 // A template counts, since it may be true for a host of another slice.
                 match innermost(task, keyword) {
-                    Some(given) if given.value.as_switch() == Some(false) => {}
+                    Some(given) if given.value.to_bool() == Some(false) => {}
                     Some(given) => self.note(keyword.name(), given.place.as_ref()),
                     None if keyword == Keyword::AnyErrorsFatal => self.in_config(&settings.config),
                     None => {}
@@ -119,9 +119,10 @@ impl Uses {
     }
 
     fn refuse(self) -> Result<(), Error> {
-        match self.0.is_empty() {
-            true => Ok(()),
-            false => Err(Error::SpansSlices(Vec::from_iter(self.0))),
+        if self.0.is_empty() {
+            Ok(())
+        } else {
+            Err(Error::SpansSlices(Vec::from_iter(self.0)))
         }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use wexec_client::{Approver, Client, Limits, Module, Options, Status};
 use wexec_inventory::{Listing, Plugins};
-use wexec_vars::template::Templar;
+use wexec_template::Templar;
 use wexec_vars::{Loader, Map};
 
 /// The built-in modules that list hosts.

@@ -20,12 +20,11 @@ impl Settings {
                 && (self.tags.is_empty()
                     || names(&self.tags, "all")
                     || names(&self.tags, "tagged") && !tags.is_empty());
-        let is_skipped = match names(&self.skip_tags, "all") {
-            true => !has("always") || names(&self.skip_tags, "always"),
-            false => {
-                self.skip_tags.iter().any(|tag| has(tag))
-                    || names(&self.skip_tags, "tagged") && !tags.is_empty()
-            }
+        let is_skipped = if names(&self.skip_tags, "all") {
+            !has("always") || names(&self.skip_tags, "always")
+        } else {
+            self.skip_tags.iter().any(|tag| has(tag))
+                || names(&self.skip_tags, "tagged") && !tags.is_empty()
         };
         is_wanted && !is_skipped
     }

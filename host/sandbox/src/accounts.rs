@@ -15,7 +15,7 @@ use crate::bindings::system::{Group, Key, User};
 use crate::files::version;
 use crate::name_service::{self, Entry};
 
-const MOST_ENTRY_BYTES: usize = 16 << 20;
+const MAX_ENTRY_BYTES: usize = 16 << 20;
 
 /// Accounts from a directory service change without a trace in any file.
 const LONGEST_MEMORY: Duration = Duration::from_secs(1);
@@ -166,7 +166,7 @@ unsafe fn find<E, T>(
             // SAFETY: `found` is null, or points at `entry`, which the lookup filled in.
             0 => return Ok(unsafe { found.as_ref() }.map(&convert)),
             libc::ENOENT | libc::ESRCH => return Ok(None),
-            libc::ERANGE if size < MOST_ENTRY_BYTES => buffer.resize(size * 4, 0),
+            libc::ERANGE if size < MAX_ENTRY_BYTES => buffer.resize(size * 4, 0),
             code => return Err(io::Error::from_raw_os_error(code)),
         }
     }
@@ -175,10 +175,11 @@ unsafe fn find<E, T>(
 /// # Safety
 /// `string` is null or a C string.
 unsafe fn bytes(string: *const c_char) -> Vec<u8> {
-    match string.is_null() {
-        true => Vec::new(),
+    if string.is_null() {
+        Vec::new()
+    } else {
         // SAFETY: the caller says so.
-        false => unsafe { CStr::from_ptr(string) }.to_bytes().to_vec(),
+        unsafe { CStr::from_ptr(string) }.to_bytes().to_vec()
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-const MOST_TEXT_BYTES: u64 = 1 << 20;
+const MAX_TEXT_BYTES: u64 = 1 << 20;
 
 /// A file's content as far as a diff can show it.
 pub enum Side {
@@ -18,19 +18,20 @@ pub enum Side {
 impl Side {
     /// `open` is not called for a file that is too large to show.
     pub fn of<R: Read>(size: u64, open: impl FnOnce() -> io::Result<R>) -> Side {
-        if size > MOST_TEXT_BYTES {
+        if size > MAX_TEXT_BYTES {
             return Side::Summary(format!("too large to show, {size} bytes"));
         }
         let mut bytes = Vec::new();
         if open()
-            .and_then(|file| file.take(MOST_TEXT_BYTES).read_to_end(&mut bytes))
+            .and_then(|file| file.take(MAX_TEXT_BYTES).read_to_end(&mut bytes))
             .is_err()
         {
             return Side::Summary(format!("not readable, {size} bytes"));
         }
-        match bytes.contains(&0) {
-            true => Side::Summary(format!("binary, {size} bytes")),
-            false => Side::Text(String::from_utf8_lossy(&bytes).into_owned()),
+        if bytes.contains(&0) {
+            Side::Summary(format!("binary, {size} bytes"))
+        } else {
+            Side::Text(String::from_utf8_lossy(&bytes).into_owned())
         }
     }
 

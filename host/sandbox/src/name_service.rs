@@ -9,7 +9,7 @@ use crate::bindings::system::{Group, Key, User};
 
 const IS_STATIC: bool = cfg!(all(target_env = "gnu", target_feature = "crt-static"));
 const LONGEST_WAIT: Duration = Duration::from_secs(20);
-const MOST_ENTRY_BYTES: u64 = 16 << 20;
+const MAX_ENTRY_BYTES: u64 = 16 << 20;
 
 /// Keeps a static glibc to the services that are built into it. Call it before any lookup.
 pub fn restrict_name_services() {
@@ -106,7 +106,7 @@ pub fn output_of(command: &mut Command) -> io::Result<Vec<u8>> {
         .stdout
         .take()
         .expect("it is piped")
-        .take(MOST_ENTRY_BYTES);
+        .take(MAX_ENTRY_BYTES);
     let (sender, answer) = mpsc::channel();
     let reader = std::thread::Builder::new().spawn(move || {
         let mut text = Vec::new();

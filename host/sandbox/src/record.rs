@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 /// Beyond these, effects and diffs are counted and not kept.
-const MOST_EFFECT_BYTES: usize = 4 << 20;
-const MOST_DIFF_BYTES: usize = 16 << 20;
+const MAX_EFFECT_BYTES: usize = 4 << 20;
+const MAX_DIFF_BYTES: usize = 16 << 20;
 
 /// A change to a file that was made or, in check mode, would be.
 #[derive(Clone, Copy)]
@@ -29,8 +29,8 @@ pub struct Record {
     /// Whether a program's output passed the limit.
     pub output_cut: bool,
     pub warnings: Vec<String>,
-    effects: Bounded<MOST_EFFECT_BYTES>,
-    diffs: Bounded<MOST_DIFF_BYTES>,
+    effects: Bounded<MAX_EFFECT_BYTES>,
+    diffs: Bounded<MAX_DIFF_BYTES>,
     /// What check mode has pretended, so that later changes can build on it.
     created: HashSet<PathBuf>,
     removed: HashSet<PathBuf>,
@@ -46,9 +46,10 @@ struct Bounded<const BYTES: usize> {
 impl<const BYTES: usize> Bounded<BYTES> {
     fn push(&mut self, value: Value) {
         self.bytes = self.bytes.saturating_add(value.to_string().len());
-        match self.bytes <= BYTES {
-            true => self.kept.push(value),
-            false => self.omitted += 1,
+        if self.bytes <= BYTES {
+            self.kept.push(value)
+        } else {
+            self.omitted += 1
         }
     }
 

@@ -12,7 +12,7 @@ use crate::Control;
 use crate::control::Stop;
 
 /// More top-level keys than any result needs.
-const MOST_KEYS: usize = 100_000;
+const MAX_KEYS: usize = 100_000;
 
 /// Only the top level is taken apart. What is below it passes through as the module wrote it.
 type Fields<'a> = IndexMap<String, Cow<'a, RawValue>>;
@@ -69,9 +69,9 @@ fn parse(json: &str) -> Result<Fields<'_>, Stop> {
     let fields: IndexMap<String, &RawValue> = wexec_wire::check_module_result(json)
         .and_then(|()| wexec_wire::parse_result(json))
         .map_err(|why| Stop::Failed(format!("returned a result that {why}")))?;
-    if fields.len() > MOST_KEYS {
+    if fields.len() > MAX_KEYS {
         return Err(Stop::Failed(format!(
-            "returned a result with more than {MOST_KEYS} keys"
+            "returned a result with more than {MAX_KEYS} keys"
         )));
     }
     for flag in ["changed", "failed", "skipped"] {

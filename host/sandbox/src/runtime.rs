@@ -19,7 +19,7 @@ use crate::instance::Instance;
 use crate::state::State;
 
 const SLOTS: u32 = 16;
-const MOST_SPARES: usize = 8;
+const MAX_SPARES: usize = 8;
 const TABLES_PER_SLOT: u32 = 4;
 /// Of a slot's memory, how much is reset in place rather than given back.
 const KEPT_BYTES: usize = 512 << 10;
@@ -125,7 +125,7 @@ impl Runtime {
         if instance.start().is_ok() {
             let mut spares = self.spares.lock();
             spares.push_back((module.clone(), limits.clone(), instance));
-            let _oldest = (spares.len() > MOST_SPARES).then(|| spares.pop_front());
+            let _oldest = (spares.len() > MAX_SPARES).then(|| spares.pop_front());
             drop(spares);
         }
     }

@@ -35,9 +35,10 @@ pub fn mounts(wait: Duration) -> io::Result<Vec<Mount>> {
             continue;
         }
         let question = (mounts.len(), point.clone());
-        match mount.device.starts_with("/dev/") && !mount.kind.starts_with("fuse") {
-            true => disks.push(question),
-            false => batches.push(vec![question]),
+        if mount.device.starts_with("/dev/") && !mount.kind.starts_with("fuse") {
+            disks.push(question)
+        } else {
+            batches.push(vec![question])
         }
         mounts.push(mount);
     }

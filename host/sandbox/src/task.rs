@@ -12,7 +12,7 @@ use crate::files::Lock;
 use crate::state::State;
 
 /// A longer message goes out in pieces, since each event must fit the wire's window.
-const MOST_EVENT_BYTES: usize = 32 << 10;
+const MAX_EVENT_BYTES: usize = 32 << 10;
 /// Every secret is looked for in all that is shown, so their number needs a bound too.
 const SECRET_COST: u64 = 4096;
 
@@ -113,7 +113,7 @@ impl State {
 pub fn pieces(mut text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let piece;
-        (piece, text) = text.split_at(text.floor_char_boundary(MOST_EVENT_BYTES));
+        (piece, text) = text.split_at(text.floor_char_boundary(MAX_EVENT_BYTES));
         (!piece.is_empty()).then_some(piece)
     })
 }

@@ -21,8 +21,8 @@ use crate::record::Change;
 use crate::state::{Cargo, State};
 
 /// Files up to this size are asked for together, up to this much at a time.
-const MOST_SMALL_BYTES: u64 = 1 << 20;
-const MOST_BATCH_BYTES: u64 = 8 << 20;
+const MAX_SMALL_BYTES: u64 = 1 << 20;
+const MAX_BATCH_BYTES: u64 = 8 << 20;
 
 #[derive(Default)]
 pub struct Sources {
@@ -121,14 +121,13 @@ impl State {
         for (next, item) in (id..).zip(&items[id as usize..]) {
             self.control.progress()?;
             self.sources.looked_ahead_to = next + 1;
-            let is_small = item.kind == ItemKind::File
-                && item.bytes.is_none()
-                && item.size <= MOST_SMALL_BYTES;
+            let is_small =
+                item.kind == ItemKind::File && item.bytes.is_none() && item.size <= MAX_SMALL_BYTES;
             if is_small && is_needed(self, next, item) {
                 wanted.push(next);
                 total += item.size;
             }
-            if wanted.is_empty() || total > MOST_BATCH_BYTES {
+            if wanted.is_empty() || total > MAX_BATCH_BYTES {
                 break;
             }
         }

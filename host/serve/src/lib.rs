@@ -72,10 +72,7 @@ pub async fn serve_until(
         }
         ended = session.follow(input) => ended.map_err(Error::Read),
         Ok(error) = failure => Err(Error::Write(error)),
-        () = hangup => match session.is_idle() {
-            true => Ok(()),
-            false => Err(Error::Write(io::Error::other("nobody reads them"))),
-        },
+        () = hangup => if session.is_idle() { Ok(()) } else { Err(Error::Write(io::Error::other("nobody reads them"))) },
     };
     session.end().await;
     ended

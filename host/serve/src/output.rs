@@ -8,7 +8,7 @@ use serde_json::Value;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
 /// A longer line goes alone.
-const MOST_PENDING_BYTES: u32 = 4 << 20;
+const MAX_PENDING_BYTES: u32 = 4 << 20;
 
 /// A line, and the room that it takes until it is written.
 type Pending = (Vec<u8>, OwnedSemaphorePermit);
@@ -26,7 +26,7 @@ impl Output {
     ) -> io::Result<(Output, oneshot::Receiver<io::Error>)> {
         let (lines, pending) = channel();
         let (fail, failure) = oneshot::channel();
-        let room = Arc::new(Semaphore::new(MOST_PENDING_BYTES as usize));
+        let room = Arc::new(Semaphore::new(MAX_PENDING_BYTES as usize));
         let its_room = room.clone();
         let write = move || {
             let mut written = Vec::new();
@@ -56,7 +56,7 @@ impl Output {
 
     /// Waits until all that was sent is written.
     pub async fn drained(&self) {
-        drop(self.take_room(MOST_PENDING_BYTES).await);
+        drop(self.take_room(MAX_PENDING_BYTES).await);
     }
 
     async fn take_room(&self, size: u32) -> OwnedSemaphorePermit {
@@ -70,7 +70,7 @@ impl Output {
 fn line_of(message: Value) -> (Vec<u8>, u32) {
     let mut line = serde_json::to_vec(&message).expect("JSON values can be written");
     line.push(b'\n');
-    let size = line.len().min(MOST_PENDING_BYTES as usize);
+    let size = line.len().min(MAX_PENDING_BYTES as usize);
     (line, size as u32)
 }
 

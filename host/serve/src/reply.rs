@@ -45,9 +45,10 @@ pub fn report(id: &Value, mut report: Report, is_unmasked: bool) -> Value {
         Status::Skipped => success("skipped"),
         Status::Failed => {
             let message = report.result.get("msg").and_then(Value::as_str);
-            let kind = match report.denied {
-                true => Kind::Denied,
-                false => Kind::Failed,
+            let kind = if report.denied {
+                Kind::Denied
+            } else {
+                Kind::Failed
             };
             error(id, kind, message.unwrap_or("the module failed"))
         }

@@ -8,7 +8,7 @@ use wexec_client::{Limits, Map};
 use crate::fields::{Fields, Parsed};
 use crate::route::Target;
 
-const MOST_ID_BYTES: usize = 256;
+const MAX_ID_BYTES: usize = 256;
 const CALL_KEYS: [&str; 11] = [
     "id",
     "host",
@@ -75,11 +75,11 @@ fn identify(line: &[u8]) -> Parsed<(Value, Fields)> {
     };
     let id = fields.value("id").unwrap_or_default();
     let is_fit = match &id {
-        Value::String(text) => text.len() <= MOST_ID_BYTES,
+        Value::String(text) => text.len() <= MAX_ID_BYTES,
         other => other.is_null() || other.is_i64() || other.is_u64(),
     };
     if !is_fit {
-        let form = format!("a whole number, or a string of at most {MOST_ID_BYTES} bytes");
+        let form = format!("a whole number, or a string of at most {MAX_ID_BYTES} bytes");
         return Err(fields.wrong("id", &form));
     }
     Ok((id, fields))

@@ -9,7 +9,7 @@ use wexec_client::{Become, Login, Route, Runtime, Step};
 use crate::fields::{Fields, Parsed};
 
 const LOCAL: &str = "localhost";
-const MOST_STEPS: usize = 16;
+const MAX_STEPS: usize = 16;
 const SSH_KEYS: [&str; 9] = [
     "ssh",
     "port",
@@ -45,8 +45,8 @@ impl Target {
             Target::ssh(login(&mut fields)?)
         };
         let steps: Vec<Value> = fields.take("steps", "a list")?.unwrap_or_default();
-        if steps.len() > MOST_STEPS {
-            return Err(fields.wrong("steps", &format!("at most {MOST_STEPS} steps")));
+        if steps.len() > MAX_STEPS {
+            return Err(fields.wrong("steps", &format!("at most {MAX_STEPS} steps")));
         }
         for (index, value) in steps.into_iter().enumerate() {
             let path = format!("host.steps[{index}]");

@@ -3,16 +3,17 @@
 use serde_json::Value;
 
 /// Past this, the whole result counts as secret.
-const MOST_POINTER_BYTES: usize = 1 << 20;
+const MAX_POINTER_BYTES: usize = 1 << 20;
 
 /// JSON pointers into `shown`, to each value whose text or key differs in `other`. One of the two
 /// is the other with its secrets masked.
 pub fn pointers(shown: &Value, other: &Value) -> Vec<String> {
     let mut search = Search::default();
     search.compare(shown, other);
-    match search.bytes > MOST_POINTER_BYTES {
-        true => vec![String::new()],
-        false => search.found,
+    if search.bytes > MAX_POINTER_BYTES {
+        vec![String::new()]
+    } else {
+        search.found
     }
 }
 
@@ -39,9 +40,10 @@ impl Search {
                 for ((key, item), (other_key, other)) in map.iter().zip(others) {
                     self.here.push('/');
                     self.here += &key.replace('~', "~0").replace('/', "~1");
-                    match key == other_key {
-                        true => self.compare(item, other),
-                        false => self.note(),
+                    if key == other_key {
+                        self.compare(item, other)
+                    } else {
+                        self.note()
                     }
                     self.here.truncate(parent);
                 }
@@ -53,7 +55,7 @@ impl Search {
 
     fn note(&mut self) {
         self.bytes = self.bytes.saturating_add(self.here.len());
-        if self.bytes <= MOST_POINTER_BYTES {
+        if self.bytes <= MAX_POINTER_BYTES {
             self.found.push(self.here.clone());
         }
     }

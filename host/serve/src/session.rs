@@ -21,7 +21,7 @@ use crate::request::{self, Order, Request};
 use crate::work::Worker;
 use crate::{PROTOCOL, Settings};
 
-const MOST_LINE_BYTES: usize = 64 << 20;
+const MAX_LINE_BYTES: usize = 64 << 20;
 /// A long line counts as several calls, so that the bound on calls is one on memory too.
 const BYTES_PER_PLACE: usize = 1 << 20;
 const BETWEEN_ENDINGS: Duration = Duration::from_millis(50);
@@ -69,7 +69,7 @@ impl Session {
             "max_calls": self.max_calls,
         });
         self.output.send(greeting).await;
-        let mut lines = Lines::new(input, MOST_LINE_BYTES);
+        let mut lines = Lines::new(input, MAX_LINE_BYTES);
         let ended = loop {
             match lines.next().await {
                 Ok(Some(line)) => self.take(line, lines.number).await,
@@ -116,7 +116,7 @@ impl Session {
         let (size, (mut id, request)) = match line {
             Line::Whole(line) => (line.len(), request::parse(&line, &self.limits)),
             Line::TooLong => {
-                let most = Limits::show_size(MOST_LINE_BYTES as u64);
+                let most = Limits::show_size(MAX_LINE_BYTES as u64);
                 let why = format!("it is longer than {most}; pass large content as a file");
                 (0, (Value::Null, Err(why)))
             }

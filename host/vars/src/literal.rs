@@ -131,9 +131,10 @@ impl<'a> Reader<'a> {
             closes
         })?;
         self.rest = &body[end + quote.len()..];
-        Some(match raw {
-            true => body[..end].to_owned(),
-            false => escapes::decode(&body[..end], Octal::Decode),
+        Some(if raw {
+            body[..end].to_owned()
+        } else {
+            escapes::decode(&body[..end], Octal::Decode)
         })
     }
 }

@@ -221,7 +221,7 @@ impl Value {
     }
 
     /// The value as a switch, in any of the spellings that Ansible takes.
-    pub fn as_switch(&self) -> Option<bool> {
+    pub fn to_bool(&self) -> Option<bool> {
         match self.to_string().trim().to_lowercase().as_str() {
             "true" | "t" | "yes" | "y" | "on" | "1" | "1.0" => Some(true),
             "false" | "f" | "no" | "n" | "off" | "0" | "0.0" => Some(false),

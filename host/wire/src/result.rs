@@ -6,32 +6,38 @@ use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
 /// A parsed value takes some forty times the two bytes that can spell it, so size is no bound.
-const MOST_VALUES: usize = 5_000_000;
+const MAX_VALUES: usize = 5_000_000;
 /// A module gets less than a reader accepts, which leaves room for what the host adds.
-const MOST_MODULE_VALUES: usize = 4_000_000;
-const MOST_MODULE_DEPTH: usize = 100;
+const MAX_MODULE_VALUES: usize = 4_000_000;
+const MAX_MODULE_DEPTH: usize = 100;
 
 /// `T` is some kind of map. The error reads on from "the result".
 pub fn parse_result<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, String> {
-    if has_more_values(json, MOST_VALUES) {
-        return Err(format!("holds more than {MOST_VALUES} values"));
+    if has_more_values(json, MAX_VALUES) {
+        return Err(format!("holds more than {MAX_VALUES} values"));
     }
-    serde_json::from_str(json).map_err(|error| match error.is_data() {
-        true => "is not a JSON object".to_owned(),
-        false => format!("is not valid JSON: {error}"),
+    serde_json::from_str(json).map_err(|error| {
+        if error.is_data() {
+            "is not a JSON object".to_owned()
+        } else {
+            format!("is not valid JSON: {error}")
+        }
     })
 }
 
 /// Checks, without building it, that the controller will be able to read what a module returned.
 /// If it could not, the call's effects would be lost with the rest. The error reads as above.
 pub fn check_module_result(json: &str) -> Result<(), String> {
-    if has_more_values(json, MOST_MODULE_VALUES) {
-        return Err(format!("holds more than {MOST_MODULE_VALUES} values"));
+    if has_more_values(json, MAX_MODULE_VALUES) {
+        return Err(format!("holds more than {MAX_MODULE_VALUES} values"));
     }
     let walked = Walk { depth: 0 }.deserialize(&mut serde_json::Deserializer::from_str(json));
-    walked.map_err(|error| match error.is_data() {
-        true => error.to_string(),
-        false => format!("is not valid JSON: {error}"),
+    walked.map_err(|error| {
+        if error.is_data() {
+            error.to_string()
+        } else {
+            format!("is not valid JSON: {error}")
+        }
     })
 }
 
@@ -48,8 +54,8 @@ struct Walk {
 impl Walk {
     fn deeper<E: de::Error>(self) -> Result<Walk, E> {
         let depth = self.depth + 1;
-        let too_deep = || E::custom(format!("is nested more than {MOST_MODULE_DEPTH} deep"));
-        (depth <= MOST_MODULE_DEPTH)
+        let too_deep = || E::custom(format!("is nested more than {MAX_MODULE_DEPTH} deep"));
+        (depth <= MAX_MODULE_DEPTH)
             .then_some(Walk { depth })
             .ok_or_else(too_deep)
     }

@@ -10,7 +10,7 @@ use wexec_sdk::transfer::Item;
 use wexec_sdk::{Error, ErrorKind, Outcome, Result, Source, Validate, Value, bail, task};
 
 /// `md5sum` takes another pass over the file, which is not worth it for a large one.
-const MOST_MD5_BYTES: u64 = 16 << 20;
+const MAX_MD5_BYTES: u64 = 16 << 20;
 
 /// Copy a file or folder to the target, or give a file its content.
 #[derive(wexec_sdk::Args)]
@@ -203,7 +203,7 @@ impl Job<'_> {
         }
         if let Origin::Target { path: source, .. } = origin {
             outcome = outcome.with("md5sum", files::digest(source, Algorithm::Md5)?);
-        } else if is_written && files::stat(path)?.is_some_and(|it| it.size <= MOST_MD5_BYTES) {
+        } else if is_written && files::stat(path)?.is_some_and(|it| it.size <= MAX_MD5_BYTES) {
             // The new mode may forbid reading it.
             outcome = outcome.with("md5sum", files::digest(path, Algorithm::Md5).ok());
         }

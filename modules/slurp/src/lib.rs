@@ -6,7 +6,7 @@ use wexec_sdk::{Error, ErrorKind, Outcome, Result, bail};
 
 /// Above what the default `result` limit lets through. Encoding more would exhaust the default
 /// memory before that limit could speak.
-const MOST_MIB: u64 = 128;
+const MAX_MIB: u64 = 128;
 
 /// Read a file from the target, in base64.
 #[derive(wexec_sdk::Args)]
@@ -29,9 +29,9 @@ fn slurp(args: Args) -> Result<Outcome> {
         Error::new(format!("{problem}: {source}"))
     })?;
     let size = file.metadata().size;
-    if size > MOST_MIB << 20 {
+    if size > MAX_MIB << 20 {
         bail!(
-            "{source} is too large for a result: it has {size} bytes, and slurp reads at most {MOST_MIB} MiB; slurp a part of it"
+            "{source} is too large for a result: it has {size} bytes, and slurp reads at most {MAX_MIB} MiB; slurp a part of it"
         );
     }
     let content = BASE64_STANDARD.encode(file.read_all()?);

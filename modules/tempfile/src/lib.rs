@@ -5,7 +5,7 @@ use wexec_sdk::files::{self, Attributes, Replace};
 use wexec_sdk::{Error, Outcome, Result, bail, task};
 
 const LETTERS: &[u8; 32] = b"abcdefghijklmnopqrstuvwxyz012345";
-const MOST_TRIES: usize = 100;
+const MAX_TRIES: usize = 100;
 
 /// Make a private file or folder with a new name.
 #[derive(wexec_sdk::Args)]
@@ -48,7 +48,7 @@ fn tempfile(args: Args) -> Result<Outcome> {
         true => args.path,
         false => files::canonicalize(&args.path)?,
     };
-    for _ in 0..MOST_TRIES {
+    for _ in 0..MAX_TRIES {
         let path = folder.join([args.prefix.as_str(), &random_letters()?, &args.suffix].concat());
         if files::lstat(&path)?.is_none() && create(&path, &args.state)? {
             return Ok(Outcome::new(true)

@@ -14,7 +14,7 @@ use zip::extra_fields::ExtraField;
 use crate::pieces::Pieces;
 
 const BUFFER: usize = 256 << 10;
-const MOST_LINK_BYTES: u64 = 4096;
+const MAX_LINK_BYTES: u64 = 4096;
 
 pub struct Entry<'a> {
     pub name: Vec<u8>,
@@ -139,7 +139,7 @@ fn read_zip(archive: &mut ZipArchive<Pieces>, visit: Visit) -> Result<()> {
             let mut target = Vec::new();
             entry
                 .by_ref()
-                .take(MOST_LINK_BYTES)
+                .take(MAX_LINK_BYTES)
                 .read_to_end(&mut target)?;
             (Kind::Link(target), 0o777)
         } else if entry.is_dir() {

@@ -13,7 +13,7 @@ use crate::options::{Options, confined, path_of};
 use crate::{Args, compare};
 
 /// A larger file goes through scratch, a piece of this size at a time.
-const MOST_HELD_BYTES: u64 = 4 << 20;
+const MAX_HELD_BYTES: u64 = 4 << 20;
 
 pub struct Unpacker<'a> {
     args: &'a Args,
@@ -358,17 +358,17 @@ fn id(
 }
 
 fn write(to: &Replace, entry: Entry) -> Result<bool> {
-    let spill = (entry.size > MOST_HELD_BYTES)
+    let spill = (entry.size > MAX_HELD_BYTES)
         .then(files::scratch)
         .transpose()?
         .map(|folder| folder.join("entry"));
     let (mut piece, mut size) = (
-        Vec::with_capacity(entry.size.min(MOST_HELD_BYTES) as usize),
+        Vec::with_capacity(entry.size.min(MAX_HELD_BYTES) as usize),
         0,
     );
     while size <= entry.size {
         match (&mut *entry.content)
-            .take(MOST_HELD_BYTES)
+            .take(MAX_HELD_BYTES)
             .read_to_end(&mut piece)?
         {
             0 => break,

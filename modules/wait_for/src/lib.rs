@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use python_regex::LinePattern;
 use wexec_sdk::{Error, ErrorKind, Map, Outcome, Result, Value, bail, files, http, task};
 
-const MOST_BANNER_BYTES: u32 = 1 << 20;
+const MAX_BANNER_BYTES: u32 = 1 << 20;
 
 /// Wait for a port, a file or some time.
 #[derive(wexec_sdk::Args)]
@@ -143,7 +143,7 @@ fn is_ready(
         }
         (Some(port), _) => {
             let most = if pattern.is_some() {
-                MOST_BANNER_BYTES
+                MAX_BANNER_BYTES
             } else {
                 0
             };

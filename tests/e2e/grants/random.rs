@@ -73,9 +73,10 @@ impl Tree {
     }
 
     fn link_text(&mut self) -> PathBuf {
-        match self.pick(&[true, false]) {
-            true => self.path(),
-            false => self.relative_path(),
+        if self.pick(&[true, false]) {
+            self.path()
+        } else {
+            self.relative_path()
         }
     }
 

@@ -175,9 +175,10 @@ fn lacking(ours: &Object, options: &Value) -> Vec<String> {
 
 fn ask_inventories(lab: &Lab, venv: &Path) -> Value {
     let ask = |query: inventories::Query| {
-        let ansible = match query.is_match {
-            true => lab.program(venv.join("bin/ansible")).arg("--list-hosts"),
-            false => lab.program(venv.join("bin/ansible-inventory")),
+        let ansible = if query.is_match {
+            lab.program(venv.join("bin/ansible")).arg("--list-hosts")
+        } else {
+            lab.program(venv.join("bin/ansible-inventory"))
         };
         let output = ansible
             .args(&query.arguments)

@@ -45,8 +45,9 @@ fn main() -> Result<ExitCode> {
     for failure in &findings.failures {
         eprintln!("\nFAILED: {failure}");
     }
-    Ok(match findings.failures.is_empty() {
-        true => ExitCode::SUCCESS,
-        false => ExitCode::FAILURE,
+    Ok(if findings.failures.is_empty() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
     })
 }

@@ -63,9 +63,10 @@ fn accept_cluster(api: &ApiServer, cluster: &Value) -> Value {
     let (_, name) = place(cluster);
     add_namespace(api, name);
     // Whoever plays the cluster's agent may have added conditions already.
-    let mut status = match cluster["status"].is_null() {
-        true => conditions(cluster, &["HubAcceptedManagedCluster"]),
-        false => json!({}),
+    let mut status = if cluster["status"].is_null() {
+        conditions(cluster, &["HubAcceptedManagedCluster"])
+    } else {
+        json!({})
     };
     status["version"] = json!({"kubernetes": "v1.34.3"});
     status["clusterClaims"] = json!([{"name": "id.k8s.io", "value": name}]);
@@ -154,9 +155,10 @@ fn offer_addons(api: &ApiServer, installation: &Value) -> Value {
 }
 
 fn switch(api: &ApiServer, kind: Kind, (namespace, name): (&str, &str), setting: &Value) {
-    match setting["enabled"] == true {
-        true => api.request("POST", &kind.all(namespace), &named(kind, name, json!({}))),
-        false => api.request("DELETE", &kind.path(namespace, name), &Value::Null),
+    if setting["enabled"] == true {
+        api.request("POST", &kind.all(namespace), &named(kind, name, json!({})))
+    } else {
+        api.request("DELETE", &kind.path(namespace, name), &Value::Null)
     };
 }
 

@@ -48,9 +48,10 @@ fn answer(command: &mut Command) -> Option<String> {
 
 pub(super) fn check() -> Result<()> {
     let version = answer(command("componentize-py").arg("--version")).unwrap_or_default();
-    match version.starts_with(&format!("componentize-py {SERIES}")) {
-        true => Ok(()),
-        false => Err(missing(&format!("componentize-py {SERIES}x"))),
+    if version.starts_with(&format!("componentize-py {SERIES}")) {
+        Ok(())
+    } else {
+        Err(missing(&format!("componentize-py {SERIES}x")))
     }
 }
 
@@ -61,13 +62,14 @@ fn quietly(command: &mut Command) -> Result<Result<(), String>> {
         .stdin(Stdio::null())
         .output()
         .map_err(Error::io(program))?;
-    Ok(match output.status.success() {
-        true => Ok(()),
-        false => Err(format!(
+    Ok(if output.status.success() {
+        Ok(())
+    } else {
+        Err(format!(
             "{}\n{}",
             output.status,
             String::from_utf8_lossy(&output.stderr)
-        )),
+        ))
     })
 }
 

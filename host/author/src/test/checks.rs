@@ -14,7 +14,7 @@ use super::files::Snapshot;
 use super::script::{Heard, Player, line};
 
 /// Of a failed case's log, the last lines that are shown.
-const MOST_LOG_LINES: usize = 20;
+const MAX_LOG_LINES: usize = 20;
 
 /// Runs cases on one module. New files get their modes from this process's umask.
 pub struct Harness(Rehearser);
@@ -254,7 +254,7 @@ impl Run {
             .iter()
             .flat_map(|message| message.lines())
             .collect();
-        let last = &log[log.len().saturating_sub(MOST_LOG_LINES)..];
+        let last = &log[log.len().saturating_sub(MAX_LOG_LINES)..];
         unknown
             .chain(last.iter().map(|line| format!("the module logged: {line}")))
             .collect()

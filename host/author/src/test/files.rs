@@ -311,9 +311,12 @@ impl Snapshot {
             let [old, new] = [self, later].map(|all| all.0.get(path).unwrap_or(&nothing));
             let [before, after] = [old, new].map(|file| String::from_utf8_lossy(&file.content));
             let subject = format!("{} must stay as it was, and", path.display());
-            (old != new).then(|| match before == after {
-                true => format!("{subject} is changed"),
-                false => diff(&subject, &before, &after),
+            (old != new).then(|| {
+                if before == after {
+                    format!("{subject} is changed")
+                } else {
+                    diff(&subject, &before, &after)
+                }
             })
         };
         paths.into_iter().filter_map(change).collect()

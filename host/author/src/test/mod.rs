@@ -41,12 +41,13 @@ pub fn read_cases(path: &Path) -> Result<Vec<Case>> {
     let mut names = std::collections::HashSet::new();
     list(&node, |item| {
         let case = Case::read(item)?;
-        match names.insert(case.name().to_owned()) {
-            true => Ok(case),
-            false => Err(refuse(
+        if names.insert(case.name().to_owned()) {
+            Ok(case)
+        } else {
+            Err(refuse(
                 item,
                 "an earlier case has this name; choose another",
-            )),
+            ))
         }
     })
 }

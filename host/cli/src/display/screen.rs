@@ -74,9 +74,10 @@ impl Screen {
                     summary,
                     all_answered,
                 }) => self.recap(summary, all_answered),
-                Ok(Message::Profile(report)) => self.write(Some(match self.look.json {
-                    true => profile::json(&report),
-                    false => profile::text(&report),
+                Ok(Message::Profile(report)) => self.write(Some(if self.look.json {
+                    profile::json(&report)
+                } else {
+                    profile::text(&report)
                 })),
                 Ok(Message::Flush(_done)) => self.flush(),
                 Ok(Message::End) | Err(RecvTimeoutError::Disconnected) => break,
@@ -187,9 +188,12 @@ impl Screen {
             }
             summary.unknown_outcomes.extend(unanswered);
         }
-        self.write(self.has_played.then(|| match self.look.json {
-            true => json::recap(&summary),
-            false => self.narrator.recap(&summary),
+        self.write(self.has_played.then(|| {
+            if self.look.json {
+                json::recap(&summary)
+            } else {
+                self.narrator.recap(&summary)
+            }
         }));
     }
 

@@ -183,8 +183,9 @@ pub fn ask(question: &str, echo: bool) -> Result<String> {
     let screen = Term::stderr();
     ensure!(screen.is_term(), "there is no terminal to ask on");
     screen.write_str(&printable(question))?;
-    Ok(match echo {
-        true => io::stdin().lines().next().context("nothing was typed")??,
-        false => screen.read_secure_line()?,
+    Ok(if echo {
+        io::stdin().lines().next().context("nothing was typed")??
+    } else {
+        screen.read_secure_line()?
     })
 }

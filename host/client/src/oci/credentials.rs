@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::error::reason;
 use crate::module::open_regular;
 
-const MOST_BYTES: u64 = 4 << 20;
+const MAX_BYTES: u64 = 4 << 20;
 /// Long enough to unlock a keyring.
 const HELPER_PATIENCE: Duration = Duration::from_secs(60);
 
@@ -34,8 +34,7 @@ pub fn stored_for(server: &str) -> Result<Option<Credentials>, String> {
     let Some(path) = folder.map(|folder| folder.join("config.json")) else {
         return Ok(None);
     };
-    let text = match open_regular(&path).and_then(|file| io::read_to_string(file.take(MOST_BYTES)))
-    {
+    let text = match open_regular(&path).and_then(|file| io::read_to_string(file.take(MAX_BYTES))) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         Err(error) => {
             return Err(format!(
@@ -113,9 +112,10 @@ fn from_helper(helper: &str, server: &str) -> Result<Option<Credentials>, String
     let (succeeded, answer) =
         ask(&program, server).map_err(|error| failed(&format!("failed: {}", reason(&error))))?;
     if !succeeded {
-        return match answer.contains("credentials not found") {
-            true => Ok(None),
-            false => Err(failed("failed; run it with `get` to see why")),
+        return if answer.contains("credentials not found") {
+            Ok(None)
+        } else {
+            Err(failed("failed; run it with `get` to see why"))
         };
     }
     let answer: Value = serde_json::from_str(&answer).map_err(|_| failed("gave no JSON"))?;
@@ -140,7 +140,7 @@ fn ask(program: &str, server: &str) -> io::Result<(bool, String)> {
     let _ = input.write_all(server.as_bytes());
     drop(input);
     let (sender, answer) = mpsc::channel();
-    std::thread::spawn(move || sender.send(io::read_to_string(output.take(MOST_BYTES))));
+    std::thread::spawn(move || sender.send(io::read_to_string(output.take(MAX_BYTES))));
     let deadline = Instant::now() + HELPER_PATIENCE;
     if let Ok(answer) = answer.recv_timeout(HELPER_PATIENCE) {
         while Instant::now() < deadline {

@@ -11,7 +11,7 @@ use wexec_manifest::{Description, Digest};
 
 pub use self::reference::{Reference, SCHEME};
 use self::registry::Registry;
-use crate::module::MOST_COMPONENT_BYTES;
+use crate::module::MAX_COMPONENT_BYTES;
 
 const MANIFEST_TYPE: &str = "application/vnd.oci.image.manifest.v1+json";
 const CONFIG_TYPE: &str = "application/vnd.wasm.config.v0+json";
@@ -48,7 +48,7 @@ fn component_in(manifest: &[u8]) -> Result<(Digest, u64), String> {
     };
     let digest = layer["digest"].as_str().unwrap_or_default().parse();
     match (digest, layer["size"].as_u64()) {
-        (Ok(digest), Some(size)) if size <= MOST_COMPONENT_BYTES => Ok((digest, size)),
+        (Ok(digest), Some(size)) if size <= MAX_COMPONENT_BYTES => Ok((digest, size)),
         (Ok(_), Some(_)) => Err("it is larger than 256 MiB".to_owned()),
         _ => Err("its layer has no SHA-256 digest, or no size".to_owned()),
     }

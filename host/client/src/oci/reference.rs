@@ -7,8 +7,8 @@ use wexec_manifest::Digest;
 
 pub const SCHEME: &str = "oci://";
 const DEFAULT_TAG: &str = "latest";
-const MOST_NAME_BYTES: usize = 255;
-const MOST_TAG_BYTES: usize = 128;
+const MAX_NAME_BYTES: usize = 255;
+const MAX_TAG_BYTES: usize = 128;
 
 /// `oci://HOST/NAME[:TAG][@DIGEST]`. The digest is that of the manifest, and outranks the tag.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -65,13 +65,13 @@ impl FromStr for Reference {
                 "the HOST of an oci:// name is a host's name or address, and perhaps a port",
             );
         }
-        if name.len() > MOST_NAME_BYTES || !name.split('/').all(is_segment) {
+        if name.len() > MAX_NAME_BYTES || !name.split('/').all(is_segment) {
             return Err(
                 "the NAME of an oci:// name is lower-case letters and digits, parted by one of / . _ -",
             );
         }
         let is_tag = |tag: &str| {
-            consists_of(tag, "._-") && !tag.starts_with(['.', '-']) && tag.len() <= MOST_TAG_BYTES
+            consists_of(tag, "._-") && !tag.starts_with(['.', '-']) && tag.len() <= MAX_TAG_BYTES
         };
         if !tag.is_none_or(is_tag) {
             return Err(

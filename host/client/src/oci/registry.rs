@@ -11,8 +11,8 @@ use super::credentials::{Credentials, stored_for};
 use super::transport::{Answer, FORM_TYPE, Request, Transport, origin_of};
 use super::{MANIFEST_TYPE, Reference};
 
-const MOST_DOCUMENT_BYTES: u64 = 4 << 20;
-const MOST_MESSAGE_CHARACTERS: usize = 300;
+const MAX_DOCUMENT_BYTES: u64 = 4 << 20;
+const MAX_MESSAGE_CHARACTERS: usize = 300;
 const BYTES_TYPE: &str = "application/octet-stream";
 /// The others are asked for so that a registry does not deny having what is not a Wasm artifact.
 const ANY_MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json, \
@@ -55,7 +55,7 @@ impl<'a> Registry<'a> {
         request.accept = ANY_MANIFEST;
         let answer = self.succeed(&request)?;
         let stated = stated_digest(&answer);
-        let manifest = answer.read(MOST_DOCUMENT_BYTES)?;
+        let manifest = answer.read(MAX_DOCUMENT_BYTES)?;
         require_digest(stated, &manifest).map(|()| manifest)
     }
 
@@ -185,7 +185,7 @@ impl<'a> Registry<'a> {
         }
         let authorization = basic.as_deref().map(|value| (&origin, value));
         let answer = self.transport()?.send(&request, authorization)?;
-        let body = self.require_success(answer)?.read(MOST_DOCUMENT_BYTES)?;
+        let body = self.require_success(answer)?.read(MAX_DOCUMENT_BYTES)?;
         let body: Value = serde_json::from_slice(&body).unwrap_or_default();
         let mut tokens = (["token", "access_token"].into_iter()).flat_map(|key| body[key].as_str());
         let token = tokens.find(|token| !token.is_empty());
@@ -210,7 +210,7 @@ impl<'a> Registry<'a> {
         if (200..300).contains(&status) {
             return Ok(answer);
         }
-        let body = answer.read(MOST_DOCUMENT_BYTES).unwrap_or_default();
+        let body = answer.read(MAX_DOCUMENT_BYTES).unwrap_or_default();
         let body: Value = serde_json::from_slice(&body).unwrap_or_default();
         let said = body["errors"][0]["message"].as_str().map(|message| {
             let mask = |text: String, secret: &String| text.replace(secret, MASK);
@@ -218,7 +218,7 @@ impl<'a> Registry<'a> {
             let shown = masked.chars().filter(|character| !character.is_control());
             format!(
                 " ({})",
-                String::from_iter(shown.take(MOST_MESSAGE_CHARACTERS))
+                String::from_iter(shown.take(MAX_MESSAGE_CHARACTERS))
             )
         });
         let login = format!("run `docker login {}`", self.reference.host());

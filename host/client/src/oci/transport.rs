@@ -13,7 +13,7 @@ use crate::error::reason;
 const PLAIN_HTTP: &str = "WEXEC_PLAIN_HTTP";
 const LONGEST_SILENCE: Duration = Duration::from_secs(30);
 const LONGEST_REQUEST: Duration = Duration::from_secs(15 * 60);
-const MOST_REDIRECTS: usize = 10;
+const MAX_REDIRECTS: usize = 10;
 pub const FORM_TYPE: &str = "application/x-www-form-urlencoded";
 
 pub struct Request<'a> {
@@ -117,7 +117,7 @@ impl Transport {
         authorization: Option<(&Origin, &str)>,
     ) -> Result<Answer, String> {
         let mut url = request.url.clone();
-        for _ in 0..=MOST_REDIRECTS {
+        for _ in 0..=MAX_REDIRECTS {
             self.allow(&url)?;
             let value = authorization.filter(|(origin, _)| **origin == url.origin());
             let answer = self.once(request, &url, value.map(|(_, value)| value));
@@ -135,7 +135,7 @@ impl Transport {
             }
             url = next;
         }
-        Err(format!("it redirects more than {MOST_REDIRECTS} times"))
+        Err(format!("it redirects more than {MAX_REDIRECTS} times"))
     }
 
     fn allow(&self, url: &Url) -> Result<(), String> {

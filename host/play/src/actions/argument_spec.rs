@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 use wexec_client::manifest::{Field, MANIFEST_FORMAT, Manifest, Object, Rule, Type};
-use wexec_vars::template::{Variable, Variables};
+use wexec_template::{Variable, Variables};
 use wexec_vars::{Key, Map, Value};
 
 use super::{Answer, Builtin, Job, Perform, Take};
@@ -62,14 +62,15 @@ fn validate(job: &Job, mut args: Map) -> Answer {
     let unknown = |name: &Key| format!("unknown argument `{name}`; it takes {}", known.join(", "));
     errors.extend(provided.keys().map(unknown));
 
-    let reply = match errors.is_empty() {
-        true => Reply::unchanged().with("msg", "The arg spec validation passed"),
-        false => Reply::failed(format!(
+    let reply = if errors.is_empty() {
+        Reply::unchanged().with("msg", "The arg spec validation passed")
+    } else {
+        Reply::failed(format!(
             "Validation of arguments failed:\n{}",
             errors.join("\n")
         ))
         .with("argument_errors", errors.into_iter().collect::<Value>())
-        .with("argument_spec_data", spec),
+        .with("argument_spec_data", spec)
     };
     let context = args.take("validate_args_context");
     Ok(reply.with(
@@ -178,9 +179,10 @@ fn field(name: &Key, option: &Value, with_choices: bool) -> Result<Field, Fault>
     let mut option = mapping(Some(option.clone()), &format!("the option `{name}`"))?;
     let outer = option.take_text("type").unwrap_or_else(|| "str".into());
     let is_list = outer == "list";
-    let element = match is_list {
-        true => option.take_text("elements").unwrap_or_else(|| "raw".into()),
-        false => outer,
+    let element = if is_list {
+        option.take_text("elements").unwrap_or_else(|| "raw".into())
+    } else {
+        outer
     };
     let choices = match option.take("choices").filter(|_| with_choices) {
         Some(Value::Map(described)) => described.keys().map(Key::to_string).collect(),

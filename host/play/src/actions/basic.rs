@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use wexec_vars::template::ops;
+use wexec_template::ops;
 use wexec_vars::{Key, Map, Origin, Value};
 
 use super::{Answer, Builtin, Job, Perform, Take};

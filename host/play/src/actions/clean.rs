@@ -27,9 +27,10 @@ async fn clean(job: &Job<'_>) -> Answer {
         errors,
     } = host.clean().await?;
     let list = |paths: Vec<String>| Vec::from_iter(paths.iter().map(|path| Value::from(&**path)));
-    let reply = match errors.is_empty() {
-        true => Reply::default(),
-        false => Reply::failed(errors.join("; ")),
+    let reply = if errors.is_empty() {
+        Reply::default()
+    } else {
+        Reply::failed(errors.join("; "))
     };
     Ok((reply.with("changed", !removed.is_empty()))
         .with("removed", list(removed))

@@ -40,7 +40,7 @@ fn choose_get_mime(job: &Job, module: &Module, arguments: &mut Map) {
 /// Whether what the links in a source folder lead to is to be read.
 pub fn follows_links(module: &Module, arguments: &Map) -> bool {
     let is_copy = module.path().is_none() && module.name() == "copy";
-    !is_copy || arguments.get("local_follow").and_then(Value::as_switch) != Some(false)
+    !is_copy || arguments.get("local_follow").and_then(Value::to_bool) != Some(false)
 }
 
 /// Has the target spell out a leading `~` in the `src` of `fetch`, which names folders in `dest`.
@@ -53,7 +53,7 @@ pub async fn expand_fetched_home(
         return Ok(());
     }
     let src = arguments.get("src").and_then(Value::as_str);
-    let is_flat = arguments.get("flat").and_then(Value::as_switch) == Some(true);
+    let is_flat = arguments.get("flat").and_then(Value::to_bool) == Some(true);
     let src = src.filter(|src| src.starts_with('~') && !is_flat);
     let Some((home, rest)) = src.and_then(|src| src.split_once('/')) else {
         return Ok(());

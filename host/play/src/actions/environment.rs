@@ -3,8 +3,8 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
+use wexec_template::{Variable, Variables};
 use wexec_vars::Value;
-use wexec_vars::template::{Variable, Variables};
 
 use super::Job;
 use crate::Event;

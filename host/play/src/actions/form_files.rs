@@ -14,7 +14,7 @@ pub(super) fn is_local_form(module: &Module, arguments: &Map) -> bool {
     module.path().is_none()
         && module.name() == "uri"
         && arguments.get("body_format").and_then(Value::as_str) == Some("form-multipart")
-        && arguments.get("remote_src").and_then(Value::as_switch) != Some(true)
+        && arguments.get("remote_src").and_then(Value::to_bool) != Some(true)
 }
 
 /// Gives `content_base64` to each field that has only a `filename`.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use python_regex::TextPattern;
-use wexec_vars::template::{Variable, Variables};
+use wexec_template::{Variable, Variables};
 use wexec_vars::{Loader, Map, Value};
 
 use super::{Answer, Builtin, Job, Perform, Take, require_name};

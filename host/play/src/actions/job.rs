@@ -7,7 +7,7 @@ use std::time::Duration;
 use wexec_client::manifest::Type;
 use wexec_client::{Call, Host, Module};
 use wexec_inventory::HostId;
-use wexec_vars::template::{file_candidates, find_file};
+use wexec_template::{file_candidates, find_file};
 use wexec_vars::{Loader, Map, Value};
 
 use super::{Answer, Perform, Take, refuse_other_fact_modules};
@@ -188,19 +188,19 @@ impl Job<'_> {
                     if decrypts && path.is_dir() {
                         super::vaulted::refuse_vaults_in(&path, follows_links)?;
                     }
-                    match decrypts && Loader::is_vault(&path) {
+                    if decrypts && Loader::is_vault(&path) {
                         // A diff would show what the vault protects.
-                        true => call
-                            .source_content(
-                                name,
-                                self.variables
-                                    .world()
-                                    .loader
-                                    .bytes(&path)
-                                    .map_err(Fault::new)?,
-                            )
-                            .diff(false),
-                        false => call.controller_path(name, path),
+                        call.source_content(
+                            name,
+                            self.variables
+                                .world()
+                                .loader
+                                .bytes(&path)
+                                .map_err(Fault::new)?,
+                        )
+                        .diff(false)
+                    } else {
+                        call.controller_path(name, path)
                     }
                 }
                 _ if written.starts_with('~') => call,

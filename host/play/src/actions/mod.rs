@@ -164,7 +164,7 @@ pub(crate) trait Take {
             ))
         };
         self.take(name).map_or(Ok(default), |value| {
-            value.as_switch().ok_or_else(|| wrong(&value))
+            value.to_bool().ok_or_else(|| wrong(&value))
         })
     }
 

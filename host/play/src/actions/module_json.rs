@@ -2,7 +2,7 @@
 
 use wexec_client::Module;
 use wexec_client::manifest::Type;
-use wexec_vars::template::python_json;
+use wexec_template::python_json;
 use wexec_vars::{Map, Value, raw_bytes};
 
 use crate::reply::Fault;

@@ -33,7 +33,7 @@ impl Job<'_> {
         let remote_tmp = or_configured("ansible_remote_tmp", &config.remote_tmp)?;
         let shell = or_configured("ansible_shell_executable", &config.executable)?;
         let is_quiet = variables.setting("ansible_no_target_syslog")?;
-        let is_quiet = (is_quiet.and_then(|it| it.as_switch())).unwrap_or(config.no_target_syslog);
+        let is_quiet = (is_quiet.and_then(|it| it.to_bool())).unwrap_or(config.no_target_syslog);
         refuse_python_variables(variables)?;
         let given: [(&str, Option<Value>); 10] = [
             ("package", Some(module.name().into())),

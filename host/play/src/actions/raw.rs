@@ -48,7 +48,7 @@ async fn raw(job: &Job<'_>, mut args: Map) -> Answer {
     let report = host.raw(&line, shell.as_deref(), &limits, job.teller());
     let mut reply = Reply::from(report.await?);
     let use_tty = (job.delegate.unwrap_or(job.variables)).setting("ansible_ssh_use_tty")?;
-    let use_tty = use_tty.and_then(|it| it.as_switch());
+    let use_tty = use_tty.and_then(|it| it.to_bool());
     if host.is_remote() && use_tty.unwrap_or(engine.world.settings.config.use_tty) {
         as_from_terminal(&mut reply);
     }

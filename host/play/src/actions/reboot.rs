@@ -124,9 +124,10 @@ fn command(args: &mut Map) -> Result<String, Fault> {
     };
     let mut script = String::new();
     for (program, words) in &programs {
-        let paths = match program.starts_with('/') {
-            true => vec![program.to_string()],
-            false => Vec::from_iter(folders.iter().map(|folder| format!("{folder}/{program}"))),
+        let paths = if program.starts_with('/') {
+            vec![program.to_string()]
+        } else {
+            Vec::from_iter(folders.iter().map(|folder| format!("{folder}/{program}")))
         };
         for path in paths {
             let path = quote(&path)?;

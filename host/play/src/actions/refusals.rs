@@ -49,8 +49,8 @@ pub(crate) fn refused_value(module: &Module, name: &Key, value: &Value) -> Optio
             let scheme = ["file:", "ftp:"].into_iter().find(has)?;
             (scheme, "use http or https, or copy the file")
         }
-        ("group" | "user", "local") if value.as_switch()? => ("true", "leave it out"),
-        ("mount", "opts_no_log") if value.as_switch()? => ("true", "give the task `no_log`"),
+        ("group" | "user", "local") if value.to_bool()? => ("true", "leave it out"),
+        ("mount", "opts_no_log") if value.to_bool()? => ("true", "give the task `no_log`"),
         ("setup", "gather_subset") => {
             let subset = listed().find(|it| matches!(*it, "facter" | "ohai"))?;
             (subset, "run that program with `command`")

@@ -4,7 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use wexec_client::Call;
-use wexec_vars::template::{Encoding, Errors, FileSyntax, FileVariables};
+use wexec_template::{Encoding, Errors, FileSyntax, FileVariables};
 use wexec_vars::{Loader, Map, Value};
 
 use super::{Builtin, Job, Perform, Take};
@@ -80,9 +80,10 @@ fn call_of_copy(job: &Job, mut args: Map) -> Result<Call, Fault> {
     let call = job.prepare(&copy.map_err(Fault::lacking)?, &for_copy)?;
     let call = call.source_content("src", content);
     // A diff would show what the vault protects.
-    Ok(match Loader::is_vault(&path) {
-        true => call.diff(false),
-        false => call,
+    Ok(if Loader::is_vault(&path) {
+        call.diff(false)
+    } else {
+        call
     })
 }
 

@@ -32,7 +32,7 @@ pub fn refuse_vaults_in(folder: &Path, follows_links: bool) -> Result<(), Fault>
 
 /// What comes out of a vault is sent as bare content, which has no mode to preserve.
 pub fn preserve_mode_of_vault(job: &Job, for_copy: &mut Map) -> Result<(), Fault> {
-    let is_remote = for_copy.get("remote_src").and_then(Value::as_switch) == Some(true);
+    let is_remote = for_copy.get("remote_src").and_then(Value::to_bool) == Some(true);
     let src = for_copy
         .get("src")
         .filter(|_| !is_remote && asks_to_preserve(for_copy));
@@ -47,7 +47,7 @@ pub fn preserve_mode_of_vault(job: &Job, for_copy: &mut Map) -> Result<(), Fault
 
 /// Whether the module's files may hold secrets, and Ansible would show none of them in a diff.
 pub fn hides_diff(module: &Module, arguments: &Map) -> bool {
-    let is_remote = || arguments.get("remote_src").and_then(Value::as_switch);
+    let is_remote = || arguments.get("remote_src").and_then(Value::to_bool);
     module.path().is_none()
         && match module.name() {
             "copy" => is_remote() == Some(true),

@@ -58,9 +58,10 @@ impl Engine {
 
     pub(crate) async fn approved(&self, module: &PythonModule) -> Result<Arc<Package>, Error> {
         let package = self.package(module)?;
-        match self.is_approved(&package).await? {
-            true => Ok(package),
-            false => Err(Error::UnapprovedPython(self.refusal(&[package]))),
+        if self.is_approved(&package).await? {
+            Ok(package)
+        } else {
+            Err(Error::UnapprovedPython(self.refusal(&[package])))
         }
     }
 

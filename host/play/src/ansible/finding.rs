@@ -15,7 +15,7 @@ use super::plugins::{self, Plugin};
 use super::routing::{CORE, is_plain, split};
 use crate::task::Action;
 
-const MOST_REDIRECTS: usize = 32;
+const MAX_REDIRECTS: usize = 32;
 /// Ansible calls a library's module of such a name from an action plugin, with other arguments.
 const BEHIND_PLUGINS: [&str; 8] = [
     "assemble",
@@ -81,9 +81,10 @@ impl Places {
             Some(_) => false,
         };
         if let Some(name) = name.filter(|_| is_module()) {
-            let known = match is_configured {
-                true => &mut self.configured,
-                false => &mut self.added,
+            let known = if is_configured {
+                &mut self.configured
+            } else {
+                &mut self.added
             };
             known.entry(name.to_owned()).or_insert(path.to_owned());
         }
@@ -200,7 +201,7 @@ impl Places {
     /// Follows a full name through its redirects. At each step a module of wexec's own wins.
     fn follow(&self, client: &Client, written: &str) -> Found {
         let mut name = written.to_owned();
-        for _ in 0..MOST_REDIRECTS {
+        for _ in 0..MAX_REDIRECTS {
             let Some((collection, short)) = split(&name).filter(|_| is_plain(&name)) else {
                 return Ok(None);
             };
@@ -224,9 +225,10 @@ impl Places {
             };
             let module = file("modules", ".py").or_else(|| file("modules", ""));
             // ansible-core's long list is only about the modules that it no longer has.
-            let runtime = match module.is_some() && collection == CORE {
-                true => Arc::default(),
-                false => self.runtime(collection)?,
+            let runtime = if module.is_some() && collection == CORE {
+                Arc::default()
+            } else {
+                self.runtime(collection)?
             };
             let routes = &runtime["plugin_routing"];
             let (route, of_action) = (&routes["modules"][short], &routes["action"][short]);

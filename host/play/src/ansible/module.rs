@@ -9,7 +9,7 @@ use wexec_client::ModuleError;
 use super::imports::imports;
 use super::package::utility;
 
-const MOST_FILE_BYTES: u64 = 64 << 20;
+const MAX_FILE_BYTES: u64 = 64 << 20;
 const ELF: &[u8] = b"\x7fELF";
 
 /// A module that is written against `ansible.module_utils`. Cheap to clone.
@@ -90,7 +90,7 @@ pub fn is_program(path: &Path) -> bool {
 pub fn read(path: &Path) -> Result<Vec<u8>, ModuleError> {
     let read = || match path.metadata()? {
         found if !found.is_file() => Err(std::io::Error::other("it is not a regular file")),
-        found if found.len() > MOST_FILE_BYTES => {
+        found if found.len() > MAX_FILE_BYTES => {
             Err(std::io::Error::other("it is larger than 64 MiB"))
         }
         _ => std::fs::read(path),

@@ -13,8 +13,8 @@ use super::module::read;
 use super::routing::{CORE, is_plain, split};
 use super::{NoLog, Places, PythonModule};
 
-const MOST_FILES: usize = 20_000;
-const MOST_BYTES: usize = 256 << 20;
+const MAX_FILES: usize = 20_000;
+const MAX_BYTES: usize = 256 << 20;
 const CORE_UTILITIES: &str = "ansible.module_utils";
 /// ansible-core loads what is in here by computed names.
 const ALWAYS: &str = "_internal";
@@ -101,7 +101,7 @@ impl Places {
             if seen.insert(name.clone()) {
                 packer.import(&name)?;
             }
-            if packer.files.len() > MOST_FILES || packer.size > MOST_BYTES {
+            if packer.files.len() > MAX_FILES || packer.size > MAX_BYTES {
                 let why = "its module_utils are more than 20,000 files, or 256 MiB";
                 return Err(unsupported(why));
             }

@@ -28,9 +28,10 @@ impl Places {
     /// The folder of an installed collection. ansible-core is looked for only if no other has it.
     pub fn collection(&self, name: &str) -> Option<PathBuf> {
         let within = |root: &PathBuf| {
-            let root = match root.ends_with("ansible_collections") {
-                true => root.clone(),
-                false => root.join("ansible_collections"),
+            let root = if root.ends_with("ansible_collections") {
+                root.clone()
+            } else {
+                root.join("ansible_collections")
             };
             Some(root.join(name.replace('.', "/"))).filter(|it| is_plain(name) && it.is_dir())
         };

@@ -21,9 +21,9 @@ use crate::variables::TaskVars;
 use crate::{Engine, Error, Event};
 
 /// Files within files, by import, include or dependency. A recursive include may be meant.
-const MOST_NESTING: usize = 100;
+const MAX_NESTING: usize = 100;
 /// Tasks that one reading may give, since a few files that each import the next twice give millions.
-const MOST_TASKS: usize = 1_000_000;
+const MAX_TASKS: usize = 1_000_000;
 
 pub(crate) struct Parser<'a> {
     pub engine: &'a Engine,
@@ -78,13 +78,13 @@ impl<'a> Parser<'a> {
         })
     }
 
-    /// Counts a task or a role against `MOST_TASKS`.
+    /// Counts a task or a role against `MAX_TASKS`.
     fn count(&mut self, place: Option<&Place>) -> Result<(), Error> {
         self.tasks_read += 1;
-        if self.tasks_read <= MOST_TASKS {
+        if self.tasks_read <= MAX_TASKS {
             return Ok(());
         }
-        let why = format!("the imports add up to more than {MOST_TASKS} tasks and roles");
+        let why = format!("the imports add up to more than {MAX_TASKS} tasks and roles");
         Err(Error::Syntax(Fault::new(why).at(place).message))
     }
 
@@ -101,11 +101,13 @@ impl<'a> Parser<'a> {
         let beside = [first_playbook.unwrap_or(&self.folder), &self.folder]
             .map(|folder| folder.join("collections"));
         let configured = &self.engine.world.settings.config.collections_path;
-        let below = |root: &PathBuf| match root.ends_with("ansible_collections") {
-            true => root.join(collection.replace('.', "/")),
-            false => root
-                .join("ansible_collections")
-                .join(collection.replace('.', "/")),
+        let below = |root: &PathBuf| {
+            if root.ends_with("ansible_collections") {
+                root.join(collection.replace('.', "/"))
+            } else {
+                root.join("ansible_collections")
+                    .join(collection.replace('.', "/"))
+            }
         };
         let mut folders = Vec::from_iter(beside.iter().chain(configured).map(below));
         // It may have come with Ansible itself.
@@ -226,9 +228,9 @@ impl Scope {
                 "{} imports or depends on itself; use an include with a condition if that is meant",
                 path.display()
             )
-        } else if scope.files.len() == MOST_NESTING {
+        } else if scope.files.len() == MAX_NESTING {
             format!(
-                "includes are nested more than {MOST_NESTING} deep; {} probably includes itself without end",
+                "includes are nested more than {MAX_NESTING} deep; {} probably includes itself without end",
                 path.display()
             )
         } else {

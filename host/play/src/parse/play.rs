@@ -279,9 +279,8 @@ impl TaskVars {
         let rendered = self.render(names)?;
         let folders = [folder.to_owned()];
         let mut candidates = rendered.each().iter();
-        let path = candidates.find_map(|name| {
-            wexec_vars::template::find_file(&folders, "vars", &name.to_string()).ok()
-        });
+        let path = candidates
+            .find_map(|name| wexec_template::find_file(&folders, "vars", &name.to_string()).ok());
         path.ok_or_else(|| {
             Fault::new(format!(
                 "there is no file of variables named {}",

@@ -215,7 +215,7 @@ impl Parser<'_> {
         }
         let by_meta = || {
             of_meta("allow_duplicates")
-                .and_then(|allows| allows.to_value().as_switch())
+                .and_then(|allows| allows.to_value().to_bool())
                 .unwrap_or(false)
         };
         steps.push(Step::Role(Arc::new(RoleUse {

@@ -91,12 +91,13 @@ impl Parser<'_> {
             let mut entries = entries(node, "a task")?;
             // Tags may be templates that use these.
             entries.sort_by_key(|(name, ..)| *name != "vars");
-            match entries
+            if entries
                 .iter()
                 .any(|(name, ..)| matches!(*name, "block" | "rescue" | "always"))
             {
-                true => steps.push(Step::Block(self.block(node, &entries, scope, kind)?.into())),
-                false => steps.append(&mut self.task(node, &entries, scope, kind)?),
+                steps.push(Step::Block(self.block(node, &entries, scope, kind)?.into()))
+            } else {
+                steps.append(&mut self.task(node, &entries, scope, kind)?)
             }
         }
         Ok(steps)
@@ -276,14 +277,14 @@ impl Parser<'_> {
                 },
             ));
         }
-        let line = match is_spelled_out {
-            true => node
-                .get("module")
+        let line = if is_spelled_out {
+            node.get("module")
                 .unwrap_or(node)
                 .as_str()
                 .ok_or_else(|| wrong(format!("`{key}` must name a module")))?
-                .trim_start(),
-            false => key,
+                .trim_start()
+        } else {
+            key
         };
         let template_end = line
             .find("}}")

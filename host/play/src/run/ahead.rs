@@ -120,9 +120,10 @@ impl Job<'_> {
         let is_next = |plan: &Plan| plan.calls.front().is_some_and(|next| next.call == *call);
         if !(engine.plans.borrow().by_host.get(&self.host)).is_some_and(is_next) {
             let why = "this task differs from the call that was sent ahead for it, which has run; that is a fault in wexec, and --no-send-ahead avoids it";
-            return match engine.abandon_plan(self.host).await {
-                true => Err(Fault::lacking(why)),
-                false => Ok(None),
+            return if engine.abandon_plan(self.host).await {
+                Err(Fault::lacking(why))
+            } else {
+                Ok(None)
             };
         }
         let plan = engine.plans.borrow_mut().by_host.remove(&self.host);

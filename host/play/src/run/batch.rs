@@ -159,7 +159,7 @@ impl<'a> Batch<'a> {
             let given = task.scope.given(Keyword::AnyErrorsFatal).next();
             given.map_or(
                 self.engine.world.settings.config.any_errors_fatal,
-                |given| given.value.as_switch() != Some(false),
+                |given| given.value.to_bool() != Some(false),
             )
         };
         if self.manner.is_free
@@ -332,9 +332,10 @@ impl<'a> Batch<'a> {
                 return false;
             }
             self.engine.has_reached_start.set(true);
-            match self.manner.is_free {
-                true => _ = waiting.remove(&host),
-                false => waiting.clear(),
+            if self.manner.is_free {
+                waiting.remove(&host);
+            } else {
+                waiting.clear()
             }
         }
         self.is_selected(task, within)

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use wexec_inventory::HostId;
-use wexec_vars::template::Variables;
+use wexec_template::Variables;
 use wexec_vars::{Map, Value};
 
 use super::ahead::Foreseen;
@@ -21,9 +21,9 @@ use crate::variables::{Foresight, TaskVars};
 use crate::{Task, route};
 
 /// For all hosts together.
-const MOST_CALLS: usize = 1 << 16;
-const MOST_BYTES: usize = 64 << 20;
-const MOST_BYTES_OF_HOST: usize = 1 << 20;
+const MAX_CALLS: usize = 1 << 16;
+const MAX_BYTES: usize = 64 << 20;
+const MAX_BYTES_OF_HOST: usize = 1 << 20;
 
 /// What follows a task in its play.
 #[derive(Clone, Copy)]
@@ -62,7 +62,7 @@ impl Assignment<'_> {
             outlook,
             foresight: Arc::default(),
             calls: Vec::new(),
-            most_calls: reach.min(MOST_CALLS / outlook.batch.members.len()),
+            most_calls: reach.min(MAX_CALLS / outlook.batch.members.len()),
             bytes: 0,
             writes: Writes::default(),
             title: None,
@@ -195,7 +195,7 @@ impl Forecast<'_> {
         }
         self.writes.add(&call, &arguments);
         self.bytes += call.arguments_size();
-        let most_bytes = MOST_BYTES_OF_HOST.min(MOST_BYTES / self.outlook.batch.members.len());
+        let most_bytes = MAX_BYTES_OF_HOST.min(MAX_BYTES / self.outlook.batch.members.len());
         let fits = self.calls.is_empty()
             || (self.calls.len() < self.most_calls && self.bytes <= most_bytes);
         let joins = self.calls.first().is_none_or(|first| {

@@ -124,9 +124,10 @@ impl Batch<'_> {
 
     pub async fn flush_at_end(&self, hosts: &[HostId], within: Within<'_>) -> Result<(), Error> {
         let flush = self.flush(hosts, within);
-        match self.manner.forces_handlers {
-            true => self.despite_failure(hosts, flush).await,
-            false => flush.await,
+        if self.manner.forces_handlers {
+            self.despite_failure(hosts, flush).await
+        } else {
+            flush.await
         }
     }
 

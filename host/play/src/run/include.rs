@@ -250,9 +250,10 @@ impl Parser<'_> {
         let name = arguments
             .take_text("file")
             .ok_or_else(|| wrong(Fault::new("include_tasks needs the name of a file")))?;
-        let (kind, folder) = match task.own.is_handler {
-            true => (Kind::Handler, "handlers"),
-            false => (Kind::Task, "tasks"),
+        let (kind, folder) = if task.own.is_handler {
+            (Kind::Handler, "handlers")
+        } else {
+            (Kind::Task, "tasks")
         };
         let path = self.find_tasks(&scope, &name, Some(folder), place)?;
         Ok((

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use wexec_vars::template::{Context, ops};
+use wexec_template::{Context, ops};
 use wexec_vars::{Map, Value};
 
 use super::turn::{Assignment, Verdict, final_if_interrupted};
@@ -41,11 +41,7 @@ impl Items {
             })
         };
         let switch = |given: &Option<_>| {
-            variables.typed(
-                given.as_ref(),
-                "this must be true or false",
-                Value::as_switch,
-            )
+            variables.typed(given.as_ref(), "this must be true or false", Value::to_bool)
         };
         Ok(Items {
             values,
@@ -148,12 +144,9 @@ impl Assignment<'_> {
         lookup: &str,
         terms: &Value,
         variables: &TaskVars,
-    ) -> wexec_vars::template::Result<Value> {
+    ) -> wexec_template::Result<Value> {
         let mut variables = variables.clone();
-        variables.set_local(
-            wexec_vars::template::FILE_KIND,
-            self.task.file_kind().into(),
-        );
+        variables.set_local(wexec_template::FILE_KIND, self.task.file_kind().into());
         let mut context = Context::new(&self.engine.world.templar, &variables);
         let terms = context.render_leniently(terms)?.defined()?;
         let terms = terms.each().to_vec();
@@ -170,14 +163,13 @@ impl Assignment<'_> {
             .filter(|_| !no_log)
             .map(|label| variables.render(label))
             .transpose()?;
-        Ok(match no_log {
-            true => "(censored due to no_log)".to_owned(),
-            false => {
-                let secrets = self.engine.secrets_of(self.task);
-                secrets
-                    .mask(&label.as_ref().unwrap_or(item).to_string())
-                    .into_owned()
-            }
+        Ok(if no_log {
+            "(censored due to no_log)".to_owned()
+        } else {
+            let secrets = self.engine.secrets_of(self.task);
+            secrets
+                .mask(&label.as_ref().unwrap_or(item).to_string())
+                .into_owned()
         })
     }
 

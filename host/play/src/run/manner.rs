@@ -53,7 +53,7 @@ impl Manner {
             gathers_facts: variables.typed(
                 play.gather_facts.as_ref(),
                 "gather_facts must be true or false",
-                Value::as_switch,
+                Value::to_bool,
             )?,
             most_failures: variables.typed(
                 play.max_fail_percentage.as_ref(),
@@ -64,7 +64,7 @@ impl Manner {
                 .typed(
                     play.force_handlers.as_ref(),
                     "force_handlers must be true or false",
-                    Value::as_switch,
+                    Value::to_bool,
                 )?
                 .unwrap_or(settings.force_handlers),
         })

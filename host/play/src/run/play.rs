@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use wexec_inventory::HostId;
-use wexec_vars::template::Context;
+use wexec_template::Context;
 use wexec_vars::{Map, Value};
 
 use super::batch::{Batch, Ending};
@@ -315,8 +315,7 @@ impl Engine {
         let Some(scheme) = options.take_text("encrypt") else {
             return Ok(value);
         };
-        let mut args =
-            wexec_vars::template::Args::from(vec![scheme.trim_end_matches("_crypt").into()]);
+        let mut args = wexec_template::Args::from(vec![scheme.trim_end_matches("_crypt").into()]);
         args.named.extend(
             ["salt", "salt_size"]
                 .into_iter()

@@ -63,9 +63,10 @@ impl Engine {
             ended.extend(self.conclude(assignment, verdict, is_rescuable, &mut lessons))
         };
         for host in workers {
-            let audience = match runs_once {
-                true => audience,
-                false => Audience::of(std::slice::from_ref(host)),
+            let audience = if runs_once {
+                audience
+            } else {
+                Audience::of(std::slice::from_ref(host))
             };
             let assignment = Assignment {
                 engine: self,
@@ -84,12 +85,13 @@ impl Engine {
                         let _turn =
                             futures::future::OptionFuture::from(turns.map(Semaphore::acquire))
                                 .await;
-                        match self.is_stopped() && !self.has_sent_ahead(*host) {
-                            true => Verdict {
+                        if self.is_stopped() && !self.has_sent_ahead(*host) {
+                            Verdict {
                                 reply: Fault::not_started().into(),
                                 ..Verdict::default()
-                            },
-                            false => assignment.run(variables).await,
+                            }
+                        } else {
+                            assignment.run(variables).await
                         }
                     }
                     Err(fault) => Verdict {

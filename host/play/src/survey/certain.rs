@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use wexec_inventory::HostId;
-use wexec_vars::template::{Context, ops};
+use wexec_template::{Context, ops};
 use wexec_vars::{Map, Value};
 
 use super::known::{Changes, Known};
@@ -151,7 +151,7 @@ impl Walk<'_> {
             visit(Visit::Play(play, &self.variables));
         }
         let gathers = match &play.gather_facts {
-            Some(given) => given.value.as_switch() == Some(true),
+            Some(given) => given.value.to_bool() == Some(true),
             None => self.engine.world.settings.config.gathering == wexec_vars::Gathering::Implicit,
         };
         if gathers && self.is_started {
@@ -254,7 +254,7 @@ impl Walk<'_> {
         self.changes.add(task);
         self.changes.everything |= may_have_new_vars_files(self.play, &self.changes);
         let ignored = task.scope.given(Keyword::IgnoreErrors).next();
-        let is_ignored = ignored.is_some_and(|it| it.value.as_switch() == Some(true));
+        let is_ignored = ignored.is_some_and(|it| it.value.to_bool() == Some(true));
         self.may_have_failed |= within.is_rescuable && !is_ignored;
     }
 
@@ -510,7 +510,7 @@ fn may_have_new_vars_files(play: &Play, changes: &Changes) -> bool {
 
 fn may_run_once(task: &Task) -> bool {
     let given = task.scope.given(Keyword::RunOnce).next();
-    given.is_some_and(|given| given.value.as_switch() != Some(false))
+    given.is_some_and(|given| given.value.to_bool() != Some(false))
         || task.builtin().is_some_and(|builtin| builtin.runs_once)
 }
 

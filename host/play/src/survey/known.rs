@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use wexec_vars::template::{Variable, Variables};
+use wexec_template::{Variable, Variables};
 use wexec_vars::{Key, Value};
 
 use crate::Task;

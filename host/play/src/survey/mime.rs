@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use wexec_vars::template::find_file;
+use wexec_template::find_file;
 use wexec_vars::{Loader, Value};
 
 use super::literal;

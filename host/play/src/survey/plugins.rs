@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use wexec_vars::template::Templar;
+use wexec_template::Templar;
 use wexec_vars::{Config, FactCaching, Value};
 
 use super::{Finding, Topic};
 use crate::ansible::Plugin;
 use crate::{Engine, Error, Library, Playbook};
 
-const MOST_REDIRECTS: usize = 8;
+const MAX_REDIRECTS: usize = 8;
 
 impl Engine {
     /// Fails if the playbooks and roles that have been read bring a plugin that Ansible runs unasked.
@@ -180,7 +180,7 @@ impl<'a> Plugins<'a> {
             return Some(own.path.clone());
         }
         let mut name = name.to_owned();
-        for _ in 0..MOST_REDIRECTS {
+        for _ in 0..MAX_REDIRECTS {
             let short = name.rsplit('.').next()?;
             let found = self
                 .folders(kind, &name)

@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use wexec_inventory::HostId;
-use wexec_vars::template::{self, FileSyntax, Lacking, Needs, Variable, Variables, find_file};
+use wexec_template::{
+    self as template, FileSyntax, Lacking, Needs, Variable, Variables, find_file,
+};
 use wexec_vars::{Key, Value};
 
 use super::certain::{Arrival, MAX_ITEMS, Visit};

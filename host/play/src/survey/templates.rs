@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use wexec_vars::template::{self, FileSyntax, Lacking, find_file};
+use wexec_template::{self as template, FileSyntax, Lacking, find_file};
 use wexec_vars::yaml::{Node, Place};
 use wexec_vars::{Key, Loader, Value};
 

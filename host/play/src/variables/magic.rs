@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use wexec_vars::template::Variables;
+use wexec_template::Variables;
 use wexec_vars::{Map, Object, Value};
 
 use super::{TaskVars, World};

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use parking_lot::RwLock;
 use wexec_inventory::HostId;
-use wexec_vars::template::{Variable, Variables};
+use wexec_template::{Variable, Variables};
 use wexec_vars::{Map, Value};
 
 pub(crate) use self::foresight::Foresight;
@@ -284,7 +284,7 @@ impl TaskVars {
     }
 
     pub fn switch(&self, keyword: Keyword) -> Result<Option<bool>, Fault> {
-        self.inherited(keyword, "true or false", Value::as_switch)
+        self.inherited(keyword, "true or false", Value::to_bool)
     }
 
     /// If it cannot be told, hiding is the safe side.
@@ -342,11 +342,13 @@ impl TaskVars {
     }
 
     fn ranked(&self, name: &str) -> Option<Variable> {
-        self.above_facts(name)
-            .or_else(|| match self.distrusts_facts {
-                true => self.below_facts(name).or_else(|| self.fact(name)),
-                false => self.fact(name).or_else(|| self.below_facts(name)),
-            })
+        self.above_facts(name).or_else(|| {
+            if self.distrusts_facts {
+                self.below_facts(name).or_else(|| self.fact(name))
+            } else {
+                self.fact(name).or_else(|| self.below_facts(name))
+            }
+        })
     }
 
     /// Whether the variable has a value that no `set_fact`, `register` or `include_vars` can change.

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 use wexec_inventory::{HostId, Inventory, LoadError};
-use wexec_vars::template::Templar;
+use wexec_template::Templar;
 use wexec_vars::{Key, Loader, Map, Value};
 
 use super::PlayVars;

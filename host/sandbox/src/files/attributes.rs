@@ -23,7 +23,7 @@ const LABEL: &str = "security.selinux";
 const ACL: &[u8] = b"system.posix_acl_access";
 /// These vouch for the old content.
 const NOT_INHERITED: [&[u8]; 2] = [b"security.ima", b"security.evm"];
-const MOST_XATTR_BYTES: usize = 64 << 10;
+const MAX_XATTR_BYTES: usize = 64 << 10;
 
 pub const NONE: Attributes = Attributes {
     mode: None,
@@ -149,16 +149,17 @@ fn inherited_mode(at: &Place, draft: &File, old: &Stat) -> Result<u32> {
         return Ok(mode);
     }
     let new = at.owners.apply(fs::fstat(draft)?);
-    Ok(match (new.st_uid, new.st_gid) == (old.st_uid, old.st_gid) {
-        true => mode,
-        false => mode & !set_id,
+    Ok(if (new.st_uid, new.st_gid) == (old.st_uid, old.st_gid) {
+        mode
+    } else {
+        mode & !set_id
     })
 }
 
 fn copy_xattrs(from: &File, to: &File) -> Result<()> {
     // The folder's default ACL is for new files, not for one that had none.
     let _ = fs::fremovexattr(to, ACL);
-    let mut names = Vec::with_capacity(MOST_XATTR_BYTES);
+    let mut names = Vec::with_capacity(MAX_XATTR_BYTES);
     match fs::flistxattr(from, rustix::buffer::spare_capacity(&mut names)) {
         Err(Errno::NOTSUP) => return Ok(()),
         other => other?,
@@ -167,7 +168,7 @@ fn copy_xattrs(from: &File, to: &File) -> Result<()> {
         if name.is_empty() || NOT_INHERITED.contains(&name) {
             continue;
         }
-        let mut value = Vec::with_capacity(MOST_XATTR_BYTES);
+        let mut value = Vec::with_capacity(MAX_XATTR_BYTES);
         let copied = fs::fgetxattr(from, name, rustix::buffer::spare_capacity(&mut value))
             .and_then(|_| {
                 if name == ACL {

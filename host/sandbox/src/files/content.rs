@@ -55,9 +55,10 @@ impl Content<'_> {
             theirs.resize(ours.len(), 0);
             old.read_exact_at(&mut theirs, offset)?;
             offset += ours.len() as u64;
-            match theirs == ours {
-                true => Ok(()),
-                false => Err(io::Error::other("they differ").into()),
+            if theirs == ours {
+                Ok(())
+            } else {
+                Err(io::Error::other("they differ").into())
             }
         });
         control.proceed()?;

@@ -262,9 +262,10 @@ impl State {
 
     /// What a change must reckon with: the disk, less what check mode has pretended to remove.
     fn present(&self, at: &Granted) -> Result<Option<Stat>> {
-        match self.pretends(at) && self.control.record.lock().is_pretended_gone(&at.path()) {
-            true => Ok(None),
-            false => at.stat(),
+        if self.pretends(at) && self.control.record.lock().is_pretended_gone(&at.path()) {
+            Ok(None)
+        } else {
+            at.stat()
         }
     }
 

@@ -61,12 +61,13 @@ impl State {
 
     pub(super) fn require_parents(&self, at: &Granted) -> Result<()> {
         let parent = at.parent_path();
-        match at.missing.is_empty() || self.control.record.lock().is_pretended(&parent) {
-            true => Ok(()),
-            false => Err(Fault::new(
+        if at.missing.is_empty() || self.control.record.lock().is_pretended(&parent) {
+            Ok(())
+        } else {
+            Err(Fault::new(
                 ErrorKind::NotFound,
                 format!("the folder {} does not exist", parent.display()),
-            )),
+            ))
         }
     }
 
@@ -274,17 +275,16 @@ impl State {
 
 /// A file that is in scratch and outside it at once could be changed without a record.
 fn require_same_side(a: &Granted, b: &Granted) -> Result<()> {
-    match a.in_scratch == b.in_scratch {
-        true => Ok(()),
-        false => {
-            let (a, b) = (a.path(), b.path());
-            let message = format!(
-                "denied: only one of {} and {} is in the scratch folder; copy the content instead",
-                a.display(),
-                b.display()
-            );
-            Err(Fault::new(ErrorKind::Denied, message))
-        }
+    if a.in_scratch == b.in_scratch {
+        Ok(())
+    } else {
+        let (a, b) = (a.path(), b.path());
+        let message = format!(
+            "denied: only one of {} and {} is in the scratch folder; copy the content instead",
+            a.display(),
+            b.display()
+        );
+        Err(Fault::new(ErrorKind::Denied, message))
     }
 }
 

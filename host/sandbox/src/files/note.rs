@@ -99,9 +99,10 @@ pub fn settle_note(note: &Path) -> io::Result<()> {
         return Ok(());
     }
     let folder_of = |path: &Path| path.parent()?.canonicalize().ok();
-    let removed = match folder_of(path) == folder_of(note) {
-        true => remove_tree(path),
-        false => fs::remove_file(path),
+    let removed = if folder_of(path) == folder_of(note) {
+        remove_tree(path)
+    } else {
+        fs::remove_file(path)
     };
     match removed {
         Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),

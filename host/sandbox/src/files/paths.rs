@@ -16,7 +16,7 @@ use crate::fault::{Fault, Result};
 use crate::rehearsal::{HOME, Rehearsal};
 
 /// As Linux's `PATH_MAX`.
-const MOST_PATH_BYTES: usize = 4096;
+const MAX_PATH_BYTES: usize = 4096;
 
 #[derive(Clone, Copy, PartialEq, PartialOrd, Debug)]
 pub enum Need {
@@ -216,7 +216,7 @@ impl Paths {
         match path.as_os_str().len() {
             0 => Err(Errno::NOENT.into()),
             _ if self.missing_on_the_way.keys().any(is_above) => Err(Errno::NOENT.into()),
-            MOST_PATH_BYTES.. => Err(Errno::NAMETOOLONG.into()),
+            MAX_PATH_BYTES.. => Err(Errno::NAMETOOLONG.into()),
             _ => self.resolve_from(path, self.cwd.join(path), need, follow, 0),
         }
     }
@@ -413,11 +413,12 @@ impl Paths {
             Need::Write => ("changing", "write"),
         };
         let (path, has) = (asked.to_string_lossy(), summarise(&self.grants));
-        let message = match through_link {
-            false => format!("denied: {doing} {path} needs the grant {key} = [{path:?}]; {has}"),
-            true => format!(
+        let message = if !through_link {
+            format!("denied: {doing} {path} needs the grant {key} = [{path:?}]; {has}")
+        } else {
+            format!(
                 "denied: {path} passes through a link that leads outside every `{key}` grant; {has}"
-            ),
+            )
         };
         Fault::new(ErrorKind::Denied, message)
     }
@@ -439,23 +440,24 @@ fn revive(kept: &std::result::Result<Place, Error>) -> Result<Place> {
 }
 
 fn summarise(grants: &Bound) -> String {
-    const MOST_LISTED: usize = 5;
+    const MAX_LISTED: usize = 5;
     let list = |(key, paths): (&str, &Vec<String>)| {
-        let more = if paths.len() > MOST_LISTED {
+        let more = if paths.len() > MAX_LISTED {
             " and more"
         } else {
             ""
         };
-        format!("{key} = {:?}{more}", &paths[..paths.len().min(MOST_LISTED)])
+        format!("{key} = {:?}{more}", &paths[..paths.len().min(MAX_LISTED)])
     };
     let held = [("read", &grants.read), ("write", &grants.write)].into_iter();
     let held: Vec<_> = held
         .filter(|(_, paths)| !paths.is_empty())
         .map(list)
         .collect();
-    let has = match held.is_empty() {
-        true => "this call has no path grant".to_owned(),
-        false => format!("this call has {}", held.join(" and ")),
+    let has = if held.is_empty() {
+        "this call has no path grant".to_owned()
+    } else {
+        format!("this call has {}", held.join(" and "))
     };
     [&[has], &grants.refusals[..]].concat().join("; ")
 }

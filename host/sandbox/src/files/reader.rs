@@ -17,7 +17,7 @@ use crate::fault::Result;
 use crate::state::{Cargo, State};
 
 /// One read gives no more, so that the host never holds a copy of a large file.
-const MOST_READ_BYTES: u64 = 8 << 20;
+const MAX_READ_BYTES: u64 = 8 << 20;
 
 /// Holding the file open keeps its inode number from being reused, so that `stat` identifies it.
 pub struct OpenFile {
@@ -129,7 +129,7 @@ impl HostReader for State {
     fn read(&mut self, reader: Resource<OpenFile>, most: u64) -> Result<Vec<u8>> {
         self.host_call("read", "a file", |state| {
             let open = state.open_file(&reader)?;
-            let most = most.min(MOST_READ_BYTES);
+            let most = most.min(MAX_READ_BYTES);
             let mut bytes = Vec::with_capacity(most.min(open.stat.st_size as u64) as usize);
             (&open.file).take(most).read_to_end(&mut bytes)?;
             Ok(bytes)

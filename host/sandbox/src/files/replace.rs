@@ -67,10 +67,11 @@ impl State {
         }
         let mut at = self.paths.resolve(path, Need::Write, options.follow)?;
         let found = self.present(&at)?;
-        let expected = match found.is_none() && self.pretends(&at) {
+        let expected = if found.is_none() && self.pretends(&at) {
             // Check mode may have pretended to remove it, though reads still see it.
-            true => Expected::Anything,
-            false => expected,
+            Expected::Anything
+        } else {
+            expected
         };
         expected.confirm(found.as_ref())?;
         let old = match found.filter(|stat| kind_of(stat) != FileType::Symlink) {
@@ -100,9 +101,10 @@ impl State {
             None => Difference::default(),
         };
         let diff = (self.diff && !at.in_scratch).then(|| content_diff(&at, old.as_ref(), content));
-        match options.parents {
-            true => self.create_parents(&mut at, &attributes::NONE)?,
-            false => self.require_parents(&at)?,
+        if options.parents {
+            self.create_parents(&mut at, &attributes::NONE)?
+        } else {
+            self.require_parents(&at)?
         }
         if at.in_scratch {
             self.charge_scratch(ENTRY_COST.max(content.size()))?;
@@ -113,12 +115,11 @@ impl State {
             (Some(_), None) => self.file_behind(path),
             (None, None) => None,
         };
-        let backup = match self.pretends(&at) {
-            true => None,
-            false => {
-                let to_back_up = to_back_up.as_ref();
-                self.commit(&at, content, old.as_ref(), to_back_up, &expected, options)?
-            }
+        let backup = if self.pretends(&at) {
+            None
+        } else {
+            let to_back_up = to_back_up.as_ref();
+            self.commit(&at, content, old.as_ref(), to_back_up, &expected, options)?
         };
         self.note(&at, Change::Write, backup.as_deref());
         if let Some(diff) = diff {
@@ -225,15 +226,14 @@ impl State {
     ) -> Result<()> {
         let (file, stat) = at.open_regular(OFlags::WRONLY)?;
         // Only a file's owner may set its attributes, even to what they are.
-        let apply = |wanted: &Attributes| match Difference::between(
-            at,
-            &at.owners.apply(rustix::fs::fstat(&file)?),
-            wanted,
-        )?
-        .is_empty()
-        {
-            true => Ok(()),
-            false => attributes::apply(at, wanted),
+        let apply = |wanted: &Attributes| {
+            if Difference::between(at, &at.owners.apply(rustix::fs::fstat(&file)?), wanted)?
+                .is_empty()
+            {
+                Ok(())
+            } else {
+                attributes::apply(at, wanted)
+            }
         };
         // From here on the file is altered, whatever else fails.
         self.control.record.lock().changed |= !at.in_scratch;

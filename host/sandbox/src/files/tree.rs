@@ -14,7 +14,7 @@ use crate::bindings::types::ErrorKind;
 use crate::fault::{Fault, Result};
 
 /// Each level holds a handle and a stack frame.
-const MOST_DEPTH: usize = 512;
+const MAX_DEPTH: usize = 512;
 
 /// The entries of the folder at `place`, sorted by name.
 pub fn children(place: &Place) -> Result<impl Iterator<Item = Place>> {
@@ -43,10 +43,10 @@ pub fn descend(
         return Ok(());
     };
     if kind == FileType::Directory {
-        if depth > MOST_DEPTH {
+        if depth > MAX_DEPTH {
             return Err(Fault::new(
                 ErrorKind::TooLarge,
-                format!("it is more than {MOST_DEPTH} folders deep"),
+                format!("it is more than {MAX_DEPTH} folders deep"),
             ));
         }
         visit(place, kind, true)?;

@@ -20,7 +20,7 @@ use crate::bindings::types::ErrorKind;
 use crate::fault::{Fault, Result};
 
 /// As many as Linux follows.
-const MOST_LINKS: u32 = 40;
+const MAX_LINKS: u32 = 40;
 
 pub type Names = VecDeque<OsString>;
 
@@ -212,9 +212,10 @@ impl Place {
                 return Ok(Reached::Place(here));
             }
             if !is_last {
-                let opened = match here.missing.is_empty() {
-                    true => open_folder(&here.folder, &here.name),
-                    false => Err(Errno::NOENT),
+                let opened = if here.missing.is_empty() {
+                    open_folder(&here.folder, &here.name)
+                } else {
+                    Err(Errno::NOENT)
                 };
                 match opened {
                     Ok(folder) => {
@@ -305,9 +306,10 @@ fn are_symlinks_protected() -> bool {
 
 fn count_link(links: &mut u32) -> Result<()> {
     *links += 1;
-    match *links > MOST_LINKS {
-        true => Err(Errno::LOOP.into()),
-        false => Ok(()),
+    if *links > MAX_LINKS {
+        Err(Errno::LOOP.into())
+    } else {
+        Ok(())
     }
 }
 

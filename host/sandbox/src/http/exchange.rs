@@ -16,7 +16,7 @@ use crate::environment::Environment;
 use crate::fault::{Fault, Result};
 use crate::state::State;
 
-const MOST_REDIRECTS: usize = 10;
+const MAX_REDIRECTS: usize = 10;
 /// A request with this header, which is not sent, takes a 307 or 308 to its POST as the answer.
 const NO_REPOST: &str = ":no-repost";
 /// The headers that may go to another origin. Any other could be a credential.
@@ -70,7 +70,7 @@ impl State {
         let mut cookies: Vec<(String, String)> = Vec::new();
         let may_repost = request.headers.iter().all(|(name, _)| name != NO_REPOST);
         request.headers.retain(|(name, _)| name != NO_REPOST);
-        for _ in 0..=MOST_REDIRECTS {
+        for _ in 0..=MAX_REDIRECTS {
             self.control.progress()?;
             self.control
                 .record
@@ -144,7 +144,7 @@ impl State {
         }
         Err(Fault::new(
             ErrorKind::Other,
-            format!("it redirects more than {MOST_REDIRECTS} times"),
+            format!("it redirects more than {MAX_REDIRECTS} times"),
         ))
     }
 

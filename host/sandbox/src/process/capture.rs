@@ -10,7 +10,7 @@ use crate::{Control, Controller};
 
 const READ_SIZE: usize = 64 << 10;
 /// Output that is one secret after another has no safe place to be split.
-const MOST_HELD_BACK: usize = 4 * READ_SIZE;
+const MAX_HELD_BACK: usize = 4 * READ_SIZE;
 
 pub struct Capture<'a> {
     /// `None` after its end.
@@ -69,7 +69,7 @@ impl<'a> Capture<'a> {
             None if self.unshown.len() > READ_SIZE => self.show(self.safe_end(&self.unshown)),
             None => {}
         }
-        if self.unshown.len() > MOST_HELD_BACK {
+        if self.unshown.len() > MAX_HELD_BACK {
             self.unshown = b"\n[wexec: the rest is not shown live]\n".to_vec();
             self.show(self.unshown.len());
             self.live = None;
@@ -123,9 +123,10 @@ impl<'a> Capture<'a> {
                     bytes => format!("\n[wexec: {bytes} bytes not shown live]\n{piece}"),
                 },
             };
-            match controller.offer(&event) {
-                true => self.skipped = 0,
-                false => self.skipped += piece.len(),
+            if controller.offer(&event) {
+                self.skipped = 0
+            } else {
+                self.skipped += piece.len()
             }
         }
         self.unshown.drain(..length);

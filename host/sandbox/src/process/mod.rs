@@ -161,9 +161,10 @@ impl State {
         let granted: Vec<_> = granted
             .map(|words| format!("`{} ...`", words.join(" ")))
             .collect();
-        let has = match granted.is_empty() {
-            true => "no program".to_owned(),
-            false => granted.join(", "),
+        let has = if granted.is_empty() {
+            "no program".to_owned()
+        } else {
+            granted.join(", ")
         };
         let message = format!(
             "denied: running {program} needs the grant run = [{program:?}]; this call may run {has}"
@@ -190,9 +191,10 @@ impl State {
             return Some(program.into());
         }
         if program.as_bytes().contains(&b'/') {
-            return match self.grants.run.iter().any(Vec::is_empty) {
-                true => Some(program.into()),
-                false => std::path::absolute(program).ok(),
+            return if self.grants.run.iter().any(Vec::is_empty) {
+                Some(program.into())
+            } else {
+                std::path::absolute(program).ok()
             };
         }
         let path = self

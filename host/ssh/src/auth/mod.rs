@@ -24,7 +24,7 @@ use crate::session::Events;
 use crate::{ErrorKind, Password};
 
 /// Ends the exchange with a server that is never satisfied.
-const MOST_STEPS: usize = 16;
+const MAX_STEPS: usize = 16;
 
 /// The keys and typed passwords of one run.
 #[derive(Default)]
@@ -73,7 +73,7 @@ impl<'a> Authenticator<'a> {
     }
 
     pub async fn run(mut self, keyring: &Keyring) -> Result<(), ErrorKind> {
-        for _ in 0..MOST_STEPS {
+        for _ in 0..MAX_STEPS {
             let mut methods = self.settings.methods.iter().copied();
             let next =
                 methods.find(|&method| self.server_takes(method) && !self.spent.contains(&method));

@@ -3,7 +3,7 @@
 use russh::MethodKind;
 use russh::client::{AuthResult, KeyboardInteractiveAuthResponse as Reply, Prompt};
 
-use super::{Authenticator, Keyring, MOST_STEPS};
+use super::{Authenticator, Keyring, MAX_STEPS};
 use crate::Password;
 use crate::error::printable;
 
@@ -108,7 +108,7 @@ impl Authenticator<'_> {
             .authenticate_keyboard_interactive_start(user, None)
             .await?;
         let mut preamble = String::new();
-        for _ in 0..MOST_STEPS {
+        for _ in 0..MAX_STEPS {
             let questions = match reply {
                 Reply::Success => return Ok(AuthResult::Success),
                 Reply::Failure {

@@ -43,9 +43,10 @@ impl Found {
     }
 
     fn mistyped(&self, wanted: &str) -> ConfigError {
-        let hint = match self.value.contains('#') {
-            true => " (after a value, a comment starts with ;)",
-            false => "",
+        let hint = if self.value.contains('#') {
+            " (after a value, a comment starts with ;)"
+        } else {
+            ""
         };
         self.error(format!(
             "{:?} is not supported; write {wanted}{hint}",
@@ -54,7 +55,7 @@ impl Found {
     }
 
     pub fn switch(&self) -> Result<bool> {
-        (Value::from(&*self.value).as_switch()).ok_or_else(|| self.mistyped("true or false"))
+        (Value::from(&*self.value).to_bool()).ok_or_else(|| self.mistyped("true or false"))
     }
 
     pub fn items(&self, separator: char) -> impl Iterator<Item = &str> {
@@ -298,9 +299,10 @@ impl Settings {
 }
 
 fn full_name(name: &str) -> String {
-    match name.starts_with(PREFIX) || name.contains('.') {
-        true => name.into(),
-        false => format!("defaults.{name}"),
+    if name.starts_with(PREFIX) || name.contains('.') {
+        name.into()
+    } else {
+        format!("defaults.{name}")
     }
 }
 

@@ -14,9 +14,9 @@ use super::{Args, Error, FileSyntax, Result, Templar, Variable, Variables, libra
 use crate::{Text, Undefined, Value};
 
 /// Templates, macros and includes within each other.
-const MOST_NESTING: usize = 60;
+const MAX_NESTING: usize = 60;
 /// Long expressions at each of those levels would overflow the stack before the last.
-const MOST_STACK_BYTES: usize = 1 << 20;
+const MAX_STACK_BYTES: usize = 1 << 20;
 
 thread_local! {
     /// Where the stack stood when the outermost template began.
@@ -216,9 +216,10 @@ impl<'a> Context<'a> {
     }
 
     pub(super) fn admit(&self, is_volatile: bool) -> Result<()> {
-        match is_volatile && !self.variables.allows_volatile() {
-            true => Err(Error::new("this cannot be rendered ahead of its time")),
-            false => Ok(()),
+        if is_volatile && !self.variables.allows_volatile() {
+            Err(Error::new("this cannot be rendered ahead of its time"))
+        } else {
+            Ok(())
         }
     }
 
@@ -378,12 +379,12 @@ impl<'a> Context<'a> {
             STACK_START.set(stack);
         }
         if has_overflowed
-            || depth == MOST_NESTING
-            || STACK_START.get().abs_diff(stack) > MOST_STACK_BYTES
+            || depth == MAX_NESTING
+            || STACK_START.get().abs_diff(stack) > MAX_STACK_BYTES
         {
             NESTING.set((depth, true));
             return Err(Error::new(format!(
-                "templates are nested more than {MOST_NESTING} deep, or less with long expressions; one of them probably uses itself"
+                "templates are nested more than {MAX_NESTING} deep, or less with long expressions; one of them probably uses itself"
             )));
         }
         NESTING.set((depth + 1, false));

@@ -6,7 +6,7 @@ use minijinja::machinery::Token;
 
 use super::{Error, Result};
 
-const MOST_LINKS: usize = 300;
+const MAX_LINKS: usize = 300;
 
 /// One pair of brackets.
 #[derive(Default)]
@@ -41,7 +41,7 @@ pub fn check<'a>(tokens: impl Iterator<Item = Token<'a>>) -> Result<()> {
         }
         starts_tag = matches!(token, Token::BlockStart);
         level.deepest = level.deepest.max(level.chain + level.inner);
-        if level.deepest.max(branches * 3).max(outer.len() * 6) > MOST_LINKS {
+        if level.deepest.max(branches * 3).max(outer.len() * 6) > MAX_LINKS {
             return Err(Error::new(
                 "an expression or an `if` is too long or too deeply nested; split it up",
             ));

@@ -41,9 +41,10 @@ impl Error {
 
     /// Says where a failure happened. That something is undefined needs no such help.
     pub(super) fn within(self, what: impl fmt::Display) -> Error {
-        match self.is_undefined() {
-            true => self,
-            false => self.reworded(|message| format!("{what}: {message}")),
+        if self.is_undefined() {
+            self
+        } else {
+            self.reworded(|message| format!("{what}: {message}"))
         }
     }
 

@@ -60,18 +60,20 @@ impl Context<'_> {
             }
             Expr::And(parts) | Expr::Or(parts) => {
                 let left = self.eval(&parts[0])?;
-                match ops::truthy(&self.current(left.clone()).value)?
-                    == matches!(expr, Expr::And(_))
-                {
-                    true => self.eval(&parts[1])?,
-                    false => left,
+                if ops::truthy(&self.current(left.clone()).value)? == matches!(expr, Expr::And(_)) {
+                    self.eval(&parts[1])?
+                } else {
+                    left
                 }
             }
             Expr::Operation(first, links) => self.operation(first, links)?,
-            Expr::If(parts) => match self.is_true(&parts[0])? {
-                true => self.eval(&parts[1])?,
-                false => self.eval(&parts[2])?,
-            },
+            Expr::If(parts) => {
+                if self.is_true(&parts[0])? {
+                    self.eval(&parts[1])?
+                } else {
+                    self.eval(&parts[2])?
+                }
+            }
             Expr::Filter(name, input, arguments) => self.apply_filter(name, input, arguments)?,
             Expr::Test(name, input, arguments) => {
                 let input = match &**name {
@@ -155,9 +157,10 @@ impl Context<'_> {
                 library::method(other, name).is_some() || library::mutator(other, name).is_some()
             }
         });
-        Ok(match is_method {
-            true => key.into(),
-            false => container.part(ops::item(&container.value, &key)),
+        Ok(if is_method {
+            key.into()
+        } else {
+            container.part(ops::item(&container.value, &key))
         })
     }
 

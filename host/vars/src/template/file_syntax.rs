@@ -41,7 +41,7 @@ impl FileSyntax {
     pub fn set(&mut self, name: &str, value: &Value) -> Result<bool> {
         let switch = || {
             value
-                .as_switch()
+                .to_bool()
                 .ok_or_else(|| Error::new(format!("{name} must be true or false")))
         };
         let text = value.to_string();

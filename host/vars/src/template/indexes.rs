@@ -10,7 +10,7 @@ use crate::{Key, Value};
 const LEAST_ITEMS: usize = 100;
 /// An index costs about as much as this many searches.
 const SEARCHES_BEFORE_INDEX: usize = 20;
-const MOST_LISTS: usize = 32;
+const MAX_LISTS: usize = 32;
 
 /// The lists that were met last, newest first.
 #[derive(Default)]
@@ -34,7 +34,7 @@ impl Indexes {
         let is_it = |searched: &&mut Searched| searched.list.as_ptr() == Arc::as_ptr(list);
         let Some(searched) = known.iter_mut().find(is_it) else {
             known.retain(|searched| searched.list.strong_count() > 0);
-            known.truncate(MOST_LISTS - 1);
+            known.truncate(MAX_LISTS - 1);
             known.push_front(Searched {
                 list: Arc::downgrade(list),
                 searches: 1,

@@ -10,8 +10,8 @@ use crate::value::{MAX_DEPTH, Mark};
 use crate::{Key, Text, Time, Value, raw_bytes};
 
 /// The longest text, and the most items, that a template may make.
-pub const MOST_BYTES: usize = 256 << 20;
-pub const MOST_ITEMS: usize = 10_000_000;
+pub const MAX_BYTES: usize = 256 << 20;
+pub const MAX_ITEMS: usize = 10_000_000;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Operator {
@@ -56,25 +56,25 @@ pub fn apply(operator: Operator, left: &Value, right: &Value) -> Result<Value> {
         }
         (Concatenate, ..) | (Add, Value::Text(_), Value::Text(_)) => {
             let joined = text(left)? + &text(right)?;
-            bounded(joined.len(), MOST_BYTES)?;
+            bounded(joined.len(), MAX_BYTES)?;
             joined.into()
         }
         (Add, Value::Bytes(a), Value::Bytes(b)) => {
-            bounded(a.len() + b.len(), MOST_BYTES)?;
+            bounded(a.len() + b.len(), MAX_BYTES)?;
             Value::Bytes([&**a, b].concat().into())
         }
         (Add, Value::List(a) | Value::Tuple(a), Value::List(b) | Value::Tuple(b)) => {
-            bounded(a.len() + b.len(), MOST_ITEMS)?;
+            bounded(a.len() + b.len(), MAX_ITEMS)?;
             same_kind(left, a.iter().chain(b.iter()).cloned().collect())
         }
         (Multiply, whole @ Value::Text(text), Value::Int(times))
         | (Multiply, Value::Int(times), whole @ Value::Text(text)) => {
-            let times = repetitions(text.len(), *times, MOST_BYTES)?;
+            let times = repetitions(text.len(), *times, MAX_BYTES)?;
             same_kind(whole, text.repeat(times).into())
         }
         (Multiply, whole @ (Value::List(items) | Value::Tuple(items)), Value::Int(times))
         | (Multiply, Value::Int(times), whole @ (Value::List(items) | Value::Tuple(items))) => {
-            let count = items.len() * repetitions(items.len(), *times, MOST_ITEMS)?;
+            let count = items.len() * repetitions(items.len(), *times, MAX_ITEMS)?;
             same_kind(whole, items.iter().cycle().take(count).cloned().collect())
         }
         (Remainder, Value::Text(format), _) if markup::is_safe(left) => {
@@ -102,11 +102,12 @@ fn require(value: &Value) -> Result<&Value> {
 }
 
 pub fn bounded(size: usize, most: usize) -> Result<()> {
-    match size <= most {
-        true => Ok(()),
-        false => Err(Error::new(format!(
+    if size <= most {
+        Ok(())
+    } else {
+        Err(Error::new(format!(
             "the result is too large: the limit is {most}"
-        ))),
+        )))
     }
 }
 
@@ -158,7 +159,7 @@ fn make_plain(
     seen: &mut usize,
 ) -> Result<Option<Value>> {
     *seen += 1;
-    bounded(*seen, MOST_ITEMS)?;
+    bounded(*seen, MAX_ITEMS)?;
     match value {
         Value::Text(text) if is_result && text.mark() != Mark::Plain => {
             Ok(Some(Value::Text(Text::data(text.shared().clone()))))
@@ -329,7 +330,7 @@ pub fn iterate(value: &Value) -> Result<Arc<Vec<Value>>> {
         Value::Map(map) => map.keys().cloned().map(Value::from).collect(),
         Value::Object(object) => object.keys().into_iter().map(Value::from).collect(),
         Value::Bytes(bytes) => {
-            bounded(bytes.len(), MOST_ITEMS)?;
+            bounded(bytes.len(), MAX_ITEMS)?;
             Vec::from_iter(bytes.iter().map(|byte| Value::Int((*byte).into())))
         }
         Value::Text(text) => text.chars().map(|c| c.to_string().into()).collect(),

@@ -93,9 +93,10 @@ impl Context<'_> {
             value,
             is_unsettled,
         } = self.current(operand);
-        match is_unsettled || self.memory.has_changed_data {
-            true => Ok(self.settle_children(&value, depth)?.unwrap_or(value)),
-            false => Ok(value),
+        if is_unsettled || self.memory.has_changed_data {
+            Ok(self.settle_children(&value, depth)?.unwrap_or(value))
+        } else {
+            Ok(value)
         }
     }
 

@@ -38,7 +38,7 @@ impl Output {
             (Output::Text(text), value) => text.push_str(&piece(&value)?),
         }
         match self {
-            Output::Text(text) => ops::bounded(text.len(), ops::MOST_BYTES),
+            Output::Text(text) => ops::bounded(text.len(), ops::MAX_BYTES),
             _ => Ok(()),
         }
     }
@@ -398,13 +398,14 @@ impl Context<'_> {
             .iter()
             .map(|folder| folder.display().to_string())
             .collect();
-        match ignore_missing {
-            true => Ok(None),
-            false => Err(Error::new(format!(
+        if ignore_missing {
+            Ok(None)
+        } else {
+            Err(Error::new(format!(
                 "there is no template {} in {}",
                 names.repr(),
                 folders.join(", ")
-            ))),
+            )))
         }
     }
 }

@@ -188,9 +188,10 @@ impl Writer<'_> {
                 );
             }
             Value::List(items) | Value::Tuple(items) => {
-                let style = match self.is_flow(items.iter()) {
-                    true => SequenceStyle::Flow,
-                    false => SequenceStyle::Block,
+                let style = if self.is_flow(items.iter()) {
+                    SequenceStyle::Flow
+                } else {
+                    SequenceStyle::Block
                 };
                 self.emit(Event::sequence_start(anchor, None, true, style));
                 items.iter().for_each(|item| self.value(item));
@@ -208,9 +209,10 @@ impl Writer<'_> {
     }
 
     fn map(&mut self, map: &crate::Map, anchor: Option<&str>) {
-        let style = match self.is_flow(map.values()) {
-            true => MappingStyle::Flow,
-            false => MappingStyle::Block,
+        let style = if self.is_flow(map.values()) {
+            MappingStyle::Flow
+        } else {
+            MappingStyle::Block
         };
         self.emit(Event::mapping_start(anchor, None, true, style));
         for (key, item) in ordered(map, self.options) {

@@ -8,9 +8,9 @@ use libyaml_safer::{Event, EventData, ScalarStyle};
 use wexec_sdk::{Error, Map, Result, Value, bail};
 use yaml_input::{LAST_BREAK, Parser};
 
-const MOST_DEPTH: usize = 128;
+const MAX_DEPTH: usize = 128;
 /// Of what anchors keep and aliases repeat, counted as JSON.
-const MOST_COPIED_BYTES: usize = 16 << 20;
+const MAX_COPIED_BYTES: usize = 16 << 20;
 
 /// Each document that is not empty. JSON is YAML too.
 pub fn documents(text: &str) -> Result<Vec<Value>> {
@@ -97,7 +97,7 @@ impl Reader<'_> {
                 (anchor, value)
             }
             EventData::SequenceStart { .. } | EventData::MappingStart { .. }
-                if depth >= MOST_DEPTH =>
+                if depth >= MAX_DEPTH =>
             {
                 return Err(too_deep(line));
             }
@@ -142,10 +142,10 @@ impl Reader<'_> {
 
     fn count_copy(&mut self, value: &Value, depth: usize, line: u64) -> Result<()> {
         self.copied += value.to_string().len();
-        if self.copied > MOST_COPIED_BYTES {
+        if self.copied > MAX_COPIED_BYTES {
             bail!("by line {line}, aliases repeat more than 16 MiB; write the values out");
         }
-        match depth + height(value) > MOST_DEPTH {
+        match depth + height(value) > MAX_DEPTH {
             true => Err(too_deep(line)),
             false => Ok(()),
         }
@@ -153,7 +153,7 @@ impl Reader<'_> {
 }
 
 fn too_deep(line: u64) -> Error {
-    Error::new(format!("line {line} is nested more than {MOST_DEPTH} deep"))
+    Error::new(format!("line {line} is nested more than {MAX_DEPTH} deep"))
 }
 
 fn height(value: &Value) -> usize {

@@ -18,7 +18,7 @@ use crate::startup::run;
 
 /// A development build only shows that these work.
 const DIVISOR: u64 = if cfg!(debug_assertions) { 10 } else { 1 };
-const MOST_AGENT_MIB: f64 = 64.0;
+const MAX_AGENT_MIB: f64 = 64.0;
 
 pub fn lineinfile() -> Result<Finding> {
     let scratch = scratch()?;
@@ -120,8 +120,8 @@ fn against_rsync(scratch: &Path, turns: usize) -> Result<Finding> {
     let peak = peak_kib as f64 / 1024.0;
     finding.detail += &format!("; the agent's peak is {peak:.1} MiB");
     ensure!(
-        peak > 0.0 && peak < MOST_AGENT_MIB,
-        "the agent must stay under {MOST_AGENT_MIB} MiB: {finding}"
+        peak > 0.0 && peak < MAX_AGENT_MIB,
+        "the agent must stay under {MAX_AGENT_MIB} MiB: {finding}"
     );
     Ok(finding)
 }

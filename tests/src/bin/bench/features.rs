@@ -96,11 +96,10 @@ pub fn growth() -> Result<Finding> {
 fn time(folder: &Path, size: usize, files: &[(&str, &str)]) -> Result<Duration> {
     for (names, content) in DEFAULTS.iter().chain(files) {
         for (number, name) in numbered(names, size).enumerate() {
-            let mut content = match names.contains('@') {
-                true => content.replace('@', &number.to_string()),
-                false => {
-                    Vec::from_iter(content.lines().flat_map(|line| numbered(line, size))).join("\n")
-                }
+            let mut content = if names.contains('@') {
+                content.replace('@', &number.to_string())
+            } else {
+                Vec::from_iter(content.lines().flat_map(|line| numbered(line, size))).join("\n")
             };
             if name.contains("vault") {
                 content = vault::encrypt(content.as_bytes(), PASSWORD.as_bytes(), None)?;

@@ -12,7 +12,7 @@ use wexec_tests::{Lab, Setup, built};
 
 use crate::measure::{Finding, median, venv};
 
-const MOST_CASES: usize = 3;
+const MAX_CASES: usize = 3;
 /// How many tasks find nothing to do, for each that changes something.
 const REPEATS: usize = 2;
 const ARGUMENTS: [&str; 5] = ["-i", "web1,", "-u", "root", "play.json"];
@@ -97,7 +97,7 @@ fn choose(table: &Table) -> Result<Vec<&Case>> {
             !breaks_mitogen && !case.instead.iter().any(differs) && statuses == wanted
         };
         for batch in table.batches() {
-            let cases: Vec<_> = batch.iter().filter(fits).take(MOST_CASES).collect();
+            let cases: Vec<_> = batch.iter().filter(fits).take(MAX_CASES).collect();
             if !cases.is_empty() {
                 return Ok(cases);
             }

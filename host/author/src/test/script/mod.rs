@@ -93,9 +93,12 @@ fn word_fits(own: &str, word: &str) -> bool {
 /// The words as [`Pattern::read`] takes them.
 pub fn line(words: &[String]) -> String {
     let is_plain = |word: &str| shlex::split(word).is_some_and(|split| split == [word]);
-    let quoted = |word: &String| match is_plain(word) {
-        true => word.clone(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
+    let quoted = |word: &String| {
+        if is_plain(word) {
+            word.clone()
+        } else {
+            format!("'{}'", word.replace('\'', r"'\''"))
+        }
     };
     words.iter().map(quoted).collect::<Vec<_>>().join(" ")
 }
@@ -211,9 +214,10 @@ fn after(node: &Node) -> Result<(Node, Pattern)> {
 }
 
 fn is_there(fields: &Fields, answer_keys: &[&str]) -> Result<bool> {
-    match fields.or_default("missing", switch)? {
-        true => fields.excludes("missing", answer_keys).map(|()| false),
-        false => Ok(true),
+    if fields.or_default("missing", switch)? {
+        fields.excludes("missing", answer_keys).map(|()| false)
+    } else {
+        Ok(true)
     }
 }
 

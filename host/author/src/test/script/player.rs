@@ -12,7 +12,7 @@ use super::{Entry, Script, line};
 use crate::test::files::Found;
 
 /// More than any module asks in one call. A loop that never ends reaches it in a moment.
-const MOST_QUESTIONS: usize = 10_000;
+const MAX_QUESTIONS: usize = 10_000;
 
 /// Plays a script on one stage, through any number of calls.
 pub struct Player {
@@ -85,20 +85,21 @@ impl Player {
         };
         let asked = line(&question.words);
         let quoted = Value::from(&*asked);
-        Err(match near_misses.is_empty() {
-            true => format!(
+        Err(if near_misses.is_empty() {
+            format!(
                 "the {key} `{asked}` is not in the script. Add it to the case:\n  {section}:\n    - {key}: {quoted}\n      {answer}"
-            ),
-            false => format!("the {key} `{asked}` has no answer.{near_misses}"),
+            )
+        } else {
+            format!("the {key} `{asked}` has no answer.{near_misses}")
         })
     }
 
     fn play(&self, question: Question, heard: &mut Heard) -> Result<Option<Answer>, String> {
         heard.questions += 1;
-        if heard.questions > MOST_QUESTIONS {
+        if heard.questions > MAX_QUESTIONS {
             let last = line(&question.words);
             return Err(format!(
-                "the module made more than {MOST_QUESTIONS} commands and requests; the last was `{last}`"
+                "the module made more than {MAX_QUESTIONS} commands and requests; the last was `{last}`"
             ));
         }
         let entry = self.entry_for(&question)?;

@@ -26,9 +26,10 @@ pub fn map_method(name: &str) -> Option<Method> {
         "get" => |map, args| {
             let [key, default] = args.bind(["key", "default"])?;
             let key = key.required("key")?;
-            Ok(match ops::contains(map, &key)? {
-                true => ops::item(map, &key),
-                false => default.unwrap_or_default(),
+            Ok(if ops::contains(map, &key)? {
+                ops::item(map, &key)
+            } else {
+                default.unwrap_or_default()
             })
         },
         "keys" => |map, args| bare(args, Value::List(ops::iterate(map)?)),
@@ -152,7 +153,7 @@ fn from_start(index: i128, length: usize) -> i128 {
 
 fn grow(items: &mut Value, index: Option<Value>, new: &[Value]) -> Result<Value> {
     let items = items_of(items);
-    ops::bounded(items.len() + new.len(), ops::MOST_ITEMS)?;
+    ops::bounded(items.len() + new.len(), ops::MAX_ITEMS)?;
     let end = items.len() as i128;
     let index = from_start(index.whole_or(end)?, items.len()).clamp(0, end) as usize;
     items.splice(index..index, new.iter().cloned());

@@ -116,8 +116,8 @@ pub fn crypt_scheme(kind: &str) -> Option<(u8, usize)> {
 }
 
 fn password_hash(cx: &mut Context, password: Value, args: Args) -> Result<Value> {
-    const MOST_ROUNDS: usize = 10_000_000;
-    const MOST_PASSWORD_BYTES: usize = 4096;
+    const MAX_ROUNDS: usize = 10_000_000;
+    const MAX_PASSWORD_BYTES: usize = 4096;
     let [kind, salt, salt_size, rounds] = args.bind(["hashtype", "salt", "salt_size", "rounds"])?;
     let kind = kind.text_or("sha512")?;
     let Some((id, default_rounds)) = crypt_scheme(&kind) else {
@@ -139,12 +139,12 @@ fn password_hash(cx: &mut Context, password: Value, args: Args) -> Result<Value>
         &*crate::raw_bytes::encode(string(&password)?),
         rounds.size_or(default_rounds)?,
     );
-    ops::bounded(password.len(), MOST_PASSWORD_BYTES)?;
+    ops::bounded(password.len(), MAX_PASSWORD_BYTES)?;
     let params = sha_crypt::Params::new(rounds as u32)
         .ok()
-        .filter(|_| rounds <= MOST_ROUNDS);
+        .filter(|_| rounds <= MAX_ROUNDS);
     let params =
-        params.ok_or_else(|| failure(format!("rounds must be from 1000 to {MOST_ROUNDS}")))?;
+        params.ok_or_else(|| failure(format!("rounds must be from 1000 to {MAX_ROUNDS}")))?;
     let crypt = || match id {
         6 => crypt_text(
             &sha_crypt::sha512_crypt(password, salt.as_bytes(), params),

@@ -36,7 +36,7 @@ fn take_number(rest: &mut &str, most: usize) -> Result<usize> {
 }
 
 /// Rust's formatting takes no more.
-const MOST_PRECISION: usize = 60_000;
+const MAX_PRECISION: usize = 60_000;
 
 /// Python's `format % values`. Where that fails for a list, the list stands for a tuple.
 pub fn percent_format(format: &str, values: &Value) -> Result<String> {
@@ -81,9 +81,9 @@ pub fn percent_tuple(format: &str, values: &[Value]) -> Result<String> {
             align: Some(if flags.contains('-') { '<' } else { '>' }),
             sign: ['+', ' '].into_iter().find(|sign| flags.contains(*sign)),
             is_alternate: flags.contains('#'),
-            width: count(&mut rest, ops::MOST_BYTES)?,
+            width: count(&mut rest, ops::MAX_BYTES)?,
             precision: take(&mut rest, ".")
-                .map(|_| count(&mut rest, MOST_PRECISION))
+                .map(|_| count(&mut rest, MAX_PRECISION))
                 .transpose()?,
             ..Spec::default()
         };
@@ -205,10 +205,10 @@ impl Spec {
             spec.fill.get_or_insert('0');
             spec.align = spec.align.or(ops::number(value).map(|_| '='));
         }
-        spec.width = take_number(&mut rest, ops::MOST_BYTES)?;
+        spec.width = take_number(&mut rest, ops::MAX_BYTES)?;
         spec.grouping = take(&mut rest, ",_");
         spec.precision = take(&mut rest, ".")
-            .map(|_| take_number(&mut rest, MOST_PRECISION))
+            .map(|_| take_number(&mut rest, MAX_PRECISION))
             .transpose()?;
         spec.kind = take(&mut rest, "sbcdoxXeEfFgG%");
         match rest {
@@ -264,9 +264,10 @@ impl Spec {
         let mut head = String::from_iter(if is_negative { Some('-') } else { self.sign });
         head += if self.is_alternate { prefix } else { "" };
         let text = self.grouped(digits, !prefix.is_empty(), head.len());
-        Ok(match self.kind.is_some_and(char::is_uppercase) {
-            true => self.padded(&head.to_uppercase(), &text.to_uppercase(), '>'),
-            false => self.padded(&head, &text, '>'),
+        Ok(if self.kind.is_some_and(char::is_uppercase) {
+            self.padded(&head.to_uppercase(), &text.to_uppercase(), '>')
+        } else {
+            self.padded(&head, &text, '>')
         })
     }
 
@@ -277,9 +278,12 @@ impl Spec {
             let (mantissa, exponent) = text.split_once('e').unwrap_or_default();
             (mantissa.to_owned(), exponent.parse::<i32>().unwrap_or(0))
         };
-        let trimmed = |text: String| match text.contains('.') && !self.is_alternate {
-            true => text.trim_end_matches('0').trim_end_matches('.').to_owned(),
-            false => text,
+        let trimmed = |text: String| {
+            if text.contains('.') && !self.is_alternate {
+                text.trim_end_matches('0').trim_end_matches('.').to_owned()
+            } else {
+                text
+            }
         };
         match self.kind.map(|kind| kind.to_ascii_lowercase()) {
             _ if !float.is_finite() => Value::Float(float).to_string(),

@@ -37,9 +37,10 @@ pub fn function(name: &str) -> Option<Function> {
 
 /// How many numbers a range holds. `step` is not zero.
 pub fn steps(start: i128, stop: i128, step: i128) -> u128 {
-    match (start < stop) == (step > 0) {
-        true => start.abs_diff(stop).div_ceil(step.unsigned_abs()),
-        false => 0,
+    if (start < stop) == (step > 0) {
+        start.abs_diff(stop).div_ceil(step.unsigned_abs())
+    } else {
+        0
     }
 }
 
@@ -59,7 +60,7 @@ fn range(_: &mut Context, mut args: Args) -> Result<Value> {
         }
     };
     let count = usize::try_from(steps(start, stop, step)).unwrap_or(usize::MAX);
-    ops::bounded(count, ops::MOST_ITEMS)?;
+    ops::bounded(count, ops::MAX_ITEMS)?;
     let numbers =
         (0..count).map(|index| Value::Int(start.wrapping_add(step.wrapping_mul(index as i128))));
     bare(args, Value::from_iter(numbers))

@@ -103,7 +103,7 @@ pub trait Given: Sized {
     fn size_or(self, default: usize) -> Result<usize> {
         let size = self.whole_or(default as i128)?;
         let size = usize::try_from(size.max(0)).unwrap_or(usize::MAX);
-        ops::bounded(size, ops::MOST_BYTES).map(|()| size)
+        ops::bounded(size, ops::MAX_BYTES).map(|()| size)
     }
 
     fn text_or(self, default: &str) -> Result<String> {
@@ -128,7 +128,7 @@ impl Given for Option<Value> {
 
 /// Refuses a text of `count` pieces of `length` bytes that would be too long.
 pub fn fits(count: usize, length: usize) -> Result<()> {
-    ops::bounded(count.saturating_mul(length), ops::MOST_BYTES)
+    ops::bounded(count.saturating_mul(length), ops::MAX_BYTES)
 }
 
 pub fn joined(parts: impl IntoIterator<Item = Result<String>>, separator: &str) -> Result<String> {

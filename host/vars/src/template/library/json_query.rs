@@ -9,7 +9,7 @@ use crate::template::ops;
 use crate::{Map, Origin, Value};
 
 /// The parser recurses once for each of these.
-const MOST_OPERATORS: usize = 100;
+const MAX_OPERATORS: usize = 100;
 
 pub fn filter(name: &str) -> Option<Filter> {
     matches!(name, "json_query" | "community.general.json_query").then_some(json_query)
@@ -20,11 +20,9 @@ fn json_query(_: &mut Context, data: Value, args: Args) -> Result<Value> {
     if query
         .matches(['.', '[', '(', '{', '|', '&', '!', '*', '<', '>', '='])
         .count()
-        > MOST_OPERATORS
+        > MAX_OPERATORS
     {
-        return fail(format!(
-            "the query has more than {MOST_OPERATORS} operators"
-        ));
+        return fail(format!("the query has more than {MAX_OPERATORS} operators"));
     }
     let query = jmespath::parse(&query).map_err(|why| failure(why.reason))?;
     ops::plain(&search(&query, &data)?)
@@ -105,7 +103,7 @@ fn search(query: &Ast, data: &Value) -> Result<Value> {
         Ast::Flatten { node, .. } => match here(node)?.as_list() {
             Some(items) => {
                 let parts = || items.iter().map(Value::each);
-                ops::bounded(parts().map(<[Value]>::len).sum(), ops::MOST_ITEMS)?;
+                ops::bounded(parts().map(<[Value]>::len).sum(), ops::MAX_ITEMS)?;
                 parts().flatten().cloned().collect()
             }
             None => Value::Null,

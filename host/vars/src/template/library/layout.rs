@@ -183,7 +183,7 @@ fn comment(_: &mut Context, text: Value, args: Args) -> Result<Value> {
         prefix_count.size_or(1)?
     };
     let postfix_count = postfix_count.size_or(1)?;
-    ops::bounded(prefix_count + postfix_count, ops::MOST_ITEMS)?;
+    ops::bounded(prefix_count + postfix_count, ops::MAX_ITEMS)?;
     let text = string(&text)?;
     let mut body = text.split(&newline).peekable();
     let body = std::iter::from_fn(|| match body.next()? {

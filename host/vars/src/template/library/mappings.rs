@@ -223,7 +223,7 @@ fn subelements(_: &mut Context, items: Value, args: Args) -> Result<Value> {
                 .iter()
                 .map(|inner| pair(item.clone(), inner.clone())),
         );
-        ops::bounded(pairs.len(), ops::MOST_ITEMS)?;
+        ops::bounded(pairs.len(), ops::MAX_ITEMS)?;
     }
     Ok(pairs.into())
 }

@@ -55,9 +55,10 @@ pub fn filter(name: &str) -> Option<Filter> {
 }
 
 fn finite(float: f64) -> Result<Value> {
-    match float.is_finite() {
-        true => Ok(Value::Float(float)),
-        false => fail("the result is not a finite number"),
+    if float.is_finite() {
+        Ok(Value::Float(float))
+    } else {
+        fail("the result is not a finite number")
     }
 }
 

@@ -51,7 +51,7 @@ pub fn test(name: &str) -> Option<Test> {
 }
 
 pub fn compiled(pattern: &str, ignore_case: bool, multiline: bool) -> Result<Arc<TextPattern>> {
-    const MOST_KEPT: usize = 512;
+    const MAX_KEPT: usize = 512;
     type Known = HashMap<(String, bool, bool), Arc<TextPattern>>;
     static KNOWN: LazyLock<RwLock<Known>> = LazyLock::new(Default::default);
     let key = (pattern.to_owned(), ignore_case, multiline);
@@ -60,7 +60,7 @@ pub fn compiled(pattern: &str, ignore_case: bool, multiline: bool) -> Result<Arc
     }
     let new = Arc::new(TextPattern::new(pattern, ignore_case, multiline).map_err(failure)?);
     let mut known = KNOWN.write();
-    if known.len() == MOST_KEPT {
+    if known.len() == MAX_KEPT {
         known.clear();
     }
     known.insert(key, new.clone());
@@ -147,9 +147,10 @@ fn search(_: &mut Context, text: Value, mut args: Args) -> Result<Value> {
             .ok_or_else(|| failure(format!("{} names no group of the pattern", &**reference)))?;
         Ok(found.group(index).map_or(Value::Null, Value::from))
     };
-    match references.is_empty() {
-        true => Ok(text[found.range()].into()),
-        false => references.iter().map(group).collect(),
+    if references.is_empty() {
+        Ok(text[found.range()].into())
+    } else {
+        references.iter().map(group).collect()
     }
 }
 
@@ -165,7 +166,7 @@ fn findall(_: &mut Context, text: Value, args: Args) -> Result<Value> {
         count => Value::tuple((1..=count).map(|index| group(&found, index))),
     };
     let all = pattern.find_all(&text).enumerate().map(|(index, found)| {
-        ops::bounded(index, ops::MOST_ITEMS)?;
+        ops::bounded(index, ops::MAX_ITEMS)?;
         found.map(item).map_err(failure)
     });
     all.collect()

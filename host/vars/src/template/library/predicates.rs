@@ -106,16 +106,17 @@ fn has_item(items: &Value, truth: bool) -> Result<bool> {
 
 fn truthy(_: &mut Context, value: Value, args: Args) -> Result<bool> {
     let [convert] = args.bind(["convert_bool"])?;
-    match value.as_switch() {
+    match value.to_bool() {
         Some(switch) if convert.flag(false)? => Ok(switch),
         _ => ops::truthy(&value),
     }
 }
 
 fn says(result: &Value, key: &str, default: bool) -> Result<bool> {
-    match is_mapping(result) {
-        true => result.get(key).flag(default),
-        false => mistyped("a task's result", result),
+    if is_mapping(result) {
+        result.get(key).flag(default)
+    } else {
+        mistyped("a task's result", result)
     }
 }
 

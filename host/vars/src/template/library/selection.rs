@@ -91,9 +91,10 @@ fn ternary(_: &mut Context, value: Value, args: Args) -> Result<Value> {
 
 /// Jinja takes anything false for no items here.
 fn items_or_none(items: &Value) -> Result<std::sync::Arc<Vec<Value>>> {
-    match ops::truthy(items)? {
-        true => ops::iterate(items),
-        false => Ok(Default::default()),
+    if ops::truthy(items)? {
+        ops::iterate(items)
+    } else {
+        Ok(Default::default())
     }
 }
 

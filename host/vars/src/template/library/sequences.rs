@@ -6,7 +6,7 @@ use super::given::*;
 use super::selection::Attribute;
 use super::{Args, Context, Filter, Result};
 use crate::Value;
-use crate::template::ops::{self, MOST_ITEMS, Operator};
+use crate::template::ops::{self, MAX_ITEMS, Operator};
 
 pub fn filter(name: &str) -> Option<Filter> {
     Some(match name {
@@ -214,7 +214,7 @@ fn sum(_: &mut Context, items: Value, args: Args) -> Result<Value> {
             let mut total = start.to_vec();
             for part in parts {
                 total.extend_from_slice(list(&part)?);
-                ops::bounded(total.len(), MOST_ITEMS)?;
+                ops::bounded(total.len(), MAX_ITEMS)?;
             }
             Ok(total.into())
         }
@@ -228,7 +228,7 @@ fn count_and_fill(args: Args, name: &str) -> Result<(usize, Option<Value>)> {
     let [count, fill] = args.bind([name, "fill_with"])?;
     match count.size_or(0)? {
         0 => fail(format!("'{name}' must be at least 1")),
-        count => ops::bounded(count, MOST_ITEMS).map(|()| (count, fill.given())),
+        count => ops::bounded(count, MAX_ITEMS).map(|()| (count, fill.given())),
     }
 }
 
@@ -277,7 +277,7 @@ fn columns(first: Value, args: &mut Args) -> Result<Vec<Vec<Value>>> {
 
 fn rows(columns: &[Vec<Value>], count: Option<usize>, fill: &Value) -> Result<Value> {
     let count = count.unwrap_or(0);
-    ops::bounded(count.saturating_mul(columns.len()), MOST_ITEMS)?;
+    ops::bounded(count.saturating_mul(columns.len()), MAX_ITEMS)?;
     let row = |index| {
         Value::tuple(
             columns
@@ -292,10 +292,10 @@ fn product(_: &mut Context, first: Value, mut args: Args) -> Result<Value> {
     let columns = columns(first, &mut args)?;
     let [repeat] = args.bind(["repeat"])?;
     let width = columns.len().saturating_mul(repeat.size_or(1)?);
-    ops::bounded(width, MOST_ITEMS)?;
+    ops::bounded(width, MAX_ITEMS)?;
     let columns = || columns.iter().cycle().take(width);
     let count = columns().map(Vec::len).fold(1, usize::saturating_mul);
-    ops::bounded(count.saturating_mul(width), MOST_ITEMS)?;
+    ops::bounded(count.saturating_mul(width), MAX_ITEMS)?;
     let row = |index: usize| {
         let mut stride = count;
         Value::tuple(columns().map(|column| {
@@ -312,15 +312,16 @@ fn arrangements(items: &Value, [size]: [Option<Value>; 1], is_ordered: bool) -> 
     if size > length {
         return Ok(Vec::new().into());
     }
-    let count = match is_ordered {
-        true => (0..size)
+    let count = if is_ordered {
+        (0..size)
             .map(|taken| (length - taken) as f64)
-            .product::<f64>(),
-        false => (0..size)
+            .product::<f64>()
+    } else {
+        (0..size)
             .map(|taken| (length - taken) as f64 / (size - taken) as f64)
-            .product(),
+            .product()
     };
-    ops::bounded((count * size as f64) as usize, MOST_ITEMS)?;
+    ops::bounded((count * size as f64) as usize, MAX_ITEMS)?;
     let (mut rows, mut chosen, mut next) = (Vec::new(), Vec::<usize>::new(), 0);
     loop {
         if chosen.len() == size {

@@ -13,9 +13,12 @@ pub fn method(name: &str) -> Option<Method> {
         "capitalize" => |text, args| bare(args, capitalized(string(text)?)),
         "title" => |text, args| bare(args, titled(string(text)?)),
         "swapcase" => |text, args| {
-            let swap = |c: char| match c.is_uppercase() {
-                true => c.to_lowercase().to_string(),
-                false => c.to_uppercase().to_string(),
+            let swap = |c: char| {
+                if c.is_uppercase() {
+                    c.to_lowercase().to_string()
+                } else {
+                    c.to_uppercase().to_string()
+                }
             };
             bare(args, string(text)?.chars().map(swap).collect::<String>())
         },
@@ -156,14 +159,14 @@ fn split(text: &Value, args: Args, from_end: bool) -> Result<Value> {
     let [given, most] = args.bind(["sep", "maxsplit"])?;
     let (text, most) = (
         string(text)?,
-        limit(most)?.saturating_add(1).min(ops::MOST_ITEMS + 1),
+        limit(most)?.saturating_add(1).min(ops::MAX_ITEMS + 1),
     );
     let mut parts: Vec<&str> = match given.given() {
         Some(given) if from_end => text.rsplitn(most, separator(&given)?).collect(),
         Some(given) => text.splitn(most, separator(&given)?).collect(),
         None => words(text, most, from_end),
     };
-    ops::bounded(parts.len(), ops::MOST_ITEMS)?;
+    ops::bounded(parts.len(), ops::MAX_ITEMS)?;
     if from_end {
         parts.reverse();
     }

@@ -36,9 +36,12 @@ fn version(_: &mut Context, value: Value, args: Args) -> Result<bool> {
         "pep440" => pep440,
         _ => return fail("version_type must be loose, strict, semver, semantic or pep440"),
     };
-    let key = |version: &Value| match ops::truthy(version)? {
-        true => key(&ops::text(version)?),
-        false => fail("a version cannot be empty"),
+    let key = |version: &Value| {
+        if ops::truthy(version)? {
+            key(&ops::text(version)?)
+        } else {
+            fail("a version cannot be empty")
+        }
     };
     let (left, right) = (key(&value)?, key(&other)?);
     let order = ops::compare(&left, &right).map_err(|_| {

@@ -128,7 +128,7 @@ fn columns(args: Args) -> Result<Vec<Vec<Value>>> {
 pub fn nested(_: &mut Context, args: Args) -> Result<Vec<Value>> {
     let mut rows = vec![Vec::new()];
     for column in columns(args)? {
-        ops::bounded(rows.len().saturating_mul(column.len()), ops::MOST_ITEMS)?;
+        ops::bounded(rows.len().saturating_mul(column.len()), ops::MAX_ITEMS)?;
         let extended = |row: &Vec<Value>| {
             column
                 .iter()
@@ -210,7 +210,7 @@ pub fn sequence(_: &mut Context, mut args: Args) -> Result<Vec<Value>> {
             (Some(_), None) => return Err(Error::new("the stride leads away from the end")),
             _ => return Err(Error::new("it needs either end or count")),
         };
-        ops::bounded(count as usize, ops::MOST_ITEMS)?;
+        ops::bounded(count as usize, ops::MAX_ITEMS)?;
         let format = options
             .get("format")
             .map_or(Ok("%d".to_owned()), ops::text)?;

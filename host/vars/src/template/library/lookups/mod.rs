@@ -111,7 +111,7 @@ fn switch(option: Option<Value>, default: bool) -> Result<bool> {
         return Ok(default);
     };
     option
-        .as_switch()
+        .to_bool()
         .ok_or_else(|| Error::new(format!("{} is not true or false", option.repr())))
 }
 

@@ -100,13 +100,12 @@ fn generate(options: &Map) -> Result<String> {
         .flat_map(|set| Vec::from_iter(named_set(set).chars()))
         .filter(|character| !['"', '\''].contains(character))
         .collect();
-    match characters.is_empty() {
-        true => Err(Error::new("chars is empty")),
-        false => {
-            // As text, whatever its type was.
-            let seed = options.get("seed").filter(|seed| **seed != Value::Null);
-            pick(&characters, length, seed.map(ops::text).transpose()?)
-        }
+    if characters.is_empty() {
+        Err(Error::new("chars is empty"))
+    } else {
+        // As text, whatever its type was.
+        let seed = options.get("seed").filter(|seed| **seed != Value::Null);
+        pick(&characters, length, seed.map(ops::text).transpose()?)
     }
 }
 

@@ -1,0 +1,3 @@
+//! Jinja as Ansible uses it.
+
+pub use wexec_vars::template::*;
