@@ -15,7 +15,7 @@ pub use wexec_sandbox::rehearsal::*;
 use wexec_sandbox::{Control, Controller, Loaded, Sandbox};
 use wexec_wire::Done;
 
-use crate::source::{Offer, Origin};
+use crate::module::source::{Offer, Origin};
 use crate::{Call, Client, Error, Event, Module, Report, exchange};
 
 /// A sandbox for one module. Its calls reach nothing real, so they need no approval.

@@ -1,0 +1,224 @@
+//! The programs that are shipped to targets.
+
+use std::env::consts::{ARCH, OS};
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use flate2::Compression;
+use flate2::read::GzDecoder;
+use wexec_manifest::Digest;
+
+use crate::module::compiler::gzip;
+use crate::outcome::error::reason;
+
+/// Architectures that components can be compiled for, with their numbers in an ELF header.
+const ARCHITECTURES: [(&str, u16); 2] = [("x86_64", 62), ("aarch64", 183)];
+/// This is the running program even if its file has been replaced.
+const OWN_PROGRAM: &str = "/proc/self/exe";
+
+/// A `wexec-agent` program for one architecture, built from the same sources as this library.
+pub struct Agent {
+    architecture: &'static str,
+    /// Differs for different programs, and is known without reading them.
+    version: String,
+    source: Source,
+    pub(crate) bundle: Option<&'static [u8]>,
+    plain: OnceLock<Result<Image, String>>,
+    gzip: OnceLock<Option<Arc<[u8]>>>,
+}
+
+enum Source {
+    File(PathBuf),
+    Gzip(&'static [u8]),
+}
+
+/// A file that cannot serve as an [`Agent`].
+#[derive(Debug, thiserror::Error)]
+#[error("{} cannot be used as an agent: {why}", path.display())]
+pub struct AgentError {
+    path: PathBuf,
+    why: String,
+}
+
+impl Agent {
+    /// Its header says which architecture it is for. The rest is read when a target lacks it.
+    pub fn file(path: impl Into<PathBuf>) -> Result<Agent, AgentError> {
+        let path = path.into();
+        match describe(&path) {
+            Ok((architecture, version)) => {
+                Ok(Agent::new(architecture, version, Source::File(path)))
+            }
+            Err(error) => Err(AgentError {
+                why: reason(&error),
+                path,
+            }),
+        }
+    }
+
+    /// The files that `WEXEC_AGENTS` lists, parted by colons.
+    pub fn from_environment() -> Result<Vec<Agent>, AgentError> {
+        let list = std::env::var_os("WEXEC_AGENTS").unwrap_or_default();
+        std::env::split_paths(&list)
+            .filter(|path| !path.as_os_str().is_empty())
+            .map(Agent::file)
+            .collect()
+    }
+
+    /// A gzipped program from `include_bytes!`, for targets whose `uname -m` is `architecture`.
+    pub fn embedded(architecture: &'static str, gzip: &'static [u8]) -> Agent {
+        // Gzip ends with the content's checksum and length.
+        let trailer = &gzip[gzip.len().saturating_sub(8)..];
+        Agent::new(architecture, hex::encode(trailer), Source::Gzip(gzip))
+    }
+
+    /// Spares a first run the compiling of the modules in a [bundle](crate::Client::bundle). That
+    /// is native code, so take it from `include_bytes!`. One from another version is passed over.
+    pub fn with_bundle(mut self, bundle: &'static [u8]) -> Agent {
+        self.bundle = Some(bundle);
+        self
+    }
+
+    fn new(architecture: &'static str, version: String, source: Source) -> Agent {
+        Agent {
+            architecture,
+            version,
+            source,
+            bundle: None,
+            plain: OnceLock::new(),
+            gzip: OnceLock::new(),
+        }
+    }
+
+    fn image(&self, compress: bool) -> Result<Image, String> {
+        let plain = self.plain.get_or_init(|| self.read()).clone()?;
+        let compressed = || match self.source {
+            Source::File(_) => gzip(&plain.bytes, Compression::new(2)).ok().map(Arc::from),
+            Source::Gzip(bytes) => Some(bytes.into()),
+        };
+        let gzip = compress
+            .then(|| self.gzip.get_or_init(compressed).clone())
+            .flatten();
+        Ok(Image {
+            digest: plain.digest,
+            is_gzip: gzip.is_some(),
+            bytes: gzip.unwrap_or(plain.bytes),
+        })
+    }
+
+    fn read(&self) -> Result<Image, String> {
+        let mut bytes = Vec::new();
+        match &self.source {
+            Source::File(path) => File::open(path)
+                .and_then(|mut file| file.read_to_end(&mut bytes))
+                .map_err(|error| format!("cannot read {}: {}", path.display(), reason(&error))),
+            Source::Gzip(gzip) => GzDecoder::new(*gzip)
+                .read_to_end(&mut bytes)
+                .map_err(|error| format!("the embedded agent is damaged: {error}")),
+        }?;
+        Ok(Image {
+            digest: Digest::of(&bytes),
+            bytes: bytes.into(),
+            is_gzip: false,
+        })
+    }
+}
+
+/// The architecture and the version of a program file.
+fn describe(path: &Path) -> io::Result<(&'static str, String)> {
+    let mut header = Vec::new();
+    let found = fs::metadata(path)?;
+    if found.is_file() {
+        File::open(path)?.take(20).read_to_end(&mut header)?;
+    }
+    let is_for = |number: u16| {
+        header.starts_with(b"\x7fELF") && header.get(18..) == Some(&number.to_le_bytes())
+    };
+    let (architecture, _) = (ARCHITECTURES.into_iter())
+        .find(|(_, number)| is_for(*number))
+        .ok_or_else(|| io::Error::other("it is not a Linux program for x86_64 or aarch64"))?;
+    let version = (found.len(), found.mtime(), found.mtime_nsec(), found.ino());
+    Ok((architecture, format!("{version:?}")))
+}
+
+#[derive(Clone)]
+pub struct Image {
+    /// Of the program before any compression.
+    pub digest: Digest,
+    pub bytes: Arc<[u8]>,
+    pub is_gzip: bool,
+}
+
+/// All that one client can ship. Cheap to clone.
+#[derive(Clone)]
+pub struct Agents {
+    /// Names them in the caches of targets.
+    pub id: Arc<str>,
+    given: Arc<[Agent]>,
+    own: Arc<Agent>,
+}
+
+impl Agents {
+    pub fn new(given: Vec<Agent>) -> Agents {
+        let version = match buildid::build_id() {
+            Some(id) => hex::encode(id),
+            None => describe(OWN_PROGRAM.as_ref()).unwrap_or_default().1,
+        };
+        let own = Agent::new(ARCH, version, Source::File(OWN_PROGRAM.into()));
+        let versions: Vec<_> = (given.iter().chain([&own]))
+            .map(|agent| agent.version.as_str())
+            .collect();
+        Agents {
+            id: Digest::of(versions.join(" ").as_bytes()).hex()[..16].into(),
+            given: given.into(),
+            own: own.into(),
+        }
+    }
+
+    /// For a target with this `uname -s` and `uname -m`. Blocks while it reads and compresses.
+    pub fn image(&self, system: &str, machine: &str, compress: bool) -> Result<Image, String> {
+        if system != "Linux" || architecture(machine).is_none() {
+            return Err(format!(
+                "it runs {system} on {machine}, and targets must run Linux on x86_64 or aarch64"
+            ));
+        }
+        if let Some(agent) = self.given_for(machine) {
+            return agent.image(compress);
+        }
+        if OS != "linux" {
+            return Err(format!(
+                "this program needs Linux to ship itself as the agent, so give it an agent for {machine}, as a released wexec has"
+            ));
+        }
+        if !crate::agent::own::is_self_serving() {
+            return Err(format!(
+                "this program has no agent for {machine}: give one in Options::agents, or call wexec_client::serve_if_agent() first in main"
+            ));
+        }
+        if ARCH != machine {
+            let why = format!("it is built for {OS} on {ARCH}, and the target is {machine}");
+            return Err(self.cannot_run_on(machine, &why));
+        }
+        self.own.image(compress)
+    }
+
+    pub fn cannot_run_on(&self, machine: &str, why: &str) -> String {
+        match self.given_for(machine) {
+            Some(_) => format!("the agent for {machine} cannot run there ({why})"),
+            None => format!(
+                "this program ships itself as the agent and cannot run there ({why}); use a build with static agents, from `cargo xtask dist`"
+            ),
+        }
+    }
+
+    fn given_for(&self, machine: &str) -> Option<&Agent> {
+        (self.given.iter()).find(|agent| agent.architecture == machine)
+    }
+}
+
+pub fn architecture(machine: &str) -> Option<&'static str> {
+    let mut names = ARCHITECTURES.into_iter().map(|(name, _)| name);
+    names.find(|known| *known == machine)
+}

@@ -1,0 +1,6 @@
+//! What a call ends with.
+
+pub(crate) mod error;
+pub(crate) mod report;
+
+pub use error::ModuleError;

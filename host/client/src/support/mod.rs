@@ -1,0 +1,3 @@
+//! Small helpers that every layer uses.
+
+pub(crate) mod timing;

@@ -1,0 +1,103 @@
+//! Approval of Python that an engine runs outside the sandbox.
+
+use std::path::PathBuf;
+
+use toml_edit::{DocumentMut, Table};
+use wexec_manifest::Digest;
+
+use crate::trust::lock::{read_tables, tables, text_at};
+use crate::{Client, Lock, LockError, ModuleError, Namesakes};
+
+const KIND: &str = "python";
+
+/// One of Ansible's modules, with all that it imports. It has the login's full power.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Unsandboxed {
+    /// The module's name.
+    pub name: String,
+    /// Its own file.
+    pub path: PathBuf,
+    /// Of the contents of `files`, and of their names in Python.
+    pub digest: Digest,
+    /// Its own file, and those of its `module_utils`.
+    pub files: Vec<PathBuf>,
+}
+
+/// The name and digest of each approval.
+pub(crate) fn read(document: &DocumentMut) -> Result<Vec<(String, Digest)>, String> {
+    read_tables(document, KIND, |table| {
+        let name = text_at(table, "name").to_owned();
+        Ok((name, text_at(table, "digest").parse()?))
+    })
+}
+
+impl Lock {
+    /// Whether these very files are approved.
+    pub fn approves_unsandboxed(&self, code: &Unsandboxed) -> bool {
+        self.signers().is_empty() && self.python.iter().any(|(_, it)| *it == code.digest)
+    }
+
+    /// Whether other files of this name are approved, and these are not.
+    pub fn has_changed(&self, code: &Unsandboxed) -> bool {
+        !self.approves_unsandboxed(code) && self.python.iter().any(|(name, _)| *name == code.name)
+    }
+
+    /// Refuses Python if signatures are required, since it has none.
+    pub fn check_unsigned(&self, code: &Unsandboxed) -> Result<(), ModuleError> {
+        if self.signers().is_empty() {
+            return Ok(());
+        }
+        Err(ModuleError::Unsupported {
+            name: code.name.clone(),
+            why: format!(
+                "{} requires signatures, and a Python module has none; use a signed component, or remove the [[signer]] entries",
+                self.path().display()
+            ),
+        })
+    }
+
+    /// Approves these, and saves. What others saved meanwhile is kept.
+    pub fn trust_unsandboxed(
+        &mut self,
+        all: &[Unsandboxed],
+        namesakes: Namesakes,
+    ) -> Result<(), LockError> {
+        let identity = |table: &Table| ["name", "digest"].map(|key| text_at(table, key).to_owned());
+        let new = all
+            .iter()
+            .map(|it| [it.name.clone(), it.digest.to_string()]);
+        let new: Vec<_> = new.collect();
+        self.edit(|lock| {
+            let approved = tables(&mut lock.document, KIND);
+            if namesakes == Namesakes::Remove {
+                approved.retain(|table| {
+                    let old = identity(table);
+                    new.contains(&old) || new.iter().all(|[name, _]| *name != old[0])
+                });
+            }
+            for entry @ [name, digest] in &new {
+                if !approved.iter().any(|table| identity(table) == *entry) {
+                    let earlier = approved.iter().take_while(|it| identity(it) < *entry);
+                    let index = earlier.count();
+                    approved.insert(
+                        index,
+                        Table::from_iter([("name", name), ("digest", digest)]),
+                    );
+                }
+            }
+        })
+    }
+}
+
+impl Client {
+    /// Asks the [`Approver`](crate::Approver), once for each digest. It is for the engine that runs
+    /// the code to heed the answer.
+    pub async fn approve_unsandboxed(&self, code: &Unsandboxed) -> Result<bool, ModuleError> {
+        self.0.approvals.ask_unsandboxed(code).await
+    }
+
+    /// The [`Approver`](crate::Approver)'s lock, as it is now.
+    pub fn lock(&self) -> Result<Option<Lock>, LockError> {
+        self.0.approvals.lock()
+    }
+}
