@@ -1,4 +1,4 @@
-//! Recording how Ansible renders the templates of host/vars/tests/templates.
+//! Recording how Ansible renders the templates of host/template/tests/templates.
 
 use std::fs;
 use std::path::Path;
@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::run::{Run, root};
 
 pub fn record(venv: &Path, check: bool) -> Result<()> {
-    let folder = root().join("host/vars/tests/templates");
+    let folder = root().join("host/template/tests/templates");
     let cases = fs::read_to_string(folder.join("cases.txt"))?;
     let cases: Vec<_> = (cases.lines())
         .filter(|line| !line.is_empty() && !line.starts_with('#'))

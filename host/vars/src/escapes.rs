@@ -2,13 +2,13 @@
 
 /// Whether `\101` is an escape. It is in a literal; in `key=value` it is a back-reference.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Octal {
+pub enum Octal {
     Decode,
     Keep,
 }
 
 /// Decodes the escapes in `text`. A backslash that starts none stays, so `\d` survives.
-pub(crate) fn decode(text: &str, octal: Octal) -> String {
+pub fn decode(text: &str, octal: Octal) -> String {
     let mut out = String::with_capacity(text.len());
     let mut rest = text;
     while let Some((before, after)) = rest.split_once('\\') {

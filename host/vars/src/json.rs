@@ -76,8 +76,8 @@ impl Value {
                 .map(|(key, item)| (key.to_string(), item.to_exact_json()))
                 .collect(),
             _ if self.is_number_beyond_json() => {
-                let word = crate::template::python_json(self).unwrap_or_default();
-                serde_json::json!({NUMBER_MARK: word.as_str()})
+                let word = self.to_string().replace("inf", "Infinity");
+                serde_json::json!({NUMBER_MARK: word.replace("nan", "NaN")})
             }
             _ => self.to_json(),
         }

@@ -1,5 +1,6 @@
 //! The keys of a mapping.
 
+use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
@@ -30,6 +31,23 @@ impl Key {
                 Some(Self::Other(Arc::new(value.clone())))
             }
             _ => None,
+        }
+    }
+
+    /// Returns the order in which Python sorts two keys, or `None` if it cannot compare them.
+    pub(crate) fn order(&self, other: &Key) -> Option<Ordering> {
+        let number = |value: &Value| match value {
+            Value::Bool(flag) => Some(f64::from(*flag)),
+            Value::Int(_) | Value::BigInt(_) | Value::Float(_) => value.to_string().parse().ok(),
+            _ => None,
+        };
+        match (self.clone().into(), other.clone().into()) {
+            (Value::Text(a), Value::Text(b)) => Some(str::cmp(&a, &b)),
+            (Value::Int(a), Value::Int(b)) => Some(a.cmp(&b)),
+            (Value::BigInt(a), Value::BigInt(b)) => Some(a.cmp(&b)),
+            (Value::Bytes(a), Value::Bytes(b)) => Some(a.cmp(&b)),
+            (Value::Time(a), Value::Time(b)) => Some(crate::time::difference(&a, &b)?.cmp(&0)),
+            (a, b) => Some(number(&a)?.total_cmp(&number(&b)?)),
         }
     }
 

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use jiff::civil;
 use jiff::tz::Offset;
 
-pub(crate) const SECOND: i128 = 1_000_000;
-pub(crate) const DAY: i128 = 86_400 * SECOND;
+pub const SECOND: i128 = 1_000_000;
+pub const DAY: i128 = 86_400 * SECOND;
 
 /// See [`Value::Time`](crate::Value::Time).
 #[derive(Debug, Clone, PartialEq)]
@@ -24,8 +24,8 @@ pub enum Time {
 /// A fixed distance from UTC.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Zone {
-    pub(crate) offset: Offset,
-    pub(crate) name: Option<Arc<str>>,
+    pub offset: Offset,
+    pub name: Option<Arc<str>>,
 }
 
 impl Time {
@@ -53,7 +53,7 @@ impl Time {
     }
 
     /// Python's `repr(time)`.
-    pub(crate) fn repr(&self) -> String {
+    pub fn repr(&self) -> String {
         let day = |at: civil::Date| format!("{}, {}, {}", at.year(), at.month(), at.day());
         let clock = |at: civil::Time| {
             let start = format!("{}, {}", at.hour(), at.minute());
@@ -86,8 +86,36 @@ impl Time {
     }
 }
 
+/// In microseconds. `None` unless Python can compare the two.
+pub fn difference(left: &Time, right: &Time) -> Option<i128> {
+    use Time::{Clock, Date, DateTime, Delta};
+    match (left, right) {
+        (Delta(a), Delta(b)) => a.checked_sub(*b),
+        (Date(_), Date(_) | DateTime(..)) | (DateTime(..), Date(_)) => {
+            let (a, b) = (civil_time(left)?.0.date(), civil_time(right)?.0.date());
+            Some(a.duration_since(b).as_micros())
+        }
+        (DateTime(..), DateTime(..)) | (Clock(_), Clock(_)) => {
+            let ((a, a_zone), (b, b_zone)) = (civil_time(left)?, civil_time(right)?);
+            let apart = a_zone.map_or(0, Zone::micros) - b_zone.map_or(0, Zone::micros);
+            (a_zone.is_some() == b_zone.is_some()).then(|| a.duration_since(b).as_micros() - apart)
+        }
+        _ => None,
+    }
+}
+
+/// As in Python, a date is at midnight, and a time of day is on the first day of 1900.
+pub fn civil_time(time: &Time) -> Option<(civil::DateTime, Option<&Zone>)> {
+    match time {
+        Time::Date(at) => Some((at.at(0, 0, 0, 0), None)),
+        Time::DateTime(at, zone) => Some((*at, zone.as_ref())),
+        Time::Clock(at) => Some((civil::date(1900, 1, 1).to_datetime(*at), None)),
+        Time::Delta(_) | Time::Zone(_) => None,
+    }
+}
+
 /// The attributes of a `timedelta`.
-pub(crate) fn delta_parts(span: i128) -> [(&'static str, i128); 3] {
+pub fn delta_parts(span: i128) -> [(&'static str, i128); 3] {
     [
         ("days", span.div_euclid(DAY)),
         ("seconds", span.rem_euclid(DAY) / SECOND),
@@ -96,12 +124,12 @@ pub(crate) fn delta_parts(span: i128) -> [(&'static str, i128); 3] {
 }
 
 impl Zone {
-    pub(crate) fn micros(&self) -> i128 {
+    pub fn micros(&self) -> i128 {
         i128::from(self.offset.seconds()) * SECOND
     }
 
     /// Such as `+05:30`.
-    pub(crate) fn distance(&self) -> String {
+    pub fn distance(&self) -> String {
         let sign = if self.offset.is_negative() { '-' } else { '+' };
         let seconds = self.offset.seconds().abs();
         let start = format!("{sign}{:02}:{:02}", seconds / 3600, seconds / 60 % 60);

@@ -8,15 +8,14 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use num_bigint::BigInt;
 
-use crate::template::Variables;
-use crate::{Key, Time};
+use crate::{Key, Time, Variables};
 
 /// Lists and mappings within each other.
-pub(crate) const MAX_DEPTH: usize = 200;
+pub const MAX_DEPTH: usize = 200;
 /// Python reads and prints no longer number either.
-pub(crate) const MAX_DIGITS: usize = 4300;
+pub const MAX_DIGITS: usize = 4300;
 /// What a number of that many digits needs.
-pub(crate) const MAX_BITS: u64 = 14_285;
+pub const MAX_BITS: u64 = 14_285;
 
 /// A mapping that keeps its order. It can be searched with a `&str`.
 pub type Map = IndexMap<Key, Value>;
@@ -143,7 +142,7 @@ pub struct Text {
 
 /// What sets a text apart within a template. Its result has only plain text.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Mark {
+pub enum Mark {
     Plain,
     /// Safe as HTML.
     Markup,
@@ -168,7 +167,7 @@ impl Value {
     }
 
     /// A whole number, from digits after perhaps a sign. `None` if there are too many.
-    pub(crate) fn from_digits(text: &str, radix: u32) -> Option<Self> {
+    pub fn from_digits(text: &str, radix: u32) -> Option<Self> {
         let digits = text.strip_prefix(['-', '+']).unwrap_or(text);
         i128::from_str_radix(text, radix)
             .map(Self::Int)
@@ -181,12 +180,12 @@ impl Value {
             })
     }
 
-    pub(crate) fn tuple<T: Into<Value>>(items: impl IntoIterator<Item = T>) -> Self {
+    pub fn tuple<T: Into<Value>>(items: impl IntoIterator<Item = T>) -> Self {
         Self::Tuple(Arc::new(items.into_iter().map(Into::into).collect()))
     }
 
     /// What tells a container from an equal one.
-    pub(crate) fn address(&self) -> Option<usize> {
+    pub fn address(&self) -> Option<usize> {
         match self {
             Self::List(items) | Self::Tuple(items) => Some(Arc::as_ptr(items).addr()),
             Self::Map(map) => Some(Arc::as_ptr(map).addr()),
@@ -194,7 +193,7 @@ impl Value {
         }
     }
 
-    pub(crate) fn mark(&self) -> Mark {
+    pub fn mark(&self) -> Mark {
         match self {
             Self::Text(text) => text.mark,
             _ => Mark::Plain,
@@ -452,7 +451,7 @@ impl Text {
         Self::marked(chars.into(), Mark::Plain)
     }
 
-    pub(crate) fn marked(chars: Arc<str>, mark: Mark) -> Self {
+    pub fn marked(chars: Arc<str>, mark: Mark) -> Self {
         Self {
             chars,
             origin: Origin::Data,
@@ -461,7 +460,7 @@ impl Text {
         }
     }
 
-    pub(crate) fn mark(&self) -> Mark {
+    pub fn mark(&self) -> Mark {
         self.mark
     }
 

@@ -11,7 +11,6 @@ use wexec_manifest::{Secrets, logins};
 
 use super::names::{Name, is_listed};
 use crate::Value;
-use crate::template::ops;
 use crate::yaml::{Kind, Node};
 
 const MIN_TEXT: usize = 4;
@@ -46,7 +45,11 @@ pub(super) fn of_node(node: &Node) -> Secrets {
     let mut found = Found::default();
     each_scalar(node, Name::Unknown, &mut |value, name| {
         if !matches!(value, Value::Null | Value::Bool(_) | Value::Deferred(_)) {
-            found.text(&ops::decoded(value).unwrap_or_default(), name);
+            let text = match value {
+                Value::Bytes(bytes) => Value::decoded(bytes).to_string(),
+                other => other.to_string(),
+            };
+            found.text(&text, name);
         }
     });
     found.into_secrets()

@@ -6,7 +6,6 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use libyaml_safer::{Emitter, Encoding, Event, MappingStyle, ScalarStyle, SequenceStyle};
 
 use super::scalar;
-use crate::template::ops;
 use crate::{Key, Time, Value};
 
 /// libyaml escapes a character beyond U+FFFF, and our emitter does not. It escapes these two
@@ -50,11 +49,7 @@ pub fn dump(value: &Value, options: DumpOptions) -> String {
 }
 
 /// A container whose address is in `shared` is written once, and then as an alias.
-pub(crate) fn dump_with_aliases(
-    value: &Value,
-    options: DumpOptions,
-    shared: &HashSet<usize>,
-) -> String {
+pub fn dump_with_aliases(value: &Value, options: DumpOptions, shared: &HashSet<usize>) -> String {
     let mut anchors = HashMap::new();
     if !shared.is_empty() {
         name_anchors(value, options, shared, &mut HashSet::new(), &mut anchors);
@@ -101,9 +96,9 @@ fn name_anchors(
 
 fn ordered(map: &crate::Map, options: DumpOptions) -> Vec<(&Key, &Value)> {
     let mut entries: Vec<_> = map.iter().collect();
-    let order = |a: &Key, b: &Key| ops::compare(&a.clone().into(), &b.clone().into());
+    let order = |a: &Key, b: &Key| a.order(b);
     // Python cannot order text among numbers, and then leaves the keys as they are.
-    let is_like_first = |key| order(entries[0].0, key).is_ok();
+    let is_like_first = |key| order(entries[0].0, key).is_some();
     if options.sort_keys && map.keys().all(is_like_first) {
         entries.sort_by(|a, b| order(a.0, b.0).unwrap_or(std::cmp::Ordering::Equal));
     }

@@ -10,10 +10,9 @@ use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
-pub(crate) use dump::dump_with_aliases;
-pub use dump::{DumpOptions, dump};
+pub use dump::{DumpOptions, dump, dump_with_aliases};
 pub(crate) use place::Source;
-pub use place::{Place, SyntaxError};
+pub use place::{Place, Place as Span, SyntaxError};
 pub(crate) use scalar::timestamp;
 
 use crate::{Key, Map, Origin, Value, raw_bytes};

@@ -1,0 +1,63 @@
+//! The arguments of a filter, test, function or method.
+
+use std::sync::Arc;
+
+use crate::{Error, Result};
+use wexec_vars::Value;
+
+#[derive(Debug, Clone, Default)]
+pub struct Args {
+    pub positional: Vec<Value>,
+    pub named: Vec<(Arc<str>, Value)>,
+}
+
+impl Args {
+    /// Matches the arguments to parameters as Python does, and refuses any that are left over.
+    pub fn bind<const N: usize>(self, names: [&str; N]) -> Result<[Option<Value>; N]> {
+        if self.positional.len() > N {
+            return Err(Error::new(format!(
+                "it takes at most {N} arguments, not {}",
+                self.positional.len()
+            )));
+        }
+        let mut positional = self.positional.into_iter();
+        let mut bound = names.map(|_| positional.next());
+        for (name, value) in self.named {
+            let Some(index) = names.iter().position(|known| **known == *name) else {
+                let known = if N == 0 {
+                    "none".to_owned()
+                } else {
+                    names.join(", ")
+                };
+                return Err(Error::new(format!(
+                    "it has no argument '{name}'; it takes {known}"
+                )));
+            };
+            if bound[index].replace(value).is_some() {
+                return Err(Error::new(format!("its argument '{name}' is given twice")));
+            }
+        }
+        Ok(bound)
+    }
+
+    /// Removes a named argument.
+    pub fn take(&mut self, name: &str) -> Option<Value> {
+        let index = self.named.iter().position(|(known, _)| **known == *name)?;
+        Some(self.named.remove(index).1)
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = &Value> {
+        self.positional
+            .iter()
+            .chain(self.named.iter().map(|(_, value)| value))
+    }
+}
+
+impl From<Vec<Value>> for Args {
+    fn from(positional: Vec<Value>) -> Args {
+        Args {
+            positional,
+            named: Vec::new(),
+        }
+    }
+}

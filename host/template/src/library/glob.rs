@@ -1,0 +1,44 @@
+//! Python's `glob`, on the controller's files.
+
+use std::path::{Path, PathBuf};
+
+use glob::{MatchOptions, Pattern};
+
+use crate::files::os_text;
+use wexec_vars::raw_bytes;
+
+/// The files that match a pattern, which is relative to `folder`. Each folder is sorted by name.
+pub fn files(folder: &Path, pattern: &str) -> Vec<PathBuf> {
+    let start = if pattern.starts_with('/') {
+        Path::new("/")
+    } else {
+        folder
+    };
+    let mut found = vec![start.to_owned()];
+    for name in pattern.trim_start_matches('/').split('/') {
+        found = found.iter().flat_map(|at| matching(at, name)).collect();
+    }
+    found.retain(|path| path.is_file());
+    found
+}
+
+fn matching(folder: &Path, name: &str) -> Vec<PathBuf> {
+    // In Python, two stars are one, and a bracket that is not closed is a character.
+    let mut single = name.to_owned();
+    while single.contains("**") {
+        single = single.replace("**", "*");
+    }
+    let pattern = Pattern::new(&single).or_else(|_| Pattern::new(&single.replace('[', "[[]")));
+    let Some(pattern) = pattern.ok().filter(|_| name.contains(['*', '?', '['])) else {
+        return vec![folder.join(os_text(name))];
+    };
+    let options = MatchOptions {
+        require_literal_leading_dot: true,
+        ..MatchOptions::new()
+    };
+    let entries = Path::new(".").join(folder).read_dir().into_iter();
+    let mut names = Vec::from_iter(entries.flatten().flatten().map(|entry| entry.file_name()));
+    names.retain(|name| pattern.matches_with(&raw_bytes::decode(name.as_encoded_bytes()), options));
+    names.sort();
+    names.iter().map(|name| folder.join(name)).collect()
+}

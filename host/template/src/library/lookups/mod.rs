@@ -1,0 +1,180 @@
+//! Lookups: what `lookup`, `query` and `with_*` can ask the controller for.
+
+mod engine;
+mod files;
+mod filetree;
+mod ini;
+mod lists;
+mod password;
+mod programs;
+
+use super::{Function, Lookup};
+use crate::{Args, Context, Error, Result, ops};
+use wexec_vars::{Map, Value};
+
+pub fn lookup(name: &str) -> Option<Lookup> {
+    let collections = ["ansible.builtin.", "ansible.legacy.", "community.general."];
+    let short = collections
+        .iter()
+        .find_map(|prefix| name.strip_prefix(prefix));
+    Some(match short.unwrap_or(name) {
+        "env" => env,
+        "vars" => vars,
+        "varnames" => varnames,
+        "file" => files::file,
+        "unvault" => files::unvault,
+        "fileglob" => files::fileglob,
+        "filetree" => filetree::filetree,
+        "first_found" => files::first_found,
+        "template" => files::template,
+        "ini" => ini::ini,
+        "password" => password::password,
+        "pipe" => programs::pipe,
+        "lines" => programs::lines,
+        "config" => engine::config,
+        "url" => engine::url,
+        "inventory_hostnames" => engine::inventory_hostnames,
+        "list" => |_, args| terms(args, []).map(|(terms, [])| terms),
+        "items" => lists::items,
+        "indexed_items" => lists::indexed_items,
+        "flattened" => lists::flattened,
+        "dict" => lists::dict,
+        "subelements" => lists::subelements,
+        "nested" | "cartesian" => lists::nested,
+        "together" => lists::together,
+        "sequence" => lists::sequence,
+        "random_choice" => lists::random_choice,
+        _ => return None,
+    })
+}
+
+pub fn function(name: &str) -> Option<Function> {
+    match name {
+        "lookup" => Some(|cx, args| call(cx, args, false)),
+        "query" | "q" => Some(|cx, args| call(cx, args, true)),
+        _ => None,
+    }
+}
+
+fn call(cx: &mut Context, mut args: Args, is_query: bool) -> Result<Value> {
+    let wants_list = switch(args.take("wantlist"), false)? || is_query;
+    let is_strict = match args.take("errors").as_ref().map(Value::as_str) {
+        None | Some(Some("strict")) => true,
+        Some(Some("ignore" | "warn")) => false,
+        _ => return Err(Error::new("`errors` must be strict, warn or ignore")),
+    };
+    if args.positional.is_empty() {
+        return Err(Error::new("lookup() needs the name of a lookup"));
+    }
+    let name = ops::text(&args.positional.remove(0))?;
+    let mut found = match cx.lazy_lookup(&name, args) {
+        Ok(found) => found,
+        Err(error) if error.is_undefined() => return Ok(error.into()),
+        Err(error) if is_strict || error.is_lacking() => return Err(error),
+        Err(_) if wants_list => Vec::new(),
+        Err(_) => return Ok(Value::Null),
+    };
+    let texts: Option<Vec<_>> = found.iter().map(Value::as_str).collect();
+    Ok(match (found.len(), texts) {
+        _ if wants_list => found.into(),
+        (1, _) => found.remove(0),
+        (2.., Some(texts)) => texts.join(",").into(),
+        _ => found.into(),
+    })
+}
+
+/// The terms, all defined, and the named options.
+fn terms<const N: usize>(
+    mut args: Args,
+    options: [&str; N],
+) -> Result<(Vec<Value>, [Option<Value>; N])> {
+    let terms = std::mem::take(&mut args.positional)
+        .into_iter()
+        .map(Value::defined);
+    Ok((terms.collect::<Result<_>>()?, args.bind(options)?))
+}
+
+fn each_text(terms: &[Value], mut find: impl FnMut(&str) -> Result<Value>) -> Result<Vec<Value>> {
+    terms.iter().map(|term| find(&ops::text(term)?)).collect()
+}
+
+/// Python's `splitlines` of bytes, which knows only these line ends.
+fn split_lines(text: &str) -> Vec<Value> {
+    let text = text.replace("\r\n", "\n");
+    text.split_terminator(['\r', '\n'])
+        .map(Value::from)
+        .collect()
+}
+
+fn switch(option: Option<Value>, default: bool) -> Result<bool> {
+    let Some(option) = option.map(Value::defined).transpose()? else {
+        return Ok(default);
+    };
+    option
+        .to_bool()
+        .ok_or_else(|| Error::new(format!("{} is not true or false", option.repr())))
+}
+
+/// The options of an old-style term such as `user section=db file=a.ini`, over the named ones.
+fn inline_options(
+    term: &str,
+    named: &[(std::sync::Arc<str>, Value)],
+    known: &[&str],
+) -> Result<(String, Map)> {
+    let pairs =
+        wexec_vars::split_pairs(term, |_| true).map_err(|error| Error::new(error.to_string()))?;
+    let mut options: Map = named
+        .iter()
+        .map(|(name, value)| ((**name).into(), value.clone()))
+        .collect();
+    // The term may have come from data.
+    options.extend(
+        pairs
+            .named
+            .into_iter()
+            .map(|(name, value)| (name, value.to_string().into())),
+    );
+    match options
+        .keys()
+        .map(ToString::to_string)
+        .find(|name| !known.contains(&name.as_str()))
+    {
+        Some(name) => Err(Error::new(format!(
+            "it has no option '{name}'; it takes {}",
+            known.join(", ")
+        ))),
+        None => Ok((pairs.free_form, options)),
+    }
+}
+
+fn env(_: &mut Context, args: Args) -> Result<Vec<Value>> {
+    let (terms, [default]) = terms(args, ["default"])?;
+    each_text(&terms, |name| match std::env::var_os(name.trim()) {
+        Some(value) => Ok(Value::from_os(value)),
+        None => Ok(default.clone().unwrap_or_else(|| "".into())),
+    })
+}
+
+fn vars(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
+    let (terms, [default]) = terms(args, ["default"])?;
+    let undefined = |name: &str| Value::undefined(format!("no variable is named '{name}'"));
+    each_text(&terms, |name| {
+        Ok(cx
+            .lazy_variable(name)
+            .or(default.clone())
+            .unwrap_or_else(|| undefined(name)))
+    })
+}
+
+fn varnames(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
+    let (patterns, []) = terms(args, [])?;
+    let mut found = Vec::new();
+    for pattern in patterns {
+        for name in cx.variables().names().into_iter().map(Value::from) {
+            if cx.test("search", name.clone(), vec![pattern.clone()].into())? {
+                found.push(name);
+            }
+        }
+    }
+    Ok(found)
+}

@@ -1,0 +1,164 @@
+//! The `password` lookup: a random password that is kept in a file.
+
+use std::fs::{self, DirBuilder};
+use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use super::inline_options;
+use crate::library::random::Random;
+use crate::{Args, Context, Error, Result, ops};
+use wexec_vars::{Map, Value};
+
+const LETTERS: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+const DIGITS: &str = "0123456789";
+
+pub fn password(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
+    let mut passwords = Vec::new();
+    for term in &args.positional {
+        let (name, options) = inline_options(
+            &ops::text(term)?,
+            &args.named,
+            &["length", "chars", "encrypt", "seed"],
+        )?;
+        let scheme = options
+            .get("encrypt")
+            .filter(|scheme| **scheme != Value::Null);
+        let mut line = generate(&options)?;
+        if scheme.is_some() {
+            line += &format!(
+                " salt={}",
+                pick(
+                    &format!("{LETTERS}{DIGITS}./").chars().collect::<Vec<_>>(),
+                    16,
+                    None
+                )?
+            );
+        }
+        if name != "/dev/null" {
+            let folder = cx
+                .variable("playbook_dir")
+                .map_or(PathBuf::new(), |folder| folder.to_string().into());
+            let path = folder.join(crate::files::at_home(&name));
+            if !cx.templar().may_start_programs() && !path.exists() {
+                return Err(Error::new("a syntax check saves no password"));
+            }
+            keep_first(&path, &line)
+                .map_err(|error| Error::new(format!("cannot write {}: {error}", path.display())))?;
+            line = cx.templar().read(&path)?.trim_end().to_owned();
+        }
+        let (plain, salt) = line.rsplit_once(" salt=").unwrap_or((&line, ""));
+        passwords.push(match scheme {
+            None => plain.into(),
+            Some(scheme) => {
+                // A file that was made without `encrypt` has no salt, and the hash must not vary.
+                let derived =
+                    wexec_manifest::Digest::of(format!("{name} {plain}").as_bytes()).hex();
+                let salt = salt
+                    .split(' ')
+                    .next()
+                    .filter(|salt| !salt.is_empty())
+                    .unwrap_or(&derived[..16]);
+                let args = vec![
+                    ops::text(scheme)?.trim_end_matches("_crypt").into(),
+                    salt.into(),
+                ];
+                cx.filter("password_hash", plain.into(), args.into())?
+            }
+        });
+    }
+    Ok(passwords)
+}
+
+fn generate(options: &Map) -> Result<String> {
+    let length = options
+        .get("length")
+        .map_or(Ok("20".to_owned()), ops::text)?;
+    let length = length
+        .parse()
+        .ok()
+        .filter(|length| (1..=65536).contains(length));
+    let length = length.ok_or_else(|| Error::new("length must be a number from 1 to 65536"))?;
+    let sets: Vec<String> = match options.get("chars") {
+        None => ["ascii_letters", "digits", ".,:-_"]
+            .map(String::from)
+            .into(),
+        Some(Value::List(sets)) => sets.iter().map(ops::text).collect::<Result<_>>()?,
+        Some(text) => {
+            // Two commas stand for one, which comes first.
+            let text = ops::text(text)?;
+            let comma = text.contains(",,").then_some(",");
+            comma
+                .into_iter()
+                .chain(text.split(','))
+                .map(str::to_owned)
+                .collect()
+        }
+    };
+    let characters: Vec<char> = sets
+        .iter()
+        .flat_map(|set| Vec::from_iter(named_set(set).chars()))
+        .filter(|character| !['"', '\''].contains(character))
+        .collect();
+    if characters.is_empty() {
+        Err(Error::new("chars is empty"))
+    } else {
+        // As text, whatever its type was.
+        let seed = options.get("seed").filter(|seed| **seed != Value::Null);
+        pick(&characters, length, seed.map(ops::text).transpose()?)
+    }
+}
+
+/// The names are those of Python's `string`.
+fn named_set(set: &str) -> String {
+    let characters = match set {
+        "ascii_letters" => LETTERS,
+        "ascii_lowercase" => &LETTERS[..26],
+        "ascii_uppercase" => &LETTERS[26..],
+        "digits" => DIGITS,
+        "hexdigits" => "0123456789abcdefABCDEF",
+        "octdigits" => &DIGITS[..8],
+        "punctuation" => r##"!"#$%&'()*+,-./:;<=>?@[\]^_`{|}~"##,
+        "whitespace" => " \t\n\r\x0b\x0c",
+        "printable" => {
+            return ["digits", "ascii_letters", "punctuation", "whitespace"]
+                .map(named_set)
+                .concat();
+        }
+        literal => literal,
+    };
+    characters.to_owned()
+}
+
+fn pick(characters: &[char], length: usize, seed: Option<String>) -> Result<String> {
+    if let Some(seed) = seed {
+        let mut random = Random::new(Some(seed.into()))?;
+        let one = |_| characters[random.below(characters.len() as u128) as usize];
+        return Ok((0..length).map(one).collect());
+    }
+    let one =
+        |_| getrandom::u64().map(|random| characters[(random % characters.len() as u64) as usize]);
+    (0..length)
+        .map(one)
+        .collect::<std::result::Result<_, _>>()
+        .map_err(|error| Error::new(error.to_string()))
+}
+
+/// Of several runs at once, the first to write wins.
+fn keep_first(path: &Path, line: &str) -> io::Result<()> {
+    if fs::exists(path)? {
+        return Ok(());
+    }
+    let folder = std::path::absolute(path)?.with_file_name("");
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(&folder)?;
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    writeln!(draft, "{line}")?;
+    draft.as_file().sync_all()?;
+    match draft.persist_noclobber(path) {
+        Err(failed) if failed.error.kind() != io::ErrorKind::AlreadyExists => Err(failed.error),
+        _ => Ok(()),
+    }
+}

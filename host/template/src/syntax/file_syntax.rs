@@ -1,0 +1,115 @@
+//! How a template file marks its Jinja, and what it does with line ends.
+
+use minijinja::syntax::SyntaxConfig;
+
+use crate::{Error, Result};
+use wexec_vars::escapes::{Octal, decode};
+use wexec_vars::{Value, ini_value};
+
+/// The settings of the `template` module, and of a `#jinja2:` header.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct FileSyntax {
+    pub(crate) block: [String; 2],
+    variable: [String; 2],
+    comment: [String; 2],
+    line_statement: String,
+    line_comment: String,
+    trim_blocks: bool,
+    lstrip_blocks: bool,
+    pub(crate) newline: String,
+    is_newline_given: bool,
+}
+
+impl Default for FileSyntax {
+    fn default() -> FileSyntax {
+        FileSyntax {
+            block: ["{%", "%}"].map(String::from),
+            variable: ["{{", "}}"].map(String::from),
+            comment: ["{#", "#}"].map(String::from),
+            line_statement: String::new(),
+            line_comment: String::new(),
+            trim_blocks: true,
+            lstrip_blocks: false,
+            newline: "\n".to_owned(),
+            is_newline_given: false,
+        }
+    }
+}
+
+impl FileSyntax {
+    /// Returns false if no setting has this name, such as `trim_blocks` or `block_start_string`.
+    pub fn set(&mut self, name: &str, value: &Value) -> Result<bool> {
+        let switch = || {
+            value
+                .to_bool()
+                .ok_or_else(|| Error::new(format!("{name} must be true or false")))
+        };
+        let text = value.to_string();
+        match name {
+            "block_start_string" => self.block[0] = text,
+            "block_end_string" => self.block[1] = text,
+            "variable_start_string" => self.variable[0] = text,
+            "variable_end_string" => self.variable[1] = text,
+            "comment_start_string" => self.comment[0] = text,
+            "comment_end_string" => self.comment[1] = text,
+            "line_statement_prefix" => self.line_statement = text,
+            "line_comment_prefix" => self.line_comment = text,
+            "trim_blocks" => self.trim_blocks = switch()?,
+            "lstrip_blocks" => self.lstrip_blocks = switch()?,
+            // Ansible keeps the final newline either way.
+            "keep_trailing_newline" => drop(switch()?),
+            "newline_sequence" => {
+                self.is_newline_given = true;
+                self.newline = decode(&text, Octal::Keep);
+                if !matches!(&*self.newline, "\n" | "\r" | "\r\n") {
+                    return Err(Error::new(r"newline_sequence must be \n, \r or \r\n"));
+                }
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    /// Applies a first line such as `#jinja2: lstrip_blocks: True`, and returns the rest.
+    pub(crate) fn with_header<'a>(&self, source: &'a str) -> Result<(FileSyntax, &'a str)> {
+        let mut syntax = self.clone();
+        let Some(rest) = source
+            .trim_start_matches('\u{feff}')
+            .strip_prefix("#jinja2:")
+        else {
+            return Ok((syntax, source));
+        };
+        let (header, body) = rest.split_once('\n').unwrap_or((rest, ""));
+        for pair in header.split(',').filter(|pair| !pair.trim().is_empty()) {
+            let (name, value) = pair.split_once(':').unwrap_or((pair, ""));
+            if !syntax.set(name.trim(), &ini_value(value.trim()))? {
+                return Err(Error::new(format!(
+                    "the #jinja2: header has no setting '{}'",
+                    name.trim()
+                )));
+            }
+        }
+        Ok((syntax, body))
+    }
+
+    /// Whether a file has no markup, and so keeps its own line ends.
+    pub(crate) fn leaves_alone(&self, source: &str) -> bool {
+        let starts = [&self.block, &self.variable, &self.comment].map(|[start, _]| &**start);
+        let others = [&*self.line_statement, &self.line_comment, "#jinja2:"];
+        let mut marks = starts.into_iter().chain(others);
+        !self.is_newline_given && !marks.any(|mark| !mark.is_empty() && source.contains(mark))
+    }
+
+    pub(crate) fn config(&self) -> std::result::Result<SyntaxConfig, minijinja::Error> {
+        let mut builder = SyntaxConfig::builder();
+        builder
+            .block_delimiters(self.block[0].clone(), self.block[1].clone())
+            .variable_delimiters(self.variable[0].clone(), self.variable[1].clone())
+            .comment_delimiters(self.comment[0].clone(), self.comment[1].clone())
+            .line_statement_prefix(self.line_statement.clone())
+            .line_comment_prefix(self.line_comment.clone())
+            .trim_blocks(self.trim_blocks)
+            .lstrip_blocks(self.lstrip_blocks)
+            .build()
+    }
+}
