@@ -3,36 +3,44 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::check::expand_home;
-use crate::template::{self, Piece};
+use crate::template::{self, BindError, Piece};
 use crate::{Checked, Field, Grant, GrantKind, Manifest, Target, Type};
 
-/// How much of a default a grant's description quotes.
+/// The longest part of a default that a grant's description quotes.
 const MAX_QUOTED_CHARS: usize = 1000;
 
 /// The grants of one call, with its arguments filled in.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Bound {
-    /// `*` has become `/`.
+    /// The paths that may be read. A grant of `*` is bound as `/`.
     pub read: Vec<String>,
+    /// The paths that may be read, changed and removed.
     pub write: Vec<String>,
+    /// The paths that may be linked to, and changed through a link.
     pub link: Vec<String>,
+    /// Whether a link may lead to any path.
     pub link_anywhere: bool,
-    /// A program and its leading arguments. An empty list allows any command.
+    /// The commands that may run, each a program and its leading arguments. An empty command allows
+    /// all.
     pub run: Vec<Vec<String>>,
+    /// The commands that may run in check mode too.
     pub probe: Vec<Vec<String>>,
-    /// URLs, of which the origin counts, or `*`.
+    /// The servers that may be asked, each a URL of which only the origin counts, or `*`.
     pub net: Vec<String>,
+    /// The servers to which a redirect may lead.
     pub redirect: Vec<String>,
-    /// Such as `POST /login` or `* *?dryRun=All`.
+    /// The requests that may be made in check mode too, such as `POST /login` or `* *?dryRun=All`.
     pub probe_request: Vec<String>,
-    /// Names, each of which may end in `*`.
+    /// The environment variables that may be read. A name may end in `*`.
     pub env: Vec<String>,
+    /// The environment variables that may be set for programs.
     pub set_env: Vec<String>,
-    /// Why a template granted nothing although its arguments were set.
+    /// A message for each template that granted nothing although its arguments were set.
     pub refusals: Vec<String>,
 }
 
 impl Manifest {
+    /// Fills the checked arguments of one call into the grants.
     pub fn bind(&self, args: &Checked, target: &dyn Target) -> Bound {
         let mut bound = Bound::default();
         for (kind, text) in self.grants.iter() {
@@ -62,16 +70,15 @@ impl Manifest {
             };
             if let Err(why) = outcome {
                 let key = kind.key();
-                bound
-                    .refusals
-                    .push(format!("{key} = {text:?} grants nothing: {why}"));
+                let refusal = format!("{key} = {text:?} grants nothing: {why}");
+                bound.refusals.push(refusal);
             }
         }
         bound
     }
 
-    /// The grants of this call that reach anything but a value exactly as the operator gave it:
-    /// programs, fixed text, defaults and the target's environment.
+    /// Returns the grants of this call that reach anything but a value exactly as the operator gave
+    /// it: programs, fixed text, defaults and the target's environment.
     pub fn grants_to_approve(&self, args: &Checked) -> Vec<Grant> {
         let declared = self.grants.iter().filter(|(kind, text)| {
             if kind.starts_programs() {
@@ -99,12 +106,13 @@ impl Manifest {
         })
     }
 
-    /// The grant in plain words, with the defaults that it may be bound to.
+    /// Returns the grant in plain words, with the defaults that it may be bound to.
     pub fn describe(&self, grant: &Grant) -> String {
         format!("{grant}{}", self.untyped_values(grant))
     }
 
-    /// Such as ` (path defaults to "/etc/motd")`. Empty if only the operator fills in the grant.
+    /// Returns a note on the values that can fill the grant without the operator typing them, such
+    /// as ` (path defaults to "/etc/motd")`. The note is empty if there are none.
     pub fn untyped_values(&self, grant: &Grant) -> String {
         let inputs = template::arguments(&grant.template).flat_map(|name| self.inputs(name));
         let mut notes = Vec::new();
@@ -126,8 +134,8 @@ impl Manifest {
         }
     }
 
-    /// The arguments that decide what `{dotted}` stands for: itself, those that hold it, and the
-    /// flag that turns it into a path on the target.
+    /// Returns the arguments that decide what `{dotted}` stands for: itself, those that hold it,
+    /// and the flag that turns it into a path on the target.
     fn inputs<'a>(&'a self, dotted: &'a str) -> Vec<(&'a str, &'a Field)> {
         let (mut inputs, mut object, mut start) = (Vec::new(), &self.args, 0);
         for part in dotted.split('.') {
@@ -145,7 +153,7 @@ impl Manifest {
         inputs
     }
 
-    /// All that any call could be granted, with the variables that arguments fall back to.
+    /// Returns all that any call could be granted, with the variables that arguments fall back to.
     pub fn all_grants(&self) -> Vec<Grant> {
         let mut all: Vec<_> = self.grants.iter().map(grant).collect();
         let mut objects = vec![&self.args];
@@ -191,7 +199,7 @@ fn grant((kind, template): (GrantKind, &str)) -> Grant {
     }
 }
 
-fn bind_path(text: &str, args: &Checked, target: &dyn Target) -> Result<Vec<String>, String> {
+fn bind_path(text: &str, args: &Checked, target: &dyn Target) -> Result<Vec<String>, BindError> {
     if text == "*" {
         return Ok(vec!["/".to_owned()]);
     }
@@ -205,13 +213,13 @@ fn bind_path(text: &str, args: &Checked, target: &dyn Target) -> Result<Vec<Stri
                 && (value.starts_with('/')
                     || value.split('/').any(|part| matches!(part, "." | "..")))
             {
-                return Err(format!("`{name}` must be a plain relative name"));
+                return Err(BindError::NotRelative(name.to_string()));
             }
         }
         let path = filled.concat();
         let climbs = |path: &str| path.split('/').filter(|part| *part == "..").count();
         if climbs(&path) > filled[..free].iter().map(|start| climbs(start)).sum() {
-            return Err("its values would climb out of it".to_owned());
+            return Err(BindError::Climbs);
         }
         paths.push(match free {
             0 => expand_home(&path, target),
@@ -221,7 +229,7 @@ fn bind_path(text: &str, args: &Checked, target: &dyn Target) -> Result<Vec<Stri
     Ok(paths)
 }
 
-fn bind_command(text: &str, args: &Checked) -> Result<Vec<Vec<String>>, String> {
+fn bind_command(text: &str, args: &Checked) -> Result<Vec<Vec<String>>, BindError> {
     if text == "*" {
         return Ok(vec![Vec::new()]);
     }
@@ -229,8 +237,9 @@ fn bind_command(text: &str, args: &Checked) -> Result<Vec<Vec<String>>, String> 
     template::product(words.collect::<Result<Vec<_>, _>>()?.into_iter())
 }
 
-/// A leading argument may be a whole URL. A later one is only a part of the host or the port.
-fn bind_origin(text: &str, args: &Checked) -> Result<Vec<String>, String> {
+/// Binds a `net` or `redirect` grant. A leading argument may be a whole URL, but a later one only a
+/// part of the host or the port.
+fn bind_origin(text: &str, args: &Checked) -> Result<Vec<String>, BindError> {
     let pieces = template::parse(text).unwrap_or_default();
     let mut origins = Vec::new();
     for mut filled in template::expand(&pieces, &args.values)? {
@@ -239,7 +248,7 @@ fn bind_origin(text: &str, args: &Checked) -> Result<Vec<String>, String> {
                 Piece::Argument(name)
                     if *value == "*" || index > 0 && value.contains(['/', '\\', '@', '?', '#']) =>
                 {
-                    return Err(format!("`{name}` must be a plain host name or port"));
+                    return Err(BindError::NotHost(name.to_string()));
                 }
                 Piece::Argument(_) if value.parse::<std::net::Ipv6Addr>().is_ok() => {
                     *value = format!("[{value}]")
@@ -252,15 +261,15 @@ fn bind_origin(text: &str, args: &Checked) -> Result<Vec<String>, String> {
     Ok(origins)
 }
 
-fn bind_name(text: &str, args: &Checked) -> Result<Vec<String>, String> {
+fn bind_name(text: &str, args: &Checked) -> Result<Vec<String>, BindError> {
     let names = bind_word(text, args)?;
     if !text.ends_with('*') && names.iter().any(|name| name.ends_with('*')) {
-        return Err("a variable's name cannot end in `*`".to_owned());
+        return Err(BindError::Wildcard);
     }
     Ok(names)
 }
 
-fn bind_word(text: &str, args: &Checked) -> Result<Vec<String>, String> {
+fn bind_word(text: &str, args: &Checked) -> Result<Vec<String>, BindError> {
     let pieces = template::parse(text).unwrap_or_default();
     let filled = template::expand(&pieces, &args.values)?;
     Ok(filled.iter().map(|pieces| pieces.concat()).collect())
@@ -272,7 +281,7 @@ mod tests {
 
     use crate::Manifest;
 
-    /// What must be approved for a module with this one grant, in plain words.
+    /// Returns what must be approved for a module with this one grant, in plain words.
     fn asked(kind: &str, template: &str, given: Value) -> Vec<String> {
         let inner =
             json!({"object": {"fields": [{"name": "p", "type": "path", "default": "/deep"}]}});

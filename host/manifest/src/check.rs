@@ -7,23 +7,25 @@ use serde_json::Value;
 
 use crate::{Field, Manifest, Map, Object, Rule, Secrets, Type, coerce, nearest, python};
 
-/// What completing the arguments needs from the machine that runs the call.
+/// The machine that runs a call, as far as completing the arguments needs it.
 pub trait Target {
+    /// Returns the value of an environment variable.
     fn variable(&self, name: &str) -> Option<String>;
-    /// The home folder of a user; of the current one if `user` is empty.
+    /// Returns the home folder of `user`, or of the current user if `user` is empty.
     fn home(&self, user: &str) -> Option<String>;
 }
 
 /// Arguments under their main names, typed and with defaults filled in.
 #[derive(Debug, Clone, Default)]
 pub struct Checked {
-    /// Unset arguments are left out.
+    /// The values, without the arguments that are unset.
     pub values: Map,
+    /// The values of the secret arguments.
     pub secrets: Secrets,
-    /// Dotted names whose value the operator did not give: it is, or may become, a default or an
-    /// environment variable.
+    /// The dotted names of the arguments that the operator did not give. Their value is, or may
+    /// become, a default or an environment variable.
     pub(crate) supplied: BTreeSet<String>,
-    /// The variables that are consulted for those.
+    /// The environment variables that the arguments in `supplied` fall back to.
     pub(crate) fallbacks: BTreeSet<String>,
 }
 
@@ -62,7 +64,8 @@ impl Checked {
         flag == Some(&Value::Bool(true))
     }
 
-    /// The name and text of each set argument of type `source`, `sink` or `validate`, as `kind` says.
+    /// Returns the name and text of each set argument of type `kind`, which is `source`, `sink` or
+    /// `validate`.
     pub fn of_type<'a>(
         &'a self,
         manifest: &'a Manifest,
@@ -81,8 +84,9 @@ struct Checker<'a> {
     checked: Checked,
 }
 
+/// The place of a value among the nested arguments.
 struct Position {
-    /// Dotted, without list indices.
+    /// The dotted name, without list indices.
     name: String,
     secret: bool,
     /// Whether the value came from the operator.
@@ -104,16 +108,17 @@ impl Position {
 }
 
 impl Checker<'_> {
-    fn object(&mut self, object: &Object, given: &Map, at: &Position) -> Result<Map, String> {
+    fn object(&mut self, object: &Object, given: &Map, at: &Position) -> Result<Map, ArgError> {
         for (key, value) in given {
             if object.answering_to(key).is_none() {
                 match object.refused.iter().find(|refused| refused.name == *key) {
                     Some(_) if value.is_null() => {}
                     Some(refused) => {
                         let name = at.name_of(key);
-                        return Err(format!("`{name}` is not supported: {}", refused.why));
+                        let why = &refused.why;
+                        return Err(ArgError(format!("`{name}` is not supported: {why}")));
                     }
-                    None => return Err(unknown_argument(object, key, at)),
+                    None => return Err(ArgError(unknown_argument(object, key, at))),
                 }
             }
         }
@@ -121,7 +126,7 @@ impl Checker<'_> {
         let mut values = Map::new();
         let mut presence = Presence::default();
         for field in &object.fields {
-            let typed = typed_value(field, given, at)?;
+            let typed = given_value(field, given, at)?;
             let fallback = match (typed, self.target) {
                 (None, Some(target)) => field.env.iter().find_map(|name| target.variable(name)),
                 _ => None,
@@ -157,7 +162,7 @@ impl Checker<'_> {
                     values.insert(field.name.clone(), value);
                 }
                 None if deferred => {}
-                None => return Err(missing_argument(field, &here.name)),
+                None => return Err(ArgError(missing_argument(field, &here.name))),
             }
         }
 
@@ -175,12 +180,12 @@ impl Checker<'_> {
         Ok(values)
     }
 
-    fn value(&mut self, kind: &Type, value: &Value, at: &Position) -> Result<Value, String> {
+    fn value(&mut self, kind: &Type, value: &Value, at: &Position) -> Result<Value, ArgError> {
         let text = || match value {
             Value::Null => String::new(),
             other => python::text(other),
         };
-        let misfit = || wrong_value(kind, value, at);
+        let misfit = || ArgError(wrong_value(kind, value, at));
         Ok(match kind {
             Type::Raw => value.clone(),
             Type::Str | Type::Source | Type::Sink => text().into(),
@@ -210,7 +215,8 @@ impl Checker<'_> {
         })
     }
 
-    /// Variables are expanded only in what the operator typed, or a default could read them.
+    /// Expands `~`, and variables if asked. Only what the operator typed may name variables, since
+    /// a default could otherwise read them.
     fn expand_path(&self, path: &str, with_variables: bool) -> String {
         match self.target {
             Some(target) if with_variables => expand_home(&expand_variables(path, target), target),
@@ -220,12 +226,12 @@ impl Checker<'_> {
     }
 }
 
-/// The value given under the field's name or one of its aliases.
-fn typed_value<'a>(
+/// Returns the value given under the field's name or one of its aliases.
+fn given_value<'a>(
     field: &Field,
     given: &'a Map,
     at: &Position,
-) -> Result<Option<&'a Value>, String> {
+) -> Result<Option<&'a Value>, ArgError> {
     // As in Ansible, a null stands for empty text where some value is needed.
     let null_is_text = (field.required || field.default.is_some()) && field.kind == Type::Str;
     let mut found = field
@@ -237,48 +243,49 @@ fn typed_value<'a>(
     };
     match found.find(|(_, other)| *other != value) {
         None => Ok(Some(value)),
-        Some((alias, _)) => Err(format!(
+        Some((alias, _)) => Err(ArgError(format!(
             "{} are one argument but have different values; give only one",
             at.list(&[name, alias])
-        )),
+        ))),
     }
 }
 
+/// The arguments of one object that are set, for checking its rules.
 #[derive(Default)]
 struct Presence<'a> {
     given: Vec<&'a String>,
-    /// Only the target can tell whether these are set.
+    /// The arguments of which only the target can tell whether they are set.
     deferred: Vec<&'a String>,
 }
 
 impl Presence<'_> {
-    fn apply(&self, rule: &Rule, values: &Map, at: &Position) -> Result<(), String> {
+    fn apply(&self, rule: &Rule, values: &Map, at: &Position) -> Result<(), ArgError> {
         let given = |names: &[String]| -> Vec<String> {
             let given = names.iter().filter(|name| self.given.contains(name));
             given.cloned().collect()
         };
-        let lacking = |names: &[String]| -> Vec<String> {
+        let missing = |names: &[String]| -> Vec<String> {
             let lacks =
                 |name: &&String| !values.contains_key(*name) && !self.deferred.contains(name);
             names.iter().filter(lacks).cloned().collect()
         };
-        match rule {
-            Rule::Exclusive(names) if given(names).len() > 1 => Err(format!(
-                "{} are mutually exclusive; give only one",
-                at.list(&given(names))
-            )),
-            Rule::Together(names) if !given(names).is_empty() && !lacking(names).is_empty() => {
-                let (given, lacking) = (at.list(&given(names)), at.list(&lacking(names)));
-                Err(format!("{given} also needs {lacking}"))
+        let broken = match rule {
+            Rule::Exclusive(names) if given(names).len() > 1 => {
+                let given = at.list(&given(names));
+                format!("{given} are mutually exclusive; give only one")
             }
-            Rule::OneOf(names) if lacking(names).len() == names.len() => {
-                Err(format!("one of {} is required", at.list(names)))
+            Rule::Together(names) if !given(names).is_empty() && !missing(names).is_empty() => {
+                let (given, missing) = (at.list(&given(names)), at.list(&missing(names)));
+                format!("{given} also needs {missing}")
+            }
+            Rule::OneOf(names) if missing(names).len() == names.len() => {
+                format!("one of {} is required", at.list(names))
             }
             Rule::RequiredIf {
                 name,
                 equals,
                 needs,
-            } if !lacking(needs).is_empty() => {
+            } if !missing(needs).is_empty() => {
                 let condition = match (values.get(name), equals) {
                     (Some(_), None) => at.name_of(name),
                     (Some(value), Some(equals)) if value == equals => {
@@ -286,13 +293,11 @@ impl Presence<'_> {
                     }
                     _ => return Ok(()),
                 };
-                Err(format!(
-                    "`{condition}` also needs {}",
-                    at.list(&lacking(needs))
-                ))
+                format!("`{condition}` also needs {}", at.list(&missing(needs)))
             }
-            _ => Ok(()),
-        }
+            _ => return Ok(()),
+        };
+        Err(ArgError(broken))
     }
 }
 
@@ -331,7 +336,7 @@ fn wrong_value(kind: &Type, value: &Value, at: &Position) -> String {
     message
 }
 
-/// `~` and `~user`. An unknown user stays as written, as in a shell.
+/// Expands `~` and `~user`. An unknown user stays as written, as in a shell.
 pub(crate) fn expand_home(path: &str, target: &dyn Target) -> String {
     let expanded = path.strip_prefix('~').and_then(|rest| {
         let (user, below) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
@@ -344,7 +349,7 @@ pub(crate) fn expand_home(path: &str, target: &dyn Target) -> String {
     expanded.unwrap_or_else(|| path.to_owned())
 }
 
-/// `$NAME` and `${NAME}`. An unset variable stays as written.
+/// Expands `$NAME` and `${NAME}`. An unset variable stays as written.
 fn expand_variables(text: &str, target: &dyn Target) -> String {
     let mut pieces = text.split('$');
     let mut out = pieces.next().unwrap_or_default().to_owned();
@@ -356,9 +361,9 @@ fn expand_variables(text: &str, target: &dyn Target) -> String {
                 piece.split_at(end.unwrap_or(piece.len()))
             }
         };
-        match target.variable(name).filter(|_| !name.is_empty()) {
-            Some(value) => out.extend([&value, rest]),
-            None => out.extend(["$", piece]),
+        match target.variable(name) {
+            Some(value) if !name.is_empty() => out.extend([&value, rest]),
+            _ => out.extend(["$", piece]),
         }
     }
     out

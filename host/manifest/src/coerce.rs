@@ -4,6 +4,18 @@ use serde_json::Value;
 
 use crate::{Map, python};
 
+/// Reads a text as Ansible reads a boolean, ignoring case and the blanks around it.
+///
+/// Ansible takes the numbers 1.0 and 0.0 as booleans, but not the texts `"1.0"` and `"0.0"`. A
+/// caller that holds a float must therefore compare it, and not print it.
+pub fn to_bool(text: &str) -> Option<bool> {
+    match text.trim().to_lowercase().as_str() {
+        "y" | "yes" | "on" | "1" | "true" | "t" => Some(true),
+        "n" | "no" | "off" | "0" | "false" | "f" => Some(false),
+        _ => None,
+    }
+}
+
 pub fn boolean(value: &Value) -> Option<bool> {
     match value {
         Value::Bool(flag) => Some(*flag),
@@ -12,11 +24,7 @@ pub fn boolean(value: &Value) -> Option<bool> {
             0.0 => Some(false),
             _ => None,
         },
-        Value::String(text) => match text.trim().to_lowercase().as_str() {
-            "y" | "yes" | "on" | "1" | "true" | "t" => Some(true),
-            "n" | "no" | "off" | "0" | "false" | "f" => Some(false),
-            _ => None,
-        },
+        Value::String(text) => to_bool(text),
         _ => None,
     }
 }
@@ -65,14 +73,12 @@ pub fn choice<'a>(value: &Value, choices: &'a [String]) -> Option<&'a String> {
     choices.iter().find(|choice| **choice == text).or_else(|| {
         // YAML reads an unquoted `yes` as a boolean, where the choice was meant.
         let flag = ["False", "True"].iter().position(|word| *word == text)? == 1;
-        let mut fitting = choices
-            .iter()
-            .filter(|choice| boolean(&choice.as_str().into()) == Some(flag));
-        fitting.next().filter(|_| fitting.next().is_none())
+        let mut fitting = choices.iter().filter(|it| to_bool(it) == Some(flag));
+        fitting.next().xor(fitting.next())
     })
 }
 
-/// `a=1, b="x y"`
+/// Parses a mapping written as `a=1, b="x y"`.
 fn pairs(text: &str) -> Option<Map> {
     let mut words = vec![String::new()];
     let mut quote = None;
@@ -94,7 +100,7 @@ fn pairs(text: &str) -> Option<Map> {
         .collect()
 }
 
-/// A mapping that went through a template arrives as Python prints it: `{'a': True}`.
+/// Rewrites `{'a': True}` as JSON. A mapping that went through a template arrives in that form.
 fn python_literal_as_json(text: &str) -> String {
     let mut out = String::new();
     let mut rest = text;
@@ -124,4 +130,22 @@ fn json_constants(code: &str) -> String {
     code.replace("True", "true")
         .replace("False", "false")
         .replace("None", "null")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    #[test]
+    fn a_float_is_a_boolean_but_its_text_is_not() {
+        let values = [
+            json!(1.0),
+            json!(0.0),
+            json!("1.0"),
+            json!("0.0"),
+            json!(" Yes "),
+        ];
+        let read = values.map(|value| super::boolean(&value));
+        assert_eq!(read, [Some(true), Some(false), None, None, Some(true)]);
+    }
 }

@@ -20,10 +20,12 @@ const MAX_MANIFEST_BYTES: usize = 1 << 20;
 pub struct Digest(pub [u8; 32]);
 
 impl Digest {
+    /// Computes the digest of `bytes`.
     pub fn of(bytes: &[u8]) -> Digest {
         Digest(Sha256::digest(bytes).into())
     }
 
+    /// Returns the 64 hex digits, without `sha256:`.
     pub fn hex(&self) -> String {
         hex::encode(self.0)
     }
@@ -53,27 +55,36 @@ impl FromStr for Digest {
     }
 }
 
-/// Why a file cannot be used as a module. Each reads on from the file's name.
+/// The reason why a file cannot be used as a module. Each message follows the file's name.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum ReadError {
+    /// The file is not WebAssembly.
     #[error("is not a WebAssembly component")]
     NotComponent,
+    /// The file is a core module.
     #[error("is a core WebAssembly module, not a component; build it for wasm32-wasip2")]
     CoreModule,
+    /// The component cannot be parsed, for the parser's reason.
     #[error("is a damaged WebAssembly component ({0}); build or fetch it again")]
     Damaged(String),
+    /// The component lacks the entry point.
     #[error("is a component but not a wexec module: it does not export wexec:module/entry")]
     NotModule,
+    /// The component needs this other version of the interfaces.
     #[error(
         "was built for wexec:module {0}, but this wexec offers {WIT_VERSION}; rebuild it with the matching SDK"
     )]
     WitVersion(String),
+    /// The component imports this unknown interface.
     #[error("imports {0}, which this wexec does not offer")]
     UnknownImport(String),
+    /// The component holds this many manifests, and not one.
     #[error("must hold exactly one `{SECTION}` section, and holds {0}")]
     SectionCount(usize),
+    /// The manifest has this other format.
     #[error("has a manifest of format {0}, but this wexec reads {MANIFEST_FORMAT}; upgrade wexec")]
     Format(u32),
+    /// The manifest breaks a rule of its format.
     #[error("has a faulty manifest: {0}")]
     Manifest(String),
 }
@@ -81,13 +92,16 @@ pub enum ReadError {
 /// All that can be known of a module without running it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Description {
+    /// The module's arguments and grants.
     pub manifest: Manifest,
-    /// Interface names with their versions.
+    /// The imported interfaces, with their versions.
     pub imports: Vec<String>,
+    /// The exported interfaces, with their versions.
     pub exports: Vec<String>,
 }
 
 impl Description {
+    /// Reads a component, and checks that this build can run it.
     pub fn read(bytes: &[u8]) -> Result<Description, ReadError> {
         if Parser::is_core_wasm(bytes) {
             return Err(ReadError::CoreModule);
@@ -102,11 +116,8 @@ impl Description {
                 return Err(ReadError::WitVersion(printable(version_of(name))));
             }
         }
-        if !outline
-            .exports
-            .iter()
-            .any(|name| name.starts_with("wexec:module/entry@"))
-        {
+        let is_entry = |name: &&str| name.starts_with("wexec:module/entry@");
+        if !outline.exports.iter().any(is_entry) {
             return Err(ReadError::NotModule);
         }
         if let Some(name) = outline.imports.iter().find(|name| !is_offered(name)) {
@@ -141,10 +152,10 @@ impl Manifest {
         if format != MANIFEST_FORMAT {
             return Err(ReadError::Format(format));
         }
-        parsed
-            .map_err(|error| error.to_string())
-            .and_then(|manifest| validate::manifest(&manifest).map(|()| manifest))
-            .map_err(|why| ReadError::Manifest(printable(&why)))
+        let faulty = |why: &dyn fmt::Display| ReadError::Manifest(printable(&why.to_string()));
+        let manifest = parsed.map_err(|error| faulty(&error))?;
+        validate::manifest(&manifest).map_err(|error| faulty(&error))?;
+        Ok(manifest)
     }
 }
 
@@ -152,7 +163,7 @@ impl Manifest {
 struct Outline<'a> {
     imports: Vec<&'a str>,
     exports: Vec<&'a str>,
-    /// From any depth: a compiler puts the section in the nested core module.
+    /// The manifest sections at any depth, since a compiler puts one in the nested core module.
     manifests: Vec<&'a [u8]>,
 }
 
@@ -190,7 +201,8 @@ fn version_of(interface: &str) -> &str {
         .map_or("without a version", |(_, version)| version)
 }
 
-/// An older patch release only lacks functions.
+/// Whether this build offers `version`. It offers older patch releases too, which only lack
+/// functions.
 fn is_compatible(version: &str) -> bool {
     let split = |version: &str| {
         let (series, patch) = version.rsplit_once('.')?;
@@ -214,7 +226,7 @@ fn is_offered(interface: &str) -> bool {
     }
 }
 
-/// A stranger wrote these names, and they end up on a terminal.
+/// Makes a text from a component short and safe for a terminal.
 fn printable(text: &str) -> String {
     let shown = text.chars().take(300);
     shown

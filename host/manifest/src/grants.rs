@@ -4,46 +4,70 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// Templates such as `{path}` or `/etc/cron.d/{file}`, by kind. `*` means anything.
+/// A module's grants by kind. Each is a template such as `{path}` or `/etc/cron.d/{file}`, or `*`
+/// for anything.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Grants {
+    /// The templates of [`GrantKind::Read`].
     pub read: Vec<String>,
+    /// The templates of [`GrantKind::Write`].
     pub write: Vec<String>,
+    /// The templates of [`GrantKind::Link`].
     pub link: Vec<String>,
+    /// The templates of [`GrantKind::Run`].
     pub run: Vec<String>,
+    /// The templates of [`GrantKind::Probe`].
     pub probe: Vec<String>,
+    /// The templates of [`GrantKind::Net`].
     pub net: Vec<String>,
+    /// The templates of [`GrantKind::Redirect`].
     pub redirect: Vec<String>,
+    /// The templates of [`GrantKind::ProbeRequest`].
     pub probe_request: Vec<String>,
+    /// The templates of [`GrantKind::Env`].
     pub env: Vec<String>,
+    /// The templates of [`GrantKind::SetEnv`].
     pub set_env: Vec<String>,
 }
 
+/// The kind of access that a grant allows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum GrantKind {
+    /// Reading a path and all below it.
     Read,
+    /// Reading, changing and removing a path and all below it.
     Write,
+    /// Linking to a path, and changing it through a link.
     Link,
+    /// Running a command, except in check mode.
     Run,
+    /// Running a command, in check mode too.
     Probe,
+    /// Sending requests to a server.
     Net,
+    /// Following a redirect to a server.
     Redirect,
+    /// Making a request in check mode too.
     ProbeRequest,
+    /// Reading an environment variable.
     Env,
+    /// Setting an environment variable of the module's programs.
     SetEnv,
 }
 
 /// One entry of [`Grants`].
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Grant {
+    /// The kind of access.
     pub kind: GrantKind,
+    /// The template, before arguments are filled in.
     pub template: String,
 }
 
 impl Grants {
-    /// Every template with its kind.
+    /// Returns every template with its kind.
     pub fn iter(&self) -> impl Iterator<Item = (GrantKind, &str)> {
         [
             (GrantKind::Read, &self.read),
@@ -63,7 +87,7 @@ impl Grants {
 }
 
 impl GrantKind {
-    /// The key in the manifest.
+    /// Returns the kind's key in a manifest.
     pub fn key(self) -> &'static str {
         match self {
             GrantKind::Read => "read",
@@ -79,6 +103,7 @@ impl GrantKind {
         }
     }
 
+    /// Whether the grant lets a module start programs, which the sandbox cannot confine.
     pub fn starts_programs(self) -> bool {
         matches!(self, GrantKind::Run | GrantKind::Probe)
     }

@@ -1,7 +1,22 @@
-//! A module's arguments and grants: reading, checking and binding. This crate does no I/O.
+//! A module's manifest: its arguments and its grants. docs/manifest.md describes the format.
 //!
-//! docs/manifest.md describes the format.
+//! A call goes through three steps here:
+//!
+//! 1. [`Description::read`] takes the [`Manifest`] out of a component, without compiling it.
+//! 2. [`Manifest::check`] converts the call's arguments to their types and fills in the defaults.
+//! 3. [`Manifest::bind`] fills the arguments into the grants. The sandbox enforces that [`Bound`].
+//!
+//! Both the controller and the agent depend on this crate, so it also holds the small rules on
+//! which they must agree: masking [`Secrets`], printing values as Python does, Ansible's booleans
+//! ([`to_bool`]) and the names of plugins ([`PluginName`]).
+//!
+//! The crate opens no file and no connection. It learns about a target only through [`Target`].
+//! [`expand_home`] alone looks at this process, to find its user's home folder.
 
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+
+#[allow(missing_docs)]
 pub mod archive;
 mod bind;
 mod check;
@@ -21,6 +36,7 @@ mod validate;
 
 pub use bind::Bound;
 pub use check::{ArgError, Checked, Target};
+pub use coerce::to_bool;
 pub use component::{Description, Digest, ReadError, WIT_VERSION};
 pub use grants::{Grant, GrantKind, Grants};
 pub use home::expand_home;

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use crate::MASK;
 
-/// Where the logins are, without their `@`. The user of `ssh://git@host` is no secret, and
-/// `docker://app@sha256:1f` has none.
+/// Returns where the logins are, without their `@`. The user of `ssh://git@host` is no secret, and
+/// `docker://app@sha256:1f` has no login.
 pub fn logins(text: &str) -> impl Iterator<Item = Range<usize>> {
     let mut parts = text.split("://");
     let mut before = parts.next().unwrap_or_default();
@@ -21,20 +21,22 @@ pub fn logins(text: &str) -> impl Iterator<Item = Range<usize>> {
         let quote = quote.filter(|c| matches!(c, '"' | '\''));
         (before, end) = (part, start + part.len());
         let url = part.split(char::is_whitespace).next()?;
-        let url = &url[..quote.and_then(|it| closing(url, it)).unwrap_or(url.len())];
+        let url = &url[..quote
+            .and_then(|it| closing_quote(url, it))
+            .unwrap_or(url.len())];
         let (login, rest) = url.split_at(login_length(url)?);
         let is_digest = rest.starts_with("@sha256:");
         (!is_digest && (!is_ssh || login.contains(':'))).then_some(start..start + login.len())
     })
 }
 
-/// A quote that more of a word follows is part of a password.
-fn closing(url: &str, quote: char) -> Option<usize> {
+/// Finds the quote that ends a URL. A quote inside a word is part of a password.
+fn closing_quote(url: &str, quote: char) -> Option<usize> {
     let mut places = url.match_indices(quote).map(|(at, _)| at);
     places.find(|at| url[at + 1..].starts_with([',', ':', ']', '}', '>']))
 }
 
-/// `url` starts after its `://`.
+/// Returns the length of the login in a URL that is given without its scheme and `://`.
 fn login_length(url: &str) -> Option<usize> {
     let server_end = |from: usize| from + url[from..].find('/').unwrap_or(url.len() - from);
     let server = &url[..server_end(0)];
@@ -42,8 +44,10 @@ fn login_length(url: &str) -> Option<usize> {
         // What follows a colon and is no port is a password, whose slash was not escaped.
         let (host, port) = server.split_once(':')?;
         let is_port = host.starts_with('[') || port.bytes().all(|byte| byte.is_ascii_digit());
-        let first = url.find('@').filter(|_| !is_port)?;
-        url[..server_end(first)].rfind('@')
+        if is_port {
+            return None;
+        }
+        url[..server_end(url.find('@')?)].rfind('@')
     })
 }
 
@@ -60,7 +64,7 @@ pub fn without_logins(text: &str) -> Cow<'_, str> {
     (out + &text[shown..]).into()
 }
 
-/// The same, for every text in a value.
+/// Masks the login of every URL in every text of a value.
 pub fn mask_logins(value: &mut Value) {
     match value {
         Value::String(text) => {

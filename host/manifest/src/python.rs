@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use serde_json::Value;
 
-/// Python's `str(value)`.
+/// Prints a value as Python's `str` does.
 pub fn text(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
@@ -12,7 +12,7 @@ pub fn text(value: &Value) -> String {
     }
 }
 
-/// Python's `str.splitlines`.
+/// Splits a text as Python's `str.splitlines` does.
 pub fn splitlines(mut text: &str, keep_ends: bool) -> impl Iterator<Item = &str> {
     let is_end =
         |c| matches!(c, '\n'..='\r' | '\x1c'..='\x1e' | '\u{85}' | '\u{2028}' | '\u{2029}');
@@ -25,15 +25,15 @@ pub fn splitlines(mut text: &str, keep_ends: bool) -> impl Iterator<Item = &str>
     })
 }
 
-/// Python's `repr(value)`.
+/// Prints a value as Python's `repr` does.
 pub fn repr(value: &Value) -> String {
     match value {
         Value::Null => "None".into(),
         Value::Bool(true) => "True".into(),
         Value::Bool(false) => "False".into(),
-        Value::Number(number) => match number.as_f64().filter(|_| number.is_f64()) {
-            Some(float) => float_repr(float),
-            None => number.to_string(),
+        Value::Number(number) => match number.as_f64() {
+            Some(float) if number.is_f64() => float_repr(float),
+            _ => number.to_string(),
         },
         Value::String(text) => quoted(text),
         Value::Array(items) => {
@@ -50,7 +50,7 @@ pub fn repr(value: &Value) -> String {
     }
 }
 
-/// Python's `repr(float)`.
+/// Prints a float as Python's `repr` does.
 pub fn float_repr(float: f64) -> String {
     // Both languages print the shortest digits, and change to an exponent at the same sizes.
     let text = format!("{float:?}").to_lowercase();

@@ -6,10 +6,10 @@
 use std::borrow::Cow;
 
 const BASE: u32 = 0x10_fe00;
-/// The first byte of each such character in UTF-8.
+/// The first byte, in UTF-8, of every character that stands for a byte.
 const LEAD: u8 = 0xf4;
 
-/// The byte that a character stands for, if any.
+/// Returns the byte that a character stands for, if any.
 pub fn byte_of(c: char) -> Option<u8> {
     let byte = u8::try_from(u32::from(c).checked_sub(BASE)?).ok()?;
     (!byte.is_ascii()).then_some(byte)
@@ -20,7 +20,7 @@ pub fn are_in(text: &str) -> bool {
     text.as_bytes().contains(&LEAD) && text.chars().any(|c| byte_of(c).is_some())
 }
 
-/// Any bytes as text, from which [`encode`] gives them back.
+/// Turns any bytes into a text, from which [`encode`] gives them back.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     if let Ok(text) = str::from_utf8(bytes)
         && !are_in(text)
@@ -41,8 +41,8 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     text.into()
 }
 
-/// Text in which each character is itself, as in what the user wrote. A character that would stand
-/// for a byte becomes its own four bytes.
+/// Escapes a text in which each character means itself, such as one that the user wrote. A
+/// character that would stand for a byte becomes its own four bytes.
 pub fn literal(text: &str) -> Cow<'_, str> {
     if are_in(text) {
         decode(text.as_bytes())
@@ -51,7 +51,7 @@ pub fn literal(text: &str) -> Cow<'_, str> {
     }
 }
 
-/// The bytes that a text stands for.
+/// Returns the bytes that a text stands for.
 pub fn encode(text: &str) -> Cow<'_, [u8]> {
     if !are_in(text) {
         return text.as_bytes().into();

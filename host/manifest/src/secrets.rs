@@ -9,20 +9,23 @@ use serde_json::Value;
 
 use crate::Map;
 
-/// What stands in place of a secret.
+/// The text that is shown in place of a secret.
 pub const MASK: &str = "********";
 
-/// Follows a text that was cut. The start of a secret is masked before it.
+/// The mark that follows a text that was cut. The start of a secret is masked before it.
 pub const ELLIPSIS: &str = "...";
-/// Starts the line that stands for missing output. The start of a secret is masked before it.
+/// The start of the line that stands for missing output. The start of a secret is masked before it.
 pub const GAP: &str = "\n[wexec: ";
 
 /// Each mark of a cut, with the shortest start of a secret that is masked before it. Ordinary text
 /// has ellipses too.
 const CUTS: [(&str, usize); 2] = [(ELLIPSIS, 4), (GAP, 1)];
-/// How far before a cut a secret may start. Those that are longer have lines, which are secrets too.
+/// The distance before a cut within which a secret may start. A longer secret has lines, each of
+/// which is a secret too.
 const MAX_CUT_SECRET: usize = 16 << 10;
+/// The length from which a secret is unlikely to be part of a key or a number by chance.
 const DISTINCTIVE: usize = 6;
+/// The keys that give a result its shape, which are never masked.
 const RESULT_KEYS: [&str; 19] = [
     "changed",
     "failed",
@@ -45,7 +48,7 @@ const RESULT_KEYS: [&str; 19] = [
     "argv",
 ];
 
-/// The text for a message to quote: at most so many characters, and cut in a way that masking sees.
+/// Shortens a text for a message to quote, and marks the cut so that masking finds it.
 pub fn shortened(text: &str, max_chars: usize) -> String {
     match text.char_indices().nth(max_chars) {
         Some((end, _)) => [&text[..end], ELLIPSIS].concat(),
@@ -53,15 +56,17 @@ pub fn shortened(text: &str, max_chars: usize) -> String {
     }
 }
 
-/// Texts that must not be shown. They are kept in order.
+/// A sorted set of texts that must not be shown.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Secrets(Vec<String>);
 
 impl Secrets {
+    /// Whether there is nothing to mask.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
+    /// Returns every form of every secret.
     pub fn iter(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(String::as_str)
     }
@@ -72,7 +77,7 @@ impl Secrets {
         let quoted = Value::from(secret).to_string();
         let debugged = format!("{secret:?}");
         let escaped = [&quoted, &debugged].map(|form| &form[1..form.len() - 1]);
-        // Python's ways, in which templates print the texts in a list or a mapping.
+        // Templates print the texts in a list or a mapping with Python's escapes.
         let doubled = secret.replace('\\', "\\\\");
         let single_quoted = doubled.replace('\'', "\\'");
         let lines = secret.lines().map(str::trim).filter(|line| line.len() >= 4);
@@ -100,19 +105,21 @@ impl Secrets {
         }
     }
 
-    /// Those that `is_first` picks, and the rest.
+    /// Splits the secrets into those that `is_first` picks and the rest.
     pub fn partition(&self, is_first: impl Fn(&str) -> bool) -> (Secrets, Secrets) {
         let (first, rest) = self.0.iter().cloned().partition(|text| is_first(text));
         (Secrets(first), Secrets(rest))
     }
 
+    /// Adds all secrets of `other`.
     pub fn extend(&mut self, other: &Secrets) {
         self.0.extend_from_slice(&other.0);
         self.0.sort();
         self.0.dedup();
     }
 
-    /// Secrets that touch or overlap become one mask, so that no part of either shows.
+    /// Masks every secret in a text. Secrets that touch or overlap become one mask, so that no part
+    /// of either shows.
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
         if self.is_empty() {
             return text.into();
@@ -139,6 +146,7 @@ impl Secrets {
         (out + &text[shown..]).into()
     }
 
+    /// Returns a copy of a value in which texts, numbers and keys are masked.
     pub fn mask_value(&self, value: &Value) -> Value {
         match value {
             Value::String(text) => self.mask(text).into(),
@@ -149,7 +157,7 @@ impl Secrets {
         }
     }
 
-    /// The keys that give a result its shape stay, whatever the secrets are.
+    /// Returns a masked copy of a result. The keys that give a result its shape stay.
     pub fn mask_map(&self, map: &Map) -> Map {
         let key = |key: &String| {
             if self.shows_in(key) && !RESULT_KEYS.contains(&key.as_str()) {
@@ -163,7 +171,8 @@ impl Secrets {
             .collect()
     }
 
-    /// How much of `bytes` can be masked alone: its end is not within what may be a secret.
+    /// Returns the length of the longest start of `bytes` that does not end inside a possible
+    /// secret. A stream can be masked up to there.
     pub fn safe_end(&self, bytes: &[u8]) -> usize {
         let starts_secret = |secret: &str| {
             let secret = secret.as_bytes();
@@ -181,7 +190,7 @@ impl Secrets {
         end
     }
 
-    /// Adds the place of each start of a secret that the mark of a cut follows.
+    /// Adds to `spans` the secrets that were cut short, which end at the mark of a cut.
     fn find_cut_secrets(&self, text: &str, spans: &mut Vec<(usize, usize)>) {
         for (mark, shortest) in CUTS {
             let mut offset = 0;
@@ -190,20 +199,23 @@ impl Secrets {
                 let kept = part.strip_suffix(mark).unwrap_or_default();
                 let kept = kept.trim_end_matches(char::REPLACEMENT_CHARACTER);
                 let last = (kept.len() + 1).saturating_sub(shortest);
-                let start = (kept.len().saturating_sub(MAX_CUT_SECRET)..last)
-                    .find(|start| kept.get(*start..).is_some_and(|end| self.starts_one(end)));
+                let start = (kept.len().saturating_sub(MAX_CUT_SECRET)..last).find(|start| {
+                    kept.get(*start..)
+                        .is_some_and(|end| self.is_start_of_secret(end))
+                });
                 spans.extend(start.map(|start| (offset + start, offset + kept.len())));
                 offset += part.len();
             }
         }
     }
 
-    fn starts_one(&self, text: &str) -> bool {
+    fn is_start_of_secret(&self, text: &str) -> bool {
         let next = self.0.partition_point(|secret| secret.as_str() < text);
         (self.0.get(next)).is_some_and(|secret| secret.starts_with(text))
     }
 
-    /// At least the secrets that are in `text`. For a short text and many secrets, their order finds them.
+    /// Returns the secrets that may be in `text`. If the text is short and the secrets are many,
+    /// binary searches narrow them down.
     fn candidates(&self, text: &str) -> impl Iterator<Item = &str> {
         const DEEPEST: usize = 16;
         let all = &self.0;
@@ -228,7 +240,8 @@ impl Secrets {
         found.map(String::as_str)
     }
 
-    /// For a key or a number, of which a short secret is a part by chance.
+    /// Whether a key or a number gives a secret away. A short secret must be the whole word, since
+    /// it could be a part of it by chance.
     fn shows_in(&self, word: &str) -> bool {
         self.candidates(word)
             .any(|secret| secret == word || secret.len() >= DISTINCTIVE && word.contains(secret))

@@ -1,6 +1,6 @@
 //! "Did you mean" for mistyped names.
 
-/// The candidate that `typed` most likely stands for, if any is close.
+/// Returns the candidate that `typed` most likely stands for, if any is close.
 pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     // Comparing is quadratic, and no name is this long.
     if typed.len() > 200 {

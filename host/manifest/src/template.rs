@@ -7,13 +7,28 @@ use crate::Map;
 /// The most values that one template may stand for.
 const MAX_EXPANSIONS: usize = 100_000;
 
+/// The reason why a template grants nothing for the arguments of a call.
+#[derive(Debug, thiserror::Error)]
+pub enum BindError {
+    #[error("`{0}` must be a plain relative name")]
+    NotRelative(String),
+    #[error("its values would climb out of it")]
+    Climbs,
+    #[error("`{0}` must be a plain host name or port")]
+    NotHost(String),
+    #[error("a variable's name cannot end in `*`")]
+    Wildcard,
+    #[error("it stands for more than {MAX_EXPANSIONS} values")]
+    TooMany,
+}
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Piece<'a> {
     Text(&'a str),
     Argument(&'a str),
 }
 
-/// `None` if the braces do not pair up.
+/// Splits a template into its pieces. Returns `None` if the braces do not pair up.
 pub fn parse(template: &str) -> Option<Vec<Piece<'_>>> {
     let mut parts = template.split('{');
     let mut pieces = vec![Piece::Text(parts.next()?)];
@@ -34,9 +49,9 @@ pub fn arguments(template: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// Each way to fill in the template, as one text per piece. A list gives one for each item, and
-/// an argument that is unset or empty gives none.
-pub fn expand(pieces: &[Piece], values: &Map) -> Result<Vec<Vec<String>>, String> {
+/// Returns each way to fill in the template, as one text per piece. A list gives one way for each
+/// item, and an argument that is unset or empty gives none.
+pub fn expand(pieces: &[Piece], values: &Map) -> Result<Vec<Vec<String>>, BindError> {
     let choices = pieces.iter().map(|piece| match piece {
         Piece::Text(text) => vec![(*text).to_owned()],
         Piece::Argument(dotted) => {
@@ -51,12 +66,12 @@ pub fn expand(pieces: &[Piece], values: &Map) -> Result<Vec<Vec<String>>, String
     product(choices)
 }
 
-/// Every way to take one from each list.
-pub fn product(lists: impl Iterator<Item = Vec<String>>) -> Result<Vec<Vec<String>>, String> {
+/// Returns every way to take one text from each list.
+pub fn product(lists: impl Iterator<Item = Vec<String>>) -> Result<Vec<Vec<String>>, BindError> {
     let mut rows = vec![Vec::new()];
     for list in lists {
         if rows.len() * list.len() > MAX_EXPANSIONS {
-            return Err(format!("it stands for more than {MAX_EXPANSIONS} values"));
+            return Err(BindError::TooMany);
         }
         rows = rows
             .iter()

@@ -1,4 +1,4 @@
-//! Whether a manifest makes sense, and asks for nothing by a back door.
+//! The checks that a manifest makes sense, and that it reaches nothing without declaring a grant.
 
 use std::collections::HashSet;
 
@@ -8,42 +8,51 @@ use crate::{Field, GrantKind, Manifest, Object, Rule, Type};
 const MAX_FIELDS: usize = 500;
 const MAX_GRANTS: usize = 500;
 
-pub fn manifest(manifest: &Manifest) -> Result<(), String> {
+/// A rule of the format that a manifest breaks. It reaches callers as `ReadError::Manifest`.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Invalid(String);
+
+macro_rules! invalid {
+    ($($message:tt)*) => { Invalid(format!($($message)*)) };
+}
+
+pub fn manifest(manifest: &Manifest) -> Result<(), Invalid> {
     name(&manifest.name)?;
     object(&manifest.args, true)?;
     if let Some(field) = &manifest.free_form {
         known(&manifest.args, field)?;
     }
     if manifest.grants.iter().count() > MAX_GRANTS {
-        return Err(format!("it has more than {MAX_GRANTS} grants"));
+        return Err(invalid!("it has more than {MAX_GRANTS} grants"));
     }
     for (kind, text) in manifest.grants.iter() {
         grant(&manifest.args, kind, text)
-            .map_err(|why| format!("the grant {} = {text:?} {why}", kind.key()))?;
+            .map_err(|why| invalid!("the grant {} = {text:?} {why}", kind.key()))?;
     }
     Ok(())
 }
 
-fn name(text: &str) -> Result<(), String> {
+fn name(text: &str) -> Result<(), Invalid> {
     let plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
     if text.is_empty() || text.len() > 100 || !text.chars().all(plain) {
         let text: String = text.chars().take(100).collect();
-        return Err(format!(
+        return Err(invalid!(
             "the name {text:?} is not 1 to 100 letters, digits, `_` and `-`"
         ));
     }
     Ok(())
 }
 
-fn known<'a>(object: &'a Object, name: &str) -> Result<&'a Field, String> {
+fn known<'a>(object: &'a Object, name: &str) -> Result<&'a Field, Invalid> {
     object
         .field(name)
-        .ok_or_else(|| format!("{name:?} is not an argument"))
+        .ok_or_else(|| invalid!("{name:?} is not an argument"))
 }
 
-fn object(object: &Object, top: bool) -> Result<(), String> {
+fn object(object: &Object, top: bool) -> Result<(), Invalid> {
     if object.fields.iter().flat_map(Field::names).count() > MAX_FIELDS {
-        return Err(format!(
+        return Err(invalid!(
             "it has more than {MAX_FIELDS} argument names at one level"
         ));
     }
@@ -52,7 +61,7 @@ fn object(object: &Object, top: bool) -> Result<(), String> {
         for text in each.names() {
             name(text)?;
             if !seen.insert(text) {
-                return Err(format!("two arguments answer to `{text}`"));
+                return Err(invalid!("two arguments answer to `{text}`"));
             }
         }
         field(object, each, top)?;
@@ -69,7 +78,7 @@ fn object(object: &Object, top: bool) -> Result<(), String> {
     Ok(())
 }
 
-fn field(parent: &Object, field: &Field, top: bool) -> Result<(), String> {
+fn field(parent: &Object, field: &Field, top: bool) -> Result<(), Invalid> {
     field.env.iter().try_for_each(|variable| name(variable))?;
     let name = &field.name;
     let element = field.kind.element();
@@ -77,7 +86,7 @@ fn field(parent: &Object, field: &Field, top: bool) -> Result<(), String> {
     if matches!(element, Type::Source | Type::Sink | Type::Validate)
         && (!top || *element != field.kind || field.default.is_some() || !field.env.is_empty())
     {
-        return Err(format!(
+        return Err(invalid!(
             "`{name}` is {element}, so it must be a single top-level argument with no default \
              and no environment fallback"
         ));
@@ -85,7 +94,7 @@ fn field(parent: &Object, field: &Field, top: bool) -> Result<(), String> {
     if let Some(flag) = &field.remote_if {
         let flag = known(parent, flag)?;
         if field.kind != Type::Source || flag.kind != Type::Bool || !flag.env.is_empty() {
-            return Err(format!(
+            return Err(invalid!(
                 "`remote_if` of `{name}` must join a source to a plain boolean"
             ));
         }
@@ -96,17 +105,17 @@ fn field(parent: &Object, field: &Field, top: bool) -> Result<(), String> {
     }
 }
 
-fn grant(args: &Object, kind: GrantKind, text: &str) -> Result<(), String> {
-    let pieces = template::parse(text).ok_or("has braces that do not pair up")?;
+fn grant(args: &Object, kind: GrantKind, text: &str) -> Result<(), Invalid> {
+    let pieces = template::parse(text).ok_or_else(|| invalid!("has braces that do not pair up"))?;
     if text.trim().is_empty() || text.len() > 4096 || text.chars().any(char::is_control) {
-        return Err("is empty, too long, or holds a control character".to_owned());
+        return Err(invalid!("is empty, too long, or holds a control character"));
     }
     for dotted in template::arguments(text) {
         let mut within = Some(args);
         for part in dotted.split('.') {
             let field = within.and_then(|object| object.field(part));
             let field =
-                field.ok_or_else(|| format!("names `{dotted}`, which is not an argument"))?;
+                field.ok_or_else(|| invalid!("names `{dotted}`, which is not an argument"))?;
             within = match field.kind.element() {
                 Type::Object(inner) => Some(inner),
                 _ => None,
@@ -116,10 +125,10 @@ fn grant(args: &Object, kind: GrantKind, text: &str) -> Result<(), String> {
     let climbs = |piece: &Piece| matches!(piece, Piece::Text(text) if text.split('/').any(|part| part == ".."));
     match kind {
         GrantKind::Read | GrantKind::Write | GrantKind::Link if pieces.iter().any(climbs) => {
-            Err("holds `..`".to_owned())
+            Err(invalid!("holds `..`"))
         }
         GrantKind::Env | GrantKind::SetEnv if text.trim_end_matches('*').contains('*') => {
-            Err("has a `*` that is not at its end".to_owned())
+            Err(invalid!("has a `*` that is not at its end"))
         }
         _ => Ok(()),
     }
