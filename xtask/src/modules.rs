@@ -17,7 +17,7 @@ use crate::run::entries;
 const TARGET: &str = "wasm32-wasip2";
 const TARGET_DIR: &str = "target/modules";
 const CHECKED_IN: &str = "host/client/builtins.bin";
-const SOURCES: [&str; 9] = [
+const SOURCES: [&str; 10] = [
     "wit",
     "guest-sdk/Cargo.toml",
     "guest-sdk/src",
@@ -25,6 +25,7 @@ const SOURCES: [&str; 9] = [
     "guest-sdk/macros/src",
     "host/http-challenge",
     "host/python-regex",
+    "host/wildcard",
     "host/yaml-input",
     "modules",
 ];

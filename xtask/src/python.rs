@@ -17,7 +17,7 @@ const TYPED: &[&str] = &[
     "collection/plugins",
     "guest-python/wexec",
     "host/serve/examples",
-    "modules/ansible_module/src",
+    "modules/commands/ansible_module/src",
     "host/author/templates/python/src",
 ];
 
