@@ -1,6 +1,6 @@
 //! Writing a module in Rust: `wexec new`, `wexec build`, the SDK and the tutorial.
 
-mod tutorial;
+pub mod tutorial;
 
 use serde_json::json;
 use wexec_manifest::Digest;

@@ -15,6 +15,7 @@ mod edits;
 mod embedding;
 mod facts;
 mod files;
+mod first_hour;
 mod freshness;
 mod grants;
 mod harness;
