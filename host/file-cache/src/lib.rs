@@ -1,4 +1,10 @@
 //! Values that are read from files, and read again when those change. A check costs a `stat` a file.
+//!
+//! A [`FileCache`] holds the values. While one is read, its [`Stamps`] note each file's
+//! [`FileVersion`], and the value lasts for as long as all of those stay the same.
+
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
 
 mod version;
 
@@ -12,7 +18,7 @@ use parking_lot::Mutex;
 
 pub use version::FileVersion;
 
-/// `None` for what is missing, and for a pipe or a device, which cannot be read twice.
+/// Returns `None` for what is missing, and for a pipe or a device, which cannot be read twice.
 fn version_of(path: &Path) -> Option<FileVersion> {
     let file = path.metadata().ok()?;
     (file.is_file() || file.is_dir()).then(|| FileVersion::of(&file))
@@ -22,7 +28,7 @@ fn version_of(path: &Path) -> Option<FileVersion> {
 #[derive(Debug, Clone, Default)]
 pub struct Stamps {
     files: Vec<(PathBuf, Option<FileVersion>)>,
-    /// Whether one was so new that a further write might not show.
+    /// Whether a file was so new that a further write might not show.
     has_recent: bool,
 }
 
@@ -34,7 +40,7 @@ impl Stamps {
         self.files.push((path.to_owned(), stamp));
     }
 
-    /// Whether reading the files again is sure to give the same.
+    /// Returns whether reading the files again is sure to give the same value.
     pub fn are_current(&self) -> bool {
         !self.has_recent && self.look_unchanged()
     }
@@ -59,7 +65,7 @@ impl Stamps {
 
 type Slot<V> = Arc<Mutex<Option<(Stamps, V)>>>;
 
-/// A map whose values last as long as their files. Those of different keys are read side by side.
+/// A map whose values last as long as their files. The values of different keys are read side by side.
 pub struct FileCache<K, V>(Mutex<HashMap<K, Slot<V>>>);
 
 impl<K, V> Default for FileCache<K, V> {
@@ -69,13 +75,15 @@ impl<K, V> Default for FileCache<K, V> {
 }
 
 impl<K: Eq + Hash, V: Clone> FileCache<K, V> {
-    /// `read` notes each path before it reads it, and is given the value that has gone out of date.
+    /// Returns the value of `key`, from `read` if it is new or out of date.
+    ///
+    /// `read` must note each path before it reads it. It is given the old value, if there is one.
     pub fn get(&self, key: K, read: impl FnOnce(&mut Stamps, Option<V>) -> V) -> V {
         let Ok(value) = self.try_get(key, |stamps, old| Ok::<_, Infallible>(read(stamps, old)));
         value
     }
 
-    /// As [`FileCache::get`]. An error is not kept.
+    /// Works like [`FileCache::get`], for a `read` that can fail. An error is not kept.
     pub fn try_get<E>(
         &self,
         key: K,

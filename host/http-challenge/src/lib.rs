@@ -1,13 +1,18 @@
-//! The `WWW-Authenticate` header.
+//! A parser of the `WWW-Authenticate` header, for registries on the controller and for modules.
 
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+
+/// One way to log in that a server offers, such as `Bearer realm="…"`.
 #[derive(Debug, PartialEq)]
 pub struct Challenge {
-    /// In lower case, as are the names of the parameters.
+    /// The scheme, in lower case like the names of the parameters.
     pub scheme: String,
     parameters: Vec<(String, String)>,
 }
 
 impl Challenge {
+    /// Returns the challenges in a header's value, in their order.
     pub fn all_in(header: &str) -> Vec<Challenge> {
         let mut challenges: Vec<Challenge> = Vec::new();
         for item in items(header) {
@@ -25,6 +30,7 @@ impl Challenge {
         challenges
     }
 
+    /// Returns the value of the parameter with this lower-case name.
     pub fn get(&self, name: &str) -> Option<&str> {
         let found = self.parameters.iter().find(|(known, _)| known == name);
         found.map(|(_, value)| &**value)
