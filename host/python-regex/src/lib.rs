@@ -1,4 +1,11 @@
-//! Python's regular expressions.
+//! Python's regular expressions, on fancy-regex.
+//!
+//! A pattern is translated where the two syntaxes differ, and searched with Python's rules for `$`
+//! and for empty matches. [`LinePattern`] searches the bytes of a file's lines. `TextPattern`,
+//! behind the feature `text`, searches Unicode text.
+
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
 
 mod syntax;
 mod template;
@@ -15,7 +22,35 @@ pub use text::{Match, TextPattern};
 
 /// What is wrong with a pattern or a replacement, or why a search was given up.
 #[derive(Debug)]
-pub struct Error(String);
+pub struct Error {
+    kind: ErrorKind,
+    /// The pattern or the replacement.
+    text: String,
+    why: String,
+}
+
+/// The kinds of [`Error`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// The pattern is not valid.
+    Pattern,
+    /// The replacement is not valid.
+    Replacement,
+    /// The search took too many steps.
+    GaveUp,
+}
+
+impl Error {
+    fn new(kind: ErrorKind, text: &str, why: impl ToString) -> Error {
+        let (text, why) = (text.to_owned(), why.to_string());
+        Error { kind, text, why }
+    }
+
+    /// Returns what kind of error this is.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+}
 
 /// A pattern to search single lines with. A line includes its newline.
 /// It works on bytes: `\w`, `\d`, `\s` and case are ASCII.
@@ -29,12 +64,9 @@ pub struct LinePattern {
 pub type Group<'p, 't> = (Option<&'p str>, Option<&'t [u8]>);
 
 impl LinePattern {
+    /// Compiles a pattern.
     pub fn new(text: &str) -> Result<LinePattern, Error> {
-        let invalid = |why: String| {
-            Error(format!(
-                "the regular expression `{text}` is not valid: {why}"
-            ))
-        };
+        let invalid = |why: String| Error::new(ErrorKind::Pattern, text, why);
         let translated = syntax::translate(text, "(?m:$)", true).map_err(invalid)?;
         // A search steps back at each byte of a file, and the call's limits bound it.
         let regex = RegexBuilder::new(&translated)
@@ -48,21 +80,23 @@ impl LinePattern {
         })
     }
 
-    /// Text that every match contains. It may be empty.
+    /// Returns text that every match contains. It may be empty.
     pub fn required_text(&self) -> &[u8] {
         self.required.as_bytes()
     }
 
+    /// Returns where the first match is.
     pub fn find(&self, text: &[u8]) -> Result<Option<Range<usize>>, Error> {
         let found = self.regex.find(text).map_err(|why| self.gave_up(&why))?;
         Ok(found.map(|found| found.start()..found.end()))
     }
 
+    /// Returns whether the pattern matches anywhere in the line.
     pub fn is_match(&self, line: &[u8]) -> Result<bool, Error> {
         self.regex.is_match(line).map_err(|why| self.gave_up(&why))
     }
 
-    /// `template` with `\1` and `\g<name>` filled in from the first match in `line`.
+    /// Returns `template` with `\1` and `\g<name>` filled in from the first match in `line`.
     pub fn expand(&self, line: &[u8], template: &str) -> Result<Option<Vec<u8>>, Error> {
         let Some(captures) = self
             .regex
@@ -88,11 +122,11 @@ impl LinePattern {
                     .map_or(&[][..], |found| &line[found.start()..found.end()]),
             )
         };
-        let invalid = |why| Error(format!("the replacement `{template}` is not valid: {why}"));
+        let invalid = |why| Error::new(ErrorKind::Replacement, template, why);
         template::expand(template, group).map(Some).map_err(invalid)
     }
 
-    /// Each group of the first match, with its name if it has one. `None` for one that took no part.
+    /// Returns each group of the first match. One that took no part has no text.
     pub fn groups<'a>(&self, text: &'a [u8]) -> Result<Vec<Group<'_, 'a>>, Error> {
         let captures = self
             .regex
@@ -111,7 +145,7 @@ impl LinePattern {
     }
 
     fn gave_up(&self, why: &fancy_regex::Error) -> Error {
-        Error(format!("searching for `{}` failed: {why}", self.text))
+        Error::new(ErrorKind::GaveUp, &self.text, why)
     }
 }
 
@@ -133,7 +167,12 @@ fn longest_literal(pattern: &str) -> Option<String> {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        let Error { kind, text, why } = self;
+        match kind {
+            ErrorKind::Pattern => write!(f, "the regular expression `{text}` is not valid: {why}"),
+            ErrorKind::Replacement => write!(f, "the replacement `{text}` is not valid: {why}"),
+            ErrorKind::GaveUp => write!(f, "searching for `{text}` failed: {why}"),
+        }
     }
 }
 

@@ -2,7 +2,8 @@
 
 use crate::template::octal;
 
-/// `dollar` stands for `$`, which in Python also matches before a final newline.
+/// Returns the pattern in fancy-regex's syntax. `dollar` stands for `$`, which in Python also
+/// matches before a final newline.
 pub fn translate(pattern: &str, dollar: &str, is_for_bytes: bool) -> Result<String, String> {
     let mut out = String::new();
     let mut rest = pattern.as_bytes();

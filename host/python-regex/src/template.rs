@@ -1,6 +1,7 @@
 //! Replacement text, as in Python's `Match.expand`.
 
-/// `group` gives the text of a group by its name or number, and `None` if there is no such group.
+/// Fills in a replacement. `group` returns the text of a group by its name or number, or `None` if
+/// there is no such group.
 pub fn expand<'a>(
     template: &str,
     group: impl Fn(&str) -> Option<&'a [u8]>,

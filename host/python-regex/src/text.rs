@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use fancy_regex::{Captures, Regex, RegexBuilder, RegexInput, RuntimeError};
 
-use crate::{Error, syntax, template};
+use crate::{Error, ErrorKind, syntax, template};
 
 /// The steps back that a search may take, and how many more for each byte of its text. That is
 /// far more than ordinary searches take, and stops one that grows exponentially.
@@ -13,9 +13,10 @@ const MAX_STEPS: usize = 100_000_000;
 const MAX_STEPS_PER_BYTE: usize = 1000;
 /// The limit is fixed when a pattern is compiled, so a search that needs more compiles it again.
 const FIRST_STEPS: usize = 1_000_000;
-/// See [`in_runs`].
+/// How many characters [`in_runs`] takes at a time.
 const RUN_LENGTH: usize = 300;
 
+/// A pattern to search Unicode text with.
 pub struct TextPattern {
     source: String,
     first_steps: usize,
@@ -30,7 +31,7 @@ struct Variant {
     /// Matching `$` before a final newline takes a look-ahead, so only such a text pays for it.
     has_final_newline: bool,
     is_not_empty: bool,
-    /// See [`in_runs`]. Only a search that overflows needs it, so it is never kept.
+    /// Whether [`in_runs`] rewrites it. Only a search that overflows needs that, so it is not kept.
     is_in_runs: bool,
 }
 
@@ -88,24 +89,28 @@ fn in_runs(translated: &str) -> String {
     out + rest
 }
 
+/// One match of a [`TextPattern`], with its groups.
 pub struct Match<'a>(Captures<'a, str>);
 
 impl<'a> Match<'a> {
+    /// Returns where the whole match is.
     pub fn range(&self) -> Range<usize> {
         self.0.get(0).map_or(0..0, |all| all.range())
     }
 
+    /// Returns the text of a group, unless it took no part in the match.
     pub fn group(&self, index: usize) -> Option<&'a str> {
         self.0.get(index).map(|group| group.as_str())
     }
 }
 
 impl TextPattern {
+    /// Compiles a pattern, with Python's flags `IGNORECASE` and `MULTILINE`.
     pub fn new(text: &str, ignore_case: bool, multiline: bool) -> Result<TextPattern, Error> {
         TextPattern::build(text, ignore_case, multiline, FIRST_STEPS)
     }
 
-    /// For a module: a search backtracks at each byte of a file, and the call's limits bound it.
+    /// Compiles a pattern with no limit on steps, for a module, whose call has limits of its own.
     pub fn for_files(text: &str, multiline: bool) -> Result<TextPattern, Error> {
         TextPattern::build(text, false, multiline, usize::MAX)
     }
@@ -122,11 +127,7 @@ impl TextPattern {
             .filter(|(is_set, _)| *is_set)
             .map(|(_, flag)| *flag)
             .collect();
-        let invalid = |why| {
-            Error(format!(
-                "the regular expression `{text}` is not valid: {why}"
-            ))
-        };
+        let invalid = |why| Error::new(ErrorKind::Pattern, text, why);
         Ok(TextPattern {
             first_steps,
             regex: (Variant::default().compile(&source, first_steps)).map_err(invalid)?,
@@ -135,12 +136,12 @@ impl TextPattern {
         })
     }
 
-    /// How many groups there are, besides the whole match.
+    /// Returns how many groups there are, besides the whole match.
     pub fn groups(&self) -> usize {
         self.regex.captures_len() - 1
     }
 
-    /// The index of a group, given its name or number.
+    /// Returns the index of a group, given its name or number.
     pub fn index_of(&self, name: &str) -> Option<usize> {
         let named = || {
             self.regex
@@ -153,12 +154,13 @@ impl TextPattern {
             .filter(|index| *index <= self.groups())
     }
 
+    /// Returns the first match.
     pub fn search<'a>(&self, text: &'a str) -> Result<Option<Match<'a>>, Error> {
         self.find_all(text).next().transpose()
     }
 
-    /// As in Python, an empty match may follow right after another match, and a longer match may
-    /// start where an empty one was.
+    /// Returns every match. As in Python, an empty match may follow right after another match, and
+    /// a longer match may start where an empty one was.
     pub fn find_all<'a>(&self, text: &'a str) -> impl Iterator<Item = Result<Match<'a>, Error>> {
         let has_final_newline =
             text.ends_with('\n') && self.source.contains('$') && !self.source.contains("(?m)");
@@ -205,7 +207,7 @@ impl TextPattern {
         let Some(regex) = regex.or((!variant.is_not_empty).then_some(&self.regex)) else {
             return Ok(None);
         };
-        let failed = |why: String| Error(format!("searching for `{}` failed: {why}", self.source));
+        let failed = |why: String| Error::new(ErrorKind::GaveUp, &self.source, why);
         let again = |is_in_runs| {
             let more = MAX_STEPS_PER_BYTE.saturating_mul(input.haystack().len());
             let steps = MAX_STEPS.saturating_add(more).max(self.first_steps);
@@ -226,7 +228,7 @@ impl TextPattern {
         Ok(found.map_err(|why| failed(why.to_string()))?.map(Match))
     }
 
-    /// `template` with `\1` and `\g<name>` filled in.
+    /// Returns `template` with `\1` and `\g<name>` filled in.
     pub fn expand(&self, found: &Match, template: &str) -> Result<String, Error> {
         let group = |name: &str| {
             Some(
@@ -238,6 +240,6 @@ impl TextPattern {
         };
         (template::expand(template, group))
             .and_then(|bytes| String::from_utf8(bytes).map_err(|why| why.to_string()))
-            .map_err(|why| Error(format!("the replacement `{template}` is not valid: {why}")))
+            .map_err(|why| Error::new(ErrorKind::Replacement, template, why))
     }
 }

@@ -3,18 +3,21 @@
 //! A reader refuses a [`forbidden_character`]. Then it reads the copy [`with_spaced_commas`], if
 //! there is one, and refuses an event that [`is_tag_before_comma`]. After that the text is safe.
 
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+
 use std::io::{Chain, Read};
 
 use libyaml_safer::{Encoding, Event, EventData, ScalarStyle};
 
-/// The parser needs a line break at the end. This one survives in a block scalar as it is, so it
-/// can be taken off again.
+/// The line break that is added at the end, where the parser needs one. It survives in a block
+/// scalar as it is, so it can be taken off again.
 pub const LAST_BREAK: &str = "\u{2029}";
 
 /// A parser of text in memory.
 pub type Parser<'a> = libyaml_safer::Parser<Chain<&'a [u8], &'a [u8]>>;
 
-/// A parser of `text`, followed by [`LAST_BREAK`] unless it ends in a newline.
+/// Returns a parser of `text`, followed by [`LAST_BREAK`] unless it ends in a newline.
 pub fn parser(text: &str) -> Parser<'_> {
     let ending = if text.ends_with('\n') { "" } else { LAST_BREAK };
     let mut parser = Parser::new();
@@ -23,7 +26,7 @@ pub fn parser(text: &str) -> Parser<'_> {
     parser
 }
 
-/// The offset of the first character that YAML does not allow, and what to say of it. The parser
+/// Returns the offset of the first character that YAML does not allow, and a message. The parser
 /// would refuse the same characters, but not say where.
 pub fn forbidden_character(text: &str) -> Option<(usize, String)> {
     let is_allowed = |c: char| {
@@ -38,8 +41,8 @@ pub fn forbidden_character(text: &str) -> Option<(usize, String)> {
     Some((at, why))
 }
 
-/// The text with a space before each comma that may end a tag, as in `[all,!web,db]`, on which
-/// the parser panics. Reading that copy first tells whether one does.
+/// Returns the text with a space before each comma that may end a tag, as in `[all,!web,db]`, on
+/// which the parser panics. Reading that copy first tells whether one does.
 pub fn with_spaced_commas(text: &str) -> Option<String> {
     let mut spaced = String::new();
     let (mut copied, mut after_mark) = (0, false);
@@ -57,7 +60,7 @@ pub fn with_spaced_commas(text: &str) -> Option<String> {
     (copied > 0).then(|| spaced + &text[copied..])
 }
 
-/// Whether this event of `text` is a tag with nothing but a space and a comma after it.
+/// Returns whether this event of `text` is a tag with nothing but a space and a comma after it.
 pub fn is_tag_before_comma(event: &Event, text: &str) -> bool {
     let is_bare_tag = matches!(
         &event.data,
