@@ -57,11 +57,7 @@ impl Cache {
         claim.take_if(|_| is_idle());
         let cleaned = upkeep::clean(&self.folder);
         let lists = [cleaned.removed, cleaned.in_use, cleaned.errors];
-        Done {
-            status: Status::Ok,
-            result: serde_json::json!(lists).to_string(),
-            ..Done::failed("")
-        }
+        Done::new(Status::Ok, &serde_json::json!(lists))
     }
 
     pub fn declare(&self, digest: Digest, manifest: &str) {

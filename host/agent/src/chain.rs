@@ -36,7 +36,7 @@ impl Waiting {
 }
 
 fn look_at_premises(queued: &Queued) -> Vec<Option<FileVersion>> {
-    let files = (queued.premises.iter()).map(|path| std::fs::metadata(OsStr::from_bytes(path)));
+    let files = (queued.input_files.iter()).map(|path| std::fs::metadata(OsStr::from_bytes(path)));
     (files.map(|file| Some(FileVersion::of(&file.ok()?)))).collect()
 }
 
@@ -76,7 +76,7 @@ impl Chains {
         else {
             return false;
         };
-        let premises = || waiting.iter().flat_map(|it| &it.queued.premises);
+        let premises = || waiting.iter().flat_map(|it| &it.queued.input_files);
         if premises().next().is_none() {
             return false;
         }
@@ -109,13 +109,9 @@ impl Chains {
 }
 
 /// Whether the controller, had it seen this answer first, would have sent the same next call. Facts
-/// can change any variable, and an `rc` but 0 fails a task. Both are looked for at any depth, since
-/// stopping is always safe.
+/// can change any variable, and an `rc` other than 0 fails a task.
 pub fn is_plain(done: &Done) -> bool {
-    let mut codes = done.result.split("\"rc\":").skip(1);
-    done.status != Status::Failed
-        && !done.result.contains("\"ansible_facts\"")
-        && codes.all(|rest| rest.starts_with("0,") || rest.starts_with("0}"))
+    done.status != Status::Failed && !done.has_facts && !done.has_nonzero_rc
 }
 
 #[cfg(test)]
@@ -143,7 +139,7 @@ mod tests {
             let queued = Queued {
                 call: 2,
                 request,
-                premises: vec![file.path().as_os_str().as_bytes().to_vec().into()],
+                input_files: vec![file.path().as_os_str().as_bytes().to_vec().into()],
             };
             let mut chains = Chains::default();
             chains.add(1, Waiting::all([queued].into_iter(), kernel));

@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
-use wexec_manifest::{Map, Secrets};
+use wexec_manifest::Map;
 use wexec_sandbox::cache::entries;
 use wexec_sandbox::private_folder_at;
-use wexec_wire::{Done, Status};
+use wexec_wire::{Done, Status, Stream};
 
 use crate::upkeep::{is_mine, parents};
 
@@ -74,6 +74,7 @@ impl JobFile {
             "result": done.result,
             "secrets": secrets,
             "denied": done.denied,
+            "cut_streams": done.cut_streams,
         });
         let mut draft = NamedTempFile::new_in(self.path.with_file_name(""))?;
         draft.write_all(kept.to_string().as_bytes())?;
@@ -104,7 +105,7 @@ impl JobFile {
 
     pub fn unfinished(&self, status: Status) -> Done {
         let result = json!({"changed": status == Status::Changed});
-        self.describe(answer(status, &result), false)
+        self.describe(Done::new(status, &result), false)
     }
 
     pub fn remove(&self) -> Done {
@@ -118,7 +119,7 @@ impl JobFile {
                     "started": false,
                     "finished": false,
                 });
-                answer(Status::Ok, &result)
+                Done::new(Status::Ok, &result)
             }
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 self.describe(Done::failed("could not find job"), true)
@@ -139,14 +140,11 @@ impl JobFile {
         let Value::String(result) = take("result") else {
             return Ok(None);
         };
-        let mut secrets = Secrets::default();
-        secrets.add_value(&take("secrets"));
-        Ok(Some(Done {
-            status: serde_json::from_value(take("status"))?,
-            result,
-            secrets,
-            denied: take("denied") == true,
-        }))
+        let mut done = Done::new(serde_json::from_value(take("status"))?, &Value::Null);
+        done.secrets.add_value(&take("secrets"));
+        done.denied = take("denied") == true;
+        done.cut_streams = serde_json::from_value(take("cut_streams")).unwrap_or_default();
+        Ok(Some(Done { result, ..done }))
     }
 
     /// Adds the keys that every word on a job has.
@@ -158,20 +156,18 @@ impl JobFile {
                 return self.describe(failure, true);
             }
         };
+        done.has_nonzero_rc = result.get("rc").is_some_and(|rc| !rc.is_null() && rc != 0);
+        done.has_facts = result.contains_key("ansible_facts");
+        // A file need not say which stream was cut, and then neither can be relied on.
+        if done.cut_streams.is_empty() && result.contains_key("output_cut") {
+            done.cut_streams = vec![Stream::Stdout, Stream::Stderr];
+        }
         result.insert("ansible_job_id".into(), self.id.as_str().into());
         result.insert("started".into(), true.into());
         result.insert("finished".into(), is_finished.into());
         result.insert("results_file".into(), self.path.to_string_lossy().into());
         done.result = Value::from(result).to_string();
         done
-    }
-}
-
-fn answer(status: Status, result: &Value) -> Done {
-    Done {
-        status,
-        result: result.to_string(),
-        ..Done::failed("")
     }
 }
 

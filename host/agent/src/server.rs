@@ -8,8 +8,8 @@ use std::sync::Arc;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use wexec_sandbox::{Controller, Sandbox};
 use wexec_wire::{
-    Done, Ending, Flow, FrameError, Id, JobQuery, Launch, Limits, News, Request, Stale, ToAgent,
-    ToController, read_frame,
+    Done, Ending, Flow, FrameError, Id, JobQuery, Launch, Limits, Request, Stale, StepEvent,
+    ToAgent, ToController, read_frame,
 };
 
 use crate::cache::Cache;
@@ -252,7 +252,7 @@ impl Server {
                     if_fresh,
                 }) => (call, Order::StartJob { request, if_fresh }),
                 Ok(ToAgent::QueryJob { call, job, query }) => (call, Order::QueryJob(job, query)),
-                Ok(ToAgent::Chain { calls, kernel }) => {
+                Ok(ToAgent::Queue { calls, kernel }) => {
                     let mut calls = calls.into_iter();
                     let Some(first) = calls.next() else {
                         continue;
@@ -288,7 +288,7 @@ impl Server {
         self.work.lock().steps.insert(id, step.clone());
         let relay = move || {
             if if_fresh && server.is_stale() {
-                let news = News::Ended(Ending::Stale);
+                let news = StepEvent::Ended(Ending::Stale);
                 server.link.send(&ToController::Step(id, news));
             } else {
                 step.run(&server.link, launch);
@@ -324,7 +324,7 @@ impl Server {
             } => {
                 if let Err(error) = self.enter(step, launch, if_fresh) {
                     self.forget(step);
-                    let news = News::Ended(Ending::Unstarted(error.to_string()));
+                    let news = StepEvent::Ended(Ending::Unstarted(error.to_string()));
                     self.link.send(&ToController::Step(step, news));
                 }
             }
@@ -336,7 +336,7 @@ impl Server {
             ToAgent::Call { .. }
             | ToAgent::StartJob { .. }
             | ToAgent::QueryJob { .. }
-            | ToAgent::Chain { .. } => {
+            | ToAgent::Queue { .. } => {
                 unreachable!("calls are queued where they are read")
             }
         }

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
 use rustix::process::{Pid, Signal, kill_process_group};
-use wexec_wire::{CHUNK, DATA_WINDOW, Ending, Flow, Id, Launch, News, ToController};
+use wexec_wire::{CHUNK, DATA_WINDOW, Ending, Flow, Id, Launch, StepEvent, ToController};
 
 use crate::gate::Gate;
 use crate::launch::{Launched, Mode, Pty, launch};
@@ -86,7 +86,7 @@ impl Step {
     /// Returns when the program has exited.
     pub fn run(&self, link: &Link, request: Launch) {
         if (request.unless_user.as_deref()).is_some_and(wexec_sandbox::is_current_user) {
-            return self.tell(link, News::Ended(Ending::Unneeded));
+            return self.tell(link, StepEvent::Ended(Ending::Unneeded));
         }
         let Launched {
             child,
@@ -97,7 +97,7 @@ impl Step {
         } = match launch(&request) {
             Ok(launched) => launched,
             Err(error) => {
-                return self.tell(link, News::Ended(Ending::Unstarted(error.to_string())));
+                return self.tell(link, StepEvent::Ended(Ending::Unstarted(error.to_string())));
             }
         };
         self.state.lock().stdin = Some(stdin.into());
@@ -119,7 +119,7 @@ impl Step {
         let _ = rustix::io::write(&self.wake, &1u64.to_ne_bytes());
     }
 
-    fn tell(&self, link: &Link, news: News) {
+    fn tell(&self, link: &Link, news: StepEvent) {
         link.send(&ToController::Step(self.id, news));
     }
 
@@ -138,7 +138,7 @@ impl Step {
         }
         if state.uncredited >= DATA_WINDOW / 4 {
             let credit = std::mem::take(&mut state.uncredited);
-            self.tell(link, News::Credit(credit as u32));
+            self.tell(link, StepEvent::Credit(credit as u32));
         }
         if state.waiting.is_empty() {
             state.waiting.shrink_to(2 * CHUNK);
@@ -191,12 +191,12 @@ impl Relay<'_> {
         let gate = self.gate.take();
         if let Some(gate) = &gate {
             let output = gate.output().to_vec();
-            self.step.tell(self.link, News::Said(output.into()));
+            self.step.tell(self.link, StepEvent::Stderr(output.into()));
             // The hangup ends a program that is not ours to kill.
             self.terminal = None;
         }
         let ending = stopped.or(gate.map(|gate| gate.refusal()));
-        let news = News::Ended(ending.unwrap_or(Ending::Left));
+        let news = StepEvent::Ended(ending.unwrap_or(Ending::Left));
         self.step.tell(self.link, news);
         let _ = self.child.wait();
     }
@@ -272,7 +272,8 @@ impl Relay<'_> {
         self.gate.take_if(|gate| gate.is_passed_by(bytes));
         if length > 0 && !is_closed {
             self.step.state.lock().room -= length;
-            self.step.tell(self.link, News::Data(bytes.to_vec().into()));
+            self.step
+                .tell(self.link, StepEvent::Data(bytes.to_vec().into()));
         }
         Some(length)
     }
@@ -299,7 +300,7 @@ impl Relay<'_> {
         if length > 0 && self.said < MAX_SAID_BYTES {
             self.said += length;
             let bytes = self.buffer[..length].to_vec();
-            self.step.tell(self.link, News::Said(bytes.into()));
+            self.step.tell(self.link, StepEvent::Stderr(bytes.into()));
         }
     }
 }

@@ -119,9 +119,7 @@ impl Control {
 
     pub(crate) fn begin(&self, manifest: &Manifest, secrets: Secrets) {
         let declared = manifest.deadline.map(Duration::from_secs);
-        let declared = declared.map_or(Limits::DEFAULT_DEADLINE, |d| {
-            d.min(Limits::LONGEST_DEADLINE)
-        });
+        let declared = declared.map_or(Limits::DEFAULT_DEADLINE, |d| d.min(Limits::MAX_DEADLINE));
         self.subject.get_or_init(|| Subject {
             module: manifest.name.clone(),
             deadline: self.limits.deadline.unwrap_or(declared),

@@ -26,8 +26,8 @@ pub enum Change {
 pub struct Record {
     pub changed: bool,
     pub denied: bool,
-    /// Whether a program's output passed the limit.
-    pub output_cut: bool,
+    /// The streams on which a program's output passed the limit.
+    pub cut_streams: Vec<wexec_wire::Stream>,
     pub warnings: Vec<String>,
     effects: Bounded<MAX_EFFECT_BYTES>,
     diffs: Bounded<MAX_DIFF_BYTES>,

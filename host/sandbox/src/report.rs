@@ -48,7 +48,7 @@ pub fn of(control: &Control, returned: Result<&str, Stop>) -> Done {
     result.append(&mut said);
 
     let mut warnings: Vec<Value> = record.warnings.drain(..).map(Value::from).collect();
-    if record.output_cut {
+    if !record.cut_streams.is_empty() {
         let size = Limits::show_size(control.limits.output);
         let sentence = Limits::broken("output", &format!("a program's output was cut at {size}"));
         set(&mut result, "output_cut", sentence.as_str());
@@ -62,6 +62,9 @@ pub fn of(control: &Control, returned: Result<&str, Stop>) -> Done {
         result: serde_json::to_string(&result).expect("JSON can be written"),
         secrets: Secrets::clone(&control.secrets()),
         denied: failed && record.denied,
+        has_nonzero_rc: (result.get("rc")).is_some_and(|rc| !matches!(rc.get(), "0" | "null")),
+        has_facts: result.contains_key("ansible_facts"),
+        cut_streams: record.cut_streams.clone(),
     }
 }
 

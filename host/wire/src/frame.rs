@@ -5,20 +5,29 @@ use std::io::{self, Read};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-/// No frame is larger, whatever the limits of a call.
+/// The size of the largest frame, whatever the limits of a call.
 pub const MAX_FRAME: usize = 1 << 30;
 
+/// Why a frame could not be read.
 #[derive(Debug, thiserror::Error)]
 pub enum FrameError {
+    /// The header claims too many bytes.
     #[error("a frame of {length} bytes, over the limit of {limit}")]
-    Oversized { length: usize, limit: usize },
+    Oversized {
+        /// The bytes claimed.
+        length: usize,
+        /// The bytes allowed.
+        limit: usize,
+    },
+    /// The body is not exactly one message.
     #[error("a malformed frame")]
     Malformed,
+    /// The channel failed or ended.
     #[error(transparent)]
     Io(#[from] io::Error),
 }
 
-/// A whole frame, with its length.
+/// Returns a whole frame, with its length.
 pub fn encode(message: &impl Serialize) -> Vec<u8> {
     let mut frame = postcard::to_extend(message, vec![0; 4]).expect("plain data can be encoded");
     let length = u32::try_from(frame.len() - 4).unwrap_or(u32::MAX);
@@ -26,6 +35,7 @@ pub fn encode(message: &impl Serialize) -> Vec<u8> {
     frame
 }
 
+/// Returns the length that a frame's header states, unless it is over `limit`.
 pub fn body_length(header: [u8; 4], limit: usize) -> Result<usize, FrameError> {
     match u32::from_le_bytes(header) as usize {
         length if length > limit => Err(FrameError::Oversized { length, limit }),
@@ -33,7 +43,7 @@ pub fn body_length(header: [u8; 4], limit: usize) -> Result<usize, FrameError> {
     }
 }
 
-/// The message in a frame's body.
+/// Returns the message in a frame's body.
 pub fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T, FrameError> {
     match postcard::take_from_bytes(body) {
         Ok((message, [])) => Ok(message),

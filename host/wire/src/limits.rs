@@ -6,24 +6,28 @@ use serde::{Deserialize, Serialize};
 
 const MIB: u64 = 1 << 20;
 
-/// Sizes are in bytes.
+/// The bounds on one call. Sizes are in bytes.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Limits {
     /// The guest's memory.
     pub memory: u64,
-    /// Guest computing between two host calls.
+    /// The time that the guest may compute between two host calls.
     pub compute: Duration,
-    /// One host call, or a silence while it moves data. A program under `run` is exempt.
+    /// The time for one host call, or for a silence while it moves data. A program under `run` is
+    /// exempt.
     pub host_call: Duration,
-    /// Replaces the manifest's deadline, which leaves out programs and moving data.
+    /// A replacement for the manifest's deadline, which leaves out programs and moving data.
     pub deadline: Option<Duration>,
-    /// The whole call. It also ends the program's process group.
+    /// The time for the whole call. Passing it also ends the program's process group.
     pub timeout: Option<Duration>,
-    /// Open handles.
+    /// The number of open handles.
     pub handles: u32,
+    /// The size of the arguments, as JSON.
     pub arguments: u64,
+    /// The size of the result, as JSON.
     pub result: u64,
+    /// The size of all that the module logs or prints.
     pub log: u64,
     /// What is kept of each output stream of a program.
     pub output: u64,
@@ -49,16 +53,18 @@ impl Default for Limits {
     }
 }
 
+/// Why [`Limits::set`] refused a setting.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct LimitError(String);
 
 impl Limits {
-    /// For a manifest that states none.
+    /// The deadline of a module whose manifest states none.
     pub const DEFAULT_DEADLINE: Duration = Duration::from_secs(300);
-    /// A manifest cannot ask for more, though the operator can.
-    pub const LONGEST_DEADLINE: Duration = Duration::from_secs(24 * 3600);
+    /// The longest deadline that a manifest can ask for. The operator can set a longer one.
+    pub const MAX_DEADLINE: Duration = Duration::from_secs(24 * 3600);
 
+    /// The names that [`Limits::set`] takes.
     pub const NAMES: [&str; 11] = [
         "memory",
         "compute",
@@ -77,10 +83,10 @@ impl Limits {
     pub fn set(&mut self, name: &str, value: &str) -> Result<(), LimitError> {
         let invalid =
             |form: &str| LimitError(format!("the limit `{name}` must be {form}, not {value:?}"));
-        let size = |most_mib: u64| {
+        let size = |max_mib: u64| {
             let size = scaled(value, SIZE_UNITS).map(|size| size as u64);
-            size.filter(|size| (1..=most_mib * MIB).contains(size))
-                .ok_or_else(|| invalid(&format!("a size such as 64M, at most {most_mib}M")))
+            size.filter(|size| (1..=max_mib * MIB).contains(size))
+                .ok_or_else(|| invalid(&format!("a size such as 64M, at most {max_mib}M")))
         };
         let time = || {
             let seconds =
@@ -112,12 +118,13 @@ impl Limits {
         Ok(())
     }
 
-    /// The sentence for a call that broke a limit, such as "used more than 64 MiB of memory".
+    /// Returns the sentence for a call that broke a limit, such as "used more than 64 MiB of
+    /// memory".
     pub fn broken(name: &str, what_happened: &str) -> String {
         format!("{what_happened} (the limit `{name}`; set it with --limits {name}=...)")
     }
 
-    /// A size as messages show it.
+    /// Returns a size as messages show it.
     pub fn show_size(bytes: u64) -> String {
         let units = [("GiB", 1024 * MIB), ("MiB", MIB), ("KiB", 1024)];
         match units

@@ -1,9 +1,10 @@
-//! Reading a result that a stranger wrote.
+//! Reading a result that an untrusted module or target wrote.
 
 use std::fmt;
 
 use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::error::Category;
 
 /// A parsed value takes some forty times the two bytes that can spell it, so size is no bound.
 const MAX_VALUES: usize = 5_000_000;
@@ -11,41 +12,48 @@ const MAX_VALUES: usize = 5_000_000;
 const MAX_MODULE_VALUES: usize = 4_000_000;
 const MAX_MODULE_DEPTH: usize = 100;
 
-/// `T` is some kind of map. The error reads on from "the result".
-pub fn parse_result<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, String> {
-    if has_more_values(json, MAX_VALUES) {
-        return Err(format!("holds more than {MAX_VALUES} values"));
-    }
-    serde_json::from_str(json).map_err(|error| {
-        if error.is_data() {
-            "is not a JSON object".to_owned()
-        } else {
-            format!("is not valid JSON: {error}")
-        }
+/// Why a result cannot be read. Each message reads on from "the result".
+#[derive(Debug, thiserror::Error)]
+pub enum ResultError {
+    /// It has more than this many values.
+    #[error("holds more than {0} values")]
+    TooManyValues(usize),
+    /// It is JSON of another type.
+    #[error("is not a JSON object")]
+    NotAnObject,
+    /// It is nested too deeply, or uses a reserved key.
+    #[error("{0}")]
+    Refused(serde_json::Error),
+    /// It is not JSON.
+    #[error("is not valid JSON: {0}")]
+    Syntax(serde_json::Error),
+}
+
+/// Parses a result into `T`, which is some kind of map.
+pub fn parse_result<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, ResultError> {
+    limit_values(json, MAX_VALUES)?;
+    serde_json::from_str(json).map_err(|error| match error.classify() {
+        Category::Data => ResultError::NotAnObject,
+        _ => ResultError::Syntax(error),
     })
 }
 
 /// Checks, without building it, that the controller will be able to read what a module returned.
-/// If it could not, the call's effects would be lost with the rest. The error reads as above.
-pub fn check_module_result(json: &str) -> Result<(), String> {
-    if has_more_values(json, MAX_MODULE_VALUES) {
-        return Err(format!("holds more than {MAX_MODULE_VALUES} values"));
-    }
+/// If it could not, the call's effects would be lost with the rest.
+pub fn check_module_result(json: &str) -> Result<(), ResultError> {
+    limit_values(json, MAX_MODULE_VALUES)?;
     let walked = Walk { depth: 0 }.deserialize(&mut serde_json::Deserializer::from_str(json));
-    walked.map_err(|error| {
-        if error.is_data() {
-            error.to_string()
-        } else {
-            format!("is not valid JSON: {error}")
-        }
+    walked.map_err(|error| match error.classify() {
+        Category::Data => ResultError::Refused(error),
+        _ => ResultError::Syntax(error),
     })
 }
 
-/// Borrowed, unless it has escapes.
+/// A key, which is borrowed unless it has escapes.
 #[derive(Deserialize)]
 struct Key<'a>(#[serde(borrow)] std::borrow::Cow<'a, str>);
 
-/// Decodes every value and keeps none. `IgnoredAny` would skip them undecoded.
+/// A visitor that decodes every value and keeps none. `IgnoredAny` would skip them undecoded.
 #[derive(Clone, Copy)]
 struct Walk {
     depth: usize,
@@ -54,10 +62,12 @@ struct Walk {
 impl Walk {
     fn deeper<E: de::Error>(self) -> Result<Walk, E> {
         let depth = self.depth + 1;
-        let too_deep = || E::custom(format!("is nested more than {MAX_MODULE_DEPTH} deep"));
-        (depth <= MAX_MODULE_DEPTH)
-            .then_some(Walk { depth })
-            .ok_or_else(too_deep)
+        if depth > MAX_MODULE_DEPTH {
+            return Err(E::custom(format!(
+                "is nested more than {MAX_MODULE_DEPTH} deep"
+            )));
+        }
+        Ok(Walk { depth })
     }
 }
 
@@ -108,8 +118,7 @@ impl<'de> Visitor<'de> for Walk {
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
         let inner = self.deeper()?;
-        while let Some(key) = entries.next_key::<Key>()? {
-            let Key(key) = key;
+        while let Some(Key(key)) = entries.next_key()? {
             // serde_json takes the value of this key for more JSON to parse.
             if key == "$serde_json::private::RawValue" {
                 return Err(de::Error::custom(format!("uses the reserved key {key}")));
@@ -121,9 +130,12 @@ impl<'de> Visitor<'de> for Walk {
 }
 
 /// Most large results are a few long texts, which a search passes far faster than a count.
-fn has_more_values(json: &str, most: usize) -> bool {
+fn limit_values(json: &str, max: usize) -> Result<(), ResultError> {
     let marks = || [',', '[', '{'].map(|mark| json.matches(mark).count());
-    json.len() > most && marks().iter().sum::<usize>() > most && count_values(json) > most
+    if json.len() > max && marks().iter().sum::<usize>() > max && count_values(json) > max {
+        return Err(ResultError::TooManyValues(max));
+    }
+    Ok(())
 }
 
 fn count_values(json: &str) -> usize {

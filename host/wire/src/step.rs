@@ -5,14 +5,18 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
+/// The program that takes a step, such as `sudo`, and how to start it.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Launch {
+    /// The program's name or path.
     pub program: String,
+    /// Its arguments.
     pub args: Vec<String>,
+    /// The terminal that it gets.
     pub terminal: Terminal,
-    /// Typed once, if the program asks on its terminal before the bootstrap has begun.
+    /// A password, typed once if the program asks on its terminal before the bootstrap has begun.
     pub password: Option<String>,
-    /// An agent that runs as this user starts nothing.
+    /// The user that the step leads to. An agent that already runs as this user starts nothing.
     pub unless_user: Option<String>,
 }
 
@@ -25,9 +29,10 @@ impl fmt::Debug for Launch {
     }
 }
 
-/// The relayed bytes never pass through a terminal.
+/// The terminal that a step's program gets. The relayed bytes never pass through it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Terminal {
+    /// The program has no terminal.
     None,
     /// The program finds it as `/dev/tty`.
     Controlling,
@@ -35,33 +40,36 @@ pub enum Terminal {
     OnStdin,
 }
 
-/// What an agent says of a step.
+/// What an agent reports of a step.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub enum News {
-    /// From stdout. It takes from a window of [`DATA_WINDOW`](crate::DATA_WINDOW).
+pub enum StepEvent {
+    /// Bytes from stdout. They take from a window of [`DATA_WINDOW`](crate::DATA_WINDOW).
     Data(ByteBuf),
-    /// For bytes that stdin has taken.
+    /// Credit for bytes that stdin has taken.
     Credit(u32),
-    /// From stderr or the terminal.
-    Said(ByteBuf),
-    /// The last word.
+    /// Bytes from stderr or the terminal.
+    Stderr(ByteBuf),
+    /// The end of the step.
     Ended(Ending),
 }
 
+/// Why a step ended.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Ending {
-    /// See [`Launch::unless_user`].
+    /// The agent already runs as [`Launch::unless_user`].
     Unneeded,
-    /// With the system's reason.
+    /// The program could not be started, for this reason of the system's.
     Unstarted(String),
+    /// The program asked for a password, and none was given.
     PasswordMissing,
-    /// The program asked again.
+    /// The program asked for the password again.
     PasswordWrong,
     /// The program ended before the bootstrap began.
     Refused {
+        /// Whether the password had been typed.
         after_password: bool,
     },
-    /// The bootstrap began, so whatever ended was ours.
+    /// The bootstrap had begun, so what ended was wexec's own script or agent.
     Left,
     /// Nothing was started, since it would have inherited from a stale agent.
     Stale,

@@ -13,13 +13,14 @@ pub struct Watch {
     pub reads_profile: bool,
 }
 
-/// What would now give an agent other groups, limits or variables. Each includes those before it.
+/// What must be renewed, since it would now give an agent other groups, limits or variables. Each
+/// includes those before it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Stale {
-    /// Taking the route's steps again.
+    /// The route's steps must be taken again.
     Step,
-    /// A new shell on the same SSH connection.
+    /// A new shell is needed, on the same SSH connection.
     Shell,
-    /// A new SSH connection.
+    /// A new SSH connection is needed.
     Login,
 }

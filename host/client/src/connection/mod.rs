@@ -219,11 +219,14 @@ impl Connection {
             chain.push(Queued {
                 call: id,
                 request,
-                premises: call.all_premises().map(bytes).collect(),
+                input_files: call.all_premises().map(bytes).collect(),
             });
         }
-        let has_premises = chain.iter().skip(1).any(|call| !call.premises.is_empty());
-        self.shared.send(&ToAgent::Chain {
+        let has_premises = chain
+            .iter()
+            .skip(1)
+            .any(|call| !call.input_files.is_empty());
+        self.shared.send(&ToAgent::Queue {
             calls: chain,
             kernel: has_premises.then(wexec_wire::kernel_id).flatten(),
         });

@@ -67,7 +67,7 @@ impl Tunnel {
                 state.under_way = left.ok_or("gave credit for bytes that were never sent")?;
                 self.writer.wake();
             }
-            News::Said(bytes) => self.said.push(&bytes),
+            News::Stderr(bytes) => self.said.push(&bytes),
             News::Ended(ending) => self.finish(Ok(ending)),
         }
         Ok(())

@@ -114,7 +114,7 @@ pub fn report(module: &str, given: &Secrets, done: Done) -> Result<Report, Strin
         // The agent reads only the top level, so this may well be the module's doing.
         Err(why) => {
             let failure = Done::failed(&format!("module {module} returned a result that {why}"));
-            let mut result: Map = parse_result(&failure.result)?;
+            let mut result: Map = parse_result(&failure.result).map_err(|why| why.to_string())?;
             result.shift_remove("effects");
             Report::new(failure.status, result, secrets, false)
         }

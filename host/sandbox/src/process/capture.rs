@@ -101,6 +101,10 @@ impl<'a> Capture<'a> {
             let (limit, total) = (Limits::show_size(self.control.limits.output), self.total);
             self.kept
                 .extend(format!("\n[wexec: output cut at {limit} of {total} bytes]").bytes());
+            let cut_streams = &mut self.control.record.lock().cut_streams;
+            if !cut_streams.contains(&self.stream) {
+                cut_streams.push(self.stream);
+            }
         }
         (self.kept, is_cut)
     }

@@ -259,9 +259,7 @@ impl State {
                 .to_owned();
             self.controller.offer(&Event::Started { program });
         }
-        let output = child::wait(child, stdin, limit, &self.control, live)?;
-        self.control.record.lock().output_cut |= output.cut;
-        Ok(output)
+        child::wait(child, stdin, limit, &self.control, live)
     }
 }
 
