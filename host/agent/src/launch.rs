@@ -68,7 +68,8 @@ pub fn launch(launch: &Launch) -> io::Result<Launched> {
         // Only `requiretty` would miss it, and sudo says so itself.
         (Terminal::Controlling, None) => Pty::open().ok(),
         _ => Some(Pty::open().map_err(|error| {
-            io::Error::other(format!("no terminal can be opened for it: {error}"))
+            let why = wexec_sandbox::reason(&error);
+            io::Error::other(format!("no terminal can be opened for it: {why}"))
         })?),
     };
     let mut command = Command::new(&launch.program);

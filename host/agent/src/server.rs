@@ -324,7 +324,7 @@ impl Server {
             } => {
                 if let Err(error) = self.enter(step, launch, if_fresh) {
                     self.forget(step);
-                    let news = StepEvent::Ended(Ending::Unstarted(error.to_string()));
+                    let news = StepEvent::Ended(Ending::Unstarted(wexec_sandbox::reason(&error)));
                     self.link.send(&ToController::Step(step, news));
                 }
             }

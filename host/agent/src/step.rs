@@ -97,7 +97,10 @@ impl Step {
         } = match launch(&request) {
             Ok(launched) => launched,
             Err(error) => {
-                return self.tell(link, StepEvent::Ended(Ending::Unstarted(error.to_string())));
+                return self.tell(
+                    link,
+                    StepEvent::Ended(Ending::Unstarted(wexec_sandbox::reason(&error))),
+                );
             }
         };
         self.state.lock().stdin = Some(stdin.into());

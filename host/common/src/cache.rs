@@ -20,12 +20,13 @@ pub fn renew(path: &Path) -> io::Result<bool> {
     Ok(is_first)
 }
 
+/// Whether the file was last used more than `limit` ago.
 pub fn is_older(path: &Path, limit: Duration) -> bool {
     let modified = fs::symlink_metadata(path).and_then(|found| found.modified());
     modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > limit))
 }
 
-/// Names and paths. What cannot be read is left out, and so is left alone.
+/// Returns the names and paths in a folder. What cannot be read is left out, and so is left alone.
 pub fn entries(folder: &Path) -> impl Iterator<Item = (String, PathBuf)> + use<> {
     let found = fs::read_dir(folder).into_iter().flatten().flatten();
     found.filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry.path())))

@@ -3,21 +3,24 @@
 use rustix::process::{Resource, getrlimit};
 use wasmtime::Config;
 
+/// The bytes of native stack that a guest may use.
 pub const GUEST_STACK: usize = 1 << 20;
 
 /// Each instance reserves over 4 GiB of addresses, and an agent may hold a hundred instances.
 const AMPLE_ADDRESS_SPACE: u64 = 1 << 40;
 
-/// What native code must suit.
+/// The kind of machine that native code is compiled for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Platform {
-    /// As `uname -m` gives it.
+    /// The architecture, as `uname -m` gives it.
     pub architecture: &'static str,
-    /// Under `ulimit -v` there is no room for guard regions, so the code checks its own bounds.
+    /// Whether `ulimit -v` leaves no room for guard regions, so that the code checks its own
+    /// bounds.
     pub has_limited_address_space: bool,
 }
 
 impl Platform {
+    /// Returns the platform of this process.
     pub fn here() -> Platform {
         let limit = getrlimit(Resource::As).current;
         Platform {
@@ -27,8 +30,8 @@ impl Platform {
     }
 }
 
-/// Naming the target keeps the code to its architecture's baseline, so that any of its CPUs can
-/// run it.
+/// Returns the configuration for a platform. Naming the target keeps the code to its architecture's
+/// baseline, so that any of its CPUs can run it.
 pub fn config(platform: Platform) -> wasmtime::Result<Config> {
     let architecture = platform.architecture;
     let mut config = Config::new();

@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use rustix::fs::StatVfsMountFlags;
 use wexec_wire::PRIVATE_NAME;
 
+use crate::reason;
+
 /// Only on Linux is code run from the folder.
 const NOEXEC: StatVfsMountFlags = cfg_select! {
     target_os = "linux" => StatVfsMountFlags::NOEXEC,
@@ -18,7 +20,7 @@ const NOEXEC: StatVfsMountFlags = cfg_select! {
 /// `bootstrap.sh` has the same list.
 pub const SHARED_FOLDERS: [&str; 4] = ["/var/cache", "/var/tmp", "/tmp", "/dev/shm"];
 
-/// The candidates, in order: `~/.wexec`, and a folder for this user in each shared folder.
+/// Returns the candidates, in order: `~/.wexec`, and a folder for this user in each shared folder.
 pub fn private_folders() -> Vec<PathBuf> {
     let user = rustix::process::geteuid().as_raw();
     // Under sudo, HOME may be somebody else's.
@@ -30,13 +32,13 @@ pub fn private_folders() -> Vec<PathBuf> {
     home.into_iter().chain(shared).collect()
 }
 
-/// The first usable of [`private_folders`]. The error gives the reason for each.
+/// Returns the first usable of [`private_folders`]. The error gives the reason for each.
 pub fn private_folder() -> io::Result<PathBuf> {
     let mut reasons = Vec::new();
     for candidate in private_folders() {
         match private_folder_at(&candidate).and_then(|()| allows_programs(&candidate)) {
             Ok(()) => return Ok(candidate),
-            Err(why) => reasons.push(format!("{}: {why}", candidate.display())),
+            Err(why) => reasons.push(format!("{}: {}", candidate.display(), reason(&why))),
         }
     }
     Err(io::Error::other(format!(

@@ -44,6 +44,7 @@ pub use name_service::restrict_name_services;
 pub use runtime::Loaded;
 pub use wexec_common::{
     Platform, SHARED_FOLDERS, cache, config, private_folder, private_folder_at, private_folders,
+    reason,
 };
 
 use crate::environment::Environment;

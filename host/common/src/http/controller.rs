@@ -9,7 +9,7 @@ use url::Url;
 
 use super::{Body, Tls, agent, explain, proxy_for};
 
-/// Checks certificates against this machine's trust store, and follows no redirect.
+/// A client that checks certificates against this machine's trust store, and follows no redirect.
 pub struct HttpClient {
     agent: Agent,
     silence: Duration,
@@ -31,7 +31,7 @@ impl HttpClient {
         }
     }
 
-    /// A request with a body must have its `Content-Length`.
+    /// Sends a request. One with a body must have its `Content-Length`.
     pub fn send(
         &self,
         request: Request<Option<&[u8]>>,
@@ -39,7 +39,7 @@ impl HttpClient {
     ) -> io::Result<Response<Box<dyn Read>>> {
         let url = Url::parse(&request.uri().to_string()).map_err(io::Error::other)?;
         let proxy = use_proxy.then(|| proxy_for(&url, &variable));
-        let proxy = proxy.transpose().map_err(io::Error::other)?;
+        let proxy = proxy.transpose()?;
         let (head, bytes) = request.into_parts();
         let body = match bytes {
             Some(bytes) => SendBody::from_owned_reader(io::Cursor::new(bytes.to_vec())),

@@ -16,7 +16,7 @@ pub struct Head {
     pub is_ambiguous: bool,
 }
 
-/// The strict form of a head. `None` if it does not start with a status line.
+/// Returns the strict form of a head, unless it does not start with a status line.
 pub fn strict(head: &[u8]) -> Option<Head> {
     let mut lines = head.split_inclusive(|byte| *byte == b'\n');
     let (version, rest) = first_word(lines.next()?);
@@ -96,8 +96,8 @@ fn write_field(head: &mut Vec<u8>, name: &[u8], value: &[u8], is_strict: bool) {
     }
 }
 
-/// The headers as the server sent them, with names in lower case. From status 300 on, the reason
-/// phrase is among them as `:reason`.
+/// Returns the headers as the server sent them, with names in lower case. From status 300 on, the
+/// reason phrase is among them as `:reason`.
 pub fn headers(strict: &HeaderMap) -> Vec<(String, String)> {
     let field = |(name, value): (&HeaderName, &HeaderValue)| {
         if name != CARRIER {
@@ -110,7 +110,7 @@ pub fn headers(strict: &HeaderMap) -> Vec<(String, String)> {
     strict.iter().map(field).collect()
 }
 
-/// What is not UTF-8 is Latin-1, so no byte is lost.
+/// Decodes a header. What is not UTF-8 is Latin-1, so no byte is lost.
 fn text(bytes: &[u8]) -> String {
     let latin1 = |_| bytes.iter().copied().map(char::from).collect();
     str::from_utf8(bytes).map_or_else(latin1, str::to_owned)

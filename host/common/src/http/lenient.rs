@@ -49,9 +49,10 @@ pub struct Lenient {
     /// What has arrived, and ureq has not been given yet.
     pending: Vec<u8>,
     expects_head: bool,
-    /// After a proxy has answered `CONNECT`, what passes here is no longer HTTP.
+    /// Whether a proxy has answered `CONNECT`, after which what passes here is no longer HTTP.
     is_tunnel: bool,
-    /// After an ambiguous head, the rest of its body could pass for the next response.
+    /// Whether no head has been ambiguous. The rest of such a body could pass for the next
+    /// response.
     is_reusable: bool,
 }
 

@@ -17,24 +17,25 @@ pub use self::controller::HttpClient;
 pub use self::head::headers;
 use self::lenient::LenientConnector;
 pub use self::proxy::proxy_for;
-use self::resolver::Remembering;
+use self::resolver::CachingResolver;
 use self::tls::TlsConnector;
 
-/// Looks a variable up.
+/// A function that looks a variable up.
 pub type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
 
+/// The TLS settings of a request.
 #[derive(Clone, PartialEq)]
 pub struct Tls {
-    /// Check the server's certificate and name.
+    /// Whether the server's certificate and name are checked.
     pub verify: bool,
     /// PEM certificates to trust in place of the trust store.
     pub authorities: Option<Vec<u8>>,
-    /// PEM: the client's certificates and its key.
+    /// The client's certificates and its key, as PEM.
     pub identity: Option<Vec<u8>>,
 }
 
-/// It follows no redirect, and uses only the proxy that a request names. `environment` may name
-/// a trust store.
+/// Returns an agent that follows no redirect, and uses only the proxy that a request names.
+/// `environment` may name a trust store.
 pub fn agent(tls: Tls, environment: Environment) -> Agent {
     let connector =
         ().chain(ConnectProxyConnector::default())
@@ -48,10 +49,11 @@ pub fn agent(tls: Tls, environment: Environment) -> Agent {
     Agent::with_parts(
         config,
         LenientConnector(connector.into()),
-        Remembering::default(),
+        CachingResolver::default(),
     )
 }
 
+/// A response's body, whose errors pass through [`explain`].
 pub struct Body(pub ureq::BodyReader<'static>);
 
 impl Read for Body {
@@ -60,6 +62,23 @@ impl Read for Body {
     }
 }
 
+/// A failed handshake in an operator's words. Its source holds the error of rustls.
+#[derive(Debug)]
+struct TlsError(String, io::Error);
+
+impl std::fmt::Display for TlsError {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for TlsError {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.1.get_ref()?)
+    }
+}
+
+/// Puts an error of ureq into an operator's words.
 pub fn explain(error: ureq::Error) -> io::Error {
     use ureq::Timeout;
     let timed_out = |when| io::Error::new(io::ErrorKind::TimedOut, format!("timed out: {when}"));
@@ -74,9 +93,10 @@ pub fn explain(error: ureq::Error) -> io::Error {
         ureq::Error::Timeout(_) => timed_out("the server went silent"),
         ureq::Error::Io(error) => {
             let of_tls = error.get_ref().and_then(|inner| inner.downcast_ref());
-            of_tls
-                .and_then(tls::explain)
-                .map_or(error, io::Error::other)
+            match of_tls.and_then(tls::explain) {
+                Some(message) => io::Error::other(TlsError(message, error)),
+                None => error,
+            }
         }
         ureq::Error::Http(_) => io::Error::new(
             io::ErrorKind::InvalidInput,
@@ -86,6 +106,7 @@ pub fn explain(error: ureq::Error) -> io::Error {
     }
 }
 
+/// Returns a URL's host, in lower case, and its port.
 pub fn endpoint(url: &Url) -> Option<(String, u16)> {
     Some((url.host_str()?.to_lowercase(), url.port_or_known_default()?))
 }

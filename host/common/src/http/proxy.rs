@@ -1,5 +1,6 @@
 //! Which proxy a request goes through. As in Ansible, `all_proxy` has no say.
 
+use std::io;
 use std::net::IpAddr;
 
 use ureq::{Proxy, ProxyProtocol};
@@ -7,8 +8,8 @@ use url::Url;
 
 use super::{Environment, endpoint};
 
-/// The proxy that the variables of `environment` name for the URL.
-pub fn proxy_for(url: &Url, environment: Environment) -> Result<Option<Proxy>, String> {
+/// Returns the proxy that the variables of `environment` name for the URL.
+pub fn proxy_for(url: &Url, environment: Environment) -> io::Result<Option<Proxy>> {
     let variable = |name: &str| {
         environment(name)
             .or_else(|| environment(&name.to_uppercase()))
@@ -27,8 +28,9 @@ pub fn proxy_for(url: &Url, environment: Environment) -> Result<Option<Proxy>, S
         Ok(proxy) if matches!(proxy.protocol(), ProxyProtocol::Http | ProxyProtocol::Https) => {
             Ok(Some(proxy))
         }
-        _ => Err(format!(
-            "{name} is not the URL of an HTTP proxy; SOCKS is not supported"
+        _ => Err(io::Error::new(
+            io::ErrorKind::InvalidInput,
+            format!("{name} is not the URL of an HTTP proxy; SOCKS is not supported"),
         )),
     }
 }
@@ -37,8 +39,8 @@ pub fn proxy_for(url: &Url, environment: Environment) -> Result<Option<Proxy>, S
 fn covers(entry: &str, host: &str, port: u16) -> bool {
     let domain = entry.trim_start_matches('.');
     let is_in_domain = |name: &str| {
-        let rest = name.strip_suffix(domain).filter(|_| !domain.is_empty());
-        rest.is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+        let rest = name.strip_suffix(domain);
+        !domain.is_empty() && rest.is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
     };
     entry == "*"
         || is_in_domain(host)
@@ -46,7 +48,7 @@ fn covers(entry: &str, host: &str, port: u16) -> bool {
         || is_in_network(host, entry) == Some(true)
 }
 
-/// `None` unless both are addresses of one family. A name is not looked up for this.
+/// Whether the host is in the network, or `None` unless both are addresses of one family.
 fn is_in_network(host: &str, network: &str) -> Option<bool> {
     let address = |text: &str| text.trim_matches(['[', ']']).parse::<IpAddr>().ok();
     let (first, length) = network.split_once('/').unzip();

@@ -1,4 +1,5 @@
-//! ureq looks a name up, on a new thread, before every request, even on an open connection.
+//! Name lookups. Left alone, ureq looks a name up, on a new thread, before every request,
+//! even on an open connection.
 
 use std::time::{Duration, Instant};
 
@@ -8,14 +9,14 @@ use ureq::http::Uri;
 use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver};
 use ureq::unversioned::transport::NextTimeout;
 
-/// Short, since a call that waits must see a name move.
-const REMEMBERED: Duration = Duration::from_secs(2);
+/// How long a lookup is used. It is short, since a call that waits must see a name move.
+const MAX_AGE: Duration = Duration::from_secs(2);
 
-/// Remembers one call's last lookup.
+/// A resolver that remembers one call's last lookup.
 #[derive(Debug, Default)]
-pub struct Remembering(Mutex<Option<(Uri, Instant, ResolvedSocketAddrs)>>);
+pub struct CachingResolver(Mutex<Option<(Uri, Instant, ResolvedSocketAddrs)>>);
 
-impl Resolver for Remembering {
+impl Resolver for CachingResolver {
     fn resolve(
         &self,
         uri: &Uri,
@@ -25,7 +26,7 @@ impl Resolver for Remembering {
         let mut last = self.0.lock();
         if let Some((known, when, addresses)) = &*last
             && (known.scheme(), known.authority()) == (uri.scheme(), uri.authority())
-            && when.elapsed() < REMEMBERED
+            && when.elapsed() < MAX_AGE
         {
             return Ok(addresses.clone());
         }

@@ -179,8 +179,7 @@ impl State {
             return rehearsal.request(request, url, body, self.is_probe(&request.method, url));
         }
         let proxy = if request.use_proxy {
-            proxy_for(url, &|name| self.environment.get(name))
-                .map_err(|why| Fault::new(ErrorKind::Invalid, why))?
+            proxy_for(url, &|name| self.environment.get(name))?
         } else {
             None
         };

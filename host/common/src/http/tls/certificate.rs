@@ -120,7 +120,7 @@ impl<'a> Certificate<'a> {
         self.rewritten(&[], Vec::new())
     }
 
-    /// As [`Certificate::normalized`], with the common names as its alternative names. The name
+    /// Returns a normalized copy with the common names as its alternative names. The name
     /// constraints of its authorities then hold for them too.
     pub fn normalized_with_common_names(&self) -> Normalized {
         let mut names = Vec::new();

@@ -26,10 +26,10 @@ use self::verifier::Verifier;
 use super::{Environment, Tls};
 
 pub struct TlsConnector {
-    /// An error waits for the first `https` request.
+    /// The verifier, or the error that the first `https` request will get.
     verifier: Result<Arc<Verifier>, &'static str>,
     identity: Option<Vec<u8>>,
-    /// Made for the first `https` request.
+    /// The configuration, made for the first `https` request.
     config: OnceLock<Result<Arc<ClientConfig>, String>>,
 }
 
@@ -92,7 +92,7 @@ fn identity(
     Ok(CertifiedKey::new(chain, key))
 }
 
-/// What went wrong, where the words of rustls would not tell an operator.
+/// Says what went wrong, where the words of rustls would not tell an operator.
 pub fn explain(error: &rustls::Error) -> Option<String> {
     use AlertDescription::{HandshakeFailure, InsufficientSecurity, ProtocolVersion};
     use rustls::Error::{AlertReceived, General, InvalidCertificate, PeerIncompatible};
@@ -112,7 +112,7 @@ pub fn explain(error: &rustls::Error) -> Option<String> {
     }
 }
 
-/// Without the identity, which holds a key.
+/// This leaves out the identity, which holds a key.
 impl std::fmt::Debug for TlsConnector {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str("TlsConnector")

@@ -30,7 +30,7 @@ enum Ecdsa {
     Sha512,
 }
 
-/// `others`, and after them the signatures of this curve. It leaks the lists, so call it once.
+/// Returns `others` and then this curve's signatures. It leaks the lists, so call it once.
 pub fn added_to(others: WebPkiSupportedAlgorithms) -> WebPkiSupportedAlgorithms {
     const ALL: &[&dyn SignatureVerificationAlgorithm] =
         &[&Ecdsa::Sha256, &Ecdsa::Sha384, &Ecdsa::Sha512];

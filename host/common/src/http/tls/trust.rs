@@ -19,7 +19,7 @@ const BUNDLES: [&str; 4] = [
 ];
 /// Where they keep them one by one, under the names that `openssl rehash` gives.
 const HASHED_FOLDERS: &str = "/etc/ssl/certs:/etc/pki/tls/certs";
-/// Ansible trusts the certificate files in these too, whatever the variables say.
+/// The folders whose certificate files Ansible trusts too, whatever the variables say.
 const FURTHER_FOLDERS: [&str; 4] = [
     "/etc/pki/ca-trust/extracted/pem",
     "/etc/pki/tls/certs",
@@ -112,7 +112,7 @@ impl Store {
     }
 }
 
-/// Reading a pipe or a device might never end.
+/// Reads a regular file. Reading a pipe or a device might never end.
 fn read(path: &Path) -> Option<Vec<u8>> {
     path.is_file().then(|| fs::read(path).ok())?
 }

@@ -24,7 +24,7 @@ static ALGORITHMS: LazyLock<WebPkiSupportedAlgorithms> =
 
 #[derive(Debug)]
 pub struct Verifier {
-    /// `None` if the operator turned checking off.
+    /// The trusted certificates, unless the operator turned checking off.
     stores: Option<Vec<Store>>,
     /// In TLS 1.2 the scheme of P-521 means SHA-512 with any curve, and some servers prefer that.
     /// ring cannot check it for the smaller curves, so such a server is not offered it again.
@@ -48,7 +48,7 @@ impl Verifier {
 struct Presented<'a> {
     der: &'a CertificateDer<'a>,
     certificate: Certificate<'a>,
-    /// Those of the further certificates that may be authorities.
+    /// The further certificates that may be authorities.
     chain: Vec<CertificateDer<'a>>,
     name: &'a ServerName<'a>,
     now: UnixTime,
