@@ -1,4 +1,4 @@
-//! `cargo xtask dist` sets `WEXEC_EMBED` to a folder of gzipped agents, which `agents.rs` includes.
+//! `cargo xtask dist` sets `WEXEC_EMBED` to a folder of gzipped agents, which the binary includes.
 
 fn main() {
     println!("cargo::rerun-if-env-changed=WEXEC_EMBED");

@@ -2,31 +2,42 @@
 
 use wexec_client::{ApprovalError, LockError, ModuleError};
 use wexec_inventory::{LoadError, PatternError};
-use wexec_play::{Error, Summary};
+use wexec_play::{Engine, Error, Summary};
 
-use crate::check::WouldFail;
-use crate::settings::WrongFlag;
+use crate::display::counted;
 
+/// The exit status of the program. The numbers are Ansible's.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Exit {
     Success = 0,
     Other = 1,
+    /// A task failed, or the command line is wrong.
     FailedOrMistyped = 2,
+    /// A host could not be reached, or a file could not be parsed.
     UnreachableOrUnparsed = 4,
     Interrupted = 130,
 }
 
-/// An error whose secrets are masked, and the status that it called for.
-#[derive(Debug)]
+/// A flag or an environment variable whose value cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct UsageError(pub String);
+
+/// The number of problems that `--syntax-check` found.
+#[derive(Debug, thiserror::Error)]
+#[error("the check found {}", counted(*.0, "problem"))]
+pub struct CheckFailed(pub usize);
+
+/// The message of an error with its secrets masked, and the exit status of that error. It has no
+/// source, which would show the secrets.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub struct Masked(pub String, pub Exit);
 
-impl std::fmt::Display for Masked {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
+/// Masks the secrets that the engine knows in an error's message.
+pub fn masked(error: anyhow::Error, engine: &Engine) -> anyhow::Error {
+    Masked(engine.mask(&error.to_string()), Exit::for_error(&error)).into()
 }
-
-impl std::error::Error for Masked {}
 
 impl Exit {
     pub fn for_summary(summary: &Summary) -> Self {
@@ -62,7 +73,7 @@ impl Exit {
             *exit
         } else if let Some(wexec_author::Error::Name { .. }) = error.downcast_ref() {
             Self::FailedOrMistyped
-        } else if error.is::<WouldFail>() {
+        } else if error.is::<CheckFailed>() {
             Self::UnreachableOrUnparsed
         } else if let Some(error) = error.downcast_ref() {
             match error {
@@ -89,12 +100,9 @@ impl Exit {
                 _ if error.is_syntax() => Self::UnreachableOrUnparsed,
                 _ => Self::Other,
             }
-        } else if error
-            .downcast_ref()
-            .is_some_and(wexec_vars::LoadError::is_syntax)
-        {
+        } else if (error.downcast_ref()).is_some_and(wexec_vars::LoadError::is_syntax) {
             Self::UnreachableOrUnparsed
-        } else if error.is::<PatternError>() || error.is::<WrongFlag>() {
+        } else if error.is::<PatternError>() || error.is::<UsageError>() {
             Self::FailedOrMistyped
         } else {
             Self::Other

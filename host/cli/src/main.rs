@@ -1,93 +1,46 @@
-//! The `wexec` command: flags and display over the libraries.
+//! The `wexec` command. It parses flags and prints, and leaves all else to the libraries, so
+//! whatever it can do, a program that embeds them can do too.
+//!
+//! | module | what it holds |
+//! |---|---|
+//! | `commands` | the subcommands, each with its own flags |
+//! | `flags` | the flags that several subcommands share, and the settings that they become |
+//! | `session` | what `run`, `play` and `clean` share: the inventory, the engine and signals |
+//! | `display` | all output: results as text or JSON, diffs, the status line and `--profile` |
+//! | `prompt` | questions on the terminal: passwords, host keys and approvals |
+//! | `logging` | the spans that `WEXEC_LOG` asks for |
+//! | `exit` | the exit statuses, and which error leads to which |
+//!
+//! To add a subcommand, give it a file in `commands`, a variant of `Command` and an arm in
+//! `execute`. To follow a run, start at `commands::play::play`, which leads to `Session::drive`.
 
-mod agents;
-mod author;
-mod check;
-mod clean;
+#![forbid(unsafe_code)]
+
+mod commands;
 mod display;
-mod doc;
 mod exit;
 mod flags;
-mod generate;
-mod inspect;
-mod inventory;
-mod listing;
-mod needs;
-mod play;
-mod profile;
+mod logging;
 mod prompt;
-mod python;
-mod run;
-mod search;
-mod serve;
 mod session;
-mod settings;
-mod share;
-mod signals;
-#[cfg(target_os = "linux")]
-mod test;
-mod trust;
-mod vault;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 
 use crate::exit::Exit;
-use crate::flags::{Cli, Command};
 
 fn main() -> ExitCode {
     wexec_client::serve_if_agent();
-    let ended = execute(Cli::parse().command);
-    let is_interrupted = signals::have_come();
-    let exit = ended.unwrap_or_else(|error| {
+    let cli = commands::Cli::parse();
+    let ended = logging::start().and_then(|()| commands::execute(cli));
+    let is_interrupted = session::signals::were_received();
+    let mut exit = ended.unwrap_or_else(|error| {
         display::error(&error.to_string());
         Exit::for_error(&error)
     });
-    let exit = if is_interrupted {
-        Exit::Interrupted
-    } else {
-        exit
-    };
+    if is_interrupted {
+        exit = Exit::Interrupted;
+    }
     ExitCode::from(exit as u8)
-}
-
-fn execute(command: Command) -> anyhow::Result<Exit> {
-    // These may start the user's scripts, which a signal must not leave behind.
-    if let Command::Run(_)
-    | Command::Clean(_)
-    | Command::Play(_)
-    | Command::Inventory(_)
-    | Command::Trust(_) = command
-    {
-        signals::listen()?;
-    }
-    match command {
-        Command::Run(flags) => run::run(*flags),
-        Command::Clean(flags) => clean::clean(*flags),
-        Command::Play(flags) => play::play(*flags),
-        Command::Inventory(flags) => inventory::show(*flags),
-        Command::Serve(flags) => serve::serve(flags),
-        Command::Trust(flags) => trust::trust(flags),
-        #[cfg(target_os = "linux")]
-        Command::Test(flags) => test::test(&flags),
-        Command::New(flags) => author::new(flags),
-        Command::Build(flags) => author::build(flags),
-        Command::Vault(command) => vault::vault(command),
-        Command::Doc {
-            module,
-            markdown,
-            search,
-        } => doc::doc(module.as_deref(), markdown, &search),
-        Command::Inspect {
-            module,
-            json,
-            search,
-        } => inspect::inspect(&module, json, &search),
-        Command::Push(flags) => share::push(flags),
-        Command::Pull(flags) => share::pull(flags),
-        Command::Sign(flags) => share::sign(flags),
-        Command::Completions { shell } => generate::completions(shell),
-        Command::Man { folder } => generate::man_pages(&folder),
-    }
 }

@@ -1,6 +1,7 @@
 //! The library's API as JSON lines, for engines in other languages. The manual's page `serve`
 //! gives the protocol.
 
+pub mod event;
 mod fields;
 mod lines;
 mod output;

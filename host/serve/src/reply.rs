@@ -5,7 +5,7 @@ use std::fmt::Display;
 use serde::Serialize;
 use serde_json::{Value, json};
 use wexec_client::manifest::Grant;
-use wexec_client::{Error, ErrorKind, Event, Level, Module, Report, Shipment, Status, Stream};
+use wexec_client::{Error, ErrorKind, Event, Module, Report, Status};
 
 use crate::secret;
 
@@ -69,38 +69,9 @@ pub fn report(id: &Value, mut report: Report, is_unmasked: bool) -> Value {
     line
 }
 
-/// `None` for an event that the protocol lacks.
-pub fn event(id: &Value, event: Event) -> Option<Value> {
-    let details = match event {
-        Event::Log { level, message } => {
-            let level = match level {
-                Level::Debug => "debug",
-                Level::Info => "info",
-                Level::Warning => "warning",
-            };
-            json!({"kind": "log", "level": level, "message": message})
-        }
-        Event::Started { program } => json!({"kind": "started", "program": program}),
-        Event::Output { stream, text } => {
-            let stream = match stream {
-                Stream::Stdout => "stdout",
-                Stream::Stderr => "stderr",
-            };
-            json!({"kind": "output", "stream": stream, "text": text})
-        }
-        Event::Moved { bytes, total } => json!({"kind": "moved", "bytes": bytes, "total": total}),
-        Event::Compiling { module, bytes } => {
-            json!({"kind": "compiling", "module": module, "bytes": bytes})
-        }
-        Event::Shipped { what, bytes } => {
-            let what = match what {
-                Shipment::Agent => "agent",
-                Shipment::Component => "component",
-            };
-            json!({"kind": "shipped", "what": what, "bytes": bytes})
-        }
-        _ => return None,
-    };
+/// Returns the line for an event of a running call, if the protocol has one.
+pub fn event(id: &Value, event: &Event) -> Option<Value> {
+    let details = crate::event::to_json("kind", event)?;
     Some(joined(json!({"type": "event", "id": id}), details))
 }
 

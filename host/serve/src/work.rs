@@ -78,7 +78,7 @@ impl Worker {
         let mut skipped = 0_u64;
         let on_event = |event| {
             if order.events
-                && let Some(line) = reply::event(id, event)
+                && let Some(line) = reply::event(id, &event)
                 && !self.output.offer(line)
             {
                 skipped += 1;

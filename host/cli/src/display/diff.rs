@@ -9,41 +9,42 @@ use similar::TextDiff;
 use super::json::pretty;
 use super::{one_line, printable};
 
-/// For all the files of a result. After it, the search settles for a correct diff that may not be the shortest.
+/// The time for comparing all files of a result. After it, a diff is still correct but may not be
+/// the shortest.
 const SEARCH_TIME: Duration = Duration::from_secs(1);
 
 /// The tasks that show whole files, and so are held to `max_diff_size`.
 const SEND_FILES: [&str; 3] = ["assemble", "copy", "template"];
 
-/// How much of a file a diff may show.
+/// The limits on how much of a file a diff shows.
 #[derive(Clone, Copy)]
-pub struct Extent {
+pub struct DiffLimits {
     /// The unchanged lines on each side of a change.
     pub context: usize,
-    /// In bytes, or 0 for no limit.
+    /// The size in bytes of the largest file that is compared, or 0 for no limit.
     pub max_size: usize,
 }
 
-impl Extent {
-    /// `action` is the task's module, as written.
-    pub fn of(self, action: &str) -> Extent {
+impl DiffLimits {
+    /// Returns the limits for a task whose module is written as `action`.
+    pub fn of(self, action: &str) -> DiffLimits {
         let name = action.rsplit('.').next().unwrap_or(action);
         let max_size = if SEND_FILES.contains(&name) {
             self.max_size
         } else {
             0
         };
-        Extent { max_size, ..self }
+        DiffLimits { max_size, ..self }
     }
 }
 
-pub fn render(diff: &Value, extent: Extent) -> String {
+pub fn render(diff: &Value, limits: DiffLimits) -> String {
     let entries = diff
         .as_array()
         .map_or(std::slice::from_ref(diff), Vec::as_slice);
     let mut out = String::new();
     let deadline = Instant::now() + SEARCH_TIME;
-    let texts = entries.iter().map(|entry| unified(entry, extent, deadline));
+    let texts = entries.iter().map(|entry| unified(entry, limits, deadline));
     for entry in texts.filter(|text| !text.is_empty()) {
         for line in entry.lines() {
             let colour = match line.chars().next() {
@@ -59,8 +60,8 @@ pub fn render(diff: &Value, extent: Extent) -> String {
     out
 }
 
-fn unified(entry: &Value, extent: Extent, deadline: Instant) -> String {
-    // Escaped first, or a lone carriage return would count as the end of a line.
+fn unified(entry: &Value, limits: DiffLimits, deadline: Instant) -> String {
+    // The text is escaped first, or a lone carriage return would count as the end of a line.
     let content = |side: &str| match &entry[side] {
         Value::Null => String::new(),
         Value::String(text) => printable(text),
@@ -70,7 +71,7 @@ fn unified(entry: &Value, extent: Extent, deadline: Instant) -> String {
         Some(name) => format!("{side}: {}", one_line(name)),
         None => side.to_owned(),
     };
-    let Extent { context, max_size } = extent;
+    let DiffLimits { context, max_size } = limits;
     let is_large = |side: &str| (entry[side].as_str()).is_some_and(|text| text.len() > max_size);
     if max_size > 0 && (is_large("before") || is_large("after")) {
         let name = one_line(entry["after_header"].as_str().unwrap_or_default());
@@ -93,11 +94,11 @@ mod tests {
     use serde_json::json;
 
     fn shown(diff: serde_json::Value) -> String {
-        let extent = super::Extent {
+        let limits = super::DiffLimits {
             context: 3,
             max_size: 0,
         };
-        console::strip_ansi_codes(&super::render(&diff, extent)).into_owned()
+        console::strip_ansi_codes(&super::render(&diff, limits)).into_owned()
     }
 
     #[test]

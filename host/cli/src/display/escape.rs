@@ -23,7 +23,8 @@ pub fn printable(text: &str) -> String {
     }
 }
 
-/// For a name that must not pass for a line of ours.
+/// Escapes as [`printable`] does, and newlines too, so that a name cannot pass for a line of
+/// wexec's own.
 pub fn one_line(text: &str) -> String {
     printable(text).replace('\n', "\\u000a")
 }

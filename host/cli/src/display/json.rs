@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde_json::ser::{Formatter, PrettyFormatter};
 use serde_json::{Value, json};
-use wexec_client::{Event as News, Level, Shipment, Stream};
+use wexec_client::Event as CallEvent;
 use wexec_play::{Event, Heading, Outcome, Summary};
 
 use super::printable;
@@ -15,27 +15,19 @@ pub fn result(host: &str, task: &Heading, outcome: Outcome) -> String {
     line(host, task, object)
 }
 
-pub fn news(host: &str, task: &Heading, news: &News) -> Option<String> {
-    let object = match news {
-        News::Shipped { what, bytes } => {
-            json!({"event": "shipped", "what": shipment_name(what), "bytes": bytes})
-        }
-        News::Compiling { module, bytes } => {
-            json!({"event": "compiling", "module": module, "bytes": bytes})
-        }
-        News::Started { program } => json!({"event": "started", "program": program}),
-        News::Output { stream, text } => {
-            json!({"event": "output", "stream": stream_name(stream), "text": text})
-        }
-        News::Log { level, message } => {
-            json!({"event": "log", "level": level_name(level), "message": message})
-        }
-        _ => return None,
-    };
-    Some(line(host, task, object))
+/// Returns the line for an event of a running call. The progress of a transfer has none.
+pub fn call_event(host: &str, task: &Heading, event: &CallEvent) -> Option<String> {
+    if matches!(event, CallEvent::Moved { .. }) {
+        return None;
+    }
+    Some(line(
+        host,
+        task,
+        wexec_serve::event::to_json("event", event)?,
+    ))
 }
 
-/// What a play tells besides results and news.
+/// Returns the line for an event of a play that is neither a result nor from a running call.
 pub fn event(event: &Event) -> Option<String> {
     let names = |hosts: &[std::sync::Arc<str>]| Value::from_iter(hosts.iter().map(|host| &**host));
     let object = match event {
@@ -97,34 +89,12 @@ fn line(host: &str, task: &Heading, mut object: Value) -> String {
     printable(&object.to_string())
 }
 
-pub fn shipment_name(what: &Shipment) -> &'static str {
-    match what {
-        Shipment::Agent => "agent",
-        Shipment::Component => "component",
-    }
-}
-
-pub fn stream_name(stream: &Stream) -> &'static str {
-    match stream {
-        Stream::Stdout => "stdout",
-        Stream::Stderr => "stderr",
-    }
-}
-
-pub fn level_name(level: &Level) -> &'static str {
-    match level {
-        Level::Debug => "debug",
-        Level::Info => "info",
-        Level::Warning => "warning",
-    }
-}
-
-/// JSON as Ansible shows it: sorted, and indented by four.
+/// Prints JSON as Ansible shows it: sorted, and indented by four.
 pub fn pretty(value: Value) -> String {
     sorted(value, PrettyFormatter::with_indent(b"    "))
 }
 
-/// The same on one line.
+/// Prints sorted JSON on one line, with a space after each comma and colon.
 pub fn spaced(value: Value) -> String {
     sorted(value, Spaced)
 }

@@ -1,15 +1,19 @@
-//! Showing a run. A thread of its own does the writing, so a slow reader stalls no host.
+//! All output of the program.
+//!
+//! During a run, [`Display`] observes the engine and sends its events to a thread of their own
+//! (`writer`), so that a slow reader stalls no host. That thread formats them with `play`, `ad_hoc`
+//! or `json`. All text that a target may have written passes through `escape`.
 
+mod ad_hoc;
 mod diff;
 mod escape;
 mod json;
-mod log;
+mod log_file;
 mod play;
-mod profile;
-mod screen;
-mod status;
-mod tally;
-mod text;
+pub mod profile;
+mod progress;
+mod status_line;
+mod writer;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -19,19 +23,20 @@ use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
 
 use console::Style;
-use wexec_client::Event as News;
+use wexec_client::Event as CallEvent;
 use wexec_client::manifest::without_logins;
 use wexec_play::{Event, Observer, Summary};
 use wexec_vars::Config;
 
 pub use self::escape::{one_line, printable};
-use self::screen::Screen;
-pub use self::status::StatusLine;
+use self::profile::{Profile, Report};
+pub use self::status_line::StatusLine;
+use self::writer::Writer;
 use crate::flags::OutputFlags;
-use crate::profile::{Profile, Report};
 use crate::prompt::Terminal;
 
-/// Bytes of live news that may wait for a slow reader. Results always wait.
+/// The bytes of live output that may wait for a slow reader. More is dropped, but a result never
+/// is.
 const MAX_BACKLOG: usize = 16 << 20;
 
 /// Writes to standard output, outside a run. A reader that went away is no error.
@@ -42,6 +47,16 @@ pub fn print(text: &str) -> io::Result<()> {
     }
 }
 
+/// Returns a count with its noun, such as `1 task` or `2 tasks`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Returns a place as `at FILE:LINE`.
+pub fn at((path, line): &(PathBuf, usize)) -> String {
+    one_line(&format!("at {}:{line}", path.display()))
+}
+
 fn compiling(module: &str, bytes: u64) -> String {
     format!(
         "compiling {module} ({}), which happens once",
@@ -49,26 +64,31 @@ fn compiling(module: &str, bytes: u64) -> String {
     )
 }
 
-/// Tells of a wait for the compiler, on standard error.
+/// Says on standard error that the run waits for the compiler.
 fn note_compiling(module: &str, bytes: u64) {
     notice("note:", Style::new().cyan(), &compiling(module, bytes));
 }
 
-/// Outside a run: does work that starts by compiling, and shows that if `news` says it takes long.
+/// Does work that starts by compiling, outside a run. If there is an event, which means that it
+/// takes long, the wait is shown.
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
-pub fn while_compiling<T>(news: Option<News>, work: impl FnOnce() -> T) -> T {
-    let Some(News::Compiling { module, bytes }) = news else {
+pub fn while_compiling<T>(news: Option<CallEvent>, work: impl FnOnce() -> T) -> T {
+    let Some(CallEvent::Compiling { module, bytes }) = news else {
         return work();
     };
-    let _timer = status::timer(compiling(&module, bytes)).or_else(|| {
+    let timer = status_line::timer(compiling(&module, bytes));
+    if timer.is_none() {
         note_compiling(&module, bytes);
-        None
-    });
+    }
     work()
 }
 
 pub fn error(message: &str) {
     notice("error:", Style::new().red(), message);
+}
+
+pub fn warnings(messages: &[String]) {
+    messages.iter().for_each(|message| warning(message));
 }
 
 pub fn warning(message: &str) {
@@ -82,34 +102,34 @@ fn notice(label: &str, colour: Style, message: &str) {
     let _ = io::stderr().write_all(format!("{label} {message}\n").as_bytes());
 }
 
-/// How a run is shown.
+/// The options for how a run is shown.
 #[derive(Clone)]
-pub struct Look {
+pub struct DisplayOptions {
     pub json: bool,
     pub verbose: u8,
-    /// Whether it has the lines of a playbook, and not those of a single task.
+    /// Whether the output has the form of `ansible-playbook`, and not that of a single task.
     pub is_play: bool,
     pub profile: Option<Arc<Profile>>,
     shows_ok: bool,
     shows_skipped: bool,
-    diffs: diff::Extent,
+    diffs: diff::DiffLimits,
     log_path: Option<PathBuf>,
 }
 
-impl Look {
-    pub fn new(flags: OutputFlags, config: &Config) -> Look {
+impl DisplayOptions {
+    pub fn new(flags: OutputFlags, config: &Config) -> DisplayOptions {
         if config.nocolor || config.force_color {
             console::set_colors_enabled(config.force_color);
             console::set_colors_enabled_stderr(config.force_color);
         }
-        Look {
+        DisplayOptions {
             json: flags.json,
             verbose: flags.verbose.max(config.verbosity),
             is_play: false,
             profile: flags.profile.then(Profile::start),
             shows_ok: config.display_ok_hosts,
             shows_skipped: config.display_skipped_hosts,
-            diffs: diff::Extent {
+            diffs: diff::DiffLimits {
                 context: config.diff_context,
                 max_size: config.max_diff_size,
             },
@@ -126,12 +146,12 @@ enum Message {
         all_answered: bool,
     },
     Profile(Box<Report>),
-    /// Is dropped once all before it is written.
+    /// A request to write all that came before. Dropping the sender is the answer.
     Flush(Sender<()>),
     End,
 }
 
-/// The engine's end of the display.
+/// The observer that passes the engine's events to the writing thread.
 pub struct Display {
     messages: Sender<Message>,
     backlog: Arc<Backlog>,
@@ -140,7 +160,7 @@ pub struct Display {
     is_json: bool,
 }
 
-/// The thread that writes.
+/// The handle of the writing thread.
 pub struct Printer {
     messages: Sender<Message>,
     thread: JoinHandle<io::Result<()>>,
@@ -153,27 +173,28 @@ struct Backlog {
 }
 
 impl Display {
-    pub fn start(flags: Look) -> io::Result<(Arc<Self>, Printer)> {
+    pub fn start(options: DisplayOptions) -> io::Result<(Arc<Self>, Printer)> {
         let (messages, inbox) = mpsc::channel();
-        let status_line = StatusLine::new(!flags.json);
+        let status_line = StatusLine::new(!options.json);
         let display = Self {
             messages: messages.clone(),
             backlog: Arc::default(),
             terminal: Terminal::if_attended(status_line.clone()),
-            profile: flags.profile.clone(),
-            is_json: flags.json,
+            profile: options.profile.clone(),
+            is_json: options.json,
         };
-        let screen = Screen::new(flags, display.backlog.clone(), status_line);
-        let thread = thread::Builder::new().spawn(move || screen.serve(&inbox))?;
+        let writer = Writer::new(options, display.backlog.clone(), status_line);
+        let thread = thread::Builder::new().spawn(move || writer.run(&inbox))?;
         Ok((Arc::new(display), Printer { messages, thread }))
     }
 
-    /// `None` unless somebody is there to answer questions.
+    /// Returns the terminal, if somebody is there to answer questions.
     pub fn terminal(&self) -> Option<Arc<Terminal>> {
         self.terminal.clone()
     }
 
-    /// Without `all_answered`, the outcome is unknown on each host that is still at a task.
+    /// Shows the recap and the profile. Unless `all_answered`, the outcome is unknown on each host
+    /// that is still at a task.
     pub fn recap(&self, summary: Summary, all_answered: bool, mask: impl Fn(&str) -> String) {
         let _ = self.messages.send(Message::Recap {
             summary,
@@ -216,14 +237,15 @@ impl Observer for Display {
     }
 }
 
-/// What an event adds to the backlog: nothing, unless a target can send its kind without end.
+/// Returns the bytes that an event adds to the backlog. Only the kinds that a target can send
+/// without end count.
 fn weight(event: &Event) -> usize {
     match event {
         Event::Progress {
             news:
-                News::Output { text, .. }
-                | News::Log { message: text, .. }
-                | News::Started { program: text },
+                CallEvent::Output { text, .. }
+                | CallEvent::Log { message: text, .. }
+                | CallEvent::Started { program: text },
             ..
         } => size_of::<Message>() + text.len(),
         _ => 0,

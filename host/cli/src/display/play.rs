@@ -8,29 +8,29 @@ use serde_json::Value;
 use wexec_client::manifest::without_logins;
 use wexec_play::{Counts, Event, Heading, Outcome, Status, Summary};
 
+use super::ad_hoc::{colour, is_shown};
 use super::json::{pretty, spaced};
-use super::text::{colour, is_shown};
-use super::{Look, diff, one_line, printable};
+use super::{DisplayOptions, diff, one_line, printable};
 
-/// Each method gives whole lines, the last without its end.
-pub struct Narrator {
-    look: Look,
+/// The formatter of a playbook's events. Each method returns whole lines, without the last newline.
+pub struct PlayFormatter {
+    options: DisplayOptions,
     width: usize,
     /// The task whose banner came last.
     task: Option<Arc<Heading>>,
 }
 
-impl Narrator {
-    pub fn new(look: Look) -> Narrator {
+impl PlayFormatter {
+    pub fn new(options: DisplayOptions) -> PlayFormatter {
         let columns = Term::stdout().size_checked().map(|(_, columns)| columns);
-        Narrator {
-            look,
+        PlayFormatter {
+            options,
             width: columns.unwrap_or(0).max(80).into(),
             task: None,
         }
     }
 
-    pub fn tell(&mut self, event: &Event) -> Option<String> {
+    pub fn format(&mut self, event: &Event) -> Option<String> {
         match event {
             Event::PlayStarted { name, hosts } => {
                 let banner = self.banner(&format!("PLAY [{}]", name.trim()));
@@ -40,8 +40,10 @@ impl Narrator {
                 })
             }
             // If results may be left out, the banner waits for one that is not.
-            Event::TaskStarted { task, .. } if self.look.shows_ok && self.look.shows_skipped => {
-                self.heading(task)
+            Event::TaskStarted { task, .. }
+                if self.options.shows_ok && self.options.shows_skipped =>
+            {
+                self.new_banner(task)
             }
             Event::Retrying {
                 task,
@@ -51,7 +53,7 @@ impl Narrator {
                 let name = &task.name;
                 let line =
                     format!("FAILED - RETRYING: [{host}]: {name} ({retries_left} retries left).");
-                Some(self.under(task, style(one_line(&line)).dim().to_string()))
+                Some(self.under_banner(task, style(one_line(&line)).dim().to_string()))
             }
             Event::ItemFinished {
                 task,
@@ -60,7 +62,7 @@ impl Narrator {
                 outcome,
             } => {
                 let lines = self.result(task, host, Some(label), outcome)?;
-                Some(self.under(task, lines))
+                Some(self.under_banner(task, lines))
             }
             Event::HostFinished { outcome, .. } if outcome.has_included => None,
             Event::HostFinished {
@@ -68,14 +70,14 @@ impl Narrator {
                 host,
                 outcome,
             } => {
-                let is_told = outcome.has_items && outcome.status != Status::Skipped;
-                let lines = (!is_told).then(|| self.result(task, host, None, outcome));
+                let items_are_shown = outcome.has_items && outcome.status != Status::Skipped;
+                let lines = (!items_are_shown).then(|| self.result(task, host, None, outcome));
                 let ignoring = outcome.is_ignored.then(|| style("...ignoring").cyan());
                 let lines = match (lines.flatten(), ignoring) {
                     (Some(lines), Some(ignoring)) => format!("{lines}\n{ignoring}"),
                     (lines, ignoring) => lines.or(ignoring.map(|line| line.to_string()))?,
                 };
-                Some(self.under(task, lines))
+                Some(self.under_banner(task, lines))
             }
             Event::Included { what, hosts, label } => {
                 let mut line = format!("included: {what} for {}", hosts.join(", "));
@@ -88,15 +90,15 @@ impl Narrator {
         }
     }
 
-    /// The lines, after their task's banner unless that came last.
-    pub fn under(&mut self, task: &Arc<Heading>, lines: String) -> String {
-        match self.heading(task) {
+    /// Puts the task's banner before the lines, unless that banner was the last one shown.
+    pub fn under_banner(&mut self, task: &Arc<Heading>, lines: String) -> String {
+        match self.new_banner(task) {
             Some(banner) => format!("{banner}\n{lines}"),
             None => lines,
         }
     }
 
-    fn heading(&mut self, task: &Arc<Heading>) -> Option<String> {
+    fn new_banner(&mut self, task: &Arc<Heading>) -> Option<String> {
         if (self.task.as_ref()).is_some_and(|last| Arc::ptr_eq(last, task)) {
             return None;
         }
@@ -107,7 +109,9 @@ impl Narrator {
             "TASK"
         };
         let mut banner = self.banner(&format!("{kind} [{}]", task.name.trim()));
-        if let Some(place) = task.place.as_ref().filter(|_| self.look.verbose > 1) {
+        if let Some(place) = &task.place
+            && self.options.verbose > 1
+        {
             banner += &format!("\ntask path: {}", one_line(&place.to_string()));
         }
         Some(banner)
@@ -134,8 +138,8 @@ impl Narrator {
         let item = label.map(|label| format!(" => (item={label})"));
         let item = item.unwrap_or_default();
         let start = match (status, label) {
-            (Status::Ok, _) if !self.look.shows_ok => return None,
-            (Status::Skipped, _) if !self.look.shows_skipped => return None,
+            (Status::Ok, _) if !self.options.shows_ok => return None,
+            (Status::Skipped, _) if !self.options.shows_skipped => return None,
             (Status::Ok | Status::Changed, _) => format!("{}: {who}{item}", status.name()),
             (Status::Skipped, _) => format!("skipping: [{host}]{item}"),
             (_, Some(label)) => format!("failed: {who} (item={})", without_logins(label)),
@@ -146,41 +150,38 @@ impl Narrator {
         if outcome.is_unsandboxed() && matches!(status, Status::Ok | Status::Changed) {
             lines += " (unsandboxed)";
         }
-        let is_trouble = matches!(status, Status::Failed | Status::Unreachable);
-        if is_trouble || outcome.is_for_display || self.look.verbose > 0 {
-            lines += &printable(&self.details(task, outcome, is_trouble));
+        let has_failed = matches!(status, Status::Failed | Status::Unreachable);
+        if has_failed || outcome.is_for_display || self.options.verbose > 0 {
+            lines += &printable(&self.details(task, outcome, has_failed));
         }
-        let changes = (status == Status::Changed).then(|| outcome.get("diff"));
-        let extent = self.look.diffs.of(&task.action);
-        let changes = changes
-            .flatten()
-            .map(|changes| diff::render(&changes, extent));
-        Some(format!(
-            "{}{}",
-            changes.unwrap_or_default(),
-            colour(status).apply_to(lines)
-        ))
+        let mut changes = String::new();
+        if status == Status::Changed
+            && let Some(diffs) = outcome.get("diff")
+        {
+            changes = diff::render(&diffs, self.options.diffs.of(&task.action));
+        }
+        Some(format!("{changes}{}", colour(status).apply_to(lines)))
     }
 
-    fn details(&self, task: &Heading, outcome: &Outcome, is_trouble: bool) -> String {
+    fn details(&self, task: &Heading, outcome: &Outcome, has_failed: bool) -> String {
         let is_debug = task.action.rsplit('.').next() == Some("debug");
-        // The rest has the loop's item, which a label may be there to hide.
+        // Only the message is shown, since the rest holds the loop's item, which a label may hide.
         let mut result = match is_debug.then(|| outcome.get("msg")).flatten() {
             Some(message) => [("msg".to_owned(), message)].into_iter().collect(),
             None => outcome.result(),
         };
-        if is_debug && is_trouble {
+        if is_debug && has_failed {
             result.insert("changed".into(), false.into());
         } else if is_debug {
             // The other keys are what the task was asked to show.
             result.retain(|key, _| !matches!(&**key, "changed" | "failed"));
         } else {
-            result.retain(|key, _| is_shown(key, self.look.verbose > 0));
+            result.retain(|key, _| is_shown(key, self.options.verbose > 0));
         }
         // A message of several lines is for reading. Indented, it cannot pass for our own lines.
         let mut below = String::new();
         let message = result.get("msg").and_then(Value::as_str);
-        if let Some(message) = message.filter(|text| is_trouble && text.contains('\n')) {
+        if let Some(message) = message.filter(|text| has_failed && text.contains('\n')) {
             let message = message.to_owned();
             below.extend(message.trim_end().lines().map(|line| format!("\n  {line}")));
             let is_repeated = |text: &str| text.contains('\n') && message.contains(text);
@@ -235,7 +236,7 @@ pub fn columns(counts: &Counts) -> [(&'static str, usize, Status); 7] {
     ]
 }
 
-/// A line for each task, with its hosts.
+/// Returns a line for each task, with its hosts.
 pub fn by_task(what: &str, pairs: &[(Arc<str>, String)]) -> impl Iterator<Item = String> {
     let mut tasks = BTreeMap::<_, Vec<&str>>::new();
     for (host, task) in pairs {

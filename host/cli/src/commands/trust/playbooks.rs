@@ -1,0 +1,76 @@
+//! What playbooks need approved, for `wexec trust --playbook`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+use clap::Args;
+use wexec_inventory::Inventory;
+use wexec_play::{Engine, Event, Need, Observer, Settings};
+use wexec_vars::Config;
+
+use crate::display::{self, at, counted};
+use crate::exit::masked;
+use crate::flags::search::{self, SearchFlags};
+use crate::flags::{settings::extra_vars, vault::VaultFlags};
+
+#[derive(Args)]
+pub struct PlaybookFlags {
+    /// Approve every module that this playbook's tasks call; may be repeated
+    #[arg(long, value_name = "FILE")]
+    pub playbook: Vec<PathBuf>,
+    /// Set variables that the names of its imports and includes use; may be repeated
+    #[arg(short, long, value_name = "VARS", requires = "playbook")]
+    extra_vars: Vec<String>,
+    #[command(flatten)]
+    vault: VaultFlags,
+}
+
+struct Warnings;
+
+impl Observer for Warnings {
+    fn observe(&self, event: Event) {
+        if let Event::Warning(message) = event {
+            display::warning(&message);
+        }
+    }
+}
+
+impl PlaybookFlags {
+    /// Returns the modules that the playbooks call, and warns of includes that it cannot follow. It
+    /// reads no inventory, and starts no lookup's program.
+    pub fn needs(&self, search: &SearchFlags) -> Result<Vec<Need>> {
+        let Some((first, others)) = self.playbook.split_first() else {
+            return Ok(Vec::new());
+        };
+        let config = Config::load()?;
+        let loader = Arc::new(self.vault.loader(&config)?);
+        let settings = Settings {
+            folder: Some(std::path::absolute(first)?.with_file_name("")),
+            module_path: crate::commands::play::module_path(others, search.folders()),
+            extra_vars: extra_vars(&self.extra_vars, &loader)?,
+            config,
+            ..Settings::default()
+        };
+        let (client, inventory) = (search::client(), Inventory::load(&[], &loader)?);
+        let engine = Engine::new(client, inventory, loader, settings, Arc::new(Warnings));
+        engine.forbid_programs();
+        let playbooks = self.playbook.iter().map(|path| engine.load(path));
+        let playbooks = playbooks.collect::<Result<Vec<_>, _>>();
+        let playbooks = playbooks.map_err(|error| masked(error.into(), &engine))?;
+        let assessment = engine.assess(&playbooks);
+        if !assessment.unfollowed.is_empty() {
+            let places = Vec::from_iter(assessment.unfollowed.iter().map(at)).join("\n  ");
+            engine.warn(format!(
+                "only a run can tell what these name, so it may ask for more approvals\n  {places}"
+            ));
+        }
+        if !assessment.findings.is_empty() {
+            let problems = counted(assessment.findings.len(), "problem");
+            engine.warn(format!(
+                "approval does not mend {problems}; see `wexec play --syntax-check`"
+            ));
+        }
+        Ok(assessment.needs)
+    }
+}
