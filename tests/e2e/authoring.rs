@@ -22,6 +22,9 @@ fn a_new_user_gets_from_nothing_to_a_published_module() {
     assert!(lab.exists(tutorial::TARGET_DIR) && !lab.exists("motd/target"));
     let size = lab.read_bytes("motd/motd.wasm").len();
     assert!(size <= 150 << 10, "the component has {size} bytes");
+    let component = String::from_utf8_lossy(&lab.read_bytes("motd/motd.wasm")).into_owned();
+    let remapped = component.matches("~/.cargo/registry/src/").count();
+    assert!(remapped > 0 && remapped == component.matches("/registry/src/").count());
     let template = lab.read("motd/src/lib.rs");
     assert_eq!(tutorial::blocks(rest).next().unwrap().1, template);
 

@@ -50,7 +50,7 @@ class ActionModule(ActionBase):
             module = files.module(name)
             answer = session.ask({"op": "describe", "module": module})
             if answer["type"] == "module":
-                args = files.settle(answer, args, inventory_name)
+                args = files.resolve(answer, args, inventory_name)
                 is_private = self._task.no_log or files.has_opened_vault
                 call = {
                     "host": host,
@@ -75,7 +75,7 @@ class ActionModule(ActionBase):
         return value or {}
 
     def _take_over_timeout(self) -> int | None:
-        """Ansible's alarm would only stop the waiting. wexec ends the program too."""
+        """Cancels Ansible's alarm, which would only stop the waiting, and returns its seconds."""
         if not self._task.timeout:
             return None
         signal.alarm(0)

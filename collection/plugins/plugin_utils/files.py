@@ -24,7 +24,7 @@ class Files:
         self.has_opened_vault = False
 
     def module(self, name: str) -> str:
-        """What to ask wexec for. A file in a library wins over a built-in module."""
+        """Returns the name or path to ask for. A library's file wins over a built-in module."""
         if name.startswith("oci://"):
             return name
         if "/" in name or name.endswith(".wasm"):
@@ -33,11 +33,11 @@ class Files:
         paths = (Path(folder, f"{name}.wasm").absolute() for folder in folders)
         return next((str(path) for path in paths if path.is_file()), name)
 
-    def settle(self, module: dict[str, Any], given: dict[str, Any], host: str) -> dict[str, Any]:
-        """The arguments for a described module, with a full path for each file."""
+    def resolve(self, module: dict[str, Any], given: dict[str, Any], host: str) -> dict[str, Any]:
+        """Returns the arguments for a described module, with a full path for each file."""
         args = dict(given)
         built_in = None if module["path"] else module["name"]
-        decrypts = built_in not in TAKE_DECRYPT or _switch(args.pop("decrypt", None), True)
+        decrypts = built_in not in TAKE_DECRYPT or _to_bool(args.pop("decrypt", None), True)
         if built_in == "fetch":
             args["dest"] = self._fetched(args, host)
         elif built_in == "uri":
@@ -72,12 +72,12 @@ class Files:
         return str(plain)
 
     def _fetched(self, args: dict[str, Any], host: str) -> str:
-        """The very file that `fetch` writes. Nothing that the target says has a part in it."""
+        """Returns the file that `fetch` writes. Nothing that the target says has a part in it."""
         if not (args.get("src") and args.get("dest")):
             raise Refusal("fetch: `src` and `dest` are required")
         source = os.path.normpath(f"/{args['src']}").lstrip("/")
         dest = self._beside_playbook(str(args["dest"]))
-        if not _switch(args.pop("flat", None), False):
+        if not _to_bool(args.pop("flat", None), False):
             if "/" in host or host in (".", ".."):
                 raise Refusal(f"fetch: the host name {host!r} cannot name a folder; use `flat`")
             return os.path.join(dest, host, source)
@@ -90,7 +90,7 @@ class Files:
     def _attach(self, args: dict[str, Any]) -> None:
         """Reads the files of a multipart form, which no manifest can name."""
         is_form = args.get("body_format") == "form-multipart" and isinstance(args.get("body"), dict)
-        if not is_form or _switch(args.get("remote_src"), False):
+        if not is_form or _to_bool(args.get("remote_src"), False):
             return
         args["body"] = body = dict(args["body"])
         for name, part in body.items():
@@ -108,10 +108,10 @@ def _is_on(field: dict[str, Any] | None, args: dict[str, Any]) -> bool:
     if field is None:
         return False
     values = (args[name] for name in _given_names(field, args))
-    return _switch(next(values, None), bool(field["default"]))
+    return _to_bool(next(values, None), bool(field["default"]))
 
 
-def _switch(value: object, default: bool) -> bool:
+def _to_bool(value: object, default: bool) -> bool:
     return default if value is None else bool(boolean(value))
 
 

@@ -22,7 +22,7 @@ CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)")
 
 
 def task_result(answer: dict[str, Any], reported: dict[str, Any]) -> dict[str, Any]:
-    """`reported` is the module's own result. Its texts lack Ansible's mark of a template."""
+    """Makes a task's result from the module's own, `reported`. No text in it is a template."""
     result = {
         key: value
         for key, value in reported.items()
@@ -50,7 +50,7 @@ def task_result(answer: dict[str, Any], reported: dict[str, Any]) -> dict[str, A
 
 
 def printable(value: Any) -> Any:
-    """With control characters spelled out."""
+    """Returns a copy of a value with its control characters spelled out."""
     if isinstance(value, list):
         return [printable(item) for item in value]
     if isinstance(value, dict):

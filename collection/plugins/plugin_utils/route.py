@@ -15,7 +15,7 @@ SSH_ARGUMENTS = ("ssh_args", "ssh_common_args", "ssh_extra_args")
 
 
 def route(connection: Any, play_context: Any) -> dict[str, Any]:
-    """Ansible has set the plugins up for the host that does the work, delegated or not."""
+    """Returns the `host` that does the work. Ansible's plugins already follow delegation."""
     host: dict[str, Any]
     match connection.ansible_name:
         case "ansible.builtin.local":

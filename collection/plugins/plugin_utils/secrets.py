@@ -17,7 +17,7 @@ class Secrets:
         self._pointers = set(answer.get("secret_at", []))
 
     def mask(self, value: Any, here: str = "", is_inside: bool = False) -> Any:
-        """A copy of the result, or of the part at the JSON pointer `here`, that may be shown."""
+        """Returns a masked copy of the result, or of its part at the JSON pointer `here`."""
         if not self._pointers:
             return value
         is_secret = is_inside or here in self._pointers
@@ -37,7 +37,7 @@ class Secrets:
         return value if text == str(value) else text
 
     def made_by_module(self, result: dict[str, Any], args: dict[str, Any]) -> list[str]:
-        """The keys of the result that hold a secret which the task did not give."""
+        """Returns the keys of the result that hold a secret which the task did not give."""
         if not self._pointers:
             return []
         given = list(_texts_in(args))
@@ -54,7 +54,7 @@ class Secrets:
 
 
 def _without(secrets: list[str], text: str) -> str:
-    """Secrets that touch or overlap become one mask, so that no part of either shows."""
+    """Masks a text. Secrets that touch or overlap become one mask, so no part of either shows."""
     spans = [found.span() for secret in secrets for found in re.finditer(re.escape(secret), text)]
     parts: list[str] = []
     shown = 0

@@ -43,7 +43,7 @@ class Interrupted(BaseException):
 
 
 class Session:
-    """Requests go one at a time, by stdin alone, since they hold secrets."""
+    """The pipes to wexec. Requests go one at a time, by stdin alone, since they hold secrets."""
 
     def __init__(self, requests: IO[bytes], answers: IO[bytes], complaints: IO[bytes]) -> None:
         self._requests, self._answers, self._complaints = requests, answers, complaints

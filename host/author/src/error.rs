@@ -1,3 +1,5 @@
+//! The reasons why a project cannot be started, built or tested.
+
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
@@ -5,7 +7,7 @@ use std::process::ExitStatus;
 /// The result of starting or building a project.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a project could not be started or built.
+/// The reason why a project could not be started, built or tested.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -31,9 +33,15 @@ pub enum Error {
         /// What is wrong, and what to do.
         reason: String,
     },
-    /// The file of cases is wrong. The text says where.
+    /// The file of cases cannot be read as YAML.
+    #[error(transparent)]
+    CasesFile(#[from] wexec_vars::LoadError),
+    /// A mapping in the file of cases has a key twice. The text says where.
     #[error("{0}")]
-    Cases(String),
+    DuplicateKey(String),
+    /// A case is wrong at some place.
+    #[error(transparent)]
+    Case(wexec_vars::yaml::SyntaxError),
     /// A piece of the toolchain is not installed.
     #[error("{what} is missing. Install it with:\n    {install}")]
     Missing {
@@ -56,12 +64,13 @@ pub enum Error {
         /// The file or program.
         path: PathBuf,
         /// What the system said.
+        #[source]
         cause: io::Error,
     },
 }
 
 impl Error {
-    /// For `map_err`.
+    /// Returns a function for `map_err` that names the path.
     pub(crate) fn io(path: impl AsRef<Path>) -> impl FnOnce(io::Error) -> Self {
         let path = path.as_ref().to_owned();
         |cause| Self::Io { path, cause }

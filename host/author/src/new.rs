@@ -8,8 +8,8 @@ use crate::project::replace;
 use crate::{Error, Language, Project, Result, python, rust};
 
 const PLACEHOLDER: &str = "MODULE_NAME";
-const LONGEST_NAME: usize = 100;
-/// A project so named would hide a library that it needs.
+const MAX_NAME_LENGTH: usize = 100;
+/// The names with which a project would hide a library that it needs.
 const LIBRARIES: [&str; 8] = [
     "alloc",
     "core",
@@ -24,7 +24,7 @@ const LIBRARIES: [&str; 8] = [
 /// Makes the folder `name` in `parent`, with a module that builds and passes its tests. It changes
 /// nothing that is there already.
 pub fn new(parent: impl AsRef<Path>, name: &str, language: Language) -> Result<Project> {
-    if let Some(reason) = fault(name) {
+    if let Some(reason) = name_problem(name) {
         let name = name.to_owned();
         return Err(Error::Name { name, reason });
     }
@@ -34,9 +34,7 @@ pub fn new(parent: impl AsRef<Path>, name: &str, language: Language) -> Result<P
     };
     let named = |text: &str| text.replace(PLACEHOLDER, name);
     let dir = parent.as_ref().join(name);
-    let files = template
-        .iter()
-        .map(|(path, text)| (named(path), named(text)));
+    let files = (template.iter()).map(|(path, text)| (named(path), named(text)));
     create(&dir, files)?;
     let project = Project::open(dir)?;
     if language == Language::Rust {
@@ -56,8 +54,8 @@ pub(crate) fn create(dir: &Path, mut files: impl Iterator<Item = (String, String
         .inspect_err(|_| drop(fs::remove_dir_all(dir)))
 }
 
-/// The name must suit a manifest, cargo, pip and a registry alike.
-fn fault(name: &str) -> Option<&'static str> {
+/// Returns what is wrong with a name, which must suit a manifest, cargo, pip and a registry alike.
+fn name_problem(name: &str) -> Option<&'static str> {
     let is_joint = |letter| matches!(letter, '_' | '-');
     let is_word =
         |word: &str| !word.is_empty() && word.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9'));
@@ -67,7 +65,7 @@ fn fault(name: &str) -> Option<&'static str> {
         || !name.split(is_joint).all(is_word)
     {
         Some("start with a letter, and use a to z and digits, with `_` or `-` between words")
-    } else if name.len() > LONGEST_NAME {
+    } else if name.len() > MAX_NAME_LENGTH {
         Some("use at most 100 characters")
     } else if LIBRARIES.contains(&&*name.replace('-', "_")) {
         Some("a library that modules use has that name; choose another")

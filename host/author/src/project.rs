@@ -9,17 +9,17 @@ use toml_edit::DocumentMut;
 
 use crate::{Error, Result, python, rust};
 
-/// What a module is written in.
+/// The language of a module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
-    /// With the crate `wexec-sdk`.
+    /// Rust, with the crate `wexec-sdk`.
     Rust,
-    /// With the package `wexec`.
+    /// Python, with the package `wexec`.
     Python,
 }
 
 impl Language {
-    /// The file that marks a project, and the table there which has its `name`.
+    /// Returns the file that marks a project, and the table there which has its `name`.
     fn settings(self) -> (&'static str, &'static str) {
         match self {
             Self::Rust => ("Cargo.toml", "package"),
@@ -63,22 +63,22 @@ impl Project {
         })
     }
 
-    /// The folder, as an absolute path.
+    /// Returns the folder, as an absolute path.
     pub fn dir(&self) -> &Path {
         &self.dir
     }
 
-    /// The module's name.
+    /// Returns the module's name.
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// What it is written in.
+    /// Returns the language that the module is written in.
     pub fn language(&self) -> Language {
         self.language
     }
 
-    /// The contents of `Cargo.toml` or `pyproject.toml`.
+    /// Returns the contents of `Cargo.toml` or `pyproject.toml`.
     pub(crate) fn settings(&self) -> &DocumentMut {
         &self.settings
     }

@@ -53,11 +53,12 @@ pub(crate) fn build(project: &Project) -> Result<Vec<u8>> {
         .current_dir(project.dir())
         .args(["build", "--release", "--lib", "--target", TARGET])
         .arg("--message-format=json-render-diagnostics");
+    remap_paths(&mut cargo);
     // A relative path is meant from where the author stands.
     if let Some(Ok(folder)) = env::var_os("CARGO_TARGET_DIR").map(path::absolute) {
         cargo.env("CARGO_TARGET_DIR", folder);
     }
-    let messages = tool::run(&mut cargo, INSTALL_RUST).map_err(blame_linker)?;
+    let messages = tool::run(&mut cargo, INSTALL_RUST).map_err(explain_missing_linker)?;
     let settings = project.dir().join("Cargo.toml");
     let component = component(&messages, &settings).ok_or_else(|| {
         let advice = "it builds no component; add `crate-type = [\"cdylib\"]` under [lib]";
@@ -66,7 +67,34 @@ pub(crate) fn build(project: &Project) -> Result<Vec<u8>> {
     std::fs::read(&component).map_err(Error::io(&component))
 }
 
-/// Where cargo says that it put the component of the package with these settings.
+/// Keeps the builder's folders out of the component, whose panic messages hold the paths of its
+/// dependencies' sources. The project's own paths are relative already.
+///
+/// The flags join those that the author has set. Only `target.*.rustflags` in cargo's configuration
+/// replaces them.
+fn remap_paths(cargo: &mut Command) {
+    let (variable, separator) = [("CARGO_ENCODED_RUSTFLAGS", "\x1f"), ("RUSTFLAGS", " ")]
+        .into_iter()
+        .find(|(variable, _)| env::var_os(variable).is_some())
+        .unwrap_or(("CARGO_BUILD_RUSTFLAGS", " "));
+    let mut flags = Vec::from_iter(env::var(variable).ok().filter(|own| !own.is_empty()));
+    // The last match wins.
+    for (from, to) in [
+        ("HOME", "~"),
+        ("RUSTUP_HOME", "~/.rustup"),
+        ("CARGO_HOME", "~/.cargo"),
+    ] {
+        let folder = env::var(from).unwrap_or_default();
+        // Cargo would split a path at the separator.
+        if folder.len() > 1 && !folder.contains(separator) {
+            flags.push(format!("--remap-path-prefix={folder}={to}"));
+        }
+    }
+    cargo.env(variable, flags.join(separator));
+}
+
+/// Returns the path at which cargo says that it put the component of the package with these
+/// settings.
 fn component(messages: &str, settings: &Path) -> Option<PathBuf> {
     let mut messages = messages.lines().flat_map(serde_json::from_str::<Value>);
     messages.find_map(|message| {
@@ -77,7 +105,8 @@ fn component(messages: &str, settings: &Path) -> Option<PathBuf> {
     })
 }
 
-/// It asks in the project's folder, which may choose a toolchain of its own.
+/// Checks Rust's version and target. It asks in the project's folder, which may choose a toolchain
+/// of its own.
 fn check_compiler(dir: &Path) -> Result<()> {
     let ask = |arguments: &[&str]| {
         let mut rustc = Command::new(env::var_os("RUSTC").unwrap_or("rustc".into()));
@@ -111,9 +140,9 @@ fn release(version: &str) -> Option<(u32, u32)> {
     Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
 }
 
-/// Macros run on this machine, so need its linker. Cargo may be set to use another than `cc`, so
-/// only a build that fails is checked.
-fn blame_linker(error: Error) -> Error {
+/// Replaces the error of a failed build if there is no linker, which macros need. Cargo may be set
+/// to use another than `cc`, so nothing is checked before the build.
+fn explain_missing_linker(error: Error) -> Error {
     let known = INSTALL_LINKER.iter().find(|(tool, _)| is_installed(tool));
     match (&error, known) {
         (Error::Tool { .. }, Some((_, install))) if !is_installed("cc") => Error::Missing {

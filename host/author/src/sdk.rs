@@ -11,7 +11,7 @@ pub(crate) const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/sd
 
 const WORKSPACE: &str = include_str!("../workspace.toml");
 
-/// The files as they are written, by their paths in the SDK's folder.
+/// Returns the files to write, by their paths in the SDK's folder.
 pub(crate) fn files() -> impl Iterator<Item = (String, String)> {
     FILES
         .iter()
@@ -21,7 +21,7 @@ pub(crate) fn files() -> impl Iterator<Item = (String, String)> {
         })
 }
 
-/// A `Cargo.toml` with all that it inherits from wexec's workspace written out.
+/// Returns a `Cargo.toml` with all that it inherits from wexec's workspace written out.
 fn standalone(text: &str) -> String {
     let parse = |text: &str| text.parse::<DocumentMut>().expect("cargo has read it");
     let (mut settings, root) = (parse(text), parse(WORKSPACE));

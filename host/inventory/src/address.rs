@@ -2,38 +2,41 @@
 
 use std::net::Ipv6Addr;
 
-use crate::range;
+use crate::{Problem, error::malformed, range};
 
 pub(crate) fn is_ipv6(text: &str) -> bool {
-    let address = text
-        .split_once('%')
-        .map_or(text, |(address, _zone)| address);
+    let (address, _zone) = text.split_once('%').unwrap_or((text, ""));
     address.parse::<Ipv6Addr>().is_ok()
 }
 
-/// The names and their port, or what is wrong. See [`range::expand`] for `spent`.
-pub(crate) fn parse(text: &str, spent: &mut usize) -> Result<(Vec<String>, Option<u16>), String> {
+/// Returns the names that an address stands for, and their port. [`range::expand`] explains
+/// `names_so_far`.
+pub(crate) fn parse(
+    text: &str,
+    names_so_far: &mut usize,
+) -> Result<(Vec<String>, Option<u16>), Problem> {
     let (name, port) = split_port(text);
     let port = match port.map(str::parse) {
         None => None,
         Some(Ok(port @ 1..)) => Some(port),
-        Some(_) => {
-            return Err(format!(
-                "'{text}' needs a port from 1 to 65535 after the colon"
-            ));
-        }
+        Some(_) => return Err(Problem::Port(text.into())),
     };
-    let names = range::expand(name, spent).map_err(|problem| format!("'{text}': {problem}"))?;
+    let names =
+        range::expand(name, names_so_far).map_err(|it| Problem::Range(text.into(), it.into()))?;
     let is_wrong = |name: &String| {
         name.is_empty()
             || name.contains(|c: char| c.is_whitespace() || c.is_control())
             || (name.contains(':') && !is_ipv6(name))
     };
     if names.iter().any(is_wrong) {
-        Err(format!("{text:?} is not a host name"))
-    } else {
-        Ok((names, port))
+        return Err(malformed!("{text:?} is not a host name"));
     }
+    Ok((names, port))
+}
+
+/// Returns what is between a text's opening `[` and its closing `]`.
+pub(crate) fn in_brackets(text: &str) -> Option<&str> {
+    text.strip_prefix('[')?.strip_suffix(']')
 }
 
 fn split_port(text: &str) -> (&str, Option<&str>) {
@@ -41,10 +44,8 @@ fn split_port(text: &str) -> (&str, Option<&str>) {
         return (text, None);
     };
     let (name, port) = (&text[..colon], &text[colon + 1..]);
-    let bracketed = (name
-        .strip_prefix('[')
-        .and_then(|rest| rest.strip_suffix(']')))
-    .filter(|inside| !inside.contains(':') || inside.contains("::") || is_ipv6(inside));
+    let bracketed = in_brackets(name)
+        .filter(|inside| !inside.contains(':') || inside.contains("::") || is_ipv6(inside));
     (bracketed.unwrap_or(name), Some(port))
 }
 

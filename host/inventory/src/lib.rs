@@ -1,4 +1,4 @@
-//! Hosts, groups and patterns.
+//! Ansible's inventory: hosts, groups, their variables, and the patterns that select them.
 //!
 //! ```
 //! let loader = wexec_vars::Loader::default();
@@ -7,28 +7,38 @@
 //! assert_eq!(&**inventory.name(hosts[0]), "web2");
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! | module | what it holds |
+//! |---|---|
+//! | `model` | [`Inventory`] itself: hosts and groups, linked by index |
+//! | `source` | a reader for each kind of source: INI, YAML, scripts and [`Plugins`] |
+//! | `address`, `range` | how a source writes hosts, such as `web[1:3]:2222` |
+//! | `vars_files` | the folders `group_vars` and `host_vars` |
+//! | `variables` | a host's variables, in Ansible's precedence |
+//! | `pattern`, `slice` | choosing hosts, by a pattern or by a [`Slice`] |
+//! | `additions` | what `add_host` and `group_by` change during a run |
+//! | `listing` | the forms in which `ansible-inventory` shows all of it |
+//!
+//! Variables are returned as they were written. Rendering their templates is the engine's work.
 
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+
+mod additions;
 mod address;
 mod error;
-mod glob;
-mod grow;
-mod ini;
-mod json;
 mod listing;
 mod model;
 mod pattern;
-mod plugin;
 mod range;
-mod script;
 mod slice;
 mod source;
 mod variables;
 mod vars_files;
-mod yaml;
 
-pub use error::LoadError;
+pub use error::{LoadError, Place, Problem, ScriptError};
 pub use listing::{GraphError, View};
 pub use model::{HostId, Inventory};
 pub use pattern::{PatternError, Selection};
-pub use plugin::{Listing, Plugins};
 pub use slice::{Slice, SliceError};
+pub use source::plugin::{Listing, Plugins};

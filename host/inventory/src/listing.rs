@@ -12,24 +12,29 @@ use crate::{HostId, Inventory, LoadError};
 const MAX_GRAPH: usize = 128 << 20;
 const MAX_TREE_DEPTH: usize = 100;
 
-/// What to show of an inventory.
+/// The part of an inventory that is to be shown.
 pub struct View<'a> {
+    /// The inventory.
     pub inventory: &'a Inventory,
-    /// Other hosts are left out.
+    /// The hosts to show. The others are left out.
     pub hosts: HashSet<HostId>,
-    /// Show variables where they are set, and not on each host that gets them.
+    /// Whether variables are shown where they are set, and not on each host that gets them.
     pub export: bool,
 }
 
-/// Why groups cannot be shown within each other.
+/// The reason why groups cannot be shown within each other.
 #[derive(Debug, thiserror::Error)]
 pub enum GraphError {
+    /// The group to start from does not exist.
     #[error("there is no group '{0}'")]
     Unknown(String),
+    /// The drawing would be too large.
     #[error("the graph is larger than {} MiB; name a group, or use --list", MAX_GRAPH >> 20)]
     TooLarge,
+    /// The groups are nested too deeply.
     #[error("groups are nested more than {MAX_TREE_DEPTH} deep; list them as JSON")]
     TooDeep,
+    /// A file of variables cannot be opened.
     #[error(transparent)]
     Vars(#[from] LoadError),
 }
@@ -41,6 +46,7 @@ enum Line {
 }
 
 impl View<'_> {
+    /// Returns one host's variables.
     pub fn host(&self, host: HostId) -> Result<Map, LoadError> {
         let mut vars = if self.export {
             self.inventory.own_layers(host).merged()?
@@ -52,17 +58,15 @@ impl View<'_> {
         Ok(vars)
     }
 
-    /// The form that inventory scripts print.
+    /// Returns the form that inventory scripts print.
     pub fn list(&self) -> Result<Map, LoadError> {
         let inventory = self.inventory;
+        let text = |name: &std::sync::Arc<str>| Value::user_text(name);
         let mut list = Map::new();
         for group in inventory.group_ids() {
-            let hosts = self
-                .hosts_of(group)
-                .map(|host| Value::user_text(inventory.name(host)));
-            let children = self
-                .children(group)
-                .map(|child| Value::user_text(inventory.group_name(child)));
+            let hosts = self.hosts_of(group).map(|host| inventory.name(host));
+            let children = self.children(group).map(|it| inventory.group_name(it));
+            let (hosts, children) = (hosts.map(text), children.map(text));
             let entry = self.entry(group, hosts.collect(), children.collect())?;
             if !entry.is_empty() {
                 list.insert(Key::Text(inventory.group_name(group).clone()), entry.into());
@@ -83,7 +87,7 @@ impl View<'_> {
         Ok(list)
     }
 
-    /// The form of a YAML inventory.
+    /// Returns the form of a YAML inventory.
     pub fn tree(&self) -> Result<Map, GraphError> {
         if (self.inventory.groups.values()).any(|group| group.depth > MAX_TREE_DEPTH) {
             return Err(GraphError::TooDeep);
@@ -92,13 +96,11 @@ impl View<'_> {
         Ok(Map::from([("all".into(), all.into())]))
     }
 
-    /// A drawing of a group and all below it.
+    /// Returns a drawing of a group and all below it.
     pub fn graph(&self, group: &str, with_vars: bool) -> Result<String, GraphError> {
         let top = self.inventory.group_named(group);
-        let mut waiting = vec![(
-            0,
-            Line::Group(top.ok_or_else(|| GraphError::Unknown(group.into()))?),
-        )];
+        let top = top.ok_or_else(|| GraphError::Unknown(group.into()))?;
+        let mut waiting = vec![(0, Line::Group(top))];
         let mut graph = String::new();
         while let Some((depth, line)) = waiting.pop() {
             let (mut below, mut vars) = (Vec::new(), Map::new());
@@ -131,7 +133,8 @@ impl View<'_> {
         Ok(graph)
     }
 
-    /// A host or a group is spelled out only where it first appears.
+    /// Returns a group's part of the tree. A host or a group is spelled out only where it first
+    /// appears.
     fn branch(
         &self,
         group: GroupId,
@@ -147,21 +150,16 @@ impl View<'_> {
                 Map::new()
             };
             if !is_first || !branch.is_empty() {
-                children.insert(
-                    Key::Text(self.inventory.group_name(child).clone()),
-                    branch.into(),
-                );
+                let name = self.inventory.group_name(child).clone();
+                children.insert(Key::Text(name), branch.into());
             }
         }
         for host in self.hosts_of(group) {
-            let vars = seen_hosts
-                .insert(host)
-                .then(|| self.host(host))
-                .transpose()?;
-            hosts.insert(
-                Key::Text(self.inventory.name(host).clone()),
-                vars.unwrap_or_default().into(),
-            );
+            let mut vars = Map::new();
+            if seen_hosts.insert(host) {
+                vars = self.host(host)?;
+            }
+            hosts.insert(Key::Text(self.inventory.name(host).clone()), vars.into());
         }
         self.entry(group, hosts.into(), children.into())
     }
@@ -193,7 +191,8 @@ impl View<'_> {
         self.inventory.groups[group.0].children.iter().copied()
     }
 
-    /// The hosts of `all` are each shown in some other group.
+    /// Returns the hosts to show under a group. `all` has none, since each is shown in some other
+    /// group.
     fn hosts_of(&self, group: GroupId) -> impl Iterator<Item = HostId> {
         (self.inventory.own_hosts(group))
             .filter(move |host| group != ALL && self.hosts.contains(host))

@@ -6,9 +6,9 @@ use std::sync::{Arc, OnceLock};
 use indexmap::{IndexMap, IndexSet};
 use wexec_vars::{InventoryConfig, Key, Map, Value};
 
-use crate::address;
 use crate::variables::Layers;
 use crate::vars_files::VarsFolders;
+use crate::{Problem, address, error::malformed};
 
 pub(crate) const LOCAL_NAMES: [&str; 3] = ["localhost", "127.0.0.1", "::1"];
 pub(crate) const PRIORITY: &str = "ansible_group_priority";
@@ -18,7 +18,7 @@ pub(crate) const PRIORITY: &str = "ansible_group_priority";
 pub struct HostId(pub(crate) usize);
 
 impl HostId {
-    /// Hosts are numbered from zero, without gaps.
+    /// Returns the host's number. Hosts are numbered from zero, without gaps.
     pub fn index(self) -> usize {
         self.0
     }
@@ -36,10 +36,10 @@ pub struct Inventory {
     pub(crate) config: InventoryConfig,
     pub(crate) hosts: IndexMap<Arc<str>, Host>,
     pub(crate) groups: IndexMap<Arc<str>, Group>,
-    /// Those beside the sources, weakest first.
+    /// The folders of variables beside the sources, weakest first.
     pub(crate) folders: Vec<VarsFolders>,
     pub(crate) playbook_folders: Option<VarsFolders>,
-    /// `inventory_file` and `inventory_dir` for the hosts that are added next.
+    /// The variables `inventory_file` and `inventory_dir` of the hosts that are added next.
     pub(crate) source: Arc<Map>,
     pub(crate) names_from_ranges: usize,
     pub(crate) groups_variable: OnceLock<Value>,
@@ -50,7 +50,7 @@ pub struct Inventory {
 pub(crate) struct Host {
     pub vars: Arc<Map>,
     pub source: Arc<Map>,
-    /// Only the groups that list the host. The implicit localhost has none.
+    /// The groups that list the host, without their parents. The implicit localhost has none.
     pub groups: IndexSet<GroupId>,
     pub layers: OnceLock<Layers>,
 }
@@ -58,27 +58,31 @@ pub(crate) struct Host {
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Group {
     pub vars: Arc<Map>,
-    /// Hosts that left `ungrouped` stay here; read it through `own_hosts`.
+    /// The hosts that were listed here. Those that left `ungrouped` stay, so read this through
+    /// `own_hosts`.
     hosts: IndexSet<HostId>,
     pub children: IndexSet<GroupId>,
     pub parents: Vec<GroupId>,
-    /// The longest way down from `all`.
+    /// The length of the longest way down from `all`.
     pub depth: usize,
     pub priority: i128,
 }
 
 impl Inventory {
+    /// Returns a host's name.
     pub fn name(&self, host: HostId) -> &Arc<str> {
         let entry = self.hosts.get_index(host.0);
         entry.expect("the host is of this inventory").0
     }
 
-    /// The host of exactly this name. The implicit localhost is found once it has been named.
+    /// Returns the host of exactly this name. The implicit localhost is found once it has been
+    /// named.
     pub fn find(&self, name: &str) -> Option<HostId> {
         self.hosts.get_index_of(name).map(HostId)
     }
 
-    /// As [`Self::find`], but `localhost` and its kin stand for a listed one or the controller.
+    /// Returns the host of this name. `localhost`, `127.0.0.1` and `::1` all stand for the first of
+    /// them that is known, or else add the implicit localhost.
     pub fn find_or_implicit(&mut self, name: &str) -> Option<HostId> {
         let found = self.find(name);
         if found.is_some() || !LOCAL_NAMES.contains(&name) {
@@ -95,7 +99,7 @@ impl Inventory {
         }))
     }
 
-    /// Every host but the implicit localhost, in the order in which they were first named.
+    /// Returns every host but the implicit localhost, in the order in which they were first named.
     pub fn hosts(&self) -> impl Iterator<Item = HostId> {
         let hosts = (0..self.hosts.len()).map(HostId);
         hosts.filter(|host| !self.is_implicit(*host))
@@ -111,7 +115,7 @@ impl Inventory {
         self.hosts().next().is_none()
     }
 
-    /// What the user should hear of, since the last call.
+    /// Returns the warnings that have come up since the last call.
     pub fn take_warnings(&mut self) -> Vec<String> {
         std::mem::take(&mut self.warnings)
     }
@@ -144,7 +148,7 @@ impl Inventory {
         self.source = Arc::new(source.into());
     }
 
-    /// The name that a group gets when it is added under this one.
+    /// Returns the name that a group gets when it is added as `name`.
     pub(crate) fn valid_group_name<'a>(&self, name: &'a str) -> Cow<'a, str> {
         if !self.config.forces_valid_group_names {
             return name.into();
@@ -176,12 +180,12 @@ impl Inventory {
     }
 
     /// Adds the hosts that an address stands for. A port counts only where a host is first named.
-    pub(crate) fn list_hosts(
+    pub(crate) fn add_address(
         &mut self,
         address: &str,
         group: GroupId,
         vars: Arc<Map>,
-    ) -> Result<(), String> {
+    ) -> Result<(), Problem> {
         let (names, port) = address::parse(address, &mut self.names_from_ranges)?;
         let with_port = port.map(|port| {
             let mut with_port = Map::from([("ansible_port".into(), Value::Int(port.into()))]);
@@ -189,22 +193,25 @@ impl Inventory {
             Arc::new(with_port)
         });
         for name in names {
-            let first_vars = with_port.as_ref().filter(|_| self.find(&name).is_none());
+            let vars = match &with_port {
+                Some(with_port) if self.find(&name).is_none() => with_port,
+                _ => &vars,
+            };
             let host = self.ensure_host(&name);
             self.join(host, group);
-            self.set_host_vars(host, first_vars.unwrap_or(&vars));
+            self.set_host_vars(host, vars);
         }
         Ok(())
     }
 
-    /// Whether the host is new to the group.
-    pub(crate) fn join(&mut self, host: HostId, group: GroupId) -> bool {
+    pub(crate) fn join(&mut self, host: HostId, group: GroupId) {
         self.hosts[host.0].groups.insert(group);
-        self.groups[group.0].hosts.insert(host)
+        self.groups[group.0].hosts.insert(host);
     }
 
-    /// Whether the link is new. Longer loops are for [`Self::find_loop`].
-    pub(crate) fn add_child(&mut self, parent: GroupId, child: GroupId) -> Result<bool, String> {
+    /// Links two groups, and returns whether the link is new. It does not look for loops, which is
+    /// the work of [`Self::find_loop`].
+    pub(crate) fn add_child(&mut self, parent: GroupId, child: GroupId) -> Result<bool, Problem> {
         if child == ALL {
             return Err("'all' holds every group, so it cannot be a child".into());
         }
@@ -229,18 +236,18 @@ impl Inventory {
         group: GroupId,
         name: Key,
         value: Value,
-    ) -> Result<(), String> {
+    ) -> Result<(), Problem> {
         let group = &mut self.groups[group.0];
         if matches!(&name, Key::Text(name) if &**name == PRIORITY) {
             let priority = value.to_string().parse();
-            group.priority = priority.map_err(|_| format!("{name} must be a whole number"))?;
+            group.priority = priority.map_err(|_| malformed!("{name} must be a whole number"))?;
         } else {
             Arc::make_mut(&mut group.vars).insert(name, value);
         }
         Ok(())
     }
 
-    /// The links, as parent and child, by which some group contains itself.
+    /// Returns the links, as parent and child, by which some group contains itself.
     pub(crate) fn find_loop(&self) -> Option<Vec<(GroupId, GroupId)>> {
         let ordered: IndexSet<_> = self.parents_first().into_iter().collect();
         let is_left = |group: &GroupId| !ordered.contains(group);
@@ -257,24 +264,18 @@ impl Inventory {
         }
     }
 
-    pub(crate) fn loop_problem(&self, group: GroupId) -> String {
-        format!(
-            "the group '{}' would contain itself",
-            self.group_name(group)
-        )
+    pub(crate) fn loop_problem(&self, group: GroupId) -> Problem {
+        Problem::Loop(self.group_name(group).clone())
     }
 
     /// Fills `all` and `ungrouped` and ranks the groups, once every source is read.
-    pub(crate) fn settle(&mut self) {
+    pub(crate) fn reconcile(&mut self) {
         self.group_ids()
             .for_each(|group| self.adopt_if_orphan(group));
         self.rank_groups();
-        (0..self.hosts.len()).for_each(|host| self.settle_host(HostId(host)));
-        for name in self
-            .groups
-            .keys()
-            .filter(|name| self.hosts.contains_key(*name))
-        {
+        (0..self.hosts.len()).for_each(|host| self.reconcile_ungrouped(HostId(host)));
+        let names = self.groups.keys();
+        for name in names.filter(|name| self.hosts.contains_key(*name)) {
             (self.warnings).push(format!("'{name}' names both a host and a group"));
         }
     }
@@ -299,8 +300,8 @@ impl Inventory {
         self.groups[group.0].depth = depth.unwrap_or(0);
     }
 
-    /// A host is in `ungrouped` exactly if it is in no other group.
-    pub(crate) fn settle_host(&mut self, host: HostId) {
+    /// Puts a host in `ungrouped` if it is in no other group, and takes it out if it is.
+    pub(crate) fn reconcile_ungrouped(&mut self, host: HostId) {
         let groups = &mut self.hosts[host.0].groups;
         groups.swap_remove(&UNGROUPED);
         if groups.iter().all(|group| *group == ALL) {
@@ -322,13 +323,16 @@ impl Inventory {
         hosts.filter(move |host| group != UNGROUPED || self.hosts[host.0].groups.contains(&group))
     }
 
-    /// The hosts of some groups and of all below them, in Ansible's order.
+    /// Returns the hosts of some groups and of all below them, in Ansible's order.
     pub(crate) fn members(&self, groups: Vec<GroupId>) -> IndexSet<HostId> {
-        self.listings(groups).collect()
+        self.members_with_repeats(groups).collect()
     }
 
-    /// As [`Self::members`], with a host as often as it is listed.
-    pub(crate) fn listings(&self, groups: Vec<GroupId>) -> impl Iterator<Item = HostId> {
+    /// Returns the same as [`Self::members`], but each host as often as it is listed.
+    pub(crate) fn members_with_repeats(
+        &self,
+        groups: Vec<GroupId>,
+    ) -> impl Iterator<Item = HostId> {
         (self.walk(groups, |group| &group.children).into_iter())
             .flat_map(|group| self.own_hosts(group))
     }
@@ -337,7 +341,7 @@ impl Inventory {
         (0..self.groups.len()).map(GroupId)
     }
 
-    /// Every group after all of its parents. Groups in or below a loop are left out.
+    /// Returns the groups, each after all of its parents. Groups in or below a loop are left out.
     fn parents_first(&self) -> Vec<GroupId> {
         let mut waiting: Vec<_> = self.groups.values().map(|g| g.parents.len()).collect();
         let mut order: Vec<_> = self.group_ids().filter(|id| waiting[id.0] == 0).collect();
@@ -354,7 +358,8 @@ impl Inventory {
         order
     }
 
-    /// The groups that can be reached from `start` along `links`: for each, the nearest first.
+    /// Returns the groups that can be reached from each of `start` along `links`, the nearest
+    /// first.
     pub(crate) fn walk<'a, Links>(
         &'a self,
         start: Vec<GroupId>,

@@ -2,15 +2,18 @@
 
 use std::{fs, io};
 
-use fancy_regex::Regex;
 use indexmap::IndexSet;
+use python_regex::TextPattern;
+use wildcard::Wildcard;
 
 use crate::model::ALL;
-use crate::{HostId, Inventory, address, glob};
+use crate::source::filled_lines;
+use crate::{HostId, Inventory, address};
 
 /// The hosts that a pattern matches.
 #[derive(Debug, Default)]
 pub struct Selection {
+    /// The hosts, in Ansible's order.
     pub hosts: Vec<HostId>,
     /// The parts of the pattern that name no host and no group.
     pub unmatched: Vec<String>,
@@ -19,14 +22,19 @@ pub struct Selection {
 /// A pattern that cannot be used.
 #[derive(Debug, thiserror::Error)]
 pub enum PatternError {
+    /// The pattern has no term.
     #[error("the host pattern is empty; name a host or a group, or use 'all'")]
     Empty,
-    #[error("host pattern '{0}' is not a usable regular expression: {1}")]
-    Regex(String, String),
+    /// This `~` term is not a regular expression, or its search was given up.
+    #[error("host pattern '{0}': {1}")]
+    Regex(String, #[source] python_regex::Error),
+    /// This `@` file cannot be read.
     #[error("cannot read the list of hosts {0}: {1}")]
-    File(String, io::Error),
+    File(String, #[source] io::Error),
+    /// The subscript of this term is beyond the last host.
     #[error("host pattern '{0}': there is no host at that position")]
     Position(String),
+    /// This term matches nothing, and the configuration makes that an error.
     #[error("no host or group matches '{0}', and the setting host_pattern_mismatch is error")]
     Mismatch(String),
 }
@@ -49,11 +57,7 @@ impl Inventory {
             };
             let text =
                 fs::read_to_string(path).map_err(|why| PatternError::File(path.into(), why))?;
-            let lines = text
-                .trim_start_matches('\u{feff}')
-                .split(['\n', '\r'])
-                .map(str::trim);
-            terms.extend(lines.filter(|line| !line.is_empty()).map(String::from));
+            terms.extend(filled_lines(&text).map(String::from));
         }
         // An empty file allows no host.
         let limit = if terms.is_empty() {
@@ -70,11 +74,8 @@ impl Inventory {
     fn terms<'a>(&self, pattern: &'a str) -> Result<Vec<&'a str>, PatternError> {
         let has_commas = pattern.contains(',');
         let mut terms = Vec::new();
-        for part in pattern
-            .split(',')
-            .map(str::trim)
-            .filter(|part| !part.is_empty())
-        {
+        let parts = pattern.split(',').map(str::trim);
+        for part in parts.filter(|part| !part.is_empty()) {
             let name = part.trim_start_matches(['&', '!']);
             let is_whole = address::is_ipv6(name)
                 || (has_commas && name.starts_with(['~', '@']))
@@ -129,7 +130,11 @@ impl Inventory {
         unmatched: &mut Vec<String>,
     ) -> Result<IndexSet<HostId>, PatternError> {
         let is_literal = term.starts_with('~') || self.find(term).is_some();
-        let subscript = Subscript::split(term).filter(|_| !is_literal);
+        let subscript = if is_literal {
+            None
+        } else {
+            Subscript::split(term)
+        };
         let Some(hosts) = self.named(subscript.as_ref().map_or(term, |(name, _)| name))? else {
             if self.config.refuses_mismatch {
                 return Err(PatternError::Mismatch(term.into()));
@@ -145,25 +150,23 @@ impl Inventory {
         }
     }
 
-    /// `None` if the name matches no host and no group.
+    /// Returns the hosts that a name, a wildcard or a regular expression stands for, or `None` if
+    /// it matches no host and no group.
     fn named(&mut self, name: &str) -> Result<Option<IndexSet<HostId>>, PatternError> {
         if let Some(expression) = name.strip_prefix('~') {
-            let wrong = |why: fancy_regex::Error| PatternError::Regex(name.into(), why.to_string());
-            let regex = Regex::new(expression).map_err(wrong)?;
-            self.search(|name| {
-                Ok(regex
-                    .find(name)
-                    .map_err(wrong)?
-                    .is_some_and(|found| found.start() == 0))
+            let wrong = |why| PatternError::Regex(name.into(), why);
+            let regex = TextPattern::new(expression, false, false).map_err(wrong)?;
+            self.search(|candidate| {
+                let found = regex.search(candidate).map_err(wrong)?;
+                Ok(found.is_some_and(|found| found.range().start == 0))
             })
         } else if name.contains(['*', '?', '[']) {
-            self.search(|candidate| Ok(candidate == name || glob::matches(name, candidate)))
+            let wildcard = Wildcard::new(name);
+            self.search(|candidate| Ok(candidate == name || wildcard.matches(candidate)))
         } else if let Some(group) = self.group_named(name) {
             Ok(Some(self.members(vec![group])))
         } else {
-            Ok(self
-                .find_or_implicit(name)
-                .map(|host| IndexSet::from([host])))
+            Ok(self.find_or_implicit(name).map(|host| [host].into()))
         }
     }
 
@@ -173,18 +176,22 @@ impl Inventory {
     ) -> Result<Option<IndexSet<HostId>>, PatternError> {
         let mut groups = Vec::new();
         for group in self.group_ids() {
-            groups.extend(matches(self.group_name(group))?.then_some(group));
+            if matches(self.group_name(group))? {
+                groups.push(group);
+            }
         }
         let names_a_group = !groups.is_empty();
         let mut hosts = self.members(groups);
         for host in self.hosts() {
-            hosts.extend(matches(self.name(host))?.then_some(host));
+            if matches(self.name(host))? {
+                hosts.insert(host);
+            }
         }
         Ok((names_a_group || !hosts.is_empty()).then_some(hosts))
     }
 }
 
-/// Colons and spaces part terms too, except in brackets.
+/// Splits a term at the colons and spaces that are not in brackets.
 fn split_at_colons(text: &str) -> impl Iterator<Item = &str> {
     let mut in_brackets = false;
     text.split(move |c: char| {
@@ -194,7 +201,7 @@ fn split_at_colons(text: &str) -> impl Iterator<Item = &str> {
     .filter(|term| !term.is_empty())
 }
 
-/// `web[0]`, `web[-1]`, `web[1:3]` or `web[1:]`. A range includes its end.
+/// The subscript in `web[0]`, `web[-1]`, `web[1:3]` or `web[1:]`. A range includes its end.
 enum Subscript {
     One(isize),
     Range(usize, usize),

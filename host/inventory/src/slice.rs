@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use crate::model::LOCAL_NAMES;
 
-/// Written `K/N`, with K from 1. Each name is in exactly one of the N slices.
+/// A stable share of the hosts, written `K/N` with K from 1. Each name is in exactly one of the N slices.
 ///
 /// ```
 /// let slice: wexec_inventory::Slice = "3/4".parse()?;
@@ -20,6 +20,7 @@ pub struct Slice {
     count: u32,
 }
 
+/// A text that is not `K/N`.
 #[derive(Debug, thiserror::Error)]
 #[error("write K/N, with K from 1 to N, such as 1/4")]
 pub struct SliceError;
@@ -30,8 +31,8 @@ impl Slice {
         self.of(name) == self
     }
 
-    /// The slice, of as many as this one, that has the host. Controllers of different releases
-    /// must agree on it, so it can never change.
+    /// Returns the slice, of as many as this one, that has the host. Controllers of different
+    /// releases must agree on it, so the rule can never change.
     pub fn of(self, name: &str) -> Slice {
         let digest = Sha256::digest(name);
         let start = u64::from_be_bytes(std::array::from_fn(|at| digest[at]));

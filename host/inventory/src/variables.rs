@@ -3,23 +3,24 @@
 use std::sync::Arc;
 
 use indexmap::IndexSet;
-use wexec_vars::{Key, Loader, Map, Undefined, Value};
+use wexec_vars::{EvalError, Key, Loader, Map, Value};
 
 use crate::model::{ALL, GroupId};
-use crate::vars_files::{FileVars, Locked, VarsFolders};
+use crate::vars_files::{FileVars, OpenError, VarsFolders};
 use crate::{HostId, Inventory, LoadError};
 
-/// Where a host's variables are. Worked out when first needed; no value is copied.
+/// The maps that hold a host's variables. They are found when first needed, and no value is copied.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Layers {
     weakest_first: Vec<Arc<Map>>,
     /// A file that could not be opened, and the value that then stands for every variable.
-    locked: Option<(Locked, Value)>,
+    unreadable: Option<(OpenError, Value)>,
     group_names: Value,
 }
 
 impl Inventory {
-    /// If [`Self::check_vars`] fails for the host, every name gives an undefined value that says why.
+    /// Returns a host's variable. If [`Self::check_vars`] fails for the host, every name gives an
+    /// undefined value that says why.
     pub fn var(&self, host: HostId, name: &str) -> Option<&Value> {
         self.layers(host).get(name)
     }
@@ -32,8 +33,8 @@ impl Inventory {
         Ok(())
     }
 
-    /// As [`Self::var`], for a host that is not in the inventory. It has the variables of `all`,
-    /// and its own files once [`Self::load_host_vars`] has read them.
+    /// Returns a variable of a host that is not in the inventory. Such a host has the variables of
+    /// `all`, and its own files once [`Self::load_host_vars`] has read them.
     pub fn var_of_unlisted(&self, host: &str, name: &str) -> Option<Value> {
         let mut layers = self.group_layers(ALL);
         for folders in self.all_folders() {
@@ -42,14 +43,14 @@ impl Inventory {
         layers.get(name).cloned()
     }
 
+    /// Returns the names of a host's variables.
     pub fn var_names(&self, host: HostId) -> Vec<Arc<str>> {
         let layers = self.layers(host).weakest_first.iter();
-        let names = layers
-            .flat_map(|layer| layer.keys())
-            .filter_map(|key| match key {
-                Key::Text(name) => Some(name),
-                _ => None,
-            });
+        let keys = layers.flat_map(|layer| layer.keys());
+        let names = keys.filter_map(|key| match key {
+            Key::Text(name) => Some(name),
+            _ => None,
+        });
         let names: IndexSet<_> = names.collect();
         names.into_iter().cloned().collect()
     }
@@ -60,18 +61,19 @@ impl Inventory {
         self.layers(host).check()
     }
 
-    /// The variable `group_names`.
+    /// Returns the variable `group_names`.
     pub fn group_names(&self, host: HostId) -> Value {
         self.layers(host).group_names.clone()
     }
 
-    /// The variable `groups`.
+    /// Returns the variable `groups`.
     pub fn groups(&self) -> Value {
         let all = || {
-            // Cheaper than a set for each group, and `add_host` can make this run for every host.
+            // This is cheaper than a set for each group, and `add_host` can make it run for every
+            // host.
             let mut last_listed_in = vec![None; self.hosts.len()];
             let entry = |group| {
-                let names = (self.listings(vec![group]))
+                let names = (self.members_with_repeats(vec![group]))
                     .filter(|host| last_listed_in[host.0].replace(group) != Some(group))
                     .map(|host| self.name(host).clone());
                 (Key::Text(self.group_name(group).clone()), names.collect())
@@ -104,7 +106,7 @@ impl Inventory {
         })
     }
 
-    /// What is set on the host itself, and not on its groups.
+    /// Returns the variables that are set on the host itself, and not on its groups.
     pub(crate) fn own_layers(&self, host: HostId) -> Layers {
         let mut layers = Layers::default();
         self.add_own(&mut layers, host);
@@ -142,20 +144,18 @@ impl Layers {
     pub fn merged(&self) -> Result<Map, LoadError> {
         self.check()?;
         let entries = self.weakest_first.iter().flat_map(|layer| layer.iter());
-        Ok(entries
-            .map(|(name, value)| (name.clone(), value.clone()))
-            .collect())
+        Ok(entries.map(|(key, it)| (key.clone(), it.clone())).collect())
     }
 
     fn get(&self, name: &str) -> Option<&Value> {
-        if let Some((_, failure)) = &self.locked {
+        if let Some((_, failure)) = &self.unreadable {
             return Some(failure);
         }
         (self.weakest_first.iter().rev()).find_map(|layer| layer.get(name))
     }
 
     fn check(&self) -> Result<(), LoadError> {
-        match &self.locked {
+        match &self.unreadable {
             Some((error, _)) => Err(error.clone().into()),
             None => Ok(()),
         }
@@ -172,13 +172,8 @@ impl Layers {
             None => {}
             Some(Ok(vars)) => self.add(vars),
             Some(Err(error)) => {
-                let failure = Undefined {
-                    message: error.to_string(),
-                    variable: None,
-                    is_failure: true,
-                    is_lacking: false,
-                };
-                self.locked = Some((error.clone(), Value::Undefined(failure.into())));
+                let failure = EvalError::new(error.to_string());
+                self.unreadable = Some((error.clone(), failure.into()));
             }
         }
     }

@@ -14,9 +14,9 @@ use crate::model::{ALL, LOCAL_NAMES};
 use crate::source::sorted_entries;
 use crate::{HostId, Inventory, LoadError};
 
-/// Why a file could not be opened.
-pub(crate) type Locked = Arc<wexec_vars::LoadError>;
-pub(crate) type FileVars = Result<Arc<Map>, Locked>;
+/// The reason why a file could not be opened, such as a vault without its password.
+pub(crate) type OpenError = Arc<wexec_vars::LoadError>;
+pub(crate) type FileVars = Result<Arc<Map>, OpenError>;
 
 /// The two folders beside one inventory or playbook.
 #[derive(Debug, Clone)]
@@ -29,13 +29,14 @@ pub(crate) struct VarsFolders {
 #[derive(Debug, Clone)]
 pub(crate) struct VarsFolder {
     path: PathBuf,
-    /// Of the files with a host's or group's name, only the first that exists is read.
+    /// The endings to try after a host's or group's name. Only the first file that exists is read.
     endings: Vec<String>,
     entries: Arc<HashSet<String>>,
-    /// The folder when it was listed. As in Ansible, one that was missing at first is never read.
+    /// The folder's stamps from when it was listed. As in Ansible, a folder that was missing at
+    /// first is never read.
     listed: Option<Stamps>,
     loaded: HashMap<Arc<str>, (FileVars, Stamps)>,
-    /// As in Ansible, a name keeps its variables once a play has used them.
+    /// The names that a play has used. As in Ansible, they keep their variables from then on.
     used: HashSet<Arc<str>>,
 }
 
@@ -56,14 +57,18 @@ impl Inventory {
         };
         folders.beside = folder.into();
         self.playbook_folders = Some(folders);
-        for host in self.hosts.values_mut() {
-            host.layers.take();
-        }
+        self.forget_layers();
         Ok(())
     }
 
-    /// Takes in what earlier plays have written for hosts and groups that no play has used yet.
-    /// These hosts, and their groups, then count as used.
+    fn forget_layers(&mut self) {
+        for host in self.hosts.values_mut() {
+            host.layers.take();
+        }
+    }
+
+    /// Reads the files that earlier plays have written for hosts and groups that no play has used
+    /// yet. `hosts` and their groups then count as used.
     pub fn begin_play(&mut self, hosts: &[HostId], loader: &Loader) -> Result<(), LoadError> {
         let listing = hosts.iter().flat_map(|host| &self.hosts[host.0].groups);
         let mut groups = self.walk(listing.copied().collect(), |group| &group.parents);
@@ -72,13 +77,11 @@ impl Inventory {
         let hosts = Vec::from_iter(hosts.iter().map(|it| self.name(*it).clone()));
         let mut has_changed = false;
         for folders in self.folders.iter_mut().chain(&mut self.playbook_folders) {
-            has_changed |= folders
-                .groups
-                .refresh(self.groups.keys(), &groups, loader)?;
+            has_changed |= (folders.groups).refresh(self.groups.keys(), &groups, loader)?;
             has_changed |= folders.hosts.refresh(self.hosts.keys(), &hosts, loader)?;
         }
-        for host in self.hosts.values_mut().filter(|_| has_changed) {
-            host.layers.take();
+        if has_changed {
+            self.forget_layers();
         }
         Ok(())
     }
@@ -126,13 +129,12 @@ impl VarsFolder {
         Ok(())
     }
 
-    /// Lists the folder again if it has changed, and says so.
-    fn relist(&mut self) -> Result<bool, LoadError> {
-        let is_stale = self.listed.as_ref().is_some_and(|it| !it.are_current());
-        if is_stale {
+    /// Lists the folder again if it has changed.
+    fn relist(&mut self) -> Result<(), LoadError> {
+        if self.listed.as_ref().is_some_and(|it| !it.are_current()) {
             self.list()?;
         }
-        Ok(is_stale)
+        Ok(())
     }
 
     pub fn get(&self, name: &str) -> Option<&FileVars> {
@@ -145,7 +147,8 @@ impl VarsFolder {
         self.load_all([name].into_iter(), loader)
     }
 
-    /// Returns whether any variables may differ.
+    /// Reads the changed files of names that are not yet used, and returns whether any variables
+    /// may differ.
     fn refresh<'a>(
         &mut self,
         all: impl Iterator<Item = &'a Arc<str>>,
@@ -164,7 +167,8 @@ impl VarsFolder {
         Ok(kept != before || kept != self.loaded.len())
     }
 
-    /// Many files are read on all cores, since each vault takes milliseconds to open.
+    /// Reads the files of the names that are still unread. Many are read on all cores, since each
+    /// vault takes milliseconds to open.
     fn load_all<'a>(
         &mut self,
         names: impl Iterator<Item = &'a str>,
@@ -180,7 +184,7 @@ impl VarsFolder {
         };
         let unread = names.filter(|it| !self.loaded.contains_key(*it) && !self.used.contains(*it));
         let unread: Vec<_> = unread.filter_map(found).collect();
-        let all = side_by_side(&unread, |(_, path)| {
+        let all = parallel_map(&unread, |(_, path)| {
             let (mut vars, mut stamps) = (Map::new(), Stamps::default());
             let done = read(path, &self.endings, loader, &mut vars, &mut stamps);
             (done.map(|()| vars), stamps)
@@ -197,26 +201,26 @@ impl VarsFolder {
     }
 }
 
-/// The results are in the order of the items.
-fn side_by_side<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    const LEAST_SHARE: usize = 16;
+/// Applies `work` on all cores, and returns the results in the order of the items.
+fn parallel_map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    const MIN_CHUNK: usize = 16;
     const STACK_BYTES: usize = 8 << 20;
-    let each = |share: &[T]| share.iter().map(&work).collect::<Vec<_>>();
-    if items.len() <= LEAST_SHARE {
+    let each = |chunk: &[T]| chunk.iter().map(&work).collect::<Vec<_>>();
+    if items.len() <= MIN_CHUNK {
         return each(items);
     }
     let cores = thread::available_parallelism().map_or(1, usize::from);
     thread::scope(|scope| {
-        let start = |share| {
+        let start = |chunk| {
             let thread = thread::Builder::new().stack_size(STACK_BYTES);
-            (share, thread.spawn_scoped(scope, move || each(share)))
+            (chunk, thread.spawn_scoped(scope, move || each(chunk)))
         };
-        let shares = items.chunks(items.len().div_ceil(cores).max(LEAST_SHARE));
-        let started: Vec<_> = shares.map(start).collect();
+        let chunks = items.chunks(items.len().div_ceil(cores).max(MIN_CHUNK));
+        let started: Vec<_> = chunks.map(start).collect();
         (started.into_iter())
-            .flat_map(|(share, thread)| match thread {
+            .flat_map(|(chunk, thread)| match thread {
                 Ok(thread) => thread.join().unwrap_or_else(|panic| resume_unwind(panic)),
-                Err(_) => each(share),
+                Err(_) => each(chunk),
             })
             .collect()
     })
@@ -237,7 +241,7 @@ fn read(
             Value::Map(map) => vars.extend(Arc::unwrap_or_clone(map)),
             _ => {
                 let problem = "a file of variables must hold `name: value` lines";
-                return Err(LoadError::syntax(&loader.node(path)?.place, problem));
+                return Err(LoadError::at_node(&loader.node(path)?.place, problem));
             }
         }
         return Ok(());

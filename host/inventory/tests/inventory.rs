@@ -91,6 +91,7 @@ fn patterns_match_in_ansibles_order() {
         ("w*", "w1 w2 both fe80::2 fe80::1"),
         ("[wd]1", "w1 d1"),
         ("[!a-u]1", "w1"),
+        (r"~w1\Z", "w1"),
         ("fe80::1", "fe80::1"),
     ] {
         assert_eq!(names(&mut fleet, pattern), hosts, "{pattern}");
@@ -268,7 +269,7 @@ fn an_unopened_vault_fails_only_its_own_hosts() {
     let message = fleet.check_vars(locked).unwrap_err().to_string();
     assert!(message.contains("locked.yml"), "{message}");
     let any = fleet.var(locked, "ansible_host");
-    assert!(matches!(any, Some(wexec_vars::Value::Undefined(why)) if why.is_failure));
+    assert!(any.is_some_and(|value| value.is_defined().is_err()));
 }
 
 #[test]

@@ -1,16 +1,14 @@
-//! Taking a JSON object apart. A complaint names the key and never shows the value, which may be
-//! a secret.
+//! Taking a JSON object apart, key by key.
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use wexec_client::Map;
 use wexec_client::manifest::nearest;
 
-/// The error is a sentence for the client.
-pub type Parsed<T> = Result<T, String>;
+use crate::refusal::{Parsed, Refusal, invalid};
 
 pub struct Fields {
-    /// Empty, or such as `host.`.
+    /// The path of the object, such as `host.`. It is empty at the top.
     prefix: String,
     map: Map,
 }
@@ -23,7 +21,7 @@ impl Fields {
 
     pub fn at(path: &str, value: Value) -> Parsed<Fields> {
         let Value::Object(map) = value else {
-            return Err(format!("`{path}` must be an object"));
+            return Err(Refusal::Wrong(path.into(), "an object".into()));
         };
         let prefix = format!("{path}.");
         Ok(Fields { prefix, map })
@@ -39,15 +37,15 @@ impl Fields {
             Some(near) => format!("did you mean `{near}`?"),
             None => format!("use {}", keys.join(", ")),
         };
-        Err(format!("unknown key `{}{unknown}`; {hint}", self.prefix))
+        Err(invalid!("unknown key `{}{unknown}`; {hint}", self.prefix))
     }
 
-    /// `null` is as good as no key.
+    /// Takes a key's value. `null` counts as no key.
     pub fn value(&mut self, key: &str) -> Option<Value> {
         self.map.swap_remove(key).filter(|value| !value.is_null())
     }
 
-    /// `form` says what the value must be.
+    /// Takes a key's value as a `T`. `form` describes a `T` for the refusal.
     pub fn take<T: DeserializeOwned>(&mut self, key: &str, form: &str) -> Parsed<Option<T>> {
         let taken = self.value(key).map(serde_json::from_value).transpose();
         taken.map_err(|_| self.wrong(key, form))
@@ -65,11 +63,11 @@ impl Fields {
         self.take(key, "a list of strings")
     }
 
-    pub fn switch(&mut self, key: &str) -> Parsed<Option<bool>> {
+    pub fn boolean(&mut self, key: &str) -> Parsed<Option<bool>> {
         self.take(key, "true or false")
     }
 
-    /// Empty if it is missing.
+    /// Takes an object, which is empty if the key is missing.
     pub fn object(&mut self, key: &str) -> Parsed<Map> {
         match self.value(key) {
             None => Ok(Map::new()),
@@ -78,11 +76,11 @@ impl Fields {
         }
     }
 
-    pub fn wrong(&self, key: &str, form: &str) -> String {
-        format!("`{}{key}` must be {form}", self.prefix)
+    pub fn wrong(&self, key: &str, form: &str) -> Refusal {
+        Refusal::Wrong(format!("{}{key}", self.prefix), form.into())
     }
 
-    pub fn missing(&self, key: &str) -> String {
-        format!("`{}{key}` is missing", self.prefix)
+    pub fn missing(&self, key: &str) -> Refusal {
+        Refusal::Missing(format!("{}{key}", self.prefix))
     }
 }

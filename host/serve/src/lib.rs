@@ -1,17 +1,32 @@
-//! The library's API as JSON lines, for engines in other languages. The manual's page `serve`
-//! gives the protocol.
+//! The API of `wexec-client` as JSON lines, for engines in other languages. docs/serve.md gives the
+//! protocol, and [`serve`] speaks it on any pair of streams.
+//!
+//! A request passes through these modules in turn:
+//!
+//! | module | what it does |
+//! |---|---|
+//! | `lines` | reads the input, a line of bounded length at a time |
+//! | `request`, `route`, `fields` | parse a line, or give the `refusal` for it |
+//! | `session` | bounds the requests in flight, and cancels them by their id |
+//! | `worker` | makes the call, while `questions` asks the client for keys, passwords and approvals |
+//! | `reply`, [`event`], `secret` | make the lines of the answer |
+//! | `output` | writes them on a thread of its own |
+
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
 
 pub mod event;
 mod fields;
 mod lines;
 mod output;
 mod questions;
+mod refusal;
 mod reply;
 mod request;
 mod route;
 mod secret;
 mod session;
-mod work;
+mod worker;
 
 use std::io::{self, Write};
 use std::num::NonZeroU16;
@@ -24,23 +39,27 @@ pub use questions::{Topic, UnknownTopic};
 /// The version in the greeting. New keys, events and operations do not change it.
 pub const PROTOCOL: u32 = 1;
 
+/// The settings of one session with a client.
 pub struct Settings {
-    /// What the client will answer. Other questions are refused without asking.
+    /// The kinds of question that the client will answer. Others are refused without asking.
     pub topics: Vec<Topic>,
-    /// With this many requests in flight, the next one waits, and nothing after it is read.
+    /// The most requests in flight. The next one waits, and nothing after it is read.
     pub max_calls: NonZeroU16,
-    /// Of a call that sets none of its own.
+    /// The limits of a call that sets none of its own.
     pub limits: Limits,
-    /// Shipped in place of this program.
+    /// The agents that are shipped in place of this program.
     pub agents: Vec<Agent>,
 }
 
+/// The reason why a session ended early.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    /// The input failed.
     #[error("cannot read the requests: {0}")]
-    Read(io::Error),
+    Read(#[source] io::Error),
+    /// The output failed, or lost its reader.
     #[error("cannot write the answers, so the calls in flight were cancelled: {0}")]
-    Write(io::Error),
+    Write(#[source] io::Error),
 }
 
 /// Answers the requests in `input`, until it has ended and each has its answer.
@@ -55,7 +74,8 @@ pub async fn serve(
     serve_until(input, output, hangup, std::future::pending(), settings).await
 }
 
-/// As [`serve`], but `stop` stops the calls in flight and ends their programs.
+/// Answers as [`serve`] does, until `stop` completes. That stops the calls in flight and ends their
+/// programs.
 pub async fn serve_until(
     input: impl AsyncRead + Unpin,
     output: impl Write + Send + 'static,
@@ -79,7 +99,7 @@ pub async fn serve_until(
     ended
 }
 
-/// Property tests try the same cases on every run.
+/// Returns the settings with which property tests try the same cases on every run.
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {
     use proptest::test_runner::{Config, RngSeed};

@@ -8,8 +8,8 @@ const BOM: &[u8] = "\u{feff}".as_bytes();
 
 pub struct Lines<R> {
     input: BufReader<R>,
-    most_bytes: usize,
-    /// Of the latest line, counting from 1.
+    max_bytes: usize,
+    /// The number of the latest line, counting from 1.
     pub number: u64,
     is_within_long_line: bool,
 }
@@ -17,29 +17,29 @@ pub struct Lines<R> {
 #[derive(Debug, PartialEq)]
 pub enum Line {
     Whole(Vec<u8>),
-    /// Told as soon as it is known. The rest of it is skipped.
+    /// A line over the limit. It is reported as soon as that is known, and its rest is skipped.
     TooLong,
 }
 
 impl<R: AsyncRead + Unpin> Lines<R> {
-    pub fn new(input: R, most_bytes: usize) -> Self {
+    pub fn new(input: R, max_bytes: usize) -> Self {
         Lines {
             input: BufReader::with_capacity(64 << 10, input),
-            most_bytes,
+            max_bytes,
             number: 0,
             is_within_long_line: false,
         }
     }
 
-    /// The next line that is not blank.
+    /// Returns the next line that is not blank.
     pub async fn next(&mut self) -> io::Result<Option<Line>> {
         loop {
             let mut line = Vec::new();
-            let mut bounded = (&mut self.input).take(self.most_bytes as u64 + 1);
+            let mut bounded = (&mut self.input).take(self.max_bytes as u64 + 1);
             if bounded.read_until(b'\n', &mut line).await? == 0 {
                 return Ok(None);
             }
-            let goes_on = line.len() > self.most_bytes && !line.ends_with(b"\n");
+            let goes_on = line.len() > self.max_bytes && !line.ends_with(b"\n");
             if std::mem::replace(&mut self.is_within_long_line, goes_on) {
                 continue;
             }

@@ -7,7 +7,7 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use serde_json::Value;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
-/// A longer line goes alone.
+/// The bytes that may wait to be written. A longer line waits alone.
 const MAX_PENDING_BYTES: u32 = 4 << 20;
 
 /// A line, and the room that it takes until it is written.
@@ -20,7 +20,8 @@ pub struct Output {
 }
 
 impl Output {
-    /// The receiver is told if writing fails. All that is sent after that waits for ever.
+    /// Starts the writing thread. The receiver is told if writing fails, and all that is sent after
+    /// that waits for ever.
     pub fn start(
         sink: impl Write + Send + 'static,
     ) -> io::Result<(Output, oneshot::Receiver<io::Error>)> {
@@ -40,14 +41,14 @@ impl Output {
         Ok((Output { lines, room }, failure))
     }
 
-    /// Waits for room.
+    /// Queues a line, and waits for room if there is none.
     pub async fn send(&self, message: Value) {
         let (line, size) = line_of(message);
         let room = self.take_room(size).await;
         let _ = self.lines.send((line, room));
     }
 
-    /// Says whether there was room.
+    /// Queues a line if there is room, and returns whether there was.
     pub fn offer(&self, message: Value) -> bool {
         let (line, size) = line_of(message);
         let room = self.room.clone().try_acquire_many_owned(size);
@@ -74,7 +75,8 @@ fn line_of(message: Value) -> (Vec<u8>, u32) {
     (line, size as u32)
 }
 
-/// Lines that are ready together share a write. `written` keeps their room until it has succeeded.
+/// Writes lines until the channel closes. Those that are ready together share a write, and
+/// `written` keeps their room until it has succeeded.
 fn write_lines(
     sink: impl Write,
     pending: &Receiver<Pending>,

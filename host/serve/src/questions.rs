@@ -11,19 +11,22 @@ use tokio::sync::Notify;
 use wexec_client::manifest::Grant;
 use wexec_client::{Approver, Builder, Client, Lock, LockError, Module};
 
-use crate::fields::Parsed;
 use crate::output::Output;
+use crate::refusal::{Parsed, invalid};
 use crate::reply;
 
 /// A kind of question.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Topic {
+    /// Whether to trust a host's unknown key.
     HostKey,
-    /// Also a key's passphrase, and whatever else a login or a become step asks for.
+    /// A password, a key's passphrase, or whatever else a login or a become step asks for.
     Password,
+    /// Whether a module may have its grants.
     Approval,
 }
 
+/// A name that is not one of a [`Topic`].
 #[derive(Debug, thiserror::Error)]
 #[error("use host_key, password or approval")]
 pub struct UnknownTopic;
@@ -54,7 +57,7 @@ pub struct Questions {
 }
 
 struct State {
-    /// None, once no answer can come.
+    /// The kinds that the client answers. It is emptied once no answer can come.
     topics: Vec<Topic>,
     last: u64,
     open: HashMap<u64, (Topic, Sender<Value>)>,
@@ -73,17 +76,18 @@ impl Questions {
         }
     }
 
-    /// An answer of the wrong type leaves the question open.
+    /// Passes an answer to the call that waits for it. One of the wrong type leaves the question
+    /// open.
     pub fn answer(&self, question: u64, answer: Value) -> Parsed<()> {
         let open = &mut self.state.lock().open;
-        let unknown = || format!("question {question} is not open");
+        let unknown = || invalid!("question {question} is not open");
         let (topic, asker) = open.get(&question).ok_or_else(unknown)?;
         let (is_fit, form) = match topic {
             Topic::Password => (answer.is_string() || answer.is_null(), "a string or null"),
             Topic::HostKey | Topic::Approval => (answer.is_boolean(), "true or false"),
         };
         if !is_fit {
-            return Err(format!(
+            return Err(invalid!(
                 "the `answer` to question {question} must be {form}"
             ));
         }
@@ -105,7 +109,7 @@ impl Questions {
         }
     }
 
-    /// For a client that puts its questions here.
+    /// Returns the builder of a client that puts its questions here.
     pub fn client(self: &Arc<Self>) -> Builder {
         let [keys, logins, steps] = [(); 3].map(|()| self.clone());
         Client::builder()
@@ -131,7 +135,7 @@ impl Questions {
         answer.as_str().map(str::to_owned)
     }
 
-    /// Blocks. Null is a refusal.
+    /// Asks, and blocks until the answer comes. Null means that it was refused.
     fn ask(&self, topic: Topic, details: Value) -> Value {
         let (asker, answer) = channel();
         let mut state = self.state.lock();

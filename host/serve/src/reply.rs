@@ -36,7 +36,8 @@ pub fn failure(id: &Value, why: impl Into<Error>) -> Value {
     error(id, kind, why)
 }
 
-/// A failure is an error, so that a client which looks only at `type` cannot miss it.
+/// Returns the answer to a call. A failed call is an error, so that a client which looks only at
+/// `type` cannot miss it.
 pub fn report(id: &Value, mut report: Report, is_unmasked: bool) -> Value {
     let success = |status| json!({"type": "result", "id": id, "status": status});
     let mut line = match report.status {
@@ -94,7 +95,7 @@ pub fn module(module: &Module, grants: &[Grant]) -> Value {
     })
 }
 
-/// The keys of two objects.
+/// Returns an object with the keys of both objects.
 pub fn joined(mut head: Value, tail: Value) -> Value {
     if let (Value::Object(head), Value::Object(tail)) = (&mut head, tail) {
         head.extend(tail);

@@ -1,11 +1,12 @@
-//! What a line asks for.
+//! Parsing a line into a request.
 
 use std::collections::BTreeMap;
 
 use serde_json::Value;
 use wexec_client::{Limits, Map};
 
-use crate::fields::{Fields, Parsed};
+use crate::fields::Fields;
+use crate::refusal::{Parsed, invalid};
 use crate::route::Target;
 
 const MAX_ID_BYTES: usize = 256;
@@ -24,8 +25,8 @@ const CALL_KEYS: [&str; 11] = [
 ];
 
 pub enum Request {
-    /// Takes time, and gets one answer.
-    Order(Box<Order>),
+    /// A request that takes time, and gets one answer.
+    Operation(Box<Operation>),
     Cancel,
     EndPrograms,
     Answer {
@@ -34,13 +35,13 @@ pub enum Request {
     },
 }
 
-pub enum Order {
-    Call(Target, Box<CallOrder>),
+pub enum Operation {
+    Call(Target, Box<CallRequest>),
     Describe(String),
     Close(Target),
 }
 
-pub struct CallOrder {
+pub struct CallRequest {
     pub module: String,
     pub args: Map,
     pub check: bool,
@@ -51,7 +52,7 @@ pub struct CallOrder {
     pub unmasked: bool,
 }
 
-/// Gives the line's id, or null, even if the rest of it is wrong.
+/// Parses a line. Its id, or null, is returned even if the rest of it is wrong.
 pub fn parse(line: &[u8], limits: &Limits) -> (Value, Parsed<Request>) {
     match identify(line) {
         Ok((id, fields)) => {
@@ -64,13 +65,14 @@ pub fn parse(line: &[u8], limits: &Limits) -> (Value, Parsed<Request>) {
 
 fn identify(line: &[u8]) -> Parsed<(Value, Fields)> {
     const ADVICE: &str = "write each request as one JSON object on one line";
-    let text = str::from_utf8(line).map_err(|_| "it is not UTF-8; send it in that encoding")?;
+    let text =
+        str::from_utf8(line).map_err(|_| invalid!("it is not UTF-8; send it in that encoding"))?;
     let mut fields = match serde_json::from_str(text) {
         Ok(Value::Object(map)) => Fields::top(map),
-        Ok(_) => return Err(format!("it is not an object; {ADVICE}")),
+        Ok(_) => return Err(invalid!("it is not an object; {ADVICE}")),
         Err(error) => {
             let why = error.to_string().replace(" at line 1 ", " at ");
-            return Err(format!("it is not JSON ({why}); {ADVICE}"));
+            return Err(invalid!("it is not JSON ({why}); {ADVICE}"));
         }
     };
     let id = fields.value("id").unwrap_or_default();
@@ -86,26 +88,28 @@ fn identify(line: &[u8]) -> Parsed<(Value, Fields)> {
 }
 
 fn request(id: &Value, mut fields: Fields, limits: &Limits) -> Parsed<Request> {
-    let order = match fields.text("op")?.as_deref().unwrap_or("call") {
+    let operation = match fields.text("op")?.as_deref().unwrap_or("call") {
         "call" => {
             fields.allow(&CALL_KEYS)?;
-            Order::Call(target(&mut fields)?, call(fields, limits.clone())?.into())
+            Operation::Call(target(&mut fields)?, call(fields, limits.clone())?.into())
         }
         "describe" => {
             fields.allow(&["id", "module"])?;
-            Order::Describe(fields.required_text("module")?)
+            Operation::Describe(fields.required_text("module")?)
         }
         "close" => {
             fields.allow(&["id", "host"])?;
-            Order::Close(target(&mut fields)?)
+            Operation::Close(target(&mut fields)?)
         }
         "cancel" if id.is_null() => return Err(fields.missing("id")),
         "cancel" => return fields.allow(&["id"]).map(|()| Request::Cancel),
         "end_programs" if !id.is_null() => {
-            return Err("`end_programs` is about every call, and has no `id`".into());
+            return Err(invalid!(
+                "`end_programs` is about every call, and has no `id`"
+            ));
         }
         "end_programs" => return fields.allow(&[]).map(|()| Request::EndPrograms),
-        "answer" if !id.is_null() => return Err("an answer has `question`, and no `id`".into()),
+        "answer" if !id.is_null() => return Err(invalid!("an answer has `question`, and no `id`")),
         "answer" => {
             fields.allow(&["question", "answer"])?;
             let question = fields.take("question", "the number of a question")?;
@@ -115,33 +119,27 @@ fn request(id: &Value, mut fields: Fields, limits: &Limits) -> Parsed<Request> {
             });
         }
         _ => {
-            return Err(fields.wrong(
-                "op",
-                "call, cancel, end_programs, describe, close or answer",
-            ));
+            let known = "call, cancel, end_programs, describe, close or answer";
+            return Err(fields.wrong("op", known));
         }
     };
-    Ok(Request::Order(order.into()))
+    Ok(Request::Operation(operation.into()))
 }
 
 fn target(fields: &mut Fields) -> Parsed<Target> {
     Target::parse(fields.value("host").ok_or_else(|| fields.missing("host"))?)
 }
 
-fn call(mut fields: Fields, mut limits: Limits) -> Parsed<CallOrder> {
+fn call(mut fields: Fields, mut limits: Limits) -> Parsed<CallRequest> {
     let timeout = fields.value("timeout").map(|time| ("timeout".into(), time));
     for (name, value) in fields.object("limits")?.into_iter().chain(timeout) {
+        let name = format!("{name:.64}");
         let text = match value {
             Value::String(text) => text,
             Value::Number(number) => number.to_string(),
-            _ => {
-                return Err(format!(
-                    "the limit `{name:.64}` must be a number or a string"
-                ));
-            }
+            _ => return Err(invalid!("the limit `{name}` must be a number or a string")),
         };
-        let set = limits.set(&format!("{name:.64}"), &text);
-        set.map_err(|why| why.to_string())?;
+        (limits.set(&name, &text)).map_err(|why| invalid!("{why}"))?;
     }
     let environment = fields.take("environment", "an object of strings")?;
     let environment: BTreeMap<String, String> = environment.unwrap_or_default();
@@ -152,15 +150,15 @@ fn call(mut fields: Fields, mut limits: Limits) -> Parsed<CallOrder> {
         let form = "free of NUL, and of names that are empty or hold `=`";
         return Err(fields.wrong("environment", form));
     }
-    Ok(CallOrder {
+    Ok(CallRequest {
         module: fields.required_text("module")?,
         args: fields.object("args")?,
-        check: fields.switch("check")?.unwrap_or_default(),
-        diff: fields.switch("diff")?.unwrap_or_default(),
+        check: fields.boolean("check")?.unwrap_or_default(),
+        diff: fields.boolean("diff")?.unwrap_or_default(),
         environment,
         limits,
-        events: fields.switch("events")?.unwrap_or_default(),
-        unmasked: fields.switch("unmasked")?.unwrap_or_default(),
+        events: fields.boolean("events")?.unwrap_or_default(),
+        unmasked: fields.boolean("unmasked")?.unwrap_or_default(),
     })
 }
 
@@ -180,7 +178,7 @@ mod tests {
             let mut line = json!({"id": 7, "host": "web1", "module": "ping"});
             line[key] = json!([secret]);
             let (id, request) = parse(line.to_string().as_bytes(), &Limits::default());
-            let why = request.err().unwrap_or_default();
+            let why = request.err().map(|why| why.to_string()).unwrap_or_default();
             prop_assert!(id == 7 && why.contains(key) && !why.contains(&secret), "{why}");
         }
 

@@ -6,7 +6,8 @@ use std::time::Duration;
 use serde_json::Value;
 use wexec_client::{Become, Login, Route, Runtime, Step};
 
-use crate::fields::{Fields, Parsed};
+use crate::fields::Fields;
+use crate::refusal::{Parsed, invalid};
 
 const LOCAL: &str = "localhost";
 const MAX_STEPS: usize = 16;
@@ -24,7 +25,7 @@ const SSH_KEYS: [&str; 9] = [
 
 pub struct Target {
     pub name: String,
-    /// The login, or this machine.
+    /// The route without its steps: the login, or this machine.
     pub start: Route,
     pub steps: Vec<Step>,
 }
@@ -35,9 +36,9 @@ impl Target {
             Value::String(name) if name == LOCAL => return Ok(Target::local()),
             Value::String(name) => return Ok(Target::ssh(Login::new(name))),
             Value::Object(_) => Fields::at("host", host)?,
-            _ => return Err("`host` must be a string or an object".to_owned()),
+            _ => return Err(invalid!("`host` must be a string or an object")),
         };
-        let mut target = if fields.switch("local")? == Some(true) {
+        let mut target = if fields.boolean("local")? == Some(true) {
             fields.allow(&["local", "steps"])?;
             Target::local()
         } else {
@@ -61,33 +62,30 @@ impl Target {
     }
 
     fn local() -> Target {
-        Target {
-            name: LOCAL.to_owned(),
-            start: Route::local(),
-            steps: Vec::new(),
-        }
+        Target::new(LOCAL.to_owned(), Route::local())
     }
 
     fn ssh(login: Login) -> Target {
-        Target {
-            name: login.host.clone(),
-            start: Route::ssh(login),
-            steps: Vec::new(),
-        }
+        Target::new(login.host.clone(), Route::ssh(login))
+    }
+
+    fn new(name: String, start: Route) -> Target {
+        let steps = Vec::new();
+        Target { name, start, steps }
     }
 }
 
 fn login(fields: &mut Fields) -> Parsed<Login> {
     const NUMBER: &str = "a whole number from 1 to 65535";
-    let nowhere = "`host` needs `ssh` with an address, or `local` set to true";
-    let mut login = Login::new(fields.text("ssh")?.ok_or(nowhere)?);
+    let nowhere = || invalid!("`host` needs `ssh` with an address, or `local` set to true");
+    let mut login = Login::new(fields.text("ssh")?.ok_or_else(nowhere)?);
     login.port = fields.take("port", NUMBER)?.map(NonZeroU16::get);
     login.user = fields.text("user")?;
     let files = fields.texts("identity_files")?.unwrap_or_default();
     login.identity_files = files.into_iter().map(Into::into).collect();
     login.password = fields.text("password")?.map(Into::into);
     login.ssh_args = fields.texts("ssh_args")?.unwrap_or_default();
-    login.host_key_checking = fields.switch("host_key_checking")?;
+    login.host_key_checking = fields.boolean("host_key_checking")?;
     let seconds: Option<NonZeroU16> = fields.take("connect_timeout", NUMBER)?;
     login.connect_timeout = seconds.map(|seconds| Duration::from_secs(seconds.get().into()));
     Ok(login)
@@ -123,7 +121,7 @@ fn step(path: &str, value: Value) -> Parsed<Step> {
             });
         }
     }
-    Err(format!(
+    Err(invalid!(
         "`{path}` needs `become`, `docker`, `podman` or `lxc`"
     ))
 }

@@ -1,12 +1,12 @@
-//! Where a result holds secrets.
+//! Finding where a result holds secrets.
 
 use serde_json::Value;
 
-/// Past this, the whole result counts as secret.
+/// The most bytes of pointers. Beyond it, the whole result counts as secret.
 const MAX_POINTER_BYTES: usize = 1 << 20;
 
-/// JSON pointers into `shown`, to each value whose text or key differs in `other`. One of the two
-/// is the other with its secrets masked.
+/// Returns JSON pointers into `shown`, to each value whose text or key differs in `other`. One of
+/// the two is the other with its secrets masked.
 pub fn pointers(shown: &Value, other: &Value) -> Vec<String> {
     let mut search = Search::default();
     search.compare(shown, other);

@@ -16,15 +16,16 @@ use wexec_client::{Builder, Limits};
 use crate::lines::{Line, Lines};
 use crate::output::Output;
 use crate::questions::Questions;
+use crate::refusal::{Refusal, invalid};
 use crate::reply::{self, Kind};
-use crate::request::{self, Order, Request};
-use crate::work::Worker;
+use crate::request::{self, Operation, Request};
+use crate::worker::Worker;
 use crate::{PROTOCOL, Settings};
 
 const MAX_LINE_BYTES: usize = 64 << 20;
-/// A long line counts as several calls, so that the bound on calls is one on memory too.
-const BYTES_PER_PLACE: usize = 1 << 20;
-const BETWEEN_ENDINGS: Duration = Duration::from_millis(50);
+/// The bytes of a line that count as one call, so that the bound on calls is one on memory too.
+const BYTES_PER_SLOT: usize = 1 << 20;
+const END_PROGRAMS_INTERVAL: Duration = Duration::from_millis(50);
 
 pub struct Session {
     output: Output,
@@ -32,15 +33,13 @@ pub struct Session {
     worker: Arc<Worker>,
     limits: Limits,
     max_calls: usize,
-    /// A request keeps its place until the output has room for its answer.
-    places: Arc<Semaphore>,
-    /// By id. A request without one is not here.
+    /// The slots for requests in flight. A request keeps its slot until the output has room for its
+    /// answer.
+    slots: Arc<Semaphore>,
+    /// The handles that cancel requests, by id. A request without an id is not here.
     in_flight: Arc<Mutex<HashMap<Value, AbortHandle>>>,
     tasks: JoinSet<()>,
 }
-
-/// Why a line was not obeyed.
-type Refusal = (Kind, String);
 
 impl Session {
     pub fn new(output: Output, settings: Settings) -> Session {
@@ -54,13 +53,13 @@ impl Session {
             questions,
             limits: settings.limits,
             max_calls,
-            places: Arc::new(Semaphore::new(max_calls)),
+            slots: Arc::new(Semaphore::new(max_calls)),
             in_flight: Arc::default(),
             tasks: JoinSet::new(),
         }
     }
 
-    /// Returns when the input has ended and every answer is written.
+    /// Handles each line, and returns when the input has ended and every answer is written.
     pub async fn follow(&mut self, input: impl AsyncRead + Unpin) -> io::Result<()> {
         let greeting = json!({
             "type": "hello",
@@ -72,34 +71,37 @@ impl Session {
         let mut lines = Lines::new(input, MAX_LINE_BYTES);
         let ended = loop {
             match lines.next().await {
-                Ok(Some(line)) => self.take(line, lines.number).await,
+                Ok(Some(line)) => self.handle(line, lines.number).await,
                 ended => break ended.map(drop),
             }
             std::iter::from_fn(|| self.tasks.try_join_next()).for_each(pass_on_panic);
         };
         self.questions.stop();
-        while let Some(joined) = self.tasks.join_next().await {
-            pass_on_panic(joined);
-        }
+        self.join_all().await;
         self.output.drained().await;
         ended
     }
 
+    async fn join_all(&mut self) {
+        while let Some(joined) = self.tasks.join_next().await {
+            pass_on_panic(joined);
+        }
+    }
+
     pub fn is_idle(&self) -> bool {
-        self.places.available_permits() == self.max_calls
+        self.slots.available_permits() == self.max_calls
     }
 
     pub async fn end_programs_and_wait(&mut self) {
         self.questions.stop();
         loop {
-            // Again and again, for a call that had not reached its target yet.
+            // This is repeated, since a call may not have reached its target yet.
             self.worker.client.end_programs();
-            let all = async {
-                while let Some(joined) = self.tasks.join_next().await {
-                    pass_on_panic(joined);
-                }
-            };
-            if tokio::time::timeout(BETWEEN_ENDINGS, all).await.is_ok() {
+            let all = self.join_all();
+            if tokio::time::timeout(END_PROGRAMS_INTERVAL, all)
+                .await
+                .is_ok()
+            {
                 return self.output.drained().await;
             }
         }
@@ -112,25 +114,24 @@ impl Session {
         self.worker.client.close().await;
     }
 
-    async fn take(&mut self, line: Line, number: u64) {
+    async fn handle(&mut self, line: Line, number: u64) {
         let (size, (mut id, request)) = match line {
             Line::Whole(line) => (line.len(), request::parse(&line, &self.limits)),
             Line::TooLong => {
-                let most = Limits::show_size(MAX_LINE_BYTES as u64);
-                let why = format!("it is longer than {most}; pass large content as a file");
+                let max = Limits::show_size(MAX_LINE_BYTES as u64);
+                let why = invalid!("it is longer than {max}; pass large content as a file");
                 (0, (Value::Null, Err(why)))
             }
         };
-        let holder = self.in_flight.lock().get(&id).cloned();
-        let invalid = |why| (Kind::Invalid, why);
-        let obeyed = match (request, &holder) {
-            (Ok(Request::Order(order)), None) => self.start(&id, *order, size).await,
-            (Ok(Request::Order(_)), Some(_)) => Err(invalid(format!(
+        let same_id = self.in_flight.lock().get(&id).cloned();
+        let handled = match (request, &same_id) {
+            (Ok(Request::Operation(operation)), None) => self.start(&id, *operation, size).await,
+            (Ok(Request::Operation(_)), Some(_)) => Err(invalid!(
                 "the id {id} is in flight; use another, or wait for its answer"
-            ))),
+            )),
             (Ok(Request::Cancel), _) => {
-                // If there is none, its answer has crossed this line.
-                holder.iter().for_each(AbortHandle::abort);
+                // If no request has the id, its answer is already on the way.
+                same_id.iter().for_each(AbortHandle::abort);
                 Ok(())
             }
             (Ok(Request::EndPrograms), _) => {
@@ -138,12 +139,16 @@ impl Session {
                 Ok(())
             }
             (Ok(Request::Answer { question, answer }), _) => {
-                self.questions.answer(question, answer).map_err(invalid)
+                self.questions.answer(question, answer)
             }
-            (Err(why), _) => Err(invalid(why)),
+            (Err(why), _) => Err(why),
         };
-        if let Err((kind, why)) = obeyed {
-            if holder.is_some() {
+        if let Err(why) = handled {
+            let kind = match why {
+                Refusal::Busy => Kind::Busy,
+                _ => Kind::Invalid,
+            };
+            if same_id.is_some() {
                 // With that id, this would pass for the answer to the request in flight.
                 id = Value::Null;
             }
@@ -153,18 +158,20 @@ impl Session {
         }
     }
 
-    async fn start(&mut self, id: &Value, order: Order, size: usize) -> Result<(), Refusal> {
-        let count = size.div_ceil(BYTES_PER_PLACE).min(self.max_calls);
-        let place = tokio::select! {
+    async fn start(
+        &mut self,
+        id: &Value,
+        operation: Operation,
+        size: usize,
+    ) -> Result<(), Refusal> {
+        let count = size.div_ceil(BYTES_PER_SLOT).min(self.max_calls);
+        let slot = tokio::select! {
             biased;
-            place = self.places.clone().acquire_many_owned(count as u32) => place,
+            slot = self.slots.clone().acquire_many_owned(count as u32) => slot,
             // The calls may all wait for an answer that comes after this line.
-            () = self.questions.until_one_is_open() => {
-                let why = "too many calls are in flight while a question is open; answer it, and send this again";
-                return Err((Kind::Busy, why.to_owned()));
-            }
+            () = self.questions.until_one_is_open() => return Err(Refusal::Busy),
         };
-        let (work, cancel) = abortable(self.worker.clone().begin(id.clone(), order));
+        let (work, cancel) = abortable(self.worker.clone().begin(id.clone(), operation));
         if !id.is_null() {
             self.in_flight.lock().insert(id.clone(), cancel);
         }
@@ -174,13 +181,13 @@ impl Session {
             let answer = work.await.unwrap_or_else(cancelled);
             in_flight.lock().remove(&id);
             output.send(answer).await;
-            drop(place);
+            drop(slot);
         });
         Ok(())
     }
 }
 
-/// A request that died would leave its client waiting for ever.
+/// Panics if a request's task did, which would otherwise leave the client waiting for ever.
 fn pass_on_panic(joined: Result<(), JoinError>) {
     if let Err(error) = joined {
         std::panic::resume_unwind(error.into_panic());

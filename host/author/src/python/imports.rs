@@ -1,4 +1,5 @@
-//! Which capabilities Python code imports. The component's imports must be chosen before it runs.
+//! Finding the capabilities that Python code imports, since a component's imports must be chosen
+//! before it runs.
 
 /// Each module of the package, and the interfaces that it needs beyond `task`.
 const NEEDS: [(&str, &[&str]); 5] = [
@@ -9,7 +10,8 @@ const NEEDS: [(&str, &[&str]); 5] = [
     ("transfer", &["files", "transfer"]),
 ];
 
-/// A miss grants nothing, and fails with the statement to write.
+/// Returns the interfaces that the code needs. An import that is missed here grants nothing, and
+/// fails at run time with the statement to write instead.
 pub(super) fn capabilities(code: &str) -> Vec<&'static str> {
     let mut named = Vec::new();
     for statement in statements(code) {
@@ -31,7 +33,8 @@ pub(super) fn capabilities(code: &str) -> Vec<&'static str> {
     used.flat_map(|(_, needs)| needs.iter().copied()).collect()
 }
 
-/// Right for `import` statements, which hold no strings.
+/// Splits code into statements. It ignores strings, so it is right only for `import` statements,
+/// which hold none.
 fn statements(code: &str) -> Vec<String> {
     let (mut statements, mut open) = (Vec::new(), String::new());
     let lines = code.lines().filter_map(|line| line.split('#').next());

@@ -6,10 +6,11 @@ use std::{env, fs};
 
 use crate::{Error, Project, Result, rust, tool};
 
-/// Its bindings and its Python change from one series to the next.
+/// The series of componentize-py that is needed. Its bindings and its Python change from one to the
+/// next.
 const SERIES: &str = "0.25.";
 const PYTHON_INSIDE: &str = "3.14";
-/// Below the home folder. Its programs come before those of PATH.
+/// The virtual environment below the home folder, whose programs come before those of PATH.
 const VENV: &str = ".local/share/wexec/python";
 const INSTALL_PYTHON: [(&str, &str); 5] = [
     ("apt-get", "sudo apt-get install python3 python3-venv"),
@@ -26,16 +27,15 @@ fn command(program: &str) -> Command {
     command
 }
 
-/// Says how to get all that a build needs, from what this machine has.
+/// Returns the error for a missing tool, with a command that installs all that a build still needs
+/// on this machine.
 fn missing(what: &str) -> Error {
     let mut install = format!(
         "python3 -m venv ~/{VENV} && ~/{VENV}/bin/pip install 'componentize-py=={SERIES}*'"
     );
     let mut what = what.to_owned();
     if answer(Command::new("python3").args(["-I", "-c", "import ensurepip, venv"])).is_none() {
-        let known = INSTALL_PYTHON
-            .iter()
-            .find(|(manager, _)| rust::is_installed(manager));
+        let known = INSTALL_PYTHON.iter().find(|it| rust::is_installed(it.0));
         install = format!("{} && {install}", known.unwrap_or(&INSTALL_PYTHON[0]).1);
         what = format!("Python 3, with {what},");
     }
@@ -55,22 +55,16 @@ pub(super) fn check() -> Result<()> {
     }
 }
 
-/// Runs a tool whose messages matter only if it fails. The error is what it said.
-fn quietly(command: &mut Command) -> Result<Result<(), String>> {
-    let program = PathBuf::from(command.get_program());
-    let output = command
-        .stdin(Stdio::null())
-        .output()
-        .map_err(Error::io(program))?;
-    Ok(if output.status.success() {
-        Ok(())
-    } else {
-        Err(format!(
-            "{}\n{}",
-            output.status,
-            String::from_utf8_lossy(&output.stderr)
-        ))
-    })
+/// Runs a tool whose messages matter only if it fails. `explain` then gets its status and its
+/// standard error.
+fn quietly(command: &mut Command, explain: impl FnOnce(String) -> Error) -> Result<()> {
+    let output = command.stdin(Stdio::null()).output();
+    let output = output.map_err(Error::io(command.get_program()))?;
+    if output.status.success() {
+        return Ok(());
+    }
+    let said = String::from_utf8_lossy(&output.stderr);
+    Err(explain(format!("{}\n{said}", output.status)))
 }
 
 pub(super) fn install(project: &Project, requirements: &[&str], folder: &Path) -> Result<()> {
@@ -100,21 +94,21 @@ pub(super) fn install(project: &Project, requirements: &[&str], folder: &Path) -
     .arg(folder)
     .arg("--")
     .args(requirements);
-    quietly(&mut pip)?.map_err(|said| {
+    quietly(&mut pip, |said| {
         let unmatched = said.lines().find_map(|line| {
             let line = line.strip_prefix("ERROR: ")?;
             (line.strip_prefix("No matching distribution found for "))
                 .or(line.strip_suffix(" is not a supported wheel on this platform."))
         });
         // pip says the same of a registry that it could not reach.
-        match unmatched.filter(|_| !said.contains("Retrying")) {
-            Some(name) => {
+        match unmatched {
+            Some(name) if !said.contains("Retrying") => {
                 let reason = format!(
                     "the dependency {name} has native code, or no wheel by that name and version"
                 );
                 not_pure(project, &reason)
             }
-            None => Error::invalid(
+            _ => Error::invalid(
                 project.dir().join("pyproject.toml"),
                 format!("pip failed: {said}"),
             ),
@@ -133,7 +127,7 @@ pub(super) fn bindings(stage: &Path) -> Result<PathBuf> {
     Ok(stage.join("bindings"))
 }
 
-/// `mounts` are folders of `stage`.
+/// Builds the component from `mounts`, which are folders of `stage`.
 pub(super) fn componentize(stage: &Path, mounts: &[&str]) -> Result<Vec<u8>> {
     let mut arguments = vec!["componentize", "wexec._entry", "-o", "module.wasm"];
     arguments.extend(mounts.iter().flat_map(|folder| ["-p", folder]));
@@ -149,5 +143,5 @@ fn componentize_py(stage: &Path, world: &str, arguments: &[&str]) -> Result<()> 
     (command.current_dir(stage).env("VIRTUAL_ENV", empty))
         .args(["-d", "wit", "-w", world, "--world-module", "_wexec_host"])
         .args(arguments);
-    quietly(&mut command)?.map_err(|said| Error::invalid("componentize-py", said))
+    quietly(&mut command, |said| Error::invalid("componentize-py", said))
 }

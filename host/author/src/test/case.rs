@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use wexec_manifest::Map;
-use wexec_vars::yaml::{Node, Place};
+use wexec_vars::yaml::{Node, Span};
 
 use super::fields::{Fields, list, object, refuse, text, texts};
 use super::files::Files;
@@ -16,7 +16,7 @@ pub const SECOND_RUN: &str = "second_run";
 /// A target, a call, and what must come of it.
 pub struct Case {
     name: String,
-    place: Place,
+    place: Span,
     pub(super) args: Map,
     pub(super) env: Vec<(String, String)>,
     pub(super) files: Files,
@@ -47,17 +47,17 @@ impl Case {
             files: fields.or_default("files", Files::read)?,
             script: Script::read(&fields)?.into(),
             expect: fields.or_default("expect", Expect::read)?,
-            skip: fields.or_default("skip", |node| list(node, free_check))?,
+            skip: fields.or_default("skip", |node| list(node, automatic_check))?,
         })
     }
 
-    /// What it shows.
+    /// Returns the case's name, which says what it shows.
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// Where it starts in its file.
-    pub fn place(&self) -> &Place {
+    /// Returns the place where the case starts in its file.
+    pub fn place(&self) -> &Span {
         &self.place
     }
 }
@@ -78,7 +78,7 @@ impl Expect {
     }
 }
 
-fn free_check(node: &Node) -> Result<&'static str> {
+fn automatic_check(node: &Node) -> Result<&'static str> {
     let mut known = [SECOND_RUN, CHECK_MODE].into_iter();
     let problem = format!("only `{SECOND_RUN}` and `{CHECK_MODE}` can be skipped");
     (known.find(|name| node.as_str() == Some(name))).ok_or_else(|| refuse(node, problem))

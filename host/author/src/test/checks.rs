@@ -1,6 +1,7 @@
 //! The three calls of a case, and what must hold for each.
 
 use std::collections::BTreeSet;
+use std::iter::zip;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -8,21 +9,22 @@ use wexec_client::rehearsal::{Rehearsal, Rehearser, Stage};
 use wexec_client::{Call, Client, Error, Event, Module};
 use wexec_manifest::Type;
 
+use super::Aborted;
 use super::case::{CHECK_MODE, Case, SECOND_RUN};
 use super::compare::{diff, mismatch, values};
 use super::files::Snapshot;
-use super::script::{Heard, Player, line};
+use super::script::{CallLog, Player, line};
 
-/// Of a failed case's log, the last lines that are shown.
+/// The number of lines that are shown from the end of a failed case's log.
 const MAX_LOG_LINES: usize = 20;
 
-/// Runs cases on one module. New files get their modes from this process's umask.
+/// The runner of one module's cases. New files get their modes from this process's umask.
 pub struct Harness(Rehearser);
 
 /// One way in which a case failed.
 #[derive(Debug)]
 pub struct Problem {
-    /// The free check that found it, by its name in `skip`.
+    /// The automatic check that found the problem, by its name in `skip`.
     pub check: Option<&'static str>,
     /// What was expected and what was found. It may hold anything that the module said.
     pub message: String,
@@ -35,32 +37,30 @@ struct Target<'a> {
     player: Arc<Player>,
 }
 
-/// What came of one call.
+/// The outcome of one call.
 struct Run {
     result: Value,
-    heard: Heard,
+    asked: CallLog,
     log: Vec<String>,
 }
 
 impl Harness {
-    /// Blocks while the module is compiled, unless the cache has it.
+    /// Loads the module. This blocks while it is compiled, unless the cache has it.
     pub fn new(client: &Client, module: &Module) -> Result<Harness, Error> {
         Rehearser::new(client, module).map(Harness)
     }
 
-    /// The case has passed if there is no problem.
+    /// Runs a case, and returns its problems. The case has passed if there are none.
     pub fn run(&self, case: &Case) -> Vec<Problem> {
-        let problems = |check, found: Result<Vec<String>, String>| -> Vec<Problem> {
-            let messages = found.unwrap_or_else(|message| vec![message]);
-            messages
-                .into_iter()
-                .map(|message| Problem { check, message })
-                .collect()
+        let problems = |check, found: Result<Vec<String>, Aborted>| -> Vec<Problem> {
+            let messages = found.unwrap_or_else(|why| vec![why.to_string()]);
+            let problem = |message| Problem { check, message };
+            messages.into_iter().map(problem).collect()
         };
         let first = Target::new(case).and_then(|target| Ok((self.call(&target, false)?, target)));
         let (real, target) = match first {
             Ok(both) => both,
-            Err(message) => return problems(None, Err(message)),
+            Err(why) => return problems(None, Err(why)),
         };
         let unmet = target.unmet_expectations(&real);
         if !unmet.is_empty() {
@@ -76,15 +76,15 @@ impl Harness {
         found
     }
 
-    fn check_mode(&self, case: &Case, real: &Run) -> Result<Vec<String>, String> {
+    fn check_mode(&self, case: &Case, real: &Run) -> Result<Vec<String>, Aborted> {
         let (check, mut problems) = self.call_that_must_not_write(&Target::new(case)?, true)?;
         if real.is("failed") {
             return Ok(problems);
         }
         if check.is("failed") {
+            let why = check.message();
             problems.push(format!(
-                "the real run succeeded, but check mode failed: {}",
-                check.message()
+                "the real run succeeded, but check mode failed: {why}"
             ));
         } else if check.is("skipped") && !real.is("skipped") {
             problems.push(format!(
@@ -92,11 +92,8 @@ impl Harness {
                 check.message()
             ));
         } else if check.is("changed") != real.is("changed") {
-            problems.push(mismatch(
-                "`changed`, as in the real run",
-                real.is("changed"),
-                check.is("changed"),
-            ));
+            let (expected, found) = (real.is("changed"), check.is("changed"));
+            problems.push(mismatch("`changed`, as in the real run", expected, found));
         } else {
             let unforeseen =
                 |path| format!("check mode would change {path}, but the real run did not");
@@ -105,38 +102,35 @@ impl Harness {
         Ok(problems)
     }
 
-    fn second_run(&self, target: &Target) -> Result<Vec<String>, String> {
+    fn second_run(&self, target: &Target) -> Result<Vec<String>, Aborted> {
         let (again, mut problems) = self.call_that_must_not_write(target, false)?;
         if again.is("failed") {
             problems.push(format!("the second run failed: {}", again.message()));
         } else if again.is("changed") {
-            let paths: String = again
-                .paths()
-                .iter()
-                .map(|path| format!("; it changed {path}"))
-                .collect();
+            let changed = |path| format!("; it changed {path}");
+            let paths: String = again.paths().iter().map(changed).collect();
             problems.push(mismatch("`changed`", false, true) + &paths);
         }
-        problems.extend(again.heard.actions.iter().map(|words| {
+        problems.extend(again.asked.actions.iter().map(|words| {
             let action = line(words);
             format!("the second run made the change `{action}`. If a probe should see what the first run did, script that with `after`")
         }));
         Ok(problems)
     }
 
-    /// With the ways in which it did write.
+    /// Makes a call, and also returns a message for each file that it changed.
     fn call_that_must_not_write(
         &self,
         target: &Target,
         check: bool,
-    ) -> Result<(Run, Vec<String>), String> {
+    ) -> Result<(Run, Vec<String>), Aborted> {
         let before = Snapshot::of(&target.stage)?;
         let run = self.call(target, check)?;
         Ok((run, before.changes(&Snapshot::of(&target.stage)?)))
     }
 
-    /// Fails if the module leaves the script.
-    fn call(&self, target: &Target, check: bool) -> Result<Run, String> {
+    /// Makes one call. It fails if the module does something that the script has no answer to.
+    fn call(&self, target: &Target, check: bool) -> Result<Run, Aborted> {
         let case = target.case;
         let adjust = |given: Call| {
             let mut call = given.clone().check(check);
@@ -163,19 +157,19 @@ impl Harness {
             Event::Log { message, .. } => Some(message),
             _ => None,
         };
-        let mut heard = target.player.take_heard();
-        heard.problem.take().map_or(Ok(()), Err)?;
+        let mut asked = target.player.take_log();
+        asked.aborted.take().map_or(Ok(()), Err)?;
         Ok(Run {
             result,
-            heard,
+            asked,
             log: events.into_iter().filter_map(logged).collect(),
         })
     }
 }
 
 impl Target<'_> {
-    fn new(case: &Case) -> Result<Target<'_>, String> {
-        let stage = Stage::new().map_err(|why| format!("cannot make a temporary folder: {why}"))?;
+    fn new(case: &Case) -> Result<Target<'_>, Aborted> {
+        let stage = Stage::new().map_err(Aborted::TempFolder)?;
         case.files.put(&stage)?;
         let stage = Arc::new(stage);
         let player = Player::new(case.script.clone(), stage.clone()).into();
@@ -199,25 +193,16 @@ impl Target<'_> {
             result[flag] = real.is(flag).into();
         }
         let mut unmet = values("result", &expect.result.clone().into(), Some(&result));
-        if let Some(error) = expect
-            .error
-            .as_ref()
-            .filter(|error| !real.message().contains(*error))
+        if let Some(error) = &expect.error
+            && !real.message().contains(error)
         {
-            unmet.push(mismatch(
-                "the error",
-                format!("a message with {error:?}"),
-                &real.result["msg"],
-            ));
+            let expected = format!("a message with {error:?}");
+            unmet.push(mismatch("the error", expected, &real.result["msg"]));
         }
         unmet.extend(expect.files.differences(&self.stage));
-        let made = &real.heard.actions;
+        let made = &real.asked.actions;
         if let Some(actions) = &expect.actions
-            && !(actions.len() == made.len()
-                && actions
-                    .iter()
-                    .zip(made)
-                    .all(|(action, made)| action.fits(made)))
+            && (actions.len() != made.len() || zip(actions, made).any(|(it, made)| !it.fits(made)))
         {
             let expected: String = actions.iter().map(|action| format!("{action}\n")).collect();
             let found: String = made.iter().map(|words| line(words) + "\n").collect();
@@ -236,7 +221,7 @@ impl Run {
         self.result["msg"].as_str().unwrap_or("(no message)")
     }
 
-    /// The files that the host saw it change.
+    /// Returns the files that the host saw the call change.
     fn paths(&self) -> BTreeSet<&str> {
         let effects = self.result["effects"].as_array().into_iter().flatten();
         effects
@@ -244,16 +229,12 @@ impl Run {
             .collect()
     }
 
-    /// What may explain a failure.
+    /// Returns the lines that may explain a failure.
     fn clues(&self) -> Vec<String> {
-        let unknown = self.heard.unknown_programs.iter().map(|program| {
+        let unknown = self.asked.unknown_programs.iter().map(|program| {
             format!("the module looked for `{program}`, which is not installed unless a `command` under `programs` starts with it")
         });
-        let log: Vec<_> = self
-            .log
-            .iter()
-            .flat_map(|message| message.lines())
-            .collect();
+        let log: Vec<_> = self.log.iter().flat_map(|it| it.lines()).collect();
         let last = &log[log.len().saturating_sub(MAX_LOG_LINES)..];
         unknown
             .chain(last.iter().map(|line| format!("the module logged: {line}")))

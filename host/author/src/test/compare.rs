@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 use similar::TextDiff;
 
-/// After it, the search settles for a correct diff that may not be the shortest.
+/// The time after which a diff is still correct, but may not be the shortest.
 const SEARCH_TIME: Duration = Duration::from_secs(1);
 
 pub fn diff(subject: &str, expected: &str, found: &str) -> String {
@@ -22,7 +22,8 @@ pub fn mismatch(subject: &str, expected: impl ToString, found: impl ToString) ->
     format!("{subject}: expected {expected}, found {found}")
 }
 
-/// A mapping that is found may have further keys, at any depth.
+/// Returns a message for each difference. A mapping that is found may have further keys, at any
+/// depth.
 pub fn values(subject: &str, expected: &Value, found: Option<&Value>) -> Vec<String> {
     let Some(found) = found else {
         return vec![mismatch(subject, expected, "no such key")];
@@ -43,11 +44,8 @@ pub fn values(subject: &str, expected: &Value, found: Option<&Value>) -> Vec<Str
             Vec::new()
         }
         (Value::Array(_), Value::Array(_)) => {
-            vec![diff(
-                subject,
-                &format!("{expected:#}\n"),
-                &format!("{found:#}\n"),
-            )]
+            let [expected, found] = [expected, found].map(|list| format!("{list:#}\n"));
+            vec![diff(subject, &expected, &found)]
         }
         (Value::String(expected), Value::String(found)) if found.contains('\n') => {
             vec![diff(subject, expected, found)]

@@ -9,7 +9,7 @@ use crate::{Error, Result};
 
 pub fn refuse(node: &Node, problem: impl Into<String>) -> Error {
     let (place, problem) = (node.place.clone(), problem.into());
-    Error::Cases(SyntaxError { place, problem }.to_string())
+    Error::Case(SyntaxError { place, problem })
 }
 
 /// A mapping whose keys are all known.
@@ -66,29 +66,27 @@ pub fn text(node: &Node) -> Result<String> {
     text.ok_or_else(|| refuse(node, "this must be text; put it in quotes"))
 }
 
-pub fn switch(node: &Node) -> Result<bool> {
+pub fn boolean(node: &Node) -> Result<bool> {
     match node.as_scalar() {
-        Some(Value::Bool(switch)) => Ok(*switch),
+        Some(Value::Bool(boolean)) => Ok(*boolean),
         _ => Err(refuse(node, "this must be true or false")),
     }
 }
 
-pub fn number(node: &Node, least: i64, most: i64) -> Result<i64> {
+pub fn number(node: &Node, min: i64, max: i64) -> Result<i64> {
     match node.as_scalar() {
-        Some(&Value::Int(number)) if (least.into()..=most.into()).contains(&number) => {
+        Some(&Value::Int(number)) if (min.into()..=max.into()).contains(&number) => {
             Ok(number as i64)
         }
         _ => Err(refuse(
             node,
-            format!("this must be a number from {least} to {most}"),
+            format!("this must be a number from {min} to {max}"),
         )),
     }
 }
 
 pub fn list<T>(node: &Node, read: impl FnMut(&Node) -> Result<T>) -> Result<Vec<T>> {
-    let items = node
-        .as_list()
-        .ok_or_else(|| refuse(node, "this must be a list"))?;
+    let items = (node.as_list()).ok_or_else(|| refuse(node, "this must be a list"))?;
     items.iter().map(read).collect()
 }
 

@@ -11,17 +11,18 @@ use std::path::{Component, Path, PathBuf};
 use wexec_client::rehearsal::Stage;
 use wexec_vars::yaml::Node;
 
+use super::Aborted;
 use super::compare::{diff, mismatch};
 use super::fields::{Fields, number, pairs, refuse, text};
 use crate::Result;
 
-/// Sorted, so a folder comes before what it holds.
+/// The files that a case describes. They are sorted, so a folder comes before what it holds.
 #[derive(Default)]
-pub struct Files(BTreeMap<PathBuf, Described>);
+pub struct Files(BTreeMap<PathBuf, FileSpec>);
 
 #[derive(Default)]
-struct Described {
-    shape: Shape,
+struct FileSpec {
+    kind: Kind,
     /// A file's bytes or a link's text.
     content: Option<String>,
     mode: Option<u32>,
@@ -30,7 +31,7 @@ struct Described {
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Shape {
+enum Kind {
     #[default]
     File,
     Directory,
@@ -43,17 +44,17 @@ enum Account {
     Id(u32),
 }
 
-/// What is at a path.
+/// The state of whatever is at a path.
 #[derive(PartialEq)]
-pub struct Found {
-    shape: Shape,
+pub struct FileState {
+    kind: Kind,
     content: Vec<u8>,
     mode: u32,
     owners: (u32, u32),
 }
 
-/// All that is on a stage.
-pub struct Snapshot(BTreeMap<PathBuf, Found>);
+/// The state of all files on a stage.
+pub struct Snapshot(BTreeMap<PathBuf, FileState>);
 
 impl Files {
     pub fn read(node: &Node) -> Result<Files> {
@@ -62,32 +63,32 @@ impl Files {
             let path = PathBuf::from(text(key)?);
             let climbs = path.components().any(|part| part == Component::ParentDir);
             if !path.is_absolute() || climbs || path.parent().is_none() {
-                return Err(refuse(
-                    key,
-                    "this must be an absolute path below `/`, without `..`",
-                ));
+                let problem = "this must be an absolute path below `/`, without `..`";
+                return Err(refuse(key, problem));
             }
-            if files.insert(path, Described::read(value)?).is_some() {
+            if files.insert(path, FileSpec::read(value)?).is_some() {
                 return Err(refuse(key, "this path is there twice; remove one"));
             }
         }
         Ok(Files(files))
     }
 
-    pub fn put(&self, stage: &Stage) -> Result<(), String> {
-        let failed = |path: &Path, why| format!("cannot make {}: {why}", path.display());
+    pub fn put(&self, stage: &Stage) -> Result<(), Aborted> {
+        let failed = |path: &Path, why| Aborted::MakeFile(path.into(), why);
         for (path, file) in &self.0 {
             file.put(stage, path).map_err(|why| failed(path, why))?;
         }
-        // Afterwards, when /etc/passwd is there and no folder needs to be written to.
+        // Owners and modes come last, when /etc/passwd is there and no folder needs to be written
+        // to.
         for (path, file) in self.0.iter().rev() {
-            file.dress(stage, path).map_err(|why| failed(path, why))?;
+            file.set_attributes(stage, path)
+                .map_err(|why| failed(path, why))?;
         }
         Ok(())
     }
 
     pub fn differences(&self, stage: &Stage) -> Vec<String> {
-        let of_one = |(path, file): (&PathBuf, &Described)| {
+        let of_one = |(path, file): (&PathBuf, &FileSpec)| {
             let failed = |why| vec![format!("cannot check {}: {why}", path.display())];
             file.differences(stage, path).unwrap_or_else(failed)
         };
@@ -95,28 +96,26 @@ impl Files {
     }
 }
 
-impl Described {
-    fn read(node: &Node) -> Result<Described> {
+impl FileSpec {
+    fn read(node: &Node) -> Result<FileSpec> {
         if node.as_map().is_none() {
-            return Ok(Described {
+            return Ok(FileSpec {
                 content: Some(text(node)?),
-                ..Described::default()
+                ..FileSpec::default()
             });
         }
         let keys = ["content", "link", "state", "mode", "owner", "group"];
         let fields = Fields::of(node, "a file", &keys)?;
         fields.excludes("link", &["content", "state", "mode"])?;
-        let (link, state) = (
-            fields.get("link", text)?,
-            fields.or_default("state", Shape::read)?,
-        );
+        let link = fields.get("link", text)?;
+        let state = fields.or_default("state", Kind::read)?;
         match state {
-            Shape::Absent => fields.excludes("state", &["content", "mode", "owner", "group"])?,
-            Shape::Directory => fields.excludes("state", &["content"])?,
+            Kind::Absent => fields.excludes("state", &["content", "mode", "owner", "group"])?,
+            Kind::Directory => fields.excludes("state", &["content"])?,
             _ => {}
         }
-        Ok(Described {
-            shape: if link.is_some() { Shape::Link } else { state },
+        Ok(FileSpec {
+            kind: if link.is_some() { Kind::Link } else { state },
             content: link.or(fields.get("content", text)?),
             mode: fields.get("mode", mode)?,
             owner: fields.get("owner", Account::read)?,
@@ -127,8 +126,8 @@ impl Described {
     fn put(&self, stage: &Stage, path: &Path) -> io::Result<()> {
         let real = stage.locate(path, false)?;
         match fs::symlink_metadata(&real) {
-            Ok(old) if old.is_dir() && self.shape == Shape::Directory => return Ok(()),
-            Ok(old) if old.is_file() && self.shape == Shape::File => {
+            Ok(old) if old.is_dir() && self.kind == Kind::Directory => return Ok(()),
+            Ok(old) if old.is_file() && self.kind == Kind::File => {
                 return (self.content.as_ref()).map_or(Ok(()), |content| fs::write(real, content));
             }
             Ok(old) if old.is_dir() => fs::remove_dir_all(&real)?,
@@ -137,15 +136,15 @@ impl Described {
         }
         let content = self.content.as_deref().unwrap_or_default();
         let make_folders = || fs::create_dir_all(real.parent().unwrap_or(&real));
-        match self.shape {
-            Shape::File => make_folders().and_then(|()| fs::write(&real, content)),
-            Shape::Link => make_folders().and_then(|()| symlink(content, &real)),
-            Shape::Directory => fs::create_dir_all(&real),
-            Shape::Absent => Ok(()),
+        match self.kind {
+            Kind::File => make_folders().and_then(|()| fs::write(&real, content)),
+            Kind::Link => make_folders().and_then(|()| symlink(content, &real)),
+            Kind::Directory => fs::create_dir_all(&real),
+            Kind::Absent => Ok(()),
         }
     }
 
-    fn dress(&self, stage: &Stage, path: &Path) -> io::Result<()> {
+    fn set_attributes(&self, stage: &Stage, path: &Path) -> io::Result<()> {
         let (owner, group) = self.ids(stage)?;
         if owner.or(group).is_some() {
             stage.set_owner(path, owner, group)?;
@@ -172,20 +171,17 @@ impl Described {
     }
 
     fn differences(&self, stage: &Stage, path: &Path) -> io::Result<Vec<String>> {
-        let (found, subject) = (Found::at(stage, path)?, path.display().to_string());
-        if found.shape != self.shape {
-            return Ok(vec![mismatch(
-                &subject,
-                self.shape.noun(),
-                found.shape.noun(),
-            )]);
+        let (found, subject) = (FileState::at(stage, path)?, path.display().to_string());
+        if found.kind != self.kind {
+            let (expected, found) = (self.kind.noun(), found.kind.noun());
+            return Ok(vec![mismatch(&subject, expected, found)]);
         }
         let mut differences = Vec::new();
         let content = self.content.as_ref();
         if let Some(expected) = content.filter(|content| content.as_bytes() != found.content) {
             let found = String::from_utf8_lossy(&found.content);
-            differences.push(match self.shape {
-                Shape::Link => mismatch(&format!("the link {subject}"), expected, found),
+            differences.push(match self.kind {
+                Kind::Link => mismatch(&format!("the link {subject}"), expected, found),
                 _ => diff(&subject, expected, &found),
             });
         }
@@ -197,11 +193,8 @@ impl Described {
             ("group", group.map(decimal), decimal(found.owners.1)),
         ] {
             if let Some(expected) = expected.filter(|expected| *expected != found) {
-                differences.push(mismatch(
-                    &format!("the {what} of {subject}"),
-                    expected,
-                    found,
-                ));
+                let subject = format!("the {what} of {subject}");
+                differences.push(mismatch(&subject, expected, found));
             }
         }
         Ok(differences)
@@ -209,29 +202,27 @@ impl Described {
 }
 
 fn mode(node: &Node) -> Result<u32> {
-    let mode = node
-        .as_str()
-        .and_then(|text| u32::from_str_radix(text, 8).ok());
+    let mode = (node.as_str()).and_then(|text| u32::from_str_radix(text, 8).ok());
     (mode.filter(|mode| *mode <= 0o7777))
         .ok_or_else(|| refuse(node, "a mode is octal digits in quotes, such as \"0644\""))
 }
 
-impl Shape {
-    fn read(node: &Node) -> Result<Shape> {
+impl Kind {
+    fn read(node: &Node) -> Result<Kind> {
         match node.as_str() {
-            Some("file") => Ok(Shape::File),
-            Some("directory") => Ok(Shape::Directory),
-            Some("absent") => Ok(Shape::Absent),
+            Some("file") => Ok(Kind::File),
+            Some("directory") => Ok(Kind::Directory),
+            Some("absent") => Ok(Kind::Absent),
             _ => Err(refuse(node, "a state is file, directory or absent")),
         }
     }
 
     fn noun(self) -> &'static str {
         match self {
-            Shape::File => "a file",
-            Shape::Directory => "a folder",
-            Shape::Link => "a link",
-            Shape::Absent => "nothing",
+            Kind::File => "a file",
+            Kind::Directory => "a folder",
+            Kind::Link => "a link",
+            Kind::Absent => "nothing",
         }
     }
 }
@@ -245,36 +236,33 @@ impl Account {
     }
 }
 
-impl Found {
-    const NOTHING: Found = Found {
-        shape: Shape::Absent,
+impl FileState {
+    const NOTHING: FileState = FileState {
+        kind: Kind::Absent,
         content: Vec::new(),
         mode: 0,
         owners: (0, 0),
     };
 
-    pub fn at(stage: &Stage, path: &Path) -> io::Result<Found> {
+    pub fn at(stage: &Stage, path: &Path) -> io::Result<FileState> {
         let located = stage.locate(path, false);
-        let (metadata, real) = match located
-            .and_then(|real| Ok((fs::symlink_metadata(&real)?, real)))
-        {
+        let found = located.and_then(|real| Ok((fs::symlink_metadata(&real)?, real)));
+        let (metadata, real) = match found {
             Err(why) if matches!(why.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-                return Ok(Found::NOTHING);
+                return Ok(FileState::NOTHING);
             }
             other => other?,
         };
-        let (shape, content) = if metadata.is_symlink() {
-            (
-                Shape::Link,
-                fs::read_link(real)?.into_os_string().into_encoded_bytes(),
-            )
+        let (kind, content) = if metadata.is_symlink() {
+            let text = fs::read_link(real)?.into_os_string();
+            (Kind::Link, text.into_encoded_bytes())
         } else if metadata.is_dir() {
-            (Shape::Directory, Vec::new())
+            (Kind::Directory, Vec::new())
         } else {
-            (Shape::File, with_access(&real, 0o400, || fs::read(&real))?)
+            (Kind::File, with_access(&real, 0o400, || fs::read(&real))?)
         };
-        Ok(Found {
-            shape,
+        Ok(FileState {
+            kind,
             content,
             mode: metadata.permissions().mode() & 0o7777,
             owners: stage.owner(path)?,
@@ -283,16 +271,15 @@ impl Found {
 }
 
 impl Snapshot {
-    pub fn of(stage: &Stage) -> Result<Snapshot, String> {
+    pub fn of(stage: &Stage) -> Result<Snapshot, Aborted> {
         let mut snapshot = Snapshot(BTreeMap::new());
-        let taken = snapshot.add(stage, Path::new("/"));
-        taken.map_err(|why| format!("cannot read the case's files: {why}"))?;
+        (snapshot.add(stage, Path::new("/"))).map_err(Aborted::ReadFiles)?;
         Ok(snapshot)
     }
 
     fn add(&mut self, stage: &Stage, path: &Path) -> io::Result<()> {
-        let found = Found::at(stage, path)?;
-        if found.shape == Shape::Directory {
+        let found = FileState::at(stage, path)?;
+        if found.kind == Kind::Directory {
             let real = stage.locate(path, false)?;
             with_access(&real, 0o500, || {
                 fs::read_dir(&real)?
@@ -303,11 +290,12 @@ impl Snapshot {
         Ok(())
     }
 
-    /// A sentence for each path that is no longer as it was, with a diff if it is a file's content.
+    /// Returns a sentence for each path that is no longer as it was, with a diff if it is a file's
+    /// content.
     pub fn changes(&self, later: &Snapshot) -> Vec<String> {
         let paths: BTreeSet<_> = self.0.keys().chain(later.0.keys()).collect();
         let change = |path: &PathBuf| {
-            let nothing = Found::NOTHING;
+            let nothing = FileState::NOTHING;
             let [old, new] = [self, later].map(|all| all.0.get(path).unwrap_or(&nothing));
             let [before, after] = [old, new].map(|file| String::from_utf8_lossy(&file.content));
             let subject = format!("{} must stay as it was, and", path.display());
@@ -323,7 +311,8 @@ impl Snapshot {
     }
 }
 
-/// An author who is not root cannot read what a module has closed to its owner.
+/// Does `work` with these permission bits added, since an author who is not root cannot read what a
+/// module has closed to its owner.
 fn with_access<T>(real: &Path, bits: u32, work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
     let own = fs::symlink_metadata(real)?.permissions();
     if own.mode() & bits == bits {

@@ -7,7 +7,8 @@ mod fields;
 mod files;
 mod script;
 
-use std::path::Path;
+use std::io;
+use std::path::{Path, PathBuf};
 
 use wexec_vars::Loader;
 
@@ -29,10 +30,10 @@ pub fn read_cases(path: &Path) -> Result<Vec<Case>> {
         return Err(Error::invalid(path, reason));
     }
     let loader = Loader::default();
-    let node = (loader.node(path)).map_err(|why| Error::Cases(why.to_string()))?;
-    if let Some(doubt) = loader.take_warnings().first() {
-        let doubt = doubt.replace("the last value is used", "remove one");
-        return Err(Error::Cases(doubt));
+    let node = loader.node(path)?;
+    if let Some(warning) = loader.take_warnings().first() {
+        let warning = warning.replace("the last value is used", "remove one");
+        return Err(Error::DuplicateKey(warning));
     }
     if node.as_list().is_none_or(<[_]>::is_empty) {
         let problem = "the file must be a list of cases, each starting with `- name:`";
@@ -41,13 +42,24 @@ pub fn read_cases(path: &Path) -> Result<Vec<Case>> {
     let mut names = std::collections::HashSet::new();
     list(&node, |item| {
         let case = Case::read(item)?;
-        if names.insert(case.name().to_owned()) {
-            Ok(case)
-        } else {
-            Err(refuse(
-                item,
-                "an earlier case has this name; choose another",
-            ))
+        if !names.insert(case.name().to_owned()) {
+            let problem = "an earlier case has this name; choose another";
+            return Err(refuse(item, problem));
         }
+        Ok(case)
     })
+}
+
+/// The reason why a case could not be run to its end.
+#[derive(Debug, thiserror::Error)]
+enum Aborted {
+    #[error("cannot make a temporary folder: {0}")]
+    TempFolder(#[source] io::Error),
+    #[error("cannot make {}: {}", .0.display(), .1)]
+    MakeFile(PathBuf, #[source] io::Error),
+    #[error("cannot read the case's files: {0}")]
+    ReadFiles(#[source] io::Error),
+    /// The module did what the script has no answer to. The text says what to add.
+    #[error("{0}")]
+    Unscripted(String),
 }

@@ -28,7 +28,7 @@ pub fn load(
         limits,
     };
     let sources = flags.sources(config);
-    let mut inventory = Inventory::load_as(&config.inventory_config, &sources, loader, &modules)?;
+    let mut inventory = Inventory::load_with(&config.inventory_config, &sources, loader, &modules)?;
     inventory.set_playbook_folder(playbook_folder, loader)?;
     display::warnings(&[loader.take_warnings(), inventory.take_warnings()].concat());
     Ok(inventory)

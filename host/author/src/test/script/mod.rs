@@ -9,9 +9,9 @@ use serde_json::Value;
 use wexec_client::rehearsal::{Answer, PROGRAM_FOLDER, Party, Question};
 use wexec_vars::yaml::Node;
 
-pub use self::player::{Heard, Player};
+pub use self::player::{CallLog, Player};
 use super::compare;
-use super::fields::{Fields, json, list, number, refuse, switch, text, texts};
+use super::fields::{Fields, boolean, json, list, number, refuse, text, texts};
 use super::files::Files;
 use crate::Result;
 
@@ -27,12 +27,12 @@ struct Entry {
     line: usize,
     sent: Sent,
     after: Option<(Node, Pattern)>,
-    /// `None` if it is missing.
+    /// The answer, or `None` if the program or server is missing.
     answer: Option<Answer>,
     files: Files,
 }
 
-/// What must come with the words.
+/// The headers and the input that must come with a command or a request.
 #[derive(Default)]
 struct Sent {
     headers: Vec<(String, String)>,
@@ -69,7 +69,8 @@ impl Pattern {
             && (self.0.iter().zip(words).skip(1)).all(|(own, word)| word_fits(own, word))
     }
 
-    /// A module may run a program by the path that `which` gave it.
+    /// Whether the pattern starts with this program, which a module may also run by the path that
+    /// `which` gave it.
     fn names(&self, program: &str) -> bool {
         word_fits(&self.0[0], program) || program.strip_prefix(PROGRAM_FOLDER) == Some(&self.0[0])
     }
@@ -90,7 +91,7 @@ fn word_fits(own: &str, word: &str) -> bool {
         .map_or(own == word, |start| word.starts_with(start))
 }
 
-/// The words as [`Pattern::read`] takes them.
+/// Joins words into a line that [`Pattern::read`] splits into the same words.
 pub fn line(words: &[String]) -> String {
     let is_plain = |word: &str| shlex::split(word).is_some_and(|split| split == [word]);
     let quoted = |word: &String| {
@@ -123,7 +124,7 @@ impl Script {
         self.0.iter().any(overlaps)
     }
 
-    /// The file that an `after` names, unless that is a program.
+    /// Returns the file that an `after` names, unless that is a program.
     fn file(&self, node: &Node, after: &Pattern) -> Option<PathBuf> {
         let path = node.as_str().filter(|text| text.starts_with('/'))?;
         (!self.knows(after)).then(|| path.into())
@@ -169,16 +170,12 @@ impl Entry {
         if json.is_some() && header(&headers, "content-type").is_none() {
             headers.push(("content-type".into(), "application/json".into()));
         }
+        let status = fields.get("status", |node| number(node, 100, 599))?;
+        let body = json.map(|json| json.to_string()).or(input);
         let answer = Answer {
-            status: fields
-                .get("status", |node| number(node, 100, 599))?
-                .unwrap_or(200) as i32,
+            status: status.unwrap_or(200) as i32,
             headers,
-            output: json
-                .map(|json| json.to_string())
-                .or(input)
-                .unwrap_or_default()
-                .into(),
+            output: body.unwrap_or_default().into(),
             stderr: Vec::new(),
         };
         let request = |node: &Node| match Pattern::read(node)? {
@@ -200,7 +197,7 @@ impl Entry {
         })
     }
 
-    /// A missing program is missing whatever its arguments.
+    /// Whether the entry answers a question. A missing program is missing whatever its arguments.
     fn is_for(&self, question: &Question) -> bool {
         let is_missing_program = self.to == Party::Program && self.answer.is_none();
         self.to == question.to
@@ -214,7 +211,7 @@ fn after(node: &Node) -> Result<(Node, Pattern)> {
 }
 
 fn is_there(fields: &Fields, answer_keys: &[&str]) -> Result<bool> {
-    if fields.or_default("missing", switch)? {
+    if fields.or_default("missing", boolean)? {
         fields.excludes("missing", answer_keys).map(|()| false)
     } else {
         Ok(true)
@@ -222,9 +219,7 @@ fn is_there(fields: &Fields, answer_keys: &[&str]) -> Result<bool> {
 }
 
 fn header<'a>(headers: &'a [(String, String)], wanted: &str) -> Option<&'a str> {
-    let found = headers
-        .iter()
-        .find(|(name, _)| name.eq_ignore_ascii_case(wanted));
+    let found = (headers.iter()).find(|(name, _)| name.eq_ignore_ascii_case(wanted));
     found.map(|(_, value)| &**value)
 }
 

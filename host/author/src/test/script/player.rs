@@ -9,29 +9,30 @@ use serde_json::Value;
 use wexec_client::rehearsal::{Answer, NoAnswer, Party, Question, Stage, StandIn};
 
 use super::{Entry, Script, line};
-use crate::test::files::Found;
+use crate::test::{Aborted, files::FileState};
 
-/// More than any module asks in one call. A loop that never ends reaches it in a moment.
+/// The most commands and requests of one call. No module needs as many, and a loop that never ends
+/// reaches it in a moment.
 const MAX_QUESTIONS: usize = 10_000;
 
-/// Plays a script on one stage, through any number of calls.
+/// The player of a script on one stage, through any number of calls.
 pub struct Player {
     script: Arc<Script>,
     stage: Arc<Stage>,
-    /// For each entry that waits for a file, that file as it was at the start.
-    watched: HashMap<usize, (PathBuf, Option<Found>)>,
-    /// The entries whose `after` has been asked.
-    cued: Mutex<BTreeSet<usize>>,
-    heard: Mutex<Heard>,
+    /// The files that entries wait for, by the entry's index, each as it was at the start.
+    watched: HashMap<usize, (PathBuf, Option<FileState>)>,
+    /// The entries whose `after` command or request has been made.
+    triggered: Mutex<BTreeSet<usize>>,
+    log: Mutex<CallLog>,
 }
 
-/// In one call.
+/// The record of what a module asked for in one call.
 #[derive(Default)]
-pub struct Heard {
+pub struct CallLog {
     /// The commands and requests that are not probes.
     pub actions: Vec<Vec<String>>,
-    /// Why the call was ended.
-    pub problem: Option<String>,
+    /// The reason why the call was ended, if it was.
+    pub aborted: Option<Aborted>,
     /// The programs that were looked for, and that no entry names.
     pub unknown_programs: BTreeSet<String>,
     questions: usize,
@@ -42,30 +43,30 @@ impl Player {
         let watch = |(index, entry): (usize, &Entry)| {
             let (node, after) = entry.after.as_ref()?;
             let path = script.file(node, after)?;
-            let start = Found::at(&stage, &path).ok();
+            let start = FileState::at(&stage, &path).ok();
             Some((index, (path, start)))
         };
         Player {
             watched: script.0.iter().enumerate().filter_map(watch).collect(),
             script,
             stage,
-            cued: Mutex::default(),
-            heard: Mutex::default(),
+            triggered: Mutex::default(),
+            log: Mutex::default(),
         }
     }
 
-    pub fn take_heard(&self) -> Heard {
-        std::mem::take(&mut self.heard.lock())
+    pub fn take_log(&self) -> CallLog {
+        std::mem::take(&mut self.log.lock())
     }
 
     fn is_due(&self, index: usize) -> bool {
         match self.watched.get(&index) {
-            Some((path, start)) => Found::at(&self.stage, path).ok() != *start,
-            None => self.script.0[index].after.is_none() || self.cued.lock().contains(&index),
+            Some((path, start)) => FileState::at(&self.stage, path).ok() != *start,
+            None => self.script.0[index].after.is_none() || self.triggered.lock().contains(&index),
         }
     }
 
-    fn entry_for(&self, question: &Question) -> Result<&Entry, String> {
+    fn entry_for(&self, question: &Question) -> Result<&Entry, Aborted> {
         let mut near_misses = String::new();
         let entries = self.script.0.iter().enumerate().rev();
         for (index, entry) in entries.filter(|(_, entry)| entry.is_for(question)) {
@@ -85,32 +86,32 @@ impl Player {
         };
         let asked = line(&question.words);
         let quoted = Value::from(&*asked);
-        Err(if near_misses.is_empty() {
+        Err(Aborted::Unscripted(if near_misses.is_empty() {
             format!(
                 "the {key} `{asked}` is not in the script. Add it to the case:\n  {section}:\n    - {key}: {quoted}\n      {answer}"
             )
         } else {
             format!("the {key} `{asked}` has no answer.{near_misses}")
-        })
+        }))
     }
 
-    fn play(&self, question: Question, heard: &mut Heard) -> Result<Option<Answer>, String> {
-        heard.questions += 1;
-        if heard.questions > MAX_QUESTIONS {
+    fn play(&self, question: Question, log: &mut CallLog) -> Result<Option<Answer>, Aborted> {
+        log.questions += 1;
+        if log.questions > MAX_QUESTIONS {
             let last = line(&question.words);
-            return Err(format!(
+            return Err(Aborted::Unscripted(format!(
                 "the module made more than {MAX_QUESTIONS} commands and requests; the last was `{last}`"
-            ));
+            )));
         }
         let entry = self.entry_for(&question)?;
         entry.files.put(&self.stage)?;
         for (index, waiting) in self.script.0.iter().enumerate() {
             if (waiting.after.as_ref()).is_some_and(|(_, after)| after.fits(&question.words)) {
-                self.cued.lock().insert(index);
+                self.triggered.lock().insert(index);
             }
         }
         if !question.is_probe && entry.answer.is_some() {
-            heard.actions.push(question.words);
+            log.actions.push(question.words);
         }
         Ok(entry.answer.clone())
     }
@@ -120,10 +121,7 @@ impl StandIn for Player {
     fn is_installed(&self, program: &str) -> bool {
         let names = |entry: &Entry| entry.to == Party::Program && entry.pattern.names(program);
         if !self.script.0.iter().any(names) {
-            self.heard
-                .lock()
-                .unknown_programs
-                .insert(program.to_owned());
+            self.log.lock().unknown_programs.insert(program.into());
         }
         let mut entries = self.script.0.iter().enumerate();
         let last = entries.rfind(|(index, entry)| names(entry) && self.is_due(*index));
@@ -131,9 +129,9 @@ impl StandIn for Player {
     }
 
     fn answer(&self, question: Question) -> Result<Answer, NoAnswer> {
-        let mut heard = self.heard.lock();
-        let played = self.play(question, &mut heard).map_err(|problem| {
-            heard.problem = Some(problem);
+        let mut log = self.log.lock();
+        let played = self.play(question, &mut log).map_err(|problem| {
+            log.aborted = Some(problem);
             NoAnswer::Unscripted
         });
         played?.ok_or(NoAnswer::Missing)

@@ -1,4 +1,4 @@
-//! Carrying out orders with the library.
+//! Carrying out operations with the client library.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -12,13 +12,14 @@ use wexec_client::{Client, Host, Module, ModuleError, Route};
 
 use crate::output::Output;
 use crate::reply;
-use crate::request::{CallOrder, Order};
+use crate::request::{CallRequest, Operation};
 
 pub struct Worker {
     pub client: Client,
     output: Output,
     modules: Mutex<HashMap<String, Arc<OnceCell<Module>>>>,
-    /// For each login. Its calls hold a receiver, so that closing it can wait for them.
+    /// A channel for each login. Its calls hold a receiver, so that closing the login can wait for
+    /// them.
     in_use: Mutex<HashMap<Route, watch::Sender<()>>>,
 }
 
@@ -32,10 +33,11 @@ impl Worker {
         }
     }
 
-    /// Call it in the order of the lines. The future gives the answer.
-    pub fn begin(self: Arc<Self>, id: Value, order: Order) -> BoxFuture<'static, Value> {
-        match order {
-            Order::Call(target, call) => {
+    /// Starts an operation, and returns the future of its answer. Call it in the order of the
+    /// lines, so that a `close` waits for exactly the calls before it.
+    pub fn begin(self: Arc<Self>, id: Value, operation: Operation) -> BoxFuture<'static, Value> {
+        match operation {
+            Operation::Call(target, call) => {
                 let host = self.client.host(&target.name, target.route());
                 let using = (self.in_use.lock().entry(target.start).or_default()).subscribe();
                 async move {
@@ -44,14 +46,14 @@ impl Worker {
                 }
                 .boxed()
             }
-            Order::Describe(name) => async move {
+            Operation::Describe(name) => async move {
                 match self.module(&name).await {
                     Ok(module) => reply::description(&id, &module),
                     Err(why) => reply::failure(&id, why),
                 }
             }
             .boxed(),
-            Order::Close(target) => {
+            Operation::Close(target) => {
                 let earlier_calls = self.in_use.lock().remove(&target.start);
                 async move {
                     earlier_calls.unwrap_or_default().closed().await;
@@ -63,21 +65,21 @@ impl Worker {
         }
     }
 
-    async fn call(&self, id: &Value, host: &Host, order: CallOrder) -> Value {
-        let call = match self.module(&order.module).await {
-            Ok(module) => module.call(order.args),
+    async fn call(&self, id: &Value, host: &Host, request: CallRequest) -> Value {
+        let call = match self.module(&request.module).await {
+            Ok(module) => module.call(request.args),
             Err(why) => return reply::failure(id, why),
         };
         let mut call = match call {
-            Ok(call) => (call.check(order.check).diff(order.diff)).limits(order.limits),
+            Ok(call) => (call.check(request.check).diff(request.diff)).limits(request.limits),
             Err(why) => return reply::failure(id, why),
         };
-        for (name, value) in order.environment {
+        for (name, value) in request.environment {
             call = call.env(name, value);
         }
         let mut skipped = 0_u64;
         let on_event = |event| {
-            if order.events
+            if request.events
                 && let Some(line) = reply::event(id, &event)
                 && !self.output.offer(line)
             {
@@ -85,7 +87,7 @@ impl Worker {
             }
         };
         let mut answer = match host.call_with(&call, on_event).await {
-            Ok(report) => reply::report(id, report, order.unmasked),
+            Ok(report) => reply::report(id, report, request.unmasked),
             Err(why) => reply::failure(id, why),
         };
         if skipped > 0 {
@@ -94,7 +96,8 @@ impl Worker {
         answer
     }
 
-    /// Finding a module may block, so it takes a thread: one, however many calls wait for it.
+    /// Finds a module. That may block, so it takes a thread, which all calls that wait for the
+    /// module share.
     async fn module(&self, name: &str) -> Result<Module, ModuleError> {
         let cell = self.modules.lock().entry(name.into()).or_default().clone();
         let find = async || {

@@ -4,21 +4,21 @@ use indexmap::IndexSet;
 use serde_json::Value as Json;
 use wexec_vars::{Map, Value};
 
-use crate::{HostId, Inventory};
+use crate::{HostId, Inventory, Problem, ScriptError, error::malformed};
 
-/// Makes a variable's value, and so decides whether its text can be a template.
-type Convert<'a> = &'a dyn Fn(&Json) -> Result<Value, String>;
+/// A function that makes a variable's value, and so decides whether its text can be a template.
+type Convert<'a> = &'a dyn Fn(&Json) -> Result<Value, Problem>;
 
-/// Without `_meta.hostvars`, `of_host` is asked for each host's variables. An error completes a
-/// sentence about the source.
+/// Adds the groups of an answer. If it lacks `_meta.hostvars`, `of_host` is asked for each host's
+/// variables.
 pub(crate) fn read(
     inventory: &mut Inventory,
     groups: &Json,
     convert: Convert,
-    mut of_host: impl FnMut(&str) -> Result<Json, String>,
-) -> Result<(), String> {
+    mut of_host: impl FnMut(&str) -> Result<Json, ScriptError>,
+) -> Result<(), ScriptError> {
     let Json::Object(groups) = groups else {
-        return Err("must give a JSON object of groups".into());
+        return Err(ScriptError::Shape("a JSON object of groups"));
     };
     let mut reader = Reader {
         inventory,
@@ -27,16 +27,15 @@ pub(crate) fn read(
     };
     for (name, group) in groups.iter().filter(|(name, _)| *name != "_meta") {
         (reader.group(name, group))
-            .map_err(|problem| format!("gave a wrong group '{name}': {problem}"))?;
+            .map_err(|problem| ScriptError::Entry("group", name.clone(), problem))?;
     }
     let hosts = reader.hosts;
     if let Some(links) = inventory.find_loop() {
-        let problem = inventory.loop_problem(links[0].1);
-        return Err(format!("gave a loop: {problem}"));
+        return Err(ScriptError::Loop(inventory.loop_problem(links[0].1)));
     }
     let listed = groups.get("_meta").and_then(|meta| meta.get("hostvars"));
     if listed.is_some_and(|listed| !listed.is_object()) {
-        return Err("must give _meta.hostvars as an object".into());
+        return Err(ScriptError::Shape("_meta.hostvars as an object"));
     }
     for host in hosts {
         let name = inventory.name(host).clone();
@@ -44,7 +43,7 @@ pub(crate) fn read(
             Some(listed) => vars(&listed[&*name], convert),
             None => vars(&of_host(&name)?, convert),
         };
-        let vars = vars.map_err(|problem| format!("gave a wrong host '{name}': {problem}"))?;
+        let vars = vars.map_err(|it| ScriptError::Entry("host", name.to_string(), it))?;
         inventory.set_host_vars(host, &vars.into());
     }
     Ok(())
@@ -57,21 +56,16 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn group(&mut self, name: &str, json: &Json) -> Result<(), String> {
+    fn group(&mut self, name: &str, json: &Json) -> Result<(), Problem> {
         let group = self.inventory.ensure_group(name);
+        let has = |key| json.get(key).is_some();
         let (hosts, vars, children) = match json {
-            Json::Object(keys)
-                if ["hosts", "vars", "children"]
-                    .iter()
-                    .any(|key| keys.contains_key(*key)) =>
-            {
-                (
-                    names(&json["hosts"], "hosts")?,
-                    &json["vars"],
-                    names(&json["children"], "children")?,
-                )
-            }
-            // An old form: a group without those keys is one host, with its variables.
+            _ if has("hosts") || has("vars") || has("children") => (
+                names(&json["hosts"], "hosts")?,
+                &json["vars"],
+                names(&json["children"], "children")?,
+            ),
+            // In an old form, a group without those keys is one host, with its variables.
             Json::Object(_) => (vec![name], json, Vec::new()),
             _ => (names(json, "hosts")?, &Json::Null, Vec::new()),
         };
@@ -91,7 +85,7 @@ impl Reader<'_> {
     }
 }
 
-pub(crate) fn vars(json: &Json, convert: Convert) -> Result<Map, String> {
+pub(crate) fn vars(json: &Json, convert: Convert) -> Result<Map, Problem> {
     match json {
         Json::Null => Ok(Map::new()),
         Json::Object(vars) => (vars.iter())
@@ -101,11 +95,11 @@ pub(crate) fn vars(json: &Json, convert: Convert) -> Result<Map, String> {
     }
 }
 
-fn names<'a>(json: &'a Json, key: &str) -> Result<Vec<&'a str>, String> {
+fn names<'a>(json: &'a Json, key: &str) -> Result<Vec<&'a str>, Problem> {
     let name = |item: &'a Json| item.as_str().filter(|name| !name.is_empty());
     let names = match json {
         Json::Null => Some(Vec::new()),
         _ => (json.as_array()).and_then(|items| items.iter().map(name).collect()),
     };
-    names.ok_or_else(|| format!("its {key} must be a list of names"))
+    names.ok_or_else(|| malformed!("its {key} must be a list of names"))
 }

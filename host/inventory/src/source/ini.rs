@@ -6,12 +6,12 @@ use indexmap::IndexMap;
 use wexec_vars::{Map, ini_value, raw_bytes};
 
 use crate::model::{GroupId, UNGROUPED};
-use crate::{Inventory, address};
+use crate::{Inventory, Problem, address, error::malformed};
 
 /// A line number and what is wrong there.
-type Fault = (usize, String);
+type LineError = (usize, Problem);
 
-pub(crate) fn read(inventory: &mut Inventory, bytes: &[u8]) -> Result<(), Fault> {
+pub(crate) fn read(inventory: &mut Inventory, bytes: &[u8]) -> Result<(), LineError> {
     if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
         return Err((1, "the file is UTF-16; save it as UTF-8".into()));
     }
@@ -44,13 +44,13 @@ struct Reader<'a> {
     line: usize,
     group: GroupId,
     section: Section,
-    /// Groups that were named and have had no section of hosts or children yet.
+    /// The groups that have had no section of hosts or children yet, with where they were named.
     undefined: IndexMap<GroupId, (usize, String)>,
     child_lines: HashMap<(GroupId, GroupId), usize>,
 }
 
 impl Reader<'_> {
-    fn read_line(&mut self, bytes: &[u8]) -> Result<(), String> {
+    fn read_line(&mut self, bytes: &[u8]) -> Result<(), Problem> {
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         // A comment may be in any encoding.
         if matches!(bytes.trim_ascii_start(), [b'#' | b';', ..]) {
@@ -63,10 +63,7 @@ impl Reader<'_> {
         if bare.is_empty() {
             return Ok(());
         }
-        let heading = (bare
-            .strip_prefix('[')
-            .and_then(|rest| rest.strip_suffix(']')))
-        .filter(|inside| !inside.contains(']'));
+        let heading = address::in_brackets(bare).filter(|inside| !inside.contains(']'));
         match (heading, self.section) {
             (Some(heading), _) => self.heading(heading),
             (None, _) if bare.starts_with('[') && !bare.contains(']') => {
@@ -78,13 +75,13 @@ impl Reader<'_> {
         }
     }
 
-    fn heading(&mut self, heading: &str) -> Result<(), String> {
+    fn heading(&mut self, heading: &str) -> Result<(), Problem> {
         let (name, kind) = heading.split_once(':').unwrap_or((heading, "hosts"));
         self.section = match kind {
             "hosts" => Section::Hosts,
             "children" => Section::Children,
             "vars" => Section::Vars,
-            _ => return Err(format!("[{heading}] must end in :vars or :children")),
+            _ => return Err(malformed!("[{heading}] must end in :vars or :children")),
         };
         self.group = self.mention(name)?;
         if self.section != Section::Vars {
@@ -93,9 +90,9 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn mention(&mut self, name: &str) -> Result<GroupId, String> {
+    fn mention(&mut self, name: &str) -> Result<GroupId, Problem> {
         if name.is_empty() || name.contains(|c: char| c.is_whitespace() || ":[]".contains(c)) {
-            return Err(format!(
+            return Err(malformed!(
                 "'{name}' is not a group name; use one word, without colons or brackets"
             ));
         }
@@ -107,7 +104,7 @@ impl Reader<'_> {
         }))
     }
 
-    fn host(&mut self, line: &str) -> Result<(), String> {
+    fn host(&mut self, line: &str) -> Result<(), Problem> {
         let words = words(line)?;
         let Some((host, vars)) = words.split_first() else {
             return Ok(());
@@ -116,7 +113,7 @@ impl Reader<'_> {
             return Err("this line looks like YAML, but the file began as INI".into());
         }
         if let Some((name, _)) = host.split_once('=') {
-            return Err(format!(
+            return Err(malformed!(
                 "'{name}' is set where a host should be; put it after a host or under [GROUP:vars]"
             ));
         }
@@ -124,7 +121,7 @@ impl Reader<'_> {
         for (index, var) in vars.iter().enumerate() {
             // The word is not quoted, since it may be the rest of a password.
             let (name, value) = var.split_once('=').ok_or_else(|| {
-                format!(
+                malformed!(
                     "word {} is not name=value; quote a value with spaces, and start a comment with #",
                     index + 2
                 )
@@ -134,42 +131,38 @@ impl Reader<'_> {
             }
             typed.insert(name.into(), ini_value(value));
         }
-        self.inventory.list_hosts(host, self.group, typed.into())
+        self.inventory.add_address(host, self.group, typed.into())
     }
 
-    fn child(&mut self, name: &str) -> Result<(), String> {
+    fn child(&mut self, name: &str) -> Result<(), Problem> {
         let child = self.mention(name)?;
         self.inventory.add_child(self.group, child)?;
         self.child_lines.insert((self.group, child), self.line);
         Ok(())
     }
 
-    fn group_var(&mut self, line: &str) -> Result<(), String> {
+    fn group_var(&mut self, line: &str) -> Result<(), Problem> {
         let (name, value) = line.split_once('=').ok_or("expected name=value")?;
         let (name, value) = (name.trim(), ini_value(value.trim()));
         self.inventory.set_group_var(self.group, name.into(), value)
     }
 
-    fn finish(self) -> Result<(), Fault> {
+    fn finish(self) -> Result<(), LineError> {
         if let Some((line, name)) = self.undefined.into_values().min() {
-            let problem = format!("there is no group '{name}'; add a [{name}] section");
-            return Err((line, problem));
+            return Err((line, Problem::UndefinedGroup(name)));
         }
         let Some(links) = self.inventory.find_loop() else {
             return Ok(());
         };
         // Earlier sources had no loop, so one of its links is in this file.
         let line = |link: &(GroupId, GroupId)| self.child_lines.get(link).copied().unwrap_or(1);
-        let last = links
-            .iter()
-            .max_by_key(|link| line(link))
-            .unwrap_or(&links[0]);
-        Err((line(last), self.inventory.loop_problem(last.1)))
+        let last = links.iter().copied().max_by_key(line).unwrap_or(links[0]);
+        Err((line(&last), self.inventory.loop_problem(last.1)))
     }
 }
 
 /// Splits a host line. Unlike in a shell, `#` starts a comment even in the middle of a word.
-fn words(line: &str) -> Result<Vec<String>, String> {
+fn words(line: &str) -> Result<Vec<String>, Problem> {
     let mut words = Vec::new();
     let mut word: Option<String> = None;
     let mut quote = None;
@@ -195,7 +188,7 @@ fn words(line: &str) -> Result<Vec<String>, String> {
         }
     }
     if let Some(quote) = quote {
-        return Err(format!("a {quote} is never closed"));
+        return Err(malformed!("a {quote} is never closed"));
     }
     words.extend(word);
     Ok(words)

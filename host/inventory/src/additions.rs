@@ -1,11 +1,11 @@
-//! Hosts and groups that are added during a run.
+//! The hosts and groups that `add_host` and `group_by` add during a run.
 
 use std::sync::Arc;
 
 use wexec_vars::{Loader, Map};
 
 use crate::model::{ALL, GroupId, UNGROUPED};
-use crate::{HostId, Inventory, LoadError};
+use crate::{HostId, Inventory, LoadError, error::malformed};
 
 impl Inventory {
     /// Whether [`Self::add_host`] would change anything, or why it would fail.
@@ -69,7 +69,7 @@ impl Inventory {
             }
         }
         if group != "all" && parents.contains(&group) {
-            let problem = format!("the group '{group}' cannot be its own parent");
+            let problem = malformed!("the group '{group}' cannot be its own parent");
             return Err(LoadError::Addition(problem));
         }
         self.load_group_vars(&[parents, &[group]].concat(), loader)?;
@@ -145,7 +145,7 @@ impl Inventory {
             return;
         }
         self.join(host, group);
-        self.settle_host(host);
+        self.reconcile_ungrouped(host);
         self.hosts[host.0].layers.take();
         self.groups_variable.take();
     }
@@ -153,8 +153,7 @@ impl Inventory {
 
 fn refuse_empty(name: &str, kind: &str) -> Result<(), LoadError> {
     if name.trim().is_empty() {
-        Err(LoadError::Addition(format!("a {kind} needs a name")))
-    } else {
-        Ok(())
+        return Err(LoadError::Addition(malformed!("a {kind} needs a name")));
     }
+    Ok(())
 }

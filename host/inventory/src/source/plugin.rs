@@ -6,20 +6,23 @@ use serde_json::Value as Json;
 use wexec_vars::yaml::Node;
 use wexec_vars::{Map, Origin, Value};
 
-use crate::{Inventory, LoadError, json};
+use super::json;
+use crate::{Inventory, LoadError, Problem};
 
-/// Runs the plugins that inventory files name.
+/// The runner of the plugins that inventory files name.
 pub trait Plugins {
-    /// `options` are the other keys of `file`, as they are written. `None` if there is no such
-    /// plugin.
+    /// Runs a plugin, or returns `None` if there is none of this name. `options` are the other keys
+    /// of `file`, as they are written. An error is a message whose secrets are masked.
     fn run(&self, name: &str, options: Map, file: &Path) -> Option<Result<Listing, String>>;
 }
 
-/// What a plugin found.
+/// The hosts and groups that a plugin found.
 #[derive(Debug, Clone, Default)]
 pub struct Listing {
-    /// In the form in which a script answers `--list`. All of it is data, never a template.
+    /// The groups, in the form in which a script answers `--list`. All of it is data, never a
+    /// template.
     pub groups: Json,
+    /// The messages for the operator.
     pub warnings: Vec<String>,
 }
 
@@ -31,7 +34,7 @@ impl Plugins for NoPlugins {
     }
 }
 
-/// `None` if the document names no plugin.
+/// Adds what the document's plugin finds. Returns `None` if the document names no plugin.
 pub(crate) fn read(
     inventory: &mut Inventory,
     document: &Node,
@@ -43,21 +46,15 @@ pub(crate) fn read(
     let mut options = Map::clone(&*document.to_value().as_map()?);
     options.shift_remove("plugin");
     let Some(listing) = plugins.run(name, options, path) else {
-        let problem = format!(
-            "there is no inventory plugin '{name}'; use a script, or save the output of \
-             `ansible-inventory --list --yaml`"
-        );
-        return Some(Err(LoadError::syntax(&plugin.place, problem)));
+        let problem = Problem::UnknownPlugin(name.into());
+        return Some(Err(LoadError::at_node(&plugin.place, problem)));
     };
-    let added = listing.and_then(|Listing { groups, warnings }| {
+    let listing = listing.map_err(|why| LoadError::Plugin(path.into(), why.into()));
+    Some(listing.and_then(|Listing { groups, warnings }| {
         let placed = |warning| format!("{}: {warning}", path.display());
         inventory.warnings.extend(warnings.into_iter().map(placed));
         let as_data = |json: &Json| Ok(Value::from_json(json, Origin::Data));
         json::read(inventory, &groups, &as_data, |_| Ok(Json::Null))
-            .map_err(|problem| format!("{name} {problem}"))
-    });
-    Some(added.map_err(|problem| LoadError::Plugin {
-        path: path.into(),
-        problem,
+            .map_err(|why| LoadError::PluginAnswer(path.into(), name.into(), why))
     }))
 }

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use wexec_vars::yaml::{Node, Place};
+use wexec_vars::yaml::{Node, Span};
 use wexec_vars::{Map, Value};
 
 use crate::model::GroupId;
-use crate::{Inventory, LoadError};
+use crate::{Inventory, LoadError, Problem, error::malformed};
 
 pub(crate) fn read(inventory: &mut Inventory, document: &Node) -> Result<(), LoadError> {
     let mut reader = Reader {
@@ -20,20 +20,16 @@ pub(crate) fn read(inventory: &mut Inventory, document: &Node) -> Result<(), Loa
     let Some(links) = reader.inventory.find_loop() else {
         return Ok(());
     };
-    let here = links
-        .iter()
-        .filter_map(|link| Some((reader.links.get(link)?, link.1)));
+    let here = (links.iter()).filter_map(|link| Some((reader.links.get(link)?, link.1)));
     let last = here.max_by_key(|(place, _)| place.line());
     let (place, group) = last.unwrap_or((&document.place, links[0].1));
-    Err(LoadError::syntax(
-        place,
-        reader.inventory.loop_problem(group),
-    ))
+    let problem = reader.inventory.loop_problem(group);
+    Err(LoadError::at_node(place, problem))
 }
 
 struct Reader<'a> {
     inventory: &'a mut Inventory,
-    links: HashMap<(GroupId, GroupId), Place>,
+    links: HashMap<(GroupId, GroupId), Span>,
 }
 
 impl Reader<'_> {
@@ -46,19 +42,17 @@ impl Reader<'_> {
             match text(key)? {
                 "vars" => {
                     for (name, value) in entries(section, "vars")? {
-                        let key = name
-                            .as_key()
-                            .ok_or_else(|| wrong(name, "this is no name"))?;
+                        let key = name.as_key();
+                        let key = key.ok_or_else(|| wrong(name, "this is no name"))?;
                         (self.inventory.set_group_var(group, key, value.to_value()))
                             .map_err(|problem| wrong(name, problem))?;
                     }
                 }
                 "hosts" => {
                     for (name, vars) in members(section, "hosts")? {
-                        (self
-                            .inventory
-                            .list_hosts(text(name)?, group, host_vars(vars)?))
-                        .map_err(|problem| wrong(name, problem))?;
+                        let (address, vars) = (text(name)?, host_vars(vars)?);
+                        (self.inventory.add_address(address, group, vars))
+                            .map_err(|problem| wrong(name, problem))?;
                     }
                 }
                 "children" => {
@@ -91,7 +85,7 @@ fn host_vars(vars: Option<&Node>) -> Result<Arc<Map>, LoadError> {
     }
 }
 
-/// One name alone stands for a map with that key.
+/// Returns the entries of `hosts` or `children`. One name alone stands for a map with that key.
 fn members<'a>(
     section: &'a Node,
     what: &str,
@@ -109,12 +103,8 @@ fn entries<'a>(node: &'a Node, what: &str) -> Result<&'a [(Node, Node)], LoadErr
         return Err(wrong(node, problem));
     }
     let entries = node.as_map().or(node.is_null().then_some(&[]));
-    entries.ok_or_else(|| {
-        wrong(
-            node,
-            format!("{what} must be a map; write each entry as `name:`, with no dash"),
-        )
-    })
+    let problem = || malformed!("{what} must be a map; write each entry as `name:`, with no dash");
+    entries.ok_or_else(|| wrong(node, problem()))
 }
 
 fn text(name: &Node) -> Result<&str, LoadError> {
@@ -122,6 +112,6 @@ fn text(name: &Node) -> Result<&str, LoadError> {
     text.ok_or_else(|| wrong(name, "a name must be text; put it in quotes"))
 }
 
-fn wrong(node: &Node, problem: impl Into<String>) -> LoadError {
-    LoadError::syntax(&node.place, problem)
+fn wrong(node: &Node, problem: impl Into<Problem>) -> LoadError {
+    LoadError::at_node(&node.place, problem)
 }

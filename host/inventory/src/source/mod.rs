@@ -1,36 +1,40 @@
 //! Telling what kind of source `-i` names, and reading it.
 
+mod ini;
+mod json;
+pub(crate) mod plugin;
+mod script;
+mod yaml;
+
 use std::ffi::OsStr;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
+use wexec_manifest::{PluginName, expand_home};
 use wexec_vars::{InventoryConfig, Loader, Value};
 
 use crate::model::UNGROUPED;
-use crate::plugin::{self, NoPlugins};
-use crate::{Inventory, LoadError, Plugins, address, ini, script, yaml};
+use crate::{Inventory, LoadError, Place, Plugins, Problem, address};
 
+pub(crate) const TIMEOUT_VARIABLE: &str = "WEXEC_INVENTORY_TIMEOUT";
 const SKIPPED_NAMES: [&str; 3] = ["group_vars", "host_vars", "vars_plugins"];
 
 impl Inventory {
     /// Reads each source in turn: a file, a script, a folder of those, or hosts parted by commas.
     pub fn load(sources: &[String], loader: &Loader) -> Result<Self, LoadError> {
-        Self::load_with(sources, loader, &NoPlugins)
+        Self::load_with(
+            &InventoryConfig::default(),
+            sources,
+            loader,
+            &plugin::NoPlugins,
+        )
     }
 
-    /// As [`Self::load`], but a YAML file may name one of these plugins.
+    /// Reads each source as [`Self::load`] does, under the settings of ansible.cfg. A YAML file may
+    /// name one of `plugins`.
     pub fn load_with(
-        sources: &[String],
-        loader: &Loader,
-        plugins: &dyn Plugins,
-    ) -> Result<Self, LoadError> {
-        Self::load_as(&InventoryConfig::default(), sources, loader, plugins)
-    }
-
-    /// As [`Self::load_with`], under the settings of ansible.cfg.
-    pub fn load_as(
         config: &InventoryConfig,
         sources: &[String],
         loader: &Loader,
@@ -48,12 +52,15 @@ impl Inventory {
             }
             let path = locate(source)?;
             inventory.add_path(&path, loader, plugins)?;
-            let folder = path.parent().filter(|_| !path.is_dir()).unwrap_or(&path);
+            let folder = match path.parent() {
+                Some(parent) if !path.is_dir() => parent,
+                _ => &path,
+            };
             folders.retain(|known| known != folder);
             folders.push(folder.to_owned());
         }
         inventory.set_source(Value::Null, Value::Null);
-        inventory.settle();
+        inventory.reconcile();
         for folder in folders {
             let folders = inventory.read_vars_folders(&folder, loader)?;
             inventory.folders.push(folders);
@@ -62,10 +69,10 @@ impl Inventory {
     }
 
     fn add_list(&mut self, list: &str) -> Result<(), LoadError> {
-        self.require_plugin(list, &["host_list", "advanced_host_list"])?;
+        self.require_plugin(list.as_ref(), &["host_list", "advanced_host_list"])?;
         self.set_source(list.into(), Value::Null);
         for entry in list.split(',').map(str::trim).filter(|e| !e.is_empty()) {
-            (self.list_hosts(entry, UNGROUPED, Arc::default())).map_err(LoadError::List)?;
+            (self.add_address(entry, UNGROUPED, Arc::default())).map_err(LoadError::List)?;
         }
         Ok(())
     }
@@ -97,13 +104,14 @@ impl Inventory {
         Ok(())
     }
 
-    /// Ansible cannot parse a file such as `old.yml.off`, so its hosts take no part in a run.
+    /// Whether a file holds YAML under a name such as `old.yml.off`. Ansible cannot parse such a
+    /// file, so its hosts take no part in a run.
     fn is_misnamed_yaml(&self, path: &Path, loader: &Loader) -> Result<bool, LoadError> {
-        let Some(extension) = path.extension().filter(|_| path.is_file()) else {
+        let Some(extension) = path.extension() else {
             return Ok(false);
         };
         let ending = format!(".{}", extension.to_string_lossy());
-        if self.config.source_endings.contains(&ending) {
+        if !path.is_file() || self.config.source_endings.contains(&ending) {
             return Ok(false);
         }
         let bytes = loader.bytes(path)?;
@@ -115,16 +123,13 @@ impl Inventory {
     }
 
     /// Fails unless `enable_plugins` has one of those that could read the source.
-    fn require_plugin(&self, source: impl ToString, names: &[&str]) -> Result<(), LoadError> {
+    fn require_plugin(&self, source: &Path, names: &[&str]) -> Result<(), LoadError> {
         let mut enabled = self.config.plugins.iter();
-        if enabled.any(|it| names.contains(&it.trim_start_matches("ansible.builtin."))) {
+        if enabled.any(|it| names.contains(&PluginName::new(it).short())) {
             return Ok(());
         }
-        let problem = format!(
-            "the setting enable_plugins lacks {}; add it, or leave out this source",
-            names[0]
-        );
-        Err(LoadError::syntax(source, problem))
+        let problem = Problem::DisabledPlugin(names[0].into());
+        Err(LoadError::Syntax(Place::Source(source.into()), problem))
     }
 
     fn add_file(
@@ -137,12 +142,12 @@ impl Inventory {
         let text = |path: &Path| Value::from_os(path);
         self.set_source(text(path), path.parent().map(text).unwrap_or_default());
         let bytes = loader.bytes(path)?;
-        let refuse = |problem| Err(LoadError::syntax(path.display(), problem));
+        let refuse = |why: &str| Err(LoadError::Syntax(Place::Source(path.into()), why.into()));
         let extension = path.extension().and_then(OsStr::to_str);
         // On some file systems every file is executable, so that alone makes no script.
         let programs: [&[u8]; 3] = [b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe"];
         if is_executable && programs.iter().any(|start| bytes.starts_with(start)) {
-            self.require_plugin(path.display(), &["script"])?;
+            self.require_plugin(path, &["script"])?;
             script::read(self, path, loader)
         } else if extension == Some("toml") {
             refuse("TOML inventories are not supported; use INI or YAML")
@@ -156,8 +161,8 @@ impl Inventory {
                 return refuse("this is not UTF-8; convert it to UTF-8");
             };
             match node.get("plugin").and_then(|name| name.as_str()) {
-                Some(name) => self.require_plugin(path.display(), &["auto", name])?,
-                None => self.require_plugin(path.display(), &["yaml"])?,
+                Some(name) => self.require_plugin(path, &["auto", name])?,
+                None => self.require_plugin(path, &["yaml"])?,
             }
             plugin::read(self, &node, path, plugins).unwrap_or_else(|| yaml::read(self, &node))
         } else if bytes.starts_with(b"#!/") {
@@ -165,21 +170,19 @@ impl Inventory {
         } else {
             // Packages of Ansible install an /etc/ansible/hosts that has only comments.
             if first_line(&String::from_utf8_lossy(&bytes)).is_some() {
-                self.require_plugin(path.display(), &["ini"])?;
+                self.require_plugin(path, &["ini"])?;
             }
             ini::read(self, &bytes).map_err(|(line, problem)| {
-                LoadError::syntax(format!("{}:{line}", path.display()), problem)
+                LoadError::Syntax(Place::Line(path.into(), line), problem)
             })
         }
     }
 }
 
-/// The absolute path, with `~` expanded and without `..` where that names the same file.
+/// Returns the absolute path of a source, with `~` expanded, and without `..` where that names the
+/// same file.
 fn locate(source: &str) -> Result<PathBuf, LoadError> {
-    let given = Path::new(source);
-    let at_home =
-        (given.strip_prefix("~").ok()).and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-    let given = at_home.as_deref().unwrap_or(given);
+    let given = &expand_home(source);
     let real = match fs::metadata(given) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
             return Err(LoadError::Missing(source.into()));
@@ -201,13 +204,19 @@ fn locate(source: &str) -> Result<PathBuf, LoadError> {
     })
 }
 
-/// The first line that is neither blank nor a comment.
-fn first_line(text: &str) -> Option<&str> {
+/// Returns the lines of a file that are not blank, trimmed and without a byte order mark.
+pub(crate) fn filled_lines(text: &str) -> impl Iterator<Item = &str> {
     let lines = text.trim_start_matches('\u{feff}').split(['\n', '\r']);
-    (lines.map(str::trim)).find(|line| !line.is_empty() && !line.starts_with(['#', ';']))
+    lines.map(str::trim).filter(|line| !line.is_empty())
 }
 
-/// Goes by the first line that says something, since either format is found under any name.
+/// Returns the first line that is neither blank nor a comment.
+fn first_line(text: &str) -> Option<&str> {
+    filled_lines(text).find(|line| !line.starts_with(['#', ';']))
+}
+
+/// Whether a source is YAML and not INI. Its first line decides, since either format is found under
+/// any name.
 fn is_yaml(bytes: &[u8], extension: Option<&str>) -> bool {
     let text = String::from_utf8_lossy(bytes);
     let Some(line) = first_line(&text) else {
@@ -221,7 +230,7 @@ fn is_yaml(bytes: &[u8], extension: Option<&str>) -> bool {
         || (matches!(extension, Some("yml" | "yaml" | "json")) && !is_heading)
 }
 
-/// A folder's names and paths.
+/// Returns the names and paths in a folder, sorted.
 pub(crate) fn sorted_entries(folder: &Path) -> Result<Vec<(String, PathBuf)>, LoadError> {
     let named = |entry: fs::DirEntry| (entry.file_name().to_string_lossy().into(), entry.path());
     let mut entries: Vec<(String, _)> = fs::read_dir(folder)

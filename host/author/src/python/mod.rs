@@ -17,18 +17,18 @@ pub(crate) const TEMPLATE: &[(&str, &str)] = &[
     (".gitignore", "/.wexec-sdk\n/MODULE_NAME.wasm\n"),
     (
         "pyproject.toml",
-        include_str!("../templates/python/pyproject.toml.in"),
+        include_str!("../../templates/python/pyproject.toml.in"),
     ),
     (
         "src/main.py",
-        include_str!("../templates/python/src/main.py"),
+        include_str!("../../templates/python/src/main.py"),
     ),
-    ("tests.yml", include_str!("../templates/rust/tests.yml")),
+    ("tests.yml", include_str!("../../templates/rust/tests.yml")),
 ];
 
 macro_rules! package {
     ($($name:literal)*) => {
-        &[$(($name, include_str!(concat!("../python-sdk/", $name)))),*]
+        &[$(($name, include_str!(concat!("../../python-sdk/", $name)))),*]
     };
 }
 
@@ -78,18 +78,14 @@ pub(crate) fn build(project: &Project) -> Result<Vec<u8>> {
     let world = world(&capabilities.collect());
     replace(&stage.join("wit/python.wit"), world.as_bytes())?;
     let built = tools::componentize(stage, &MOUNTS);
-    if let Ok(fault) = fs::read_to_string(stage.join("messages/error")) {
-        return Err(Error::invalid(project.dir(), fault));
+    if let Ok(message) = fs::read_to_string(stage.join("messages/error")) {
+        return Err(Error::invalid(project.dir(), message));
     }
     let component = built?;
     let manifest = stage.join("messages/manifest");
     let manifest = fs::read(&manifest).map_err(Error::io(&manifest))?;
-    Ok([
-        component,
-        custom_section("wexec-manifest", &manifest),
-        stamp,
-    ]
-    .concat())
+    let manifest = custom_section("wexec-manifest", &manifest);
+    Ok([component, manifest, stamp].concat())
 }
 
 fn requirements(project: &Project) -> Result<Vec<&str>> {
@@ -101,7 +97,7 @@ fn requirements(project: &Project) -> Result<Vec<&str>> {
     texts.ok_or_else(|| Error::invalid(project.dir().join("pyproject.toml"), advice))
 }
 
-/// What a build starts from, by its path in the build's folder.
+/// Returns the files that a build starts from, by their paths in the build's folder.
 fn inputs(project: &Project) -> Result<Files> {
     let source = project.dir().join("src");
     if !source.join("main.py").is_file() {
@@ -123,7 +119,8 @@ fn inputs(project: &Project) -> Result<Files> {
     Ok(files)
 }
 
-/// Leaves out hidden files, which may hold secrets, and Python's caches.
+/// Reads all files below a folder, but for Python's caches and hidden files, which may hold
+/// secrets.
 fn read(folder: &Path) -> Result<Files> {
     let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name();
     let wanted = walk.min_depth(1).into_iter().filter_entry(|entry| {
@@ -133,10 +130,9 @@ fn read(folder: &Path) -> Result<Files> {
     let mut files = Files::new();
     for entry in wanted {
         let entry = entry.map_err(|why| Error::invalid(folder, why))?;
-        if let (true, Ok(name)) = (
-            entry.file_type().is_file(),
-            entry.path().strip_prefix(folder),
-        ) {
+        if entry.file_type().is_file()
+            && let Ok(name) = entry.path().strip_prefix(folder)
+        {
             let bytes = fs::read(entry.path()).map_err(Error::io(entry.path()))?;
             files.push((name.to_owned(), bytes));
         }
@@ -151,12 +147,7 @@ fn write(folder: &Path, files: &Files) -> Result<()> {
 fn fingerprint(files: &Files) -> [u8; 32] {
     let parts =
         (files.iter()).flat_map(|(path, bytes)| [path.as_os_str().as_encoded_bytes(), bytes]);
-    Digest::of(
-        &parts
-            .flat_map(|part| Digest::of(part).0)
-            .collect::<Vec<_>>(),
-    )
-    .0
+    Digest::of(&Vec::from_iter(parts.flat_map(|part| Digest::of(part).0))).0
 }
 
 fn provide_sdk(project: &Project, stage: &Path) -> Result<()> {
@@ -165,18 +156,13 @@ fn provide_sdk(project: &Project, stage: &Path) -> Result<()> {
     write(&folder, &read(&tools::bindings(stage)?)?)
 }
 
-/// A wheel can claim to be pure and still hold a library.
+/// Fails if a dependency holds a native library, as even a wheel that claims to be pure can.
 fn refuse_native_code(project: &Project, bundled: &Files) -> Result<()> {
-    let is_native = |path: &&str| {
-        [".so", ".pyd", ".dylib"]
-            .iter()
-            .any(|end| path.ends_with(end))
-    };
+    const ENDINGS: [&str; 3] = [".so", ".pyd", ".dylib"];
+    let is_native = |path: &&str| ENDINGS.iter().any(|end| path.ends_with(end));
     for (path, record) in bundled {
-        let Some(release) = path
-            .to_str()
-            .and_then(|p| p.strip_suffix(".dist-info/RECORD"))
-        else {
+        let path = path.to_str().unwrap_or_default();
+        let Some(release) = path.strip_suffix(".dist-info/RECORD") else {
             continue;
         };
         let record = String::from_utf8_lossy(record);
@@ -190,15 +176,12 @@ fn refuse_native_code(project: &Project, bundled: &Files) -> Result<()> {
 }
 
 fn world(capabilities: &BTreeSet<&str>) -> String {
-    let imports = capabilities.iter().map(|name| format!("import {name}; "));
-    format!(
-        "world python {{ import task; {}export entry; }}",
-        String::from_iter(imports)
-    )
+    let imports = String::from_iter(capabilities.iter().map(|name| format!("import {name}; ")));
+    format!("world python {{ import task; {imports}export entry; }}")
 }
 
 fn custom_section(name: &str, content: &[u8]) -> Vec<u8> {
-    // LEB128, which may be padded to five bytes.
+    // A size is in LEB128, which may be padded to five bytes.
     let sized = |bytes: &[u8]| {
         let digit = |at: usize| (bytes.len() >> (7 * at)) as u8 & 0x7f | u8::from(at < 4) << 7;
         [&[0, 1, 2, 3, 4].map(digit), bytes].concat()
