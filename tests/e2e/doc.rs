@@ -1,4 +1,7 @@
-//! `--help`, `wexec doc`, and the page that is made from that.
+//! `--help`, `wexec doc`, and the pages that are made from that.
+
+#[path = "../../xtask/src/manual.rs"]
+mod manual;
 
 use std::fs;
 
@@ -47,13 +50,26 @@ fn help_has_each_flag_under_its_heading_and_none_that_is_refused() {
 }
 
 #[test]
-fn the_page_of_modules_is_up_to_date() {
+fn each_module_has_a_page_that_is_up_to_date() {
     let lab = lab!();
     let output = lab.wexec("doc --markdown").run();
-    let page = fs::read_to_string(built::root().join("docs/modules.md")).unwrap();
-    assert!(
-        output.assert_code(0).stdout == page,
-        "docs/modules.md is stale; run `cargo xtask modules`"
-    );
-    assert!(!page.contains("```yaml\n\n"), "a module has no example");
+    let folder = built::root().join("docs/modules");
+    let pages = manual::pages(&output.assert_code(0).stdout, &folder).unwrap();
+    for (path, page) in &pages {
+        let shown = path.display();
+        assert!(
+            fs::read_to_string(path).is_ok_and(|found| found == *page),
+            "{shown} is stale or missing; run `cargo xtask modules`"
+        );
+        assert!(!page.contains("```yaml\n\n"), "{shown} has no example");
+        let heading = manual::DIFFERENCES.trim();
+        assert!(
+            page.contains(manual::DIFFERENCES),
+            "end {shown} with {heading:?}"
+        );
+    }
+    for entry in fs::read_dir(folder).unwrap() {
+        let path = entry.unwrap().path();
+        assert!(pages.contains_key(&path), "{path:?} is no module's page");
+    }
 }

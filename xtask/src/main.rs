@@ -7,6 +7,7 @@ mod embed;
 mod fuzz;
 mod install;
 mod layers;
+mod manual;
 mod modules;
 mod pack;
 mod python;
@@ -66,7 +67,7 @@ enum Task {
     Lint,
     /// Check that no folder of a layered crate uses one above it
     Layers,
-    /// Regenerate the checked-in archive of built-in modules, and docs/modules.md
+    /// Regenerate the checked-in archive of built-in modules, and the pages of docs/modules
     Modules {
         /// Only check that the archive is up to date
         #[arg(long)]
@@ -188,10 +189,10 @@ fn write_manual() -> Result<()> {
     wexec
         .args(["doc", "--markdown"])
         .env_remove("WEXEC_BUILTINS");
-    Ok(std::fs::write(
-        root().join("docs/modules.md"),
-        wexec.text()? + "\n",
-    )?)
+    for (path, page) in manual::pages(&wexec.text()?, &root().join("docs/modules"))? {
+        std::fs::write(path, page)?;
+    }
+    Ok(())
 }
 
 fn bench(names: &[String]) -> Result<()> {
