@@ -2,46 +2,24 @@
 //! happens goes to an [`Observer`].
 
 mod actions;
-mod ansible;
-mod arguments;
-mod controller;
+mod check;
+mod connection;
 mod engine;
-mod error;
-mod event;
-mod fact_cache;
-mod library;
-mod live;
-mod lookups;
-mod outcome;
-mod parse;
-mod playbook;
-mod reply;
-mod role;
-mod route;
-mod run;
-mod secret_arguments;
-mod settings;
-mod slicing;
-mod slots;
-mod sources;
-mod summary;
-mod survey;
-mod tags;
-mod task;
+mod executor;
+mod load;
+mod model;
+mod python;
+mod report;
+mod resolve;
 mod variables;
 
-pub use actions::catalog::Action;
-pub use engine::Engine;
-pub use error::Error;
-pub use event::{Event, Heading, Observer};
-pub use library::{Approvable, Library};
-pub use outcome::{Outcome, Status};
-pub use playbook::Playbook;
-pub use route::{Connection, ConnectionDefaults, UnknownConnection};
-pub use settings::Settings;
-pub use sources::ModuleSources;
-pub use summary::{Counts, Summary};
-pub use survey::{Assessment, Finding, Need, Outline, TaskCounts, Topic};
-pub use task::Task;
-
-use role::Role;
+pub use actions::{ActionDoc, ActionDoc as Action};
+pub use check::{Assessment, Finding, Need, Outline, TaskCounts, Topic};
+pub use connection::{Connection, ConnectionDefaults, UnknownConnection};
+pub use engine::{Engine, ModuleSources};
+pub use model::{Error, Playbook, Settings, Task};
+pub use report::{
+    Counts, Event, MaskedResult, MaskedResult as Outcome, Observer, Status, Summary, TaskInfo,
+    TaskInfo as Heading,
+};
+pub use resolve::{Approvable, Library};

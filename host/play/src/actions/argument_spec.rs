@@ -5,8 +5,9 @@ use wexec_client::manifest::{Field, MANIFEST_FORMAT, Manifest, Object, Rule, Typ
 use wexec_template::{Variable, Variables};
 use wexec_vars::{Key, Map, Value};
 
-use super::{Answer, Builtin, Job, Perform, Take};
-use crate::reply::{Fault, Reply};
+use super::job::TaskContext;
+use super::{ActionResult, Builtin, Perform, Take};
+use crate::model::{TaskError, TaskResult};
 
 pub static VALIDATE_ARGUMENT_SPEC: Builtin = Builtin {
     unrendered: &["argument_spec"],
@@ -21,10 +22,10 @@ pub static VALIDATE_ARGUMENT_SPEC: Builtin = Builtin {
     )
 };
 
-fn validate(job: &Job, mut args: Map) -> Answer {
-    let render = |value: &Value| job.variables.world().templar.render(value, job.variables);
+fn validate(cx: &TaskContext, mut args: Map) -> ActionResult {
+    let render = |value: &Value| cx.variables.state().templar.render(value, cx.variables);
     let spec = args.take("argument_spec").ok_or_else(|| {
-        Fault::new("validate_argument_spec: missing required argument `argument_spec`")
+        TaskError::new("validate_argument_spec: missing required argument `argument_spec`")
     })?;
     let spec = mapping(Some(render(&without_prose(&spec))?), "argument_spec")?;
     let mut provided = mapping(args.take("provided_arguments"), "provided_arguments")?;
@@ -41,7 +42,7 @@ fn validate(job: &Job, mut args: Map) -> Answer {
             );
         }
         if given.is_empty() {
-            let value = match job.variables.get(&passes[0].name) {
+            let value = match cx.variables.get(&passes[0].name) {
                 Some(Variable::Written(value)) => render(&value)?,
                 Some(Variable::Data(value)) => value,
                 None => Value::Omit,
@@ -51,7 +52,7 @@ fn validate(job: &Job, mut args: Map) -> Answer {
         // Choices are compared after conversion, so that "yes" is among [true].
         let checked = passes
             .into_iter()
-            .try_fold(given, |given, field| check(job, field, &given));
+            .try_fold(given, |given, field| check(cx, field, &given));
         let checked = checked.and_then(|values| {
             let value = values.get(&name.to_string());
             value.map_or(Ok(()), |value| check_form(name, option, value))
@@ -62,10 +63,10 @@ fn validate(job: &Job, mut args: Map) -> Answer {
     let unknown = |name: &Key| format!("unknown argument `{name}`; it takes {}", known.join(", "));
     errors.extend(provided.keys().map(unknown));
 
-    let reply = if errors.is_empty() {
-        Reply::unchanged().with("msg", "The arg spec validation passed")
+    let result = if errors.is_empty() {
+        TaskResult::unchanged().with("msg", "The arg spec validation passed")
     } else {
-        Reply::failed(format!(
+        TaskResult::failed(format!(
             "Validation of arguments failed:\n{}",
             errors.join("\n")
         ))
@@ -73,13 +74,17 @@ fn validate(job: &Job, mut args: Map) -> Answer {
         .with("argument_spec_data", spec)
     };
     let context = args.take("validate_args_context");
-    Ok(reply.with(
+    Ok(result.with(
         "validate_args_context",
         context.unwrap_or_else(|| Map::new().into()),
     ))
 }
 
-fn check(job: &Job, field: Field, given: &wexec_client::Map) -> Result<wexec_client::Map, String> {
+fn check(
+    cx: &TaskContext,
+    field: Field,
+    given: &wexec_client::Map,
+) -> Result<wexec_client::Map, String> {
     let manifest = Manifest {
         format: MANIFEST_FORMAT,
         name: String::new(),
@@ -95,7 +100,7 @@ fn check(job: &Job, field: Field, given: &wexec_client::Map) -> Result<wexec_cli
     };
     let checked = manifest.check(given, None);
     let checked = checked.map_err(|error| error.0.trim_start_matches(": ").to_owned())?;
-    job.engine.keep_secret(&checked.secrets);
+    cx.engine.keep_secret(&checked.secrets);
     Ok(checked.values)
 }
 
@@ -164,18 +169,18 @@ fn without_prose(options: &Value) -> Value {
     options.into()
 }
 
-fn mapping(value: Option<Value>, what: &str) -> Result<Map, Fault> {
+fn mapping(value: Option<Value>, what: &str) -> Result<Map, TaskError> {
     match value.unwrap_or_default() {
         Value::Null => Ok(Map::new()),
         Value::Map(map) => Ok((*map).clone()),
-        other => Err(Fault::new(format!(
+        other => Err(TaskError::new(format!(
             "validate_argument_spec: {what} must be a mapping, not {}",
             other.type_name()
         ))),
     }
 }
 
-fn field(name: &Key, option: &Value, with_choices: bool) -> Result<Field, Fault> {
+fn field(name: &Key, option: &Value, with_choices: bool) -> Result<Field, TaskError> {
     let mut option = mapping(Some(option.clone()), &format!("the option `{name}`"))?;
     let outer = option.take_text("type").unwrap_or_else(|| "str".into());
     let is_list = outer == "list";
@@ -209,7 +214,7 @@ fn field(name: &Key, option: &Value, with_choices: bool) -> Result<Field, Fault>
         ("list", _) => Type::List(Box::new(Type::Raw)),
         ("raw" | "json" | "jsonarg", _) => Type::Raw,
         (other, _) => {
-            return Err(Fault::new(format!(
+            return Err(TaskError::new(format!(
                 "validate_argument_spec: the option `{name}` has the unknown type {other}"
             )));
         }
@@ -222,10 +227,10 @@ fn field(name: &Key, option: &Value, with_choices: bool) -> Result<Field, Fault>
             kind
         },
         doc: String::new(),
-        required: option.take_switch("required", false)?,
+        required: option.take_bool("required", false)?,
         default: option.take("default").map(|value| value.to_json()),
         aliases: option.take_texts("aliases"),
-        secret: option.take_switch("no_log", false)?,
+        secret: option.take_bool("no_log", false)?,
         env: Vec::new(),
         remote_if: None,
     })
@@ -240,7 +245,7 @@ fn texts(value: &Value) -> Vec<String> {
 }
 
 /// The constraints among an option's own options.
-fn rules(option: &mut Map) -> Result<Vec<Rule>, Fault> {
+fn rules(option: &mut Map) -> Result<Vec<Rule>, TaskError> {
     let by = mapping(option.take("required_by"), "required_by")?;
     let mut each = |key: &str| {
         option
@@ -274,7 +279,7 @@ fn rules(option: &mut Map) -> Result<Vec<Rule>, Fault> {
                 })
             }
             _ => {
-                return Err(Fault::lacking(format!(
+                return Err(TaskError::unsupported(format!(
                     "validate_argument_spec: required_if takes only [name, value, [names]], not {}",
                     rule.repr()
                 )));

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use wexec_template::ops;
 use wexec_vars::{Key, Map, Origin, Value};
 
-use super::{Answer, Builtin, Job, Perform, Take};
-use crate::reply::{Fault, Reply};
-use crate::task::Given;
-use crate::variables::Lesson;
+use super::job::TaskContext;
+use super::{ActionResult, Builtin, Perform, Take};
+use crate::model::{Spanned, TaskError, TaskResult};
+use crate::variables::VarUpdate;
 
 pub static DEBUG: Builtin =
     Builtin::new("debug", &["msg", "var", "verbosity"], Perform::Now(debug));
@@ -26,39 +26,39 @@ pub static ASSERT: Builtin = Builtin {
     )
 };
 
-fn debug(job: &Job, mut args: Map) -> Answer {
+fn debug(cx: &TaskContext, mut args: Map) -> ActionResult {
     if args.take_number("verbosity")?.unwrap_or(0.0)
-        > job.variables.world().settings.verbosity.into()
+        > cx.variables.state().settings.verbosity.into()
     {
-        return Ok(Reply::unchanged()
+        return Ok(TaskResult::unchanged()
             .with("skipped", true)
             .with("skipped_reason", "Verbosity threshold not met."));
     }
-    let reply = match (args.shift_remove("msg"), args.take("var")) {
-        (Some(_), Some(_)) => return Err(Fault::new("debug: give `msg` or `var`, not both")),
+    let result = match (args.shift_remove("msg"), args.take("var")) {
+        (Some(_), Some(_)) => return Err(TaskError::new("debug: give `msg` or `var`, not both")),
         (message, None) => {
-            Reply::unchanged().with("msg", message.unwrap_or_else(|| "Hello world!".into()))
+            TaskResult::unchanged().with("msg", message.unwrap_or_else(|| "Hello world!".into()))
         }
         (None, Some(Value::Text(expression)))
             if expression.origin() == Origin::User || is_path(&expression) =>
         {
-            Reply::unchanged().with(
+            TaskResult::unchanged().with(
                 &expression,
-                job.variables
-                    .world()
+                cx.variables
+                    .state()
                     .templar
-                    .evaluate(&expression, job.variables)?,
+                    .evaluate(&expression, cx.variables)?,
             )
         }
         (None, Some(_)) => {
-            return Err(Fault::new(
+            return Err(TaskError::new(
                 "debug: `var` must be an expression that the playbook spells out; leave out the braces, or use `msg`",
             ));
         }
     };
-    Ok(Reply {
+    Ok(TaskResult {
         is_for_display: true,
-        ..reply
+        ..result
     })
 }
 
@@ -69,15 +69,15 @@ fn is_path(expression: &str) -> bool {
         .all(|c| c.is_ascii_alphanumeric() || "_.[]'".contains(c))
 }
 
-fn fail(_: &Job, mut args: Map) -> Answer {
-    Ok(Reply::failed(
+fn fail(_: &TaskContext, mut args: Map) -> ActionResult {
+    Ok(TaskResult::failed(
         args.take("msg")
             .unwrap_or_else(|| "Failed as requested from task".into()),
     ))
 }
 
-fn assert(job: &Job, mut args: Map) -> Answer {
-    let place = job
+fn assert(cx: &TaskContext, mut args: Map) -> ActionResult {
+    let place = cx
         .task
         .arguments
         .named
@@ -85,12 +85,12 @@ fn assert(job: &Job, mut args: Map) -> Answer {
         .and_then(|given| given.place.clone());
     let mut that = args
         .take("that")
-        .ok_or_else(|| Fault::new("assert: missing required argument `that`"))?;
+        .ok_or_else(|| TaskError::new("assert: missing required argument `that`"))?;
     if that
         .as_str()
         .is_some_and(|text| text.starts_with("{{") && text.trim_end().ends_with("}}"))
     {
-        that = job.variables.render(&Given {
+        that = cx.variables.render(&Spanned {
             value: that,
             place: place.clone(),
         })?;
@@ -98,54 +98,54 @@ fn assert(job: &Job, mut args: Map) -> Answer {
     let conditions: Vec<_> = that
         .each()
         .iter()
-        .map(|value| Given {
+        .map(|value| Spanned {
             value: value.clone(),
             place: place.clone(),
         })
         .collect();
-    let reply = match job.variables.first_false(&conditions)? {
-        None => Reply::unchanged().with(
+    let result = match cx.variables.first_false(&conditions)? {
+        None => TaskResult::unchanged().with(
             "msg",
             args.take("success_msg")
                 .unwrap_or_else(|| "All assertions passed".into()),
         ),
         Some(false_one) => {
             let message = args.take("fail_msg").or_else(|| args.take("msg"));
-            let reply = Reply::failed(message.unwrap_or_else(|| "Assertion failed".into()));
-            reply
+            let result = TaskResult::failed(message.unwrap_or_else(|| "Assertion failed".into()));
+            result
                 .with("assertion", ops::text(&false_one.value)?)
                 .with("evaluated_to", false)
         }
     };
-    Ok(Reply {
-        is_for_display: !args.take_switch("quiet", false)?,
-        ..reply
+    Ok(TaskResult {
+        is_for_display: !args.take_bool("quiet", false)?,
+        ..result
     })
 }
 
-fn set_fact(_: &Job, mut args: Map) -> Answer {
-    let is_cacheable = args.take_switch("cacheable", false)?;
+fn set_fact(_: &TaskContext, mut args: Map) -> ActionResult {
+    let is_cacheable = args.take_bool("cacheable", false)?;
     if args.is_empty() {
-        return Err(Fault::new("set_fact: give at least one name and value"));
+        return Err(TaskError::new("set_fact: give at least one name and value"));
     }
     args.keys().try_for_each(require_name)?;
     let facts = Arc::new(args.clone());
-    let mut reply = Reply::unchanged().with("ansible_facts", Value::Map(facts.clone()));
-    reply
-        .lessons
-        .extend(is_cacheable.then_some(Lesson::Facts(facts)));
-    reply.lessons.push(Lesson::Set(args));
-    Ok(reply)
+    let mut result = TaskResult::unchanged().with("ansible_facts", Value::Map(facts.clone()));
+    result
+        .updates
+        .extend(is_cacheable.then_some(VarUpdate::Facts(facts)));
+    result.updates.push(VarUpdate::Set(args));
+    Ok(result)
 }
 
-pub(crate) fn require_name(name: &Key) -> Result<(), Fault> {
+pub(crate) fn require_name(name: &Key) -> Result<(), TaskError> {
     let is_name = |name: &str| {
         name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
             && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
     };
     match name {
         Key::Text(name) if is_name(name) => Ok(()),
-        _ => Err(Fault::new(format!(
+        _ => Err(TaskError::new(format!(
             "'{name}' cannot name a variable; use letters, digits and underscores, and no digit first"
         ))),
     }

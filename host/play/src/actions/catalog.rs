@@ -4,7 +4,7 @@ use super::{BUILTINS, Builtin};
 
 /// What a task can name that the engine does itself.
 #[derive(Debug, Clone, Copy)]
-pub struct Action {
+pub struct ActionDoc {
     pub name: &'static str,
     /// `None` if any name will do.
     pub parameters: Option<&'static [&'static str]>,
@@ -12,21 +12,21 @@ pub struct Action {
     pub free_form: Option<&'static str>,
 }
 
-impl Action {
+impl ActionDoc {
     /// In the order of their names.
-    pub fn all() -> Vec<Action> {
-        let mut all: Vec<_> = BUILTINS.iter().copied().map(Action::of).collect();
+    pub fn all() -> Vec<ActionDoc> {
+        let mut all: Vec<_> = BUILTINS.iter().copied().map(ActionDoc::of).collect();
         all.sort_by_key(|action| action.name);
         all
     }
 
     /// By its short or its fully qualified name.
-    pub fn named(name: &str) -> Option<Action> {
-        Builtin::named(name).map(Action::of)
+    pub fn named(name: &str) -> Option<ActionDoc> {
+        Builtin::named(name).map(ActionDoc::of)
     }
 
-    fn of(builtin: &Builtin) -> Action {
-        Action {
+    fn of(builtin: &Builtin) -> ActionDoc {
+        ActionDoc {
             name: builtin.name,
             parameters: builtin.parameters,
             free_form: builtin.free_form,

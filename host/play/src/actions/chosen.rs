@@ -3,11 +3,9 @@
 use wexec_vars::Value;
 use wexec_vars::yaml::Place;
 
-use super::{Answer, Builtin, Job, Perform, Take};
-use crate::Task;
-use crate::arguments::{Arguments, RAW_PARAMS};
-use crate::reply::Fault;
-use crate::task::{Action, Given};
+use super::job::TaskContext;
+use super::{ActionResult, Builtin, Perform, Take};
+use crate::model::{Action, Arguments, RAW_PARAMS, Spanned, Task, TaskError};
 
 const NAME: &str = "_module";
 
@@ -17,7 +15,7 @@ static CHOSEN: Builtin = Builtin {
     ..Builtin::new(
         "action",
         &[],
-        Perform::Later(|job, arguments| Box::pin(perform(job, arguments))),
+        Perform::Later(|cx, arguments| Box::pin(perform(cx, arguments))),
     )
 };
 
@@ -31,13 +29,13 @@ impl Arguments {
     /// Keeps the template of a module's name, for the action that is returned.
     pub fn choose_late(&mut self, name: &str, place: &Place) -> Action {
         let (value, place) = (Value::user_text(name), Some(place.clone()));
-        self.named.insert(NAME.into(), Given { value, place });
+        self.named.insert(NAME.into(), Spanned { value, place });
         Action::Builtin(&CHOSEN)
     }
 }
 
-async fn perform(job: &Job<'_>, mut rendered: wexec_vars::Map) -> Answer {
-    let place = job.task.own.place.as_ref();
+async fn perform(cx: &TaskContext<'_>, mut rendered: wexec_vars::Map) -> ActionResult {
+    let place = cx.task.keywords.place.as_ref();
     let name = rendered.take_text(NAME).unwrap_or_default();
     // The name may be a fact, and no target may pick a file of the controller's.
     let is_name = |character: char| character.is_ascii_alphanumeric() || "_.".contains(character);
@@ -46,25 +44,25 @@ async fn perform(job: &Job<'_>, mut rendered: wexec_vars::Map) -> Answer {
             "the template must give only a module's name, not {}",
             Value::from(name).repr()
         );
-        return Err(Fault::new(why).at(place));
+        return Err(TaskError::new(why).at(place));
     }
-    let action = job.engine.action_among(&name, &job.task.scope.collections);
+    let action = cx.engine.action_among(&name, &cx.task.scope.collections);
     if matches!(action, Action::Builtin(builtin) if !builtin.unrendered.is_empty()) {
-        return Err(Fault::new(format!("{name} cannot be named by a template")).at(place));
+        return Err(TaskError::new(format!("{name} cannot be named by a template")).at(place));
     }
-    job.hand_over(&name, action, rendered).await
+    cx.hand_over(&name, action, rendered).await
 }
 
-impl Job<'_> {
+impl TaskContext<'_> {
     /// Goes on as a task of `action`, with these arguments over its `module_defaults`.
     pub(super) async fn hand_over(
         &self,
         name: &str,
         action: Action,
         given: wexec_vars::Map,
-    ) -> Answer {
+    ) -> ActionResult {
         let task = &self.successor(name, action, given)?;
-        Job { task, ..*self }.perform().await
+        TaskContext { task, ..*self }.perform().await
     }
 
     pub(super) fn successor(
@@ -72,14 +70,14 @@ impl Job<'_> {
         name: &str,
         action: Action,
         given: wexec_vars::Map,
-    ) -> Result<Task, Fault> {
-        let place = self.task.own.place.as_ref();
+    ) -> Result<Task, TaskError> {
+        let place = self.task.keywords.place.as_ref();
         let mut arguments = Arguments::default();
         for (key, value) in given {
             let set = arguments.set(name, &action, key, value, place);
-            set.map_err(|why| Fault::new(why).at(place))?;
+            set.map_err(|why| TaskError::new(why).at(place))?;
         }
-        let (own, scope) = (self.task.own.clone(), self.task.scope.clone());
+        let (own, scope) = (self.task.keywords.clone(), self.task.scope.clone());
         Ok(Task::of(name, action, arguments, own, scope))
     }
 }

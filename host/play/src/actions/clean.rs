@@ -3,12 +3,11 @@
 use wexec_client::Cleaned;
 use wexec_vars::Value;
 
-use super::{Answer, Builtin, Job, Perform};
-use crate::Task;
-use crate::reply::Reply;
-use crate::task::Action;
+use super::job::TaskContext;
+use super::{ActionResult, Builtin, Perform};
+use crate::model::{Action, Task, TaskResult};
 
-static CLEAN: Builtin = Builtin::new("clean", &[], Perform::Later(|job, _| Box::pin(clean(job))));
+static CLEAN: Builtin = Builtin::new("clean", &[], Perform::Later(|cx, _| Box::pin(clean(cx))));
 
 impl Task {
     /// Removes what wexec has left on a host, as [`wexec_client::Host::clean`] does.
@@ -18,8 +17,8 @@ impl Task {
     }
 }
 
-async fn clean(job: &Job<'_>) -> Answer {
-    let (engine, host) = (job.engine, job.target()?);
+async fn clean(cx: &TaskContext<'_>) -> ActionResult {
+    let (engine, host) = (cx.engine, cx.target()?);
     let _slot = engine.unless_stopped(engine.slots.call(false)).await?;
     let Cleaned {
         removed,
@@ -27,12 +26,12 @@ async fn clean(job: &Job<'_>) -> Answer {
         errors,
     } = host.clean().await?;
     let list = |paths: Vec<String>| Vec::from_iter(paths.iter().map(|path| Value::from(&**path)));
-    let reply = if errors.is_empty() {
-        Reply::default()
+    let result = if errors.is_empty() {
+        TaskResult::default()
     } else {
-        Reply::failed(errors.join("; "))
+        TaskResult::failed(errors.join("; "))
     };
-    Ok((reply.with("changed", !removed.is_empty()))
+    Ok((result.with("changed", !removed.is_empty()))
         .with("removed", list(removed))
         .with("in_use", list(in_use)))
 }

@@ -3,9 +3,9 @@
 use indexmap::IndexMap;
 use wexec_vars::{Map, Value};
 
-use super::{Job, short_name};
-use crate::reply::Fault;
-use crate::task::{Action, Given};
+use super::job::TaskContext;
+use super::short_name;
+use crate::model::{Action, Spanned, TaskError};
 
 /// Each group, and the collection whose modules are in it.
 const GROUPS: [(&str, &str); 5] = [
@@ -21,10 +21,10 @@ pub fn collection_of_group(group: &str) -> Option<&'static str> {
     found.map(|(_, collection)| *collection)
 }
 
-impl Job<'_> {
+impl TaskContext<'_> {
     /// The defaults for a module, not yet rendered: its own over those of its groups. An inner entry
     /// replaces an outer one.
-    pub fn module_defaults(&self, module: &str) -> Result<Map, Fault> {
+    pub fn module_defaults(&self, module: &str) -> Result<Map, TaskError> {
         let (mut of_groups, mut own, mut of_action) = (IndexMap::new(), Map::new(), Map::new());
         for given in &self.task.scope.module_defaults {
             let all = given.value.each();
@@ -67,13 +67,15 @@ impl Job<'_> {
         }
     }
 
-    fn is_in_group(&self, name: &str) -> Result<bool, Fault> {
+    fn is_in_group(&self, name: &str) -> Result<bool, TaskError> {
         let Some(group) = name.strip_prefix("group/") else {
             return Ok(false);
         };
         let members = || {
             let found = self.engine.library.borrow().python.group(group);
-            found.map(Option::unwrap_or_default).map_err(Fault::lacking)
+            found
+                .map(Option::unwrap_or_default)
+                .map_err(TaskError::unsupported)
         };
         Ok(match (&self.task.action, collection_of_group(name)) {
             (Action::Module(module), Some(collection)) => module.is_in(collection),
@@ -92,16 +94,16 @@ impl Job<'_> {
         })
     }
 
-    fn defaults(&self, name: &str, value: &Value, given: &Given) -> Result<Map, Fault> {
+    fn defaults(&self, name: &str, value: &Value, given: &Spanned) -> Result<Map, TaskError> {
         let defaults = match value {
             Value::Map(map) => Some(map.clone()),
             _ => {
                 let (value, place) = (value.clone(), given.place.clone());
-                self.variables.render(&Given { value, place })?.as_map()
+                self.variables.render(&Spanned { value, place })?.as_map()
             }
         };
         let wrong = || {
-            Fault::new(format!("the module_defaults of {name} must be a mapping"))
+            TaskError::new(format!("the module_defaults of {name} must be a mapping"))
                 .at(given.place.as_ref())
         };
         Ok((*defaults.ok_or_else(wrong)?).clone())

@@ -6,15 +6,14 @@ use std::sync::Arc;
 use wexec_template::{Variable, Variables};
 use wexec_vars::Value;
 
-use super::Job;
-use crate::Event;
-use crate::reply::Fault;
-use crate::task::Given;
+use super::job::TaskContext;
+use crate::model::{Spanned, TaskError};
+use crate::report::Event;
 use crate::variables::TaskVars;
 
-impl Job<'_> {
+impl TaskContext<'_> {
     /// The variables of the task's programs, outermost first.
-    pub fn environment(&self) -> Result<Vec<(String, String)>, Fault> {
+    pub fn environment(&self) -> Result<Vec<(String, String)>, TaskError> {
         let mut environment = Vec::new();
         for given in &self.task.scope.environment {
             if let Value::Map(entries) = &given.value {
@@ -34,7 +33,7 @@ impl Job<'_> {
                     _ if part.as_str() == Some("") => {}
                     _ => {
                         let place = (given.place.as_ref()).map(|place| format!(" at {place}"));
-                        self.engine.tell(Event::Warning(format!(
+                        self.engine.emit(Event::Warning(format!(
                             "the environment{} is not a mapping, and is left out",
                             place.unwrap_or_default()
                         )));
@@ -46,17 +45,21 @@ impl Job<'_> {
     }
 
     /// `None` for what is omitted, or needs facts that are not gathered yet.
-    fn render_for_environment(&self, value: &Value, given: &Given) -> Result<Option<Value>, Fault> {
+    fn render_for_environment(
+        &self,
+        value: &Value,
+        given: &Spanned,
+    ) -> Result<Option<Value>, TaskError> {
         let variables = FactWatch {
             variables: self.variables,
             is_gathering: self.task.short_name() == "setup",
             has_missed_fact: Cell::new(false),
         };
-        match self.engine.world.templar.render(value, &variables) {
+        match self.engine.state.templar.render(value, &variables) {
             Ok(Value::Omit) => Ok(None),
             Ok(value) => Ok(Some(value)),
             Err(error) if error.is_undefined() && variables.has_missed_fact.get() => Ok(None),
-            Err(error) => Err(Fault::from(error).at(given.place.as_ref())),
+            Err(error) => Err(TaskError::from(error).at(given.place.as_ref())),
         }
     }
 }

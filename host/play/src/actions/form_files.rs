@@ -7,8 +7,8 @@ use base64::engine::general_purpose::STANDARD;
 use wexec_client::Module;
 use wexec_vars::{Map, Value};
 
-use super::Job;
-use crate::reply::Fault;
+use super::job::TaskContext;
+use crate::model::TaskError;
 
 pub(super) fn is_local_form(module: &Module, arguments: &Map) -> bool {
     module.path().is_none()
@@ -18,14 +18,18 @@ pub(super) fn is_local_form(module: &Module, arguments: &Map) -> bool {
 }
 
 /// Gives `content_base64` to each field that has only a `filename`.
-pub(super) fn attach(job: &Job, module: &Module, arguments: &mut Map) -> Result<(), Fault> {
+pub(super) fn attach(
+    cx: &TaskContext,
+    module: &Module,
+    arguments: &mut Map,
+) -> Result<(), TaskError> {
     let body = arguments
         .get("body")
         .filter(|_| is_local_form(module, arguments));
     let Some(mut body) = body.and_then(Value::as_map).map(|body| (*body).clone()) else {
         return Ok(());
     };
-    let most = job.limits()?.arguments / 4 * 3;
+    let most = cx.limits()?.arguments / 4 * 3;
     for value in body.values_mut() {
         let given = |key| value.get(key).filter(|value| *value != Value::Null);
         let (Some(name), None, None, Some(field)) = (
@@ -36,13 +40,13 @@ pub(super) fn attach(job: &Job, module: &Module, arguments: &mut Map) -> Result<
         ) else {
             continue;
         };
-        let path = job.find("files", &name.to_string())?;
+        let path = cx.find("files", &name.to_string())?;
         let mut bytes = Vec::new();
         std::fs::File::open(&path)
             .and_then(|file| file.take(most + 1).read_to_end(&mut bytes))
-            .map_err(|why| Fault::new(format!("cannot read {}: {why}", path.display())))?;
+            .map_err(|why| TaskError::new(format!("cannot read {}: {why}", path.display())))?;
         if bytes.len() as u64 > most {
-            return Err(Fault::new(format!(
+            return Err(TaskError::new(format!(
                 "{} is too large for a form, at over {most} bytes; raise the limit `arguments`",
                 path.display()
             )));

@@ -7,9 +7,11 @@ use python_regex::TextPattern;
 use wexec_template::{Variable, Variables};
 use wexec_vars::{Loader, Map, Value};
 
-use super::{Answer, Builtin, Job, Perform, Take, require_name};
-use crate::reply::{Fault, Reply};
-use crate::variables::Lesson;
+use super::basic::require_name;
+use super::job::TaskContext;
+use super::{ActionResult, Builtin, Perform, Take};
+use crate::model::{TaskError, TaskResult};
+use crate::variables::VarUpdate;
 
 pub static INCLUDE_VARS: Builtin = Builtin {
     free_form: Some("file"),
@@ -30,37 +32,37 @@ pub static INCLUDE_VARS: Builtin = Builtin {
     )
 };
 
-fn include_vars(job: &Job, mut args: Map) -> Answer {
+fn include_vars(cx: &TaskContext, mut args: Map) -> ActionResult {
     args.retain(|_, value| *value != Value::Null);
     let name = args.take_text("name").filter(|name| !name.is_empty());
     let merges = match args.take_text("hash_behaviour").as_deref() {
         None | Some("replace") => false,
         Some("merge") => true,
         Some(other) => {
-            return Err(Fault::new(format!(
+            return Err(TaskError::new(format!(
                 "include_vars: hash_behaviour must be replace or merge, not {other}"
             )));
         }
     };
     let loaded = match (args.take_text("file"), args.take_text("dir")) {
-        (Some(file), None) if args.is_empty() => job
+        (Some(file), None) if args.is_empty() => cx
             .find("vars", file.trim_end_matches('\n'))
             .map(|path| vec![path]),
-        (None, Some(dir)) => Selection::new(args)?.files(job, &dir),
-        (None, None) => return Err(Fault::new("include_vars: give `file` or `dir`")),
+        (None, Some(dir)) => Selection::new(args)?.files(cx, &dir),
+        (None, None) => return Err(TaskError::new("include_vars: give `file` or `dir`")),
         (Some(_), _) => {
-            return Err(Fault::new(
+            return Err(TaskError::new(
                 "include_vars: `file` cannot be combined with `dir` or the options of `dir`",
             ));
         }
     }
-    .and_then(|files| Ok((read(job, &files)?, files)));
+    .and_then(|files| Ok((read(cx, &files)?, files)));
     // `failed_when: false` is a common way to include a file that may be missing.
     let (mut variables, files) = match loaded {
         Ok(loaded) => loaded,
-        Err(fault) => {
-            return Ok(Reply::failed(fault.message.as_str())
-                .with("message", fault.message)
+        Err(error) => {
+            return Ok(TaskResult::failed(error.message.as_str())
+                .with("message", error.message)
                 .with("ansible_facts", Map::new())
                 .with("ansible_included_var_files", Vec::new()));
         }
@@ -72,35 +74,35 @@ fn include_vars(job: &Job, mut args: Map) -> Answer {
     variables.keys().try_for_each(require_name)?;
     for (name, value) in variables.iter_mut().filter(|_| merges) {
         if let Some(Variable::Written(old) | Variable::Data(old)) =
-            job.variables.get(&name.to_string())
+            cx.variables.get(&name.to_string())
         {
             *value = merged(&old, value);
         }
     }
     let has_vault = files.iter().any(|path| Loader::is_vault(path));
     let files = files.iter().map(|path| path.display().to_string());
-    let mut reply = Reply::unchanged()
+    let mut result = TaskResult::unchanged()
         .with("ansible_facts", variables.clone())
         .with("ansible_included_var_files", files.collect::<Value>());
-    reply.no_log = has_vault;
-    reply.lessons.push(Lesson::Included(variables));
-    Ok(reply)
+    result.no_log = has_vault;
+    result.updates.push(VarUpdate::Included(variables));
+    Ok(result)
 }
 
-fn read(job: &Job, files: &[PathBuf]) -> Result<Map, Fault> {
+fn read(cx: &TaskContext, files: &[PathBuf]) -> Result<Map, TaskError> {
     let mut variables = Map::new();
     for path in files {
-        match job
+        match cx
             .variables
-            .world()
+            .state()
             .loader
             .value(path)
-            .map_err(Fault::new)?
+            .map_err(TaskError::new)?
         {
             Value::Null => {}
             Value::Map(map) => variables.extend((*map).clone()),
             _ => {
-                return Err(Fault::new(format!(
+                return Err(TaskError::new(format!(
                     "{} must hold a mapping of variables",
                     path.display()
                 )));
@@ -133,10 +135,10 @@ struct Selection {
 }
 
 impl Selection {
-    fn new(mut args: Map) -> Result<Selection, Fault> {
+    fn new(mut args: Map) -> Result<Selection, TaskError> {
         let pattern = |text: &str| {
             TextPattern::new(text, false, false).map_err(|error| {
-                Fault::new(format!(
+                TaskError::new(format!(
                     "include_vars: '{text}' is no regular expression: {error}"
                 ))
             })
@@ -155,7 +157,7 @@ impl Selection {
         Ok(Selection {
             depth: args.take_number("depth")?.unwrap_or(0.0) as usize,
             extensions: args.take_texts("extensions"),
-            skips_other_extensions: args.take_switch("ignore_unknown_extensions", false)?,
+            skips_other_extensions: args.take_bool("ignore_unknown_extensions", false)?,
             matching: pattern(&args.take_text("files_matching").unwrap_or_default())?,
             ignored: ignored
                 .iter()
@@ -164,8 +166,8 @@ impl Selection {
         })
     }
 
-    fn files(&self, job: &Job, dir: &str) -> Result<Vec<PathBuf>, Fault> {
-        let top = job.find("vars", dir)?;
+    fn files(&self, cx: &TaskContext, dir: &str) -> Result<Vec<PathBuf>, TaskError> {
+        let top = cx.find("vars", dir)?;
         let mut files = Vec::new();
         let walk = walkdir::WalkDir::new(&top).follow_links(true);
         for entry in walk.max_depth(if self.depth == 0 {
@@ -173,15 +175,15 @@ impl Selection {
         } else {
             self.depth
         }) {
-            let entry = entry.map_err(Fault::new)?;
+            let entry = entry.map_err(TaskError::new)?;
             match entry.file_type().is_dir() {
                 false if entry.depth() == 0 => {
-                    return Err(Fault::new(format!("{} is not a folder", top.display())));
+                    return Err(TaskError::new(format!("{} is not a folder", top.display())));
                 }
                 false if self.takes(entry.path())? => {
                     if !entry.file_type().is_file() {
                         let path = entry.path().display();
-                        return Err(Fault::new(format!("{path} is not a regular file")));
+                        return Err(TaskError::new(format!("{path} is not a regular file")));
                     }
                     files.push(entry.into_path());
                 }
@@ -198,11 +200,11 @@ impl Selection {
         Ok(files)
     }
 
-    fn takes(&self, path: &Path) -> Result<bool, Fault> {
+    fn takes(&self, path: &Path) -> Result<bool, TaskError> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let finds = |pattern: &TextPattern| match pattern.search(&name) {
             Ok(found) => Ok(found.is_some()),
-            Err(error) => Err(Fault::new(error)),
+            Err(error) => Err(TaskError::new(error)),
         };
         for pattern in &self.ignored {
             if finds(pattern)? {
@@ -214,7 +216,7 @@ impl Selection {
         }
         let extension = path.extension().unwrap_or_default();
         match self.extensions.iter().any(|known| extension == &**known) {
-            false if !self.skips_other_extensions => Err(Fault::new(format!(
+            false if !self.skips_other_extensions => Err(TaskError::new(format!(
                 "{} has none of the extensions {}; add its own to `extensions`, or set `ignore_unknown_extensions`",
                 path.display(),
                 self.extensions.join(", ")

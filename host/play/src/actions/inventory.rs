@@ -2,9 +2,10 @@
 
 use wexec_vars::{Map, Value};
 
-use super::{Answer, Builtin, Job, Perform, Take};
-use crate::reply::{Fault, Reply};
-use crate::variables::Addition;
+use super::job::TaskContext;
+use super::{ActionResult, Builtin, Perform, Take};
+use crate::model::{TaskError, TaskResult};
+use crate::variables::InventoryUpdate;
 
 pub static GROUP_BY: Builtin =
     Builtin::new("group_by", &["key", "parents"], Perform::Now(group_by));
@@ -14,13 +15,13 @@ pub static ADD_HOST: Builtin = Builtin {
     ..Builtin::new("add_host", &[], Perform::Now(add_host))
 };
 
-fn add_host(job: &Job, mut args: Map) -> Answer {
+fn add_host(cx: &TaskContext, mut args: Map) -> ActionResult {
     let names = ["name", "hostname", "host"].map(|key| args.take_text(key));
     let written = names
         .into_iter()
         .flatten()
         .next()
-        .ok_or_else(|| Fault::new("add_host: missing required argument `name`"))?;
+        .ok_or_else(|| TaskError::new("add_host: missing required argument `name`"))?;
     let groups = ["groups", "groupname", "group"]
         .map(|key| args.take_texts(key))
         .concat();
@@ -35,14 +36,16 @@ fn add_host(job: &Job, mut args: Map) -> Answer {
         _ => &written,
     };
     let names: Vec<_> = groups.iter().map(String::as_str).collect();
-    let world = job.variables.world();
-    world.check_addition(job.host, name).map_err(Fault::new)?;
-    let changed = world
+    let state = cx.variables.state();
+    state
+        .check_addition(cx.host, name)
+        .map_err(TaskError::new)?;
+    let changed = state
         .inventory
         .write()
-        .would_add_host(name, &names, &args, &world.loader)
-        .map_err(Fault::new)?;
-    let addition = Addition::Host {
+        .would_add_host(name, &names, &args, &state.loader)
+        .map_err(TaskError::new)?;
+    let addition = InventoryUpdate::Host {
         name: name.to_owned(),
         groups: groups.clone(),
         vars: args.clone(),
@@ -59,16 +62,16 @@ fn add_host(job: &Job, mut args: Map) -> Answer {
     Ok(adding(addition, changed).with("add_host", added))
 }
 
-fn adding(addition: Addition, changed: bool) -> Reply {
-    let mut reply = Reply::default().with("changed", changed);
-    reply.additions.push(addition);
-    reply
+fn adding(addition: InventoryUpdate, changed: bool) -> TaskResult {
+    let mut result = TaskResult::default().with("changed", changed);
+    result.additions.push(addition);
+    result
 }
 
-fn group_by(job: &Job, mut args: Map) -> Answer {
+fn group_by(cx: &TaskContext, mut args: Map) -> ActionResult {
     let group = args
         .take_text("key")
-        .ok_or_else(|| Fault::new("group_by: missing required argument `key`"))?
+        .ok_or_else(|| TaskError::new("group_by: missing required argument `key`"))?
         .replace(' ', "-");
     let mut parents: Vec<_> = args
         .take_texts("parents")
@@ -78,18 +81,18 @@ fn group_by(job: &Job, mut args: Map) -> Answer {
     if parents.is_empty() {
         parents.push("all".to_owned());
     }
-    let addition = Addition::Group {
-        host: job.host,
+    let addition = InventoryUpdate::Group {
+        host: cx.host,
         name: group.clone(),
         parents: parents.clone(),
     };
     let parents: Vec<_> = parents.iter().map(String::as_str).collect();
-    let world = job.variables.world();
-    let changed = world
+    let state = cx.variables.state();
+    let changed = state
         .inventory
         .write()
-        .would_add_to_group(job.host, &group, &parents, &world.loader)
-        .map_err(Fault::new)?;
+        .would_add_to_group(cx.host, &group, &parents, &state.loader)
+        .map_err(TaskError::new)?;
     Ok(adding(addition, changed)
         .with("add_group", group)
         .with("parent_groups", parents.into_iter().collect::<Value>()))

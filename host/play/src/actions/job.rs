@@ -10,17 +10,22 @@ use wexec_inventory::HostId;
 use wexec_template::{file_candidates, find_file};
 use wexec_vars::{Loader, Map, Value};
 
-use super::{Answer, Perform, Take, refuse_other_fact_modules};
-use crate::reply::{Fault, FaultKind, Reply};
-use crate::route::route;
-use crate::task::{Action, Keyword};
+use super::controller_files::{expand_fetched_home, follows_links, settle};
+use super::form_files::{attach, is_local_form};
+use super::module_json::arguments_as_json;
+use super::refusals::refused_value;
+use super::vaulted::{hide_replaced_secrets, hides_diff, preserve_mode_of_vault, refuse_vaults_in};
+use super::{ActionResult, Perform, Take, is_for_engine, is_refused, refuse_other_fact_modules};
+use crate::connection::route;
+use crate::engine::Engine;
+use crate::model::{Action, Keyword, Task, TaskError, TaskErrorKind, TaskResult};
+use crate::report::TaskInfo;
 use crate::variables::TaskVars;
-use crate::{Engine, Heading, Task};
 
-pub(crate) struct Job<'a> {
+pub(crate) struct TaskContext<'a> {
     pub engine: &'a Engine,
     pub task: &'a Task,
-    pub heading: &'a Arc<Heading>,
+    pub info: &'a Arc<TaskInfo>,
     /// The task's own host.
     pub host: HostId,
     pub variables: &'a TaskVars,
@@ -29,42 +34,42 @@ pub(crate) struct Job<'a> {
     pub no_log: bool,
 }
 
-impl Job<'_> {
-    pub async fn perform(&self) -> Answer {
+impl TaskContext<'_> {
+    pub async fn perform(&self) -> ActionResult {
         self.perform_with(self.arguments()?).await
     }
 
-    /// `arguments` are what [`Job::arguments`] gave.
-    pub async fn perform_with(&self, arguments: Map) -> Answer {
-        let reply = self.dispatch(arguments).await?;
+    /// `arguments` are what [`TaskContext::arguments`] gave.
+    pub async fn perform_with(&self, arguments: Map) -> ActionResult {
+        let result = self.dispatch(arguments).await?;
         Ok(if self.task.gathers_facts() {
-            reply.gathered()
+            result.mark_gathered()
         } else {
-            reply
+            result
         })
     }
 
-    async fn dispatch(&self, arguments: Map) -> Answer {
+    async fn dispatch(&self, arguments: Map) -> ActionResult {
         let task = self.task;
-        let place = task.own.place.as_ref();
+        let place = task.keywords.place.as_ref();
         match &task.action {
-            Action::Lacking(error) => Err(Fault::lacking(error).at(place)),
+            Action::Unsupported(error) => Err(TaskError::unsupported(error).at(place)),
             // Boxed, so that a task which needs no host stays small.
             Action::Module(module) => match self.answer_from_files_of_then(&arguments).await? {
-                Some(reply) => Ok(reply),
+                Some(result) => Ok(result),
                 None => Box::pin(self.call_module(module, arguments)).await,
             },
             Action::Python(module) => Box::pin(self.call_python(module, arguments)).await,
             Action::Builtin(builtin) => {
                 self.refuse_async(builtin)?;
-                (builtin.check_all(&arguments)).map_err(|why| Fault::new(why).at(place))?;
-                if let Some(reply) = self.answer_from_files_of_then(&arguments).await? {
-                    return Ok(reply);
+                (builtin.check_all(&arguments)).map_err(|why| TaskError::new(why).at(place))?;
+                if let Some(result) = self.answer_from_files_of_then(&arguments).await? {
+                    return Ok(result);
                 }
                 match builtin.perform {
                     Perform::Now(perform) => perform(self, arguments),
                     Perform::Later(perform) => perform(self, arguments).await,
-                    Perform::Steer => Err(Fault::new(format!(
+                    Perform::Steer => Err(TaskError::new(format!(
                         "{} works only in a playbook",
                         builtin.name
                     ))),
@@ -74,15 +79,15 @@ impl Job<'_> {
     }
 
     /// The task's arguments over their defaults, rendered.
-    pub fn arguments(&self) -> Result<Map, Fault> {
+    pub fn arguments(&self) -> Result<Map, TaskError> {
         let task = self.task;
-        if let Action::Lacking(error) = &task.action {
-            return Err(Fault::lacking(error).at(task.own.place.as_ref()));
+        if let Action::Unsupported(error) = &task.action {
+            return Err(TaskError::unsupported(error).at(task.keywords.place.as_ref()));
         }
         let is_built_in = |name| matches!(&task.action, Action::Module(it) if it.name() == name && it.path().is_none());
         let mut defaults = self.module_defaults(task.short_name())?;
         let worker = self.delegate.unwrap_or(self.variables);
-        let configured = || Some(worker.world().settings.config.executable.as_deref()?.into());
+        let configured = || Some(worker.state().settings.config.executable.as_deref()?.into());
         if is_built_in("shell")
             && let Some(shell) = (worker.setting("ansible_shell_executable")?).or_else(configured)
         {
@@ -101,21 +106,21 @@ impl Job<'_> {
     }
 
     /// The task's call and its arguments, if it makes just one that can be sent ahead.
-    pub fn foresee(&self) -> Option<(Call, Map)> {
+    pub fn look_ahead(&self) -> Option<(Call, Map)> {
         let arguments = || self.arguments().ok();
         let (call, arguments) = match &self.task.action {
             Action::Module(module) => {
                 let arguments = arguments()?;
-                let is_form = super::form_files::is_local_form(module, &arguments);
+                let is_form = is_local_form(module, &arguments);
                 let call = (!is_form).then(|| self.call_of(module, arguments.clone()))?;
                 (call.ok()?, arguments)
             }
             Action::Builtin(builtin) => {
-                let foresee = builtin.foresee?;
+                let look_ahead = builtin.look_ahead?;
                 let arguments = arguments().filter(|given| builtin.check_all(given).is_ok())?;
-                (foresee(self, arguments.clone())?, arguments)
+                (look_ahead(self, arguments.clone())?, arguments)
             }
-            Action::Python(_) | Action::Lacking(_) => return None,
+            Action::Python(_) | Action::Unsupported(_) => return None,
         };
         let writes_here = (call.controller_files()).any(|(_, kind, _)| *kind == Type::Sink);
         (!writes_here).then_some((call, arguments))
@@ -123,7 +128,10 @@ impl Job<'_> {
 
     /// A call that was made from the controller's files is not made again, since the calls after
     /// it may have changed them by now.
-    async fn answer_from_files_of_then(&self, arguments: &Map) -> Result<Option<Reply>, Fault> {
+    async fn answer_from_files_of_then(
+        &self,
+        arguments: &Map,
+    ) -> Result<Option<TaskResult>, TaskError> {
         let Some(call) = self.engine.foreseen_from_files(self.host, arguments) else {
             return Ok(None);
         };
@@ -131,15 +139,15 @@ impl Job<'_> {
         Ok(report.map(|report| self.without_replaced_secrets(self.receive(report))))
     }
 
-    pub fn is_check(&self) -> Result<bool, Fault> {
+    pub fn is_check(&self) -> Result<bool, TaskError> {
         Ok(self
             .variables
-            .switch(Keyword::CheckMode)?
-            .unwrap_or(self.variables.world().settings.check))
+            .bool_keyword(Keyword::CheckMode)?
+            .unwrap_or(self.variables.state().settings.check))
     }
 
     /// The host that does the work. It is not connected yet.
-    pub fn target(&self) -> Result<Host, Fault> {
+    pub fn target(&self) -> Result<Host, TaskError> {
         let variables = self.delegate.unwrap_or(self.variables);
         let route = route(variables, self.variables)?;
         Ok(self
@@ -149,33 +157,33 @@ impl Job<'_> {
     }
 
     /// Finds a file of the controller, in `kind` (such as `files`) or beside it.
-    pub fn find(&self, kind: &str, name: &str) -> Result<PathBuf, Fault> {
+    pub fn find(&self, kind: &str, name: &str) -> Result<PathBuf, TaskError> {
         let folders = self.variables.search_path();
-        let path = find_file(&folders, kind, name).map_err(Fault::new)?;
-        if let Some(foresight) = self.variables.foresight() {
+        let path = find_file(&folders, kind, name).map_err(TaskError::new)?;
+        if let Some(tracker) = self.variables.tracker() {
             if path.is_dir() {
-                return Err(Fault::new("a folder cannot be sent ahead"));
+                return Err(TaskError::new("a folder cannot be sent ahead"));
             }
-            foresight.add_premises(file_candidates(&folders, kind, name));
+            tracker.add_input_files(file_candidates(&folders, kind, name));
         }
         Ok(path)
     }
 
-    pub async fn call_module(&self, module: &Module, mut arguments: Map) -> Answer {
-        super::controller_files::expand_fetched_home(self, module, &mut arguments).await?;
+    pub async fn call_module(&self, module: &Module, mut arguments: Map) -> ActionResult {
+        expand_fetched_home(self, module, &mut arguments).await?;
         self.send(&self.call_of(module, arguments)?).await
     }
 
-    fn call_of(&self, module: &Module, mut arguments: Map) -> Result<Call, Fault> {
-        let source = super::controller_files::settle(self, module, &mut arguments)?;
-        let decrypts = !super::is_for_engine(module, &"decrypt".into())
-            || arguments.take_switch("decrypt", true)?;
-        if decrypts && super::is_for_engine(module, &"decrypt".into()) {
-            super::vaulted::preserve_mode_of_vault(self, &mut arguments)?;
+    fn call_of(&self, module: &Module, mut arguments: Map) -> Result<Call, TaskError> {
+        let source = settle(self, module, &mut arguments)?;
+        let decrypts =
+            !is_for_engine(module, &"decrypt".into()) || arguments.take_bool("decrypt", true)?;
+        if decrypts && is_for_engine(module, &"decrypt".into()) {
+            preserve_mode_of_vault(self, &mut arguments)?;
         }
-        super::form_files::attach(self, module, &mut arguments)?;
+        attach(self, module, &mut arguments)?;
         let mut call = self.prepare(module, &arguments)?;
-        let follows_links = super::controller_files::follows_links(module, &arguments);
+        let follows_links = follows_links(module, &arguments);
         call = call.follow_source_links(follows_links);
         let files: Vec<_> = call
             .controller_files()
@@ -186,17 +194,17 @@ impl Job<'_> {
                 Type::Source => {
                     let path = self.find("files", source.as_ref().unwrap_or(&written))?;
                     if decrypts && path.is_dir() {
-                        super::vaulted::refuse_vaults_in(&path, follows_links)?;
+                        refuse_vaults_in(&path, follows_links)?;
                     }
                     if decrypts && Loader::is_vault(&path) {
                         // A diff would show what the vault protects.
                         call.source_content(
                             name,
                             self.variables
-                                .world()
+                                .state()
                                 .loader
                                 .bytes(&path)
-                                .map_err(Fault::new)?,
+                                .map_err(TaskError::new)?,
                         )
                         .diff(false)
                     } else {
@@ -218,31 +226,31 @@ impl Job<'_> {
     }
 
     /// A call with these arguments, and the task's modes, limits and environment.
-    pub fn prepare(&self, module: &Module, arguments: &Map) -> Result<Call, Fault> {
-        let settings = &self.variables.world().settings;
-        let refused = |(name, value)| super::refused_value(module, name, value);
+    pub fn prepare(&self, module: &Module, arguments: &Map) -> Result<Call, TaskError> {
+        let settings = &self.variables.state().settings;
+        let refused = |(name, value)| refused_value(module, name, value);
         if let Some(why) = arguments.iter().find_map(refused) {
-            return Err(Fault::lacking(why).at(self.task.own.place.as_ref()));
+            return Err(TaskError::unsupported(why).at(self.task.keywords.place.as_ref()));
         }
-        let json = super::module_json::of(module, arguments)
-            .map_err(|fault| fault.at(self.task.own.place.as_ref()))?;
+        let json = arguments_as_json(module, arguments)
+            .map_err(|error| error.at(self.task.keywords.place.as_ref()))?;
         let call = module.call(json).map_err(|error| {
             let mut given = arguments.iter();
-            let kind = if given.any(|(name, value)| super::is_refused(module, name, value)) {
-                FaultKind::Lacking
+            let kind = if given.any(|(name, value)| is_refused(module, name, value)) {
+                TaskErrorKind::Unsupported
             } else {
-                FaultKind::WrongArgument
+                TaskErrorKind::WrongArgument
             };
             let message = error.to_string();
-            Fault { kind, message }.at(self.task.own.place.as_ref())
+            TaskError { kind, message }.at(self.task.keywords.place.as_ref())
         })?;
         self.engine.keep_secrets_of(self.task, call.secrets());
         let diff = self
             .variables
-            .switch(Keyword::Diff)?
+            .bool_keyword(Keyword::Diff)?
             .unwrap_or(settings.diff)
             && !self.no_log
-            && !super::vaulted::hides_diff(module, arguments);
+            && !hides_diff(module, arguments);
         let call = call
             .check(self.is_check()?)
             .diff(diff)
@@ -254,8 +262,8 @@ impl Job<'_> {
     }
 
     /// The run's limits, with the task's `timeout`.
-    pub fn limits(&self) -> Result<wexec_client::Limits, Fault> {
-        let mut limits = self.variables.world().settings.limits.clone();
+    pub fn limits(&self) -> Result<wexec_client::Limits, TaskError> {
+        let mut limits = self.variables.state().settings.limits.clone();
         if let Some(seconds) = self.variables.number(Keyword::Timeout)? {
             limits.timeout = (seconds > 0).then(|| Duration::from_secs(seconds.into()));
         }
@@ -263,44 +271,44 @@ impl Job<'_> {
     }
 
     /// Logs in, unless the run is interrupted first.
-    pub async fn connected(&self) -> Result<Host, Fault> {
+    pub async fn connected(&self) -> Result<Host, TaskError> {
         let host = self.target()?;
         if !host.is_connected() {
             let login = async {
                 let _slot = self.engine.slots.login().await;
-                Box::pin(host.connect(self.teller())).await
+                Box::pin(host.connect(self.event_sink())).await
             };
             self.engine.unless_stopped(login).await??;
         }
         Ok(host)
     }
 
-    pub async fn approve(&self, call: &Call) -> Result<(), Fault> {
+    pub async fn approve(&self, call: &Call) -> Result<(), TaskError> {
         let approved = self.engine.unless_stopped(self.engine.client.approve(call));
-        approved.await?.map_err(Fault::lacking)
+        approved.await?.map_err(TaskError::unsupported)
     }
 
-    pub async fn send(&self, call: &Call) -> Answer {
+    pub async fn send(&self, call: &Call) -> ActionResult {
         let engine = self.engine;
-        let reply = match Box::pin(self.answer_ahead(call)).await? {
+        let result = match Box::pin(self.answer_ahead(call)).await? {
             Some(report) => self.receive(report),
             None => {
                 self.approve(call).await?;
                 let host = self.connected().await?;
                 let slot = engine.slots.call(call.may_disrupt());
                 let _slot = engine.unless_stopped(slot).await?;
-                Box::pin(self.call_on(&host, call, self.teller())).await?
+                Box::pin(self.call_on(&host, call, self.event_sink())).await?
             }
         };
-        Ok(self.without_replaced_secrets(reply))
+        Ok(self.without_replaced_secrets(result))
     }
 
-    fn without_replaced_secrets(&self, mut reply: Reply) -> Reply {
+    fn without_replaced_secrets(&self, mut result: TaskResult) -> TaskResult {
         let secrets = self.engine.secrets_of(self.task);
-        super::vaulted::hide_replaced_secrets(&mut reply.result, &secrets);
-        if reply.registered_diff.is_none() {
-            reply.registered_diff = self.registered_diff(&reply.result);
+        hide_replaced_secrets(&mut result.data, &secrets);
+        if result.registered_diff.is_none() {
+            result.registered_diff = self.registered_diff(&result.data);
         }
-        reply
+        result
     }
 }

@@ -2,11 +2,11 @@
 
 mod argument_spec;
 mod basic;
-pub(crate) mod catalog;
+mod catalog;
 mod chosen;
 mod clean;
 mod controller_files;
-pub mod defaults;
+mod defaults;
 mod environment;
 mod form_files;
 mod include_vars;
@@ -22,24 +22,42 @@ mod reboot;
 mod reconnect;
 mod refusals;
 mod registered_diff;
+mod secrets;
 mod stats;
 mod template;
 mod vaulted;
 
 use futures::future::LocalBoxFuture;
 use wexec_client::Call;
+use wexec_client::manifest::nearest;
 use wexec_vars::{Map, Value};
 
+use self::argument_spec::VALIDATE_ARGUMENT_SPEC;
 pub(crate) use self::basic::require_name;
-pub(crate) use self::job::Job;
+use self::basic::{ASSERT, DEBUG, FAIL, SET_FACT};
+pub use self::catalog::ActionDoc;
+pub(crate) use self::defaults::collection_of_group;
+use self::include_vars::INCLUDE_VARS;
+use self::inventory::{ADD_HOST, GROUP_BY};
+pub(crate) use self::job::TaskContext;
+use self::jobs::ASYNC_STATUS;
 pub(crate) use self::jobs::refuse_async_dir;
-pub(crate) use self::package::{MANAGERS as PACKAGE_MANAGERS, check_manager};
+use self::package::PACKAGE;
+pub(crate) use self::package::{PACKAGE_MANAGERS, check_manager};
+use self::pause::PAUSE;
+use self::raw::RAW;
+use self::reboot::REBOOT;
+use self::reconnect::WAIT_FOR_CONNECTION;
 pub(crate) use self::refusals::{WITH_REFUSED_VALUES, refused_value};
+pub(crate) use self::secrets::may_have_secrets;
+use self::stats::SET_STATS;
+use self::template::TEMPLATE;
 pub(crate) use self::template::check_encoding;
-use crate::reply::{Fault, Reply};
+use crate::executor::{IMPORT_ROLE, IMPORT_TASKS, INCLUDE_ROLE, INCLUDE_TASKS, META};
+use crate::model::{TaskError, TaskResult};
 use crate::variables::TaskVars;
 
-pub(crate) type Answer = Result<Reply, Fault>;
+pub(crate) type ActionResult = Result<TaskResult, TaskError>;
 
 /// An action of the engine.
 pub(crate) struct Builtin {
@@ -54,38 +72,38 @@ pub(crate) struct Builtin {
     pub runs_once: bool,
     pub perform: Perform,
     /// The one call that it would make, if that can be known ahead.
-    pub foresee: Option<fn(&Job, Map) -> Option<Call>>,
+    pub look_ahead: Option<fn(&TaskContext, Map) -> Option<Call>>,
 }
 
 pub(crate) enum Perform {
-    Now(fn(&Job, Map) -> Answer),
-    Later(for<'a> fn(&'a Job<'a>, Map) -> LocalBoxFuture<'a, Answer>),
+    Now(fn(&TaskContext, Map) -> ActionResult),
+    Later(for<'a> fn(&'a TaskContext<'a>, Map) -> LocalBoxFuture<'a, ActionResult>),
     /// It steers the play, so whoever runs the steps performs it.
     Steer,
 }
 
 static BUILTINS: &[&Builtin] = &[
-    &argument_spec::VALIDATE_ARGUMENT_SPEC,
-    &basic::ASSERT,
-    &basic::DEBUG,
-    &basic::FAIL,
-    &basic::SET_FACT,
-    &include_vars::INCLUDE_VARS,
-    &inventory::ADD_HOST,
-    &inventory::GROUP_BY,
-    &jobs::ASYNC_STATUS,
-    &package::PACKAGE,
-    &pause::PAUSE,
-    &raw::RAW,
-    &reboot::REBOOT,
-    &reconnect::WAIT_FOR_CONNECTION,
-    &stats::SET_STATS,
-    &template::TEMPLATE,
-    &crate::run::IMPORT_ROLE,
-    &crate::run::IMPORT_TASKS,
-    &crate::run::INCLUDE_ROLE,
-    &crate::run::INCLUDE_TASKS,
-    &crate::run::META,
+    &VALIDATE_ARGUMENT_SPEC,
+    &ASSERT,
+    &DEBUG,
+    &FAIL,
+    &SET_FACT,
+    &INCLUDE_VARS,
+    &ADD_HOST,
+    &GROUP_BY,
+    &ASYNC_STATUS,
+    &PACKAGE,
+    &PAUSE,
+    &RAW,
+    &REBOOT,
+    &WAIT_FOR_CONNECTION,
+    &SET_STATS,
+    &TEMPLATE,
+    &IMPORT_ROLE,
+    &IMPORT_TASKS,
+    &INCLUDE_ROLE,
+    &INCLUDE_TASKS,
+    &META,
 ];
 
 impl Builtin {
@@ -101,7 +119,7 @@ impl Builtin {
             unrendered: &[],
             runs_once: false,
             perform,
-            foresee: None,
+            look_ahead: None,
         }
     }
 
@@ -125,7 +143,7 @@ impl Builtin {
     pub fn check(&self, parameter: &str) -> Result<(), String> {
         match self.parameters {
             Some(known) if !known.contains(&parameter) => {
-                let hint = match wexec_client::manifest::nearest(parameter, known.iter().copied()) {
+                let hint = match nearest(parameter, known.iter().copied()) {
                     Some(near) => format!("did you mean `{near}`?"),
                     None => format!("it takes {}", known.join(", ")),
                 };
@@ -156,9 +174,9 @@ pub(crate) trait Take {
         self.take(name).map(|value| value.to_string())
     }
 
-    fn take_switch(&mut self, name: &str, default: bool) -> Result<bool, Fault> {
+    fn take_bool(&mut self, name: &str, default: bool) -> Result<bool, TaskError> {
         let wrong = |value: &Value| {
-            Fault::new(format!(
+            TaskError::new(format!(
                 "`{name}` must be true or false, not {}",
                 value.repr()
             ))
@@ -168,10 +186,10 @@ pub(crate) trait Take {
         })
     }
 
-    fn take_number(&mut self, name: &str) -> Result<Option<f64>, Fault> {
+    fn take_number(&mut self, name: &str) -> Result<Option<f64>, TaskError> {
         let convert = |value: Value| {
             seconds(&value).ok_or_else(|| {
-                Fault::new(format!("`{name}` must be a number, not {}", value.repr()))
+                TaskError::new(format!("`{name}` must be a number, not {}", value.repr()))
             })
         };
         self.take(name).map(convert).transpose()
@@ -210,7 +228,7 @@ pub(crate) fn seconds(value: &Value) -> Option<f64> {
 }
 
 /// For `gather_facts`, which here is always `setup`.
-pub(crate) fn refuse_other_fact_modules(variables: &TaskVars) -> Result<(), Fault> {
+pub(crate) fn refuse_other_fact_modules(variables: &TaskVars) -> Result<(), TaskError> {
     let modules = variables.setting("ansible_facts_modules")?;
     let names = Vec::from_iter(modules.iter().flat_map(Value::each).map(Value::to_string));
     let mut names = names
@@ -219,7 +237,7 @@ pub(crate) fn refuse_other_fact_modules(variables: &TaskVars) -> Result<(), Faul
         .map(str::trim);
     match names.find(|name| !matches!(short_name(name), "smart" | "setup")) {
         None => Ok(()),
-        Some(name) => Err(Fault::lacking(format!(
+        Some(name) => Err(TaskError::unsupported(format!(
             "ansible_facts_modules is not supported; run {name} as a task of its own"
         ))),
     }

@@ -5,9 +5,9 @@ use wexec_client::manifest::Type;
 use wexec_template::python_json;
 use wexec_vars::{Map, Value, raw_bytes};
 
-use crate::reply::Fault;
+use crate::model::TaskError;
 
-pub fn of(module: &Module, arguments: &Map) -> Result<wexec_client::Map, Fault> {
+pub fn arguments_as_json(module: &Module, arguments: &Map) -> Result<wexec_client::Map, TaskError> {
     let built_in = module.path().is_none().then(|| module.name());
     let mut json = wexec_client::Map::new();
     for (name, value) in arguments {
@@ -25,7 +25,7 @@ pub fn of(module: &Module, arguments: &Map) -> Result<wexec_client::Map, Fault> 
             },
             _ if value.is_number_beyond_json() || takes_text(module, &name) => value.to_json(),
             _ => {
-                return Err(Fault::lacking(format!(
+                return Err(TaskError::unsupported(format!(
                     "{}: `{name}` holds a number that is not finite or has more than 64 bits; give it as text, with `string` or `to_json`",
                     module.name()
                 )));
@@ -36,8 +36,8 @@ pub fn of(module: &Module, arguments: &Map) -> Result<wexec_client::Map, Fault> 
     Ok(json)
 }
 
-pub fn not_utf8(module: &str, name: &str) -> Fault {
-    Fault::new(format!(
+pub fn not_utf8(module: &str, name: &str) -> TaskError {
+    TaskError::new(format!(
         "{module}: `{name}` holds bytes that are not UTF-8, which only `content` of `copy` takes"
     ))
 }
@@ -51,7 +51,7 @@ fn takes_text(module: &Module, name: &str) -> bool {
 }
 
 /// `copy` writes its content as Python would, bytes that are not UTF-8 included.
-fn content(value: &Value) -> Result<Value, Fault> {
+fn content(value: &Value) -> Result<Value, TaskError> {
     Ok(match value {
         Value::List(_) | Value::Map(_) if value.any_part(&would_change) => python_json(value)?,
         Value::Time(_) => value.to_string().into(),

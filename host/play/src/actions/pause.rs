@@ -5,28 +5,31 @@ use std::time::{Duration, Instant};
 
 use wexec_vars::{Map, Value};
 
-use super::{Answer, Builtin, Job, Perform, Take};
-use crate::Event;
-use crate::reply::{Fault, Reply};
+use super::job::TaskContext;
+use super::{ActionResult, Builtin, Perform, Take};
+use crate::model::{TaskError, TaskResult};
+use crate::report::Event;
 
 pub static PAUSE: Builtin = Builtin {
     runs_once: true,
     ..Builtin::new(
         "pause",
         &["seconds", "minutes", "prompt", "echo"],
-        Perform::Later(|job, args| Box::pin(pause(job, args))),
+        Perform::Later(|cx, args| Box::pin(pause(cx, args))),
     )
 };
 
-async fn pause(job: &Job<'_>, mut args: Map) -> Answer {
-    let echo = args.take_switch("echo", true)?;
+async fn pause(cx: &TaskContext<'_>, mut args: Map) -> ActionResult {
+    let echo = args.take_bool("echo", true)?;
     let prompt = args.take_text("prompt").filter(|text| !text.is_empty());
     let in_seconds = args
         .get("seconds")
         .is_some_and(|given| *given != Value::Null);
     let length = match (whole(&mut args, "seconds")?, whole(&mut args, "minutes")?) {
         (Some(_), Some(_)) => {
-            return Err(Fault::new("pause: give `seconds` or `minutes`, not both"));
+            return Err(TaskError::new(
+                "pause: give `seconds` or `minutes`, not both",
+            ));
         }
         (seconds, minutes) => seconds.or(minutes.map(|minutes| minutes * 60)),
     };
@@ -34,16 +37,16 @@ async fn pause(job: &Job<'_>, mut args: Map) -> Answer {
     let (start, clock) = (now(), Instant::now());
     let waiting = async {
         match length {
-            Some(seconds) => wait(job, seconds.max(1), prompt)
+            Some(seconds) => wait(cx, seconds.max(1), prompt)
                 .await
                 .map(|()| String::new()),
-            None => ask(job, prompt, echo).await,
+            None => ask(cx, prompt, echo).await,
         }
     };
-    let answer = match job.limits()?.timeout {
+    let answer = match cx.limits()?.timeout {
         // An observer cannot be made to withdraw its question.
         Some(_) if length.is_none() && std::io::stdin().is_terminal() => {
-            return Err(Fault::lacking(
+            return Err(TaskError::unsupported(
                 "pause: `timeout` cannot end a prompt; give this task `timeout: 0`, or `seconds`",
             ));
         }
@@ -52,7 +55,7 @@ async fn pause(job: &Job<'_>, mut args: Map) -> Answer {
             Ok(answer) => answer?,
             Err(_) => {
                 return Ok(
-                    Reply::failed(format!("pause timed out after {period:?}")).with(
+                    TaskResult::failed(format!("pause timed out after {period:?}")).with(
                         "timedout",
                         Map::from([("period".into(), Value::Int(period.as_secs().into()))]),
                     ),
@@ -61,7 +64,7 @@ async fn pause(job: &Job<'_>, mut args: Map) -> Answer {
         },
     };
     if !echo {
-        job.engine.world.loader.keep_answer("", &answer);
+        cx.engine.state.loader.keep_answer("", &answer);
     }
 
     let elapsed = clock.elapsed();
@@ -71,7 +74,7 @@ async fn pause(job: &Job<'_>, mut args: Map) -> Answer {
         ("minutes", 60.0)
     };
     let amount = Value::Float((elapsed.as_secs_f64() / size * 100.0).round() / 100.0);
-    Ok(Reply::unchanged()
+    Ok(TaskResult::unchanged()
         .with("rc", 0)
         .with("stderr", "")
         .with("stdout", format!("Paused for {amount} {unit}"))
@@ -83,7 +86,7 @@ async fn pause(job: &Job<'_>, mut args: Map) -> Answer {
 }
 
 /// As in Ansible, a fraction is dropped and a negative length is none.
-fn whole(args: &mut Map, name: &str) -> Result<Option<u64>, Fault> {
+fn whole(args: &mut Map, name: &str) -> Result<Option<u64>, TaskError> {
     if let Some(Value::Int(count @ ..0)) = args.get_mut(name) {
         *count = 0;
     }
@@ -96,26 +99,30 @@ fn now() -> String {
         .to_string()
 }
 
-async fn wait(job: &Job<'_>, seconds: u64, prompt: Option<String>) -> Result<(), Fault> {
+async fn wait(cx: &TaskContext<'_>, seconds: u64, prompt: Option<String>) -> Result<(), TaskError> {
     let mut notice = format!("Pausing for {seconds} seconds");
-    if let Some(prompt) = prompt.filter(|_| !job.no_log) {
-        notice += &format!("\n{}", job.engine.mask(&prompt));
+    if let Some(prompt) = prompt.filter(|_| !cx.no_log) {
+        notice += &format!("\n{}", cx.engine.mask(&prompt));
     }
-    job.engine.tell(Event::Notice(notice));
+    cx.engine.emit(Event::Notice(notice));
     let sleep = tokio::time::sleep(Duration::from_secs(seconds));
-    job.engine.unless_stopped(sleep).await
+    cx.engine.unless_stopped(sleep).await
 }
 
-async fn ask(job: &Job<'_>, prompt: Option<String>, echo: bool) -> Result<String, Fault> {
+async fn ask(
+    cx: &TaskContext<'_>,
+    prompt: Option<String>,
+    echo: bool,
+) -> Result<String, TaskError> {
     let prompt = prompt
         .as_deref()
         .unwrap_or("Press enter to continue, Ctrl+C to interrupt");
     let hidden = if echo { "" } else { " (output is hidden)" };
-    let question = format!("[{}]\n{prompt}{hidden}: ", job.heading.name);
-    let answer = job.engine.ask(question, echo).await?;
+    let question = format!("[{}]\n{prompt}{hidden}: ", cx.info.name);
+    let answer = cx.engine.ask(question, echo).await?;
     if answer.is_none() {
         let warning = "pause does not wait for an answer, since standard input is not a terminal";
-        job.engine.tell(Event::Warning(warning.into()));
+        cx.engine.emit(Event::Warning(warning.into()));
     }
     Ok(answer.unwrap_or_default())
 }

@@ -2,28 +2,32 @@
 
 use wexec_vars::{Map, Value};
 
-use super::{Answer, Job};
-use crate::ansible::{PythonModule, RUNNER, UNSANDBOXED};
-use crate::reply::Fault;
-use crate::task::Action;
+use super::ActionResult;
+use super::job::TaskContext;
+use crate::model::{Action, TaskError};
+use crate::python::{PythonModule, RUNNER, UNSANDBOXED};
 use crate::variables::TaskVars;
 
 /// The variable, and the parameter that built-in modules take it as.
 const INTERPRETER: &str = "ansible_python_interpreter";
 
-impl Job<'_> {
-    pub(super) async fn call_python(&self, module: &PythonModule, arguments: Map) -> Answer {
+impl TaskContext<'_> {
+    pub(super) async fn call_python(&self, module: &PythonModule, arguments: Map) -> ActionResult {
         let package = match self.engine.approved(module).await {
             Ok(package) => package,
-            Err(_) if self.engine.is_stopped() => return Err(Fault::not_started()),
-            Err(error) => return Err(Fault::lacking(error)),
+            Err(_) if self.engine.is_stopped() => return Err(TaskError::not_started()),
+            Err(error) => return Err(TaskError::unsupported(error)),
         };
-        let runner = self.engine.client.module(RUNNER).map_err(Fault::lacking)?;
+        let runner = self
+            .engine
+            .client
+            .module(RUNNER)
+            .map_err(TaskError::unsupported)?;
         let variables = self.delegate.unwrap_or(self.variables);
-        let settings = &self.variables.world().settings;
+        let settings = &self.variables.state().settings;
         let or_configured = |name: &str, configured: &Option<String>| {
             let set = variables.setting(name)?;
-            Ok::<_, Fault>(set.or(configured.as_deref().map(Value::from)))
+            Ok::<_, TaskError>(set.or(configured.as_deref().map(Value::from)))
         };
         let config = &settings.config;
         let interpreter = match module.own_interpreter() {
@@ -55,16 +59,16 @@ impl Job<'_> {
     }
 
     /// The Python that Ansible would use. `None` leaves the choice to discovery on the target.
-    fn interpreter(&self) -> Result<Option<Value>, Fault> {
+    fn interpreter(&self) -> Result<Option<Value>, TaskError> {
         let variables = self.delegate.unwrap_or(self.variables);
-        let configured = &variables.world().settings.config.interpreter_python;
+        let configured = &variables.state().settings.config.interpreter_python;
         let set = variables.setting(INTERPRETER)?;
         let set = set.or_else(|| configured.as_deref().map(Value::from));
         Ok(set.or_else(|| self.controller_python(variables)))
     }
 
     /// Tells the built-in modules whose result depends on it.
-    pub(super) fn add_interpreter(&self, arguments: &mut Map) -> Result<(), Fault> {
+    pub(super) fn add_interpreter(&self, arguments: &mut Map) -> Result<(), TaskError> {
         if let Action::Module(module) = &self.task.action
             && module.path().is_none()
             && matches!(module.name(), "pip" | "setup")
@@ -77,7 +81,7 @@ impl Job<'_> {
 
     /// As in Ansible, the implicit localhost has the libraries that were installed beside Ansible.
     fn controller_python(&self, variables: &TaskVars) -> Option<Value> {
-        let inventory = &variables.world().inventory;
+        let inventory = &variables.state().inventory;
         (variables.host).filter(|host| inventory.read().is_implicit(*host))?;
         let library = self.engine.library.borrow();
         let python = library.python.controller_python()?.to_str()?;
@@ -85,7 +89,7 @@ impl Job<'_> {
     }
 }
 
-fn refuse_python_variables(variables: &TaskVars) -> Result<(), Fault> {
+fn refuse_python_variables(variables: &TaskVars) -> Result<(), TaskError> {
     for (name, instead) in [
         (
             "ansible_interpreter_python_fallback",
@@ -97,7 +101,7 @@ fn refuse_python_variables(variables: &TaskVars) -> Result<(), Fault> {
         ),
     ] {
         if variables.setting(name)?.is_some() {
-            return Err(Fault::lacking(format!(
+            return Err(TaskError::unsupported(format!(
                 "{name} is not supported; {instead}"
             )));
         }

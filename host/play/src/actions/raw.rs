@@ -2,70 +2,72 @@
 
 use wexec_vars::{Map, Value};
 
-use super::{Answer, Builtin, Job, Perform, Take};
-use crate::Event;
-use crate::reply::{Fault, Reply, STREAMS};
+use super::job::TaskContext;
+use super::module_json::not_utf8;
+use super::{ActionResult, Builtin, Perform, Take};
+use crate::model::{STREAMS, TaskError, TaskResult};
+use crate::report::Event;
 
 pub static RAW: Builtin = Builtin {
     free_form: Some("cmd"),
     ..Builtin::new(
         "raw",
         &["cmd", "executable"],
-        Perform::Later(|job, args| Box::pin(raw(job, args))),
+        Perform::Later(|cx, args| Box::pin(raw(cx, args))),
     )
 };
 
-async fn raw(job: &Job<'_>, mut args: Map) -> Answer {
+async fn raw(cx: &TaskContext<'_>, mut args: Map) -> ActionResult {
     let line = args.take_text("cmd").filter(|line| !line.trim().is_empty());
-    let line = line.ok_or_else(|| Fault::new("raw: give a command"))?;
+    let line = line.ok_or_else(|| TaskError::new("raw: give a command"))?;
     if wexec_vars::raw_bytes::are_in(&line) {
-        return Err(super::module_json::not_utf8("raw", "cmd"));
+        return Err(not_utf8("raw", "cmd"));
     }
     let shell = args.take_text("executable").filter(|path| !path.is_empty());
-    if job.is_check()? {
-        return Ok(Reply::unchanged().with("skipped", true));
+    if cx.is_check()? {
+        return Ok(TaskResult::unchanged().with("skipped", true));
     }
-    let engine = job.engine;
-    if !job.task.scope.environment.is_empty() {
+    let engine = cx.engine;
+    if !cx.task.scope.environment.is_empty() {
         let warning = "raw does not use `environment`; set the variables in its command";
-        engine.tell(Event::Warning(warning.into()));
+        engine.emit(Event::Warning(warning.into()));
     }
-    let (host, limits) = (job.target()?, job.limits()?);
+    let (host, limits) = (cx.target()?, cx.limits()?);
     // It waits its turn as `shell` would.
     let like = engine
         .client
         .module("ansible.builtin.shell")
-        .map_err(Fault::lacking)?;
+        .map_err(TaskError::unsupported)?;
     let like = like.call(
         [("cmd".to_owned(), line.as_str().into())]
             .into_iter()
             .collect(),
     );
-    let like = like.map_err(Fault::new)?;
+    let like = like.map_err(TaskError::new)?;
     let _slot = engine
         .unless_stopped(engine.slots.call(like.may_disrupt()))
         .await?;
-    let report = host.raw(&line, shell.as_deref(), &limits, job.teller());
-    let mut reply = Reply::from(report.await?);
-    let use_tty = (job.delegate.unwrap_or(job.variables)).setting("ansible_ssh_use_tty")?;
+    let report = host.raw(&line, shell.as_deref(), &limits, cx.event_sink());
+    let mut result = TaskResult::from(report.await?);
+    let use_tty = (cx.delegate.unwrap_or(cx.variables)).setting("ansible_ssh_use_tty")?;
     let use_tty = use_tty.and_then(|it| it.to_bool());
-    if host.is_remote() && use_tty.unwrap_or(engine.world.settings.config.use_tty) {
-        as_from_terminal(&mut reply);
+    if host.is_remote() && use_tty.unwrap_or(engine.state.settings.config.use_tty) {
+        as_from_terminal(&mut result);
     }
-    Ok(reply)
+    Ok(result)
 }
 
 /// Ansible gives the line a terminal, so playbooks look for all of its output in `stdout`.
-fn as_from_terminal(reply: &mut Reply) {
+fn as_from_terminal(result: &mut TaskResult) {
     let mut all = String::new();
     for (stream, lines) in STREAMS {
-        let Some(text) = reply.result.get(stream).and_then(Value::as_str) else {
+        let Some(text) = result.data.get(stream).and_then(Value::as_str) else {
             return;
         };
         all += &text.replace('\n', "\r\n");
-        reply.result.shift_remove(lines);
+        result.data.shift_remove(lines);
     }
-    reply.set("stdout", all);
-    reply.set("stderr", "");
-    reply.split_lines();
+    result.set("stdout", all);
+    result.set("stderr", "");
+    result.split_lines();
 }

@@ -4,15 +4,16 @@ use std::time::{Duration, Instant};
 
 use wexec_vars::Map;
 
-use super::reconnect::{Patience, builtin_call, complaint, keep_trying, sleep, take_time};
-use super::{Answer, Builtin, Job, Perform, Take};
-use crate::Status;
-use crate::reply::{Fault, FaultKind, Reply};
+use super::job::TaskContext;
+use super::reconnect::{RetryPolicy, builtin_call, failure_text, keep_trying, sleep, take_time};
+use super::{ActionResult, Builtin, Perform, Take};
+use crate::model::{TaskError, TaskErrorKind, TaskResult};
+use crate::report::Status;
 
 const SEARCH_PATHS: [&str; 5] = ["/sbin", "/bin", "/usr/sbin", "/usr/bin", "/usr/local/sbin"];
 const BOOT_ID: &str = "cat /proc/sys/kernel/random/boot_id";
 /// A machine that goes down at once may never answer the command.
-const LONGEST_COMMAND: Duration = Duration::from_secs(60);
+const MAX_COMMAND_TIME: Duration = Duration::from_secs(60);
 
 pub static REBOOT: Builtin = Builtin::new(
     "reboot",
@@ -27,11 +28,11 @@ pub static REBOOT: Builtin = Builtin::new(
         "search_paths",
         "test_command",
     ],
-    Perform::Later(|job, args| Box::pin(reboot(job, args))),
+    Perform::Later(|cx, args| Box::pin(reboot(cx, args))),
 );
 
-async fn reboot(job: &Job<'_>, mut args: Map) -> Answer {
-    let shell = |line: String| builtin_call(job, "shell", Map::from([("cmd".into(), line.into())]));
+async fn reboot(cx: &TaskContext<'_>, mut args: Map) -> ActionResult {
+    let shell = |line: String| builtin_call(cx, "shell", Map::from([("cmd".into(), line.into())]));
     let read_id = shell(
         args.take_text("boot_time_command")
             .unwrap_or(BOOT_ID.into()),
@@ -39,72 +40,79 @@ async fn reboot(job: &Job<'_>, mut args: Map) -> Answer {
     let test = shell(args.take_text("test_command").unwrap_or("whoami".into()))?;
     let restart = shell(command(&mut args)?)?;
     let settling = take_time(&mut args, "post_reboot_delay", 0)?;
-    let patience = Patience {
+    let policy = RetryPolicy {
         total: take_time(&mut args, "reboot_timeout", 600)?,
         attempt: take_time(&mut args, "connect_timeout", 10)?,
         pause: Duration::from_secs(1),
     };
-    let host = job.target()?;
+    let host = cx.target()?;
     if !host.is_remote() {
-        return Err(Fault::new(
+        return Err(TaskError::new(
             "reboot: without SSH this would restart the controller",
         ));
     }
-    let done = |reply: Reply, rebooted: bool, elapsed: Duration| {
-        let reply = reply.with("changed", rebooted).with("rebooted", rebooted);
-        Ok(reply.with("elapsed", elapsed.as_secs() as usize))
+    let done = |result: TaskResult, rebooted: bool, elapsed: Duration| {
+        let result = result.with("changed", rebooted).with("rebooted", rebooted);
+        Ok(result.with("elapsed", elapsed.as_secs() as usize))
     };
-    if job.is_check()? {
-        return done(Reply::default(), true, Duration::ZERO);
+    if cx.is_check()? {
+        return done(TaskResult::default(), true, Duration::ZERO);
     }
 
-    let before = job.send(&read_id).await?;
+    let before = cx.send(&read_id).await?;
     if before.status() == Status::Failed || id(&before).is_empty() {
-        let why = format!("boot_time_command gave no boot id: {}", complaint(&before));
-        return done(Reply::failed(why), false, Duration::ZERO);
+        let why = format!(
+            "boot_time_command gave no boot id: {}",
+            failure_text(&before)
+        );
+        return done(TaskResult::failed(why), false, Duration::ZERO);
     }
     let start = Instant::now();
-    match tokio::time::timeout(LONGEST_COMMAND, job.send(&restart)).await {
-        Ok(Ok(reply)) if is_refusal(&reply) => {
-            let why = format!("the reboot command failed: {}", complaint(&reply));
-            return done(Reply::failed(why), false, start.elapsed());
+    match tokio::time::timeout(MAX_COMMAND_TIME, cx.send(&restart)).await {
+        Ok(Ok(result)) if is_refusal(&result) => {
+            let why = format!("the reboot command failed: {}", failure_text(&result));
+            return done(TaskResult::failed(why), false, start.elapsed());
         }
-        Ok(Err(fault)) if fault.kind != FaultKind::OutcomeUnknown => return Err(fault),
+        Ok(Err(error)) if error.kind != TaskErrorKind::OutcomeUnknown => return Err(error),
         _ => host.disconnect(),
     }
-    sleep(job, settling).await?;
+    sleep(cx, settling).await?;
 
-    let is_new = |reply: &Reply| match id(reply) {
+    let is_new = |result: &TaskResult| match id(result) {
         now if now.is_empty() || now == id(&before) => Err("the boot id has not changed".into()),
         _ => Ok(()),
     };
-    let reply = match keep_trying(job, &read_id, patience, is_new).await? {
-        Err(why) => Reply::failed(format!("timed out waiting for the reboot: {why}")),
-        Ok(()) => match keep_trying(job, &test, patience, |_| Ok(())).await? {
-            Err(why) => Reply::failed(format!("timed out waiting for test_command: {why}")),
-            Ok(()) => Reply::default(),
+    let result = match keep_trying(cx, &read_id, policy, is_new).await? {
+        Err(why) => TaskResult::failed(format!("timed out waiting for the reboot: {why}")),
+        Ok(()) => match keep_trying(cx, &test, policy, |_| Ok(())).await? {
+            Err(why) => TaskResult::failed(format!("timed out waiting for test_command: {why}")),
+            Ok(()) => TaskResult::default(),
         },
     };
-    done(reply, true, start.elapsed())
+    done(result, true, start.elapsed())
 }
 
-fn id(reply: &Reply) -> String {
-    let stdout = reply.result.get("stdout");
+fn id(result: &TaskResult) -> String {
+    let stdout = result.data.get("stdout");
     stdout.map(ToString::to_string).unwrap_or_default()
 }
 
 /// A command that a signal ended may be the shutdown's own victim.
-fn is_refusal(reply: &Reply) -> bool {
-    let code = reply
-        .result
+fn is_refusal(result: &TaskResult) -> bool {
+    let code = result
+        .data
         .get("rc")
         .and_then(|rc| rc.to_string().parse::<i32>().ok());
-    reply.status() == Status::Failed && code.is_none_or(|code| (1..=128).contains(&code))
+    result.status() == Status::Failed && code.is_none_or(|code| (1..=128).contains(&code))
 }
 
 /// A shell line that becomes the first of the programs that is in the search paths.
-fn command(args: &mut Map) -> Result<String, Fault> {
-    let quote = |text: &str| shlex::try_quote(text).map(String::from).map_err(Fault::new);
+fn command(args: &mut Map) -> Result<String, TaskError> {
+    let quote = |text: &str| {
+        shlex::try_quote(text)
+            .map(String::from)
+            .map_err(TaskError::new)
+    };
     let minutes = take_time(args, "pre_reboot_delay", 0)?.as_secs() / 60;
     let message = args
         .take_text("msg")

@@ -5,64 +5,69 @@ use std::time::{Duration, Instant};
 use wexec_client::Call;
 use wexec_vars::Map;
 
-use super::{Answer, Builtin, Job, Perform, Take};
-use crate::Status;
-use crate::reply::{Fault, FaultKind, Reply};
+use super::job::TaskContext;
+use super::{ActionResult, Builtin, Perform, Take};
+use crate::model::{TaskError, TaskErrorKind, TaskResult};
+use crate::report::Status;
 
 pub static WAIT_FOR_CONNECTION: Builtin = Builtin::new(
     "wait_for_connection",
     &["connect_timeout", "delay", "sleep", "timeout"],
-    Perform::Later(|job, args| Box::pin(wait_for_connection(job, args))),
+    Perform::Later(|cx, args| Box::pin(wait_for_connection(cx, args))),
 );
 
 /// How to keep trying.
 #[derive(Clone, Copy)]
-pub(super) struct Patience {
+pub(super) struct RetryPolicy {
     pub total: Duration,
     /// For the first attempt.
     pub attempt: Duration,
     pub pause: Duration,
 }
 
-async fn wait_for_connection(job: &Job<'_>, mut args: Map) -> Answer {
+async fn wait_for_connection(cx: &TaskContext<'_>, mut args: Map) -> ActionResult {
     let delay = take_time(&mut args, "delay", 0)?;
-    let patience = Patience {
+    let policy = RetryPolicy {
         total: take_time(&mut args, "timeout", 600)?,
         attempt: take_time(&mut args, "connect_timeout", 5)?,
         pause: take_time(&mut args, "sleep", 1)?,
     };
-    if job.is_check()? {
-        return Ok(Reply::unchanged().with("skipped", true));
+    if cx.is_check()? {
+        return Ok(TaskResult::unchanged().with("skipped", true));
     }
     let start = Instant::now();
-    sleep(job, delay).await?;
-    let ping = builtin_call(job, "ping", Map::new())?;
-    let reply = match keep_trying(job, &ping, patience, |_| Ok(())).await? {
-        Ok(()) => Reply::unchanged(),
-        Err(why) => Reply::failed(format!("timed out waiting for the connection: {why}")),
+    sleep(cx, delay).await?;
+    let ping = builtin_call(cx, "ping", Map::new())?;
+    let result = match keep_trying(cx, &ping, policy, |_| Ok(())).await? {
+        Ok(()) => TaskResult::unchanged(),
+        Err(why) => TaskResult::failed(format!("timed out waiting for the connection: {why}")),
     };
-    Ok(reply.with("elapsed", start.elapsed().as_secs() as usize))
+    Ok(result.with("elapsed", start.elapsed().as_secs() as usize))
 }
 
-pub(super) fn take_time(args: &mut Map, name: &str, default: u32) -> Result<Duration, Fault> {
+pub(super) fn take_time(args: &mut Map, name: &str, default: u32) -> Result<Duration, TaskError> {
     let seconds = args.take_number(name)?.unwrap_or(default.into());
     Ok(Duration::from_secs_f64(seconds))
 }
 
-pub(super) async fn sleep(job: &Job<'_>, time: Duration) -> Result<(), Fault> {
-    job.engine.unless_stopped(tokio::time::sleep(time)).await
+pub(super) async fn sleep(cx: &TaskContext<'_>, time: Duration) -> Result<(), TaskError> {
+    cx.engine.unless_stopped(tokio::time::sleep(time)).await
 }
 
-pub(super) fn builtin_call(job: &Job<'_>, name: &str, arguments: Map) -> Result<Call, Fault> {
-    let module = job.engine.client.module(&format!("ansible.builtin.{name}"));
-    job.prepare(&module.map_err(Fault::lacking)?, &arguments)
+pub(super) fn builtin_call(
+    cx: &TaskContext<'_>,
+    name: &str,
+    arguments: Map,
+) -> Result<Call, TaskError> {
+    let module = cx.engine.client.module(&format!("ansible.builtin.{name}"));
+    cx.prepare(&module.map_err(TaskError::unsupported)?, &arguments)
 }
 
 /// What a failed call has to say.
-pub(super) fn complaint(reply: &Reply) -> String {
+pub(super) fn failure_text(result: &TaskResult) -> String {
     let parts = ["msg", "stderr"]
         .into_iter()
-        .filter_map(|key| reply.result.get(key));
+        .filter_map(|key| result.data.get(key));
     let parts: Vec<_> = parts
         .map(ToString::to_string)
         .filter(|text| !text.is_empty())
@@ -72,30 +77,35 @@ pub(super) fn complaint(reply: &Reply) -> String {
 
 /// Makes a call until it succeeds and `accepts` agrees. The inner error is the last reason against.
 pub(super) async fn keep_trying(
-    job: &Job<'_>,
+    cx: &TaskContext<'_>,
     call: &Call,
-    patience: Patience,
-    accepts: impl Fn(&Reply) -> Result<(), String>,
-) -> Result<Result<(), String>, Fault> {
-    let total = job
+    policy: RetryPolicy,
+    accepts: impl Fn(&TaskResult) -> Result<(), String>,
+) -> Result<Result<(), String>, TaskError> {
+    let total = cx
         .limits()?
         .timeout
-        .map_or(patience.total, |limit| limit.min(patience.total));
-    let (start, host) = (Instant::now(), job.target()?);
+        .map_or(policy.total, |limit| limit.min(policy.total));
+    let (start, host) = (Instant::now(), cx.target()?);
     let left = || total.saturating_sub(start.elapsed());
-    let mut attempt = patience.attempt;
+    let mut attempt = policy.attempt;
     loop {
         let limit = attempt.min(left()).max(Duration::from_secs(1));
-        let why = match tokio::time::timeout(limit, job.send(call)).await {
-            Ok(Ok(reply)) if reply.status() == Status::Failed => complaint(&reply),
-            Ok(Ok(reply)) => match accepts(&reply) {
+        let why = match tokio::time::timeout(limit, cx.send(call)).await {
+            Ok(Ok(result)) if result.status() == Status::Failed => failure_text(&result),
+            Ok(Ok(result)) => match accepts(&result) {
                 Ok(()) => return Ok(Ok(())),
                 Err(why) => why,
             },
-            Ok(Err(fault)) if matches!(fault.kind, FaultKind::Lacking | FaultKind::NotStarted) => {
-                return Err(fault);
+            Ok(Err(error))
+                if matches!(
+                    error.kind,
+                    TaskErrorKind::Unsupported | TaskErrorKind::NotStarted
+                ) =>
+            {
+                return Err(error);
             }
-            Ok(Err(fault)) => fault.message,
+            Ok(Err(error)) => error.message,
             Err(_) => {
                 // The peer may have gone without closing. Or the link is slow, and needs longer.
                 host.disconnect();
@@ -103,11 +113,7 @@ pub(super) async fn keep_trying(
                 format!("no answer within {limit:.0?}")
             }
         };
-        sleep(
-            job,
-            patience.pause.max(Duration::from_millis(100)).min(left()),
-        )
-        .await?;
+        sleep(cx, policy.pause.max(Duration::from_millis(100)).min(left())).await?;
         if left().is_zero() {
             return Ok(Err(why));
         }

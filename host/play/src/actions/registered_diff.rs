@@ -6,13 +6,13 @@ use std::path::Path;
 
 use wexec_vars::{Map, Value};
 
-use super::Job;
-use crate::task::{Action, Keyword};
+use super::job::TaskContext;
+use crate::model::{Action, Keyword};
 
-impl Job<'_> {
+impl TaskContext<'_> {
     pub(super) fn registered_diff(&self, result: &Map) -> Option<Value> {
         let task = self.task;
-        task.own.register.as_ref()?;
+        task.keywords.register.as_ref()?;
         let given = result.get("diff");
         let entries = given.map(|diff| diff.each().to_vec()).unwrap_or_default();
         let name = match &task.action {
@@ -20,8 +20,8 @@ impl Job<'_> {
             Action::Builtin(builtin) => builtin.name,
             _ => "",
         };
-        let is_on = (self.variables.switch(Keyword::Diff).ok().flatten())
-            .unwrap_or(self.variables.world().settings.diff);
+        let is_on = (self.variables.bool_keyword(Keyword::Diff).ok().flatten())
+            .unwrap_or(self.variables.state().settings.diff);
         let argument = |name| task.arguments.get(name).map(Value::to_string);
         let path = (result
             .get("path")

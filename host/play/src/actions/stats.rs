@@ -2,8 +2,10 @@
 
 use wexec_vars::{Map, Value};
 
-use super::{Answer, Builtin, Job, Perform, Take, require_name};
-use crate::reply::{Fault, Reply};
+use super::basic::require_name;
+use super::job::TaskContext;
+use super::{ActionResult, Builtin, Perform, Take};
+use crate::model::{TaskError, TaskResult};
 
 pub static SET_STATS: Builtin = Builtin::new(
     "set_stats",
@@ -11,14 +13,14 @@ pub static SET_STATS: Builtin = Builtin::new(
     Perform::Now(set_stats),
 );
 
-fn set_stats(_: &Job, mut args: Map) -> Answer {
+fn set_stats(_: &TaskContext, mut args: Map) -> ActionResult {
     let Some(Value::Map(data)) = args.take("data") else {
-        return Err(Fault::new("set_stats: `data` must be a mapping"));
+        return Err(TaskError::new("set_stats: `data` must be a mapping"));
     };
     data.keys().try_for_each(require_name)?;
     let mut stats = Map::from([("data".into(), Value::Map(data))]);
     for (name, default) in [("per_host", false), ("aggregate", true)] {
-        stats.insert(name.into(), args.take_switch(name, default)?.into());
+        stats.insert(name.into(), args.take_bool(name, default)?.into());
     }
-    Ok(Reply::unchanged().with("ansible_stats", stats))
+    Ok(TaskResult::unchanged().with("ansible_stats", stats))
 }

@@ -8,12 +8,12 @@ use wexec_client::manifest::MASK;
 use wexec_client::{Module, Secrets};
 use wexec_vars::{Loader, Map, Value};
 
-use super::Job;
+use super::job::TaskContext;
 use super::template::{asks_to_preserve, preserve_mode};
-use crate::reply::Fault;
+use crate::model::TaskError;
 
 /// The files of a folder are sent as they are, and the target could not read a vault.
-pub fn refuse_vaults_in(folder: &Path, follows_links: bool) -> Result<(), Fault> {
+pub fn refuse_vaults_in(folder: &Path, follows_links: bool) -> Result<(), TaskError> {
     let walk = walkdir::WalkDir::new(folder)
         .min_depth(1)
         .follow_links(follows_links);
@@ -23,7 +23,7 @@ pub fn refuse_vaults_in(folder: &Path, follows_links: bool) -> Result<(), Fault>
         .filter(|entry| entry.file_type().is_file());
     match files.find(|file| Loader::is_vault(file.path())) {
         None => Ok(()),
-        Some(vault) => Err(Fault::lacking(format!(
+        Some(vault) => Err(TaskError::unsupported(format!(
             "{} is a vault, and those in a folder are not decrypted; copy it with a task of its own, or set `decrypt: false`",
             vault.path().display()
         ))),
@@ -31,13 +31,13 @@ pub fn refuse_vaults_in(folder: &Path, follows_links: bool) -> Result<(), Fault>
 }
 
 /// What comes out of a vault is sent as bare content, which has no mode to preserve.
-pub fn preserve_mode_of_vault(job: &Job, for_copy: &mut Map) -> Result<(), Fault> {
+pub fn preserve_mode_of_vault(cx: &TaskContext, for_copy: &mut Map) -> Result<(), TaskError> {
     let is_remote = for_copy.get("remote_src").and_then(Value::to_bool) == Some(true);
     let src = for_copy
         .get("src")
         .filter(|_| !is_remote && asks_to_preserve(for_copy));
     match src
-        .map(|src| job.find("files", &src.to_string()))
+        .map(|src| cx.find("files", &src.to_string()))
         .transpose()?
     {
         Some(path) if path.is_file() && Loader::is_vault(&path) => preserve_mode(for_copy, &path),

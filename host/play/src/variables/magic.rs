@@ -5,12 +5,12 @@ use std::sync::Arc;
 use wexec_template::Variables;
 use wexec_vars::{Map, Object, Value};
 
-use super::{TaskVars, World};
-use crate::Settings;
-use crate::task::Keyword;
+use super::state::RunState;
+use super::{TaskVars, into_value};
+use crate::model::{Keyword, Role, Settings};
 
 /// Those that depend on the host or the task, and so are worked out when read.
-pub const NAMES: [&str; 15] = [
+pub const MAGIC_NAMES: [&str; 15] = [
     "ansible_collection_name",
     "ansible_facts",
     "ansible_parent_role_names",
@@ -35,7 +35,7 @@ impl Settings {
     }
 }
 
-pub fn of_run(settings: &Settings) -> Map {
+pub fn run_magic(settings: &Settings) -> Map {
     let texts = |texts: &[String]| texts.iter().map(String::as_str).collect::<Value>();
     let version = [
         ("string", "2.19.0".into()),
@@ -105,12 +105,7 @@ pub fn of_run(settings: &Settings) -> Map {
 impl TaskVars {
     pub(super) fn magic(&self, name: &str) -> Option<Value> {
         let role = || self.scope.as_ref()?.role.as_deref();
-        let parents = || {
-            role()?
-                .includers()
-                .next()
-                .and(role().map(crate::Role::includers))
-        };
+        let parents = || role()?.includers().next().and(role().map(Role::includers));
         let text = |path: &std::path::Path| Value::from(&*path.to_string_lossy());
         Some(match name {
             "inventory_hostname" => self.name.clone()?.into(),
@@ -119,14 +114,14 @@ impl TaskVars {
                 name => name.split('.').next()?.into(),
             },
             "group_names" => match self.host {
-                Some(host) => self.world.inventory().group_names(host),
+                Some(host) => self.state.inventory().group_names(host),
                 None => self.name.as_ref().map(|_| Vec::<Value>::new())?.into(),
             },
-            "groups" => self.world.inventory().groups(),
-            "hostvars" => Value::object(AllHosts(self.world.clone())),
+            "groups" => self.state.inventory().groups(),
+            "hostvars" => Value::object(AllHosts(self.state.clone())),
             "vars" => Value::object(self.clone()),
             "ansible_facts" if self.above_facts(name).is_none() => {
-                let facts = (self.world).with_facts(self.host?, |facts| facts.short.clone());
+                let facts = (self.state).with_facts(self.host?, |facts| facts.short.clone());
                 let mut facts = facts.unwrap_or_default();
                 if let Some(preview) = &self.preview {
                     Arc::make_mut(&mut facts).extend((*preview.facts.short).clone());
@@ -149,7 +144,7 @@ impl TaskVars {
                     .play
                     .as_ref()
                     .and_then(|play| play.magic.read_recursive().get(name).cloned());
-                return of_play.or_else(|| self.world.magic.read_recursive().get(name).cloned());
+                return of_play.or_else(|| self.state.magic.read_recursive().get(name).cloned());
             }
         })
     }
@@ -163,7 +158,7 @@ impl TaskVars {
         }
         own.set_local(
             "ansible_connection",
-            self.world.settings.connection.connection.name().into(),
+            self.state.settings.connection.connection.name().into(),
         );
         let name = own.text(Keyword::DelegateTo).ok()??;
         Some((self.for_name(&name).setting(setting).ok()?, name))
@@ -172,9 +167,14 @@ impl TaskVars {
     /// What stands in where nobody has set a variable.
     pub(super) fn fallback(&self, name: &str) -> Option<Value> {
         let scope = self.scope.as_ref()?;
-        let defaults = &self.world.settings.connection;
-        let keyword = |keyword| scope.given(keyword).next().map(|given| given.value.clone());
-        let other = |name| self.ranked(name).map(super::into_value);
+        let defaults = &self.state.settings.connection;
+        let keyword = |keyword| {
+            scope
+                .values_of(keyword)
+                .next()
+                .map(|given| given.value.clone())
+        };
+        let other = |name| self.ranked(name).map(into_value);
         match name {
             "ansible_delegated_vars" => {
                 let delegate = self.delegate().ok()??;
@@ -213,7 +213,7 @@ impl TaskVars {
 }
 
 /// `hostvars`
-struct AllHosts(Arc<World>);
+struct AllHosts(Arc<RunState>);
 
 impl Object for AllHosts {
     fn get(&self, name: &str) -> Option<Value> {
@@ -237,7 +237,7 @@ impl Object for AllHosts {
 /// `vars`, and each entry of `hostvars`.
 impl Object for TaskVars {
     fn get(&self, name: &str) -> Option<Value> {
-        self.world.templar.variable(name, self)
+        self.state.templar.variable(name, self)
     }
 
     fn variables(&self) -> Option<&dyn Variables> {

@@ -2,9 +2,11 @@
 //!
 //! Nothing is merged for a task. Each name is looked for, layer by layer, when a template reads it.
 
-mod foresight;
+mod fact_cache;
 mod magic;
-mod world;
+mod play_options;
+mod state;
+mod tracker;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -15,11 +17,13 @@ use wexec_inventory::HostId;
 use wexec_template::{Variable, Variables};
 use wexec_vars::{Map, Value};
 
-pub(crate) use self::foresight::Foresight;
-use self::world::Preview;
-pub(crate) use self::world::{Addition, FACTS_GATHERED, Lesson, World};
-use crate::reply::Fault;
-use crate::task::{Given, Keyword, Scope};
+use self::magic::MAGIC_NAMES;
+pub(crate) use self::play_options::PlayOptions;
+use self::state::Preview;
+pub(crate) use self::state::{FACTS_GATHERED, InventoryUpdate, RunState, VarUpdate};
+pub(crate) use self::tracker::ReadTracker;
+use crate::connection::is_connection_variable;
+use crate::model::{Keyword, Role, Scope, Spanned, TaskError};
 
 /// What a play adds for all of its hosts.
 #[derive(Default)]
@@ -35,7 +39,7 @@ pub(crate) struct PlayVars {
 /// Cheap to clone.
 #[derive(Clone)]
 pub(crate) struct TaskVars {
-    world: Arc<World>,
+    state: Arc<RunState>,
     pub play: Option<Arc<PlayVars>>,
     /// The play's `vars_files`, which can differ by host.
     pub files: Arc<[Arc<Map>]>,
@@ -48,7 +52,7 @@ pub(crate) struct TaskVars {
     preview: Option<Arc<Preview>>,
     /// Whether a fact counts only where nothing else is set, so that no target can steer a route.
     distrusts_facts: bool,
-    foresight: Option<Arc<Foresight>>,
+    tracker: Option<Arc<ReadTracker>>,
 }
 
 fn into_value(variable: Variable) -> Value {
@@ -57,9 +61,9 @@ fn into_value(variable: Variable) -> Value {
 }
 
 impl TaskVars {
-    pub fn of_run(world: &Arc<World>) -> TaskVars {
+    pub fn of_run(state: &Arc<RunState>) -> TaskVars {
         TaskVars {
-            world: world.clone(),
+            state: state.clone(),
             play: None,
             files: Arc::default(),
             scope: None,
@@ -68,14 +72,14 @@ impl TaskVars {
             locals: Arc::default(),
             preview: None,
             distrusts_facts: false,
-            foresight: None,
+            tracker: None,
         }
     }
 
     pub fn for_host(self, host: HostId) -> TaskVars {
         TaskVars {
             host: Some(host),
-            name: Some(self.world.name(host)),
+            name: Some(self.state.name(host)),
             preview: None,
             ..self
         }
@@ -84,7 +88,7 @@ impl TaskVars {
     /// The same task's variables on another host, which need not be in the inventory.
     pub fn for_name(&self, name: &str) -> TaskVars {
         let is_controller = matches!(name, "127.0.0.1" | "::1");
-        let inventory = self.world.inventory();
+        let inventory = self.state.inventory();
         match inventory
             .find(name)
             .or_else(|| inventory.find("localhost").filter(|_| is_controller))
@@ -100,15 +104,16 @@ impl TaskVars {
     }
 
     /// The variables of the host that `delegate_to` names, if it names one.
-    pub fn delegate(&self) -> Result<Option<TaskVars>, Fault> {
+    pub fn delegate(&self) -> Result<Option<TaskVars>, TaskError> {
         let name = self.text(Keyword::DelegateTo)?;
-        let given = (self.scope.as_ref()).and_then(|scope| scope.given(Keyword::DelegateTo).next());
+        let given =
+            (self.scope.as_ref()).and_then(|scope| scope.values_of(Keyword::DelegateTo).next());
         if let (None, Some(given)) = (&name, given)
             && given.value.has_template()
             && self.render(given)? != Value::Omit
         {
             let why = "delegate_to names no host; for the task's own, let it give `omit`";
-            return Err(Fault::new(why).at(given.place.as_ref()));
+            return Err(TaskError::new(why).at(given.place.as_ref()));
         }
         let Some(name) = name else { return Ok(None) };
         let mut delegate = self.for_name(&name);
@@ -116,8 +121,8 @@ impl TaskVars {
             delegate.set_local("inventory_hostname", own.clone().into());
         }
         if delegate.host.is_none() {
-            let mut inventory = self.world.inventory.write();
-            (inventory.load_host_vars(&name, &self.world.loader)).map_err(Fault::new)?;
+            let mut inventory = self.state.inventory.write();
+            (inventory.load_host_vars(&name, &self.state.loader)).map_err(TaskError::new)?;
         }
         Ok(Some(delegate))
     }
@@ -130,15 +135,15 @@ impl TaskVars {
     }
 
     /// For rendering ahead of time.
-    pub fn foreseeing(&self, foresight: &Arc<Foresight>) -> TaskVars {
+    pub fn tracked_by(&self, tracker: &Arc<ReadTracker>) -> TaskVars {
         TaskVars {
-            foresight: Some(foresight.clone()),
+            tracker: Some(tracker.clone()),
             ..self.clone()
         }
     }
 
-    pub fn foresight(&self) -> Option<&Foresight> {
-        self.foresight.as_deref()
+    pub fn tracker(&self) -> Option<&ReadTracker> {
+        self.tracker.as_deref()
     }
 
     pub fn set_local(&mut self, name: &str, value: Value) {
@@ -146,15 +151,15 @@ impl TaskVars {
     }
 
     /// Shows what a task has found out to the task itself, before any host has learnt it.
-    pub fn preview(&mut self, lesson: &Lesson) {
+    pub fn preview(&mut self, update: &VarUpdate) {
         fn of(preview: &mut Option<Arc<Preview>>) -> &mut Preview {
             Arc::make_mut(preview.get_or_insert_default())
         }
-        match lesson {
+        match update {
             // These win even over a variable that outranks them later.
-            Lesson::Set(values) => Arc::make_mut(&mut self.locals).extend(values.clone()),
-            Lesson::Included(values) => of(&mut self.preview).included.extend(values.clone()),
-            Lesson::Facts(facts) => of(&mut self.preview).facts.add(facts),
+            VarUpdate::Set(values) => Arc::make_mut(&mut self.locals).extend(values.clone()),
+            VarUpdate::Included(values) => of(&mut self.preview).included.extend(values.clone()),
+            VarUpdate::Facts(facts) => of(&mut self.preview).facts.add(facts),
         }
     }
 
@@ -167,7 +172,7 @@ impl TaskVars {
     /// Sets `ansible_play_hosts`, unless an earlier batch has done so at this version of the roster.
     pub fn list_play_hosts(&self, version: Option<u64>, names: impl FnOnce() -> Value) {
         let Some(play) = &self.play else { return };
-        let mut listed = self.world.hosts_listed.lock();
+        let mut listed = self.state.hosts_listed.lock();
         if version.is_none() || version != listed.1 || listed.0.as_ptr() != Arc::as_ptr(play) {
             *listed = (Arc::downgrade(play), version);
             self.set_play_magic("ansible_play_hosts", names());
@@ -175,7 +180,7 @@ impl TaskVars {
     }
 
     /// Adds roles to the lists of the play's roles, which are emptied first if `is_anew`.
-    pub fn name_roles(&self, roles: &[Arc<crate::Role>], is_anew: bool) {
+    pub fn name_roles(&self, roles: &[Arc<Role>], is_anew: bool) {
         let Some(play) = &self.play else { return };
         let mut magic = play.magic.write();
         let lists = [
@@ -203,8 +208,8 @@ impl TaskVars {
         }
     }
 
-    pub fn world(&self) -> &Arc<World> {
-        &self.world
+    pub fn state(&self) -> &Arc<RunState> {
+        &self.state
     }
 
     pub fn playbook_dir(&self) -> PathBuf {
@@ -228,16 +233,19 @@ impl TaskVars {
         folders.collect::<IndexSet<_>>().into_iter().collect()
     }
 
-    pub fn render(&self, given: &Given) -> Result<Value, Fault> {
-        let rendered = self.world.templar.render(&given.value, self);
-        rendered.map_err(|error| Fault::from(error).at(given.place.as_ref()))
+    pub fn render(&self, given: &Spanned) -> Result<Value, TaskError> {
+        let rendered = self.state.templar.render(&given.value, self);
+        rendered.map_err(|error| TaskError::from(error).at(given.place.as_ref()))
     }
 
     /// The first of the conditions that does not hold.
-    pub fn first_false<'a>(&self, conditions: &'a [Given]) -> Result<Option<&'a Given>, Fault> {
+    pub fn first_false<'a>(
+        &self,
+        conditions: &'a [Spanned],
+    ) -> Result<Option<&'a Spanned>, TaskError> {
         for given in conditions {
-            let holds = self.world.templar.holds(&given.value, self);
-            if !holds.map_err(|error| Fault::from(error).at(given.place.as_ref()))? {
+            let holds = self.state.templar.holds(&given.value, self);
+            if !holds.map_err(|error| TaskError::from(error).at(given.place.as_ref()))? {
                 return Ok(Some(given));
             }
         }
@@ -247,16 +255,17 @@ impl TaskVars {
     /// A keyword's rendered value, converted. `expected` says what `convert` takes.
     pub fn typed<T>(
         &self,
-        given: Option<&Given>,
+        given: Option<&Spanned>,
         expected: &str,
         convert: impl Fn(&Value) -> Option<T>,
-    ) -> Result<Option<T>, Fault> {
+    ) -> Result<Option<T>, TaskError> {
         let Some(given) = given else { return Ok(None) };
         match self.render(given)? {
             Value::Omit | Value::Null => Ok(None),
             value => {
                 let wrong = || {
-                    Fault::new(format!("{expected}, not {}", value.repr())).at(given.place.as_ref())
+                    TaskError::new(format!("{expected}, not {}", value.repr()))
+                        .at(given.place.as_ref())
                 };
                 convert(&value).map(Some).ok_or_else(wrong)
             }
@@ -269,8 +278,8 @@ impl TaskVars {
         keyword: Keyword,
         kind: &str,
         convert: impl Fn(&Value) -> Option<T>,
-    ) -> Result<Option<T>, Fault> {
-        let mut given = self.scope.iter().flat_map(|scope| scope.given(keyword));
+    ) -> Result<Option<T>, TaskError> {
+        let mut given = self.scope.iter().flat_map(|scope| scope.values_of(keyword));
         given
             .find_map(|given| {
                 self.typed(
@@ -283,23 +292,23 @@ impl TaskVars {
             .transpose()
     }
 
-    pub fn switch(&self, keyword: Keyword) -> Result<Option<bool>, Fault> {
+    pub fn bool_keyword(&self, keyword: Keyword) -> Result<Option<bool>, TaskError> {
         self.inherited(keyword, "true or false", Value::to_bool)
     }
 
     /// If it cannot be told, hiding is the safe side.
     pub fn no_log(&self) -> bool {
-        let default = self.world.settings.config.no_log;
-        (self.switch(Keyword::NoLog)).map_or(true, |no_log| no_log.unwrap_or(default))
+        let default = self.state.settings.config.no_log;
+        (self.bool_keyword(Keyword::NoLog)).map_or(true, |no_log| no_log.unwrap_or(default))
     }
 
-    pub fn number(&self, keyword: Keyword) -> Result<Option<u32>, Fault> {
+    pub fn number(&self, keyword: Keyword) -> Result<Option<u32>, TaskError> {
         self.inherited(keyword, "a whole number", |value| {
             value.to_string().trim().parse().ok()
         })
     }
 
-    pub fn text(&self, keyword: Keyword) -> Result<Option<String>, Fault> {
+    pub fn text(&self, keyword: Keyword) -> Result<Option<String>, TaskError> {
         let scalar = |value: &Value| {
             (!matches!(value, Value::List(_) | Value::Map(_))).then(|| value.to_string())
         };
@@ -309,7 +318,7 @@ impl TaskVars {
     }
 
     /// A connection variable, rendered. No fact can be one.
-    pub fn setting(&self, name: &str) -> Result<Option<Value>, Fault> {
+    pub fn setting(&self, name: &str) -> Result<Option<Value>, TaskError> {
         let value = match self.above_facts(name).or_else(|| self.below_facts(name)) {
             None => return Ok(None),
             Some(Variable::Data(value)) => value,
@@ -324,9 +333,10 @@ impl TaskVars {
                 if self.locals.contains_key("inventory_hostname") && self.is_from_inventory(name) {
                     Arc::make_mut(&mut wary.locals).shift_remove("inventory_hostname");
                 }
-                let rendered = self.world.templar.render(&value, &wary);
-                rendered
-                    .map_err(|error| Fault::new(format!("{name} cannot be rendered: {error}")))?
+                let rendered = self.state.templar.render(&value, &wary);
+                rendered.map_err(|error| {
+                    TaskError::new(format!("{name} cannot be rendered: {error}"))
+                })?
             }
         };
         // Every variable of a host whose files cannot be opened is undefined, and says why.
@@ -336,7 +346,7 @@ impl TaskVars {
     }
 
     fn is_from_inventory(&self, name: &str) -> bool {
-        let inventory = self.world.inventory();
+        let inventory = self.state.inventory();
         let listed = self.host.filter(|host| !inventory.is_implicit(*host));
         listed.is_some_and(|host| inventory.var(host, name).is_some()) && !self.outranks_facts(name)
     }
@@ -353,7 +363,7 @@ impl TaskVars {
 
     /// Whether the variable has a value that no `set_fact`, `register` or `include_vars` can change.
     pub fn outranks_set_facts(&self, name: &str) -> bool {
-        self.world.settings.extra_vars.contains_key(name)
+        self.state.settings.extra_vars.contains_key(name)
             || (self.scope.as_ref()).is_some_and(|scope| scope.params.contains_key(name))
             || self.locals.contains_key(name)
             || (name != "ansible_facts" && self.magic(name).is_some())
@@ -367,17 +377,17 @@ impl TaskVars {
     fn above_facts(&self, name: &str) -> Option<Variable> {
         let written = |map: &Map| map.get(name).cloned().map(Variable::Written);
         let (scope, play) = (self.scope.as_deref(), self.play.as_deref());
-        let learnt = || {
-            let all = self.world.learnt.read_recursive();
-            let learnt = self.host.and_then(|host| all.get(host.index()));
-            (learnt.and_then(|learnt| learnt.set.get(name).cloned()))
+        let host_vars = || {
+            let all = self.state.host_vars.read_recursive();
+            let host_vars = self.host.and_then(|host| all.get(host.index()));
+            (host_vars.and_then(|host_vars| host_vars.set.get(name).cloned()))
                 .map(Variable::Data)
                 .or_else(|| written(&self.preview.as_ref()?.included))
-                .or_else(|| written(&learnt?.included))
+                .or_else(|| written(&host_vars?.included))
         };
-        written(&self.world.settings.extra_vars)
+        written(&self.state.settings.extra_vars)
             .or_else(|| written(&scope?.params))
-            .or_else(learnt)
+            .or_else(host_vars)
             .or_else(|| written(&scope?.vars))
             .or_else(|| written(&scope?.role.as_ref()?.vars))
             .or_else(|| written(&play?.role_vars.read_recursive()))
@@ -387,17 +397,17 @@ impl TaskVars {
 
     fn fact(&self, name: &str) -> Option<Variable> {
         let is_injected =
-            self.world.settings.config.inject_facts_as_vars || name == "ansible_local";
+            self.state.settings.config.inject_facts_as_vars || name == "ansible_local";
         let previewed = (self.preview.as_ref()).and_then(|it| it.facts.long.get(name).cloned());
-        let learnt = || (self.world).with_facts(self.host?, |it| it.long.get(name).cloned())?;
-        let fact = previewed.or_else(learnt)?;
-        (is_injected && !crate::route::is_setting(name)).then_some(Variable::Data(fact))
+        let host_vars = || (self.state).with_facts(self.host?, |it| it.long.get(name).cloned())?;
+        let fact = previewed.or_else(host_vars)?;
+        (is_injected && !is_connection_variable(name)).then_some(Variable::Data(fact))
     }
 
     fn below_facts(&self, name: &str) -> Option<Variable> {
         let of_inventory = match (self.host, &self.name) {
-            (Some(host), _) => self.world.inventory().var(host, name).cloned(),
-            (None, Some(host)) => self.world.inventory().var_of_unlisted(host, name),
+            (Some(host), _) => self.state.inventory().var(host, name).cloned(),
+            (None, Some(host)) => self.state.inventory().var_of_unlisted(host, name),
             (None, None) => None,
         };
         let found = of_inventory
@@ -424,7 +434,7 @@ impl TaskVars {
 
 impl Variables for TaskVars {
     fn get(&self, name: &str) -> Option<Variable> {
-        if (self.foresight.as_ref()).is_some_and(|foresight| !foresight.allows(name)) {
+        if (self.tracker.as_ref()).is_some_and(|tracker| !tracker.allows(name)) {
             return None;
         }
         let own = Map::get(&self.locals, name)
@@ -436,16 +446,14 @@ impl Variables for TaskVars {
     }
 
     fn allows_volatile(&self) -> bool {
-        self.foresight.as_deref().map(Foresight::cloud).is_none()
+        self.tracker.as_deref().map(ReadTracker::taint).is_none()
     }
 
     fn names(&self) -> Vec<Arc<str>> {
-        self.foresight
-            .iter()
-            .for_each(|foresight| foresight.cloud());
+        self.tracker.iter().for_each(|tracker| tracker.taint());
         let mut names: IndexSet<Arc<str>> = IndexSet::new();
         if let Some(host) = self.host {
-            names.extend(self.world.inventory().var_names(host));
+            names.extend(self.state.inventory().var_names(host));
         }
         let mut add = |map: &Map| names.extend(map.names());
         if let Some(play) = &self.play {
@@ -466,26 +474,26 @@ impl Variables for TaskVars {
                 .for_each(|map| add(map));
         }
         if let Some(host) = self.host {
-            self.world.with_facts(host, |facts| add(&facts.long));
+            self.state.with_facts(host, |facts| add(&facts.long));
         }
         if let Some(preview) = &self.preview {
             add(&preview.included);
             add(&preview.facts.long);
         }
-        let all_learnt = self.world.learnt.read_recursive();
-        if let Some(learnt) = self.host.and_then(|host| all_learnt.get(host.index())) {
-            [&learnt.included, &learnt.set]
+        let all_host_vars = self.state.host_vars.read_recursive();
+        if let Some(host_vars) = self.host.and_then(|host| all_host_vars.get(host.index())) {
+            [&host_vars.included, &host_vars.set]
                 .into_iter()
                 .for_each(&mut add);
         }
         [
-            &self.world.settings.extra_vars,
-            &self.world.magic.read_recursive(),
+            &self.state.settings.extra_vars,
+            &self.state.magic.read_recursive(),
             &self.locals,
         ]
         .into_iter()
         .for_each(add);
-        names.extend(magic::NAMES.map(Arc::from));
+        names.extend(MAGIC_NAMES.map(Arc::from));
         names
             .into_iter()
             .filter(|name| Variables::get(self, name).is_some())

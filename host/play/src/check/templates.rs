@@ -1,0 +1,255 @@
+//! The templates of plays, tasks, variables and files, and what they name.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use wexec_template::{self as template, FileSyntax, Lacking, find_file};
+use wexec_vars::yaml::{Node, Place};
+use wexec_vars::{Key, Loader, Value};
+
+use super::scan::{Scan, line_of};
+use super::{Topic, literal};
+use crate::model::{Play, Scope, Spanned, Task};
+use crate::variables::PlayOptions;
+
+impl Scan<'_> {
+    pub fn keywords_of(&mut self, play: &Play) {
+        let options = [
+            &play.strategy,
+            &play.gather_facts,
+            &play.max_fail_percentage,
+            &play.force_handlers,
+        ];
+        let options = options.into_iter().flatten();
+        if !options.clone().any(|given| given.value.has_template())
+            && let Err(error) = PlayOptions::of(play, &self.variables)
+        {
+            self.note(Topic::Other, error.message, None);
+        }
+        let others = [&play.name, &play.serial, &play.order];
+        (options.chain(others.into_iter().flatten()))
+            .chain([&play.hosts])
+            .chain(&play.vars_files)
+            .chain(play.prompts.iter().map(|prompt| &prompt.options))
+            .for_each(|given| self.given(given));
+        self.scope(&play.scope);
+        self.vars_in_files_of(&play.scope);
+        for name in play.vars_files.iter().flat_map(|names| names.value.each()) {
+            self.variables_named(name, &[play.folder.to_path_buf()]);
+        }
+    }
+
+    pub fn templates_of(&mut self, task: &Task) {
+        let (own, control) = (&task.keywords, &task.keywords.loop_control);
+        self.scope(&task.scope);
+        let single = [&own.retries, &own.delay, &own.run_async, &own.poll];
+        (single.into_iter().chain([&control.label, &control.pause]))
+            .flatten()
+            .chain(&task.arguments.whole)
+            .chain(own.loop_.iter().map(|loop_| &loop_.terms))
+            .for_each(|given| self.given(given));
+        [&own.changed_when, &own.failed_when, &own.until]
+            .into_iter()
+            .chain([&control.break_when])
+            .flatten()
+            .for_each(|given| self.conditions(given));
+        for (name, given) in &task.arguments.named {
+            match (task.short_name(), &*name.to_string()) {
+                ("assert", "that") | ("debug", "var") => self.conditions(given),
+                _ => self.given(given),
+            }
+        }
+        let lookup = own.loop_.iter().flat_map(|loop_| &loop_.lookup);
+        let lookup = lookup.map(|name| Value::user_text(&format!("{{{{ q({name:?}) }}}}")));
+        for value in lookup.chain(own.name.clone()) {
+            self.value(&value, own.place.as_ref());
+        }
+        if task.short_name() == "template" {
+            self.template_file(task);
+        }
+    }
+
+    /// What is wrong in a variable fails the task that uses it, which need not be this one.
+    pub fn variables_of(&mut self, task: &Task) {
+        self.vars_in_files_of(&task.scope);
+        if task.short_name() == "include_vars" {
+            let folders = self.search_path(task);
+            let names = ["file", "free_form"].map(|name| task.arguments.get(name));
+            for name in names.into_iter().flatten() {
+                self.variables_named(name, &folders);
+            }
+        }
+    }
+
+    fn search_path(&self, task: &Task) -> Vec<PathBuf> {
+        self.variables.clone().in_scope(&task.scope).search_path()
+    }
+
+    fn scope(&mut self, scope: &Scope) {
+        scope.when.iter().for_each(|given| self.conditions(given));
+        (scope.keywords.iter().map(|(_, given)| given))
+            .chain(&scope.notify)
+            .chain(&scope.environment)
+            .chain(&scope.module_defaults)
+            .for_each(|given| self.given(given));
+    }
+
+    /// Parsed variables have lost their places, so they are taken from the files.
+    fn vars_in_files_of(&mut self, scope: &Scope) {
+        for file in &scope.files {
+            if let Some(node) = self.unread(file) {
+                self.vars_below(&node);
+            }
+        }
+    }
+
+    fn vars_below(&mut self, steps: &Node) {
+        let steps = steps.as_list().into_iter().flatten();
+        for (key, node) in steps.filter_map(Node::as_map).flatten() {
+            match key.as_str().unwrap_or_default() {
+                "vars" | "roles" => self.node(node),
+                "pre_tasks" | "tasks" | "post_tasks" | "handlers" | "block" | "rescue"
+                | "always" => self.vars_below(node),
+                _ => {}
+            }
+        }
+    }
+
+    /// `None` also for a file that does not parse, or is a vault that cannot be opened.
+    fn unread(&mut self, path: &Path) -> Option<Node> {
+        if !self.files.insert(path.to_owned()) {
+            return None;
+        }
+        match self.engine.state.loader.node(path) {
+            Ok(node) => return Some(Node::clone(&node)),
+            Err(error) if error.is_syntax() => self.note(Topic::Other, error, None),
+            Err(_) => {}
+        }
+        None
+    }
+
+    fn variables_named(&mut self, name: &Value, folders: &[PathBuf]) {
+        let name = name.as_str().filter(|_| !name.has_template());
+        let path = name.and_then(|name| find_file(folders, "vars", name).ok());
+        if let Some(node) = path.and_then(|path| self.unread(&path)) {
+            self.node(&node);
+        }
+    }
+
+    /// Every file of the folder, since a host's facts may pick any of them.
+    pub fn variables_in(&mut self, folder: &Path) {
+        if !self.files.insert(folder.to_owned()) {
+            return;
+        }
+        for entry in folder.read_dir().into_iter().flatten().flatten() {
+            let path = entry.path();
+            let extension = path.extension().and_then(|extension| extension.to_str());
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                self.variables_in(&path);
+            } else if matches!(extension, Some("yml" | "yaml" | "json"))
+                && let Some(node) = self.unread(&path)
+            {
+                self.node(&node);
+            }
+        }
+    }
+
+    fn template_file(&mut self, task: &Task) {
+        let is_delimiter = |name: &Key| name.to_string().ends_with("_string");
+        let has_own_delimiters = task.arguments.named.keys().any(is_delimiter);
+        let Some(name) = literal(task, "src").filter(|_| !has_own_delimiters) else {
+            return;
+        };
+        match find_file(&self.search_path(task), "templates", name) {
+            Ok(path) => {
+                let had_found = std::mem::take(&mut self.has_found);
+                match self.templates.get(&path) {
+                    Some(has_finding) => self.has_found = *has_finding,
+                    None => self.read_template(&path, task.keywords.place.as_ref()),
+                }
+                self.templates.insert(path, self.has_found);
+                self.has_found |= had_found;
+            }
+            Err(_) if Path::new(name).is_relative() => {
+                let why = format!("there is no template named '{name}'");
+                self.note(Topic::Other, why, task.keywords.place.as_ref());
+            }
+            // An earlier task may make a file outside the playbook's folders.
+            Err(_) => {}
+        }
+    }
+
+    fn read_template(&mut self, path: &Path, used_at: Option<&Place>) {
+        let templar = &self.engine.state.templar;
+        let source = match templar.read(path) {
+            Ok(source) => source,
+            Err(_) if Loader::is_vault(path) => return,
+            Err(error) => return self.note(Topic::Other, error, used_at),
+        };
+        match templar.check_file(&source, &FileSyntax::default()) {
+            Ok(all) => BTreeSet::from_iter(all).into_iter().for_each(|lacking| {
+                let line = first_line_with(&source, &lacking.name);
+                self.blockers(lacking, Some((path.to_owned(), line)));
+            }),
+            Err(error) => {
+                let why = format!("in {}, {error}", path.display());
+                self.note(Topic::Other, why, used_at);
+            }
+        }
+    }
+
+    fn blockers(&mut self, lacking: Lacking, place: Option<(PathBuf, usize)>) {
+        let (topic, message) = (topic(&lacking), lacking.to_string());
+        self.note_unsupported(topic, &message, place, Some((lacking.kind, lacking.name)));
+    }
+
+    fn node(&mut self, node: &Node) {
+        match (node.as_list(), node.as_map()) {
+            (Some(items), _) => items.iter().for_each(|item| self.node(item)),
+            (_, Some(entries)) => entries.iter().for_each(|(_, value)| self.node(value)),
+            _ => self.value(&node.to_value(), Some(&node.place)),
+        }
+    }
+
+    fn given(&mut self, given: &Spanned) {
+        self.value(&given.value, given.place.as_ref());
+    }
+
+    fn value(&mut self, value: &Value, place: Option<&Place>) {
+        self.checked(self.engine.state.templar.check(value), place);
+    }
+
+    fn conditions(&mut self, given: &Spanned) {
+        for condition in given.value.each() {
+            let checked = self.engine.state.templar.check_condition(condition);
+            self.checked(checked, given.place.as_ref());
+        }
+    }
+
+    fn checked(&mut self, checked: template::Result<Vec<Lacking>>, place: Option<&Place>) {
+        match checked {
+            Ok(all) => (all.into_iter()).for_each(|lacking| self.blockers(lacking, line_of(place))),
+            Err(error) => self.note(Topic::Other, error, place),
+        }
+    }
+}
+
+fn topic(lacking: &Lacking) -> Topic {
+    match lacking.kind {
+        "filter" => Topic::Filter,
+        "test" => Topic::Test,
+        "lookup" => Topic::Lookup,
+        _ => Topic::Other,
+    }
+}
+
+pub(super) fn first_line_with(source: &str, name: &str) -> usize {
+    let is_apart = |c: char| !c.is_alphanumeric() && !"_.".contains(c);
+    let has_name = |line: &str| line.split(is_apart).any(|word| word == name);
+    let is_code = |line: &str| line.contains("{{") || line.contains("{%");
+    let in_code = source
+        .lines()
+        .position(|line| is_code(line) && has_name(line));
+    let line = in_code.or_else(|| source.lines().position(|line| line.contains(name)));
+    line.unwrap_or(0) + 1
+}

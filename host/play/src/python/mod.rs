@@ -1,0 +1,23 @@
+//! Ansible's modules in Python: finding, packing and approving them. See docs/ansible-modules.md.
+
+mod archive;
+mod imports;
+mod installation;
+mod module;
+mod no_log;
+mod package;
+mod plugins;
+mod routing;
+mod search_path;
+mod tokens;
+
+pub(crate) use self::module::PythonModule;
+pub(crate) use self::no_log::NoLog;
+pub(crate) use self::package::Package;
+pub(crate) use self::plugins::Plugin;
+pub(crate) use self::search_path::PythonSearchPath;
+
+/// The built-in module that runs a [`Package`] on the target.
+pub(crate) const RUNNER: &str = "ansible.builtin.ansible_module";
+/// The result key that marks what ran outside the sandbox.
+pub(crate) const UNSANDBOXED: &str = "unsandboxed";

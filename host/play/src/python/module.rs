@@ -1,0 +1,102 @@
+//! One module's file, and whether it is of a kind that can run.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use wexec_client::ModuleError;
+
+use super::imports::imports;
+use super::package::utility;
+
+const MAX_FILE_BYTES: u64 = 64 << 20;
+const ELF: &[u8] = b"\x7fELF";
+
+/// A module that is written against `ansible.module_utils`. Cheap to clone.
+#[derive(Clone)]
+pub struct PythonModule(pub(super) Arc<Source>);
+
+pub struct Source {
+    name: String,
+    path: PathBuf,
+    /// Its dotted name in Python.
+    pub entry: String,
+    /// Read once, so that what runs is what was hashed.
+    pub bytes: Vec<u8>,
+    pub imports: Vec<String>,
+}
+
+impl PythonModule {
+    pub(super) fn read(name: &str, path: &Path, entry: String) -> Result<Self, ModuleError> {
+        let bytes = read_file(path)?;
+        let imports = imports(&bytes, entry.rsplit_once('.').unwrap_or_default().0);
+        let has = |mark: &[u8]| bytes.windows(mark.len()).any(|part| part == mark);
+        let kind = if bytes.starts_with(ELF) {
+            "a binary module"
+        } else if imports.iter().any(|name| utility(name).is_some()) {
+            return Ok(PythonModule(Arc::new(Source {
+                name: name.to_owned(),
+                path: path.to_owned(),
+                entry,
+                bytes,
+                imports,
+            })));
+        } else if has(b"WANT_JSON") {
+            "a WANT_JSON module"
+        } else if has(b"INCLUDE_ANSIBLE_MODULE_JSON_ARGS") {
+            "a JSONARGS module"
+        } else {
+            "an old-style module"
+        };
+        Err(ModuleError::Unsupported {
+            name: name.to_owned(),
+            why: format!(
+                "{} is {kind}, and only Python that imports ansible.module_utils runs; port it to AnsibleModule, or run it with `script`",
+                path.display()
+            ),
+        })
+    }
+
+    /// In full and after any redirect, or its short name if it is from a library.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0.path
+    }
+
+    /// As in Ansible, only a first line that names plain `python` leaves the choice to the host.
+    pub fn own_interpreter(&self) -> Option<&str> {
+        let line = shebang(&self.0.bytes)?;
+        let program = Path::new(line.split_whitespace().next()?);
+        (!program.ends_with("python")).then_some(line)
+    }
+}
+
+/// What follows `#!` on the first line.
+pub fn shebang(bytes: &[u8]) -> Option<&str> {
+    let line = bytes.strip_prefix(b"#!")?.split(|it| *it == b'\n').next()?;
+    Some(str::from_utf8(line).ok()?.trim())
+}
+
+/// Whether it begins as a script or a binary does.
+pub fn is_program(path: &Path) -> bool {
+    let mut start = [0; 4];
+    let mut read = || std::fs::File::open(path)?.read_exact(&mut start);
+    path.is_file() && read().is_ok() && (start.starts_with(b"#!") || start == ELF)
+}
+
+pub fn read_file(path: &Path) -> Result<Vec<u8>, ModuleError> {
+    let read = || match path.metadata()? {
+        found if !found.is_file() => Err(std::io::Error::other("it is not a regular file")),
+        found if found.len() > MAX_FILE_BYTES => {
+            Err(std::io::Error::other("it is larger than 64 MiB"))
+        }
+        _ => std::fs::read(path),
+    };
+    read().map_err(|error| ModuleError::Unreadable {
+        path: path.display().to_string(),
+        why: error.to_string(),
+    })
+}

@@ -1,0 +1,245 @@
+//! What a run knows of its hosts.
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock, Weak};
+
+use parking_lot::{Mutex, RwLock, RwLockReadGuard};
+use wexec_inventory::{HostId, Inventory, LoadError};
+use wexec_template::Templar;
+use wexec_vars::{Key, Loader, Map, Value};
+
+use super::PlayVars;
+use super::fact_cache::FactCache;
+use super::magic::run_magic;
+use crate::model::Settings;
+
+/// The fact by which `gathering = smart` knows a host. A plain `setup` does not set it.
+pub(crate) const FACTS_GATHERED: &str = "_ansible_facts_gathered";
+
+/// Something that a task teaches about a host.
+#[derive(Clone)]
+pub(crate) enum VarUpdate {
+    /// From a module: the target's word.
+    Facts(Arc<Map>),
+    /// From `set_fact` or `register`.
+    Set(Map),
+    /// From `include_vars`. These may hold templates.
+    Included(Map),
+}
+
+/// What `add_host` or `group_by` does to the inventory, once its task has ended.
+#[derive(Clone)]
+pub(crate) enum InventoryUpdate {
+    Host {
+        name: String,
+        groups: Vec<String>,
+        vars: Map,
+    },
+    Group {
+        host: HostId,
+        name: String,
+        parents: Vec<String>,
+    },
+}
+
+/// What a task has found out so far. Only its own conditions and later items see it.
+#[derive(Clone, Default)]
+pub(super) struct Preview {
+    pub included: Map,
+    pub facts: Facts,
+}
+
+#[derive(Default)]
+pub(super) struct HostVars {
+    /// Taken from the fact cache when first needed: a run may involve few of the hosts.
+    facts: OnceLock<Facts>,
+    pub included: Map,
+    pub set: Map,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Facts {
+    /// As the modules named them.
+    pub long: Map,
+    /// The same without `ansible_`: the variable `ansible_facts`.
+    pub short: Arc<Map>,
+}
+
+impl Facts {
+    pub fn add(&mut self, facts: &Map) {
+        self.long.extend(facts.clone());
+        let short = facts
+            .clone()
+            .into_iter()
+            .map(|(name, value)| (short_fact_name(name), value));
+        Arc::make_mut(&mut self.short).extend(short);
+    }
+}
+
+pub(crate) struct RunState {
+    pub settings: Settings,
+    pub templar: Templar,
+    pub loader: Arc<Loader>,
+    pub inventory: RwLock<Inventory>,
+    /// The index of the first host that `add_host` makes.
+    pub first_added: usize,
+    pub fact_cache: FactCache,
+    /// Magic variables that are the same for every host.
+    pub(super) magic: RwLock<Map>,
+    /// For which play, and which version of the roster, `ansible_play_hosts` was last made.
+    pub(super) hosts_listed: Mutex<(Weak<PlayVars>, Option<u64>)>,
+    /// By the index of each host.
+    pub(super) host_vars: RwLock<Vec<HostVars>>,
+    /// What `delegate_facts` has given to hosts that `add_host` may still make.
+    unlisted: Mutex<HashMap<Arc<str>, Vec<VarUpdate>>>,
+}
+
+impl RunState {
+    pub fn new(settings: Settings, mut inventory: Inventory, loader: Arc<Loader>) -> RunState {
+        let localhost = inventory.find_or_implicit("localhost");
+        let hosts: Vec<_> = inventory.hosts().chain(localhost).collect();
+        let state = RunState {
+            first_added: hosts.iter().max().map_or(0, |last| last.index() + 1),
+            fact_cache: FactCache::new(&settings.config),
+            magic: run_magic(&settings).into(),
+            templar: Templar::new(loader.clone()),
+            inventory: inventory.into(),
+            hosts_listed: Mutex::default(),
+            host_vars: RwLock::default(),
+            unlisted: Mutex::default(),
+            settings,
+            loader,
+        };
+        hosts.into_iter().for_each(|host| state.recall(host));
+        state
+    }
+
+    /// Makes a host's cached facts available or, under `--flush-cache`, removes them once.
+    pub fn recall(&self, host: HostId) {
+        if !self.fact_cache.is_on() {
+            return;
+        }
+        let is_unread = entry(&mut self.host_vars.write(), host)
+            .facts
+            .get()
+            .is_none();
+        if is_unread && self.settings.flush_cache {
+            self.forget_facts(host);
+        }
+    }
+
+    /// `None` if nothing is known of the host.
+    pub(super) fn with_facts<T>(&self, host: HostId, read: impl FnOnce(&Facts) -> T) -> Option<T> {
+        let all = self.host_vars.read_recursive();
+        let facts = all.get(host.index())?.facts.get_or_init(|| {
+            let mut facts = Facts::default();
+            facts.add(&self.fact_cache.load(&self.name(host)).unwrap_or_default());
+            facts
+        });
+        Some(read(facts))
+    }
+
+    pub fn inventory(&self) -> RwLockReadGuard<'_, Inventory> {
+        self.inventory.read_recursive()
+    }
+
+    pub fn name(&self, host: HostId) -> Arc<str> {
+        self.inventory().name(host).clone()
+    }
+
+    pub fn set_magic(&self, name: &str, value: impl Into<Value>) {
+        self.magic.write().insert(name.into(), value.into());
+    }
+
+    pub fn apply(&self, host: HostId, update: &VarUpdate) {
+        self.recall(host);
+        if let VarUpdate::Facts(_) = update {
+            // New facts add to the cached ones.
+            self.with_facts(host, |_| ());
+        }
+        let mut all = self.host_vars.write();
+        let host_vars = entry(&mut all, host);
+        let entries = |map: &Map| map.clone().into_iter();
+        match update {
+            VarUpdate::Set(values) => host_vars.set.extend(entries(values)),
+            VarUpdate::Included(values) => host_vars.included.extend(entries(values)),
+            VarUpdate::Facts(facts) => {
+                let mut known = host_vars.facts.take().unwrap_or_default();
+                known.add(facts);
+                host_vars.facts = known.into();
+                drop(all);
+                if self.fact_cache.is_on() {
+                    self.fact_cache.save(&self.name(host), &self.facts(host));
+                }
+            }
+        }
+    }
+
+    /// As [`RunState::apply`], for a host that need not be in the inventory.
+    pub fn apply_by_name(&self, name: Arc<str>, update: VarUpdate) {
+        let host = self.inventory().find(&name);
+        match host {
+            Some(host) => self.apply(host, &update),
+            None => self.unlisted.lock().entry(name).or_default().push(update),
+        }
+    }
+
+    /// Returns the host, if `add_host` has made or changed it.
+    pub fn add(&self, addition: InventoryUpdate) -> Result<Option<HostId>, LoadError> {
+        let mut inventory = self.inventory.write();
+        match addition {
+            InventoryUpdate::Host { name, groups, vars } => {
+                let groups = Vec::from_iter(groups.iter().map(String::as_str));
+                let changed = inventory.add_host(&name, &groups, vars, &self.loader)?;
+                let host = inventory.find(&name).expect("it was just added");
+                drop(inventory);
+                self.recall(host);
+                let updates = self.unlisted.lock().remove(&*name).unwrap_or_default();
+                updates.iter().for_each(|update| self.apply(host, update));
+                Ok(changed.then_some(host))
+            }
+            InventoryUpdate::Group {
+                host,
+                name,
+                parents,
+            } => {
+                let parents = Vec::from_iter(parents.iter().map(String::as_str));
+                inventory.add_to_group(host, &name, &parents, &self.loader)?;
+                Ok(None)
+            }
+        }
+    }
+
+    /// As the modules named them.
+    pub fn facts(&self, host: HostId) -> Map {
+        self.with_facts(host, |facts| facts.long.clone())
+            .unwrap_or_default()
+    }
+
+    pub fn has_facts(&self, host: HostId) -> bool {
+        self.with_facts(host, |facts| facts.long.contains_key(FACTS_GATHERED)) == Some(true)
+    }
+
+    pub fn forget_facts(&self, host: HostId) {
+        self.fact_cache.remove(&self.name(host));
+        if let Some(host_vars) = self.host_vars.write().get_mut(host.index()) {
+            host_vars.facts = Facts::default().into();
+        }
+    }
+}
+
+fn entry(all: &mut Vec<HostVars>, host: HostId) -> &mut HostVars {
+    if all.len() <= host.index() {
+        all.resize_with(host.index() + 1, HostVars::default);
+    }
+    &mut all[host.index()]
+}
+
+fn short_fact_name(name: Key) -> Key {
+    match &name {
+        Key::Text(text) if &**text != "ansible_local" => text
+            .strip_prefix("ansible_")
+            .map_or_else(|| name.clone(), Key::from),
+        _ => name,
+    }
+}
