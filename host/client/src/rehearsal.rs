@@ -15,8 +15,11 @@ pub use wexec_sandbox::rehearsal::*;
 use wexec_sandbox::{Control, Controller, Loaded, Sandbox};
 use wexec_wire::Done;
 
-use crate::module::source::{Offer, Origin};
-use crate::{Call, Client, Error, Event, Module, Report, exchange};
+use crate::api::Client;
+use crate::connection::exchange;
+use crate::module::{Call, CompileError, Content, Module, SourceFiles};
+use crate::outcome::{CallError, Error, Event, Report};
+use crate::support::Cause;
 
 /// A sandbox for one module. Its calls reach nothing real, so they need no approval.
 pub struct Rehearser {
@@ -28,9 +31,9 @@ pub struct Rehearser {
 }
 
 impl Rehearser {
-    /// Blocks while the module is compiled, unless the cache has it.
+    /// Loads a module. It blocks while the module is compiled, unless the cache has it.
     pub fn new(client: &Client, module: &Module) -> Result<Rehearser, Error> {
-        let failed = |why: String| Error::Failed(format!("cannot load {}: {why}", module.name()));
+        let failed = |why: CompileError| CallError::Load(module.name().to_owned(), why.into());
         let compiler = &client.0.compiler;
         let gzip = (compiler.compiled(module, wexec_common::Platform::here())).map_err(failed)?;
         let load = || -> wasmtime::Result<Rehearser> {
@@ -49,7 +52,7 @@ impl Rehearser {
                 _scratch_parent: scratch_parent,
             })
         };
-        load().map_err(|why| failed(format!("{why:#}")))
+        load().map_err(|why| failed(CompileError(why.into())).into())
     }
 
     /// Blocks until a call has ended. `adjust` gets the call once its arguments are checked.
@@ -60,8 +63,7 @@ impl Rehearser {
         adjust: impl FnOnce(Call) -> Call,
         rehearsal: Rehearsal,
     ) -> Result<(Report, Vec<Event>), Error> {
-        let failed = |why: io::Error| Error::Failed(why.to_string());
-        let mut call = adjust((self.module.call(args)).map_err(|why| Error::Failed(why.0))?);
+        let mut call = adjust((self.module.call(args)).map_err(failed)?);
         let mut sinks = Vec::new();
         for (argument, kind, path) in call.clone().controller_files() {
             if *kind == Type::Sink {
@@ -72,8 +74,8 @@ impl Rehearser {
             }
         }
         let prepared = call.prepare(&self.client.0.digests)?;
-        let audience = Arc::new(Audience {
-            offer: prepared.files.offer,
+        let recorder = Arc::new(Recorder {
+            source_files: prepared.files.source_files,
             stage: rehearsal.stage.clone(),
             sinks,
             events: Mutex::default(),
@@ -81,39 +83,44 @@ impl Rehearser {
         });
         let control = Arc::new(Control::new(call.limits.clone()));
         let (manifest, request) = (self.module.manifest(), prepared.request);
-        let (module, listener) = (&self.loaded, audience.clone());
+        let (module, listener) = (&self.loaded, recorder.clone());
         let run =
             || (self.sandbox).rehearse(module, manifest, request, &control, listener, rehearsal);
         let builder = thread::Builder::new().stack_size(Sandbox::THREAD_STACK);
         thread::scope(|scope| builder.spawn_scoped(scope, run).map(drop)).map_err(failed)?;
-        let done = audience.done.lock().take();
+        let done = recorder.done.lock().take();
         let done = done.unwrap_or_else(|| Done::failed("the call did not end in time"));
         let report = exchange::report(self.module.name(), call.secrets(), done);
-        let events = std::mem::take(&mut *audience.events.lock());
-        Ok((report.map_err(Error::Failed)?, events))
+        let events = std::mem::take(&mut *recorder.events.lock());
+        Ok((report.map_err(failed)?, events))
     }
 }
 
-struct Audience {
-    offer: Offer,
+fn failed(error: impl Into<Cause>) -> Error {
+    CallError::InProcess(error.into()).into()
+}
+
+/// Stands for the controller during a call, and keeps what it is told.
+struct Recorder {
+    source_files: SourceFiles,
     stage: Arc<Stage>,
     sinks: Vec<PathBuf>,
     events: Mutex<Vec<Event>>,
     done: Mutex<Option<Done>>,
 }
 
-impl Controller for Audience {
+impl Controller for Recorder {
     fn offer(&self, event: &wexec_wire::Event) -> bool {
         self.events.lock().push(event.clone().into());
         true
     }
 
     fn fetch(&self, item: u32) -> Box<dyn Read + '_> {
-        Origin::in_turn(self.offer.get(item).into_iter().collect())
+        Content::concatenate(self.source_files.get(item).into_iter().collect())
     }
 
     fn send(&self, sink: u32) -> Box<dyn Write + '_> {
-        Box::new(Sent {
+        Box::new(SinkWriter {
             stage: &self.stage,
             path: self.sinks[sink as usize].clone(),
             bytes: Vec::new(),
@@ -125,19 +132,19 @@ impl Controller for Audience {
     }
 }
 
-struct Sent<'a> {
+struct SinkWriter<'a> {
     stage: &'a Stage,
     path: PathBuf,
     bytes: Vec<u8>,
 }
 
-impl Write for Sent<'_> {
+impl Write for SinkWriter<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.bytes.write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        // Only now, since the module may have made a link on the way there.
+        // The path is resolved only here, since the module may have made a link on the way to it.
         let real = self.stage.locate(&self.path, true)?;
         fs::create_dir_all(real.parent().unwrap_or(&real))?;
         fs::write(real, &self.bytes)

@@ -22,13 +22,13 @@ pub struct Allowed {
     macs: Vec<mac::Name>,
     host_keys: Vec<Algorithm>,
     host_certificates: Vec<Algorithm>,
-    /// `None` allows all but RSA with SHA-1.
+    /// The allowed signature algorithms. `None` allows all but RSA with SHA-1.
     user_keys: Option<String>,
     authorities: String,
 }
 
 impl Allowed {
-    /// `setting` gives the list that `ssh -G` prints for a keyword.
+    /// Reads the allowed algorithms. `setting` gives the list that `ssh -G` prints for a keyword.
     pub fn new<'a>(setting: impl Fn(&str) -> Option<&'a str>) -> Result<Self, ErrorKind> {
         let host_keys = setting("hostkeyalgorithms");
         let signature = |name: &str| {
@@ -108,7 +108,7 @@ impl Allowed {
         }
     }
 
-    /// The hash for an RSA signature, given the server's best; an inner `None` is SHA-1.
+    /// Returns the hash for an RSA signature, given the server's best; an inner `None` is SHA-1.
     pub fn rsa_hash(
         &self,
         servers_best: Option<HashAlg>,
@@ -137,7 +137,7 @@ fn listed(list: &str, name: &str) -> bool {
     list.split(',').any(|entry| entry == name)
 }
 
-/// The configured names that `parse` knows, in the order of `ours`, and then any others.
+/// Returns the configured names that `parse` knows, in the order of `ours`, and then any others.
 fn ranked<T>(configured: Option<&str>, ours: &str, parse: impl Fn(&str) -> Option<T>) -> Vec<T> {
     let mut names: Vec<&str> = configured.unwrap_or(ours).split(',').collect();
     names.retain(|&name| name != "none" && name != "clear" && !name.ends_with("-cbc"));

@@ -10,24 +10,24 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use russh::client::Msg;
 use russh::{ChannelMsg, ChannelReadHalf, ChannelWriteHalf};
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
 use tokio_util::sync::CancellationToken;
 
-use crate::session::Link;
-use crate::transport::Severable;
+use crate::session::SessionState;
+use crate::transport::Cancellable;
 
 const TAIL_BYTES: usize = 4096;
 const KILL_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(1);
 
 /// A running command.
 pub struct Channel {
-    /// Ends when the command has ended, and fails if the connection is lost first. Keep reading
-    /// it: that is what collects `stderr` and lets the server send more. Dropping it closes the
-    /// channel.
+    /// The output. It ends when the command has ended, and fails if the connection is lost first.
+    /// Keep reading it: that is what collects `stderr` and lets the server send more. Dropping it
+    /// closes the channel.
     pub stdout: Pin<Box<dyn AsyncRead + Send>>,
-    /// `shutdown` sends end of file. Writes fail once the command has ended.
+    /// The input. `shutdown` sends end of file. Writes fail once the command has ended.
     pub stdin: Pin<Box<dyn AsyncWrite + Send>>,
-    /// Complete once `stdout` has ended.
+    /// The end of stderr, which is complete once `stdout` has ended.
     pub stderr: Tail,
 }
 
@@ -35,17 +35,17 @@ impl Channel {
     pub(crate) fn new(
         channel: russh::Channel<Msg>,
         closed: CancellationToken,
-        link: Arc<Link>,
+        state: Arc<SessionState>,
         is_tunnel: bool,
     ) -> Self {
         let (messages, control) = channel.split();
-        let stdin = Box::pin(Severable::new(Box::pin(control.make_writer()), closed));
+        let stdin = Box::pin(Cancellable::new(Box::pin(control.make_writer()), closed));
         let stderr = Tail::default();
         let stdout = Box::pin(Stdout {
             running: Running {
                 messages,
                 control: Some(control),
-                link,
+                state,
             },
             unread: Bytes::new(),
             stderr: stderr.clone(),
@@ -64,6 +64,7 @@ impl Channel {
 pub struct Tail(Arc<Mutex<VecDeque<u8>>>);
 
 impl Tail {
+    /// Appends bytes, and forgets the oldest.
     pub fn push(&self, bytes: &[u8]) {
         let bytes = &bytes[bytes.len().saturating_sub(TAIL_BYTES)..];
         let mut kept = self.0.lock();
@@ -72,7 +73,15 @@ impl Tail {
         kept.extend(bytes);
     }
 
-    /// As the peer sent it: escape it before showing it.
+    /// Appends all that `stream` gives, until it ends or fails.
+    pub async fn collect(self, mut stream: impl AsyncRead + Unpin) {
+        let mut buffer = [0; 1024];
+        while let Ok(length @ 1..) = stream.read(&mut buffer).await {
+            self.push(&buffer[..length]);
+        }
+    }
+
+    /// Returns the text as the peer sent it. Escape it before showing it.
     pub fn text(&self) -> String {
         String::from_utf8_lossy(self.0.lock().make_contiguous()).into_owned()
     }
@@ -81,31 +90,35 @@ impl Tail {
 /// A command without input, of which all is told. Dropping it closes the channel.
 pub struct Running {
     messages: ChannelReadHalf,
-    /// `None` once the server has closed the channel.
+    /// The sending half, or `None` once the server has closed the channel.
     control: Option<ChannelWriteHalf<Msg>>,
-    link: Arc<Link>,
+    state: Arc<SessionState>,
 }
 
+/// Something that a [`Running`] command has done.
 pub enum Piece {
+    /// Some of its stdout.
     Stdout(Bytes),
+    /// Some of its stderr.
     Stderr(Bytes),
     /// A command that a signal ended has none.
     Exit(u32),
 }
 
 impl Running {
-    pub(crate) async fn new(channel: russh::Channel<Msg>, link: Arc<Link>) -> Running {
+    pub(crate) async fn new(channel: russh::Channel<Msg>, state: Arc<SessionState>) -> Running {
         let (messages, control) = channel.split();
         // If the connection is lost, reading says so.
         let _ = control.eof().await;
         Running {
             messages,
             control: Some(control),
-            link,
+            state,
         }
     }
 
-    /// `None` once the command has ended. Fails if the connection is lost first.
+    /// Returns what the command does next, or `None` once it has ended. It fails if the connection
+    /// is lost first.
     pub async fn next(&mut self) -> io::Result<Option<Piece>> {
         while self.control.is_some() {
             return Ok(Some(match self.message().await? {
@@ -131,24 +144,21 @@ impl Running {
     }
 
     async fn message(&mut self) -> io::Result<ChannelMsg> {
-        match self.messages.wait().await {
-            Some(ChannelMsg::Close) => {
-                self.control = None;
-                Ok(ChannelMsg::Close)
+        let lost = || io::Error::new(io::ErrorKind::ConnectionAborted, self.state.why_lost());
+        let message = self.messages.wait().await.ok_or_else(lost)?;
+        match message {
+            ChannelMsg::Close => self.control = None,
+            ChannelMsg::Failure => {
+                return Err(io::Error::other("the server refused to run a command"));
             }
-            Some(ChannelMsg::Failure) => {
-                Err(io::Error::other("the server refused to run a command"))
-            }
-            Some(message) => Ok(message),
-            None => Err(io::Error::new(
-                io::ErrorKind::ConnectionAborted,
-                self.link.why_lost(),
-            )),
+            _ => {}
         }
+        Ok(message)
     }
 }
 
-/// Takes messages straight from the session's queue, with no task in between.
+/// A command's stdout, which takes messages straight from the session's queue with no task in
+/// between.
 struct Stdout {
     running: Running,
     unread: Bytes,
@@ -183,7 +193,7 @@ impl Drop for Running {
         if let (Some(control), Ok(runtime)) =
             (self.control.take(), tokio::runtime::Handle::try_current())
         {
-            self.link.channel_closed(control.id());
+            self.state.channel_closed(control.id());
             runtime.spawn(async move { control.close().await });
         }
     }

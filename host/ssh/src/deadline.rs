@@ -5,7 +5,8 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
-/// Holds the time used so far as a start time; `None` while paused.
+/// A time limit whose clock can be paused. It holds the time used as a start time, or `None` while
+/// paused.
 #[derive(Clone)]
 pub struct Deadline {
     started: watch::Sender<Option<Instant>>,
@@ -28,7 +29,7 @@ impl Deadline {
         outcome
     }
 
-    /// A receiver whose `has_changed` tells whether the clock was stopped since this call.
+    /// Returns a receiver whose `has_changed` tells whether the clock was stopped since this call.
     pub fn watch(&self) -> watch::Receiver<Option<Instant>> {
         self.started.subscribe()
     }

@@ -8,6 +8,7 @@ use russh::keys::agent::AgentSessionBinding;
 use russh::keys::agent::client::AgentClient;
 use tokio::net::UnixStream;
 
+/// The local agent's socket, and the proof of which session is using it.
 #[derive(Clone)]
 pub struct ForwardedAgent(Arc<(PathBuf, Option<AgentSessionBinding>)>);
 
@@ -24,9 +25,8 @@ impl ForwardedAgent {
         };
         if let Some(binding) = binding {
             // This tells the agent that the client is remote; older agents decline it.
-            let _ = AgentClient::connect(&mut agent)
-                .bind_session(binding, true)
-                .await;
+            let mut client = AgentClient::connect(&mut agent);
+            let _ = client.bind_session(binding, true).await;
         }
         reply.accept().await;
         let _ = tokio::io::copy_bidirectional(&mut channel.into_stream(), &mut agent).await;

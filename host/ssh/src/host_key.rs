@@ -25,11 +25,11 @@ type SharedFile = Arc<RwLock<KnownHosts>>;
 pub struct Trust {
     files: Cache<PathBuf, SharedFile>,
     revocations: FileCache<PathBuf, SharedFile>,
-    /// By name and fingerprint, so that a question is put once.
+    /// The person's answers by name and fingerprint, so that a question is put once.
     answers: Cache<(String, String), bool>,
 }
 
-/// Checks the key of one host.
+/// The check of one host's key.
 pub struct Verifier {
     settings: Arc<Settings>,
     trust: Arc<Trust>,
@@ -45,11 +45,8 @@ impl Verifier {
         prompts: Arc<Prompts>,
     ) -> Result<Self, ErrorKind> {
         let mut files = Vec::new();
-        for path in settings
-            .user_known_hosts
-            .iter()
-            .chain(&settings.global_known_hosts)
-        {
+        let user_files = settings.user_known_hosts.iter();
+        for path in user_files.chain(&settings.global_known_hosts) {
             let read = async { shared(KnownHosts::read(path)) };
             let file = trust.files.get(path.clone(), read).await;
             file.write().refresh();
@@ -89,11 +86,8 @@ impl Verifier {
     ) -> Result<(), ErrorKind> {
         let key = shown.public_key();
         let required = self.settings.required_rsa_size;
-        if key
-            .key_data()
-            .rsa()
-            .is_some_and(|rsa| rsa.key_size() < required)
-        {
+        let rsa = key.key_data().rsa();
+        if rsa.is_some_and(|rsa| rsa.key_size() < required) {
             return Err(ErrorKind::WeakHostKey(required));
         }
         // What such a command said before it saw the key only ordered the algorithms.
@@ -117,21 +111,17 @@ impl Verifier {
         if accepted {
             return self.record(&key);
         }
-        let file = self.settings.user_known_hosts.first();
+        let file = (self.settings.user_known_hosts.first()).map(|it| it.display().to_string());
         Err(ErrorKind::UnknownHostKey {
             key: describe(&key),
-            file: file.map_or("a UserKnownHostsFile".into(), |file| {
-                file.display().to_string()
-            }),
+            file: file.unwrap_or_else(|| "a UserKnownHostsFile".into()),
         })
     }
 
-    /// Fails if the host is known by other keys only.
+    /// Returns whether the key is listed. It fails if the host is known by other keys only.
     fn is_known(&self, entries: &[Entry], key: &PublicKey) -> Result<bool, ErrorKind> {
-        if [Marker::None, Marker::OtherPort]
-            .iter()
-            .any(|&marker| find(entries, marker, key).is_some())
-        {
+        let is_listed = |marker| find(entries, marker, key).is_some();
+        if is_listed(Marker::None) || is_listed(Marker::OtherPort) {
             return Ok(true);
         }
         match marked(entries, Marker::None).last() {
@@ -148,18 +138,15 @@ impl Verifier {
         let authority = PublicKey::from(certificate.signature_key().clone());
         refuse_revoked(&self.entries, &authority)?;
         let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        let algorithms = &self.settings.algorithms;
+        let fingerprint = authority.fingerprint(HashAlg::Sha256);
         Ok(find(&self.entries, Marker::Authority, &authority).is_some()
             && certificate.cert_type().is_host()
             && certificate.critical_options().is_empty()
             && (certificate.valid_principals().iter())
                 .any(|principal| pattern::matches(principal, &self.settings.certified_name))
-            && self
-                .settings
-                .algorithms
-                .allows_authority(&certificate.signature().algorithm())
-            && certificate
-                .validate_at(now, [&authority.fingerprint(HashAlg::Sha256)])
-                .is_ok())
+            && algorithms.allows_authority(&certificate.signature().algorithm())
+            && certificate.validate_at(now, [&fingerprint]).is_ok())
     }
 
     async fn ask(&self, key: &PublicKey, deadline: &Deadline) -> bool {
@@ -170,11 +157,12 @@ impl Verifier {
             return answer;
         }
         let ask = async {
-            let turn = self.prompts.turn().await;
-            turn.ask(move |prompter| {
-                prompter.accept_host_key(&name, algorithm.as_str(), &fingerprint)
-            })
-            .await
+            let prompter = self.prompts.lock().await;
+            prompter
+                .ask(move |prompter| {
+                    prompter.accept_host_key(&name, algorithm.as_str(), &fingerprint)
+                })
+                .await
         };
         deadline.paused(self.trust.answers.get(question, ask)).await
     }
@@ -186,13 +174,10 @@ impl Verifier {
         }
         let mut file = self.files[0].write();
         // Another login may have recorded a key for this name meanwhile.
-        if !self.is_known(&file.lookup(&self.settings.known_name), key)? {
+        let name = &self.settings.known_name;
+        if !self.is_known(&file.lookup(name), key)? {
             // As with OpenSSH, a file that cannot be written does not stop the login.
-            let _ = file.add(
-                &self.settings.known_name,
-                key,
-                self.settings.hash_known_hosts,
-            );
+            let _ = file.add(name, key, self.settings.hash_known_hosts);
         }
         Ok(())
     }
@@ -202,7 +187,8 @@ fn shared(file: KnownHosts) -> SharedFile {
     Arc::new(RwLock::new(file))
 }
 
-/// What the files and the `KnownHostsCommand` list for the host, which may have shown its key.
+/// Returns what the files and the `KnownHostsCommand` list for the host, which may have shown its
+/// key.
 async fn entries_for(
     settings: &Settings,
     files: &[SharedFile],
@@ -222,10 +208,7 @@ async fn entries_for(
 }
 
 fn lookup(files: &[SharedFile], name: &str) -> Vec<Entry> {
-    files
-        .iter()
-        .flat_map(|file| file.read().lookup(name))
-        .collect()
+    Vec::from_iter(files.iter().flat_map(|file| file.read().lookup(name)))
 }
 
 fn marked(entries: &[Entry], marker: Marker) -> impl Iterator<Item = &Entry> {

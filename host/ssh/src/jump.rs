@@ -10,7 +10,7 @@ use crate::cache::Cache;
 use crate::config::{Proxy, Resolver, Settings};
 use crate::{Error, ErrorKind, Login, Session, Ssh};
 
-const LONGEST_CHAIN: usize = 16;
+const MAX_CHAIN: usize = 16;
 
 /// The latest login to a jump host, and when that attempt ended.
 type Latest = Option<(Instant, Result<Arc<Session>, Error>)>;
@@ -50,7 +50,7 @@ impl JumpHosts {
             return Ok(());
         };
         let (mut chain, mut jump) = (Vec::new(), first.clone());
-        while chain.len() < LONGEST_CHAIN && !chain.contains(&jump) {
+        while chain.len() < MAX_CHAIN && !chain.contains(&jump) {
             let resolved =
                 Box::pin(async { resolver.settings(&resolver.query(&jump).await?).await });
             let settings = resolved
@@ -61,13 +61,9 @@ impl JumpHosts {
             };
             chain.push(std::mem::replace(&mut jump, next));
         }
-        let names: Vec<&str> = chain
-            .iter()
-            .chain([&jump])
-            .map(|jump| &*jump.host)
-            .collect();
+        let names = Vec::from_iter(chain.iter().chain([&jump]).map(|jump| &*jump.host));
         Err(ErrorKind::Settings(format!(
-            "ProxyJump makes a loop, or more than {LONGEST_CHAIN} jumps ({}); give the outermost jump host `ProxyJump none`",
+            "ProxyJump makes a loop, or more than {MAX_CHAIN} jumps ({}); give the outermost jump host `ProxyJump none`",
             names.join(", ")
         )))
     }

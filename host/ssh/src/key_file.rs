@@ -15,9 +15,10 @@ const PASSPHRASE_TRIES: usize = 3;
 
 pub struct KeyFile {
     pub path: PathBuf,
-    /// Known without the passphrase, except for a PEM file with no `.pub` beside it.
+    /// The public key. It is known without the passphrase, except for a PEM file with no `.pub`
+    /// beside it.
     pub public: Option<PublicKey>,
-    /// From the `-cert.pub` file beside it.
+    /// The certificate in the `-cert.pub` file beside it.
     pub certificate: Option<Certificate>,
     pub private: Private,
 }
@@ -26,7 +27,7 @@ pub enum Private {
     Ready(Arc<PrivateKey>),
     Encrypted(Encrypted),
     Missing,
-    /// With the reason. An agent may hold the key all the same.
+    /// It cannot be used, for this reason. An agent may hold the key all the same.
     Unusable(String),
 }
 
@@ -37,7 +38,8 @@ pub struct Encrypted {
 }
 
 impl KeyFile {
-    /// `earlier` is what the path held before it, or a file beside it, changed.
+    /// Reads a key and the files beside it. `earlier` is what the path held before it, or a file
+    /// beside it, changed.
     pub fn read(path: &Path, stamps: &mut Stamps, earlier: Option<&Self>) -> Self {
         stamps.add(path);
         let mut beside = |suffix: &str| {
@@ -66,7 +68,8 @@ impl KeyFile {
     }
 }
 
-/// Without the BOM, carriage returns and blanks that a paste or an editor may have added.
+/// Reads a key's text without the BOM, carriage returns and blanks that a paste or an editor may
+/// have added.
 pub fn read_text(path: &Path) -> io::Result<String> {
     let bytes = std::fs::read(path)?;
     let text = String::from_utf8_lossy(&bytes);
@@ -92,23 +95,17 @@ pub fn read_text(path: &Path) -> io::Result<String> {
 fn decode(path: &Path, text: String) -> (Option<PublicKey>, Private) {
     let unusable = |why: &str| Private::Unusable(why.to_owned());
     if let Ok(public) = PublicKey::from_openssh(&text) {
-        return (
-            Some(public),
-            unusable("is a public key that no agent holds"),
-        );
+        let private = unusable("is a public key that no agent holds");
+        return (Some(public), private);
     }
     let decoded = keys::decode_secret_key(&text, None);
     let public = match &decoded {
         Ok(key) => Some(key.public_key().clone()),
-        Err(_) => PrivateKey::from_openssh(&text)
-            .ok()
-            .map(|key| key.public_key().clone()),
+        Err(_) => (PrivateKey::from_openssh(&text).ok()).map(|key| key.public_key().clone()),
     };
-    let is_exposed = std::fs::metadata(path).is_ok_and(|file| {
-        file.is_file()
-            && file.uid() == rustix::process::getuid().as_raw()
-            && file.mode() & 0o077 != 0
-    });
+    let user = rustix::process::getuid().as_raw();
+    let is_exposed = std::fs::metadata(path)
+        .is_ok_and(|file| file.is_file() && file.uid() == user && file.mode() & 0o077 != 0);
     let private = match decoded {
         _ if is_exposed => unusable("is open to other users and needs chmod 600"),
         Ok(key) if can_sign(&key) => Private::Ready(Arc::new(key)),
@@ -134,25 +131,26 @@ fn can_sign(key: &PrivateKey) -> bool {
 }
 
 impl Encrypted {
-    /// What came of asking, if that is over.
+    /// Returns what came of asking, if that is over.
     pub fn outcome(&self) -> Option<Option<Arc<PrivateKey>>> {
         self.unlocked.get().cloned()
     }
 
-    /// A refusal is remembered too.
+    /// Asks for the passphrase, once in a run. A refusal is remembered too.
     pub async fn unlock(&self, path: &Path, prompts: &Prompts) -> Option<Arc<PrivateKey>> {
         let ask = || async {
             let text = self.text.clone();
             let prompt = format!("Passphrase for key {}: ", path.display());
-            let turn = prompts.turn().await;
-            turn.ask(move |prompter| {
-                (0..PASSPHRASE_TRIES)
-                    .map_while(|_| prompter.secret(&prompt).filter(|answer| !answer.is_empty()))
-                    .find_map(|answer| keys::decode_secret_key(&text, Some(&answer)).ok())
-                    .filter(can_sign)
-                    .map(Arc::new)
-            })
-            .await
+            let prompter = prompts.lock().await;
+            prompter
+                .ask(move |prompter| {
+                    (0..PASSPHRASE_TRIES)
+                        .map_while(|_| prompter.secret(&prompt).filter(|answer| !answer.is_empty()))
+                        .find_map(|answer| keys::decode_secret_key(&text, Some(&answer)).ok())
+                        .filter(can_sign)
+                        .map(Arc::new)
+                })
+                .await
         };
         self.unlocked.get_or_init(ask).await.clone()
     }

@@ -9,7 +9,7 @@ use tokio::process::Command;
 use crate::ErrorKind;
 use crate::known_hosts::KnownHosts;
 
-/// `words` are a program and its arguments. No shell reads them.
+/// Runs the command, whose `words` are a program and its arguments. No shell reads them.
 pub async fn from_command(words: &[String]) -> Result<KnownHosts, ErrorKind> {
     let failed = |why: &str| {
         ErrorKind::Settings(format!(
@@ -18,27 +18,20 @@ pub async fn from_command(words: &[String]) -> Result<KnownHosts, ErrorKind> {
     };
     let (program, arguments) = words.split_first().ok_or_else(|| failed("it is empty"))?;
     let mut command = Command::new(program);
-    let output = command
-        .args(arguments)
-        .stdin(Stdio::null())
-        .kill_on_drop(true)
-        .output();
-    let output = output.await.map_err(|error| failed(&error.to_string()))?;
+    command.args(arguments).stdin(Stdio::null());
+    let output = command.kill_on_drop(true).output().await;
+    let output = output.map_err(|error| failed(&error.to_string()))?;
     if !output.status.success() {
-        let complaint = String::from_utf8_lossy(&output.stderr);
-        return Err(failed(&format!(
-            "{}, saying {:?}",
-            output.status,
-            complaint.lines().next().unwrap_or_default()
-        )));
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        let said = stderr.lines().next().unwrap_or_default();
+        return Err(failed(&format!("{}, saying {said:?}", output.status)));
     }
-    Ok(KnownHosts::parse(
-        Path::new("KnownHostsCommand"),
-        &String::from_utf8_lossy(&output.stdout),
-    ))
+    let text = String::from_utf8_lossy(&output.stdout);
+    Ok(KnownHosts::parse(Path::new("KnownHostsCommand"), &text))
 }
 
-/// What cannot be read is an error, since it might revoke the very key that a host shows.
+/// Reads the revoked keys. What cannot be read is an error, since it might revoke the very key that
+/// a host shows.
 pub fn revoked(path: &Path) -> Result<KnownHosts, ErrorKind> {
     let failed = |why: &str| {
         ErrorKind::Settings(format!(
@@ -52,11 +45,7 @@ pub fn revoked(path: &Path) -> Result<KnownHosts, ErrorKind> {
     }
     let (text, mut lines) = (String::from_utf8_lossy(&bytes), String::new());
     for (line, number) in text.trim_start_matches('\u{feff}').lines().zip(1..) {
-        let key = line
-            .split_whitespace()
-            .take(2)
-            .collect::<Vec<_>>()
-            .join(" ");
+        let key = Vec::from_iter(line.split_whitespace().take(2)).join(" ");
         if !key.is_empty() && !key.starts_with('#') {
             if key.contains("-cert-") || PublicKey::from_openssh(&key).is_err() {
                 return Err(failed(&format!("line {number} is not a plain key")));

@@ -26,7 +26,7 @@ pub enum Marker {
 /// A line that applies to a host.
 pub struct Entry {
     pub marker: Marker,
-    /// `None` for a type that cannot be used here. The host still counts as known.
+    /// The key, or `None` for a type that cannot be used here. The host still counts as known.
     pub key: Option<PublicKey>,
     /// The file and the line.
     pub place: String,
@@ -44,7 +44,7 @@ impl Entry {
 struct Line {
     number: usize,
     marker: Marker,
-    /// Decoded only when a host matches.
+    /// The key, which is decoded only when a host matches.
     base64: String,
 }
 
@@ -60,7 +60,7 @@ pub struct KnownHosts {
 }
 
 impl KnownHosts {
-    /// A file that is missing or closed to this user lists no hosts, as for OpenSSH.
+    /// Reads a file. A file that is missing or closed to this user lists no hosts, as for OpenSSH.
     pub fn read(path: &Path) -> Self {
         let mut stamps = Stamps::default();
         stamps.add(path);
@@ -87,7 +87,7 @@ impl KnownHosts {
         file
     }
 
-    /// Skips, with `None`, a line that holds no entry.
+    /// Adds a line to the index. Returns `None` if it holds no entry.
     fn index(&mut self, line: &str) -> Option<()> {
         self.line_count += 1;
         let mut fields = line.split_ascii_whitespace();
@@ -112,16 +112,15 @@ impl KnownHosts {
             self.by_pattern.push((names.to_lowercase(), index));
         } else {
             for name in names.split(',') {
-                self.by_name
-                    .entry(name.to_lowercase())
-                    .or_default()
-                    .push(index);
+                let lines = self.by_name.entry(name.to_lowercase()).or_default();
+                lines.push(index);
             }
         }
         Some(())
     }
 
-    /// `name` is in lower case, and has the form `[host]:port` for a port other than 22.
+    /// Returns a host's entries. `name` is in lower case, and has the form `[host]:port` for a port
+    /// other than 22.
     pub fn lookup(&self, name: &str) -> Vec<Entry> {
         let named = self.by_name.get(name).into_iter().flatten();
         let matched = self.by_pattern.iter().filter_map(|(patterns, index)| {
@@ -131,17 +130,13 @@ impl KnownHosts {
             (salted.clone().chain_update(name).finalize().into_bytes()[..] == hash[..])
                 .then_some(index)
         });
-        let lines = named
-            .chain(matched)
-            .chain(hashed)
-            .map(|&index| &self.lines[index]);
-        lines
-            .map(|line| Entry {
-                marker: line.marker,
-                key: parse_public_key_base64(&line.base64).ok(),
-                place: format!("{}:{}", self.path.display(), line.number),
-            })
-            .collect()
+        let entry = |line: &Line| Entry {
+            marker: line.marker,
+            key: parse_public_key_base64(&line.base64).ok(),
+            place: format!("{}:{}", self.path.display(), line.number),
+        };
+        let indices = named.chain(matched).chain(hashed);
+        indices.map(|&index| entry(&self.lines[index])).collect()
     }
 
     /// Trusts the key until the file changes, even if it cannot be written down.
@@ -159,16 +154,11 @@ impl KnownHosts {
 
 fn append(path: &Path, line: &str) -> io::Result<()> {
     if let Some(folder) = path.parent().filter(|folder| folder.ends_with(".ssh")) {
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(folder)?;
+        let mut builder = DirBuilder::new();
+        builder.recursive(true).mode(0o700).create(folder)?;
     }
-    let mut file = OpenOptions::new()
-        .read(true)
-        .append(true)
-        .create(true)
-        .open(path)?;
+    let mut options = OpenOptions::new();
+    let mut file = options.read(true).append(true).create(true).open(path)?;
     let mut last = [b'\n'];
     if let Some(offset) = file.metadata()?.len().checked_sub(1) {
         file.read_exact_at(&mut last, offset)?;
@@ -182,11 +172,8 @@ fn hash_name(name: &str) -> io::Result<String> {
     getrandom::fill(&mut salt).map_err(|error| io::Error::other(error.to_string()))?;
     let salted = Hmac::<Sha1>::new_from_slice(&salt).map_err(io::Error::other)?;
     let hash = salted.chain_update(name).finalize().into_bytes();
-    Ok(format!(
-        "|1|{}|{}",
-        BASE64_STANDARD.encode(salt),
-        BASE64_STANDARD.encode(hash)
-    ))
+    let (salt, hash) = (BASE64_STANDARD.encode(salt), BASE64_STANDARD.encode(hash));
+    Ok(format!("|1|{salt}|{hash}"))
 }
 
 #[cfg(test)]

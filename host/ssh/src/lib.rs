@@ -2,6 +2,15 @@
 //!
 //! One [`Ssh`] serves a whole run. [`Ssh::login`] gives a [`Session`], and [`Session::exec`]
 //! starts a command on it.
+//!
+//! A login (`login`) takes its settings from `ssh -G` (`config`). It connects directly
+//! (`transport`), through a jump host (`jump`) or through a `ProxyCommand` (`proxy_command`). It
+//! checks the host's key (`host_key`, `known_hosts`), and then proves who the user is (`auth`).
+//! The protocol itself is russh's. [`sign`] and [`Signer`] use the same keys to sign files.
+//!
+//! Each login is a `tracing` span. No password, passphrase or key is ever logged.
+
+#![warn(missing_docs)]
 
 mod algorithms;
 mod auth;

@@ -10,6 +10,7 @@ use russh::client;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::time::Instant;
+use tracing::Instrument;
 
 use crate::auth::{Authenticator, Keyring};
 use crate::config::{Family, Proxy, Resolver, Settings};
@@ -19,8 +20,8 @@ use crate::host_key::{Trust, Verifier};
 use crate::jump::JumpHosts;
 use crate::prompt::Prompts;
 use crate::proxy_command::{Proxies, ProxyProcess};
-use crate::session::{Events, Link};
-use crate::transport::{self, Severable};
+use crate::session::{Handler, SessionState};
+use crate::transport::{self, Cancellable};
 use crate::{Error, ErrorKind, Password, Prompter, Session};
 
 /// The most that a server may send ahead of the reader, and so a bound on a channel's memory.
@@ -28,11 +29,11 @@ const WINDOW_BYTES: u32 = 4 << 20;
 const PACKET_BYTES: u32 = 65_535;
 const QUEUED_MESSAGES: usize = 16_384;
 const FIRST_BACKOFF: Duration = Duration::from_millis(40);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(1);
-const LONGEST_RETRY_PAUSE: Duration = Duration::from_secs(30);
+const MAX_BACKOFF: Duration = Duration::from_secs(1);
+const MAX_RETRY_PAUSE: Duration = Duration::from_secs(30);
 /// How long sshd may take to come back after a restart.
 const RESTART_TIME: Duration = Duration::from_secs(10);
-/// How long a server may take to judge keys and passwords. It is sshd's own `LoginGraceTime`.
+/// How long a server may take to record_result keys and passwords. It is sshd's own `LoginGraceTime`.
 const AUTHENTICATION_TIME: Duration = Duration::from_secs(120);
 /// A ProxyCommand's own login may have been dropped, but it may as well have been denied.
 const PROXY_RETRIES: usize = 2;
@@ -42,26 +43,30 @@ const PROXY_RETRIES: usize = 2;
 pub struct Login {
     /// A name or address, as it would be given to `ssh`.
     pub host: String,
+    /// The port.
     pub port: Option<u16>,
+    /// The user to log in as.
     pub user: Option<String>,
     /// How often a connection that is refused, reset or times out is tried again.
     pub retries: u32,
-    /// Tried before all other keys.
+    /// Key files that are tried before all other keys.
     pub identity_files: Vec<PathBuf>,
-    /// Tried once, if no key is enough. It is never sent to a jump host.
+    /// A password that is tried once, if no key is enough. It is never sent to a jump host.
     pub password: Option<Password>,
     /// Extra OpenSSH flags, such as `-o` and `-F`.
     pub ssh_args: Vec<String>,
-    /// `Some(false)` accepts an unknown host without asking. Otherwise `StrictHostKeyChecking`
-    /// decides. A changed or revoked key is refused either way.
+    /// Whether an unknown host is checked. `Some(false)` accepts an unknown host without asking.
+    /// Otherwise `StrictHostKeyChecking` decides. A changed or revoked key is refused either way.
     pub host_key_checking: Option<bool>,
-    /// Covers the connection and the key exchange, except time spent in prompts.
+    /// The time for the connection and the key exchange, not counting time spent in prompts.
     pub connect_timeout: Option<Duration>,
-    /// Tells apart logins that would otherwise be equal. [`Login::follow_config`] sets it.
+    /// A digest of ssh_config, which tells apart logins that would otherwise be equal.
+    /// [`Login::follow_config`] sets it.
     pub config_version: u64,
 }
 
 impl Login {
+    /// Makes a login that takes all but the host from the SSH configuration.
     pub fn new(host: impl Into<String>) -> Self {
         Self {
             host: host.into(),
@@ -88,6 +93,7 @@ pub struct Ssh {
 }
 
 impl Ssh {
+    /// Makes one that puts its questions to `prompter`.
     pub fn new(prompter: Arc<dyn Prompter>) -> Self {
         Self {
             resolver: Resolver::new(),
@@ -103,12 +109,19 @@ impl Ssh {
     pub async fn login(&self, login: &Login) -> Result<Session, Error> {
         let (mut retries, mut pause) = (0..login.retries, Duration::ZERO);
         loop {
-            match self.login_once(login).await {
-                Err(error) if error.kind().may_pass() && retries.next().is_some() => {}
+            let (span, began) = (
+                tracing::info_span!("login", host = login.host),
+                Instant::now(),
+            );
+            let outcome = self.login_once(login).instrument(span.clone()).await;
+            // An error's message may quote a server or a `ProxyCommand`, so it is not logged.
+            tracing::info!(parent: &span, ok = outcome.is_ok(), elapsed = ?began.elapsed(), "login ended");
+            match outcome {
+                Err(error) if error.kind().is_transient() && retries.next().is_some() => {}
                 outcome => return outcome,
             }
             tokio::time::sleep(pause).await;
-            pause = (pause * 2 + Duration::from_secs(1)).min(LONGEST_RETRY_PAUSE);
+            pause = (pause * 2 + Duration::from_secs(1)).min(MAX_RETRY_PAUSE);
         }
     }
 
@@ -128,9 +141,9 @@ impl Ssh {
             settings = &mut resolving => settings,
         };
         let settings = Arc::new(settings.map_err(unresolved)?);
-        JumpHosts::refuse_loop(&self.resolver, &settings)
-            .await
-            .map_err(unresolved)?;
+        let checked = JumpHosts::refuse_loop(&self.resolver, &settings).await;
+        checked.map_err(unresolved)?;
+        tracing::debug!(settings.hostname, settings.port, settings.user, "resolved");
         let first = async {
             if query.address() != Some((&settings.hostname, settings.port)) {
                 return None;
@@ -144,7 +157,7 @@ impl Ssh {
         let attempts = async {
             let first = first.await.transpose()?;
             // Boxed, so that the caller's future stays small for as long as the session lives.
-            Box::pin(self.persist(first, &settings, &deadline, &mut progress)).await
+            Box::pin(self.retry_dropped(first, &settings, &deadline, &mut progress)).await
         };
         let outcome = tokio::select! {
             biased;
@@ -156,13 +169,13 @@ impl Ssh {
             .map_err(|kind| Error::new(&target(&settings), kind))
     }
 
-    /// As [`Ssh::login`], for a host that was reached before. Its sshd may be restarting, so
-    /// connections that are refused, reset or time out are tried again for ten seconds.
+    /// Works like [`Ssh::login`], for a host that was reached before. Its sshd may be restarting,
+    /// so connections that are refused, reset or time out are tried again for ten seconds.
     pub async fn login_again(&self, login: &Login) -> Result<Session, Error> {
         let (start, mut backoff) = (Instant::now(), Backoff::default());
         loop {
             match self.login(login).await {
-                Err(error) if error.kind().may_pass() && start.elapsed() < RESTART_TIME => {
+                Err(error) if error.kind().is_transient() && start.elapsed() < RESTART_TIME => {
                     backoff.wait().await
                 }
                 outcome => return outcome,
@@ -177,7 +190,7 @@ impl Ssh {
     }
 
     /// Tries again, with backoff, for as long as the server drops the connection.
-    async fn persist(
+    async fn retry_dropped(
         &self,
         mut first: Option<TcpStream>,
         settings: &Arc<Settings>,
@@ -210,25 +223,14 @@ impl Ssh {
         let stream = match open {
             Some(stream) => stream,
             None => {
-                transport::connect(
-                    &settings.hostname,
-                    settings.port,
-                    settings.family,
-                    settings.bind_address,
-                )
-                .await?
+                let (host, from) = (&settings.hostname, settings.bind_address);
+                transport::connect(host, settings.port, settings.family, from).await?
             }
         };
-        let is_loopback = stream
-            .peer_addr()
-            .is_ok_and(|peer| peer.ip().to_canonical().is_loopback());
-        self.handshake(
-            Box::new(transport::tuned(stream)),
-            is_loopback,
-            settings,
-            deadline,
-        )
-        .await
+        let peer = stream.peer_addr();
+        let is_loopback = peer.is_ok_and(|peer| peer.ip().to_canonical().is_loopback());
+        let stream = Box::new(transport::tuned(stream));
+        (self.handshake(stream, is_loopback, settings, deadline)).await
     }
 
     async fn by_jump(
@@ -256,13 +258,12 @@ impl Ssh {
     ) -> Result<Session, ErrorKind> {
         let (process, stream) = ProxyProcess::start(command)?;
         let process = progress.proxy.insert(process);
-        match self
-            .handshake(Box::new(stream), false, settings, deadline)
-            .await
-        {
+        let handshake = self.handshake(Box::new(stream), false, settings, deadline);
+        match handshake.await {
             Ok(session) => {
                 if let Some(process) = progress.proxy.take() {
-                    self.proxies.keep_until(process, session.link.ended.clone());
+                    self.proxies
+                        .keep_until(process, session.state.ended.clone());
                 }
                 Ok(session)
             }
@@ -283,17 +284,18 @@ impl Ssh {
         let verifier =
             Verifier::new(settings.clone(), self.trust.clone(), self.prompts.clone()).await?;
         let config = russh_config(settings, &verifier);
-        let link = Arc::new(Link::default());
-        let sever_on_drop = link.ended.clone().drop_guard();
-        let events = Events {
-            link: link.clone(),
+        let state = Arc::new(SessionState::default());
+        let close_on_drop = state.ended.clone().drop_guard();
+        let events = Handler {
+            state: state.clone(),
             verifier: (!(is_loopback && settings.trust_loopback)).then_some(verifier),
             deadline: deadline.clone(),
         };
         let pauses = deadline.watch();
-        let stream = Severable::new(stream, link.ended.clone());
+        let stream = Cancellable::new(stream, state.ended.clone());
         let mut handle = client::connect_stream(Arc::new(config), stream, events).await?;
 
+        tracing::debug!("exchanged keys");
         // As in OpenSSH, ConnectTimeout ends with the key exchange.
         let was_asked = pauses.has_changed().unwrap_or(false);
         let limit = authentication_time(settings);
@@ -320,11 +322,11 @@ impl Ssh {
                     .map(|socket| ForwardedAgent::new(socket, handle.agent_session_binding())),
                 jump_host: None,
                 handle,
-                link,
+                state,
                 target: target(settings),
                 environment: settings.environment.clone(),
                 is_loopback,
-                _sever_on_drop: sever_on_drop,
+                _close_on_drop: close_on_drop,
             }),
         }
     }
@@ -356,7 +358,7 @@ struct Backoff(Duration);
 
 impl Backoff {
     async fn wait(&mut self) {
-        self.0 = (self.0 * 2).clamp(FIRST_BACKOFF, LONGEST_BACKOFF);
+        self.0 = (self.0 * 2).clamp(FIRST_BACKOFF, MAX_BACKOFF);
         // Logins that were dropped together must not come back together.
         let jitter = f64::from(getrandom::u32().unwrap_or(0)) / f64::from(u32::MAX);
         tokio::time::sleep(self.0.mul_f64(0.5 + jitter)).await;

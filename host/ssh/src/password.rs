@@ -7,7 +7,7 @@ use std::fmt;
 pub struct Password(String);
 
 impl Password {
-    /// The text itself, for whoever asks for the password.
+    /// Returns the text itself, for whoever asks for the password.
     pub fn expose(&self) -> &str {
         &self.0
     }

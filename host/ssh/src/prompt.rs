@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-/// Answers the questions that a login may raise. The methods may block: they are called on a
-/// blocking thread, one question at a time. By default each refuses.
+/// Something that answers the questions that a login may raise. The methods may block: they are
+/// called on a blocking thread, one question at a time. By default each refuses.
 pub trait Prompter: Send + Sync {
-    /// Whether to trust, and record, the key of a host that is not yet known.
+    /// Returns whether to trust, and record, the key of a host that is not yet known.
     fn accept_host_key(&self, _host: &str, _algorithm: &str, _fingerprint: &str) -> bool {
         false
     }
 
-    /// A passphrase, a password or the answer to a server's question, read without echo.
+    /// Returns a passphrase, a password or the answer to a server's question, read without echo.
     fn secret(&self, _prompt: &str) -> Option<String> {
         None
     }
@@ -22,25 +22,25 @@ pub trait Prompter: Send + Sync {
 pub(crate) struct Prompts(Arc<Mutex<Arc<dyn Prompter>>>);
 
 /// The right to ask. Others wait until it is dropped, and so see what came of the answer.
-pub(crate) struct Turn(Arc<OwnedMutexGuard<Arc<dyn Prompter>>>);
+pub(crate) struct PromptGuard(Arc<OwnedMutexGuard<Arc<dyn Prompter>>>);
 
 impl Prompts {
     pub fn new(prompter: Arc<dyn Prompter>) -> Self {
         Self(Arc::new(Mutex::new(prompter)))
     }
 
-    pub async fn turn(&self) -> Turn {
-        Turn(Arc::new(self.0.clone().lock_owned().await))
+    pub async fn lock(&self) -> PromptGuard {
+        PromptGuard(Arc::new(self.0.clone().lock_owned().await))
     }
 }
 
-impl Turn {
-    /// Gives the default, a refusal, if the prompter panics.
+impl PromptGuard {
+    /// Asks on a blocking thread. If the prompter panics, the answer is the default, a refusal.
     pub async fn ask<T: Default + Send + 'static>(
         &self,
         question: impl FnOnce(&dyn Prompter) -> T + Send + 'static,
     ) -> T {
-        // The thread shares the turn, so that it lasts even if the login is cancelled.
+        // The thread shares the guard, so that it lasts even if the login is cancelled.
         let prompter = self.0.clone();
         let answer = tokio::task::spawn_blocking(move || question(&***prompter));
         answer.await.unwrap_or_default()

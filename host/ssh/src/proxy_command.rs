@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process};
-use tokio::io::{AsyncReadExt, BufReader, Join};
+use tokio::io::{BufReader, Join};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::task::{Id, JoinHandle};
 use tokio::time::timeout;
@@ -15,10 +15,11 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{ErrorKind, Tail};
 
-/// How long a process that has closed its output gets to finish its complaint.
-const LAST_WORDS: Duration = Duration::from_millis(500);
+/// How long a process that has closed its output gets to finish its stderr.
+const STDERR_GRACE: Duration = Duration::from_millis(500);
 
-/// Dropping it hangs up on the process, as OpenSSH does, which lets it restore the terminal.
+/// A running `ProxyCommand`. Dropping it hangs up on the process, as OpenSSH does, which lets it
+/// restore the terminal.
 pub struct ProxyProcess {
     child: Child,
     stderr: Tail,
@@ -42,32 +43,23 @@ impl ProxyProcess {
                 ))
             })?;
         let pipes = (child.stdin.take(), child.stdout.take(), child.stderr.take());
-        let (Some(input), Some(output), Some(mut complaints)) = pipes else {
+        let (Some(input), Some(output), Some(stderr_pipe)) = pipes else {
             unreachable!("all three are piped");
         };
         let stderr = Tail::default();
-        let tail = stderr.clone();
-        let collector = tokio::spawn(async move {
-            let mut buffer = [0; 512];
-            while let Ok(length @ 1..) = complaints.read(&mut buffer).await {
-                tail.push(&buffer[..length]);
-            }
-        });
-        let stream = tokio::io::join(BufReader::new(output), input);
-        Ok((
-            Self {
-                child,
-                stderr,
-                collector,
-            },
-            stream,
-        ))
+        let collector = tokio::spawn(stderr.clone().collect(stderr_pipe));
+        let process = Self {
+            child,
+            stderr,
+            collector,
+        };
+        Ok((process, tokio::io::join(BufReader::new(output), input)))
     }
 
     /// Tells a failure of the command from a connection that was dropped beyond it.
     pub async fn why_it_ended(&mut self, may_retry: bool) -> ErrorKind {
-        let status = timeout(LAST_WORDS, self.child.wait()).await;
-        let _ = timeout(LAST_WORDS, &mut self.collector).await;
+        let status = timeout(STDERR_GRACE, self.child.wait()).await;
+        let _ = timeout(STDERR_GRACE, &mut self.collector).await;
         let said = self.stderr.text();
         // This is how an inner `ssh`, with or without `-q`, reports a drop past MaxStartups.
         let looks_dropped = said.is_empty() || said.contains("_exchange_identification");
@@ -89,11 +81,8 @@ impl Drop for ProxyProcess {
     fn drop(&mut self) {
         self.collector.abort();
         // A child has an id only until it is reaped, so this is never another process.
-        if let Some(pid) = self
-            .child
-            .id()
-            .and_then(|id| Pid::from_raw(id.cast_signed()))
-        {
+        let id = self.child.id();
+        if let Some(pid) = id.and_then(|id| Pid::from_raw(id.cast_signed())) {
             let _ = kill_process(pid, Signal::HUP);
         }
     }

@@ -20,7 +20,8 @@ use crate::{Channel, Error, ErrorKind, Running};
 /// A server may spend long in PAM between accepting a key and serving the first channel.
 const OPEN_TIMEOUT: Duration = Duration::from_secs(60);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
-/// Under `MaxSessions 1`, sshd frees a channel's place a moment after it has closed.
+/// The pauses between tries to open a channel. Under `MaxSessions 1`, sshd frees a channel's place
+/// a moment after it has closed.
 const OPEN_PAUSES: [Duration; 3] = [
     Duration::from_millis(5),
     Duration::from_millis(100),
@@ -32,15 +33,15 @@ type Started = (russh::Channel<Msg>, CancellationToken);
 
 /// A login. Dropping it closes the connection and ends its channels.
 pub struct Session {
-    pub(crate) handle: Handle<Events>,
-    pub(crate) link: Arc<Link>,
+    pub(crate) handle: Handle<Handler>,
+    pub(crate) state: Arc<SessionState>,
     pub(crate) target: String,
     pub(crate) environment: Vec<(String, String)>,
     pub(crate) agent: Option<ForwardedAgent>,
-    /// Kept open for as long as this session is.
+    /// The jump host's session, which is kept open for as long as this one is.
     pub(crate) jump_host: Option<Arc<Session>>,
     pub(crate) is_loopback: bool,
-    pub(crate) _sever_on_drop: DropGuard,
+    pub(crate) _close_on_drop: DropGuard,
 }
 
 impl Session {
@@ -48,20 +49,20 @@ impl Session {
     /// comes as an error from the channel's `stdout`.
     pub async fn exec(&self, command: &str) -> Result<Channel, Error> {
         let (channel, closed) = self.start_in_time(command).await?;
-        Ok(Channel::new(channel, closed, self.link.clone(), false))
+        Ok(Channel::new(channel, closed, self.state.clone(), false))
     }
 
-    /// As [`Session::exec`], for a command that gets no input and whose exit status counts.
+    /// Works like [`Session::exec`], for a command that gets no input and whose exit status counts.
     pub async fn run(&self, command: &str) -> Result<Running, Error> {
         let (channel, _) = self.start_in_time(command).await?;
-        Ok(Running::new(channel, self.link.clone()).await)
+        Ok(Running::new(channel, self.state.clone()).await)
     }
 
     async fn start_in_time(&self, command: &str) -> Result<Started, Error> {
         let why = match timeout(OPEN_TIMEOUT, self.start(command)).await {
             Ok(Ok(channel)) => return Ok(channel),
             Ok(Err(russh::Error::ChannelOpenFailure(_))) => "the server refused a session".into(),
-            Ok(Err(_)) => self.link.why_lost(),
+            Ok(Err(_)) => self.state.why_lost(),
             Err(_) => "the server did not answer".into(),
         };
         Err(Error::new(&self.target, ErrorKind::Exec(why)))
@@ -69,9 +70,9 @@ impl Session {
 
     async fn start(&self, command: &str) -> Result<Started, russh::Error> {
         let channel = self.open().await?;
-        let closed = self.link.watch(channel.id());
+        let closed = self.state.watch(channel.id());
         if let Some(agent) = &self.agent {
-            self.link.agent.get_or_init(|| agent.clone());
+            self.state.agent.get_or_init(|| agent.clone());
             channel.agent_forward(false).await?;
         }
         for (name, value) in &self.environment {
@@ -83,17 +84,17 @@ impl Session {
 
     /// Has the server connect to `host` for us.
     pub(crate) async fn tunnel(&self, host: &str, port: u16) -> Result<Channel, ErrorKind> {
-        let opened = self
-            .handle
-            .channel_open_direct_tcpip(host, port.into(), "127.0.0.1", 65_535);
+        let opened =
+            (self.handle).channel_open_direct_tcpip(host, port.into(), "127.0.0.1", 65_535);
         match opened.await {
             Ok(channel) => {
-                let closed = self.link.watch(channel.id());
-                Ok(Channel::new(channel, closed, self.link.clone(), true))
+                let closed = self.state.watch(channel.id());
+                Ok(Channel::new(channel, closed, self.state.clone(), true))
             }
-            Err(russh::Error::ChannelOpenFailure(ChannelOpenFailure::ConnectFailed)) => Err(
-                ErrorKind::Connect(format!("the jump host {} cannot reach it", self.target)),
-            ),
+            Err(russh::Error::ChannelOpenFailure(ChannelOpenFailure::ConnectFailed)) => {
+                let why = format!("the jump host {} cannot reach it", self.target);
+                Err(ErrorKind::Connect(std::io::Error::other(why).into()))
+            }
             Err(russh::Error::ChannelOpenFailure(_)) => {
                 Err(ErrorKind::ForwardingRefused(self.target.clone()))
             }
@@ -111,52 +112,48 @@ impl Session {
         self.handle.channel_open_session().await
     }
 
-    /// Whether the server has a loopback address, so that bytes cost less than compressing them.
+    /// Returns whether the server has a loopback address, so that bytes cost less than compressing
+    /// them.
     pub fn is_loopback(&self) -> bool {
         self.is_loopback
     }
 
+    /// Returns whether the connection has ended.
     pub fn is_closed(&self) -> bool {
-        self.link.ended.is_cancelled() || self.handle.is_closed()
+        self.state.ended.is_cancelled() || self.handle.is_closed()
     }
 
     /// Sends what is queued and says goodbye, without waiting for an answer.
     pub async fn close(&self) {
         let goodbye = async {
-            if self
-                .handle
-                .disconnect(Disconnect::ByApplication, "", "")
-                .await
-                .is_ok()
-            {
-                self.link.ended.cancelled().await;
+            let sent = self.handle.disconnect(Disconnect::ByApplication, "", "");
+            if sent.await.is_ok() {
+                self.state.ended.cancelled().await;
             }
         };
         let _ = timeout(CLOSE_TIMEOUT, goodbye).await;
-        self.link.ended.cancel();
+        self.state.ended.cancel();
     }
 }
 
 /// What a session, its channels and russh's task share.
 #[derive(Default)]
-pub(crate) struct Link {
-    /// Cancelled when the connection ends; cancelling it ends the connection.
+pub(crate) struct SessionState {
+    /// A token that is cancelled when the connection ends. Cancelling it ends the connection.
     pub ended: CancellationToken,
     reason: OnceLock<String>,
-    /// Set once forwarding has been offered. Until then the server gets no agent.
+    /// The agent, once forwarding has been offered. Until then the server gets none.
     agent: OnceLock<ForwardedAgent>,
     channels: Mutex<HashMap<ChannelId, CancellationToken>>,
 }
 
-impl Link {
+impl SessionState {
     pub fn why_lost(&self) -> String {
-        self.reason
-            .get()
-            .map_or("the SSH connection was closed", String::as_str)
-            .to_owned()
+        let reason = self.reason.get().map(String::as_str);
+        reason.unwrap_or("the SSH connection was closed").to_owned()
     }
 
-    /// A token that is cancelled when the channel closes.
+    /// Returns a token that is cancelled when the channel closes.
     fn watch(&self, id: ChannelId) -> CancellationToken {
         let closed = self.ended.child_token();
         self.channels.lock().insert(id, closed.clone());
@@ -171,29 +168,27 @@ impl Link {
     }
 }
 
-/// Receives russh's calls for one connection.
-pub(crate) struct Events {
-    pub link: Arc<Link>,
-    /// `None` if the host is trusted unseen.
+/// The receiver of russh's callbacks for one connection.
+pub(crate) struct Handler {
+    pub state: Arc<SessionState>,
+    /// The check of the host's key, or `None` if the host is trusted unseen.
     pub verifier: Option<Verifier>,
     pub deadline: Deadline,
 }
 
-impl client::Handler for Events {
+impl client::Handler for Handler {
     type Error = Ended;
 
     async fn check_server_key(&mut self, key: &PublicKeyOrCertificate) -> Result<bool, Ended> {
         if let Some(verifier) = &mut self.verifier {
-            verifier
-                .verify(key, &self.deadline)
-                .await
-                .map_err(Ended::Untrusted)?;
+            let verified = verifier.verify(key, &self.deadline).await;
+            verified.map_err(Ended::Untrusted)?;
         }
         Ok(true)
     }
 
     async fn channel_close(&mut self, id: ChannelId, _: &mut client::Session) -> Result<(), Ended> {
-        self.link.channel_closed(id);
+        self.state.channel_closed(id);
         Ok(())
     }
 
@@ -204,9 +199,9 @@ impl client::Handler for Events {
         _: &mut client::Session,
     ) -> Result<(), Ended> {
         // Dropping the reply refuses the channel.
-        if let Some(agent) = self.link.agent.get() {
+        if let Some(agent) = self.state.agent.get() {
             let relay = agent.clone().relay(channel, reply);
-            tokio::spawn(self.link.ended.clone().run_until_cancelled_owned(relay));
+            tokio::spawn(self.state.ended.clone().run_until_cancelled_owned(relay));
         }
         Ok(())
     }
@@ -222,28 +217,23 @@ impl client::Handler for Events {
             }
             DisconnectReason::Error(_) => "the SSH connection was lost".into(),
         };
-        self.link.reason.get_or_init(|| reason);
+        self.state.reason.get_or_init(|| reason);
         Ok(())
     }
 }
 
-impl Drop for Events {
+impl Drop for Handler {
     fn drop(&mut self) {
-        self.link.ended.cancel();
+        self.state.ended.cancel();
     }
 }
 
 /// Why russh's task stopped.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
 pub(crate) enum Ended {
-    Ssh(russh::Error),
+    Ssh(#[from] russh::Error),
     Untrusted(ErrorKind),
-}
-
-impl From<russh::Error> for Ended {
-    fn from(error: russh::Error) -> Self {
-        Self::Ssh(error)
-    }
 }
 
 impl From<Ended> for ErrorKind {

@@ -1,14 +1,14 @@
 //! Signatures of files, as `ssh-keygen -Y sign` makes them.
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use russh::keys::agent::AgentIdentity;
 use russh::keys::agent::client::AgentClient;
-use russh::keys::ssh_key::{LineEnding, SshSig};
+use russh::keys::ssh_key::{self, LineEnding, SshSig};
 use russh::keys::{Algorithm, HashAlg, PublicKey};
 
 use crate::Prompter;
@@ -16,15 +16,15 @@ use crate::key_file::{KeyFile, Private};
 use crate::prompt::Prompts;
 
 const HASH: HashAlg = HashAlg::Sha512;
-/// Long enough to touch a token.
-const AGENT_PATIENCE: Duration = Duration::from_secs(120);
+/// How long the agent may take, which is long enough to touch a token.
+const AGENT_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// A public key. It is read from, and shown as, a line of a `.pub` file.
 #[derive(Debug, Clone)]
 pub struct Signer(PublicKey);
 
 impl Signer {
-    /// Who made `signature`. `None` unless it is a good one, of this message and in this namespace.
+    /// Returns who made `signature`, if it is a good one of this message and in this namespace.
     pub fn of(signature: &[u8], namespace: &str, message: &[u8]) -> Option<Signer> {
         let signature = SshSig::from_pem(signature).ok()?;
         let key = PublicKey::from(signature.public_key().clone());
@@ -32,13 +32,13 @@ impl Signer {
         (!is_sha1 && key.verify(namespace, message, &signature).is_ok()).then_some(Signer(key))
     }
 
-    /// As `ssh-keygen -l` gives it.
+    /// Returns the fingerprint as `ssh-keygen -l` gives it.
     pub fn fingerprint(&self) -> String {
         self.0.fingerprint(HashAlg::Sha256).to_string()
     }
 }
 
-/// Comments do not count.
+/// The keys' comments do not count.
 impl PartialEq for Signer {
     fn eq(&self, other: &Signer) -> bool {
         self.0.key_data() == other.0.key_data()
@@ -59,19 +59,42 @@ impl FromStr for Signer {
     fn from_str(text: &str) -> Result<Signer, Self::Err> {
         let text = text.trim_start_matches('\u{feff}').trim();
         let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
-        let key = PublicKey::from_openssh(&line).ok();
-        (key.filter(|_| !text.contains('\n') && !line.contains("-cert-v01@")))
-            .map(Signer)
-            .ok_or("a signer is one public key, as in a .pub file")
+        match PublicKey::from_openssh(&line) {
+            Ok(key) if !text.contains('\n') && !line.contains("-cert-v01@") => Ok(Signer(key)),
+            _ => Err("a signer is one public key, as in a .pub file"),
+        }
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct SignError(String);
+/// Why [`sign`] made no signature.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum SignError {
+    /// The file holds no key that can be used, for this reason.
+    #[error("the key {0} {1}")]
+    Unusable(PathBuf, String),
+    /// The agent holds the file's key, but did not sign with it.
+    #[error("the key {0} cannot be used: {1}")]
+    ThroughAgent(PathBuf, #[source] Box<SignError>),
+    /// The file's key could not make a signature.
+    #[error("the key {0} cannot sign: {1}")]
+    Key(PathBuf, #[source] ssh_key::Error),
+    /// No file was named, and no agent has exactly one key.
+    #[error("name a key, or have an agent that holds exactly one")]
+    NoKey,
+    /// The agent refused.
+    #[error("the agent refused to sign")]
+    AgentRefused,
+    /// The agent took too long.
+    #[error("the agent did not answer")]
+    AgentSilent,
+    /// The signature could not be encoded.
+    #[error(transparent)]
+    Encoding(#[from] ssh_key::Error),
+}
 
-/// An armoured signature by the key in a file, or else by the agent's only key. The agent stands in
-/// for a file that is encrypted or holds only the public half.
+/// Returns an armoured signature by the key in a file, or else by the agent's only key. The agent
+/// stands in for a file that is encrypted or holds only the public half.
 pub async fn sign(
     key: Option<&Path>,
     prompter: Arc<dyn Prompter>,
@@ -79,14 +102,10 @@ pub async fn sign(
     message: &[u8],
 ) -> Result<String, SignError> {
     let signature = match key {
-        Some(path) => (by_file(path, prompter, namespace, message).await)
-            .map_err(|why| format!("the key {} {why}", path.display())),
-        None => (by_agent(None, namespace, message).await).and_then(|signature| {
-            signature.ok_or("name a key, or have an agent that holds exactly one".into())
-        }),
+        Some(path) => by_file(path, prompter, namespace, message).await?,
+        None => (by_agent(None, namespace, message).await?).ok_or(SignError::NoKey)?,
     };
-    let armoured = signature.map_err(SignError)?.to_pem(LineEnding::LF);
-    armoured.map_err(|error| SignError(error.to_string()))
+    Ok(signature.to_pem(LineEnding::LF)?)
 }
 
 async fn by_file(
@@ -94,31 +113,32 @@ async fn by_file(
     prompter: Arc<dyn Prompter>,
     namespace: &str,
     message: &[u8],
-) -> Result<SshSig, String> {
+) -> Result<SshSig, SignError> {
     let file = KeyFile::read(path, &mut Default::default(), None);
     if !matches!(file.private, Private::Ready(_))
         && let Some(public) = &file.public
         && let Some(signature) = (by_agent(Some(public), namespace, message).await)
-            .map_err(|why| format!("cannot be used: {why}"))?
+            .map_err(|why| SignError::ThroughAgent(path.to_owned(), why.into()))?
     {
         return Ok(signature);
     }
-    let key = match file.private {
-        Private::Ready(key) => key,
+    let key = match &file.private {
+        Private::Ready(key) => Ok(key.clone()),
         Private::Encrypted(locked) => (locked.unlock(path, &Prompts::new(prompter)).await)
-            .ok_or("is encrypted; give its passphrase on a terminal, or load it with ssh-add")?,
-        Private::Missing => return Err("does not exist".into()),
-        Private::Unusable(why) => return Err(why),
+            .ok_or("is encrypted; give its passphrase on a terminal, or load it with ssh-add"),
+        Private::Missing => Err("does not exist"),
+        Private::Unusable(why) => Err(&**why),
     };
-    SshSig::sign(&*key, namespace, HASH, message).map_err(|error| format!("cannot sign: {error}"))
+    let key = key.map_err(|why| SignError::Unusable(path.to_owned(), why.to_owned()))?;
+    SshSig::sign(&*key, namespace, HASH, message).map_err(|why| SignError::Key(path.into(), why))
 }
 
-/// `None` if there is no agent, or not exactly one key of its own will do.
+/// Has the agent sign. Returns `None` if there is no agent, or not exactly one of its keys will do.
 async fn by_agent(
     wanted: Option<&PublicKey>,
     namespace: &str,
     message: &[u8],
-) -> Result<Option<SshSig>, String> {
+) -> Result<Option<SshSig>, SignError> {
     let ask = async {
         let Ok(mut agent) = AgentClient::connect_env().await else {
             return Ok(None);
@@ -132,12 +152,12 @@ async fn by_agent(
             .filter(|key| wanted.is_none_or(|wanted| wanted.key_data() == key.key_data()))
             .collect();
         let [key] = keys[..] else { return Ok(None) };
-        let data = SshSig::signed_data(namespace, HASH, message).map_err(|why| why.to_string())?;
+        let data = SshSig::signed_data(namespace, HASH, message)?;
         let signature = (agent.sign_request_signature(key, Some(HASH), &data).await)
-            .map_err(|_| "the agent refused to sign")?;
+            .map_err(|_| SignError::AgentRefused)?;
         let signature = SshSig::new(key.key_data().clone(), namespace, HASH, signature);
-        signature.map(Some).map_err(|why| why.to_string())
+        Ok(Some(signature?))
     };
-    let answer = tokio::time::timeout(AGENT_PATIENCE, ask).await;
-    answer.map_err(|_| "the agent did not answer")?
+    let answer = tokio::time::timeout(AGENT_TIMEOUT, ask).await;
+    answer.map_err(|_| SignError::AgentSilent)?
 }

@@ -25,17 +25,17 @@ pub async fn connect(
 ) -> Result<TcpStream, ErrorKind> {
     let resolved = tokio::net::lookup_host((host, port)).await;
     let mut addresses = resolved
-        .map_err(|error| ErrorKind::Resolve(error.to_string()))?
+        .map_err(|error| ErrorKind::Resolve(error.into()))?
         .filter(|address: &SocketAddr| {
             family == Family::Any || address.is_ipv4() == (family == Family::V4)
         });
-    let mut failure = ErrorKind::Resolve("no address fits AddressFamily".into());
+    let mut failure = ErrorKind::Resolve(io::Error::other("no address fits AddressFamily").into());
     let mut attempts = FuturesUnordered::new();
     loop {
         attempts.extend(addresses.next().map(|to| connect_from(from, to)));
         match tokio::time::timeout(HEAD_START, attempts.next()).await {
             Ok(Some(Ok(stream))) => return Ok(stream),
-            Ok(Some(Err(error))) => failure = ErrorKind::Connect(error.to_string()),
+            Ok(Some(Err(error))) => failure = ErrorKind::Connect(error.into()),
             Ok(None) => return Err(failure),
             Err(_still_waiting) => {}
         }
@@ -43,10 +43,9 @@ pub async fn connect(
 }
 
 async fn connect_from(from: Option<IpAddr>, to: SocketAddr) -> io::Result<TcpStream> {
-    let socket = if to.is_ipv4() {
-        TcpSocket::new_v4()?
-    } else {
-        TcpSocket::new_v6()?
+    let socket = match to {
+        SocketAddr::V4(_) => TcpSocket::new_v4()?,
+        SocketAddr::V6(_) => TcpSocket::new_v6()?,
     };
     if let Some(from) = from {
         let named = |error| io::Error::other(format!("BindAddress {from}: {error}"));
@@ -55,11 +54,11 @@ async fn connect_from(from: Option<IpAddr>, to: SocketAddr) -> io::Result<TcpStr
     socket.connect(to).await
 }
 
-/// Reads a socket without ever delaying an acknowledgement. During a login sshd leaves Nagle's
+/// A socket's reading half that never delays an acknowledgement. During a login sshd leaves Nagle's
 /// algorithm on, and would wait 40 ms for each.
 struct QuickAck(tokio::net::tcp::OwnedReadHalf);
 
-/// A socket tuned for latency, buffered so that a packet costs one read and not two.
+/// Returns a socket tuned for latency, buffered so that a packet costs one read and not two.
 pub fn tuned(stream: TcpStream) -> impl AsyncRead + AsyncWrite + Unpin + Send {
     // Tuning is for speed alone: a socket that declines it still works.
     let _ = stream.set_nodelay(true);
@@ -81,28 +80,26 @@ impl AsyncRead for QuickAck {
 }
 
 /// A stream that fails from the moment a token is cancelled, even in the middle of a wait.
-pub struct Severable<S> {
+pub struct Cancellable<S> {
     stream: S,
-    severed: Pin<Box<WaitForCancellationFutureOwned>>,
+    cancelled: Pin<Box<WaitForCancellationFutureOwned>>,
 }
 
-impl<S: Unpin> Severable<S> {
+impl<S: Unpin> Cancellable<S> {
     pub fn new(stream: S, token: CancellationToken) -> Self {
-        Self {
-            stream,
-            severed: Box::pin(token.cancelled_owned()),
-        }
+        let cancelled = Box::pin(token.cancelled_owned());
+        Self { stream, cancelled }
     }
 
     fn live(&mut self, cx: &mut Context) -> io::Result<Pin<&mut S>> {
-        match self.severed.as_mut().poll(cx) {
+        match self.cancelled.as_mut().poll(cx) {
             Poll::Ready(()) => Err(io::ErrorKind::BrokenPipe.into()),
             Poll::Pending => Ok(Pin::new(&mut self.stream)),
         }
     }
 }
 
-impl<S: AsyncRead + Unpin> AsyncRead for Severable<S> {
+impl<S: AsyncRead + Unpin> AsyncRead for Cancellable<S> {
     fn poll_read(
         mut self: Pin<&mut Self>,
         cx: &mut Context,
@@ -112,7 +109,7 @@ impl<S: AsyncRead + Unpin> AsyncRead for Severable<S> {
     }
 }
 
-impl<S: AsyncWrite + Unpin> AsyncWrite for Severable<S> {
+impl<S: AsyncWrite + Unpin> AsyncWrite for Cancellable<S> {
     fn poll_write(
         mut self: Pin<&mut Self>,
         cx: &mut Context,

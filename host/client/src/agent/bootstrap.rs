@@ -5,20 +5,21 @@ use std::time::Duration;
 
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::time::{Instant, timeout};
+use tracing::Instrument;
 use wexec_common::Platform;
 use wexec_ssh::{Channel, Tail};
 use wexec_wire::{AGENT_FLAG, CHUNK, MARKER, PROTOCOL};
 
-use crate::agent::image::{self, Agents};
-use crate::api::client::Shared;
-use crate::{Event, Phase, Shipment};
+use super::image::{self, Agents, ImageError};
+use crate::outcome::{Event, OnEvent, Shipment};
+use crate::support::{Cause, Phase, Said, Stopwatch, blocking, excerpt};
 
-const LONGEST_SILENCE: Duration = Duration::from_secs(30);
+const MAX_SILENCE: Duration = Duration::from_secs(30);
 /// How long rc files may go on printing, so that a drip cannot hold a login for ever.
-const LONGEST_NOISE: Duration = Duration::from_secs(120);
-/// The script and the agent say no more than this.
+const MAX_NOISE: Duration = Duration::from_secs(120);
+/// The most lines that the script and the agent print between them.
 const MAX_LINES: usize = 16;
-/// What rc files may print before the agent starts.
+/// The most that rc files may print before the agent starts.
 const MAX_NOISE_BYTES: u64 = 1 << 20;
 /// The script tries five folders at most.
 const MAX_SHIPMENTS: u32 = 5;
@@ -35,7 +36,7 @@ pub struct Started {
 pub struct Identity {
     pub platform: Platform,
     pub user: u32,
-    /// See [`wexec_wire::system_id`].
+    /// The system that it runs on, from [`wexec_wire::system_id`].
     pub system: String,
 }
 
@@ -55,57 +56,83 @@ impl Identity {
     }
 }
 
-/// Where an agent would rather keep itself.
+/// The place where an agent is kept on a target, if it can be.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Cache {
     InHome,
-    /// A become user's home is often an application's folder, which tasks expect to own whole.
+    /// A shared folder. A become user's home is often an application's, which tasks expect to own
+    /// whole.
     OutsideHome,
 }
 
-enum Failure {
-    /// The cached agent did not start. Shipping it anew may help.
-    Stale(String),
-    Final(String),
+/// Why no agent was started.
+#[derive(Debug, thiserror::Error)]
+pub enum BootstrapError {
+    #[error("{0}")]
+    NoShell(#[source] Cause),
+    #[error(transparent)]
+    Image(#[from] ImageError),
+    #[error("the login did not run our command{0}")]
+    NotRun(Said),
+    #[error("the agent did not start{said}")]
+    NotStarted { was_cached: bool, said: Said },
+    #[error("the login was silent for {MAX_SILENCE:?}{0}")]
+    Silent(Said),
+    #[error("the login prints without end{0}")]
+    EndlessNoise(Said),
+    #[error("{0}{1}")]
+    Read(#[source] std::io::Error, Said),
+    #[error("it stopped taking the agent{0}")]
+    Write(Said),
+    #[error("no folder there can hold the agent: {}", .0.join("; "))]
+    NoFolder(Vec<String>),
+    #[error("its agent speaks protocol {0:.20} on {1:.20}, and this controller speaks {PROTOCOL}")]
+    Protocol(String, String),
+    #[error("it answered the bootstrap with {0:?}")]
+    UnexpectedLine(String),
+    #[error("it answered the bootstrap without end")]
+    EndlessLines,
 }
 
+/// Starts an agent, and ships it first if the target lacks it.
+///
 /// `run` starts `/bin/sh -c SCRIPT` on the target. `is_near` says that moving bytes there costs
 /// less than compressing them.
-pub async fn start<F>(
-    client: &Shared,
+pub async fn start<E: Into<Cause>, F: Future<Output = Result<Channel, E>>>(
+    agents: &Agents,
+    stopwatch: &Stopwatch,
     run: impl Fn(String) -> F,
     cache: Cache,
     is_near: bool,
-    on_event: &mut (dyn FnMut(Event) + Send),
-) -> Result<Started, String>
-where
-    F: Future<Output = Result<Channel, String>>,
-{
-    let (agents, mut fresh) = (&client.agents, false);
-    let mut lap = client.stopwatch.start(Phase::StartAgent);
-    let on_event = &mut |shipped| {
-        lap.rename(Phase::ShipAgent);
-        on_event(shipped)
-    };
-    loop {
-        let dialogue = Dialogue::new(
-            run(script(&agents.id, cache, fresh)).await?,
-            agents,
-            is_near,
-        );
-        match dialogue.follow(on_event).await {
-            Ok(started) => return Ok(started),
-            Err(Failure::Stale(_)) if !fresh => fresh = true,
-            Err(Failure::Stale(why) | Failure::Final(why)) => return Err(why),
+    on_event: OnEvent<'_>,
+) -> Result<Started, BootstrapError> {
+    let attempts = async {
+        let (mut timer, mut fresh) = (stopwatch.start(Phase::StartAgent), false);
+        let on_event = &mut |shipped| {
+            timer.phase = Phase::ShipAgent;
+            on_event(shipped)
+        };
+        loop {
+            let channel = run(script(&agents.id, cache, fresh)).await;
+            let channel = channel.map_err(|error| BootstrapError::NoShell(error.into()))?;
+            let handshake = Handshake::new(channel, agents, is_near);
+            match handshake.follow(on_event).await {
+                // A cached agent may be damaged, so it is shipped anew once.
+                Err(BootstrapError::NotStarted { was_cached, .. }) if was_cached && !fresh => {
+                    fresh = true
+                }
+                outcome => return outcome,
+            }
         }
-    }
+    };
+    attempts.instrument(tracing::info_span!("bootstrap")).await
 }
 
 /// Has a shell that reads its commands from `channel` run `script`, and nothing after it.
 pub async fn feed(mut channel: Channel, script: &str) -> Channel {
-    // One line, so that the shell has read it all before anything else comes.
+    // The script is one line, so that the shell has read it all before anything else comes.
     let line = format!("{script} exit\n");
-    // Reading will show why, if these fail.
+    // If these fail, the next read will show why.
     let _ = channel.stdin.write_all(line.as_bytes()).await;
     let _ = channel.stdin.flush().await;
     channel
@@ -123,7 +150,7 @@ fn script(id: &str, cache: Cache, fresh: bool) -> String {
     )
 }
 
-struct Dialogue {
+struct Handshake {
     input: BufReader<Pin<Box<dyn AsyncRead + Send>>>,
     output: Pin<Box<dyn AsyncWrite + Send>>,
     stderr: Tail,
@@ -134,9 +161,9 @@ struct Dialogue {
     bytes_left: u64,
 }
 
-impl Dialogue {
-    fn new(channel: Channel, agents: &Agents, is_near: bool) -> Dialogue {
-        Dialogue {
+impl Handshake {
+    fn new(channel: Channel, agents: &Agents, is_near: bool) -> Handshake {
+        Handshake {
             input: BufReader::new(channel.stdout),
             output: channel.stdin,
             stderr: channel.stderr,
@@ -147,46 +174,35 @@ impl Dialogue {
         }
     }
 
-    async fn follow(
-        mut self,
-        on_event: &mut (dyn FnMut(Event) + Send),
-    ) -> Result<Started, Failure> {
+    async fn follow(mut self, on_event: OnEvent<'_>) -> Result<Started, BootstrapError> {
         let (mut has_shell, mut shipments, mut skipped) = (false, 0, Vec::new());
         let mut lines = 0;
-        while let Some(line) = self.next_line().await.map_err(Failure::Final)? {
+        while let Some(line) = self.next_line().await? {
             lines += 1;
             if lines > MAX_LINES {
-                return Err(Failure::Final(
-                    "it answered the bootstrap without end".to_owned(),
-                ));
+                return Err(BootstrapError::EndlessLines);
             }
             let (verb, rest) = line.split_once(' ').unwrap_or((&line, ""));
             let words: Vec<_> = rest.split_whitespace().collect();
             match (verb, &words[..]) {
                 ("shell", []) => has_shell = true,
-                ("skip", _) => skipped.push(rest.to_owned()),
+                ("skip", _) => skipped.push(excerpt(rest)),
                 ("send", [system, machine, gzip @ ..]) if shipments < MAX_SHIPMENTS => {
                     shipments += 1;
-                    let bytes = self
-                        .ship(system, machine, !gzip.is_empty())
-                        .await
-                        .map_err(Failure::Final)?;
-                    on_event(Event::Shipped {
-                        what: Shipment::Agent,
-                        bytes,
-                    });
+                    let bytes = self.ship(system, machine, !gzip.is_empty()).await?;
+                    tracing::debug!(bytes, "shipped the agent");
+                    let what = Shipment::Agent;
+                    on_event(Event::Shipped { what, bytes });
                 }
                 ("ready", [protocol, machine, ..]) => {
-                    let identity =
-                        Identity::parse(&words[1..]).filter(|_| protocol.parse() == Ok(PROTOCOL));
-                    let mismatch = || {
+                    let (Some(identity), Ok(PROTOCOL)) =
+                        (Identity::parse(&words[1..]), protocol.parse())
+                    else {
                         let (protocol, machine) = (excerpt(protocol), excerpt(machine));
-                        format!(
-                            "its agent speaks protocol {protocol:.20} on {machine:.20}, and this controller speaks {PROTOCOL}"
-                        )
+                        return Err(BootstrapError::Protocol(protocol, machine));
                     };
                     return Ok(Started {
-                        identity: identity.ok_or_else(|| Failure::Final(mismatch()))?,
+                        identity,
                         input: self.input,
                         output: self.output,
                         stderr: self.stderr,
@@ -194,50 +210,38 @@ impl Dialogue {
                 }
                 ("broken", [machine, why @ ..]) => {
                     let why = excerpt(&why.join(" "));
-                    return Err(Failure::Final(self.agents.cannot_run_on(machine, &why)));
+                    return Err(self.agents.cannot_run_on(machine, why).into());
                 }
                 ("nowhere", []) => {
-                    let reasons: Vec<_> = skipped.iter().take(8).map(|why| excerpt(why)).collect();
-                    return Err(Failure::Final(format!(
-                        "no folder there can hold the agent: {}",
-                        reasons.join("; ")
-                    )));
+                    skipped.truncate(8);
+                    return Err(BootstrapError::NoFolder(skipped));
                 }
-                _ => {
-                    return Err(Failure::Final(format!(
-                        "it answered the bootstrap with {:?}",
-                        excerpt(&line)
-                    )));
-                }
+                _ => return Err(BootstrapError::UnexpectedLine(excerpt(&line))),
             }
         }
-        Err(match (has_shell, shipments) {
-            (false, _) => Failure::Final(self.quoting("the login did not run our command")),
-            (true, 0) => Failure::Stale(self.quoting("the agent did not start")),
-            (true, _) => Failure::Final(self.quoting("the agent did not start")),
-        })
+        let (was_cached, said) = (shipments == 0, self.said());
+        if !has_shell {
+            return Err(BootstrapError::NotRun(said));
+        }
+        Err(BootstrapError::NotStarted { was_cached, said })
     }
 
-    /// The next line of the script or the agent, without the marker. `None` at the end of output.
-    async fn next_line(&mut self) -> Result<Option<String>, String> {
+    /// Returns the next line of the script or the agent without its marker, or `None` at the end.
+    async fn next_line(&mut self) -> Result<Option<String>, BootstrapError> {
         let began = Instant::now();
         loop {
             let mut line = Vec::new();
             let mut input = (&mut self.input).take(self.bytes_left);
-            let read = timeout(LONGEST_SILENCE, input.read_until(b'\n', &mut line)).await;
+            let read = timeout(MAX_SILENCE, input.read_until(b'\n', &mut line)).await;
             self.bytes_left = input.limit();
             let line = String::from_utf8_lossy(&line);
             let (noise, ours) = line.split_once(&format!("{MARKER}: ")).unzip();
             self.noise += noise.unwrap_or(&line);
             match read {
-                Err(_) => {
-                    return Err(
-                        self.quoting(&format!("the login was silent for {LONGEST_SILENCE:?}"))
-                    );
-                }
-                Ok(Err(error)) => return Err(self.quoting(&error.to_string())),
-                Ok(Ok(_)) if self.bytes_left == 0 || began.elapsed() > LONGEST_NOISE => {
-                    return Err(self.quoting("the login prints without end"));
+                Err(_) => return Err(BootstrapError::Silent(self.said())),
+                Ok(Err(error)) => return Err(BootstrapError::Read(error, self.said())),
+                Ok(Ok(_)) if self.bytes_left == 0 || began.elapsed() > MAX_NOISE => {
+                    return Err(BootstrapError::EndlessNoise(self.said()));
                 }
                 Ok(Ok(0)) => return Ok(None),
                 Ok(Ok(_)) if ours.is_some() => {
@@ -248,45 +252,31 @@ impl Dialogue {
         }
     }
 
-    async fn ship(&mut self, system: &str, machine: &str, has_gzip: bool) -> Result<u64, String> {
+    async fn ship(
+        &mut self,
+        system: &str,
+        machine: &str,
+        has_gzip: bool,
+    ) -> Result<u64, BootstrapError> {
         let (system, machine, compress) =
             (excerpt(system), excerpt(machine), has_gzip && !self.is_near);
         let agents = self.agents.clone();
-        let image =
-            crate::api::client::blocking(move || agents.image(&system, &machine, compress)).await?;
+        let image = blocking(move || agents.image(&system, &machine, compress)).await?;
         let unpack = if image.is_gzip { "gzip" } else { "cat" };
         let header = format!("{unpack} {} {}\n", image.bytes.len(), image.digest.hex());
-        for piece in [header.as_bytes()]
-            .into_iter()
-            .chain(image.bytes.chunks(CHUNK))
-        {
+        for piece in std::iter::once(header.as_bytes()).chain(image.bytes.chunks(CHUNK)) {
             let output = &mut self.output;
             let write = async { output.write_all(piece).await.and(output.flush().await) };
-            if !matches!(timeout(LONGEST_SILENCE, write).await, Ok(Ok(()))) {
-                return Err(self.quoting("it stopped taking the agent"));
+            if !matches!(timeout(MAX_SILENCE, write).await, Ok(Ok(()))) {
+                return Err(BootstrapError::Write(self.said()));
             }
         }
         Ok(image.bytes.len() as u64)
     }
 
-    fn quoting(&self, problem: &str) -> String {
-        match excerpt(&format!("{} {}", self.noise, self.stderr.text())) {
-            said if said.is_empty() => problem.to_owned(),
-            said => format!("{problem}; the target said: {said}"),
-        }
+    fn said(&self) -> Said {
+        Said(excerpt(&format!("{} {}", self.noise, self.stderr.text())))
     }
-}
-
-/// The end of a target's words, as one line that is safe to print.
-pub fn excerpt(text: &str) -> String {
-    const MAX_BYTES: usize = 500;
-    let text = text.trim_end();
-    let end = &text[text.ceil_char_boundary(text.len().saturating_sub(MAX_BYTES))..];
-    let words: Vec<_> = end
-        .split_whitespace()
-        .map(|word| word.replace(char::is_control, "?"))
-        .collect();
-    words.join(" ")
 }
 
 #[cfg(test)]

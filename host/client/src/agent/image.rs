@@ -11,8 +11,8 @@ use flate2::Compression;
 use flate2::read::GzDecoder;
 use wexec_manifest::Digest;
 
-use crate::module::compiler::gzip;
-use crate::outcome::error::reason;
+use crate::module::gzip;
+use crate::support::Cause;
 
 /// Architectures that components can be compiled for, with their numbers in an ELF header.
 const ARCHITECTURES: [(&str, u16); 2] = [("x86_64", 62), ("aarch64", 183)];
@@ -22,11 +22,11 @@ const OWN_PROGRAM: &str = "/proc/self/exe";
 /// A `wexec-agent` program for one architecture, built from the same sources as this library.
 pub struct Agent {
     architecture: &'static str,
-    /// Differs for different programs, and is known without reading them.
+    /// A text that differs for different programs, and is known without reading them.
     version: String,
     source: Source,
     pub(crate) bundle: Option<&'static [u8]>,
-    plain: OnceLock<Result<Image, String>>,
+    plain: OnceLock<Result<Image, ImageError>>,
     gzip: OnceLock<Option<Arc<[u8]>>>,
 }
 
@@ -37,28 +37,51 @@ enum Source {
 
 /// A file that cannot serve as an [`Agent`].
 #[derive(Debug, thiserror::Error)]
-#[error("{} cannot be used as an agent: {why}", path.display())]
+#[error("{path} cannot be used as an agent: {source}")]
 pub struct AgentError {
     path: PathBuf,
-    why: String,
+    source: Cause,
+}
+
+/// Why a target cannot be given an agent that runs there.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum ImageError {
+    #[error("cannot read {0}: {1}")]
+    Unreadable(PathBuf, #[source] Cause),
+    #[error("the embedded agent is damaged: {0}")]
+    Damaged(#[source] Cause),
+    #[error("it runs {0} on {1}, and targets must run Linux on x86_64 or aarch64")]
+    UnsupportedTarget(String, String),
+    #[error(
+        "this program needs Linux to ship itself as the agent, so give it an agent for {0}, as a released wexec has"
+    )]
+    ControllerNotLinux(String),
+    #[error(
+        "this program has no agent for {0}: give one in Options::agents, or call wexec_client::serve_if_agent() first in main"
+    )]
+    NoAgent(String),
+    #[error("the agent for {0} cannot run there ({1})")]
+    GivenCannotRun(String, String),
+    #[error(
+        "this program ships itself as the agent and cannot run there ({0}); use a build with static agents, from `cargo xtask dist`"
+    )]
+    OwnCannotRun(String),
 }
 
 impl Agent {
-    /// Its header says which architecture it is for. The rest is read when a target lacks it.
+    /// Uses the program in a file. Its header says which architecture it is for. The rest is read
+    /// when a target lacks it.
     pub fn file(path: impl Into<PathBuf>) -> Result<Agent, AgentError> {
         let path = path.into();
-        match describe(&path) {
-            Ok((architecture, version)) => {
-                Ok(Agent::new(architecture, version, Source::File(path)))
-            }
-            Err(error) => Err(AgentError {
-                why: reason(&error),
-                path,
-            }),
-        }
+        let unusable = |error: io::Error| AgentError {
+            path: path.clone(),
+            source: error.into(),
+        };
+        let (architecture, version) = describe(&path).map_err(unusable)?;
+        Ok(Agent::new(architecture, version, Source::File(path)))
     }
 
-    /// The files that `WEXEC_AGENTS` lists, parted by colons.
+    /// Uses the files that `WEXEC_AGENTS` lists, separated by colons.
     pub fn from_environment() -> Result<Vec<Agent>, AgentError> {
         let list = std::env::var_os("WEXEC_AGENTS").unwrap_or_default();
         std::env::split_paths(&list)
@@ -67,7 +90,8 @@ impl Agent {
             .collect()
     }
 
-    /// A gzipped program from `include_bytes!`, for targets whose `uname -m` is `architecture`.
+    /// Uses a gzipped program from `include_bytes!`, for targets whose `uname -m` is
+    /// `architecture`.
     pub fn embedded(architecture: &'static str, gzip: &'static [u8]) -> Agent {
         // Gzip ends with the content's checksum and length.
         let trailer = &gzip[gzip.len().saturating_sub(8)..];
@@ -92,15 +116,16 @@ impl Agent {
         }
     }
 
-    fn image(&self, compress: bool) -> Result<Image, String> {
+    fn image(&self, compress: bool) -> Result<Image, ImageError> {
         let plain = self.plain.get_or_init(|| self.read()).clone()?;
         let compressed = || match self.source {
             Source::File(_) => gzip(&plain.bytes, Compression::new(2)).ok().map(Arc::from),
             Source::Gzip(bytes) => Some(bytes.into()),
         };
-        let gzip = compress
-            .then(|| self.gzip.get_or_init(compressed).clone())
-            .flatten();
+        if !compress {
+            return Ok(plain);
+        }
+        let gzip = self.gzip.get_or_init(compressed).clone();
         Ok(Image {
             digest: plain.digest,
             is_gzip: gzip.is_some(),
@@ -108,15 +133,15 @@ impl Agent {
         })
     }
 
-    fn read(&self) -> Result<Image, String> {
+    fn read(&self) -> Result<Image, ImageError> {
         let mut bytes = Vec::new();
         match &self.source {
             Source::File(path) => File::open(path)
                 .and_then(|mut file| file.read_to_end(&mut bytes))
-                .map_err(|error| format!("cannot read {}: {}", path.display(), reason(&error))),
+                .map_err(|error| ImageError::Unreadable(path.clone(), error.into())),
             Source::Gzip(gzip) => GzDecoder::new(*gzip)
                 .read_to_end(&mut bytes)
-                .map_err(|error| format!("the embedded agent is damaged: {error}")),
+                .map_err(|error| ImageError::Damaged(error.into())),
         }?;
         Ok(Image {
             digest: Digest::of(&bytes),
@@ -126,7 +151,7 @@ impl Agent {
     }
 }
 
-/// The architecture and the version of a program file.
+/// Returns the architecture and the version of a program file.
 fn describe(path: &Path) -> io::Result<(&'static str, String)> {
     let mut header = Vec::new();
     let found = fs::metadata(path)?;
@@ -145,16 +170,16 @@ fn describe(path: &Path) -> io::Result<(&'static str, String)> {
 
 #[derive(Clone)]
 pub struct Image {
-    /// Of the program before any compression.
+    /// The digest of the program before any compression.
     pub digest: Digest,
     pub bytes: Arc<[u8]>,
     pub is_gzip: bool,
 }
 
-/// All that one client can ship. Cheap to clone.
+/// All the agents that one client can ship. It is cheap to clone.
 #[derive(Clone)]
 pub struct Agents {
-    /// Names them in the caches of targets.
+    /// The name that they have in the caches of targets.
     pub id: Arc<str>,
     given: Arc<[Agent]>,
     own: Arc<Agent>,
@@ -177,39 +202,33 @@ impl Agents {
         }
     }
 
-    /// For a target with this `uname -s` and `uname -m`. Blocks while it reads and compresses.
-    pub fn image(&self, system: &str, machine: &str, compress: bool) -> Result<Image, String> {
+    /// Returns the program for a target with this `uname -s` and `uname -m`. It blocks while it
+    /// reads and compresses.
+    pub fn image(&self, system: &str, machine: &str, compress: bool) -> Result<Image, ImageError> {
         if system != "Linux" || architecture(machine).is_none() {
-            return Err(format!(
-                "it runs {system} on {machine}, and targets must run Linux on x86_64 or aarch64"
-            ));
+            return Err(ImageError::UnsupportedTarget(system.into(), machine.into()));
         }
         if let Some(agent) = self.given_for(machine) {
             return agent.image(compress);
         }
         if OS != "linux" {
-            return Err(format!(
-                "this program needs Linux to ship itself as the agent, so give it an agent for {machine}, as a released wexec has"
-            ));
+            return Err(ImageError::ControllerNotLinux(machine.to_owned()));
         }
-        if !crate::agent::own::is_self_serving() {
-            return Err(format!(
-                "this program has no agent for {machine}: give one in Options::agents, or call wexec_client::serve_if_agent() first in main"
-            ));
+        if !super::own::is_self_serving() {
+            return Err(ImageError::NoAgent(machine.to_owned()));
         }
         if ARCH != machine {
             let why = format!("it is built for {OS} on {ARCH}, and the target is {machine}");
-            return Err(self.cannot_run_on(machine, &why));
+            return Err(self.cannot_run_on(machine, why));
         }
         self.own.image(compress)
     }
 
-    pub fn cannot_run_on(&self, machine: &str, why: &str) -> String {
+    /// Returns the error for an agent that does not run on `machine`, with the fitting advice.
+    pub fn cannot_run_on(&self, machine: &str, why: String) -> ImageError {
         match self.given_for(machine) {
-            Some(_) => format!("the agent for {machine} cannot run there ({why})"),
-            None => format!(
-                "this program ships itself as the agent and cannot run there ({why}); use a build with static agents, from `cargo xtask dist`"
-            ),
+            Some(_) => ImageError::GivenCannotRun(machine.to_owned(), why),
+            None => ImageError::OwnCannotRun(why),
         }
     }
 

@@ -1,5 +1,8 @@
-//! The agent program, and how it is started.
+//! The agent program: which one a target gets, and how a shell there comes to run it.
 
-pub(crate) mod bootstrap;
-pub(crate) mod image;
-pub(crate) mod own;
+pub mod bootstrap;
+mod image;
+pub mod own;
+
+pub use self::bootstrap::{Identity, Started};
+pub use self::image::{Agent, AgentError, Agents};

@@ -2,75 +2,15 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use wexec_manifest::Grant;
 
-use crate::{Agent, Approver, BecomeMethod, Client, Module, Options, Prompter};
+use super::{Client, Options};
+use crate::agent::Agent;
+use crate::link::{BecomeQuestion, Callbacks, HostKey};
+use crate::module::Module;
+use crate::trust::Approver;
 
-/// The key of a host that is not yet known.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct HostKey {
-    /// The host that shows it.
-    pub host: String,
-    /// Its kind.
-    pub algorithm: String,
-    /// `SHA256:…`, as `ssh-keygen -l` shows it.
-    pub fingerprint: String,
-}
-
-/// A become step that needs a password, and has none.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct BecomeQuestion {
-    /// The host of the route's login, the name of its transport, or `this machine`.
-    pub host: String,
-    /// The program that asks.
-    pub method: BecomeMethod,
-    /// The user to become.
-    pub user: String,
-}
-
-type Callback<Q, A> = Option<Box<dyn Fn(&Q) -> A + Send + Sync>>;
-
-#[derive(Default)]
-pub(crate) struct Callbacks {
-    host_key: Callback<HostKey, bool>,
-    password: Callback<str, Option<String>>,
-    become_password: Callback<BecomeQuestion, Option<String>>,
-    turn: Arc<Mutex<()>>,
-}
-
-impl Callbacks {
-    fn ask<Q: ?Sized, A: Default>(&self, callback: &Callback<Q, A>, question: &Q) -> A {
-        callback.as_ref().map_or_else(A::default, |callback| {
-            let _turn = self.turn.lock();
-            callback(question)
-        })
-    }
-
-    /// Blocks.
-    pub fn become_password(&self, question: &BecomeQuestion) -> Option<String> {
-        self.ask(&self.become_password, question)
-    }
-}
-
-impl Prompter for Callbacks {
-    fn accept_host_key(&self, host: &str, algorithm: &str, fingerprint: &str) -> bool {
-        let key = HostKey {
-            host: host.to_owned(),
-            algorithm: algorithm.to_owned(),
-            fingerprint: fingerprint.to_owned(),
-        };
-        self.ask(&self.host_key, &key)
-    }
-
-    fn secret(&self, prompt: &str) -> Option<String> {
-        self.ask(&self.password, prompt)
-    }
-}
-
-/// Made by [`Client::builder`].
+/// A builder of a [`Client`], made by [`Client::builder`].
 ///
 /// A question that has no callback is answered with no. Callbacks may block, for instance to ask a
 /// person: they run off the runtime's workers, and only one of a client's runs at a time.
@@ -79,13 +19,6 @@ impl Prompter for Callbacks {
 pub struct Builder {
     callbacks: Callbacks,
     options: Options,
-}
-
-impl Client {
-    /// For a client with callbacks or agent files.
-    pub fn builder() -> Builder {
-        Builder::default()
-    }
 }
 
 impl Builder {
@@ -123,9 +56,9 @@ impl Builder {
         self,
         ask: impl Fn(&Module, &[Grant]) -> bool + Send + Sync + 'static,
     ) -> Self {
-        let turn = self.callbacks.turn.clone();
+        let prompt_lock = self.callbacks.prompt_lock.clone();
         self.approver(move |module: &Module, grants: &[Grant]| {
-            let _turn = turn.lock();
+            let _guard = prompt_lock.lock();
             ask(module, grants)
         })
     }
@@ -142,7 +75,7 @@ impl Builder {
         self
     }
 
-    /// Touches no host.
+    /// Makes the client. No host is touched.
     pub fn build(mut self) -> Client {
         let callbacks = Arc::new(self.callbacks);
         self.options.prompter = Some(callbacks.clone());

@@ -2,16 +2,17 @@
 
 use wexec_wire::{Status, ToController};
 
-use crate::agent::bootstrap::excerpt;
-use crate::connection::Connection;
-use crate::{Client, Error, Host};
+use super::Host;
+use crate::connection::{Breach, Connection, Disconnect};
+use crate::outcome::Error;
+use crate::support::excerpt;
 
-/// Folders on the target, as it names them.
+/// What [`Host::clean`] did. Folders are named as the target names them.
 #[derive(Debug, Clone, Default)]
 pub struct Cleaned {
-    /// No longer there.
+    /// The folders that are gone.
     pub removed: Vec<String>,
-    /// Left in place, since a run is using them.
+    /// The folders that were left in place, since a run is using them.
     pub in_use: Vec<String>,
     /// Why others could not be removed.
     pub errors: Vec<String>,
@@ -21,13 +22,13 @@ impl Host {
     /// Removes the agents and components of every wexec build, for each user along the route.
     /// What a run is using stays. The host can be used again afterwards.
     pub async fn clean(&self) -> Result<Cleaned, Error> {
-        let (client, mut route) = (Client(self.client.clone()), self.link.route.clone());
+        let (pool, mut route) = (&self.client.pool, self.link.route.clone());
         let mut cleaned = Cleaned::default();
         loop {
-            let link = client.host(&self.name, route.clone()).link;
-            let connection = link.open(&self.client, &mut drop).await?.connection;
-            (cleaned.add(&connection).await).map_err(Error::OutcomeUnknown)?;
-            if route.steps.pop().is_none() {
+            let link = pool.link(route.clone());
+            let connection = link.open(pool, &mut drop).await?.connection;
+            (cleaned.add(&connection).await).map_err(Disconnect::outcome_unknown)?;
+            if route.hops.pop().is_none() {
                 return Ok(cleaned);
             }
         }
@@ -35,14 +36,14 @@ impl Host {
 }
 
 impl Cleaned {
-    /// Adds what the agent behind `connection` does. The error says why the connection has ended.
-    async fn add(&mut self, connection: &Connection) -> Result<(), String> {
+    /// Has the agent behind `connection` clean up, and adds what it did.
+    async fn add(&mut self, connection: &Connection) -> Result<(), Disconnect> {
         let done = match connection.open_clean()?.next().await? {
             ToController::Done { done, .. } if done.status == Status::Ok => done,
-            _ => return Err(connection.breach("answered out of turn")),
+            _ => return Err(connection.breach(Breach("answered out of turn"))),
         };
         let lists: [Vec<String>; 3] = serde_json::from_str(&done.result)
-            .map_err(|_| connection.breach("did not say what it removed"))?;
+            .map_err(|_| connection.breach(Breach("did not say what it removed")))?;
         let ours = [&mut self.removed, &mut self.in_use, &mut self.errors];
         for (ours, theirs) in ours.into_iter().zip(lists) {
             ours.extend(theirs.iter().map(|text| excerpt(text)));

@@ -8,52 +8,45 @@ use parking_lot::Mutex;
 use wexec_common::Platform;
 use wexec_ssh::{Prompter, Ssh};
 
-use crate::agent::image::{Agent, Agents};
-use crate::api::builder::Callbacks;
-use crate::link::Link;
-use crate::link::idle_agents::IdleAgents;
-use crate::module::compiler::Compiler;
-use crate::module::source::Digests;
-use crate::support::timing::Stopwatch;
-use crate::trust::approval::Approvals;
-use crate::{ApprovalError, Approver, Call, Host, Module, Route};
+use super::{Builder, Host};
+use crate::agent::{Agent, Agents};
+use crate::connection::Disconnect;
+use crate::link::{Callbacks, Pool};
+use crate::module::{Call, CompileError, Compiler, Digests, Module, ModuleOrigin};
+use crate::outcome::{ApprovalError, CallError, Error, Event};
+use crate::route::Route;
+use crate::support::{Phase, Unattended};
+use crate::trust::{Approvals, Approver};
 
-/// For [`Client::new`]. [`Client::builder`] takes closures instead.
+/// The settings for [`Client::new`]. [`Client::builder`] takes closures instead.
 #[derive(Default)]
 pub struct Options {
-    /// Asked about unknown host keys and for passphrases. Without one, those logins are refused.
+    /// The prompter, which is asked about unknown host keys and for passphrases. Without one, those
+    /// logins are refused.
     pub prompter: Option<Arc<dyn Prompter>>,
-    /// Asked when a module that is not built in wants more than its arguments give it. Without
-    /// one, such calls are refused. A [`Lock`](crate::Lock) is one, and so is a closure.
+    /// The approver, which is asked when a module that is not built in wants more than its
+    /// arguments give it. Without one, such calls are refused. A [`Lock`](crate::Lock) is one, and
+    /// so is a closure.
     pub approver: Option<Arc<dyn Approver>>,
-    /// A target gets the first that is for its architecture. If there is none, this program ships
-    /// itself: see [`serve_if_agent`](crate::serve_if_agent).
+    /// The agents to ship. A target gets the first that is for its architecture. If there is none,
+    /// this program ships itself: see [`serve_if_agent`](crate::serve_if_agent).
     pub agents: Vec<Agent>,
 }
 
-/// What a run shares among its hosts. Cheap to clone. The default one ships this program as the
-/// agent, and answers every question with no.
+/// What a run shares among its hosts. It is cheap to clone. The default one ships this program as
+/// the agent, and answers every question with no.
 #[derive(Clone)]
 pub struct Client(pub(crate) Arc<Shared>);
 
+/// What the clones of a client share.
 pub(crate) struct Shared {
-    pub ssh: Ssh,
-    pub agents: Agents,
+    pub pool: Pool,
     pub approvals: Approvals,
-    pub callbacks: Arc<Callbacks>,
-    pub compiler: Compiler,
+    pub compiler: Arc<Compiler>,
     pub digests: Digests,
-    pub stopwatch: Stopwatch,
+    /// The modules that have been resolved, by the names that they were asked for under.
     pub modules: Mutex<HashMap<String, Module>>,
-    pub idle_agents: IdleAgents,
-    links: Mutex<HashMap<Route, Arc<Link>>>,
-    /// How many calls have reported a change, by the name of the machine.
-    pub changes: Mutex<HashMap<String, u64>>,
 }
-
-pub(crate) struct Unattended;
-
-impl Prompter for Unattended {}
 
 impl Default for Client {
     fn default() -> Client {
@@ -62,30 +55,37 @@ impl Default for Client {
 }
 
 impl Client {
-    /// Touches no host.
+    /// Makes a client. No host is touched.
     pub fn new(options: Options) -> Client {
         Client::with_callbacks(options, Arc::default())
     }
 
-    pub(crate) fn with_callbacks(options: Options, callbacks: Arc<Callbacks>) -> Client {
+    /// Starts building a client that has callbacks or agent files.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    pub(super) fn with_callbacks(options: Options, callbacks: Arc<Callbacks>) -> Client {
         let bundles = options.agents.iter().filter_map(|agent| agent.bundle);
         let compiler = Compiler::new(bundles.collect());
+        let ssh = Ssh::new(options.prompter.unwrap_or_else(|| Arc::new(Unattended)));
+        let agents = Agents::new(options.agents);
         Client(Arc::new(Shared {
-            ssh: Ssh::new(options.prompter.unwrap_or_else(|| Arc::new(Unattended))),
-            agents: Agents::new(options.agents),
+            pool: Pool::new(ssh, agents, callbacks, compiler.stopwatch.clone()),
             approvals: Approvals::new(options.approver),
-            callbacks,
-            stopwatch: compiler.stopwatch.clone(),
-            compiler,
+            compiler: Arc::new(compiler),
             digests: Digests::default(),
             modules: Mutex::default(),
-            idle_agents: IdleAgents::default(),
-            links: Mutex::default(),
-            changes: Mutex::default(),
         }))
     }
 
-    /// Settles a call's approval ahead of any login. [`Host::call`] insists on it in any case.
+    /// Calls `listener` as each phase ends, well or not, with the time at which it began. Phases
+    /// overlap, and end on any thread, so it must not block. Only the first listener counts.
+    pub fn on_phase(&self, listener: impl Fn(Phase, Instant) + Send + Sync + 'static) {
+        self.0.pool.stopwatch.listen(Box::new(listener));
+    }
+
+    /// Asks for a call's approval ahead of any login. [`Host::call`] insists on it in any case.
     pub async fn approve(&self, call: &Call) -> Result<(), ApprovalError> {
         self.0.approvals.require(call).await
     }
@@ -93,61 +93,64 @@ impl Client {
     /// Starts compiling in the background, on the guess that targets are like this machine.
     pub fn warm_up(&self, modules: impl IntoIterator<Item = Module>) {
         let mut seen = std::collections::HashSet::new();
-        let modules: Vec<_> = modules
-            .into_iter()
-            .filter(|module| seen.insert(module.digest()))
-            .collect();
-        let shared = self.0.clone();
+        let mut modules = Vec::from_iter(modules);
         // A component that may yet be refused is not compiled.
-        let is_trusted =
-            |module: &&Module| module.path().is_none() || !module.manifest().may_need_approval();
+        modules.retain(|module| {
+            let is_built_in = module.origin() == ModuleOrigin::BuiltIn;
+            seen.insert(module.digest()) && (is_built_in || !module.manifest().may_need_approval())
+        });
+        let compiler = self.0.compiler.clone();
         let compile = move || {
-            for module in modules.iter().filter(is_trusted) {
-                shared.compiler.warm_up(module, Platform::here());
+            for module in &modules {
+                compiler.warm_up(module, Platform::here());
             }
         };
-        // Not a task of the runtime, which would wait for it when the program ends.
-        drop(
-            std::thread::Builder::new()
-                .name("compile".into())
-                .spawn(compile),
-        );
+        // A task of the runtime would be waited for when the program ends.
+        let thread = std::thread::Builder::new().name("compile".into());
+        drop(thread.spawn(compile));
     }
 
-    /// [`Event::Compiling`](crate::Event::Compiling), if the module's first call on a machine like
-    /// this one would wait for that.
-    pub fn compiling(&self, module: &Module) -> Option<crate::Event> {
-        self.0.compiler.notice(module, Platform::here())
+    /// Compiles modules for targets of an architecture, into a bundle for [`Agent::with_bundle`].
+    /// It blocks, for about a second for each.
+    pub fn bundle(&self, modules: &[Module], architecture: &'static str) -> Result<Vec<u8>, Error> {
+        let bundle = self.0.compiler.bundle(modules, architecture);
+        bundle.map_err(|error| CallError::Compile(CompileError(error.into()).into()).into())
     }
 
-    /// Does not connect yet. Hosts with equal routes share a connection.
+    /// Returns an [`Event::Compiling`] if the module's first call on a machine like this one would
+    /// wait for that.
+    pub fn compiling(&self, module: &Module) -> Option<Event> {
+        self.0.compiler.compiling_event(module, Platform::here())
+    }
+
+    /// Returns a host, without connecting yet. Hosts with equal routes share a connection.
     pub fn host(&self, name: &str, route: Route) -> Host {
         Host {
             name: name.into(),
             client: self.0.clone(),
-            link: link_for(&mut self.0.links.lock(), route),
+            link: self.0.pool.link(route),
         }
     }
 
     /// Stops every running call and ends its program. Each still gets its answer.
     pub fn end_programs(&self) {
-        let links = self.0.links.lock();
+        let links = self.0.pool.links.lock();
         links.values().for_each(|link| link.end_programs());
     }
 
-    /// Waits for no more answers. Each open call ends at once with [`Error::OutcomeUnknown`](crate::Error::OutcomeUnknown).
+    /// Waits for no more answers. Each open call ends at once with [`Error::OutcomeUnknown`].
     pub fn give_up(&self) {
-        let links = self.0.links.lock();
+        let links = self.0.pool.links.lock();
         for connection in links.values().flat_map(|link| link.connections()) {
-            connection.end("its answer was no longer awaited".to_owned());
+            connection.end(Disconnect::Abandoned);
         }
     }
 
-    /// Says goodbye on every connection. Agents wait for their programs, and then exit.
+    /// Closes every connection. Agents wait for their programs, and then exit.
     ///
     /// After [`Client::end_programs`], this first gives those calls ten seconds to answer.
     pub async fn close(&self) {
-        let links: Vec<_> = self.0.links.lock().values().cloned().collect();
+        let links: Vec<_> = self.0.pool.links.lock().values().cloned().collect();
         // A connection that closes may drop what it has not sent.
         let deadline = Instant::now() + Duration::from_secs(10);
         for connection in links.iter().flat_map(|link| link.connections()) {
@@ -156,28 +159,6 @@ impl Client {
             }
         }
         futures::future::join_all(links.iter().map(|link| link.close())).await;
-        self.0.ssh.end_proxies();
-    }
-}
-
-fn link_for(links: &mut HashMap<Route, Arc<Link>>, route: Route) -> Arc<Link> {
-    if let Some(link) = links.get(&route) {
-        return link.clone();
-    }
-    let mut prefix = route.clone();
-    let outer = prefix.steps.pop().map(|_| link_for(links, prefix));
-    let link = Link::new(route.clone(), outer);
-    links.insert(route, link.clone());
-    link
-}
-
-/// Starts `work` at once, on a thread where it may block.
-pub(crate) fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> impl Future<Output = T> {
-    let task = tokio::task::spawn_blocking(work);
-    async {
-        task.await
-            .unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+        self.0.pool.ssh.end_proxies();
     }
 }

@@ -7,7 +7,9 @@ use futures::future::BoxFuture;
 use futures::{Stream, StreamExt};
 use tokio::task::JoinSet;
 
-use crate::{Call, Error, Host, Report};
+use super::Host;
+use crate::module::{Call, FanOutTarget};
+use crate::outcome::{CallError, Error, Report};
 
 type Work<T> = Box<dyn FnMut(Host) -> BoxFuture<'static, Result<T, Error>> + Send>;
 
@@ -23,10 +25,10 @@ pub struct FanOut<T = Report> {
     work: Work<T>,
 }
 
-impl Call {
-    /// Makes this call on every host, at most `bound` at a time, logins included.
-    pub fn fan_out(&self, hosts: impl IntoIterator<Item = Host>, bound: usize) -> FanOut {
-        let call = self.clone();
+impl FanOutTarget for Host {
+    type Outcomes = FanOut;
+
+    fn call_all(hosts: Vec<Host>, call: Call, bound: usize) -> FanOut {
         fan_out(hosts, bound, move |host| {
             let call = call.clone();
             async move { host.call(&call).await }
@@ -34,8 +36,8 @@ impl Call {
     }
 }
 
-/// As [`Call::fan_out`], for any work: several calls, arguments that differ by host, or events.
-/// With a `bound` of 0, every host fails.
+/// Works like [`Call::fan_out`], for any work: several calls, arguments that differ by host, or
+/// events. With a `bound` of 0, every host fails.
 pub fn fan_out<T, F>(
     hosts: impl IntoIterator<Item = Host>,
     bound: usize,
@@ -53,7 +55,8 @@ where
 }
 
 impl<T: Send + 'static> FanOut<T> {
-    /// `None` once every host has been given. No outcome is lost if this future is dropped.
+    /// Returns the next outcome, or `None` after the last. No outcome is lost if this future is
+    /// dropped.
     pub async fn next(&mut self) -> Option<(Host, Result<T, Error>)> {
         StreamExt::next(self).await
     }
@@ -71,10 +74,10 @@ impl<T: Send + 'static> Stream for FanOut<T> {
     fn poll_next(self: Pin<&mut Self>, cx: &mut Context) -> Poll<Option<Self::Item>> {
         let this = self.get_mut();
         if this.bound == 0 {
-            let error = Error::Failed("the bound of a fan-out is 0; give 1 or more".to_owned());
+            let error = CallError::ZeroBound.into();
             return Poll::Ready(this.waiting.next().map(|host| (host, Err(error))));
         }
-        // Tasks of their own, so that a slow reader of outcomes cannot time a login out.
+        // Each host gets a task of its own, so that a slow reader cannot time a login out.
         for host in (this.waiting.by_ref()).take(this.bound - this.running.len()) {
             let work = (this.work)(host.clone());
             this.running.spawn(async move { (host, work.await) });
@@ -96,7 +99,8 @@ impl<T: Send + 'static> Stream for FanOut<T> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Client, Route};
+    use crate::api::Client;
+    use crate::route::Route;
 
     fn hosts() -> [Host; 4] {
         let client = Client::default();

@@ -3,40 +3,46 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use crate::api::client::{Shared, blocking};
-use crate::link::{Link, Open};
-use crate::module::call::Prepared;
-use crate::{Call, Error, Event, Report, exchange};
+use tracing::Instrument;
+use wexec_manifest::Secrets;
+use wexec_wire::{JobQuery, Limits, ToController};
 
-/// Made by [`Client::host`](crate::Client::host). Cheap to clone. It connects when first used,
-/// and again if the connection is lost between calls, or if a new login, shell or step would give
-/// the next call other groups, limits or variables.
+use super::client::Shared;
+use crate::connection::{Breach, Connection, Disconnect, OpenCall, exchange};
+use crate::link::{Connected, Link};
+use crate::module::{Call, ControllerFiles, Prepared};
+use crate::outcome::{Error, Event, OnEvent, Report};
+use crate::support::blocking;
+
+/// A target, made by [`Client::host`](crate::Client::host). It is cheap to clone. It connects when
+/// first used, and again if the connection is lost between calls, or if a new login, shell or step
+/// would give the next call other groups, limits or variables.
 #[derive(Clone)]
 pub struct Host {
-    pub(crate) name: Arc<str>,
-    pub(crate) client: Arc<Shared>,
-    pub(crate) link: Arc<Link>,
+    pub(super) name: Arc<str>,
+    pub(super) client: Arc<Shared>,
+    pub(super) link: Arc<Link>,
 }
 
 impl Host {
-    /// As it was given to [`Client::host`](crate::Client::host).
+    /// Returns the name that was given to [`Client::host`](crate::Client::host).
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// Whether its route starts with an SSH login or a transport.
+    /// Returns whether its route starts with an SSH login or a transport.
     pub fn is_remote(&self) -> bool {
         self.link.route.login.is_some() || self.link.route.transport.is_some()
     }
 
-    /// Whether its agent is running, as far as is known here.
+    /// Returns whether its agent is running, as far as is known here.
     pub fn is_connected(&self) -> bool {
         self.link.current().is_some()
     }
 
     /// Logs in and starts the agents, unless that has been done.
     pub async fn connect(&self, mut on_event: impl FnMut(Event) + Send) -> Result<(), Error> {
-        self.link.open(&self.client, &mut on_event).await.map(drop)
+        self.open(&mut on_event).await.map(drop)
     }
 
     /// Makes the next call log in anew, on every route that shares this login. Calls that are
@@ -53,37 +59,89 @@ impl Host {
         self.call_with(call, drop).await
     }
 
-    /// As [`Host::call`], with what happens meanwhile.
+    /// Works like [`Host::call`], and passes on each [`Event`] while the call runs.
     pub async fn call_with(
         &self,
         call: &Call,
         mut on_event: impl FnMut(Event) + Send,
     ) -> Result<Report, Error> {
         self.client.approvals.require(call).await?;
-        let (client, link, asked) = (&self.client, &self.link, Instant::now());
+        let asked = Instant::now();
         loop {
-            let (prepared, open) =
-                tokio::try_join!(biased; self.prepare(call), link.open(client, &mut on_event))?;
-            self.make_way(&open, || call.may_run_programs()).await;
+            let (Prepared { request, files }, open) =
+                tokio::try_join!(biased; self.prepare(call), self.open(&mut on_event))?;
+            self.end_idle_agents(&open, || call.may_run_programs())
+                .await;
             let (connection, if_fresh) = (&open.connection, open.may_be_stale(asked));
-            let ran = exchange::run(client, connection, call, prepared, if_fresh, &mut on_event);
-            let report = ran.await?;
-            link.after_call(client, connection, report.as_ref());
-            if let Some(report) = report {
-                return Ok(report);
+            let sent = connection.open_call(&call.module, request, call.is_job, if_fresh);
+            let sent = sent.map_err(Disconnect::unreachable)?;
+            match self
+                .follow(connection, call, files, sent, &mut on_event)
+                .await?
+            {
+                Some(report) => return Ok(report),
+                // A stale agent has not run the call, so it goes to the one that replaces it.
+                None if if_fresh && connection.has_reported_stale() => {}
+                None => {
+                    let disconnect = connection.breach(Breach("left a call unrun"));
+                    return Err(disconnect.outcome_unknown());
+                }
             }
         }
     }
 
-    /// Ends the idle agents that a program on this host could stumble over.
-    pub(crate) async fn make_way(&self, open: &Open, may_run_programs: impl Fn() -> bool) {
-        let idle_agents = &self.client.idle_agents;
-        idle_agents
-            .make_way(&self.link, open, may_run_programs)
-            .await;
+    /// Asks about a job that was started as this route's user. The result's `finished` says
+    /// whether the rest is the module's. Asking again is safe, whatever the error.
+    pub async fn job(&self, id: &str, query: JobQuery, limits: &Limits) -> Result<Report, Error> {
+        let connection = self.open(&mut drop).await?.connection;
+        let open = connection.open_job_query(id, query, limits);
+        let answer = open.map_err(Disconnect::unreachable)?.next().await;
+        let report = match answer.map_err(Disconnect::unreachable)? {
+            ToController::Done { done, .. } => exchange::report(id, &Secrets::default(), done),
+            _ => Err(Breach("answered out of turn")),
+        };
+        report.map_err(|what| connection.breach(what).unreachable())
     }
 
-    pub(crate) async fn prepare(&self, call: &Call) -> Result<Prepared, Error> {
+    /// Returns whether both hosts are reached through the same agent.
+    pub fn shares_route(&self, other: &Host) -> bool {
+        Arc::ptr_eq(&self.link, &other.link)
+    }
+
+    pub(super) async fn open(&self, on_event: OnEvent<'_>) -> Result<Connected, Error> {
+        self.link.open(&self.client.pool, on_event).await
+    }
+
+    /// Follows a call that has been sent to its end. Returns `None` if it has not run, and will not.
+    pub(super) async fn follow(
+        &self,
+        connection: &Connection,
+        call: &Call,
+        files: ControllerFiles,
+        sent: OpenCall,
+        on_event: OnEvent<'_>,
+    ) -> Result<Option<Report>, Error> {
+        // The log must hold no argument, result or error message, since any may be secret.
+        let span = tracing::debug_span!("call", host = self.name(), module = call.module.name());
+        let began = (!span.is_disabled()).then(Instant::now);
+        let Shared { compiler, pool, .. } = &*self.client;
+        let followed = exchange::follow(compiler, connection, call, files, sent, on_event);
+        let outcome = followed.instrument(span.clone()).await;
+        if let Some(elapsed) = began.map(|began| began.elapsed()) {
+            let status = outcome.as_ref().map(|it| Some(it.as_ref()?.status));
+            tracing::debug!(parent: &span, status = ?status.map_err(Error::kind), ?elapsed, "call ended");
+        }
+        outcome.inspect(|report| self.link.after_call(pool, connection, report.as_ref()))
+    }
+
+    /// Ends the idle agents that would be in the way of a program on this host.
+    pub(super) async fn end_idle_agents(&self, open: &Connected, runs_programs: impl Fn() -> bool) {
+        let agents = &self.client.pool.idle_agents;
+        agents.end_others(&self.link, open, runs_programs).await;
+    }
+
+    /// Prepares a call, off the runtime's workers if that reads the disk.
+    pub(super) async fn prepare(&self, call: &Call) -> Result<Prepared, Error> {
         if !call.names_controller_files() {
             return call.prepare(&self.client.digests);
         }

@@ -1,10 +1,18 @@
-//! The client and its hosts.
+//! The client and its hosts, which put the layers below together for an engine.
 
-pub(crate) mod builder;
-pub(crate) mod clean;
-pub(crate) mod client;
-pub(crate) mod fan_out;
-pub(crate) mod host;
-pub(crate) mod job;
-pub(crate) mod queue;
-pub(crate) mod raw;
+mod builder;
+mod clean;
+mod client;
+mod fan_out;
+mod host;
+mod queue;
+mod raw;
+mod resolve;
+
+pub use self::builder::Builder;
+pub use self::clean::Cleaned;
+pub use self::client::{Client, Options};
+pub use self::fan_out::{FanOut, fan_out};
+pub use self::host::Host;
+pub use self::queue::{Queue, Withdrawal};
+pub use self::resolve::Pinned;

@@ -3,12 +3,13 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use crate::connection::{Connection, OpenCall};
-use crate::module::call::Files;
-use crate::{Call, Error, Event, Host, Report, exchange};
+use super::Host;
+use crate::connection::{Connection, Disconnect, OpenCall};
+use crate::module::{Call, ControllerFiles};
+use crate::outcome::{CallError, Error, Event, Report};
 
-/// Calls that a host runs one after another, without waiting for the controller in between. Made by
-/// [`Host::queue`].
+/// A queue of calls that a host runs one after another, without waiting for the controller in
+/// between. It is made by [`Host::queue`].
 ///
 /// The host starts no more of them after one has failed or returned facts, after
 /// [`Queue::withdraw`], after three seconds without a word from the controller, when the
@@ -17,15 +18,15 @@ use crate::{Call, Error, Event, Host, Report, exchange};
 pub struct Queue {
     host: Host,
     withdrawal: Withdrawal,
-    calls: VecDeque<(Call, Files, OpenCall)>,
+    calls: VecDeque<((Call, ControllerFiles), OpenCall)>,
 }
 
-/// Withdraws a queue's calls while one of them is being awaited.
+/// A handle that withdraws a queue's calls while one of them is being awaited.
 #[derive(Clone)]
 pub struct Withdrawal(Arc<Connection>, wexec_wire::Id);
 
 impl Withdrawal {
-    /// As [`Queue::withdraw`].
+    /// Works like [`Queue::withdraw`].
     pub fn withdraw(&self) {
         self.0.withdraw(self.1);
     }
@@ -38,37 +39,28 @@ impl Host {
         calls: Vec<Call>,
         mut on_event: impl FnMut(Event) + Send,
     ) -> Result<Queue, Error> {
-        let mut prepared = Vec::with_capacity(calls.len());
+        let (mut requests, mut files) = (Vec::new(), Vec::new());
         for call in &calls {
             if call.is_job {
-                return Err(Error::Failed("a job cannot be queued".to_owned()));
+                return Err(CallError::QueuedJob.into());
             }
             self.client.approvals.require(call).await?;
-            prepared.push(self.prepare(call).await?);
+            let prepared = self.prepare(call).await?;
+            requests.push((call, prepared.request));
+            files.push(prepared.files);
         }
-        let open = self.link.open(&self.client, &mut on_event).await?;
+        let open = self.open(&mut on_event).await?;
         let may_run_programs = || calls.iter().any(Call::may_run_programs);
-        self.make_way(&open, may_run_programs).await;
-        let connection = open.connection;
-        let (requests, prepared): (Vec<_>, Vec<_>) = (prepared.into_iter())
-            .map(|call| (call.request, call.files))
-            .unzip();
-        let opened = connection.open_queue(calls.iter().zip(requests).collect());
-        let opened = opened.map_err(Error::Unreachable)?;
+        self.end_idle_agents(&open, may_run_programs).await;
+        let opened = open.connection.open_queue(requests);
+        let opened = opened.map_err(Disconnect::unreachable)?;
         let id = opened.first().map_or(0, |first| first.id);
-        let calls = calls.into_iter().zip(prepared).zip(opened);
+        let calls = calls.into_iter().zip(files).zip(opened).collect();
         Ok(Queue {
             host: self.clone(),
-            withdrawal: Withdrawal(connection, id),
-            calls: calls
-                .map(|((call, prepared), open)| (call, prepared, open))
-                .collect(),
+            withdrawal: Withdrawal(open.connection, id),
+            calls,
         })
-    }
-
-    /// Whether both are reached through the same agent.
-    pub fn shares_route(&self, other: &Host) -> bool {
-        Arc::ptr_eq(&self.link, &other.link)
     }
 }
 
@@ -79,14 +71,11 @@ impl Queue {
         &mut self,
         mut on_event: impl FnMut(Event) + Send,
     ) -> Result<Option<Report>, Error> {
-        let Some((call, prepared, open)) = self.calls.pop_front() else {
+        let Some(((call, files), sent)) = self.calls.pop_front() else {
             return Ok(None);
         };
-        let (client, connection) = (&self.host.client, &self.withdrawal.0);
-        let report = exchange::follow(client, connection, &call, prepared, open, &mut on_event);
-        let report = report.await?;
-        (self.host.link).after_call(client, connection, report.as_ref());
-        Ok(report)
+        let (host, connection) = (&self.host, &self.withdrawal.0);
+        (host.follow(connection, &call, files, sent, &mut on_event)).await
     }
 
     /// Starts no more of the calls. The one that is running goes on, and [`Queue::next`] still
@@ -95,7 +84,7 @@ impl Queue {
         self.withdrawal.withdraw();
     }
 
-    /// A way to withdraw while [`Queue::next`] is being awaited.
+    /// Returns a way to withdraw while [`Queue::next`] is being awaited.
     pub fn withdrawal(&self) -> Withdrawal {
         self.withdrawal.clone()
     }

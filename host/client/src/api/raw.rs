@@ -1,11 +1,14 @@
 //! A shell line over the SSH login itself, for targets on which no agent can start.
 
 use serde_json::json;
-use wexec_manifest::{Map, Secrets, raw_bytes};
+use wexec_manifest::{Map, raw_bytes};
 use wexec_ssh::{Piece, Running};
 use wexec_wire::{Limits, Status, Stream};
 
-use crate::{Error, Event, Host, Module, Report};
+use super::Host;
+use crate::module::Module;
+use crate::outcome::{CallError, ConnectError, Error, Event, OnEvent, Report};
+use crate::support::Cause;
 
 /// What `ssh` exits with when the command has no exit status.
 const NO_STATUS: u32 = 255;
@@ -22,9 +25,7 @@ impl Host {
         limits: &Limits,
         mut on_event: impl FnMut(Event) + Send,
     ) -> Result<Report, Error> {
-        let quote =
-            |word| shlex::try_quote(word).map_err(|error| Error::Failed(format!("raw: {error}")));
-        let quoted = quote(line)?;
+        let quoted = shlex::try_quote(line).map_err(failed)?;
         let command = match shell {
             Some(shell) => format!("{shell} -c {quoted}"),
             None => line.to_owned(),
@@ -32,31 +33,28 @@ impl Host {
         if self.link.is_outdated() {
             self.connect(&mut on_event).await?;
         }
-        if let Some(session) = self.link.bare_session(&self.client).await? {
+        if let Some(session) = self.link.session(&self.client.pool).await? {
             if let Some(open) = self.link.current() {
-                self.make_way(&open, || true).await;
+                self.end_idle_agents(&open, || true).await;
             }
             match session.run(&command).await {
-                Ok(running) => return self.follow(running, limits, &mut on_event).await,
+                Ok(running) => return self.follow_raw(running, limits, &mut on_event).await,
                 // Under `MaxSessions 1` the agent has the only channel.
                 Err(_) if self.is_connected() => {}
-                Err(error) => return Err(Error::Unreachable(error.to_string())),
+                Err(error) => return Err(ConnectError::Ssh(error.into()).into()),
             }
         }
-        let failed = |why: &dyn std::fmt::Display| Error::Failed(format!("raw: {why}"));
-        let module = Module::find("ansible.builtin.shell").map_err(|error| failed(&error))?;
+        let module = Module::find("ansible.builtin.shell").map_err(failed)?;
         let arguments = [("cmd", json!(command)), ("strip_empty_ends", json!(false))];
-        let call = module
-            .call(object(arguments))
-            .map_err(|error| failed(&error))?;
+        let call = module.call(object(arguments)).map_err(failed)?;
         self.call_with(&call.limits(limits.clone()), on_event).await
     }
 
-    async fn follow(
+    async fn follow_raw(
         &self,
         mut running: Running,
         limits: &Limits,
-        on_event: &mut (dyn FnMut(Event) + Send),
+        on_event: OnEvent<'_>,
     ) -> Result<Report, Error> {
         let mut streams =
             [Stream::Stdout, Stream::Stderr].map(|stream| Capture::new(stream, limits));
@@ -74,7 +72,7 @@ impl Host {
         let timeout = limits.timeout.unwrap_or(std::time::Duration::MAX);
         let stop = tokio::select! {
             read = reading => {
-                read.map_err(|error| Error::OutcomeUnknown(error.to_string()))?;
+                read.map_err(|error| Error::OutcomeUnknown(error.into()))?;
                 None
             }
             () = tokio::time::sleep(timeout) => Some(object([
@@ -85,7 +83,9 @@ impl Host {
         };
 
         let mut result = object([("changed", json!(true)), ("rc", json!(rc))]);
-        if streams.iter().any(Capture::is_cut) {
+        let cut = streams.iter().filter(|capture| capture.is_cut());
+        let cut_streams = Vec::from_iter(cut.map(|capture| capture.stream));
+        if !cut_streams.is_empty() {
             let what = format!("the output was cut at {}", Limits::show_size(limits.output));
             let sentence = Limits::broken("output", &what);
             result.extend(object([
@@ -97,16 +97,13 @@ impl Host {
             // A failure is shown without -v, and Ansible's has no output here.
             running.kill().await;
         } else {
-            result.extend(object(
-                ["stdout", "stderr"]
-                    .into_iter()
-                    .zip(streams.map(|stream| stream.finish().into())),
-            ));
+            let [stdout, stderr] = streams.map(|stream| stream.finish().into());
+            result.extend(object([("stdout", stdout), ("stderr", stderr)]));
         }
         let failure = stop.or((rc != 0).then(|| object([("msg", json!("non-zero return code"))])));
         let status = match failure {
             None => {
-                self.link.count_change(&self.client);
+                self.client.pool.count_change(&self.link.route);
                 Status::Changed
             }
             Some(failure) => {
@@ -115,15 +112,19 @@ impl Host {
                 Status::Failed
             }
         };
-        Ok(Report::new(status, result, Secrets::default(), false))
+        let mut report = Report::from_result(status, result);
+        report.cut_streams = cut_streams;
+        Ok(report)
     }
 }
 
+fn failed(error: impl Into<Cause>) -> Error {
+    CallError::Prepare("raw".to_owned(), error.into()).into()
+}
+
 fn object<'a>(entries: impl IntoIterator<Item = (&'a str, serde_json::Value)>) -> Map {
-    entries
-        .into_iter()
-        .map(|(key, value)| (key.to_owned(), value))
-        .collect()
+    let entries = entries.into_iter();
+    Map::from_iter(entries.map(|(key, value)| (key.to_owned(), value)))
 }
 
 struct Capture {
@@ -146,12 +147,11 @@ impl Capture {
         }
     }
 
-    /// Only whole lines are shown, so that whoever masks them meets no half of a secret.
-    fn add(&mut self, bytes: &[u8], on_event: &mut (dyn FnMut(Event) + Send)) {
-        let room = self
-            .limit
-            .saturating_sub(self.total)
-            .min(bytes.len() as u64);
+    /// Keeps more output. Only whole lines are passed on, so that no secret is split before
+    /// masking.
+    fn add(&mut self, bytes: &[u8], on_event: OnEvent<'_>) {
+        let room = self.limit.saturating_sub(self.total);
+        let room = room.min(bytes.len() as u64);
         let (start, new) = (self.kept.len(), &bytes[..room as usize]);
         self.total += bytes.len() as u64;
         self.kept.extend(new);

@@ -1,4 +1,4 @@
-//! A step's stdin and stdout, as the agent before it relays them.
+//! A hop's stdin and stdout, as the agent before it relays them.
 
 use std::collections::VecDeque;
 use std::io::{self, Read};
@@ -11,13 +11,13 @@ use futures::task::AtomicWaker;
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use wexec_ssh::{Channel, Tail};
-use wexec_wire::{CHUNK, DATA_WINDOW, Ending, Flow, Id, News};
+use wexec_wire::{CHUNK, DATA_WINDOW, Ending, Flow, Id, StepEvent};
 
-use crate::connection::Sender;
+use super::{Breach, Disconnect, Pipe};
 
 #[derive(Default)]
 pub struct Tunnel {
-    pub said: Tail,
+    pub stderr: Tail,
     state: Mutex<State>,
     reader: AtomicWaker,
     writer: AtomicWaker,
@@ -29,64 +29,65 @@ struct State {
     /// Bytes that were read and not yet credited.
     uncredited: usize,
     /// Bytes that were written and not yet credited.
-    under_way: usize,
-    /// The error says why the outer connection has ended.
-    end: Option<Result<Ending, String>>,
+    in_flight: usize,
+    /// How the hop has ended, or why the outer connection has.
+    end: Option<Result<Ending, Disconnect>>,
 }
 
 impl Tunnel {
-    /// Dropping `stdout` closes the step.
-    pub fn channel(self: &Arc<Self>, sender: Sender, id: Id) -> Channel {
+    /// Returns the tunnel's streams. Dropping `stdout` closes the hop.
+    pub fn channel(self: &Arc<Self>, pipe: Arc<Pipe>, id: Id) -> Channel {
         let end = || End {
             tunnel: self.clone(),
-            sender: sender.clone(),
+            pipe: pipe.clone(),
             id,
         };
         Channel {
             stdout: Box::pin(Reader(end())),
             stdin: Box::pin(Writer(end(), None)),
-            stderr: self.said.clone(),
+            stderr: self.stderr.clone(),
         }
     }
 
-    /// The error says how the news breaks the protocol.
-    pub fn take(&self, news: News) -> Result<(), &'static str> {
-        match news {
-            News::Data(bytes) => {
+    /// Takes in what the outer agent says of this hop.
+    pub fn receive(&self, event: StepEvent) -> Result<(), Breach> {
+        match event {
+            StepEvent::Data(bytes) => {
                 let mut state = self.state.lock();
                 if state.unread.len() + state.uncredited + bytes.len() > DATA_WINDOW {
-                    return Err("sent more than it had credit for");
+                    return Err(Breach("sent more than it had credit for"));
                 }
                 state.unread.extend(&bytes[..]);
                 drop(state);
                 self.reader.wake();
             }
-            News::Credit(bytes) => {
+            StepEvent::Credit(bytes) => {
                 let mut state = self.state.lock();
-                let left = state.under_way.checked_sub(bytes as usize);
-                state.under_way = left.ok_or("gave credit for bytes that were never sent")?;
+                let left = state.in_flight.checked_sub(bytes as usize);
+                state.in_flight =
+                    left.ok_or(Breach("gave credit for bytes that were never sent"))?;
                 self.writer.wake();
             }
-            News::Stderr(bytes) => self.said.push(&bytes),
-            News::Ended(ending) => self.finish(Ok(ending)),
+            StepEvent::Stderr(bytes) => self.stderr.push(&bytes),
+            StepEvent::Ended(ending) => self.finish(Ok(ending)),
         }
         Ok(())
     }
 
-    pub fn finish(&self, end: Result<Ending, String>) {
+    pub fn finish(&self, end: Result<Ending, Disconnect>) {
         self.state.lock().end.get_or_insert(end);
         self.reader.wake();
         self.writer.wake();
     }
 
-    pub fn end(&self) -> Option<Result<Ending, String>> {
+    pub fn end(&self) -> Option<Result<Ending, Disconnect>> {
         self.state.lock().end.clone()
     }
 }
 
 struct End {
     tunnel: Arc<Tunnel>,
-    sender: Sender,
+    pipe: Arc<Pipe>,
     id: Id,
 }
 
@@ -98,7 +99,7 @@ impl AsyncRead for Reader {
         cx: &mut Context,
         buf: &mut ReadBuf,
     ) -> Poll<io::Result<()>> {
-        let End { tunnel, sender, id } = &self.0;
+        let End { tunnel, pipe, id } = &self.0;
         tunnel.reader.register(cx.waker());
         let mut state = tunnel.state.lock();
         if state.unread.is_empty() {
@@ -108,8 +109,8 @@ impl AsyncRead for Reader {
                 Some(Err(why)) => Poll::Ready(Err(io::Error::other(why.clone()))),
             };
         }
-        let most = buf.remaining().min(state.unread.len());
-        let length = state.unread.read(buf.initialize_unfilled_to(most))?;
+        let limit = buf.remaining().min(state.unread.len());
+        let length = state.unread.read(buf.initialize_unfilled_to(limit))?;
         buf.advance(length);
         if state.unread.is_empty() {
             state.unread.shrink_to(2 * CHUNK);
@@ -117,7 +118,7 @@ impl AsyncRead for Reader {
         state.uncredited += length;
         if state.uncredited >= DATA_WINDOW / 4 {
             let credit = std::mem::take(&mut state.uncredited);
-            sender.to_step(*id, Flow::Credit(credit as u32));
+            pipe.to_hop(*id, Flow::Credit(credit as u32));
         }
         Poll::Ready(Ok(()))
     }
@@ -125,19 +126,19 @@ impl AsyncRead for Reader {
 
 impl Drop for Reader {
     fn drop(&mut self) {
-        self.0.sender.to_step(self.0.id, Flow::End(None));
+        self.0.pipe.to_hop(self.0.id, Flow::End(None));
     }
 }
 
-/// With the wait for the outer connection, which credit alone must not be able to fill.
+/// A hop's stdin. It waits while the outer connection is backed up, whatever credit it has.
 struct Writer(End, Option<BoxFuture<'static, ()>>);
 
 impl AsyncWrite for Writer {
     fn poll_write(self: Pin<&mut Self>, cx: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        let Writer(End { tunnel, sender, id }, draining) = self.get_mut();
-        if draining.is_none() && sender.is_backed_up() {
-            let sender = sender.clone();
-            *draining = Some(Box::pin(async move { sender.drained().await }));
+        let Writer(End { tunnel, pipe, id }, draining) = self.get_mut();
+        if draining.is_none() && pipe.is_backed_up() {
+            let pipe = pipe.clone();
+            *draining = Some(Box::pin(async move { pipe.drained().await }));
         }
         if let Some(wait) = draining {
             ready!(wait.as_mut().poll(cx));
@@ -148,13 +149,13 @@ impl AsyncWrite for Writer {
         if state.end.is_some() {
             return Poll::Ready(Err(io::ErrorKind::BrokenPipe.into()));
         }
-        if state.under_way == DATA_WINDOW {
+        if state.in_flight == DATA_WINDOW {
             return Poll::Pending;
         }
-        let length = bytes.len().min(DATA_WINDOW - state.under_way);
-        state.under_way += length;
+        let length = bytes.len().min(DATA_WINDOW - state.in_flight);
+        state.in_flight += length;
         drop(state);
-        sender.to_step(*id, Flow::Data(bytes[..length].to_vec().into()));
+        pipe.to_hop(*id, Flow::Data(bytes[..length].to_vec().into()));
         Poll::Ready(Ok(length))
     }
 
@@ -163,7 +164,7 @@ impl AsyncWrite for Writer {
     }
 
     fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context) -> Poll<io::Result<()>> {
-        self.0.sender.to_step(self.0.id, Flow::End(None));
+        self.0.pipe.to_hop(self.0.id, Flow::End(None));
         Poll::Ready(Ok(()))
     }
 }
@@ -175,9 +176,9 @@ mod tests {
     #[test]
     fn an_agent_is_held_to_its_window() {
         let tunnel = Tunnel::default();
-        let data = |length| News::Data(vec![0; length].into());
-        assert_eq!(tunnel.take(data(DATA_WINDOW)), Ok(()));
-        assert!(tunnel.take(data(1)).is_err());
-        assert!(tunnel.take(News::Credit(1)).is_err());
+        let data = |length| StepEvent::Data(vec![0; length].into());
+        assert_eq!(tunnel.receive(data(DATA_WINDOW)), Ok(()));
+        assert!(tunnel.receive(data(1)).is_err());
+        assert!(tunnel.receive(StepEvent::Credit(1)).is_err());
     }
 }

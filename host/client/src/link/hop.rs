@@ -1,18 +1,23 @@
-//! Taking one step inward: from an agent to the agent that it starts.
+//! Taking a hop, which is a route's [`Step`]: from one agent to the agent that it starts.
+
+use std::sync::Arc;
+use std::time::Instant;
 
 use parking_lot::Mutex;
-use wexec_wire::Ending;
+use wexec_manifest::Secrets;
+use wexec_wire::{Ending, Watch};
 
-use crate::agent::bootstrap::{self, Cache, Started, excerpt};
-use crate::api::client::{Shared, blocking};
-use crate::connection::Connection;
-use crate::link::Failure;
-use crate::{
-    BecomeMethod, BecomeQuestion, Error, Event, Password, Secrets, Step,
-    route::command as step_command,
-};
+use super::connect::ConnectFailure;
+use super::{BecomeQuestion, Connected, Link, Pool};
+use crate::agent::Started;
+use crate::agent::bootstrap::{self, Cache};
+use crate::connection::{Connection, Disconnect};
+use crate::outcome::{ConnectError, Error, OnEvent};
+use crate::route::{BecomeMethod, Step, command};
+use crate::support::{Cause, Said, blocking, excerpt};
 
-/// How sudo, sudo-rs and doas say, in English, that `-n` kept them from asking.
+/// What sudo, sudo-rs and doas print, in English, when `-n` kept them from asking. Their exit
+/// status does not tell that from any other refusal.
 const WOULD_ASK: [&str; 4] = [
     "password is required",
     "authentication is required",
@@ -20,155 +25,220 @@ const WOULD_ASK: [&str; 4] = [
     "Authorization required",
 ];
 
-/// The agent that a step starts from.
-pub struct Outer<'a> {
-    pub connection: &'a Connection,
-    /// Names the machine for messages.
-    pub place: &'a str,
-    /// As for [`bootstrap::start`].
-    pub is_near: bool,
-    /// Whether it is to refuse the step if it is stale.
-    pub if_fresh: bool,
-}
-
-pub enum Taken {
+/// How an attempt at a hop has ended, unless it has failed for good.
+enum Attempt {
     Started(Started),
     /// The outer agent runs as that user already.
     Unneeded,
     /// The outer agent is stale, and started nothing.
     Stale,
+    /// The hop needs a password. This is its error if it gets none.
+    NeedsPassword(Error),
 }
 
-pub async fn take(
-    client: &Shared,
-    step: &Step,
-    outer: Outer<'_>,
-    on_event: &mut (dyn FnMut(Event) + Send),
-) -> Result<Taken, Failure> {
-    let fail = |why: String| error(step, outer.place, &why);
-    let launch = step_command::launch(step).map_err(fail)?;
-    // A terminal that echoes would show the password among the target's words.
-    let mut typed = Secrets::default();
-    launch.password.iter().for_each(|text| typed.add(text));
-    let latest = Mutex::new(None);
-    let run = |script| {
-        let opened = outer.connection.open_step(launch.clone(), outer.if_fresh);
-        let opened = opened.map(|(tunnel, channel)| {
-            *latest.lock() = Some(tunnel);
-            channel
-        });
-        async move {
-            let script = format!("{} {script}", step_command::prelude(step));
-            Ok(bootstrap::feed(opened?, &script).await)
-        }
-    };
-    let cache = match step {
-        Step::Become(_) => Cache::OutsideHome,
-        _ => Cache::InHome,
-    };
-    let why = match bootstrap::start(client, run, cache, outer.is_near, on_event).await {
-        Ok(agent) => return Ok(Taken::Started(agent)),
-        Err(why) => typed.mask(&why).into_owned(),
-    };
-    let Some(tunnel) = latest.into_inner() else {
-        return Err(Error::Unreachable(why).into());
-    };
-    let ending = match tunnel.end() {
-        Some(Err(lost)) => return Err(Error::Unreachable(lost).into()),
-        None | Some(Ok(Ending::Left)) => return Err(fail(why).into()),
-        Some(Ok(Ending::Unneeded)) if launch.unless_user.is_some() => return Ok(Taken::Unneeded),
-        Some(Ok(Ending::Stale)) if outer.if_fresh && outer.connection.has_reported_stale() => {
-            return Ok(Taken::Stale);
-        }
-        Some(Ok(ending)) => ending,
-    };
-    let said = excerpt(&typed.mask(&tunnel.said.text()));
-    let problem = match (&ending, step) {
-        (Ending::Unstarted(why), _) => {
-            let why = excerpt(why.split(" (os error").next().unwrap_or_default());
-            format!("{} cannot be started there: {why}", launch.program)
-        }
-        (_, Step::Become(change)) => refusal(change.method, &ending, &said),
-        _ => format!(
-            "{} failed; check that the container is running",
-            launch.program
-        ),
-    };
-    Err(Failure {
-        error: fail(if said.is_empty() {
-            problem
-        } else {
-            format!("{problem}; the target said: {said}")
-        }),
-        lacks_password: lacks_password(&ending, &said),
-        is_lasting: matches!(
-            ending,
-            Ending::PasswordWrong
-                | Ending::Refused {
-                    after_password: true
+/// Why a hop's program led to no shell. Playbooks look for Ansible's words in the first two.
+#[derive(Debug, thiserror::Error)]
+enum Refusal {
+    #[error(
+        "Missing {0} password; give the step a password; on the command line, that is -K or ansible_become_password{1}"
+    )]
+    MissingPassword(BecomeMethod, Said),
+    #[error("Incorrect {0} password{1}")]
+    WrongPassword(BecomeMethod, Said),
+    #[error("sudo refused after the password was given{0}")]
+    SudoAfterPassword(Said),
+    #[error("Incorrect {0} password, or {0} does not allow it{1}")]
+    AfterPassword(BecomeMethod, Said),
+    #[error("{0} refused{1}")]
+    Refused(BecomeMethod, Said),
+    #[error("{0} cannot be started there: {1}{2}")]
+    Unstarted(String, String, Said),
+    #[error("{0} failed; check that the container is running{1}")]
+    Container(String, Said),
+}
+
+impl Link {
+    /// Takes this link's last hop. Returns `None` if the agent before it was stale, and was dropped.
+    pub(super) async fn enter(
+        &self,
+        pool: &Pool,
+        outer: &Arc<Link>,
+        hop: &Step,
+        asked: Instant,
+        on_event: OnEvent<'_>,
+    ) -> Result<Option<Connected>, ConnectFailure> {
+        let outer = outer.reopen(pool, on_event).await?;
+        let since = Instant::now();
+        let agent = match self
+            .attempt_with_password(pool, hop, &outer, asked, on_event)
+            .await?
+        {
+            Attempt::Started(agent) => agent,
+            Attempt::Unneeded => {
+                let session = None;
+                return Ok(Some(Connected { session, ..outer }));
+            }
+            Attempt::Stale => {
+                self.drop_stale(&outer.connection);
+                return Ok(None);
+            }
+            Attempt::NeedsPassword(error) => return Err(error.into()),
+        };
+        // A container has users of its own, and inherits nothing from the login.
+        let (login, mut users) = match hop {
+            Step::Become(_) => (outer.login, outer.users.to_vec()),
+            _ => (None, Vec::new()),
+        };
+        users.push(agent.identity.user);
+        let watch = Watch {
+            login,
+            is_step: true,
+            reads_profile: command::may_read_profile(hop),
+        };
+        Ok(Some(Connected {
+            connection: Connection::new(agent, watch, outer.connection).into(),
+            users: users.into(),
+            login,
+            since,
+            session: None,
+            is_near: outer.is_near,
+        }))
+    }
+
+    /// Asks the callback for a password, but only once the target has wanted one.
+    async fn attempt_with_password(
+        &self,
+        pool: &Pool,
+        hop: &Step,
+        outer: &Connected,
+        asked: Instant,
+        on_event: OnEvent<'_>,
+    ) -> Result<Attempt, ConnectFailure> {
+        let mut password = self.state.lock().become_password.clone();
+        loop {
+            let mut hop = hop.clone();
+            if let (Step::Become(change), Some(_)) = (&mut hop, &password) {
+                change.password = password.clone();
+            }
+            let attempt = self.attempt(pool, &hop, outer, asked, on_event).await;
+            match (&attempt, &hop) {
+                (Ok(Attempt::NeedsPassword(_)), Step::Become(change)) if password.is_none() => {
+                    let question = BecomeQuestion {
+                        host: self.route.machine().to_owned(),
+                        method: change.method,
+                        user: change.user().to_owned(),
+                    };
+                    let callbacks = pool.callbacks.clone();
+                    let answer = blocking(move || callbacks.become_password(&question)).await;
+                    password = answer.map(Into::into);
+                    if password.is_some() {
+                        continue;
+                    }
                 }
-        ),
-    })
-}
+                (Ok(Attempt::NeedsPassword(_)), _) => {}
+                (Ok(_), _) => self.state.lock().become_password = password,
+                (Err(failure), _) if failure.is_lasting => self.state.lock().become_password = None,
+                (Err(_), _) => {}
+            }
+            return attempt;
+        }
+    }
 
-/// `None` if the step takes no password, or the client's callback gives none.
-pub async fn ask_password(client: &Shared, step: &Step, place: &str) -> Option<Password> {
-    let Step::Become(change) = step else {
-        return None;
-    };
-    let question = BecomeQuestion {
-        host: place.to_owned(),
-        method: change.method,
-        user: change.user().to_owned(),
-    };
-    let callbacks = client.callbacks.clone();
-    let answer = blocking(move || callbacks.become_password(&question)).await;
-    answer.map(Password::from)
-}
-
-fn lacks_password(ending: &Ending, said: &str) -> bool {
-    match ending {
-        Ending::PasswordMissing => true,
-        Ending::Refused {
-            after_password: false,
-        } => WOULD_ASK.iter().any(|words| said.contains(words)),
-        _ => false,
+    async fn attempt(
+        &self,
+        pool: &Pool,
+        hop: &Step,
+        outer: &Connected,
+        asked: Instant,
+        on_event: OnEvent<'_>,
+    ) -> Result<Attempt, ConnectFailure> {
+        let fail = |cause: Cause| error(hop, self.route.machine(), cause);
+        let launch = command::launch(hop).map_err(|error| fail(error.into()))?;
+        // A terminal that echoes would show the password among the target's words.
+        let mut typed = Secrets::default();
+        launch.password.iter().for_each(|text| typed.add(text));
+        let (last_tunnel, if_fresh) = (&Mutex::new(None), outer.may_be_stale(asked));
+        let run = |script| {
+            let opened = outer.connection.open_hop(launch.clone(), if_fresh);
+            async move {
+                let (tunnel, channel) = opened?;
+                *last_tunnel.lock() = Some(tunnel);
+                let script = format!("{} {script}", command::prelude(hop));
+                Ok::<_, Disconnect>(bootstrap::feed(channel, &script).await)
+            }
+        };
+        let cache = match hop {
+            Step::Become(_) => Cache::OutsideHome,
+            _ => Cache::InHome,
+        };
+        let Pool {
+            agents, stopwatch, ..
+        } = pool;
+        let cause =
+            match bootstrap::start(agents, stopwatch, run, cache, outer.is_near, on_event).await {
+                Ok(agent) => return Ok(Attempt::Started(agent)),
+                Err(error) => Cause::from(error).masked(&typed),
+            };
+        let Some(tunnel) = last_tunnel.lock().take() else {
+            return Err(Error::from(ConnectError::Lost(cause)).into());
+        };
+        let is_stale = || if_fresh && outer.connection.has_reported_stale();
+        let ending = match tunnel.end().transpose().map_err(Disconnect::unreachable)? {
+            None | Some(Ending::Left) => return Err(fail(cause).into()),
+            Some(Ending::Unneeded) if launch.unless_user.is_some() => return Ok(Attempt::Unneeded),
+            Some(Ending::Stale) if is_stale() => return Ok(Attempt::Stale),
+            Some(ending) => ending,
+        };
+        let said = Said(excerpt(&typed.mask(&tunnel.stderr.text())));
+        let refusal = refusal(hop, launch.program, &ending, said);
+        if let Refusal::MissingPassword(..) = refusal {
+            return Ok(Attempt::NeedsPassword(fail(refusal.into())));
+        }
+        let error = fail(refusal.into());
+        let is_lasting = was_given_password(&ending);
+        Err(ConnectFailure { error, is_lasting })
     }
 }
 
-fn error(step: &Step, place: &str, why: &str) -> Error {
-    let (kind, name) = match step {
+fn was_given_password(ending: &Ending) -> bool {
+    match ending {
+        Ending::Refused { after_password } => *after_password,
+        other => matches!(other, Ending::PasswordWrong),
+    }
+}
+
+fn refusal(hop: &Step, program: String, ending: &Ending, said: Said) -> Refusal {
+    let method = match (ending, hop) {
+        (Ending::Unstarted(why), _) => return Refusal::Unstarted(program, excerpt(why), said),
+        (_, Step::Become(change)) => change.method,
+        _ => return Refusal::Container(program, said),
+    };
+    let would_ask = WOULD_ASK.iter().any(|words| said.0.contains(words));
+    match (ending, was_given_password(ending)) {
+        (Ending::PasswordMissing, _) => Refusal::MissingPassword(method, said),
+        (Ending::Refused { .. }, false) if would_ask => Refusal::MissingPassword(method, said),
+        (Ending::PasswordWrong, _) => Refusal::WrongPassword(method, said),
+        // After a wrong password sudo would have asked again, whereas su and doas give up.
+        (_, true) if method == BecomeMethod::Sudo => Refusal::SudoAfterPassword(said),
+        (_, true) => Refusal::AfterPassword(method, said),
+        (_, false) => Refusal::Refused(method, said),
+    }
+}
+
+/// Adds to the cause of a failure which hop it was, and on which machine.
+fn error(hop: &Step, machine: &str, source: Cause) -> Error {
+    let (runtime, name) = match hop {
         Step::Become(change) => {
-            let user = change.user().escape_debug();
-            return Error::Become(format!("cannot become {user}: {why}"));
+            let user = change.user().to_owned();
+            return Error::Become { user, source };
         }
-        Step::Lxc { container, .. } => ("LXC".to_owned(), container),
-        Step::Container { runtime, name, .. } => (runtime.to_string(), name),
+        Step::Lxc { container, .. } => ("LXC".to_owned(), container.clone()),
+        Step::Container { runtime, name, .. } => (runtime.to_string(), name.clone()),
     };
-    Error::Unreachable(format!(
-        "cannot enter the {kind} container {} on {place}: {why}",
-        name.escape_debug()
-    ))
-}
-
-/// Playbooks look for Ansible's words: "Missing sudo password" and "Incorrect sudo password".
-fn refusal(method: BecomeMethod, ending: &Ending, said: &str) -> String {
-    match ending {
-        _ if lacks_password(ending, said) => {
-            format!(
-                "Missing {method} password; give the step a password; on the command line, that is -K or ansible_become_password"
-            )
-        }
-        Ending::PasswordWrong => format!("Incorrect {method} password"),
-        // sudo would have asked again, whereas su and doas give up.
-        Ending::Refused {
-            after_password: true,
-        } if method == BecomeMethod::Sudo => "sudo refused after the password was given".to_owned(),
-        Ending::Refused {
-            after_password: true,
-        } => {
-            format!("Incorrect {method} password, or {method} does not allow it")
-        }
-        _ => format!("{method} refused"),
-    }
+    Error::Unreachable(ConnectError::Container {
+        runtime,
+        name,
+        host: machine.to_owned(),
+        source,
+    })
 }

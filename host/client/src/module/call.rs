@@ -4,18 +4,20 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use wexec_manifest::{ArgError, Checked, Map, Secrets, Type};
+use wexec_manifest::{ArgError, Checked, Map, Secrets, Type, expand_home};
 use wexec_wire::{Limits, Request};
 
-use crate::module::source::{Digests, Offer};
-use crate::{Error, Module};
+use super::source::{Digests, SourceFiles};
+use super::{Module, ModuleOrigin};
+use crate::outcome::{CallError, Error};
+use crate::support::Cause;
 
-/// Made by [`Module::call`]. Cheap to clone.
+/// A module with checked arguments, made by [`Module::call`]. It is cheap to clone.
 #[derive(Clone)]
 pub struct Call {
     pub(crate) module: Module,
     pub(crate) checked: Arc<Checked>,
-    /// As given: the target checks them again, with its own environment.
+    /// The arguments as they were given. The target checks them again, with its own environment.
     json: Arc<str>,
     pub(crate) check: bool,
     diff: bool,
@@ -25,19 +27,39 @@ pub struct Call {
     pub(crate) limits: Limits,
     contents: Vec<(String, Arc<[u8]>)>,
     found_paths: Vec<(String, PathBuf)>,
-    premises: Vec<PathBuf>,
+    input_files: Vec<PathBuf>,
 }
 
 /// A call as it goes on the wire.
-pub(crate) struct Prepared {
+pub struct Prepared {
     pub request: Request,
-    pub files: Files,
+    pub files: ControllerFiles,
 }
 
 /// What the agent may ask of the controller during a call.
-pub(crate) struct Files {
-    pub offer: Offer,
+pub struct ControllerFiles {
+    pub source_files: SourceFiles,
     pub sinks: Vec<PathBuf>,
+}
+
+/// What [`Call::fan_out`] takes many of: a [`Host`](crate::Host).
+///
+/// A host is made of routes and connections, which a call knows nothing about.
+pub trait FanOutTarget: Sized {
+    /// The outcomes of the calls, as they come.
+    type Outcomes;
+
+    /// Makes the call on each of `targets`, at most `bound` at a time.
+    fn call_all(targets: Vec<Self>, call: Call, bound: usize) -> Self::Outcomes;
+}
+
+/// Why a call's arguments cannot be sent.
+#[derive(Debug, thiserror::Error)]
+enum PrepareError {
+    #[error("{}", Limits::broken("arguments", &format!("its arguments are larger than {}", Limits::show_size(*.0))))]
+    TooLarge(u64),
+    #[error("it cannot run as a job, since `{0}` is a file to write on the controller")]
+    SinkInJob(String),
 }
 
 impl Call {
@@ -56,17 +78,17 @@ impl Call {
             limits: Limits::default(),
             contents: Vec::new(),
             found_paths: Vec::new(),
-            premises: Vec::new(),
+            input_files: Vec::new(),
         })
     }
 
-    /// Changes are recorded and not made.
+    /// Sets check mode, in which changes are recorded and not made.
     pub fn check(mut self, check: bool) -> Call {
         self.check = check;
         self
     }
 
-    /// The result gets a `diff` of each change.
+    /// Sets whether the result gets a `diff` of each change.
     pub fn diff(mut self, diff: bool) -> Call {
         self.diff = diff;
         self
@@ -90,6 +112,23 @@ impl Call {
         self
     }
 
+    /// Makes the call start a job, which may run for `timeout`. The call's report comes at once,
+    /// with the job's id as `ansible_job_id`; [`Host::job`](crate::Host::job) gives the module's result.
+    pub fn as_job(mut self, timeout: Duration) -> Call {
+        self.is_job = true;
+        self.timeout(timeout)
+    }
+
+    /// Makes this call on every [`Host`](crate::Host), at most `bound` at a time, logins included.
+    /// It returns a [`FanOut`](crate::FanOut).
+    pub fn fan_out<H: FanOutTarget>(
+        &self,
+        hosts: impl IntoIterator<Item = H>,
+        bound: usize,
+    ) -> H::Outcomes {
+        H::call_all(Vec::from_iter(hosts), self.clone(), bound)
+    }
+
     /// Makes these bytes the content of a `source` argument, in place of the file that it names.
     pub fn source_content(
         mut self,
@@ -111,8 +150,8 @@ impl Call {
         self
     }
 
-    /// Whether what the links in a `source` folder lead to is read, as it is by default.
-    /// Otherwise the module sees each as a link that dangles.
+    /// Sets whether the links in a `source` folder are followed, as they are by default. Otherwise
+    /// the module sees each as a link that dangles.
     pub fn follow_source_links(mut self, follow: bool) -> Call {
         self.follows_links = follow;
         self
@@ -122,18 +161,18 @@ impl Call {
     /// [`Queue`](crate::Queue) on the controller's own machine, it does not start if a call before
     /// it has changed what is there.
     pub fn premises(mut self, paths: impl IntoIterator<Item = PathBuf>) -> Call {
-        self.premises.extend(paths);
+        self.input_files.extend(paths);
         self
     }
 
-    /// Its sources are among them.
-    pub(crate) fn all_premises(&self) -> impl Iterator<Item = PathBuf> {
+    /// Returns the absolute paths of its premises and its `source` arguments.
+    pub(crate) fn input_files(&self) -> impl Iterator<Item = PathBuf> {
         let sources = self.paths(&Type::Source).map(|(_, path)| path);
-        let all = self.premises.iter().cloned().chain(sources);
+        let all = self.input_files.iter().cloned().chain(sources);
         all.flat_map(std::path::absolute)
     }
 
-    /// The name, type and text of each `source` and `sink` argument.
+    /// Returns the name, type and text of each `source` and `sink` argument.
     pub fn controller_files(&self) -> impl Iterator<Item = (&str, &Type, &str)> {
         [&Type::Source, &Type::Sink].into_iter().flat_map(|kind| {
             let named = self.checked.of_type(self.module.manifest(), kind);
@@ -141,24 +180,29 @@ impl Call {
         })
     }
 
-    /// The module that it calls.
+    /// Returns the module that it calls.
     pub fn module(&self) -> &Module {
         &self.module
     }
 
-    /// The bytes of its arguments, as JSON, and of any [`Call::source_content`].
+    /// Returns its arguments as they were given, in JSON. They may hold secrets.
+    pub fn arguments_json(&self) -> &str {
+        &self.json
+    }
+
+    /// Returns the size of its arguments, as JSON, and of any [`Call::source_content`].
     pub fn arguments_size(&self) -> usize {
         let contents = self.contents.iter().map(|(_, content)| content.len());
         self.json.len() + contents.sum::<usize>()
     }
 
-    /// The values of its secret arguments.
+    /// Returns the values of its secret arguments.
     pub fn secrets(&self) -> &Secrets {
         &self.checked.secrets
     }
 
-    /// Whether it may start a program that changes something. An engine should not send such a
-    /// call to a whole fleet at once.
+    /// Returns whether it may start a program that changes something. An engine should not send
+    /// such a call to a whole fleet at once.
     pub fn may_disrupt(&self) -> bool {
         self.module.manifest().may_disrupt(&self.checked)
     }
@@ -171,54 +215,38 @@ impl Call {
         self.controller_files().next().is_some()
     }
 
-    /// Reads the controller's disk if [`Call::names_controller_files`].
+    /// Makes the request. It reads the controller's disk if [`Call::names_controller_files`].
     pub(crate) fn prepare(&self, digests: &Digests) -> Result<Prepared, Error> {
-        let failed = |why: String| {
-            Error::Failed(
-                self.secrets()
-                    .mask(&format!("{}: {why}", self.module.name()))
-                    .into(),
-            )
+        let failed = |why: Cause| {
+            let module = self.secrets().mask(self.module.name()).into();
+            Error::Failed(CallError::Prepare(module, why.masked(self.secrets())))
         };
         if self.json.len() as u64 > self.limits.arguments {
-            let what = format!(
-                "its arguments are larger than {}",
-                Limits::show_size(self.limits.arguments)
-            );
-            return Err(failed(Limits::broken("arguments", &what)));
+            return Err(failed(PrepareError::TooLarge(self.limits.arguments).into()));
         }
-        if let Some((argument, _)) = self.paths(&Type::Sink).find(|_| self.is_job) {
-            return Err(failed(format!(
-                "it cannot run as a job, since `{argument}` is a file to write on the controller"
-            )));
+        if self.is_job
+            && let Some((argument, _)) = self.paths(&Type::Sink).next()
+        {
+            return Err(failed(PrepareError::SinkInJob(argument.to_owned()).into()));
         }
-        let mut offer = Offer::default();
+        let mut source_files = SourceFiles::default();
         let mut sources = Vec::new();
         for (argument, path) in self.paths(&Type::Source) {
             let items = match self.contents.iter().find(|(name, _)| name == argument) {
-                Some((_, content)) => vec![offer.add_bytes(content.clone())],
-                None => offer
+                Some((_, content)) => vec![source_files.add_bytes(content.clone())],
+                None => source_files
                     .add_path(&path, self.follows_links, digests)
-                    .map_err(&failed)?,
+                    .map_err(|error| failed(error.into()))?,
             };
-            sources.push(wexec_wire::Source {
-                argument: argument.to_owned(),
-                items,
-            });
+            let argument = argument.to_owned();
+            sources.push(wexec_wire::Source { argument, items });
         }
-        let (sinks, sink_paths) = self
-            .paths(&Type::Sink)
-            .map(|(argument, path)| {
-                let sha1 = digests.of(&path).ok();
-                (
-                    wexec_wire::Sink {
-                        argument: argument.to_owned(),
-                        sha1,
-                    },
-                    path,
-                )
-            })
-            .unzip();
+        let (mut sinks, mut sink_paths) = (Vec::new(), Vec::new());
+        for (argument, path) in self.paths(&Type::Sink) {
+            let (argument, sha1) = (argument.to_owned(), digests.of(&path).ok());
+            sinks.push(wexec_wire::Sink { argument, sha1 });
+            sink_paths.push(path);
+        }
         let request = Request {
             module: self.module.digest(),
             args: (*self.json).to_owned(),
@@ -228,12 +256,12 @@ impl Call {
             limits: self.limits.clone(),
             sources,
             sinks,
-            is_built_in: self.module.path().is_none(),
+            is_built_in: self.module.origin() == ModuleOrigin::BuiltIn,
         };
         Ok(Prepared {
             request,
-            files: Files {
-                offer,
+            files: ControllerFiles {
+                source_files,
                 sinks: sink_paths,
             },
         })
@@ -243,9 +271,8 @@ impl Call {
         let named = self.checked.of_type(self.module.manifest(), kind);
         named.map(|(argument, path)| {
             let found = self.found_paths.iter().find(|(name, _)| name == argument);
-            let at_home = || Some(std::env::home_dir()?.join(path.strip_prefix("~/")?));
-            let known = found.map(|(_, path)| path.clone()).or_else(at_home);
-            (argument, known.unwrap_or_else(|| path.into()))
+            let path = found.map_or_else(|| expand_home(path), |(_, path)| path.clone());
+            (argument, path)
         })
     }
 }
@@ -260,7 +287,7 @@ impl PartialEq for Call {
     }
 }
 
-/// Without the arguments, which may be secret.
+/// This leaves out the arguments, which may be secret.
 impl std::fmt::Debug for Call {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "Call({})", self.module.name())

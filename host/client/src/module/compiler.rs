@@ -14,14 +14,20 @@ use wexec_common::cache::{UNUSED_FOR, entries, is_older, renew};
 use wexec_common::{Platform, private_folder, private_folder_at};
 use wexec_manifest::Digest;
 
-use crate::support::timing::{Phase, Stopwatch};
-use crate::{Client, Error, Event, Module};
+use super::{Module, ModuleOrigin};
+use crate::outcome::Event;
+use crate::support::{Phase, Stopwatch};
 
-/// A smaller component is compiled before anybody wonders.
-const LARGE: usize = 4 << 20;
+/// The size from which compiling takes long enough to be announced.
+const LARGE_COMPONENT_BYTES: usize = 4 << 20;
 
-/// Gzipped native code, or why there is none.
-type Compiled = Result<Arc<[u8]>, String>;
+/// Why a component could not be compiled. It is kept for every call that needs the component.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{0:#}")]
+pub struct CompileError(pub Arc<wasmtime::Error>);
+
+/// A component's gzipped native code, or why there is none.
+type Compiled = Result<Arc<[u8]>, CompileError>;
 type Key = (Digest, Platform);
 
 #[derive(Default)]
@@ -29,10 +35,10 @@ pub struct Compiler {
     pub(crate) stopwatch: Stopwatch,
     done: Mutex<HashMap<Key, Arc<OnceLock<Compiled>>>>,
     engines: Mutex<HashMap<Platform, Engine>>,
-    /// `None` if the controller has no private folder, and so no cache.
+    /// The cache's folder, or `None` if the controller has no private folder.
     folder: OnceLock<Option<PathBuf>>,
     bundles: Vec<&'static [u8]>,
-    /// What the bundles hold, by the names that it would have in the cache.
+    /// The code in the bundles, by the names that it would have in the cache.
     bundled: OnceLock<HashMap<&'static str, &'static [u8]>>,
 }
 
@@ -44,28 +50,27 @@ impl Compiler {
         }
     }
 
-    /// Blocks, for seconds if the component is large and new.
+    /// Returns a module's code for a platform. It blocks, for seconds if the component is large and
+    /// new.
     pub fn compiled(&self, module: &Module, platform: Platform) -> Compiled {
-        let slot = self
-            .done
-            .lock()
-            .entry((module.digest(), platform))
-            .or_default()
-            .clone();
+        let key = (module.digest(), platform);
+        let slot = self.done.lock().entry(key).or_default().clone();
         let compile = || {
-            self.load_or_compile(module, platform)
-                .map_err(|error| format!("{error:#}"))
+            let _span = tracing::info_span!("compile", module = module.name()).entered();
+            (self.load_or_compile(module, platform)).map_err(|error| CompileError(error.into()))
         };
         slot.get_or_init(compile).clone()
     }
 
-    /// What to say before [`Compiler::compiled`], if that will take long.
-    pub fn notice(&self, module: &Module, platform: Platform) -> Option<Event> {
+    /// Returns the event that announces [`Compiler::compiled`], if that will take long.
+    pub fn compiling_event(&self, module: &Module, platform: Platform) -> Option<Event> {
         // Built-in modules are small, and would have to be unpacked to tell.
-        module.path()?;
+        if module.origin() == ModuleOrigin::BuiltIn {
+            return None;
+        }
         let bytes = module.bytes().ok()?.len();
         let slot = self.done.lock().get(&(module.digest(), platform)).cloned();
-        if bytes < LARGE || slot.is_some_and(|slot| slot.get().is_some()) {
+        if bytes < LARGE_COMPONENT_BYTES || slot.is_some_and(|slot| slot.get().is_some()) {
             return None;
         }
         let path = self.path(module, &self.engine(platform).ok()?);
@@ -97,11 +102,9 @@ impl Compiler {
         if let Some(gzip) = path.as_deref().and_then(load) {
             return Ok(gzip.into());
         }
-        let _lap = self.stopwatch.start(Phase::Compile);
-        let gzip = gzip(
-            &engine.precompile_component(&module.bytes()?)?,
-            Compression::new(2),
-        )?;
+        let _timer = self.stopwatch.start(Phase::Compile);
+        let code = engine.precompile_component(&module.bytes()?)?;
+        let gzip = gzip(&code, Compression::new(2))?;
         // Without a cache the next run is slower, and no less right.
         let _ = path.map(|path| store(&path, &gzip));
         Ok(gzip.into())
@@ -133,24 +136,24 @@ impl Compiler {
         let bundled = self.bundled.get_or_init(read);
         bundled.get(&*name(module, engine)).copied()
     }
-}
 
-impl Client {
-    /// Compiles modules for targets of an architecture, into a bundle for [`Agent::with_bundle`](crate::Agent::with_bundle).
-    /// It blocks, for about a second for each.
-    pub fn bundle(&self, modules: &[Module], architecture: &'static str) -> Result<Vec<u8>, Error> {
+    /// Compiles modules for an architecture, and packs them under their names in the cache.
+    pub fn bundle(
+        &self,
+        modules: &[Module],
+        architecture: &'static str,
+    ) -> wasmtime::Result<Vec<u8>> {
         let platform = Platform {
             architecture,
             has_limited_address_space: false,
         };
-        let compile = |module: &Module| {
-            let engine = self.0.compiler.engine(platform)?;
+        let mut entries = Vec::new();
+        for module in modules {
+            let engine = self.engine(platform)?;
             let code = engine.precompile_component(&module.bytes()?)?;
-            Ok((name(module, &engine), gzip(&code, Compression::best())?))
-        };
-        let entries: wasmtime::Result<Vec<_>> = modules.iter().map(compile).collect();
-        let bundle = entries.and_then(|entries| Ok(postcard::to_stdvec(&entries)?));
-        bundle.map_err(|error| Error::Failed(format!("cannot compile: {error:#}")))
+            entries.push((name(module, &engine), gzip(&code, Compression::best())?));
+        }
+        Ok(postcard::to_stdvec(&entries)?)
     }
 }
 
@@ -166,7 +169,7 @@ pub fn gzip(bytes: &[u8], level: Compression) -> io::Result<Vec<u8>> {
     Ok(gzip)
 }
 
-/// `None` unless the file is whole.
+/// Reads a file of the cache, if it is whole.
 fn load(path: &Path) -> Option<Vec<u8>> {
     let _ = renew(path);
     let gzip = std::fs::read(path).ok()?;
@@ -180,10 +183,8 @@ fn store(path: &Path, gzip: &[u8]) -> io::Result<()> {
     for (_, unused) in entries(folder).filter(|(_, path)| is_older(path, UNUSED_FOR)) {
         let _ = std::fs::remove_file(unused);
     }
-    let mut draft = tempfile::Builder::new()
-        .prefix("new-")
-        .tempfile_in(folder)?;
-    draft.write_all(gzip)?;
-    draft.persist(path)?;
-    Ok(())
+    // The file is not synced, since `load` notices one that is not whole.
+    let temporary = crate::support::temporary_file(path, 0o600)?;
+    temporary.as_file().write_all(gzip)?;
+    Ok(temporary.persist(path).map(drop)?)
 }

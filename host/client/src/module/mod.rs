@@ -1,28 +1,31 @@
 //! A module: a component and its manifest.
 
-pub(crate) mod builtins;
-pub(crate) mod call;
-pub(crate) mod compiler;
-pub(crate) mod oci;
-pub(crate) mod signature;
-pub(crate) mod source;
+mod builtins;
+mod call;
+mod compiler;
+pub mod oci;
+mod signature;
+mod source;
 
 use std::borrow::Cow;
-use std::fs::File;
 use std::io::{self, Read};
-use std::os::unix::fs::OpenOptionsExt;
 use std::sync::Arc;
 
 use flate2::read::GzDecoder;
 use serde_json::Value;
 use wexec_manifest::{ArgError, Description, Digest, Manifest, Map, ReadError};
 
-use crate::outcome::error::reason;
-use crate::{Call, ModuleError};
+pub use self::call::{Call, ControllerFiles, FanOutTarget, Prepared};
+pub use self::compiler::{CompileError, Compiler, gzip};
+pub use self::signature::Signature;
+pub use self::source::{Content, Digests, SourceFiles};
+use crate::outcome::ModuleError;
+use crate::support::{not_regular, open_regular, replace};
 
 pub(crate) const MAX_COMPONENT_BYTES: u64 = 256 << 20;
 
-/// A component and its manifest, from [`Client::module`](crate::Client::module). Cheap to clone.
+/// A component and its manifest, from [`Client::module`](crate::Client::module). It is cheap to
+/// clone.
 #[derive(Clone)]
 pub struct Module(Arc<Inner>);
 
@@ -36,7 +39,7 @@ enum Code {
     BuiltIn {
         gzip: &'static [u8],
     },
-    /// Read once, so that what runs is what was hashed.
+    /// A component that was read once, so that what runs is what was hashed.
     File {
         path: String,
         bytes: Vec<u8>,
@@ -53,13 +56,10 @@ pub enum ModuleOrigin<'a> {
 }
 
 impl Module {
-    /// `name` is a path if it has a slash or ends in `.wasm`.
+    /// Loads a built-in module, or a file if `name` has a slash or ends in `.wasm`.
     pub(crate) fn find(name: &str) -> Result<Module, ModuleError> {
         if name.contains('/') || name.ends_with(".wasm") {
-            let unreadable = |error| ModuleError::Unreadable {
-                path: name.to_owned(),
-                why: reason(&error),
-            };
+            let unreadable = |error| ModuleError::unreadable(name, error);
             return Module::of_bytes(name, read_component(name).map_err(unreadable)?);
         }
         let entry = builtins::find(name)?;
@@ -81,7 +81,7 @@ impl Module {
         })))
     }
 
-    /// The names of the modules that come with wexec.
+    /// Returns the names of the modules that come with wexec.
     pub fn built_in_names() -> Result<Vec<&'static str>, ModuleError> {
         Ok(builtins::entries()?
             .iter()
@@ -89,22 +89,22 @@ impl Module {
             .collect())
     }
 
-    /// As its manifest gives it.
+    /// Returns the name that its manifest gives it.
     pub fn name(&self) -> &str {
         &self.0.manifest.name
     }
 
-    /// Its arguments, grants and documentation.
+    /// Returns its arguments, grants and documentation.
     pub fn manifest(&self) -> &Manifest {
         &self.0.manifest
     }
 
-    /// Whether it is built in, and answers to a name in this collection of Ansible's.
+    /// Returns whether it is built in, and answers to a name in this collection of Ansible's.
     pub fn is_in(&self, collection: &str) -> bool {
-        self.path().is_none() && builtins::is_in(collection, self.name())
+        self.origin() == ModuleOrigin::BuiltIn && builtins::is_in(collection, self.name())
     }
 
-    /// Of the component.
+    /// Returns the digest of the component.
     pub fn digest(&self) -> Digest {
         self.0.digest
     }
@@ -117,7 +117,7 @@ impl Module {
         }
     }
 
-    /// The file that it was read from, or its `oci://` name. `None` for a built-in module.
+    /// Returns the file that it was read from, or its `oci://` name. A built-in module has none.
     pub fn path(&self) -> Option<&str> {
         match &self.0.code {
             Code::BuiltIn { .. } => None,
@@ -125,24 +125,19 @@ impl Module {
         }
     }
 
-    /// The interfaces that the component imports.
+    /// Returns the interfaces that the component imports.
     pub fn imports(&self) -> Result<Vec<String>, ModuleError> {
-        let path = || self.name().to_owned();
-        let bytes = self.bytes().map_err(|error| ModuleError::Unreadable {
-            path: path(),
-            why: reason(&error),
-        })?;
-        let description =
-            Description::read(&bytes).map_err(|why| ModuleError::Invalid { path: path(), why })?;
+        let bytes = (self.bytes()).map_err(|error| ModuleError::unreadable(self.name(), error))?;
+        let description = Description::read(&bytes).map_err(invalid(self.name()))?;
         Ok(description.imports)
     }
 
-    /// Checks the arguments. No host is touched.
+    /// Checks the arguments, and makes a call of them. No host is touched.
     pub fn call(&self, args: Map) -> Result<Call, ArgError> {
         Call::new(self.clone(), &args)
     }
 
-    /// As [`Module::call`], with an object from [`json!`](crate::json).
+    /// Works like [`Module::call`], with an object from [`json!`](crate::json).
     pub fn call_json(&self, args: Value) -> Result<Call, ArgError> {
         match args {
             Value::Object(args) => self.call(args),
@@ -157,9 +152,9 @@ impl Module {
     pub fn save(&self, path: &std::path::Path) -> io::Result<()> {
         let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         if target.metadata().is_ok_and(|found| !found.is_file()) {
-            return Err(io::Error::other("it is not a regular file"));
+            return Err(not_regular());
         }
-        crate::trust::lock_file::replace(&target, &self.bytes()?)
+        replace(&target, &self.bytes()?, 0o644)
     }
 
     pub(crate) fn bytes(&self) -> io::Result<Cow<'_, [u8]>> {
@@ -195,18 +190,4 @@ fn read_component(path: &str) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     file.read_to_end(&mut bytes)?;
     Ok(bytes)
-}
-
-/// Opening a FIFO the usual way would wait for a writer.
-pub(crate) fn open_regular(path: &std::path::Path) -> io::Result<File> {
-    let without_waiting = rustix::fs::OFlags::NONBLOCK.bits() as i32;
-    let file = File::options()
-        .read(true)
-        .custom_flags(without_waiting)
-        .open(path)?;
-    if file.metadata()?.is_file() {
-        Ok(file)
-    } else {
-        Err(io::Error::other("it is not a regular file"))
-    }
 }

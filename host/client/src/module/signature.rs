@@ -5,8 +5,9 @@ use std::sync::Arc;
 use wasmparser::BinaryReader;
 use wexec_ssh::{Prompter, Signer};
 
-use crate::outcome::error::reason;
-use crate::{Module, ModuleError};
+use super::Module;
+use crate::outcome::ModuleError;
+use crate::support::{Cause, Unattended};
 
 const SECTION: &str = "wexec-signature";
 const NAMESPACE: &str = "wexec-module";
@@ -25,7 +26,7 @@ pub enum Signature {
 }
 
 impl Module {
-    /// Who signed it. Whether that key is trusted is for a [`Lock`](crate::Lock) to say.
+    /// Returns who signed it. Whether that key is trusted is for a [`Lock`](crate::Lock) to say.
     pub fn signature(&self) -> Signature {
         let bytes = self.bytes().unwrap_or_default();
         match sections(&bytes).find(|section| section.signature.is_some()) {
@@ -41,26 +42,26 @@ impl Module {
         }
     }
 
-    /// The component with a new signature in place of any old one: by the SSH key in the file `key`,
-    /// or else by the agent's only key. `prompter` is asked for a passphrase.
+    /// Returns the component with a new signature in place of any old one: by the SSH key in the
+    /// file `key`, or else by the agent's only key. `prompter` is asked for a passphrase.
     pub async fn signed(
         &self,
         key: Option<&std::path::Path>,
         prompter: Option<Arc<dyn Prompter>>,
     ) -> Result<Module, ModuleError> {
         let path = self.path().unwrap_or(self.name());
-        let failed = |why: String| ModuleError::CannotSign {
+        let failed = |source: Cause| ModuleError::CannotSign {
             path: path.to_owned(),
-            why,
+            source,
         };
-        let old = self.bytes().map_err(|error| failed(reason(&error)))?;
+        let old = self.bytes().map_err(|error| failed(error.into()))?;
         let mut bytes = old[..PREAMBLE_BYTES].to_vec();
         for section in sections(&old).filter(|section| section.signature.is_none()) {
             bytes.extend(&old[section.range]);
         }
-        let prompter = prompter.unwrap_or_else(|| Arc::new(crate::api::client::Unattended));
+        let prompter = prompter.unwrap_or_else(|| Arc::new(Unattended));
         let armoured = wexec_ssh::sign(key, prompter, NAMESPACE, &bytes).await;
-        let armoured = armoured.map_err(|error| failed(error.to_string()))?;
+        let armoured = armoured.map_err(|error| failed(error.into()))?;
         let content = [sized(SECTION.as_bytes()), armoured.into_bytes()].concat();
         bytes.push(CUSTOM);
         bytes.extend(sized(&content));
@@ -77,7 +78,7 @@ struct Section<'a> {
     signature: Option<&'a [u8]>,
 }
 
-/// Those at the top level, of a component that has been read once already.
+/// Returns the top-level sections of a component that is known to be well formed.
 fn sections(bytes: &[u8]) -> impl Iterator<Item = Section<'_>> {
     let mut reader = BinaryReader::new(bytes, 0);
     let _ = reader.read_bytes(PREAMBLE_BYTES);
@@ -93,7 +94,7 @@ fn sections(bytes: &[u8]) -> impl Iterator<Item = Section<'_>> {
     })
 }
 
-/// With its length before it, in LEB128.
+/// Returns `content` with its length before it, in LEB128.
 fn sized(content: &[u8]) -> Vec<u8> {
     let (mut bytes, mut length) = (Vec::new(), content.len());
     while length >= 0x80 {

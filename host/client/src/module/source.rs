@@ -13,10 +13,9 @@ use parking_lot::Mutex;
 use sha1::{Digest, Sha1};
 use wexec_wire::{CHUNK, Item, ItemKind};
 
-use crate::module::open_regular;
-use crate::outcome::error::reason;
+use crate::support::{Cause, open_regular};
 
-/// A file up to this size travels with the call, while the call has room.
+/// The size up to which a file travels with the call, while the call has room.
 const MAX_INLINE_FILE: u64 = 64 << 10;
 const MAX_INLINE_TOTAL: u64 = 256 << 10;
 const MAX_ITEMS: usize = 1_000_000;
@@ -24,19 +23,20 @@ const MAX_DEPTH: usize = 256;
 
 type Sha1Digest = [u8; 20];
 
-/// So that a large file is hashed once, however many hosts get it.
+/// A file or folder of a `source` argument that cannot be read.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot read {0} on the controller: {1}")]
+pub struct UnreadableSource(PathBuf, #[source] Cause);
+
+/// The digests of files, kept so that a large one is hashed once however many hosts get it.
 #[derive(Default)]
 pub struct Digests(Mutex<HashMap<FileVersion, Arc<Mutex<Option<Sha1Digest>>>>>);
 
 impl Digests {
     pub fn of(&self, path: &Path) -> io::Result<Sha1Digest> {
         let mut file = open_regular(path)?;
-        let slot = self
-            .0
-            .lock()
-            .entry(FileVersion::of(&file.metadata()?))
-            .or_default()
-            .clone();
+        let version = FileVersion::of(&file.metadata()?);
+        let slot = self.0.lock().entry(version).or_default().clone();
         let mut known = slot.lock();
         if let Some(digest) = *known {
             return Ok(digest);
@@ -50,31 +50,31 @@ impl Digests {
 }
 
 #[derive(Clone)]
-pub enum Origin {
+pub enum Content {
     Bytes(Arc<[u8]>),
     File(PathBuf, FileVersion),
 }
 
-impl Origin {
+impl Content {
     pub fn size(&self) -> u64 {
         match self {
-            Origin::Bytes(bytes) => bytes.len() as u64,
-            Origin::File(_, version) => version.size,
+            Content::Bytes(bytes) => bytes.len() as u64,
+            Content::File(_, version) => version.size,
         }
     }
 
-    /// Reads each to its end, with one open at a time.
-    pub fn in_turn(origins: Vec<Origin>) -> Box<dyn Read + Send> {
-        Box::new(InTurn {
+    /// Returns a reader of all of them in order, with one open at a time.
+    pub fn concatenate(contents: Vec<Content>) -> Box<dyn Read + Send> {
+        Box::new(Concatenated {
             current: Box::new(io::empty()),
-            rest: origins.into_iter(),
+            rest: contents.into_iter(),
         })
     }
 
     pub fn open(self) -> io::Result<Box<dyn Read + Send>> {
         Ok(match self {
-            Origin::Bytes(bytes) => Box::new(io::Cursor::new(bytes)),
-            Origin::File(path, version) => Box::new(Unchanged {
+            Content::Bytes(bytes) => Box::new(io::Cursor::new(bytes)),
+            Content::File(path, version) => Box::new(Unchanged {
                 file: open_regular(&path)?,
                 path,
                 version,
@@ -83,19 +83,19 @@ impl Origin {
     }
 }
 
-struct InTurn {
+struct Concatenated {
     current: Box<dyn Read + Send>,
-    rest: std::vec::IntoIter<Origin>,
+    rest: std::vec::IntoIter<Content>,
 }
 
-impl Read for InTurn {
+impl Read for Concatenated {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
             let length = self.current.read(buffer)?;
-            match (length == 0 && !buffer.is_empty())
-                .then(|| self.rest.next())
-                .flatten()
-            {
+            if length > 0 || buffer.is_empty() {
+                return Ok(length);
+            }
+            match self.rest.next() {
                 Some(next) => self.current = next.open()?,
                 None => return Ok(length),
             }
@@ -103,7 +103,7 @@ impl Read for InTurn {
     }
 }
 
-/// Fails at its end if the file is not the one that was hashed.
+/// A reader of a file, which fails at its end if the file is not the one that was hashed.
 struct Unchanged {
     file: File,
     path: PathBuf,
@@ -123,26 +123,26 @@ impl Read for Unchanged {
     }
 }
 
-/// One entry for each item of the call's sources. Only files can be asked for.
+/// The content of each item of a call's sources, by its number. Only files have any.
 #[derive(Default)]
-pub struct Offer {
-    origins: Vec<Option<Origin>>,
+pub struct SourceFiles {
+    contents: Vec<Option<Content>>,
     inline_bytes: u64,
 }
 
-impl Offer {
+impl SourceFiles {
     pub fn count(&self) -> usize {
-        self.origins.len()
+        self.contents.len()
     }
 
-    pub fn get(&self, item: u32) -> Option<Origin> {
-        self.origins.get(item as usize)?.clone()
+    pub fn get(&self, item: u32) -> Option<Content> {
+        self.contents.get(item as usize)?.clone()
     }
 
     pub fn add_bytes(&mut self, bytes: Arc<[u8]>) -> Item {
         let mut item = blank(ItemKind::File, 0o644);
         self.describe(&mut item, &bytes);
-        self.origins.push(Some(Origin::Bytes(bytes)));
+        self.contents.push(Some(Content::Bytes(bytes)));
         item
     }
 
@@ -151,9 +151,9 @@ impl Offer {
         path: &Path,
         follows_links: bool,
         digests: &Digests,
-    ) -> Result<Vec<Item>, String> {
+    ) -> Result<Vec<Item>, UnreadableSource> {
         let mut scan = Scan {
-            offer: self,
+            files: self,
             follows_links,
             digests,
             items: Vec::new(),
@@ -186,7 +186,7 @@ fn blank(kind: ItemKind, mode: u32) -> Item {
 }
 
 struct Scan<'a> {
-    offer: &'a mut Offer,
+    files: &'a mut SourceFiles,
     follows_links: bool,
     digests: &'a Digests,
     items: Vec<Item>,
@@ -195,14 +195,8 @@ struct Scan<'a> {
 }
 
 impl Scan<'_> {
-    fn visit(&mut self, path: &Path, name: &Path) -> Result<(), String> {
-        let unreadable = |error| {
-            format!(
-                "cannot read {} on the controller: {}",
-                path.display(),
-                reason(&error)
-            )
-        };
+    fn visit(&mut self, path: &Path, name: &Path) -> Result<(), UnreadableSource> {
+        let unreadable = |error: io::Error| UnreadableSource(path.to_owned(), error.into());
         let Some(identity) = self.add(path, name).map_err(unreadable)? else {
             return Ok(());
         };
@@ -218,15 +212,15 @@ impl Scan<'_> {
         Ok(())
     }
 
-    /// The file or folder that is sent in place of a link. One that dangles, loops or leads to a
-    /// device, such as `/dev/null`, stays a link.
-    fn behind(&self, link: &Path) -> Option<Metadata> {
+    /// Returns the file or folder that is sent in place of a link. One that dangles, loops or leads
+    /// to a device, such as `/dev/null`, stays a link.
+    fn follow_link(&self, link: &Path) -> Option<Metadata> {
         let found = self.follows_links.then(|| fs::metadata(link).ok())??;
         let loops = self.ancestors.contains(&(found.dev(), found.ino()));
         (found.is_file() || found.is_dir() && !loops).then_some(found)
     }
 
-    /// Returns the identity of a folder that is to be entered.
+    /// Adds one item. Returns its device and inode if it is a folder that is to be entered.
     fn add(&mut self, path: &Path, name: &Path) -> io::Result<Option<(u64, u64)>> {
         if self.items.len() == MAX_ITEMS || self.ancestors.len() == MAX_DEPTH {
             let why =
@@ -235,11 +229,11 @@ impl Scan<'_> {
         }
         let link = fs::read_link(path).ok();
         let found = if link.is_some() && !self.items.is_empty() {
-            self.behind(path)
+            self.follow_link(path)
         } else {
             Some(fs::metadata(path)?)
         };
-        let (mut item, origin) = match &found {
+        let (mut item, content) = match &found {
             None => (blank(ItemKind::BrokenLink, 0o777), None),
             Some(found) if found.is_dir() => (blank(ItemKind::Directory, found.mode()), None),
             Some(found) => {
@@ -253,22 +247,19 @@ impl Scan<'_> {
                 if found.len() <= MAX_INLINE_FILE {
                     let mut bytes = Vec::new();
                     open_regular(path)?.read_to_end(&mut bytes)?;
-                    self.offer.describe(&mut item, &bytes);
+                    self.files.describe(&mut item, &bytes);
                 } else {
                     (item.size, item.sha1) = (found.len(), self.digests.of(path)?);
                 }
-                (
-                    item,
-                    Some(Origin::File(path.to_owned(), FileVersion::of(found))),
-                )
+                let content = Content::File(path.to_owned(), FileVersion::of(found));
+                (item, Some(content))
             }
         };
         item.name = name.as_os_str().as_bytes().to_vec().into();
         item.link = link.map(|text| text.into_os_string().into_vec().into());
         self.items.push(item);
-        self.offer.origins.push(origin);
-        Ok(found
-            .filter(Metadata::is_dir)
-            .map(|found| (found.dev(), found.ino())))
+        self.files.contents.push(content);
+        let folder = found.filter(Metadata::is_dir);
+        Ok(folder.map(|found| (found.dev(), found.ino())))
     }
 }

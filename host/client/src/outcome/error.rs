@@ -1,11 +1,9 @@
 //! What can go wrong, each as one sentence.
 
-use std::path::PathBuf;
+use wexec_manifest::ArgError;
 
-use wexec_manifest::{ArgError, ReadError};
-
-use crate::agent::bootstrap::excerpt;
-use crate::{ApprovalError, LockError, Report};
+use super::{ApprovalError, ModuleError, Report};
+use crate::support::{Cause, excerpt};
 
 /// Why a call did not succeed. [`Error::kind`] sorts the causes into four.
 ///
@@ -13,20 +11,25 @@ use crate::{ApprovalError, LockError, Report};
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The call was not sent.
-    #[error("{0}")]
-    Unreachable(String),
+    /// The host was not reached, so the call was not sent.
+    #[error(transparent)]
+    Unreachable(#[from] ConnectError),
     /// The call was sent and no answer came. It may have run in whole or in part, and is never
     /// sent again.
     #[error("outcome unknown: {0}")]
-    OutcomeUnknown(String),
+    OutcomeUnknown(#[source] Cause),
     /// The target would not change user, so the call was not sent. The host itself was reached.
-    #[error("{0}")]
-    Become(String),
+    #[error("cannot become {}: {source}", user.escape_debug())]
+    Become {
+        /// The user to become.
+        user: String,
+        /// What went wrong.
+        source: Cause,
+    },
     /// The controller could not prepare the call.
-    #[error("{0}")]
-    Failed(String),
-    /// The call was not sent, and caused no login.
+    #[error(transparent)]
+    Failed(#[from] CallError),
+    /// The module is not approved. The call was not sent, and caused no login.
     #[error(transparent)]
     Unapproved(#[from] ApprovalError),
     /// The module ran and failed, or was [denied](Report::denied).
@@ -55,13 +58,13 @@ pub enum ErrorKind {
 }
 
 impl Error {
-    /// Failed, denied, unreachable or outcome unknown.
+    /// Returns whether the call failed, was denied, was not sent, or may have run.
     pub fn kind(&self) -> ErrorKind {
         match self {
             Error::Unreachable(_) => ErrorKind::Unreachable,
             Error::OutcomeUnknown(_) => ErrorKind::OutcomeUnknown,
             Error::Reported(report) if report.denied => ErrorKind::Denied,
-            Error::Become(_)
+            Error::Become { .. }
             | Error::Unapproved(ApprovalError::Refused { .. })
             | Error::Module(ModuleError::Unsigned { .. }) => ErrorKind::Denied,
             Error::Failed(_)
@@ -72,7 +75,7 @@ impl Error {
         }
     }
 
-    /// The report of a module that ran and failed, with keys such as `rc` and `stderr`.
+    /// Returns the report of a module that ran and failed, with keys such as `rc` and `stderr`.
     pub fn report(&self) -> Option<&Report> {
         match self {
             Error::Reported(report) => Some(report),
@@ -81,118 +84,61 @@ impl Error {
     }
 }
 
-/// Why a module could not be found, loaded or shared.
+/// Why a host was not reached.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
-pub enum ModuleError {
-    /// No built-in module has this name.
-    #[error("there is no module `{name}`; {}", hint(.nearest))]
-    Unknown {
-        /// As it was given.
-        name: String,
-        /// A built-in module with a similar name.
-        nearest: Option<String>,
-    },
-    /// An engine has looked further for it, in vain.
-    #[error("there is no module `{name}`; {why}")]
-    Absent {
-        /// As it was given.
-        name: String,
-        /// What is missing, and how to get it.
-        why: String,
-    },
-    /// It is one of Ansible's that wexec cannot run.
-    #[error("`{name}` cannot run: {why}")]
-    Unsupported {
-        /// The module.
-        name: String,
-        /// The reason, and the way forward.
-        why: String,
-    },
-    /// Its file cannot be read.
-    #[error("cannot read the module {path}: {why}")]
-    Unreadable {
-        /// The file.
-        path: String,
-        /// The system's reason.
-        why: String,
-    },
-    /// It is not a component with a manifest.
-    #[error("{path} {why}")]
-    Invalid {
-        /// Its file or name.
-        path: String,
-        /// What is wrong with it.
-        why: ReadError,
-    },
-    /// An `oci://` name is not well formed.
+pub enum ConnectError {
+    /// The SSH login failed, or would start no command.
     #[error("{0}")]
-    Reference(&'static str),
-    /// A registry could not be reached, or refused.
-    #[error("cannot {action} {reference}: {why}")]
-    Registry {
-        /// `pull` or `push to`.
-        action: &'static str,
-        /// The `oci://` name.
-        reference: String,
+    Ssh(#[source] Cause),
+    /// No agent could be started behind the route's login or transport.
+    #[error("cannot start the agent on {host}: {source}")]
+    Agent {
+        /// The host of the login, or the name of the transport.
+        host: String,
         /// What went wrong.
-        why: String,
+        source: Cause,
     },
-    /// It lacks a signature that the lock requires.
-    #[error(
-        "{path} {why}, and {} requires a signature by {}; get a copy with that signature",
-        lock.display(), signers.join(" or ")
-    )]
-    Unsigned {
-        /// Its file or name.
-        path: String,
-        /// What it has instead.
-        why: String,
-        /// The file that names the signers.
-        lock: PathBuf,
-        /// Their fingerprints.
-        signers: Vec<String>,
-    },
-    /// Signing failed.
-    #[error("cannot sign {path}: {why}")]
-    CannotSign {
-        /// The module's file or name.
-        path: String,
+    /// No agent could be started on the controller.
+    #[error("cannot start the local agent: {0}")]
+    LocalAgent(#[source] Cause),
+    /// A step into a container failed.
+    #[error("cannot enter the {runtime} container {} on {host}: {source}", name.escape_debug())]
+    Container {
+        /// `LXC`, `docker` or `podman`.
+        runtime: String,
+        /// The container's name.
+        name: String,
+        /// The machine that it is on.
+        host: String,
         /// What went wrong.
-        why: String,
+        source: Cause,
     },
-    /// The lock could not be read or written.
-    #[error(transparent)]
-    Lock(#[from] LockError),
+    /// The connection ended before the call was sent.
+    #[error("{0}")]
+    Lost(#[source] Cause),
 }
 
-impl ModuleError {
-    /// Makes a [`ModuleError::Unreadable`] from an error or a text.
-    pub fn unreadable(
-        path: impl Into<String>,
-        why: impl Into<Box<dyn std::error::Error + Send + Sync>>,
-    ) -> ModuleError {
-        let why = why.into();
-        ModuleError::Unreadable {
-            path: path.into(),
-            why: why.downcast_ref().map_or_else(|| why.to_string(), reason),
-        }
-    }
-}
-
-fn hint(nearest: &Option<String>) -> String {
-    match nearest {
-        Some(name) => format!("did you mean `{name}`?"),
-        None => "give the name of a built-in module or the path of a .wasm file".to_owned(),
-    }
-}
-
-/// The system's reason without its number.
-pub(crate) fn reason(error: &std::io::Error) -> String {
-    error
-        .to_string()
-        .split(" (os error")
-        .next()
-        .unwrap_or_default()
-        .to_owned()
+/// Why the controller could not make a call.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum CallError {
+    /// The named module's arguments, or the controller's files that they name, cannot be sent.
+    #[error("{0}: {1}")]
+    Prepare(String, #[source] Cause),
+    /// The named module could not be loaded into this process.
+    #[error("cannot load {0}: {1}")]
+    Load(String, #[source] Cause),
+    /// A bundle could not be compiled.
+    #[error("cannot compile: {0}")]
+    Compile(#[source] Cause),
+    /// A call could not be run in this process.
+    #[error("{}", &**.0)]
+    InProcess(#[source] Cause),
+    /// One of a queue's calls is a job.
+    #[error("a job cannot be queued")]
+    QueuedJob,
+    /// A fan-out may work on no host at a time.
+    #[error("the bound of a fan-out is 0; give 1 or more")]
+    ZeroBound,
 }

@@ -3,7 +3,7 @@
 use wexec_manifest::{Map, Secrets, mask_logins};
 use wexec_wire::{self as wire, Level, Status, Stream};
 
-use crate::Error;
+use super::Error;
 
 /// What happens while a call runs. Secrets are masked. Text from a target can still hold
 /// terminal escapes.
@@ -53,6 +53,9 @@ pub enum Event {
     },
 }
 
+/// The callback that is given a call's events.
+pub type OnEvent<'a> = &'a mut (dyn FnMut(Event) + Send + 'a);
+
 /// What a target is sent once, and then keeps.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Shipment {
@@ -75,25 +78,30 @@ impl From<wire::Event> for Event {
 /// The answer to a call. All of it is the target's word: data, never a template or a command.
 #[derive(Clone, PartialEq)]
 pub struct Report {
-    /// Ok, changed, failed or skipped.
+    /// Whether it was ok, changed, failed or skipped.
     pub status: Status,
-    /// Ansible's keys, and `effects`. Secrets are masked.
+    /// The result, with Ansible's keys and `effects`. Secrets are masked.
     pub result: Map,
     /// What was masked.
     pub secrets: Secrets,
     /// Whether the module failed after asking for something that it was not granted.
     pub denied: bool,
+    /// The streams on which a program's output was cut, because it passed [`Limits::output`](crate::Limits::output).
+    pub cut_streams: Vec<Stream>,
     unmasked: Option<Map>,
 }
 
 impl Eq for Report {}
 
 impl Report {
-    pub(crate) fn new(status: Status, mut result: Map, secrets: Secrets, denied: bool) -> Report {
-        // A playbook may pass a complaint on, so a URL's login leaves the unmasked result too.
-        // The `msg` of a success may be the very answer that a later task needs.
-        let of_failure = (status == Status::Failed).then_some(["msg", "url"]);
-        for key in of_failure.into_iter().flatten().chain(["warnings"]) {
+    pub(crate) fn new(status: Status, mut result: Map, secrets: Secrets) -> Report {
+        // A playbook may pass an error's message on, so a URL's login leaves the unmasked result
+        // too. The `msg` of a success may be the very answer that a later task needs.
+        let keys: &[_] = match status {
+            Status::Failed => &["msg", "url", "warnings"],
+            _ => &["warnings"],
+        };
+        for &key in keys {
             result.get_mut(key).into_iter().for_each(mask_logins);
         }
         let (result, unmasked) = if secrets.is_empty() {
@@ -105,9 +113,15 @@ impl Report {
             status,
             result,
             secrets,
-            denied,
+            denied: false,
+            cut_streams: Vec::new(),
             unmasked,
         }
+    }
+
+    /// Makes the report of a call that has no secrets and was denied nothing, as a test may need.
+    pub fn from_result(status: Status, result: Map) -> Report {
+        Report::new(status, result, Secrets::default())
     }
 
     /// Makes a failure an [`Error::Reported`]. A call that was skipped has not failed.
@@ -118,12 +132,12 @@ impl Report {
         }
     }
 
-    /// The result's `msg`, if that is text. It can hold terminal escapes.
+    /// Returns the result's `msg`, if that is text. It can hold terminal escapes.
     pub fn message(&self) -> Option<&str> {
         self.result.get("msg")?.as_str()
     }
 
-    /// The result as the module gave it, for later calls to use. Do not show it.
+    /// Returns the result as the module gave it, for later calls to use. Do not show it.
     pub fn into_unmasked(self) -> Map {
         self.unmasked.unwrap_or(self.result)
     }

@@ -1,28 +1,32 @@
-//! The command line of each step. Every one ends in a shell that reads the bootstrap from stdin,
+//! The command line of each hop. Every one ends in a shell that reads the bootstrap from stdin,
 //! so no script has to survive the quoting of `sudo -i` or a login shell.
 
 use wexec_wire::{Launch, Terminal};
 
-use crate::{Become, BecomeMethod, Step};
+use super::{Become, BecomeMethod, Step};
 
 /// What a terminal takes in one line, with room to spare. PAM takes less.
 const MAX_PASSWORD_BYTES: usize = 1024;
 const SHELL: [&str; 2] = ["/bin/sh", "-s"];
 
-impl Become {
-    /// The user to become, with the default filled in.
-    pub fn user(&self) -> &str {
-        if self.user.is_empty() {
-            "root"
-        } else {
-            &self.user
-        }
-    }
+/// Why a hop's command line cannot be made.
+#[derive(Debug, thiserror::Error)]
+pub enum LaunchError {
+    #[error("{1:?} cannot be the name of a {0}")]
+    BadName(&'static str, String),
+    #[error(
+        "the password holds a line break or another control character, which cannot be typed at a prompt"
+    )]
+    UntypablePassword,
+    #[error("the password is longer than {MAX_PASSWORD_BYTES} bytes")]
+    LongPassword,
+    #[error("su's flag {0} is not supported; leave it out")]
+    SuFlag(String),
 }
 
-/// The error says what is wrong with the step.
-pub fn launch(step: &Step) -> Result<Launch, String> {
-    match step {
+/// Returns the program and arguments that take a hop.
+pub fn launch(hop: &Step) -> Result<Launch, LaunchError> {
+    match hop {
         Step::Become(change) => change_user(change),
         Step::Lxc { container, user } => {
             let container = name("container", container)?;
@@ -54,9 +58,9 @@ pub fn launch(step: &Step) -> Result<Launch, String> {
     }
 }
 
-/// What the shell runs before the bootstrap.
-pub fn prelude(step: &Step) -> &'static str {
-    match step {
+/// Returns what the shell runs before the bootstrap.
+pub fn prelude(hop: &Step) -> &'static str {
+    match hop {
         Step::Lxc { .. } => {
             r#"export HOME="${HOME:-/root}" USER="${USER:-root}" LOGNAME="${LOGNAME:-root}"; cd "$HOME" 2>/dev/null || cd /;"#
         }
@@ -64,9 +68,10 @@ pub fn prelude(step: &Step) -> &'static str {
     }
 }
 
-/// Whether the step may go through its user's own shell, and so through that user's rc files.
-pub fn may_read_profile(step: &Step) -> bool {
-    match step {
+/// Returns whether the hop may go through its user's own shell, and so through that user's rc
+/// files.
+pub fn may_read_profile(hop: &Step) -> bool {
+    match hop {
         Step::Become(change) => {
             change.method == BecomeMethod::Su || change.flags.is_some() || change.program.is_some()
         }
@@ -75,39 +80,37 @@ pub fn may_read_profile(step: &Step) -> bool {
     }
 }
 
-fn change_user(change: &Become) -> Result<Launch, String> {
+fn change_user(change: &Become) -> Result<Launch, LaunchError> {
     let user = name("user", change.user())?;
     // A password from a file or a YAML block ends in a line break, where a prompt stops reading.
     let password = change.password.as_ref();
     let password = password.map(|password| password.expose().trim_end_matches(['\r', '\n']));
     let password = password.filter(|password| !password.is_empty());
     if password.is_some_and(|text| text.contains(|c: char| c.is_ascii_control() && c != '\t')) {
-        return Err("the password holds a line break or another control character, which cannot be typed at a prompt".to_owned());
+        return Err(LaunchError::UntypablePassword);
     }
     if password.is_some_and(|text| text.len() > MAX_PASSWORD_BYTES) {
-        return Err(format!(
-            "the password is longer than {MAX_PASSWORD_BYTES} bytes"
-        ));
+        return Err(LaunchError::LongPassword);
     }
     let flags = match (change.method, &change.flags) {
         (BecomeMethod::Sudo, None) => vec!["-H".to_owned()],
         (BecomeMethod::Su, flags) => flags.clone().unwrap_or_default(),
-        (_, flags) => flags
-            .iter()
-            .flatten()
+        (_, flags) => (flags.iter().flatten())
             .filter_map(|flag| without_prompting(flag))
             .collect(),
     };
     let mut args: Vec<_> = flags.iter().map(String::as_str).collect();
     let terminal = if change.method == BecomeMethod::Su {
         if let Some(flag) = args.iter().find(|flag| matches!(**flag, "-P" | "--pty")) {
-            return Err(format!("su's flag {flag} is not supported; leave it out"));
+            return Err(LaunchError::SuFlag(flag.to_string()));
         }
         // The user's shell may be csh, which has no `<&1`.
         args.extend([user, "-c", "exec /bin/sh -c 'exec /bin/sh -s <&1'"]);
         Terminal::OnStdin
     } else {
-        args.extend(password.is_none().then_some("-n"));
+        if password.is_none() {
+            args.push("-n");
+        }
         args.extend(["-u", user, "--"]);
         args.extend(SHELL);
         Terminal::Controlling
@@ -121,8 +124,8 @@ fn change_user(change: &Become) -> Result<Launch, String> {
     })
 }
 
-/// Flags written for Ansible hold `-S` and `-n`. Where and whether to prompt is ours to say: with
-/// `-S` the bootstrap would be taken for the password.
+/// Removes `-S` and `-n` from a flag that was written for Ansible. With `-S` the bootstrap would be
+/// taken for the password.
 fn without_prompting(flag: &str) -> Option<String> {
     // After any other letter, the rest of the word may be that option's value.
     let is_switch = |letter| "BbEHiknPSs".contains(letter);
@@ -139,9 +142,9 @@ fn without_prompting(flag: &str) -> Option<String> {
 }
 
 /// Refuses what a program would take for an option.
-fn name<'a>(kind: &str, text: &'a str) -> Result<&'a str, String> {
+fn name<'a>(kind: &'static str, text: &'a str) -> Result<&'a str, LaunchError> {
     if text.is_empty() || text.starts_with('-') || text.contains(char::is_control) {
-        return Err(format!("{text:?} cannot be the name of a {kind}"));
+        return Err(LaunchError::BadName(kind, text.to_owned()));
     }
     Ok(text)
 }

@@ -1,40 +1,41 @@
 //! How a host is reached.
 
-pub(crate) mod command;
-pub(crate) mod transport;
+pub mod command;
+mod transport;
 
 use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use wexec_manifest::PluginName;
 use wexec_ssh::{Login, Password};
 
-use crate::route::transport::{Named, Transport};
+pub use self::transport::{NamedTransport, Shell, Transport};
 
 /// A login, a transport or neither, and then any number of steps inward. Routes share the
 /// connections of what they have in common.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Route {
     pub(crate) login: Option<Login>,
-    pub(crate) transport: Option<Named>,
+    pub(crate) transport: Option<NamedTransport>,
     /// Where a route without a login starts.
     pub(crate) folder: Option<PathBuf>,
-    pub(crate) steps: Vec<Step>,
+    pub(crate) hops: Vec<Step>,
 }
 
 impl Route {
-    /// This machine, as this user.
+    /// Makes a route to this machine, as this user.
     pub fn local() -> Route {
         Route {
             login: None,
             transport: None,
             folder: None,
-            steps: Vec::new(),
+            hops: Vec::new(),
         }
     }
 
-    /// As [`Route::local`], with relative paths and programs starting in `folder`. Unless that is
-    /// the working folder, it needs [`serve_if_agent`](crate::serve_if_agent).
+    /// Works like [`Route::local`], with relative paths and programs starting in `folder`. Unless
+    /// that is the working folder, it needs [`serve_if_agent`](crate::serve_if_agent).
     pub fn local_in(folder: impl Into<PathBuf>) -> Route {
         Route {
             folder: Some(folder.into()),
@@ -42,7 +43,8 @@ impl Route {
         }
     }
 
-    /// An SSH login, with the settings, keys and known hosts that OpenSSH would use.
+    /// Makes a route by an SSH login, with the settings, keys and known hosts that OpenSSH would
+    /// use.
     pub fn ssh(login: Login) -> Route {
         Route {
             login: Some(login),
@@ -50,32 +52,32 @@ impl Route {
         }
     }
 
-    /// Over a transport of your own. `name` stands for the target in messages. Only routes made
-    /// from clones of this one share its connection.
+    /// Makes a route over a transport of your own. `name` stands for the target in messages. Only
+    /// routes made from clones of this one share its connection.
     pub fn through(name: impl Into<String>, transport: impl Transport) -> Route {
         Route {
-            transport: Some(Named::new(name.into(), transport)),
+            transport: Some(NamedTransport::new(name.into(), transport)),
             ..Route::local()
         }
     }
 
-    /// Whether it ends on this machine, as any user, and not in a container.
+    /// Returns whether it ends on this machine, as any user, and not in a container.
     pub fn is_local(&self) -> bool {
         let stays = |step: &Step| matches!(step, Step::Become(_));
-        self.login.is_none() && self.transport.is_none() && self.steps.iter().all(stays)
+        self.login.is_none() && self.transport.is_none() && self.hops.iter().all(stays)
     }
 
-    /// The user that it ends with, if it names one.
+    /// Returns the user that it ends with, if it names one.
     pub fn user(&self) -> Option<&str> {
-        match self.steps.last() {
+        match self.hops.last() {
             None => self.login.as_ref()?.user.as_deref(),
             Some(Step::Become(change)) => Some(change.user()),
             Some(Step::Lxc { user, .. } | Step::Container { user, .. }) => user.as_deref(),
         }
     }
 
-    /// Names, for messages, the machine on which the steps begin.
-    pub(crate) fn place(&self) -> &str {
+    /// Returns the name, for messages, of the machine on which the hops begin.
+    pub(crate) fn machine(&self) -> &str {
         match (&self.login, &self.transport) {
             (Some(login), _) => &login.host,
             (_, Some(transport)) => &transport.name,
@@ -85,7 +87,7 @@ impl Route {
 
     /// Goes on from where this route ends, as the user that it ends with.
     pub fn then(mut self, step: Step) -> Route {
-        self.steps.push(step);
+        self.hops.push(step);
         self
     }
 }
@@ -94,22 +96,23 @@ impl Route {
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Step {
-    /// Does nothing if the route already ends with that user.
+    /// A change of user. It does nothing if the route already ends with that user.
     Become(Become),
-    /// For a system container, the route must end with root before this step.
+    /// An entry into an LXC container. For a system container, the route must end with root before
+    /// this step.
     Lxc {
         /// Its name.
         container: String,
-        /// Root by default.
+        /// The user in the container, which is root by default.
         user: Option<String>,
     },
-    /// Into a running container, by the runtime's `exec`.
+    /// An entry into a running container, by the runtime's `exec`.
     Container {
         /// The program that runs it.
         runtime: Runtime,
         /// Its name or id.
         name: String,
-        /// The container's own by default.
+        /// The user in the container, which is the container's own by default.
         user: Option<String>,
         /// Options of the runtime itself, which come before `exec`.
         extra_args: Vec<String>,
@@ -121,14 +124,26 @@ pub enum Step {
 pub struct Become {
     /// The program that makes the change.
     pub method: BecomeMethod,
-    /// Root if empty.
+    /// The user to become, which is root if this is empty.
     pub user: String,
-    /// Without one, [a callback](crate::Builder::on_become_password) may give it when it is needed.
+    /// The password. Without one, [a callback](crate::Builder::on_become_password) may give it when
+    /// it is needed.
     pub password: Option<Password>,
-    /// Runs in place of the method's own program.
+    /// A program to run in place of the method's own.
     pub program: Option<String>,
-    /// Replace the method's default flags.
+    /// Flags that replace the method's default ones.
     pub flags: Option<Vec<String>>,
+}
+
+impl Become {
+    /// Returns the user to become, with the default filled in.
+    pub fn user(&self) -> &str {
+        if self.user.is_empty() {
+            "root"
+        } else {
+            &self.user
+        }
+    }
 }
 
 /// A program that changes user.
@@ -154,10 +169,10 @@ impl FromStr for BecomeMethod {
 
     /// Takes Ansible's short and fully qualified names.
     fn from_str(name: &str) -> Result<BecomeMethod, UnknownBecomeMethod> {
-        match name {
-            "sudo" | "ansible.builtin.sudo" | "ansible.legacy.sudo" => Ok(BecomeMethod::Sudo),
-            "su" | "ansible.builtin.su" | "ansible.legacy.su" => Ok(BecomeMethod::Su),
-            "doas" | "community.general.doas" => Ok(BecomeMethod::Doas),
+        match PluginName::new(name).short() {
+            "sudo" => Ok(BecomeMethod::Sudo),
+            "su" => Ok(BecomeMethod::Su),
+            _ if matches!(name, "doas" | "community.general.doas") => Ok(BecomeMethod::Doas),
             _ => Err(UnknownBecomeMethod(name.to_owned())),
         }
     }

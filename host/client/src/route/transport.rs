@@ -9,17 +9,18 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use futures::future::BoxFuture;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::process::Command;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
+use wexec_common::reason;
 use wexec_ssh::{Channel, Tail};
 
-use crate::agent::bootstrap::{self, excerpt};
-use crate::outcome::error::reason;
+use crate::agent::bootstrap;
+use crate::support::excerpt;
 
 /// How long stderr may stay open after stdout has ended.
-const TIME_FOR_LAST_WORDS: Duration = Duration::from_secs(1);
+const STDERR_GRACE: Duration = Duration::from_secs(1);
 
 /// A way to a shell on a target, in place of the library's SSH. Give it to
 /// [`Route::through`](crate::Route::through).
@@ -46,7 +47,7 @@ pub trait Transport: Send + Sync + 'static {
     /// unchanged in both directions. An error makes the host unreachable for this call.
     fn shell(&self) -> impl Future<Output = io::Result<Shell>> + Send;
 
-    /// How long [`shell`](Self::shell) may take. A minute by default.
+    /// Returns how long [`shell`](Self::shell) may take, which is a minute by default.
     fn timeout(&self) -> Duration {
         Duration::from_secs(60)
     }
@@ -62,7 +63,7 @@ pub struct Shell {
 }
 
 impl Shell {
-    /// From any pair of streams, such as the halves of a socket.
+    /// Makes one from any pair of streams, such as the halves of a socket.
     pub fn new(
         stdin: impl AsyncWrite + Send + 'static,
         stdout: impl AsyncRead + Send + 'static,
@@ -90,7 +91,7 @@ impl Shell {
         Ok(Shell::new(stdin, stdout).stderr(stderr).hold(child))
     }
 
-    /// Adds a stream whose last words errors will quote.
+    /// Adds a stream whose end is quoted in errors.
     pub fn stderr(mut self, stderr: impl AsyncRead + Send + 'static) -> Shell {
         self.stderr = Box::pin(stderr);
         self
@@ -103,22 +104,16 @@ impl Shell {
     }
 
     fn into_channel(self) -> Channel {
-        let (mut stderr, said) = (self.stderr, Tail::default());
-        let (mut collector, tail) = (JoinSet::new(), said.clone());
-        collector.spawn(async move {
-            let mut bytes = [0; 1024];
-            while let Ok(length @ 1..) = stderr.read(&mut bytes).await {
-                tail.push(&bytes[..length]);
-            }
-        });
-        let last_words = async move {
-            let _ = timeout(TIME_FOR_LAST_WORDS, collector.join_next()).await;
+        let (mut collector, said) = (JoinSet::new(), Tail::default());
+        collector.spawn(said.clone().collect(self.stderr));
+        let stderr_end = async move {
+            let _ = timeout(STDERR_GRACE, collector.join_next()).await;
         };
         Channel {
             stdin: self.stdin,
             stdout: Box::pin(Stdout {
                 stream: self.stdout,
-                last_words: Some(Box::pin(last_words)),
+                stderr_end: Some(Box::pin(stderr_end)),
                 _held: self.held,
             }),
             stderr: said,
@@ -126,10 +121,10 @@ impl Shell {
     }
 }
 
-/// Ends only once stderr is complete, as a [`Channel`] promises.
+/// A shell's stdout, which ends only once stderr is complete, as a [`Channel`] promises.
 struct Stdout {
     stream: Pin<Box<dyn AsyncRead + Send>>,
-    last_words: Option<BoxFuture<'static, ()>>,
+    stderr_end: Option<BoxFuture<'static, ()>>,
     _held: Vec<Box<dyn Send>>,
 }
 
@@ -142,29 +137,37 @@ impl AsyncRead for Stdout {
         let room = buf.remaining();
         ready!(self.stream.as_mut().poll_read(cx, buf))?;
         let has_ended = room > 0 && buf.remaining() == room;
-        if has_ended && let Some(last_words) = &mut self.last_words {
-            ready!(last_words.as_mut().poll(cx));
-            self.last_words = None;
+        if has_ended && let Some(stderr_end) = &mut self.stderr_end {
+            ready!(stderr_end.as_mut().poll(cx));
+            self.stderr_end = None;
         }
         Poll::Ready(Ok(()))
     }
 }
 
+/// Why a transport gave no shell.
+#[derive(Debug, thiserror::Error)]
+pub enum TransportError {
+    #[error("{}", excerpt(&reason(.0)))]
+    Failed(#[from] io::Error),
+    #[error("its transport gave no shell within {0:?}")]
+    Timeout(Duration),
+}
+
 /// [`Transport`], in a form that can stand behind a pointer.
 trait AnyTransport: Send + Sync {
-    fn run(&self, script: String) -> BoxFuture<'_, Result<Channel, String>>;
+    fn run(&self, script: String) -> BoxFuture<'_, Result<Channel, TransportError>>;
 }
 
 impl<T: Transport> AnyTransport for T {
-    fn run(&self, script: String) -> BoxFuture<'_, Result<Channel, String>> {
+    fn run(&self, script: String) -> BoxFuture<'_, Result<Channel, TransportError>> {
         let start = async move {
-            let shell = self.shell().await;
-            let shell = shell.map_err(|error| excerpt(&reason(&error)))?;
+            let shell = self.shell().await?;
             Ok(bootstrap::feed(shell.into_channel(), &script).await)
         };
         Box::pin(async move {
             let limit = self.timeout();
-            let overdue = |_| format!("its transport gave no shell within {limit:?}");
+            let overdue = |_| TransportError::Timeout(limit);
             timeout(limit, start).await.map_err(overdue)?
         })
     }
@@ -172,38 +175,38 @@ impl<T: Transport> AnyTransport for T {
 
 /// A transport as a part of a route. It equals only its clones.
 #[derive(Clone)]
-pub(crate) struct Named {
+pub struct NamedTransport {
     pub name: String,
     transport: Arc<dyn AnyTransport>,
 }
 
-impl Named {
-    pub fn new(name: String, transport: impl Transport) -> Named {
+impl NamedTransport {
+    pub fn new(name: String, transport: impl Transport) -> NamedTransport {
         let transport = Arc::new(transport);
-        Named { name, transport }
+        NamedTransport { name, transport }
     }
 
     /// Has a new shell run `script`.
-    pub fn run(&self, script: String) -> BoxFuture<'_, Result<Channel, String>> {
+    pub fn run(&self, script: String) -> BoxFuture<'_, Result<Channel, TransportError>> {
         self.transport.run(script)
     }
 }
 
-impl PartialEq for Named {
-    fn eq(&self, other: &Named) -> bool {
+impl PartialEq for NamedTransport {
+    fn eq(&self, other: &NamedTransport) -> bool {
         Arc::ptr_eq(&self.transport, &other.transport)
     }
 }
 
-impl Eq for Named {}
+impl Eq for NamedTransport {}
 
-impl Hash for Named {
+impl Hash for NamedTransport {
     fn hash<H: Hasher>(&self, state: &mut H) {
         Arc::as_ptr(&self.transport).cast::<()>().hash(state);
     }
 }
 
-impl fmt::Debug for Named {
+impl fmt::Debug for NamedTransport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Transport({})", self.name)
     }

@@ -3,8 +3,6 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-use crate::Client;
-
 /// Work that comes before calls can run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -23,41 +21,40 @@ pub enum Phase {
 
 type Listener = Box<dyn Fn(Phase, Instant) + Send + Sync>;
 
-/// Reads no clock until it has a listener.
+/// Times phases for a listener and for the log. It reads no clock unless one of them listens.
 #[derive(Default, Clone)]
-pub(crate) struct Stopwatch(Arc<OnceLock<Listener>>);
+pub struct Stopwatch(Arc<OnceLock<Listener>>);
 
-/// Tells the listener when it is dropped.
-pub(crate) struct Lap<'a> {
-    phase: Phase,
-    running: Option<(&'a Listener, Instant)>,
+/// A phase that is under way. It is reported when this is dropped.
+pub struct Timer<'a> {
+    pub phase: Phase,
+    listener: Option<&'a Listener>,
+    began: Option<Instant>,
 }
 
 impl Stopwatch {
-    pub fn start(&self, phase: Phase) -> Lap<'_> {
-        let running = self.0.get().map(|listener| (listener, Instant::now()));
-        Lap { phase, running }
+    /// Sets the listener, unless there is one.
+    pub fn listen(&self, listener: Listener) {
+        self.0.get_or_init(|| listener);
     }
-}
 
-impl Lap<'_> {
-    pub fn rename(&mut self, phase: Phase) {
-        self.phase = phase;
-    }
-}
-
-impl Drop for Lap<'_> {
-    fn drop(&mut self) {
-        if let Some((listener, began)) = self.running {
-            listener(self.phase, began);
+    pub fn start(&self, phase: Phase) -> Timer<'_> {
+        let listener = self.0.get();
+        let is_wanted = listener.is_some() || tracing::enabled!(tracing::Level::INFO);
+        Timer {
+            phase,
+            listener,
+            began: is_wanted.then(Instant::now),
         }
     }
 }
 
-impl Client {
-    /// Calls `listener` as each phase ends, well or not, with the time at which it began. Phases
-    /// overlap, and end on any thread, so it must not block. Only the first listener counts.
-    pub fn on_phase(&self, listener: impl Fn(Phase, Instant) + Send + Sync + 'static) {
-        self.0.stopwatch.0.get_or_init(|| Box::new(listener));
+impl Drop for Timer<'_> {
+    fn drop(&mut self) {
+        let Some(began) = self.began else { return };
+        tracing::info!(phase = ?self.phase, elapsed = ?began.elapsed(), "phase ended");
+        if let Some(listener) = self.listener {
+            listener(self.phase, began);
+        }
     }
 }

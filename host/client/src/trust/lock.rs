@@ -5,25 +5,29 @@ use std::path::{Path, PathBuf};
 
 use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, Value, value};
 use wexec_manifest::{Digest, Grant};
+use wexec_ssh::Signer;
 
-use crate::outcome::error::reason;
-use crate::trust::pins::Origins;
-use crate::{Approver, Module, Unsandboxed, trust::lock_file, trust::unsandboxed};
+use super::pins::{Pin, read_pins};
+use super::{Approver, Unsandboxed, lock_file, unsandboxed};
+use crate::module::Module;
+use crate::outcome::LockError;
+use crate::support::replace;
 
 const FORMAT: i64 = 1;
-/// That of a lock with signers.
-pub(crate) const NEWEST_FORMAT: i64 = 2;
+/// The format of a lock that has signers.
+pub const NEWEST_FORMAT: i64 = 2;
 const HEADING: &str = "# Modules approved for wexec. Commit this file, and review changes to it.";
 
 /// The approvals in one file, as they were when it was read.
 #[derive(Debug, Clone)]
 pub struct Lock {
     path: PathBuf,
-    /// Keeps comments, and keys that this version does not know.
-    pub(crate) document: DocumentMut,
+    /// The whole file, which keeps comments and the keys that this version does not know.
+    pub(super) document: DocumentMut,
     entries: Vec<Entry>,
-    pub(crate) origins: Origins,
-    pub(crate) python: Vec<(String, Digest)>,
+    pub(super) pins: Vec<Pin>,
+    pub(super) signers: Vec<Signer>,
+    pub(super) python: Vec<(String, Digest)>,
     has_crlf: bool,
 }
 
@@ -43,67 +47,71 @@ pub enum Namesakes {
     Remove,
 }
 
-/// What is wrong with a [`Lock`]'s file.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum LockError {
-    /// It cannot be read or written.
-    #[error("cannot use {}: {why}", path.display())]
-    Unusable {
-        /// The file, or its folder.
-        path: PathBuf,
-        /// The system's reason.
-        why: String,
-    },
-    /// Its content is faulty.
-    #[error("{} {why}", path.display())]
-    Invalid {
-        /// The file.
-        path: PathBuf,
-        /// The fault, and what to do.
-        why: String,
-    },
+/// What is wrong with a lock's content. Each message reads on from the file's name.
+#[derive(Debug, thiserror::Error)]
+pub enum ParseError {
+    #[error(
+        "has a merge conflict at line {0}; keep the entries that you trust, and remove the markers"
+    )]
+    Conflict(usize),
+    #[error("is not valid TOML at line {0}: {message}", message = .1.message())]
+    Syntax(usize, #[source] Box<toml_edit::TomlError>),
+    #[error("has format {0}, but this wexec reads {NEWEST_FORMAT}; upgrade wexec")]
+    NewerFormat(i64),
+    #[error("must begin with `format = {FORMAT}`")]
+    NoFormat,
+    #[error("must list {0}s as [[{0}]] tables")]
+    NotTables(&'static str),
+    #[error("has a faulty [[{0}]], number {1}: {2}")]
+    BadTable(&'static str, usize, &'static str),
+    #[error("pins {0} twice; keep one")]
+    PinnedTwice(String),
 }
 
 fn unusable(path: &Path) -> impl Fn(io::Error) -> LockError {
     |error| LockError::Unusable {
         path: path.to_owned(),
-        why: reason(&error),
+        source: error.into(),
     }
 }
 
 impl Lock {
-    /// The lock that applies in `folder`: its own, or a parent's within its repository.
+    /// Reads the lock that applies in `folder`: its own, or a parent's within its repository.
     pub fn find(folder: impl AsRef<Path>) -> Result<Lock, LockError> {
         let folder = folder.as_ref();
         let folder = folder.canonicalize().map_err(unusable(folder))?;
         Lock::open(lock_file::locate(&folder))
     }
 
-    /// A file that does not exist approves nothing.
+    /// Reads a lock. A file that does not exist approves nothing.
     pub fn open(path: impl Into<PathBuf>) -> Result<Lock, LockError> {
         let path = path.into();
         let text = lock_file::read(&path).map_err(unusable(&path))?;
-        let parsed = parse(&text).and_then(|all| unsandboxed::read(&all.0).map(|it| (all, it)));
-        match parsed {
-            Ok(((document, entries, origins), python)) => Ok(Lock {
-                path,
-                python,
-                document,
-                entries,
-                origins,
-                has_crlf: text.contains("\r\n"),
-            }),
-            Err(why) => Err(LockError::Invalid { path, why }),
-        }
+        Lock::parse(&path, &text).map_err(|error| LockError::Invalid {
+            path,
+            source: error.into(),
+        })
     }
 
-    /// Its file, which need not exist.
+    fn parse(path: &Path, text: &str) -> Result<Lock, ParseError> {
+        let document = parse_document(text)?;
+        Ok(Lock {
+            path: path.to_owned(),
+            entries: read_tables(&document, "module", entry)?,
+            pins: read_pins(&document)?,
+            signers: read_tables(&document, "signer", |table| text_at(table, "key").parse())?,
+            python: unsandboxed::read(&document)?,
+            has_crlf: text.contains("\r\n"),
+            document,
+        })
+    }
+
+    /// Returns its file, which need not exist.
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    /// Whether this very component is approved for all of `grants`.
+    /// Returns whether this very component is approved for all of `grants`.
     pub fn approves(&self, module: &Module, grants: &[Grant]) -> bool {
         let lists = |entry: &Entry, grant: &Grant| {
             let key = key(grant);
@@ -115,7 +123,8 @@ impl Lock {
             .any(|entry| grants.iter().all(|grant| lists(entry, grant)))
     }
 
-    /// The grants that no other approved component of this name has. `None` if there is no other.
+    /// Returns the grants that no other approved component of this name has, or `None` if there is
+    /// no other.
     pub fn new_grants(&self, module: &Module) -> Option<Vec<Grant>> {
         let namesakes: Vec<_> = (self.entries.iter())
             .filter(|entry| entry.name == module.name() && entry.digest != module.digest())
@@ -144,13 +153,13 @@ impl Lock {
     }
 
     /// Changes the document as it is on disk now, and saves.
-    pub(crate) fn edit(&mut self, change: impl FnOnce(&mut Lock)) -> Result<(), LockError> {
-        let _turn = lock_file::exclude_writers(&self.path).map_err(unusable(&self.path))?;
+    pub(super) fn edit(&mut self, change: impl FnOnce(&mut Lock)) -> Result<(), LockError> {
+        let _guard = lock_file::exclude_writers(&self.path).map_err(unusable(&self.path))?;
         let mut lock = Lock::open(&self.path)?;
         change(&mut lock);
         let ending = if lock.has_crlf { "\r\n" } else { "\n" };
         let text = lock.document.to_string().replace('\n', ending);
-        lock_file::replace(&self.path, text.as_bytes()).map_err(unusable(&self.path))?;
+        replace(&self.path, text.as_bytes(), 0o644).map_err(unusable(&self.path))?;
         *self = Lock::open(&self.path)?;
         Ok(())
     }
@@ -174,17 +183,17 @@ fn key(grant: &Grant) -> String {
     format!("{} {}", grant.kind.key(), grant.template)
 }
 
-/// With its defaults, so that a reviewer sees when one changes.
+/// Returns a grant's line, with its defaults, so that a reviewer sees when one changes.
 fn line(module: &Module, grant: &Grant) -> String {
     key(grant) + &module.manifest().untyped_values(grant)
 }
 
-pub(crate) fn tables<'a>(document: &'a mut DocumentMut, kind: &str) -> &'a mut ArrayOfTables {
+pub fn tables<'a>(document: &'a mut DocumentMut, kind: &str) -> &'a mut ArrayOfTables {
     let item = (document.entry(kind)).or_insert(ArrayOfTables::new().into());
     item.as_array_of_tables_mut().expect("checked when parsed")
 }
 
-pub(crate) fn text_at<'a>(table: &'a Table, key: &str) -> &'a str {
+pub fn text_at<'a>(table: &'a Table, key: &str) -> &'a str {
     table.get(key).and_then(Item::as_str).unwrap_or_default()
 }
 
@@ -217,51 +226,39 @@ fn record(tables: &mut ArrayOfTables, module: &Module) {
     }
 }
 
-/// A complaint reads on from the file's name.
-fn parse(text: &str) -> Result<(DocumentMut, Vec<Entry>, Origins), String> {
+fn parse_document(text: &str) -> Result<DocumentMut, ParseError> {
     let mut text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
     if text.trim().is_empty() {
         text = format!("{HEADING}\nformat = {FORMAT}\n");
     }
     if let Some(index) = text.lines().position(|line| line.starts_with("<<<<<<<")) {
-        return Err(format!(
-            "has a merge conflict at line {}; keep the entries that you trust, and remove the markers",
-            index + 1
-        ));
+        return Err(ParseError::Conflict(index + 1));
     }
     let document = text.parse::<DocumentMut>().map_err(|error| {
         let before = text.bytes().take(error.span().map_or(0, |span| span.start));
         let line = before.filter(|byte| *byte == b'\n').count() + 1;
-        format!("is not valid TOML at line {line}: {}", error.message())
+        ParseError::Syntax(line, error.into())
     })?;
     match document.get("format").and_then(Item::as_integer) {
-        Some(FORMAT..=NEWEST_FORMAT) => {}
-        Some(newer) if newer > NEWEST_FORMAT => {
-            return Err(format!(
-                "has format {newer}, but this wexec reads {NEWEST_FORMAT}; upgrade wexec"
-            ));
-        }
-        _ => return Err(format!("must begin with `format = {FORMAT}`")),
+        Some(FORMAT..=NEWEST_FORMAT) => Ok(document),
+        Some(newer) if newer > NEWEST_FORMAT => Err(ParseError::NewerFormat(newer)),
+        _ => Err(ParseError::NoFormat),
     }
-    let entries = read_tables(&document, "module", entry)?;
-    let origins = Origins::read(&document)?;
-    Ok((document, entries, origins))
 }
 
-pub(crate) fn read_tables<T>(
+/// Reads each `[[kind]]` table. The error of `read` says what is wrong with one.
+pub fn read_tables<T>(
     document: &DocumentMut,
-    kind: &str,
+    kind: &'static str,
     read: impl Fn(&Table) -> Result<T, &'static str>,
-) -> Result<Vec<T>, String> {
-    let misshapen = || format!("must list {kind}s as [[{kind}]] tables");
-    let tables = (document.get(kind))
-        .map(|item| item.as_array_of_tables().ok_or_else(misshapen))
-        .transpose()?;
-    (tables.into_iter().flatten().zip(1..))
-        .map(|(table, number)| {
-            read(table).map_err(|why| format!("has a faulty [[{kind}]], number {number}: {why}"))
-        })
-        .collect()
+) -> Result<Vec<T>, ParseError> {
+    let Some(item) = document.get(kind) else {
+        return Ok(Vec::new());
+    };
+    let tables = item.as_array_of_tables();
+    let numbered = tables.ok_or(ParseError::NotTables(kind))?.iter().zip(1..);
+    let read = |(table, number)| read(table).map_err(|why| ParseError::BadTable(kind, number, why));
+    numbered.map(read).collect()
 }
 
 fn entry(table: &Table) -> Result<Entry, &'static str> {

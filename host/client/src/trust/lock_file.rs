@@ -1,18 +1,19 @@
-//! Finding, reading and replacing `wexec.lock` on the controller's disk.
+//! Finding, reading and locking `wexec.lock` on the controller's disk.
 
-use std::fs::{self, File, Metadata, Permissions, TryLockError};
-use std::io::{self, Read, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::fs::{File, Metadata, TryLockError};
+use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use crate::module::open_regular;
+use crate::support::{folder_of, open_regular};
 
 const NAME: &str = "wexec.lock";
 const MAX_BYTES: u64 = 16 << 20;
-const LONGEST_WAIT: Duration = Duration::from_secs(30);
+const MAX_WAIT: Duration = Duration::from_secs(30);
 
-/// The nearest lock between `start` and its repository's root, or else where a new one belongs.
+/// Returns the nearest lock between `start` and its repository's root, or else where a new one
+/// belongs.
 pub fn locate(start: &Path) -> PathBuf {
     let holds = |folder: &Path, name| folder.join(name).symlink_metadata().is_ok();
     let above = (start.ancestors().skip(1))
@@ -25,12 +26,12 @@ pub fn locate(start: &Path) -> PathBuf {
     nearest.unwrap_or(&folders[root]).join(NAME)
 }
 
-/// Whether it is ours or root's, and not open for all to write.
+/// Returns whether it is ours or root's, and not open for all to write.
 fn is_private(found: &Metadata) -> bool {
     [0, rustix::process::geteuid().as_raw()].contains(&found.uid()) && found.mode() & 0o002 == 0
 }
 
-/// Empty if there is no such file.
+/// Reads a lock's text, which is empty if there is no such file.
 pub fn read(path: &Path) -> io::Result<String> {
     match path.symlink_metadata() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(String::new()),
@@ -54,11 +55,6 @@ pub fn read(path: &Path) -> io::Result<String> {
     Ok(text)
 }
 
-fn folder_of(path: &Path) -> &Path {
-    let folder = path.parent().filter(|folder| *folder != Path::new(""));
-    folder.unwrap_or(Path::new("."))
-}
-
 /// Keeps other writers out until dropped. It locks the folder, since the file gets replaced.
 pub fn exclude_writers(path: &Path) -> io::Result<File> {
     let (folder, began) = (File::open(folder_of(path))?, Instant::now());
@@ -66,24 +62,10 @@ pub fn exclude_writers(path: &Path) -> io::Result<File> {
         match folder.try_lock() {
             Ok(()) => return Ok(folder),
             Err(TryLockError::Error(error)) => return Err(error),
-            Err(TryLockError::WouldBlock) if began.elapsed() > LONGEST_WAIT => {
+            Err(TryLockError::WouldBlock) if began.elapsed() > MAX_WAIT => {
                 return Err(io::Error::other("another program keeps its folder locked"));
             }
             Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(10)),
         }
     }
-}
-
-pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let mut draft = tempfile::Builder::new()
-        .prefix(".wexec-draft-")
-        .permissions(Permissions::from_mode(0o644))
-        .tempfile_in(folder_of(path))?;
-    if let Ok(old) = fs::metadata(path) {
-        draft.as_file().set_permissions(old.permissions())?;
-    }
-    draft.write_all(bytes)?;
-    draft.as_file().sync_all()?;
-    draft.persist(path)?;
-    Ok(())
 }

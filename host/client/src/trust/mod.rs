@@ -1,8 +1,12 @@
-//! What the operator has approved.
+//! What the operator has approved: grants, pins, signers and Python, and the file that holds them.
 
-pub(crate) mod approval;
-pub(crate) mod lock;
-pub(crate) mod lock_file;
-pub(crate) mod pins;
-pub(crate) mod resolve;
-pub(crate) mod unsandboxed;
+mod approval;
+mod lock;
+mod lock_file;
+mod pins;
+mod unsandboxed;
+
+pub use self::approval::{Approvals, Approver};
+pub use self::lock::{Lock, Namesakes};
+pub use self::pins::Pin;
+pub use self::unsandboxed::Unsandboxed;

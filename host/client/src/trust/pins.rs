@@ -4,58 +4,52 @@ use toml_edit::{DocumentMut, Table, value};
 use wexec_manifest::Digest;
 use wexec_ssh::Signer;
 
-use crate::trust::lock::{NEWEST_FORMAT, read_tables, tables, text_at};
-use crate::{Lock, LockError, Module, ModuleError, Reference, Signature};
+use super::lock::{Lock, NEWEST_FORMAT, ParseError, read_tables, tables, text_at};
+use crate::module::oci::Reference;
+use crate::module::{Module, ModuleOrigin, Signature};
+use crate::outcome::{LockError, ModuleError};
 
 /// What a name in a registry stood for when it was first used, or last updated.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Pin {
     /// The name.
     pub reference: Reference,
-    /// Of the registry's manifest: what follows `@` in a reference.
+    /// The digest of the registry's manifest, which is what follows `@` in a reference.
     pub manifest: Digest,
-    /// Of the component itself.
+    /// The digest of the component itself.
     pub component: Digest,
 }
 
-#[derive(Debug, Clone)]
-pub(crate) struct Origins {
-    pins: Vec<Pin>,
-    signers: Vec<Signer>,
-}
-
-impl Origins {
-    pub fn read(document: &DocumentMut) -> Result<Origins, String> {
-        let pins = read_tables(document, "pin", |table| {
-            Ok(Pin {
-                reference: text_at(table, "reference").parse()?,
-                manifest: text_at(table, "manifest").parse()?,
-                component: text_at(table, "component").parse()?,
-            })
-        })?;
-        let mut seen = std::collections::HashSet::new();
-        if let Some(twice) = pins.iter().find(|pin| !seen.insert(&pin.reference)) {
-            return Err(format!("pins {} twice; keep one", twice.reference));
-        }
-        let signers = read_tables(document, "signer", |table| text_at(table, "key").parse())?;
-        Ok(Origins { pins, signers })
+pub fn read_pins(document: &DocumentMut) -> Result<Vec<Pin>, ParseError> {
+    let pins = read_tables(document, "pin", |table| {
+        Ok(Pin {
+            reference: text_at(table, "reference").parse()?,
+            manifest: text_at(table, "manifest").parse()?,
+            component: text_at(table, "component").parse()?,
+        })
+    })?;
+    let mut seen = std::collections::HashSet::new();
+    match pins.iter().find(|pin| !seen.insert(&pin.reference)) {
+        Some(twice) => Err(ParseError::PinnedTwice(twice.reference.to_string())),
+        None => Ok(pins),
     }
 }
 
 impl Lock {
-    /// Those of all `oci://` names.
+    /// Returns the pins of all `oci://` names.
     pub fn pins(&self) -> &[Pin] {
-        &self.origins.pins
+        &self.pins
     }
 
-    /// `None` if that name is not pinned.
+    /// Returns the pin of a name, if it has one.
     pub fn pin_of(&self, reference: &Reference) -> Option<&Pin> {
         self.pins().iter().find(|pin| pin.reference == *reference)
     }
 
-    /// If there are any, every module that is not built in must be signed by one of them.
+    /// Returns the required signers. If there are any, every module that is not built in must be
+    /// signed by one of them.
     pub fn signers(&self) -> &[Signer] {
-        &self.origins.signers
+        &self.signers
     }
 
     /// Adds one to [`signers`](Self::signers), and saves.
@@ -72,8 +66,9 @@ impl Lock {
 
     /// Refuses a module that lacks a required signature.
     pub fn check_signature(&self, module: &Module) -> Result<(), ModuleError> {
-        let Some(path) = module.path().filter(|_| !self.signers().is_empty()) else {
-            return Ok(());
+        let path = match module.origin() {
+            ModuleOrigin::External(path) if !self.signers.is_empty() => path,
+            _ => return Ok(()),
         };
         let why = match module.signature() {
             Signature::By(signer) if self.signers().contains(&signer) => return Ok(()),

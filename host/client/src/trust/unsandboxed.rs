@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use toml_edit::{DocumentMut, Table};
 use wexec_manifest::Digest;
 
-use crate::trust::lock::{read_tables, tables, text_at};
-use crate::{Client, Lock, LockError, ModuleError, Namesakes};
+use super::lock::{Lock, Namesakes, ParseError, read_tables, tables, text_at};
+use crate::outcome::{LockError, ModuleError};
 
 const KIND: &str = "python";
 
@@ -17,14 +17,14 @@ pub struct Unsandboxed {
     pub name: String,
     /// Its own file.
     pub path: PathBuf,
-    /// Of the contents of `files`, and of their names in Python.
+    /// The digest of the contents of `files`, and of their names in Python.
     pub digest: Digest,
     /// Its own file, and those of its `module_utils`.
     pub files: Vec<PathBuf>,
 }
 
-/// The name and digest of each approval.
-pub(crate) fn read(document: &DocumentMut) -> Result<Vec<(String, Digest)>, String> {
+/// Returns the name and digest of each approval.
+pub fn read(document: &DocumentMut) -> Result<Vec<(String, Digest)>, ParseError> {
     read_tables(document, KIND, |table| {
         let name = text_at(table, "name").to_owned();
         Ok((name, text_at(table, "digest").parse()?))
@@ -32,12 +32,12 @@ pub(crate) fn read(document: &DocumentMut) -> Result<Vec<(String, Digest)>, Stri
 }
 
 impl Lock {
-    /// Whether these very files are approved.
+    /// Returns whether these very files are approved.
     pub fn approves_unsandboxed(&self, code: &Unsandboxed) -> bool {
         self.signers().is_empty() && self.python.iter().any(|(_, it)| *it == code.digest)
     }
 
-    /// Whether other files of this name are approved, and these are not.
+    /// Returns whether other files of this name are approved, and these are not.
     pub fn has_changed(&self, code: &Unsandboxed) -> bool {
         !self.approves_unsandboxed(code) && self.python.iter().any(|(name, _)| *name == code.name)
     }
@@ -79,25 +79,10 @@ impl Lock {
                 if !approved.iter().any(|table| identity(table) == *entry) {
                     let earlier = approved.iter().take_while(|it| identity(it) < *entry);
                     let index = earlier.count();
-                    approved.insert(
-                        index,
-                        Table::from_iter([("name", name), ("digest", digest)]),
-                    );
+                    let table = Table::from_iter([("name", name), ("digest", digest)]);
+                    approved.insert(index, table);
                 }
             }
         })
-    }
-}
-
-impl Client {
-    /// Asks the [`Approver`](crate::Approver), once for each digest. It is for the engine that runs
-    /// the code to heed the answer.
-    pub async fn approve_unsandboxed(&self, code: &Unsandboxed) -> Result<bool, ModuleError> {
-        self.0.approvals.ask_unsandboxed(code).await
-    }
-
-    /// The [`Approver`](crate::Approver)'s lock, as it is now.
-    pub fn lock(&self) -> Result<Option<Lock>, LockError> {
-        self.0.approvals.lock()
     }
 }

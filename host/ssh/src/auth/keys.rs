@@ -29,7 +29,8 @@ enum Holder {
 }
 
 impl Authenticator<'_> {
-    /// Keys that someone named go before the agent's, since a server allows few tries.
+    /// Offers each key until one is accepted. Keys that someone named go before the agent's, since
+    /// a server allows few tries.
     pub(super) async fn try_keys(&mut self, keyring: &Keyring) -> bool {
         let mut files = Vec::new();
         for path in &self.settings.identity_files {
@@ -61,7 +62,7 @@ impl Authenticator<'_> {
         false
     }
 
-    /// The agent is contacted only when a key file is not enough.
+    /// Returns the agent's keys. It is contacted only when a key file is not enough.
     async fn agent_keys(&mut self) -> Vec<Arc<AgentIdentity>> {
         if let (None, Some(socket)) = (&self.agent_keys, &self.settings.agent) {
             let mut keys = Vec::new();
@@ -144,15 +145,12 @@ impl Authenticator<'_> {
             Some(certificate.public_key()) == offer.public.as_ref().map(PublicKey::key_data)
         });
         for certificate in certificates {
-            let label = format!("the certificate of {}", offer.label);
-            if self
-                .try_offer(Offer {
-                    label,
-                    certificate: Some(certificate),
-                    ..offer.clone()
-                })
-                .await
-            {
+            let certified = Offer {
+                label: format!("the certificate of {}", offer.label),
+                certificate: Some(certificate),
+                ..offer.clone()
+            };
+            if self.try_offer(certified).await {
                 return true;
             }
         }
@@ -160,10 +158,7 @@ impl Authenticator<'_> {
     }
 
     async fn try_offer(&mut self, offer: Offer) -> bool {
-        let public = offer
-            .public
-            .as_ref()
-            .map(|key| PublicKey::from(key.key_data().clone()));
+        let public = (offer.public.as_ref()).map(|key| PublicKey::from(key.key_data().clone()));
         let identity = (public, offer.certificate.clone());
         if !self.server_takes(MethodKind::PublicKey)
             || (identity.0.is_some() && self.offered.contains(&identity))
@@ -172,7 +167,7 @@ impl Authenticator<'_> {
         }
         self.offered.push(identity);
         match self.send(&offer).await {
-            Ok(result) => self.judge(&offer.label, result),
+            Ok(result) => self.record_result(&offer.label, result),
             Err(Unsigned(why)) => self.failed(&offer.label, why),
         }
     }
@@ -192,36 +187,28 @@ impl Authenticator<'_> {
                 {
                     return Ok(refusal);
                 }
-                self.deadline
-                    .paused(encrypted.unlock(&file.path, self.prompts))
-                    .await
+                let unlock = encrypted.unlock(&file.path, self.prompts);
+                self.deadline.paused(unlock).await
             }
             _ => None,
         };
-        self.sign(
-            key.ok_or(Unsigned("needs its passphrase"))?,
-            offer.certificate.clone(),
-        )
-        .await
+        let key = key.ok_or(Unsigned("needs its passphrase"))?;
+        self.sign(key, offer.certificate.clone()).await
     }
 
-    /// A plain key is signed with at once, which saves the round trip of asking first.
+    /// Signs with a key at once, which saves the round trip of asking first.
     async fn sign(
         &mut self,
         key: Arc<PrivateKey>,
         certificate: Option<Certificate>,
     ) -> Result<AuthResult, Unsigned> {
-        let hash = self
-            .hash_for(key.public_key(), certificate.is_some())
-            .await?;
+        let certified = certificate.is_some();
+        let hash = self.hash_for(key.public_key(), certified).await?;
         let (user, key) = (&self.settings.user, PrivateKeyWithHashAlg::new(key, hash));
+        let handle = &mut *self.handle;
         let result = match certificate {
-            Some(certificate) => {
-                self.handle
-                    .authenticate_openssh_cert(user, key, certificate)
-                    .await
-            }
-            None => self.handle.authenticate_publickey_direct(user, key).await,
+            Some(cert) => handle.authenticate_openssh_cert(user, key, cert).await,
+            None => handle.authenticate_publickey_direct(user, key).await,
         };
         result.map_err(|_| SendError {}.into())
     }
@@ -234,21 +221,11 @@ impl Authenticator<'_> {
     ) -> Result<AuthResult, Unsigned> {
         let public = offer.public.clone().ok_or(Unsigned("has no public key"))?;
         let hash = self.hash_for(&public, offer.certificate.is_some()).await?;
-        let mut signer = AgentSigner {
-            agent: self.agent.as_mut().zip(identity),
-        };
-        let user = &self.settings.user;
+        let signer = &mut AgentSigner(self.agent.as_mut().zip(identity));
+        let (handle, user) = (&mut *self.handle, &self.settings.user);
         match offer.certificate.clone() {
-            Some(certificate) => {
-                self.handle
-                    .authenticate_certificate_with(user, certificate, hash, &mut signer)
-                    .await
-            }
-            None => {
-                self.handle
-                    .authenticate_publickey_with(user, public, hash, &mut signer)
-                    .await
-            }
+            Some(cert) => (handle.authenticate_certificate_with(user, cert, hash, signer)).await,
+            None => (handle.authenticate_publickey_with(user, public, hash, signer)).await,
         }
     }
 
@@ -262,9 +239,8 @@ impl Authenticator<'_> {
             let best = self.handle.best_supported_rsa_hash().await;
             allowed.rsa_hash(best.ok().flatten().flatten(), certified)
         } else {
-            allowed
-                .allows_user_key(&key.algorithm(), certified)
-                .then_some(None)
+            let is_allowed = allowed.allows_user_key(&key.algorithm(), certified);
+            is_allowed.then_some(None)
         };
         hash.ok_or(Unsigned("is ruled out by PubkeyAcceptedAlgorithms"))
     }
@@ -279,9 +255,8 @@ impl From<SendError> for Unsigned {
     }
 }
 
-struct AgentSigner<'a> {
-    agent: Option<(&'a mut AgentClient<UnixStream>, &'a AgentIdentity)>,
-}
+/// The agent and the key that it is to sign with. Without them, a key is only offered.
+struct AgentSigner<'a>(Option<(&'a mut AgentClient<UnixStream>, &'a AgentIdentity)>);
 
 impl Signer for AgentSigner<'_> {
     type Error = Unsigned;
@@ -292,7 +267,7 @@ impl Signer for AgentSigner<'_> {
         hash: Option<HashAlg>,
         data: Vec<u8>,
     ) -> Result<Vec<u8>, Unsigned> {
-        let (agent, identity) = self.agent.as_mut().ok_or(Unsigned("is locked"))?;
+        let (agent, identity) = self.0.as_mut().ok_or(Unsigned("is locked"))?;
         let signed = agent.sign_request(identity, hash, data).await;
         signed.map_err(|_| Unsigned("was withheld by the agent"))
     }

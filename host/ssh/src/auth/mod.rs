@@ -20,23 +20,23 @@ use crate::config::Settings;
 use crate::deadline::Deadline;
 use crate::key_file::KeyFile;
 use crate::prompt::Prompts;
-use crate::session::Events;
+use crate::session::Handler;
 use crate::{ErrorKind, Password};
 
-/// Ends the exchange with a server that is never satisfied.
+/// The most steps of one login, so that a server that is never satisfied cannot hold it.
 const MAX_STEPS: usize = 16;
 
 /// The keys and typed passwords of one run.
 #[derive(Default)]
 pub struct Keyring {
     files: FileCache<PathBuf, Arc<KeyFile>>,
-    /// Those that worked, by user, host and port, so that a new login does not ask again.
+    /// The passwords that worked, by user, host and port, so that a new login does not ask again.
     passwords: Mutex<HashMap<(String, String, u16), Password>>,
 }
 
 /// One connection's authentication.
 pub struct Authenticator<'a> {
-    handle: &'a mut Handle<Events>,
+    handle: &'a mut Handle<Handler>,
     settings: &'a Settings,
     prompts: &'a Prompts,
     deadline: &'a Deadline,
@@ -53,7 +53,7 @@ pub struct Authenticator<'a> {
 
 impl<'a> Authenticator<'a> {
     pub fn new(
-        handle: &'a mut Handle<Events>,
+        handle: &'a mut Handle<Handler>,
         settings: &'a Settings,
         prompts: &'a Prompts,
         deadline: &'a Deadline,
@@ -91,6 +91,7 @@ impl<'a> Authenticator<'a> {
                 None => break,
             };
             if is_in {
+                tracing::debug!(method = ?next, "authenticated");
                 return Ok(());
             }
         }
@@ -105,7 +106,7 @@ impl<'a> Authenticator<'a> {
         })
     }
 
-    /// True if the server wants no proof at all.
+    /// Asks which methods the server takes. Returns true if it wants no proof at all.
     async fn ask_for_methods(&mut self) -> bool {
         self.wanted = match self.handle.authenticate_none(&self.settings.user).await {
             Ok(AuthResult::Success) => return true,
@@ -121,8 +122,8 @@ impl<'a> Authenticator<'a> {
         (self.wanted.as_ref()).is_none_or(|wanted| wanted.contains(&method))
     }
 
-    /// Takes in the server's verdict on `label`. True if the login is complete.
-    fn judge(&mut self, label: &str, verdict: AuthResult) -> bool {
+    /// Records the server's answer to `label`. Returns true if the login is complete.
+    fn record_result(&mut self, label: &str, verdict: AuthResult) -> bool {
         let AuthResult::Failure {
             remaining_methods,
             partial_success,

@@ -10,9 +10,9 @@ use crate::error::printable;
 /// A question with one of these words wants a second factor, and must not get the password.
 const SECOND_FACTORS: [&str; 5] = ["code", "token", "otp", "one-time", "yubikey"];
 
-/// One go at one method.
+/// One attempt with one method.
 struct Attempt {
-    /// Taken when it is sent.
+    /// The given or remembered password, which is taken out when it is sent.
     known: Option<Password>,
     typed: Option<Password>,
     has_answered: bool,
@@ -33,11 +33,8 @@ impl From<russh::Error> for Stopped {
 impl Authenticator<'_> {
     pub(super) async fn try_password(&mut self, method: MethodKind, keyring: &Keyring) -> bool {
         let settings = self.settings;
-        let account = (
-            settings.user.clone(),
-            settings.hostname.clone(),
-            settings.port,
-        );
+        let (user, host) = (settings.user.clone(), settings.hostname.clone());
+        let account = (user, host, settings.port);
         let remembered = keyring.passwords.lock().get(&account).cloned();
         let mut attempt = Attempt {
             known: settings.password.clone().or(remembered),
@@ -46,7 +43,10 @@ impl Authenticator<'_> {
         };
         let (label, outcome) = match method {
             MethodKind::Password => ("the password", self.send_password(&mut attempt).await),
-            _ => ("the password or code", self.converse(&mut attempt).await),
+            _ => (
+                "the password or code",
+                self.keyboard_interactive(&mut attempt).await,
+            ),
         };
         if attempt.has_answered {
             // Both methods lead to the same check, and failures can lock the account.
@@ -80,12 +80,11 @@ impl Authenticator<'_> {
         } else {
             // Keys that came too early may be the next factor.
             self.offered.clear();
-            keyring
-                .passwords
-                .lock()
-                .extend(attempt.typed.map(|typed| (account, typed)));
+            if let Some(typed) = attempt.typed {
+                keyring.passwords.lock().insert(account, typed);
+            }
         }
-        self.judge(label, verdict)
+        self.record_result(label, verdict)
     }
 
     async fn send_password(&mut self, attempt: &mut Attempt) -> Result<AuthResult, Stopped> {
@@ -95,18 +94,14 @@ impl Authenticator<'_> {
         };
         let password = self.answer("", &question, attempt).await?;
         attempt.has_answered = true;
-        Ok(self
-            .handle
-            .authenticate_password(&self.settings.user, password)
-            .await?)
+        let user = &self.settings.user;
+        Ok(self.handle.authenticate_password(user, password).await?)
     }
 
-    async fn converse(&mut self, attempt: &mut Attempt) -> Result<AuthResult, Stopped> {
+    async fn keyboard_interactive(&mut self, attempt: &mut Attempt) -> Result<AuthResult, Stopped> {
         let user = &self.settings.user;
-        let mut reply = self
-            .handle
-            .authenticate_keyboard_interactive_start(user, None)
-            .await?;
+        let start = (self.handle).authenticate_keyboard_interactive_start(user, None);
+        let mut reply = start.await?;
         let mut preamble = String::new();
         for _ in 0..MAX_STEPS {
             let questions = match reply {
@@ -125,26 +120,19 @@ impl Authenticator<'_> {
                     instructions,
                     prompts,
                 } => {
-                    preamble.extend(
-                        name.lines()
-                            .chain(instructions.lines())
-                            .flat_map(|line| [line, " "]),
-                    );
+                    let lines = name.lines().chain(instructions.lines());
+                    preamble.extend(lines.flat_map(|line| [line, " "]));
                     prompts
                 }
             };
             let mut answers = Vec::new();
             for question in &questions {
-                answers.push(
-                    self.answer(&std::mem::take(&mut preamble), question, attempt)
-                        .await?,
-                );
+                let preamble = std::mem::take(&mut preamble);
+                answers.push(self.answer(&preamble, question, attempt).await?);
             }
             attempt.has_answered |= !answers.is_empty();
-            reply = self
-                .handle
-                .authenticate_keyboard_interactive_respond(answers)
-                .await?;
+            let respond = (self.handle).authenticate_keyboard_interactive_respond(answers);
+            reply = respond.await?;
         }
         Err(Stopped::Unanswered("questions without end".into()))
     }
@@ -171,8 +159,8 @@ impl Authenticator<'_> {
         let text = format!("({user}@{host}) {preamble}{}", question.prompt);
         let text = printable(&text.replace(['\r', '\n'], " "));
         let ask = async {
-            let turn = self.prompts.turn().await;
-            turn.ask(move |prompter| prompter.secret(&text)).await
+            let prompter = self.prompts.lock().await;
+            prompter.ask(move |prompter| prompter.secret(&text)).await
         };
         let typed = self.deadline.paused(ask).await.ok_or_else(unanswered)?;
         if wants_password && lower.contains("password") {

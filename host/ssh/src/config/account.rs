@@ -9,7 +9,8 @@ pub struct Account {
 }
 
 impl Account {
-    /// Falls back on the environment for a user id without an entry, as in many containers.
+    /// Returns this process's user. It falls back on the environment for a user id without an
+    /// entry, as in many containers.
     pub fn current() -> Self {
         Self::from_passwd(None).unwrap_or_else(|| Self {
             name: std::env::var("USER").unwrap_or_default(),
@@ -17,7 +18,7 @@ impl Account {
         })
     }
 
-    /// The entry of that name, or else of this process's user.
+    /// Returns the entry of that name, or else of this process's user.
     fn from_passwd(name: Option<&CStr>) -> Option<Self> {
         let mut entry = MaybeUninit::<libc::passwd>::uninit();
         let mut strings = vec![0; 16 * 1024];

@@ -28,7 +28,7 @@ fn check_name(role: &str, name: &str, also_banned: &str) -> Result<(), ErrorKind
     Ok(())
 }
 
-/// Each flag with its value, which is empty for a switch.
+/// Returns each flag with its value, which is empty for a switch.
 pub fn flags(args: &[String]) -> Result<Vec<(char, &str)>, ErrorKind> {
     let mut flags = Vec::new();
     let mut args = args.iter();
@@ -38,12 +38,10 @@ pub fn flags(args: &[String]) -> Result<Vec<(char, &str)>, ErrorKind> {
                 "the SSH argument {arg:?} {why}; write options as in `-o Name=value`"
             ))
         };
-        let letters = arg
-            .strip_prefix('-')
-            .filter(|rest| rest.starts_with(char::is_alphanumeric));
-        let mut letters = letters
-            .ok_or_else(|| misplaced("is not an option"))?
-            .chars();
+        let mut letters = match arg.strip_prefix('-') {
+            Some(rest) if rest.starts_with(char::is_alphanumeric) => rest.chars(),
+            _ => return Err(misplaced("is not an option")),
+        };
         while let Some(flag) = letters.next() {
             if !FLAGS_WITH_VALUE.contains(flag) {
                 flags.push((flag, ""));
@@ -60,13 +58,13 @@ pub fn flags(args: &[String]) -> Result<Vec<(char, &str)>, ErrorKind> {
     Ok(flags)
 }
 
-/// The file that `-F` names.
+/// Returns the file that `-F` names.
 pub fn config_file<'a>(flags: &[(char, &'a str)]) -> Option<&'a str> {
     Some(flags.iter().rfind(|(flag, _)| *flag == 'F')?.1)
 }
 
-/// A forward in ssh_config is as a rule for a person's own sessions, but one in the arguments is
-/// for the tasks, which would reach another service without it.
+/// Refuses a forward in the arguments, since the tasks would reach another service without it. One
+/// in ssh_config is as a rule for a person's own sessions.
 pub fn refuse_forwarding(flags: &[(char, &str)]) -> Result<(), ErrorKind> {
     const FORWARDS: [(char, &str); 3] = [
         ('D', "DynamicForward"),

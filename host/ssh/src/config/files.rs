@@ -12,7 +12,7 @@ use super::{command_line, tokens};
 pub const SYSTEM_FILE: &str = "/etc/ssh/ssh_config";
 const WILDCARDS: [char; 3] = ['*', '?', '['];
 
-/// A digest of every file that ssh may read with these flags, for whichever host.
+/// Returns a digest of every file that ssh may read with these flags, for whichever host.
 pub fn digest(flags: &[(char, &str)], account: &Account, stamps: &mut Stamps) -> u64 {
     let mut walk = Walk {
         account,
@@ -41,7 +41,7 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    /// A relative `Include` starts from `base`.
+    /// Hashes a file and those that it includes. A relative `Include` starts from `base`.
     fn file(&mut self, path: &Path, base: &Path) {
         self.stamps.add(path);
         let real = path.canonicalize().ok();
@@ -73,7 +73,9 @@ impl Walk<'_> {
         // A file that comes to match changes its folder.
         for above in pattern.ancestors() {
             let name = above.file_name().unwrap_or_default().to_string_lossy();
-            if let Some(folders) = above.parent().filter(|_| name.contains(WILDCARDS)) {
+            if name.contains(WILDCARDS)
+                && let Some(folders) = above.parent()
+            {
                 matches(folders).iter().for_each(|it| self.stamps.add(it));
             }
         }
@@ -83,7 +85,7 @@ impl Walk<'_> {
     }
 }
 
-/// A path without wildcards counts even while it is missing.
+/// Returns the files that match. A path without wildcards counts even while it is missing.
 fn matches(pattern: &Path) -> Vec<PathBuf> {
     match pattern.to_str().filter(|text| text.contains(WILDCARDS)) {
         Some(text) => glob::glob(text).into_iter().flatten().flatten().collect(),

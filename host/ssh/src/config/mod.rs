@@ -14,29 +14,30 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use file_cache::FileCache;
+use rustix::fs::Access;
 use tokio::process::Command;
 use tokio::sync::Semaphore;
 
 use crate::cache::Cache;
 use crate::{ErrorKind, Login};
 use account::Account;
-use outline::{Forecast, Outline};
+use outline::{Outline, Prediction};
 pub use proxy::Proxy;
-use settings::Answer;
+use settings::SshConfig;
 pub use settings::{Family, Settings, UnknownKeys};
 
-/// Long enough for a `Match exec` that has a person sign in.
+/// How long `ssh -G` may take, which is long enough for a `Match exec` that has a person sign in.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(120);
-const PROCESSES_AT_ONCE: usize = 16;
+const MAX_PROCESSES: usize = 16;
 
 static ACCOUNT: LazyLock<Account> = LazyLock::new(Account::current);
-/// By the arguments of ssh, which may name the file.
+/// The digests of ssh_config by the arguments of ssh, which may name the file.
 static DIGESTS: LazyLock<FileCache<Vec<String>, u64>> = LazyLock::new(FileCache::default);
 
 /// A login as `ssh -G` sees it, with the host's class in place of its name where it has one.
 type Question = (Login, Option<Vec<usize>>);
 
-/// A digest of ssh_config as it is now.
+/// Returns a digest of ssh_config as it is now.
 pub fn version(ssh_args: &[String]) -> u64 {
     DIGESTS.get(ssh_args.to_vec(), |stamps, _| {
         let flags = command_line::flags(ssh_args).unwrap_or_default();
@@ -47,20 +48,20 @@ pub fn version(ssh_args: &[String]) -> u64 {
 pub struct Resolver {
     ssh: LazyLock<Option<PathBuf>>,
     outlines: Cache<(Vec<String>, u64), Option<Arc<Outline>>>,
-    answers: Cache<Question, Result<Arc<Answer>, ErrorKind>>,
+    answers: Cache<Question, Result<Arc<SshConfig>, ErrorKind>>,
     processes: Semaphore,
 }
 
 /// A checked login whose settings are yet to be looked up.
 pub struct Query {
     login: Login,
-    forecast: Forecast,
+    prediction: Prediction,
 }
 
 impl Query {
-    /// Where the connection will go, if that is certain before ssh has answered.
+    /// Returns where the connection will go, if that is certain before ssh has answered.
     pub fn address(&self) -> Option<(&str, u16)> {
-        let configured = self.forecast.direct_port?;
+        let configured = self.prediction.direct_port?;
         Some((&self.login.host, self.login.port.unwrap_or(configured)))
     }
 }
@@ -71,7 +72,7 @@ impl Resolver {
             ssh: LazyLock::new(find_ssh),
             outlines: Cache::default(),
             answers: Cache::default(),
-            processes: Semaphore::new(PROCESSES_AT_ONCE),
+            processes: Semaphore::new(MAX_PROCESSES),
         }
     }
 
@@ -89,18 +90,21 @@ impl Resolver {
         };
         let key = (login.ssh_args.clone(), login.config_version);
         let outline = self.outlines.get(key, read).await;
-        let forecast = outline
-            .map(|outline| outline.forecast(&login.host))
+        let prediction = outline
+            .map(|outline| outline.predict(&login.host))
             .unwrap_or_default();
-        Ok(Query { login, forecast })
+        Ok(Query { login, prediction })
     }
 
-    pub async fn settings(&self, Query { login, forecast }: &Query) -> Result<Settings, ErrorKind> {
+    pub async fn settings(
+        &self,
+        Query { login, prediction }: &Query,
+    ) -> Result<Settings, ErrorKind> {
         let Some(ssh) = self.ssh.as_deref() else {
             Self::check_nothing_is_configured(login)?;
-            return Settings::new(&Answer::default(), login, &ACCOUNT);
+            return Settings::new(&SshConfig::default(), login, &ACCOUNT);
         };
-        let shared = forecast.class.is_some();
+        let shared = prediction.class.is_some();
         let key = Login {
             port: login.port,
             user: login.user.clone(),
@@ -115,7 +119,10 @@ impl Resolver {
             }
             Ok(Arc::new(answer))
         };
-        let answer = self.answers.get((key, forecast.class.clone()), ask).await?;
+        let answer = self
+            .answers
+            .get((key, prediction.class.clone()), ask)
+            .await?;
         Settings::new(&answer, login, &ACCOUNT)
     }
 
@@ -131,17 +138,15 @@ impl Resolver {
         )))
     }
 
-    async fn ask(&self, ssh: &Path, login: &Login) -> Result<Answer, ErrorKind> {
+    async fn ask(&self, ssh: &Path, login: &Login) -> Result<SshConfig, ErrorKind> {
         let failed = |why: &str| {
             ErrorKind::Settings(format!(
                 "`ssh -G` failed ({why}); correct the SSH configuration or arguments"
             ))
         };
         let mut command = Command::new(ssh);
-        command
-            .args(["-G", "-T"])
-            .stdin(Stdio::null())
-            .kill_on_drop(true);
+        command.stdin(Stdio::null()).kill_on_drop(true);
+        command.args(["-G", "-T"]);
         if let Some(user) = &login.user {
             command.args(["-l", user]);
         }
@@ -155,21 +160,17 @@ impl Resolver {
             .await
             .map_err(|_| failed("it did not finish"))?
             .map_err(|error| failed(&error.to_string()))?;
-        let answer = Answer::parse(&String::from_utf8_lossy(&output.stdout));
+        let answer = SshConfig::parse(&String::from_utf8_lossy(&output.stdout));
         if !output.status.success() || !answer.has_hostname() {
-            let complaint = String::from_utf8_lossy(&output.stderr);
-            return Err(failed(
-                &complaint.lines().take(3).collect::<Vec<_>>().join("; "),
-            ));
+            let stderr = String::from_utf8_lossy(&output.stderr);
+            return Err(failed(&Vec::from_iter(stderr.lines().take(3)).join("; ")));
         }
         Ok(answer)
     }
 }
 
 fn find_ssh() -> Option<PathBuf> {
-    std::env::split_paths(&std::env::var_os("PATH")?)
-        .map(|folder| folder.join("ssh"))
-        .find(|file| {
-            file.is_file() && rustix::fs::access(file, rustix::fs::Access::EXEC_OK).is_ok()
-        })
+    let folders = std::env::var_os("PATH")?;
+    let mut files = std::env::split_paths(&folders).map(|folder| folder.join("ssh"));
+    files.find(|file| file.is_file() && rustix::fs::access(file, Access::EXEC_OK).is_ok())
 }

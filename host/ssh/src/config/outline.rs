@@ -11,13 +11,15 @@ use crate::pattern;
 
 const MAX_INCLUDE_DEPTH: usize = 16;
 
+/// The `Host` blocks of ssh_config, and the few settings that decide which hosts are alike.
 #[derive(Default)]
 pub struct Outline {
     /// The patterns of each `Host` line.
     blocks: Vec<Vec<String>>,
-    /// In the order that ssh reads them, each with the blocks that must all match.
+    /// The rules in the order that ssh reads them, each with the blocks that must all match.
     rules: Vec<(Vec<usize>, Rule)>,
-    /// `Match final` defers its settings, so from there on the first one read need not win.
+    /// Whether a `Match final` was read. It defers its settings, so the first one read need not
+    /// win.
     out_of_order: bool,
 }
 
@@ -27,20 +29,21 @@ enum Rule {
     /// The connection may go elsewhere than to the name given.
     Reroutes,
     /// The answer may hold the host's name in a place other than `hostname`.
-    Personal,
+    UsesHostName,
 }
 
 /// What is certain about one host.
 #[derive(Debug, Default, PartialEq)]
-pub struct Forecast {
-    /// Hosts with equal values get the same answer, but for `hostname`, which is their own name.
+pub struct Prediction {
+    /// The blocks that match. Hosts with equal values get the same answer, but for `hostname`,
+    /// which is their own name.
     pub class: Option<Vec<usize>>,
     /// The configured port, if the connection goes straight to the name given.
     pub direct_port: Option<u16>,
 }
 
 impl Outline {
-    /// `None` if the flags or the files hold anything whose effect only ssh can tell.
+    /// Reads the configuration. Returns `None` if it holds anything whose effect only ssh can tell.
     pub fn read(flags: &[(char, &str)], account: &Account) -> Option<Self> {
         let mut outline = Self::default();
         let mut only_file = None;
@@ -54,15 +57,12 @@ impl Outline {
         }
         let user_folder = Path::new(&account.home).join(".ssh");
         let mut read = |file: &Path, folder: &Path| {
-            outline.file(
-                file,
-                &[],
-                &Includes {
-                    folder,
-                    account,
-                    depth: 0,
-                },
-            )
+            let includes = Includes {
+                folder,
+                account,
+                depth: 0,
+            };
+            outline.file(file, &[], &includes)
         };
         match only_file {
             Some("none") => {}
@@ -124,42 +124,40 @@ impl Outline {
             | "refuseconnection" => Rule::Reroutes,
             // Their tokens are left for us to expand, or the setting is of no use here.
             "identityfile" | "certificatefile" | "controlpath" => return Some(()),
-            _ if value.contains('%') => Rule::Personal,
+            _ if value.contains('%') => Rule::UsesHostName,
             _ => return Some(()),
         };
         self.rules.push((within.to_vec(), rule));
         Some(())
     }
 
-    pub fn forecast(&self, host: &str) -> Forecast {
+    pub fn predict(&self, host: &str) -> Prediction {
         if !is_canonical(host) {
-            return Forecast::default();
+            return Prediction::default();
         }
         let matches = |&block: &usize| {
             pattern::list_matches(self.blocks[block].iter().map(String::as_str), host)
         };
         let matched: Vec<usize> = (0..self.blocks.len()).filter(matches).collect();
-        let (mut port, mut personal) = (None, false);
+        let (mut port, mut uses_host_name) = (None, false);
         for (within, rule) in &self.rules {
-            if within
-                .iter()
-                .all(|block| matched.binary_search(block).is_ok())
-            {
+            if (within.iter()).all(|block| matched.binary_search(block).is_ok()) {
                 match rule {
                     Rule::Port(number) => port = port.or(Some(*number)),
-                    Rule::Personal => personal = true,
-                    Rule::Reroutes => return Forecast::default(),
+                    Rule::UsesHostName => uses_host_name = true,
+                    Rule::Reroutes => return Prediction::default(),
                 }
             }
         }
-        Forecast {
-            class: (!personal).then_some(matched),
+        Prediction {
+            class: (!uses_host_name).then_some(matched),
             direct_port: port.or(Some(22)),
         }
     }
 }
 
-/// Whether ssh leaves the name as it is: it lowers the case, and rewrites addresses like `127.1`.
+/// Returns whether ssh leaves the name as it is: it lowers the case, and rewrites addresses like
+/// `127.1`.
 fn is_canonical(host: &str) -> bool {
     if let Ok(address) = host.parse::<IpAddr>() {
         return address.to_string() == host;
@@ -171,19 +169,15 @@ fn is_canonical(host: &str) -> bool {
 fn split_line(line: &str) -> Option<(String, &str)> {
     let (keyword, value) = line.split_once([' ', '\t', '='])?;
     let plain = !keyword.is_empty() && keyword.bytes().all(|byte| byte.is_ascii_alphanumeric());
-    plain.then(|| {
-        (
-            keyword.to_ascii_lowercase(),
-            value.trim_start_matches([' ', '\t', '=']),
-        )
-    })
+    let value = value.trim_start_matches([' ', '\t', '=']);
+    plain.then(|| (keyword.to_ascii_lowercase(), value))
 }
 
 fn words(value: &str) -> Option<impl Iterator<Item = &str>> {
     (!value.contains(['"', '\'', '\\', '#'])).then(|| value.split_ascii_whitespace())
 }
 
-/// Finds the files that an `Include` names.
+/// The context in which the files of an `Include` are found.
 struct Includes<'a> {
     folder: &'a Path,
     account: &'a Account,
@@ -244,7 +238,7 @@ mod tests {
     fn hosts_in_the_same_blocks_share_an_answer() {
         let config = "Host web* !web9\r\n  Include *.conf\r\n\r\nHost=*\r\n Port = 23\r\n ControlPath %C\r\n";
         let outline = outline(config, "Port 24\nHost *2\nUser bob\n").unwrap();
-        let of = |host| outline.forecast(host);
+        let of = |host| outline.predict(host);
         assert_eq!(of("web1"), of("web3"));
         assert!(of("web1").class.is_some());
         assert_ne!(of("web1").class, of("web2").class);
@@ -260,9 +254,9 @@ mod tests {
             "Host a\nHostName %h.example\nHost b\nProxyJump j\nHost c\nUserKnownHostsFile /k/%h\n";
         let outline = outline(config, "").unwrap();
         for host in ["a", "b", "D", "127.1", "0:0::1"] {
-            assert_eq!(outline.forecast(host), Forecast::default(), "{host}");
+            assert_eq!(outline.predict(host), Prediction::default(), "{host}");
         }
-        assert_eq!(outline.forecast("c").class, None);
+        assert_eq!(outline.predict("c").class, None);
     }
 
     #[test]
@@ -287,7 +281,7 @@ mod tests {
             host in "[ab]{1,3}",
         ) {
             let outline = outline(&format!("{before}Host *\nInclude more.conf\n"), &proxy).unwrap();
-            prop_assert_eq!(outline.forecast(&host), Forecast::default());
+            prop_assert_eq!(outline.predict(&host), Prediction::default());
         }
     }
 }

@@ -1,7 +1,7 @@
 //! `ProxyJump` and `ProxyCommand`, as settings.
 
 use super::command_line;
-use super::settings::Answer;
+use super::settings::SshConfig;
 use super::tokens::{self, Tokens};
 use crate::{ErrorKind, Login};
 
@@ -14,13 +14,17 @@ pub enum Proxy {
 }
 
 impl Proxy {
-    /// What `%j` stands for: the name of the last jump host, or nothing.
-    pub fn jump_name(answer: &Answer, login: &Login) -> Result<String, ErrorKind> {
+    /// Returns what `%j` stands for: the name of the last jump host, or nothing.
+    pub fn jump_name(answer: &SshConfig, login: &Login) -> Result<String, ErrorKind> {
         let chain = answer.unless_none("proxyjump");
         chain.map_or(Ok(String::new()), |chain| Ok(last_jump(chain, login)?.host))
     }
 
-    pub fn new(answer: &Answer, login: &Login, tokens: &Tokens) -> Result<Option<Self>, ErrorKind> {
+    pub fn new(
+        answer: &SshConfig,
+        login: &Login,
+        tokens: &Tokens,
+    ) -> Result<Option<Self>, ErrorKind> {
         let setting = |keyword: &str| {
             let value = answer.unless_none(&keyword.to_lowercase());
             value
@@ -34,7 +38,8 @@ impl Proxy {
     }
 }
 
-/// As in OpenSSH, `-F` is the only argument that reaches a jump host.
+/// Returns the login to a chain's last jump host. As in OpenSSH, `-F` is the only argument that
+/// reaches a jump host.
 fn last_jump(chain: &str, behind: &Login) -> Result<Login, ErrorKind> {
     let flags = command_line::flags(&behind.ssh_args)?;
     let file = command_line::config_file(&flags);

@@ -22,22 +22,21 @@ const UNSUPPORTED: [&str; 4] = [
     "RemoteCommand",
 ];
 const DEFAULT_KEYS: [&str; 3] = ["~/.ssh/id_rsa", "~/.ssh/id_ecdsa", "~/.ssh/id_ed25519"];
+const DEFAULT_USER_HOSTS: &str = "~/.ssh/known_hosts ~/.ssh/known_hosts2";
+const DEFAULT_GLOBAL_HOSTS: &str = "/etc/ssh/ssh_known_hosts /etc/ssh/ssh_known_hosts2";
 const DEFAULT_CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const DEFAULT_KEEPALIVE: Duration = Duration::from_secs(15);
 
 /// The values of each keyword. An empty answer stands for OpenSSH's defaults.
 #[derive(Default)]
-pub struct Answer(HashMap<String, Vec<String>>);
+pub struct SshConfig(HashMap<String, Vec<String>>);
 
-impl Answer {
+impl SshConfig {
     pub fn parse(text: &str) -> Self {
         let mut answer = Self::default();
         for (keyword, value) in text.lines().filter_map(|line| line.split_once(' ')) {
-            answer
-                .0
-                .entry(keyword.to_owned())
-                .or_default()
-                .push(value.to_owned());
+            let values = answer.0.entry(keyword.to_owned()).or_default();
+            values.push(value.to_owned());
         }
         answer
     }
@@ -51,11 +50,8 @@ impl Answer {
     }
 
     fn all(&self, keyword: &str) -> impl Iterator<Item = &str> {
-        self.0
-            .get(keyword)
-            .into_iter()
-            .flatten()
-            .map(String::as_str)
+        let values = self.0.get(keyword).into_iter().flatten();
+        values.map(String::as_str)
     }
 
     fn get(&self, keyword: &str) -> Option<&str> {
@@ -82,17 +78,14 @@ impl Answer {
     }
 
     fn refuse_unsupported(&self) -> Result<(), ErrorKind> {
-        if let Some(name) = UNSUPPORTED
-            .iter()
-            .find(|name| self.is_on(&name.to_lowercase()))
-        {
-            return Err(ErrorKind::Unsupported(name));
-        }
-        Ok(())
+        let mut names = UNSUPPORTED.into_iter();
+        let used = names.find(|name| self.is_on(&name.to_lowercase()));
+        used.map_or(Ok(()), |name| Err(ErrorKind::Unsupported(name)))
     }
 
-    /// A file that the run names with `-F` is written for its tasks, which would reach another
-    /// service without the forward. The user's own file is also for other sessions, and may have any.
+    /// Refuses a `RemoteForward` that tasks may need. A file that the run names with `-F` is
+    /// written for its tasks, which would reach another service without the forward. The user's own
+    /// file is also for other sessions, and may have any.
     fn refuse_remote_forward(&self, login: &Login, account: &Account) -> Result<(), ErrorKind> {
         if self.get("remoteforward").is_none() {
             return Ok(());
@@ -107,7 +100,7 @@ impl Answer {
         }
     }
 
-    /// The ways to authenticate that are turned on, in the order to try them.
+    /// Returns the ways to authenticate that are turned on, in the order to try them.
     fn methods(&self) -> Vec<MethodKind> {
         let preferred = self.get("preferredauthentications");
         let names = preferred.unwrap_or("publickey,keyboard-interactive,password");
@@ -132,7 +125,8 @@ impl Answer {
             .map_err(|_| ErrorKind::Unsupported("BindAddress with a name in place of an address"))
     }
 
-    /// What `SendEnv` and `SetEnv` ask to pass on; of two values for a name, the later wins.
+    /// Returns what `SendEnv` and `SetEnv` ask to pass on; of two values for a name, the later
+    /// wins.
     fn environment(&self) -> Vec<(String, String)> {
         let wanted = |name: &str| self.all("sendenv").any(|glob| pattern::matches(glob, name));
         let set = self.all("setenv").filter_map(|pair| pair.split_once('='));
@@ -159,6 +153,7 @@ pub enum UnknownKeys {
     Accept,
 }
 
+/// All that one login needs to know, with the defaults filled in and the tokens expanded.
 pub struct Settings {
     pub hostname: String,
     pub port: u16,
@@ -198,18 +193,15 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn new(answer: &Answer, login: &Login, account: &Account) -> Result<Self, ErrorKind> {
+    pub fn new(answer: &SshConfig, login: &Login, account: &Account) -> Result<Self, ErrorKind> {
         answer.refuse_unsupported()?;
         answer.refuse_remote_forward(login, account)?;
         let hostname = answer
             .get("hostname")
             .map_or_else(|| login.host.to_lowercase(), String::from);
         let port = login.port.or(answer.number("port")).unwrap_or(22);
-        let user = login
-            .user
-            .as_deref()
-            .or(answer.get("user"))
-            .unwrap_or(&account.name);
+        let user = login.user.as_deref().or(answer.get("user"));
+        let user = user.unwrap_or(&account.name);
         let alias = answer.get("hostkeyalias");
         let certified_name = alias.unwrap_or(&hostname).to_lowercase();
         let known_name = match (port, alias) {
@@ -218,20 +210,13 @@ impl Settings {
         };
         let may_prompt = !answer.is_on("batchmode");
 
-        let local_host = rustix::system::uname()
-            .nodename()
-            .to_string_lossy()
-            .into_owned();
+        let system = rustix::system::uname();
+        let local_host = system.nodename().to_string_lossy();
         let jump = Proxy::jump_name(answer, login)?;
         // OpenSSH 9.6 put the jump host in the hash, and is the first to know ChannelTimeout.
         let hashed_jump = answer.get("channeltimeout").map_or("", |_| &jump);
-        let hashed = [
-            &*local_host,
-            &hostname,
-            &port.to_string(),
-            user,
-            hashed_jump,
-        ];
+        let port_text = port.to_string();
+        let hashed = [&*local_host, &hostname, &port_text, user, hashed_jump];
         let hash = tokens::connection_hash(&hashed);
         let tokens = [
             ('%', "%"),
@@ -244,7 +229,7 @@ impl Settings {
             ('L', local_host.split('.').next().unwrap_or_default()),
             ('l', &local_host),
             ('n', &login.host),
-            ('p', &port.to_string()),
+            ('p', &port_text),
             ('r', user),
             ('u', &account.name),
         ];
@@ -283,6 +268,9 @@ impl Settings {
         };
         let agent = socket(answer.get("identityagent").unwrap_or("SSH_AUTH_SOCK"))?;
 
+        let certificates = answer.all("certificatefile").map(expand);
+        let revoked = answer.unless_none("revokedhostkeys");
+
         Ok(Self {
             port,
             family: match answer.get("addressfamily") {
@@ -304,10 +292,7 @@ impl Settings {
             identity_files,
             identities_are_named: !login.identity_files.is_empty() || !only_defaults,
             identities_only: answer.is_on("identitiesonly"),
-            certificate_files: answer
-                .all("certificatefile")
-                .map(expand)
-                .collect::<Result<_, _>>()?,
+            certificate_files: certificates.collect::<Result<_, _>>()?,
             forwarded_agent: match answer.get("forwardagent").unwrap_or("no") {
                 "no" => None,
                 "yes" => agent.clone(),
@@ -323,20 +308,11 @@ impl Settings {
                     KnownHostsCommand::new(line, &[&tokens[..], &[('H', &known_name)]].concat())
                 })
                 .transpose()?,
-            revoked_host_keys: answer
-                .unless_none("revokedhostkeys")
-                .map(expand)
-                .transpose()?,
+            revoked_host_keys: revoked.map(expand).transpose()?,
             certified_name,
             known_name,
-            user_known_hosts: files(
-                "userknownhostsfile",
-                "~/.ssh/known_hosts ~/.ssh/known_hosts2",
-            ),
-            global_known_hosts: files(
-                "globalknownhostsfile",
-                "/etc/ssh/ssh_known_hosts /etc/ssh/ssh_known_hosts2",
-            ),
+            user_known_hosts: files("userknownhostsfile", DEFAULT_USER_HOSTS),
+            global_known_hosts: files("globalknownhostsfile", DEFAULT_GLOBAL_HOSTS),
             unknown_keys: match answer.get("stricthostkeychecking").unwrap_or("ask") {
                 _ if login.host_key_checking == Some(false) => UnknownKeys::Accept,
                 "false" | "no" | "off" | "accept-new" => UnknownKeys::Accept,
@@ -351,10 +327,14 @@ impl Settings {
     }
 }
 
-/// ssh prints these lists unquoted, so a relative word after an absolute path continues it.
+/// Splits a list of files. ssh prints these lists unquoted, so a relative word after an absolute
+/// path continues it.
 fn file_list(list: &str, account: &Account) -> Vec<PathBuf> {
+    if list == "none" {
+        return Vec::new();
+    }
     let mut files: Vec<String> = Vec::new();
-    for word in list.split(' ').filter(|_| list != "none") {
+    for word in list.split(' ') {
         match files.last_mut() {
             Some(file) if file.starts_with('/') && !word.starts_with(['/', '~']) => {
                 *file += &format!(" {word}")
@@ -374,7 +354,7 @@ mod tests {
             name: "ann".into(),
             home: "/home/ann".into(),
         };
-        Settings::new(&Answer::parse(answer), login, &account)
+        Settings::new(&SshConfig::parse(answer), login, &account)
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! `%h` and its kin.
+//! The tokens of ssh_config, such as `%h`.
 
 use russh::keys::{HashAlg, PublicKey};
 use sha1::{Digest, Sha1};
@@ -7,7 +7,7 @@ use crate::ErrorKind;
 
 pub type Tokens<'a> = [(char, &'a str)];
 
-/// Also fills in `${NAME}` from the environment.
+/// Expands the tokens in a path, and `${NAME}` from the environment.
 pub fn in_path(path: &str, tokens: &Tokens) -> Result<String, ErrorKind> {
     let unknown = |what: &str| {
         ErrorKind::Settings(format!(
@@ -30,7 +30,7 @@ pub fn in_path(path: &str, tokens: &Tokens) -> Result<String, ErrorKind> {
     Ok(expanded)
 }
 
-/// What `%C` stands for, given the values that it is made of.
+/// Returns what `%C` stands for, given the values that it is made of.
 pub fn connection_hash(parts: &[&str]) -> String {
     let digest = Sha1::digest(parts.concat());
     digest.iter().map(|byte| format!("{byte:02x}")).collect()
@@ -54,13 +54,14 @@ impl KnownHostsCommand {
         Ok(Self { words, tokens })
     }
 
-    /// Whether its answer may depend on the key that the host shows.
+    /// Returns whether its answer may depend on the key that the host shows.
     pub fn takes_key(&self) -> bool {
         let has = |token| self.words.iter().any(|word| word.contains(token));
         ["%f", "%K", "%t"].into_iter().any(has)
     }
 
-    /// The program and its arguments. No shell reads them, and a value stays within its word.
+    /// Returns the program and its arguments. No shell reads them, and a value stays within its
+    /// word.
     pub fn words(&self, key: Option<&PublicKey>) -> Result<Vec<String>, ErrorKind> {
         let line = key.and_then(|key| key.to_openssh().ok());
         let mut fields = line.iter().flat_map(|line| line.split(' '));
@@ -79,8 +80,9 @@ impl KnownHostsCommand {
     }
 }
 
-/// A token may stand inside any kind of quotes, so no quoting would be right. Instead its value
-/// must mean nothing to a shell. Messages leave out `command`, which may hold a password.
+/// Expands the tokens in a line of shell. A token may stand inside any kind of quotes, so no
+/// quoting would be right. Instead its value must mean nothing to a shell. Messages leave out
+/// `command`, which may hold a password.
 pub fn in_command(keyword: &str, command: &str, tokens: &Tokens) -> Result<String, ErrorKind> {
     let mut expanded = String::new();
     let mut rest = command.chars();

@@ -1,7 +1,7 @@
 //! What `docker login` has stored. No error repeats what a file or a helper says.
 
 use std::io::{self, Read, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
@@ -9,12 +9,12 @@ use std::time::{Duration, Instant};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use crate::module::open_regular;
-use crate::outcome::error::reason;
+use super::RegistryError;
+use crate::support::open_regular;
 
 const MAX_BYTES: u64 = 4 << 20;
-/// Long enough to unlock a keyring.
-const HELPER_PATIENCE: Duration = Duration::from_secs(60);
+/// How long a helper may take, which is long enough to unlock a keyring.
+const HELPER_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub enum Credentials {
     Password {
@@ -26,8 +26,8 @@ pub enum Credentials {
     Access(String),
 }
 
-/// `server` is the key that Docker files them under.
-pub fn stored_for(server: &str) -> Result<Option<Credentials>, String> {
+/// Returns the credentials that Docker files under the key `server`.
+pub fn stored_for(server: &str) -> Result<Option<Credentials>, RegistryError> {
     let folder = std::env::var_os("DOCKER_CONFIG").filter(|folder| !folder.is_empty());
     let folder =
         (folder.map(PathBuf::from)).or_else(|| Some(std::env::home_dir()?.join(".docker")));
@@ -36,26 +36,15 @@ pub fn stored_for(server: &str) -> Result<Option<Credentials>, String> {
     };
     let text = match open_regular(&path).and_then(|file| io::read_to_string(file.take(MAX_BYTES))) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        Err(error) => {
-            return Err(format!(
-                "cannot read {}: {}",
-                path.display(),
-                reason(&error)
-            ));
-        }
+        Err(error) => return Err(RegistryError::ConfigUnreadable(path, error.into())),
         Ok(text) => text,
     };
     let text = text.trim_start_matches('\u{feff}');
     if text.trim().is_empty() {
         return Ok(None);
     }
-    let config: Value = serde_json::from_str(text).map_err(|error| {
-        format!(
-            "{} is not valid JSON at line {}",
-            path.display(),
-            error.line()
-        )
-    })?;
+    let config: Value = serde_json::from_str(text)
+        .map_err(|error| RegistryError::ConfigSyntax(path.clone(), error.line()))?;
     let helper = entry(&config["credHelpers"], server).unwrap_or(&config["credsStore"]);
     if let Some(helper) = text_of(helper)
         && let Some(credentials) = from_helper(&helper, server)?
@@ -65,14 +54,14 @@ pub fn stored_for(server: &str) -> Result<Option<Credentials>, String> {
     let Some(entry) = entry(&config["auths"], server) else {
         return Ok(None);
     };
-    from_entry(entry).map_err(|why| format!("in {}, {why}", path.display()))
+    from_entry(entry, &path)
 }
 
 fn text_of(value: &Value) -> Option<String> {
     (value.as_str().filter(|text| !text.is_empty())).map(str::to_owned)
 }
 
-/// A key may be a URL.
+/// Finds a server's entry, whose key may be a URL.
 fn entry<'a>(by_server: &'a Value, server: &str) -> Option<&'a Value> {
     let host = |key: &str| {
         let rest = key.split_once("://").map_or(key, |(_, rest)| rest);
@@ -84,14 +73,15 @@ fn entry<'a>(by_server: &'a Value, server: &str) -> Option<&'a Value> {
     })
 }
 
-fn from_entry(entry: &Value) -> Result<Option<Credentials>, &'static str> {
+fn from_entry(entry: &Value, path: &Path) -> Result<Option<Credentials>, RegistryError> {
     let token = (text_of(&entry["registrytoken"]).map(Credentials::Access))
         .or_else(|| text_of(&entry["identitytoken"]).map(Credentials::Refresh));
     if token.is_some() {
         return Ok(token);
     }
+    let malformed = || RegistryError::ConfigAuth(path.to_owned());
     let pair = match text_of(&entry["auth"]) {
-        Some(encoded) => Some(decode(&encoded).ok_or("`auth` is not USER:PASSWORD in base64")?),
+        Some(encoded) => Some(decode(&encoded).ok_or_else(malformed)?),
         None => text_of(&entry["username"]).zip(text_of(&entry["password"])),
     };
     Ok(pair.map(|(user, password)| Credentials::Password { user, password }))
@@ -103,15 +93,16 @@ fn decode(encoded: &str) -> Option<(String, String)> {
     Some((user.to_owned(), password.to_owned()))
 }
 
-fn from_helper(helper: &str, server: &str) -> Result<Option<Credentials>, String> {
+fn from_helper(helper: &str, server: &str) -> Result<Option<Credentials>, RegistryError> {
     let program = format!("docker-credential-{helper}");
-    let failed = |why: &str| format!("{program}, which Docker's config.json names, {why}");
+    let failed = |why| RegistryError::Helper(program.clone(), why);
     if helper.contains('/') {
         return Err(failed("must be a program on the PATH"));
     }
-    let (succeeded, answer) =
-        ask(&program, server).map_err(|error| failed(&format!("failed: {}", reason(&error))))?;
+    let (succeeded, answer) = ask(&program, server)
+        .map_err(|error| RegistryError::HelperNotRun(program.clone(), error.into()))?;
     if !succeeded {
+        // Docker's protocol for helpers has no other way to say this.
         return if answer.contains("credentials not found") {
             Ok(None)
         } else {
@@ -129,7 +120,7 @@ fn from_helper(helper: &str, server: &str) -> Result<Option<Credentials>, String
     }))
 }
 
-/// Whether the helper succeeded, and what it printed.
+/// Runs a helper, and returns whether it succeeded and what it printed.
 fn ask(program: &str, server: &str) -> io::Result<(bool, String)> {
     let mut command = Command::new(program);
     command.arg("get").stderr(Stdio::null());
@@ -141,8 +132,8 @@ fn ask(program: &str, server: &str) -> io::Result<(bool, String)> {
     drop(input);
     let (sender, answer) = mpsc::channel();
     std::thread::spawn(move || sender.send(io::read_to_string(output.take(MAX_BYTES))));
-    let deadline = Instant::now() + HELPER_PATIENCE;
-    if let Ok(answer) = answer.recv_timeout(HELPER_PATIENCE) {
+    let deadline = Instant::now() + HELPER_TIMEOUT;
+    if let Ok(answer) = answer.recv_timeout(HELPER_TIMEOUT) {
         while Instant::now() < deadline {
             if let Some(status) = child.try_wait()? {
                 return Ok((status.success(), answer?));

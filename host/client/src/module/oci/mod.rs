@@ -1,6 +1,7 @@
-//! Components in OCI registries, in the layout of a Wasm artifact. An error is a reason, in words.
+//! Components in OCI registries, in the layout of a Wasm artifact.
 
 mod credentials;
+mod error;
 mod reference;
 mod registry;
 mod store;
@@ -9,17 +10,24 @@ mod transport;
 use serde_json::{Value, json};
 use wexec_manifest::{Description, Digest};
 
+pub use self::error::RegistryError;
+use self::error::RegistryError::BadAnswer;
 pub use self::reference::{Reference, SCHEME};
 use self::registry::Registry;
-use crate::module::MAX_COMPONENT_BYTES;
+use super::{MAX_COMPONENT_BYTES, Module};
+use crate::outcome::ModuleError;
+use crate::support::Cause;
 
 const MANIFEST_TYPE: &str = "application/vnd.oci.image.manifest.v1+json";
 const CONFIG_TYPE: &str = "application/vnd.wasm.config.v0+json";
 const LAYER_TYPE: &str = "application/wasm";
 
-/// The manifest's digest, and the component. With `wanted`, the registry is asked only for what
-/// this machine lacks.
-pub fn pull(reference: &Reference, wanted: Option<Digest>) -> Result<(Digest, Vec<u8>), String> {
+/// Returns the manifest's digest, and the component. With `wanted`, the registry is asked only for
+/// what this machine lacks.
+pub fn pull(
+    reference: &Reference,
+    wanted: Option<Digest>,
+) -> Result<(Digest, Vec<u8>), RegistryError> {
     let mut registry = Registry::new(reference, "pull");
     let manifest = match wanted {
         Some(digest) => store::get(digest, || registry.manifest(&digest.to_string()))?,
@@ -33,33 +41,47 @@ pub fn pull(reference: &Reference, wanted: Option<Digest>) -> Result<(Digest, Ve
     Ok((Digest::of(&manifest), component))
 }
 
-fn component_in(manifest: &[u8]) -> Result<(Digest, u64), String> {
-    let manifest: Value =
-        serde_json::from_slice(manifest).map_err(|_| "the registry's manifest is not JSON")?;
+fn component_in(manifest: &[u8]) -> Result<(Digest, u64), RegistryError> {
+    let manifest: Value = serde_json::from_slice(manifest)
+        .map_err(|_| BadAnswer("the registry's manifest is not JSON"))?;
     let layers = manifest["layers"].as_array().into_iter().flatten();
     let layers: Vec<_> = layers
         .filter(|layer| layer["mediaType"] == LAYER_TYPE)
         .collect();
     let [layer] = layers[..] else {
-        let count = layers.len();
-        return Err(format!(
-            "it is not a Wasm artifact: it has {count} layers of type {LAYER_TYPE}, and needs one"
-        ));
+        return Err(RegistryError::NotWasm(layers.len()));
     };
     let digest = layer["digest"].as_str().unwrap_or_default().parse();
     match (digest, layer["size"].as_u64()) {
         (Ok(digest), Some(size)) if size <= MAX_COMPONENT_BYTES => Ok((digest, size)),
-        (Ok(_), Some(_)) => Err("it is larger than 256 MiB".to_owned()),
-        _ => Err("its layer has no SHA-256 digest, or no size".to_owned()),
+        (Ok(_), Some(_)) => Err(BadAnswer("it is larger than 256 MiB")),
+        _ => Err(BadAnswer("its layer has no SHA-256 digest, or no size")),
+    }
+}
+
+impl Module {
+    /// Uploads the component, and returns the digest of its manifest in the registry. It blocks.
+    pub fn push(&self, reference: &Reference) -> Result<Digest, ModuleError> {
+        let bytes = (self.bytes()).map_err(|error| failure("push to", reference, error))?;
+        push(reference, &bytes).map_err(|error| failure("push to", reference, error))
+    }
+}
+
+/// Adds to an error what was being done, and with which name.
+pub fn failure(action: &'static str, name: &Reference, why: impl Into<Cause>) -> ModuleError {
+    ModuleError::Registry {
+        action,
+        reference: name.to_string(),
+        source: why.into(),
     }
 }
 
 /// Returns the manifest's digest.
-pub fn push(reference: &Reference, component: &[u8]) -> Result<Digest, String> {
+fn push(reference: &Reference, component: &[u8]) -> Result<Digest, RegistryError> {
     if reference.digest().is_some() {
-        return Err("name a tag, and no digest".to_owned());
+        return Err(RegistryError::PushToDigest);
     }
-    let description = Description::read(component).map_err(|why| format!("the file {why}"))?;
+    let description = Description::read(component)?;
     let describe = |kind: &str, bytes: &[u8]| {
         let digest = Digest::of(bytes).to_string();
         json!({"mediaType": kind, "digest": digest, "size": bytes.len()})
@@ -68,7 +90,7 @@ pub fn push(reference: &Reference, component: &[u8]) -> Result<Digest, String> {
     let title = format!("{}.wasm", description.manifest.name);
     layer["annotations"] = json!({"org.opencontainers.image.title": title});
     let config = json!({
-        // Fixed, so that pushing the same component again leaves every pin of it valid.
+        // The date is fixed, so that pushing the same component again leaves its pins valid.
         "created": "1970-01-01T00:00:00Z",
         "architecture": "wasm",
         "os": "wasip2",

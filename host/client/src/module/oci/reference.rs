@@ -10,7 +10,8 @@ const DEFAULT_TAG: &str = "latest";
 const MAX_NAME_BYTES: usize = 255;
 const MAX_TAG_BYTES: usize = 128;
 
-/// `oci://HOST/NAME[:TAG][@DIGEST]`. The digest is that of the manifest, and outranks the tag.
+/// A name of the form `oci://HOST/NAME[:TAG][@DIGEST]`. The digest is that of the manifest, and
+/// outranks the tag.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Reference {
     host: String,
@@ -20,29 +21,29 @@ pub struct Reference {
 }
 
 impl Reference {
-    /// With its port.
+    /// Returns the registry's host, with its port.
     pub fn host(&self) -> &str {
         &self.host
     }
 
-    /// The repository within the registry.
+    /// Returns the repository within the registry.
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// `latest`, if none was given.
+    /// Returns the tag, which is `latest` if none was given.
     pub fn tag(&self) -> &str {
         self.tag.as_deref().unwrap_or(DEFAULT_TAG)
     }
 
-    /// What follows `@`.
+    /// Returns the digest that follows `@`.
     pub fn digest(&self) -> Option<Digest> {
         self.digest
     }
 }
 
 impl FromStr for Reference {
-    /// It never repeats the text, which may hold a password.
+    /// The message, which never repeats the text, which may hold a password.
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Reference, Self::Err> {

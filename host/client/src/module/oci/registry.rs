@@ -8,13 +8,15 @@ use url::{Url, form_urlencoded};
 use wexec_manifest::{Digest, MASK};
 
 use super::credentials::{Credentials, stored_for};
-use super::transport::{Answer, FORM_TYPE, Request, Transport, origin_of};
+use super::error::RegistryError::{self, BadAnswer};
+use super::transport::{FORM_TYPE, Request, Response, Transport, origin_of};
 use super::{MANIFEST_TYPE, Reference};
 
 const MAX_DOCUMENT_BYTES: u64 = 4 << 20;
 const MAX_MESSAGE_CHARACTERS: usize = 300;
 const BYTES_TYPE: &str = "application/octet-stream";
-/// The others are asked for so that a registry does not deny having what is not a Wasm artifact.
+/// The types of manifest that are accepted. Without the last three, a registry would deny having
+/// anything that is not a Wasm artifact.
 const ANY_MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json, \
     application/vnd.oci.image.index.v1+json, \
     application/vnd.docker.distribution.manifest.v2+json, \
@@ -29,16 +31,16 @@ const HUB: (&str, &str, &str) = (
 pub struct Registry<'a> {
     reference: &'a Reference,
     actions: &'static str,
-    /// Made for the first request.
+    /// The transport, which is made for the first request.
     transport: Option<Transport>,
     authorization: Option<String>,
     has_credentials: bool,
-    /// A registry's error may repeat them.
+    /// The secrets that were sent, to be masked if a registry's error repeats them.
     secrets: Vec<String>,
 }
 
 impl<'a> Registry<'a> {
-    /// Does not connect yet. `actions` are those of a token's scope.
+    /// Makes a client without connecting yet. `actions` are those of a token's scope.
     pub fn new(reference: &'a Reference, actions: &'static str) -> Registry<'a> {
         Registry {
             reference,
@@ -50,22 +52,22 @@ impl<'a> Registry<'a> {
         }
     }
 
-    pub fn manifest(&mut self, tag_or_digest: &str) -> Result<Vec<u8>, String> {
+    pub fn manifest(&mut self, tag_or_digest: &str) -> Result<Vec<u8>, RegistryError> {
         let mut request = self.request(Method::GET, &format!("manifests/{tag_or_digest}"))?;
         request.accept = ANY_MANIFEST;
-        let answer = self.succeed(&request)?;
-        let stated = stated_digest(&answer);
-        let manifest = answer.read(MAX_DOCUMENT_BYTES)?;
+        let response = self.succeed(&request)?;
+        let stated = stated_digest(&response);
+        let manifest = response.read(MAX_DOCUMENT_BYTES)?;
         require_digest(stated, &manifest).map(|()| manifest)
     }
 
-    /// The caller checks the digest.
-    pub fn blob(&mut self, digest: Digest, size: u64) -> Result<Vec<u8>, String> {
+    /// Downloads a blob. The caller checks its digest.
+    pub fn blob(&mut self, digest: Digest, size: u64) -> Result<Vec<u8>, RegistryError> {
         let request = self.request(Method::GET, &format!("blobs/{digest}"))?;
         self.succeed(&request)?.read(size)
     }
 
-    pub fn put_blob(&mut self, bytes: &[u8]) -> Result<(), String> {
+    pub fn put_blob(&mut self, bytes: &[u8]) -> Result<(), RegistryError> {
         let digest = Digest::of(bytes);
         let request = self.request(Method::HEAD, &format!("blobs/{digest}"))?;
         if self.send(&request)?.status == 200 {
@@ -74,23 +76,23 @@ impl<'a> Registry<'a> {
         let mut request = self.request(Method::POST, "blobs/uploads/")?;
         request.body = Some((BYTES_TYPE, &[]));
         let location = self.succeed(&request)?.location();
-        let mut url = location.ok_or("the registry did not say where to upload")?;
+        let mut url = location.ok_or(BadAnswer("the registry did not say where to upload"))?;
         (url.query_pairs_mut()).append_pair("digest", &digest.to_string());
         self.put(Request::new(Method::PUT, url), BYTES_TYPE, bytes)
     }
 
-    pub fn put_manifest(&mut self, manifest: &[u8]) -> Result<(), String> {
+    pub fn put_manifest(&mut self, manifest: &[u8]) -> Result<(), RegistryError> {
         let request = self.request(Method::PUT, &format!("manifests/{}", self.reference.tag()))?;
         self.put(request, MANIFEST_TYPE, manifest)
     }
 
-    fn put(&mut self, request: Request, kind: &str, bytes: &[u8]) -> Result<(), String> {
+    fn put(&mut self, request: Request, kind: &str, bytes: &[u8]) -> Result<(), RegistryError> {
         let body = Some((kind, bytes));
-        let answer = self.succeed(&Request { body, ..request })?;
-        require_digest(stated_digest(&answer), bytes)
+        let response = self.succeed(&Request { body, ..request })?;
+        require_digest(stated_digest(&response), bytes)
     }
 
-    /// The host of the API, and the key of its credentials.
+    /// Returns the host of the API, and the key of its credentials.
     fn names(&self) -> (&'a str, &'a str) {
         match self.reference.host() {
             host if host == HUB.0 || host == HUB.1 => (HUB.1, HUB.2),
@@ -98,37 +100,37 @@ impl<'a> Registry<'a> {
         }
     }
 
-    fn transport(&mut self) -> Result<&Transport, String> {
+    fn transport(&mut self) -> Result<&Transport, RegistryError> {
         let transport =
             (self.transport.take()).map_or_else(|| Transport::to(self.names().0), Ok)?;
         Ok(self.transport.insert(transport))
     }
 
-    fn request<'r>(&mut self, method: Method, path: &str) -> Result<Request<'r>, String> {
+    fn request<'r>(&mut self, method: Method, path: &str) -> Result<Request<'r>, RegistryError> {
         let path = format!("/v2/{}/{path}", self.reference.name());
         let mut url = self.transport()?.base.clone();
         url.set_path(&path);
         Ok(Request::new(method, url))
     }
 
-    fn succeed(&mut self, request: &Request) -> Result<Answer, String> {
-        let answer = self.send(request)?;
-        self.require_success(answer)
+    fn succeed(&mut self, request: &Request) -> Result<Response, RegistryError> {
+        let response = self.send(request)?;
+        self.require_success(response)
     }
 
-    /// Logs in if the registry itself asks for that, and then tries once more.
-    fn send(&mut self, request: &Request) -> Result<Answer, String> {
+    /// Sends a request. If the registry itself asks for a login, this logs in and tries once more.
+    fn send(&mut self, request: &Request) -> Result<Response, RegistryError> {
         let origin = self.transport()?.base.origin();
         let attempt = |registry: &mut Self| {
             let value = registry.authorization.clone();
             let authorization = value.as_deref().map(|value| (&origin, value));
             registry.transport()?.send(request, authorization)
         };
-        let answer = attempt(self)?;
-        if answer.status != 401 || answer.url.origin() != origin {
-            return Ok(answer);
+        let response = attempt(self)?;
+        if response.status != 401 || response.url.origin() != origin {
+            return Ok(response);
         }
-        let headers = answer.headers.get_all(header::WWW_AUTHENTICATE).iter();
+        let headers = response.headers.get_all(header::WWW_AUTHENTICATE).iter();
         let challenges: Vec<_> = (headers.flat_map(|value| value.to_str()))
             .flat_map(Challenge::all_in)
             .collect();
@@ -143,7 +145,7 @@ impl<'a> Registry<'a> {
             (None, Some(_), Some(Credentials::Password { user, password })) => {
                 self.basic(&user, password)
             }
-            _ => return Ok(answer),
+            _ => return Ok(response),
         };
         self.authorization = Some(value);
         attempt(self)
@@ -153,9 +155,9 @@ impl<'a> Registry<'a> {
         &mut self,
         challenge: &Challenge,
         credentials: Option<Credentials>,
-    ) -> Result<String, String> {
+    ) -> Result<String, RegistryError> {
         let realm = challenge.get("realm").and_then(|url| Url::parse(url).ok());
-        let realm = realm.ok_or("the registry does not say where to log in")?;
+        let realm = realm.ok_or(BadAnswer("the registry does not say where to log in"))?;
         let scope = format!("repository:{}:{}", self.reference.name(), self.actions);
         let mut pairs = vec![("scope", challenge.get("scope").unwrap_or(&scope))];
         // A push starts with a read, whose challenge asks for too little.
@@ -184,13 +186,13 @@ impl<'a> Registry<'a> {
             request.url.query_pairs_mut().extend_pairs(&pairs);
         }
         let authorization = basic.as_deref().map(|value| (&origin, value));
-        let answer = self.transport()?.send(&request, authorization)?;
-        let body = self.require_success(answer)?.read(MAX_DOCUMENT_BYTES)?;
+        let response = self.transport()?.send(&request, authorization)?;
+        let body = self.require_success(response)?.read(MAX_DOCUMENT_BYTES)?;
         let body: Value = serde_json::from_slice(&body).unwrap_or_default();
         let mut tokens = (["token", "access_token"].into_iter()).flat_map(|key| body[key].as_str());
         let token = tokens.find(|token| !token.is_empty());
         Ok(token
-            .ok_or("the registry's token service gave no token")?
+            .ok_or(BadAnswer("the registry's token service gave no token"))?
             .to_owned())
     }
 
@@ -200,26 +202,25 @@ impl<'a> Registry<'a> {
     }
 
     fn secret(&mut self, secret: String) -> String {
-        self.secrets
-            .extend((!secret.is_empty()).then(|| secret.clone()));
+        if !secret.is_empty() {
+            self.secrets.push(secret.clone());
+        }
         secret
     }
 
-    fn require_success(&self, answer: Answer) -> Result<Answer, String> {
-        let (status, from) = (answer.status, origin_of(&answer.url));
+    fn require_success(&self, response: Response) -> Result<Response, RegistryError> {
+        let (status, from) = (response.status, origin_of(&response.url));
         if (200..300).contains(&status) {
-            return Ok(answer);
+            return Ok(response);
         }
-        let body = answer.read(MAX_DOCUMENT_BYTES).unwrap_or_default();
+        let body = response.read(MAX_DOCUMENT_BYTES).unwrap_or_default();
         let body: Value = serde_json::from_slice(&body).unwrap_or_default();
         let said = body["errors"][0]["message"].as_str().map(|message| {
             let mask = |text: String, secret: &String| text.replace(secret, MASK);
             let masked = self.secrets.iter().rev().fold(message.to_owned(), mask);
             let shown = masked.chars().filter(|character| !character.is_control());
-            format!(
-                " ({})",
-                String::from_iter(shown.take(MAX_MESSAGE_CHARACTERS))
-            )
+            let shown = String::from_iter(shown.take(MAX_MESSAGE_CHARACTERS));
+            format!(" ({shown})")
         });
         let login = format!("run `docker login {}`", self.reference.host());
         let advice = match (status, self.has_credentials) {
@@ -229,19 +230,17 @@ impl<'a> Registry<'a> {
             _ => String::new(),
         };
         let said = said.unwrap_or_default();
-        Err(format!("{from} answered {status}{said}{advice}"))
+        Err(RegistryError::Status(from, status, said + &advice))
     }
 }
 
-fn stated_digest(answer: &Answer) -> Option<Digest> {
-    answer.header("docker-content-digest")?.parse().ok()
+fn stated_digest(response: &Response) -> Option<Digest> {
+    response.header("docker-content-digest")?.parse().ok()
 }
 
-fn require_digest(stated: Option<Digest>, bytes: &[u8]) -> Result<(), String> {
+fn require_digest(stated: Option<Digest>, bytes: &[u8]) -> Result<(), RegistryError> {
     match stated.filter(|stated| *stated != Digest::of(bytes)) {
-        Some(stated) => Err(format!(
-            "the registry gives {stated} for bytes with another digest"
-        )),
+        Some(stated) => Err(RegistryError::WrongDigest(stated)),
         None => Ok(()),
     }
 }

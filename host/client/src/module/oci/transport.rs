@@ -3,24 +3,25 @@
 use std::io::{self, Read};
 use std::time::Duration;
 
+use rustls::{CertificateError::UnknownIssuer, InvalidMessage::InvalidContentType};
 use ureq::http::{self, HeaderMap, Method, header};
 use url::{Host, Origin, Url};
 use wexec_common::HttpClient;
 
-use crate::outcome::error::reason;
+use super::error::RegistryError::{self, BadAnswer};
 
-/// Lists the hosts, with their ports, that are reached without TLS.
-const PLAIN_HTTP: &str = "WEXEC_PLAIN_HTTP";
-const LONGEST_SILENCE: Duration = Duration::from_secs(30);
-const LONGEST_REQUEST: Duration = Duration::from_secs(15 * 60);
-const MAX_REDIRECTS: usize = 10;
+/// The variable that lists the hosts, with their ports, that are reached without TLS.
+pub const PLAIN_HTTP: &str = "WEXEC_PLAIN_HTTP";
+const MAX_SILENCE: Duration = Duration::from_secs(30);
+const MAX_REQUEST: Duration = Duration::from_secs(15 * 60);
+pub const MAX_REDIRECTS: usize = 10;
 pub const FORM_TYPE: &str = "application/x-www-form-urlencoded";
 
 pub struct Request<'a> {
     pub method: Method,
     pub url: Url,
     pub accept: &'a str,
-    /// With its media type.
+    /// The body's media type and its bytes.
     pub body: Option<(&'a str, &'a [u8])>,
 }
 
@@ -35,15 +36,15 @@ impl Request<'_> {
     }
 }
 
-pub struct Answer {
+pub struct Response {
     pub status: u16,
-    /// Of the last request.
+    /// The URL of the last request, after any redirects.
     pub url: Url,
     pub headers: HeaderMap,
     body: Box<dyn Read>,
 }
 
-impl Answer {
+impl Response {
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
     }
@@ -52,22 +53,19 @@ impl Answer {
         self.url.join(self.header("location")?).ok()
     }
 
-    pub fn read(self, most: u64) -> Result<Vec<u8>, String> {
+    pub fn read(self, limit: u64) -> Result<Vec<u8>, RegistryError> {
         let mut bytes = Vec::new();
-        let read = self.body.take(most + 1).read_to_end(&mut bytes);
+        let read = self.body.take(limit + 1).read_to_end(&mut bytes);
         let from = origin_of(&self.url);
         match read {
-            Err(error) => Err(format!(
-                "the answer of {from} broke off: {}",
-                reason(&error)
-            )),
-            Ok(length) if length as u64 > most => Err(format!("{from} sent over {most} bytes")),
+            Err(error) => Err(RegistryError::BrokeOff(from, error.into())),
+            Ok(length) if length as u64 > limit => Err(RegistryError::TooLarge(from, limit)),
             Ok(_) => Ok(bytes),
         }
     }
 }
 
-/// The rest of a URL may hold a signature.
+/// Returns the part of a URL that is safe to show. The rest may hold a signature.
 pub fn origin_of(url: &Url) -> String {
     url.origin().ascii_serialization()
 }
@@ -79,10 +77,10 @@ pub struct Transport {
 }
 
 impl Transport {
-    pub fn to(host: &str) -> Result<Transport, String> {
-        let url = |scheme| Url::parse(&format!("{scheme}://{host}/v2/")).map_err(|e| e.to_string());
+    pub fn to(host: &str) -> Result<Transport, RegistryError> {
+        let url = |scheme| Url::parse(&format!("{scheme}://{host}/v2/"));
         let mut transport = Transport {
-            client: HttpClient::new(LONGEST_SILENCE, LONGEST_REQUEST),
+            client: HttpClient::new(MAX_SILENCE, MAX_REQUEST),
             base: url("http")?,
         };
         let is_plain = is_listed(&transport.base)
@@ -93,65 +91,62 @@ impl Transport {
         Ok(transport)
     }
 
-    /// A server that wants TLS hangs up, or says that the request is bad.
-    fn answers_without_tls(&self) -> Result<bool, String> {
-        match self.once(
-            &Request::new(Method::GET, self.base.clone()),
-            &self.base,
-            None,
-        ) {
-            Ok(answer) => Ok(answer.status != 400),
+    /// Tries plain HTTP. A server that wants TLS hangs up, or says that the request is bad.
+    fn answers_without_tls(&self) -> Result<bool, RegistryError> {
+        let request = Request::new(Method::GET, self.base.clone());
+        match self.once(&request, &self.base, None) {
+            Ok(response) => Ok(response.status != 400),
             Err(error) => match error.kind() {
                 io::ErrorKind::TimedOut | io::ErrorKind::ConnectionRefused => {
-                    Err(unreachable(&self.base, &error))
+                    Err(unreachable(&self.base, error))
                 }
                 _ => Ok(false),
             },
         }
     }
 
-    /// `authorization` goes only to the origin that it is given with.
+    /// Sends a request and follows its redirects. `authorization` goes only to the origin that it
+    /// is given with.
     pub fn send(
         &self,
         request: &Request,
         authorization: Option<(&Origin, &str)>,
-    ) -> Result<Answer, String> {
+    ) -> Result<Response, RegistryError> {
         let mut url = request.url.clone();
         for _ in 0..=MAX_REDIRECTS {
             self.allow(&url)?;
             let value = authorization.filter(|(origin, _)| **origin == url.origin());
-            let answer = self.once(request, &url, value.map(|(_, value)| value));
-            let answer = answer.map_err(|error| unreachable(&url, &error))?;
-            let follows = match answer.status {
+            let response = self.once(request, &url, value.map(|(_, value)| value));
+            let response = response.map_err(|error| unreachable(&url, error))?;
+            let follows = match response.status {
                 301..=303 => request.body.is_none(),
                 status => matches!(status, 307 | 308),
             };
-            let Some(next) = answer.location().filter(|_| follows) else {
-                return Ok(answer);
+            let Some(next) = response.location().filter(|_| follows) else {
+                return Ok(response);
             };
             if matches!(request.body, Some((FORM_TYPE, _))) && next.origin() != url.origin() {
                 let (from, to) = (origin_of(&url), origin_of(&next));
-                return Err(format!("{from} redirects a login to {to}"));
+                return Err(RegistryError::LoginRedirected(from, to));
             }
             url = next;
         }
-        Err(format!("it redirects more than {MAX_REDIRECTS} times"))
+        Err(RegistryError::TooManyRedirects)
     }
 
-    fn allow(&self, url: &Url) -> Result<(), String> {
+    fn allow(&self, url: &Url) -> Result<(), RegistryError> {
         let may_be_plain = is_listed(url) || (is_loopback(url) && is_loopback(&self.base));
         match url.scheme() {
-            _ if !url.username().is_empty() || url.password().is_some() => {
-                Err("the registry points to a URL with a user or password in it".to_owned())
-            }
+            _ if !url.username().is_empty() || url.password().is_some() => Err(BadAnswer(
+                "the registry points to a URL with a user or password in it",
+            )),
             "https" => Ok(()),
             "http" if may_be_plain => Ok(()),
-            "http" => Err(format!(
-                "the registry points to {}, without TLS; {}",
+            "http" => Err(RegistryError::PointsToPlainHttp(
                 origin_of(url),
-                advice(url)
+                authority(url),
             )),
-            _ => Err("the registry points to a URL that is not HTTP".to_owned()),
+            _ => Err(BadAnswer("the registry points to a URL that is not HTTP")),
         }
     }
 
@@ -160,7 +155,7 @@ impl Transport {
         request: &Request,
         url: &Url,
         authorization: Option<&str>,
-    ) -> io::Result<Answer> {
+    ) -> io::Result<Response> {
         let mut builder = http::Request::builder()
             .method(&request.method)
             .uri(&url[..url::Position::AfterQuery])
@@ -175,7 +170,7 @@ impl Transport {
         let built = builder.body(request.body.map(|(_, bytes)| bytes));
         let response = (self.client).send(built.map_err(io::Error::other)?, !is_loopback(url))?;
         let (head, body) = response.into_parts();
-        Ok(Answer {
+        Ok(Response {
             status: head.status.as_u16(),
             url: url.clone(),
             headers: head.headers,
@@ -184,23 +179,22 @@ impl Transport {
     }
 }
 
-fn unreachable(url: &Url, error: &io::Error) -> String {
-    let why = format!("cannot reach {}: {}", origin_of(url), reason(error));
-    if why.contains("InvalidContentType") {
-        format!("{} does not speak TLS; {}", authority(url), advice(url))
-    } else if why.contains("UnknownIssuer") {
-        format!("{why}; name its authority in SSL_CERT_FILE")
-    } else {
-        why
+fn unreachable(url: &Url, error: io::Error) -> RegistryError {
+    let inner = error.get_ref().map(|inner| inner as &dyn std::error::Error);
+    let mut causes = std::iter::successors(inner, |cause| cause.source());
+    match causes.find_map(|cause| cause.downcast_ref()) {
+        Some(rustls::Error::InvalidMessage(InvalidContentType)) => {
+            RegistryError::NoTls(authority(url))
+        }
+        Some(rustls::Error::InvalidCertificate(UnknownIssuer)) => {
+            RegistryError::UnknownIssuer(origin_of(url), error.into())
+        }
+        _ => RegistryError::Unreachable(origin_of(url), error.into()),
     }
 }
 
-fn advice(url: &Url) -> String {
-    format!("to allow that, set {PLAIN_HTTP}={}", authority(url))
-}
-
-fn authority(url: &Url) -> &str {
-    &url[url::Position::BeforeHost..url::Position::AfterPort]
+fn authority(url: &Url) -> String {
+    url[url::Position::BeforeHost..url::Position::AfterPort].to_owned()
 }
 
 fn is_listed(url: &Url) -> bool {

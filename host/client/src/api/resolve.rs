@@ -1,10 +1,10 @@
 //! From a module's name to the module, as `wexec.lock` pins and allows it.
 
-use wexec_manifest::Digest;
-
-use crate::module::oci::{self, Reference};
-use crate::outcome::error::reason;
-use crate::{Client, Lock, Module, ModuleError, Pin};
+use super::Client;
+use crate::module::oci::{self, Reference, RegistryError};
+use crate::module::{Module, ModuleOrigin};
+use crate::outcome::{LockError, ModuleError};
+use crate::trust::{Lock, Pin, Unsandboxed};
 
 /// Whether [`Client::pull`] asks the registry what a pinned tag stands for now.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -16,8 +16,8 @@ pub enum Pinned {
 }
 
 impl Client {
-    /// A built-in module by its short or fully qualified name, a component by its path, or one in a
-    /// registry by `oci://HOST/NAME[:TAG|@DIGEST]`. It blocks while it fetches.
+    /// Returns a built-in module by its short or fully qualified name, a component by its path, or
+    /// one in a registry by `oci://HOST/NAME[:TAG|@DIGEST]`. It blocks while it fetches.
     ///
     /// If the [`Approver`](crate::Approver) has a lock, that pins the name, and its signers are required.
     pub fn module(&self, name: &str) -> Result<Module, ModuleError> {
@@ -30,8 +30,8 @@ impl Client {
         Ok(modules.entry(name.to_owned()).or_insert(module).clone())
     }
 
-    /// For showing a module: as [`module`](Self::module), but one that lacks a required signature
-    /// comes with that refusal.
+    /// Works like [`module`](Self::module), for showing a module. One that lacks a required
+    /// signature is returned too, with that refusal.
     pub fn examine(&self, name: &str) -> Result<(Module, Result<(), ModuleError>), ModuleError> {
         if name.starts_with(oci::SCHEME) {
             let reference = name.parse().map_err(ModuleError::Reference)?;
@@ -39,9 +39,9 @@ impl Client {
             return Ok((module, pin.map(drop)));
         }
         let module = Module::find(name)?;
-        let lock = match module.path() {
-            Some(_) => self.0.approvals.lock()?,
-            None => None,
+        let lock = match module.origin() {
+            ModuleOrigin::External(_) => self.0.approvals.lock()?,
+            ModuleOrigin::BuiltIn => None,
         };
         let verdict = check(lock.as_ref(), &module);
         Ok((module, verdict))
@@ -55,17 +55,24 @@ impl Client {
         Ok((module, pin))
     }
 
-    /// A module that is refused gets no pin.
+    /// Asks the [`Approver`](crate::Approver) about Python code, once for each digest. The engine
+    /// that runs the code must heed the answer.
+    pub async fn approve_unsandboxed(&self, code: &Unsandboxed) -> Result<bool, ModuleError> {
+        self.0.approvals.ask_unsandboxed(code).await
+    }
+
+    /// Returns the [`Approver`](crate::Approver)'s lock, as it is now.
+    pub fn lock(&self) -> Result<Option<Lock>, LockError> {
+        self.0.approvals.lock()
+    }
+
+    /// Returns a module from a registry with its pin, or with the refusal if it lacks a signature.
     fn fetch(
         &self,
         reference: &Reference,
         pinned: Pinned,
     ) -> Result<(Module, Result<Pin, ModuleError>), ModuleError> {
-        let failed = |why| ModuleError::Registry {
-            action: "pull",
-            reference: reference.to_string(),
-            why,
-        };
+        let failed = |why| oci::failure("pull", reference, why);
         let lock = self.0.approvals.lock()?;
         let old = lock.as_ref().and_then(|lock| lock.pin_of(reference));
         let kept = old.filter(|_| pinned == Pinned::Keep);
@@ -78,14 +85,14 @@ impl Client {
             component: module.digest(),
         };
         if kept.is_some_and(|kept| *kept != pin) {
-            let why = "the digests of its pin do not belong together; use `wexec pull --update`";
-            return Err(failed(why.to_owned()));
+            return Err(failed(RegistryError::InconsistentPin));
         }
         if let Err(refusal) = check(lock.as_ref(), &module) {
             return Ok((module, Err(refusal)));
         }
-        let is_new = old != Some(&pin);
-        if let Some(mut lock) = lock.filter(|_| is_new) {
+        if old != Some(&pin)
+            && let Some(mut lock) = lock
+        {
             lock.pin(&pin, pinned == Pinned::Update)?;
             if lock.pin_of(reference) != Some(&pin) {
                 // Another run has pinned it meanwhile.
@@ -98,17 +105,4 @@ impl Client {
 
 fn check(lock: Option<&Lock>, module: &Module) -> Result<(), ModuleError> {
     lock.map_or(Ok(()), |lock| lock.check_signature(module))
-}
-
-impl Module {
-    /// Uploads the component, and returns the digest of its manifest in the registry. It blocks.
-    pub fn push(&self, reference: &Reference) -> Result<Digest, ModuleError> {
-        let failed = |why| ModuleError::Registry {
-            action: "push to",
-            reference: reference.to_string(),
-            why,
-        };
-        let bytes = self.bytes().map_err(|error| failed(reason(&error)))?;
-        oci::push(reference, &bytes).map_err(failed)
-    }
 }
