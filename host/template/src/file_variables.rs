@@ -34,7 +34,7 @@ pub struct FileVariables<'a> {
 }
 
 impl<'a> FileVariables<'a> {
-    /// `written` is the name by which the file at `path` was asked for.
+    /// Returns the variables of the file at `path`, which was asked for by the name `written`.
     pub fn new(
         templar: &'a Templar,
         outer: &'a dyn Variables,
@@ -46,11 +46,12 @@ impl<'a> FileVariables<'a> {
             outer,
             written,
             path: std::path::absolute(path).unwrap_or_else(|_| path.to_owned()),
-            file: (path.metadata()).map_err(|error| Error::new(error.to_string()))?,
+            file: (path.metadata()).map_err(Error::caused_by)?,
             dest: Value::Null,
         })
     }
 
+    /// Sets `template_destpath`.
     pub fn with_dest(self, dest: Value) -> Self {
         FileVariables { dest, ..self }
     }
@@ -60,10 +61,11 @@ impl<'a> FileVariables<'a> {
         (time.and_then(|time| Timestamp::try_from(time).ok())).unwrap_or_default()
     }
 
-    /// The setting, with its fields and the file's time filled in. The result is a template.
+    /// Returns the setting, with its fields and the file's time filled in. The result is a
+    /// template.
     fn managed(&self) -> Result<Value> {
-        let controller = self.templar.controller().ok();
-        let Some(format) = controller.and_then(|it| it.setting("DEFAULT_MANAGED_STR")) else {
+        let host = self.templar.lookup_host().ok();
+        let Some(format) = host.and_then(|it| it.setting("DEFAULT_MANAGED_STR")) else {
             return Ok("Ansible managed".into());
         };
         // A file's name must not become part of a template, so the fields only refer to variables.

@@ -38,7 +38,8 @@ pub fn find_file(
     }
 }
 
-/// Reading a FIFO or a device may never end. The process's own input is the operator's to give.
+/// Refuses a FIFO or a device, whose reading may never end. The process's own input is allowed,
+/// since the operator gives it.
 fn refuse_special_file(path: PathBuf) -> std::result::Result<PathBuf, String> {
     let is_own = |start: &&str| path.starts_with(start);
     if path.is_file() || path.is_dir() || ["/dev/null", "/dev/stdin", "/dev/fd"].iter().any(is_own)
@@ -51,7 +52,7 @@ fn refuse_special_file(path: PathBuf) -> std::result::Result<PathBuf, String> {
     ))
 }
 
-/// Where [`find_file`] looks, in order.
+/// Returns where [`find_file`] looks, in order.
 pub fn file_candidates(folders: &[PathBuf], kind: &str, name: &str) -> Vec<PathBuf> {
     let name = at_home(name);
     let places = |folder: &PathBuf| [folder.join(kind).join(&name), folder.join(&name)];
@@ -61,13 +62,10 @@ pub fn file_candidates(folders: &[PathBuf], kind: &str, name: &str) -> Vec<PathB
 }
 
 pub(crate) fn at_home(name: &str) -> PathBuf {
-    match name.strip_prefix("~/").zip(std::env::home_dir()) {
-        Some((below, home)) => home.join(os_text(below)),
-        None => os_text(name).into(),
-    }
+    wexec_manifest::expand_home(os_text(name))
 }
 
-/// A name or a command as the system takes it, with any bytes that are not UTF-8.
+/// Returns a name or a command as the system takes it, with any bytes that are not UTF-8.
 pub(crate) fn os_text(text: &str) -> OsString {
     OsString::from_vec(raw_bytes::encode(text).into())
 }

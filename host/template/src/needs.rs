@@ -1,79 +1,116 @@
-//! What a template uses, and which of that it uses whatever its variables are.
+//! What templates use, as far as that can be told without rendering them.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
-use crate::syntax::lower::Dialect;
-use crate::syntax::tree::{Action, Argument, Expr, Lacking, Name, Program, Statement};
-use crate::{FileSyntax, Result, Templar};
 use wexec_vars::Value;
+
+use crate::syntax::Dialect;
+use crate::syntax::tree::{Argument, Expr, Name, Statement, StatementKind, Template};
+use crate::{FileSyntax, Result, Templar, Unsupported, library};
 
 /// What templates name. Each part comes with whether every rendering gets to it.
 #[derive(Default)]
 pub struct Needs {
-    pub lacking: Vec<(Lacking, bool)>,
+    /// The plugins that wexec does not have.
+    pub lacking: Vec<(Unsupported, bool)>,
+    /// The variables that are read.
     pub variables: Vec<(Name, bool)>,
-    /// The files that `include` names.
+    /// The files that `include`, `import` and `extends` name.
     pub files: Vec<(String, bool)>,
 }
 
 impl Templar {
-    /// Of all the templates in a value.
+    /// Parses the templates in a value, and returns the plugins that they name and wexec lacks.
+    pub fn check(&self, value: &Value) -> Result<Vec<Unsupported>> {
+        Ok(self.unsupported_in(&self.templates_in(value)?))
+    }
+
+    /// Works as [`Templar::check`], for a condition.
+    pub fn check_condition(&self, condition: &Value) -> Result<Vec<Unsupported>> {
+        Ok(self.unsupported_in(&self.templates_in_condition(condition)?))
+    }
+
+    /// Works as [`Templar::check`], for the text of a template file.
+    pub fn check_file(&self, source: &str, syntax: &FileSyntax) -> Result<Vec<Unsupported>> {
+        let template = self.parsed(source, &Dialect::File(syntax.clone().into()))?;
+        Ok(self.unsupported_in(&[template]))
+    }
+
+    /// Returns what the templates in a value use.
     pub fn needs(&self, value: &Value) -> Result<Needs> {
-        let (mut needs, mut pending) = (Needs::default(), vec![value]);
+        Ok(self.needs_of(&self.templates_in(value)?))
+    }
+
+    /// Works as [`Templar::needs`], for a condition.
+    pub fn needs_of_condition(&self, condition: &Value) -> Result<Needs> {
+        Ok(self.needs_of(&self.templates_in_condition(condition)?))
+    }
+
+    /// Works as [`Templar::needs`], for the text of a template file.
+    pub fn needs_of_file(&self, source: &str, syntax: &FileSyntax) -> Result<Needs> {
+        let template = self.parsed(source, &Dialect::File(syntax.clone().into()))?;
+        Ok(self.needs_of(&[template]))
+    }
+
+    fn templates_in(&self, value: &Value) -> Result<Vec<Arc<Template>>> {
+        let (mut templates, mut pending) = (Vec::new(), vec![value]);
         while let Some(value) = pending.pop() {
             match value {
                 Value::Text(text) if text.is_template() => {
-                    needs.add(&*self.program(text, &Dialect::Inline)?);
+                    templates.push(self.parsed(text, &Dialect::Inline)?)
                 }
-                Value::List(items) => pending.extend(items.iter()),
-                Value::Map(map) => pending.extend(map.values()),
+                Value::List(items) => pending.extend(items.iter().rev()),
+                Value::Map(map) => pending.extend(map.values().rev()),
                 _ => {}
             }
         }
-        Ok(needs)
+        Ok(templates)
     }
 
-    /// As [`Templar::needs`], for a condition.
-    pub fn needs_of_condition(&self, condition: &Value) -> Result<Needs> {
-        let mut needs = Needs::default();
+    fn templates_in_condition(&self, condition: &Value) -> Result<Vec<Arc<Template>>> {
         match condition.as_str().map(str::trim) {
             Some(text) if !text.starts_with("{{") => {
-                needs.add(&*self.program(text, &Dialect::Expression)?);
-                Ok(needs)
+                Ok(vec![self.parsed(text, &Dialect::Expression)?])
             }
-            _ => self.needs(condition),
+            _ => self.templates_in(condition),
         }
     }
 
-    /// As [`Templar::needs`], for the text of a template file.
-    pub fn needs_of_file(&self, source: &str, syntax: &FileSyntax) -> Result<Needs> {
-        let (syntax, source) = syntax.with_header(source)?;
+    fn unsupported_in(&self, templates: &[Arc<Template>]) -> Vec<Unsupported> {
+        let named = templates.iter().flat_map(|template| &template.plugins);
+        let unsupported = named.filter(|(kind, name)| !self.registry.supports(kind, name));
+        Vec::from_iter(unsupported.map(|(kind, name)| Unsupported {
+            kind,
+            name: name.to_string(),
+        }))
+    }
+
+    fn needs_of(&self, templates: &[Arc<Template>]) -> Needs {
         let mut needs = Needs::default();
-        needs.add(&*self.program(source, &Dialect::File(Box::new(syntax)))?);
-        Ok(needs)
-    }
-}
-
-impl Needs {
-    fn add(&mut self, program: &Program) {
-        let first = self.variables.len();
-        (self.lacking).extend(program.lacking.iter().map(|it| (it.clone(), false)));
-        let mut search = Search {
-            program,
-            needs: self,
-            assigned: HashSet::new(),
-            is_derived: false,
-        };
-        search.body(&program.body, true);
-        let assigned = search.assigned;
-        for (name, is_sure) in &mut self.variables[first..] {
-            *is_sure &= !assigned.contains(name);
+        for template in templates.iter().rev() {
+            let first = needs.variables.len();
+            let unsupported = self.unsupported_in(std::slice::from_ref(template));
+            (needs.lacking).extend(unsupported.iter().map(|it| (it.clone(), false)));
+            let mut search = Search {
+                unsupported: &unsupported,
+                needs: &mut needs,
+                assigned: HashSet::new(),
+                is_derived: false,
+            };
+            search.body(&template.body, true);
+            let assigned = search.assigned;
+            for (name, is_sure) in &mut needs.variables[first..] {
+                *is_sure &= !assigned.contains(name);
+            }
         }
+        needs
     }
 }
 
+/// A walk over one template. `is_sure` says whether every rendering gets to the part at hand.
 struct Search<'a> {
-    program: &'a Program,
+    unsupported: &'a [Unsupported],
     needs: &'a mut Needs,
     /// Names that the template sets itself.
     assigned: HashSet<Name>,
@@ -84,39 +121,30 @@ struct Search<'a> {
 impl Search<'_> {
     fn body(&mut self, body: &[Statement], is_sure: bool) {
         for statement in body {
-            match &statement.action {
-                Action::Emit(expr) | Action::Do(expr) => self.expr(expr, is_sure),
-                Action::If(test, then, otherwise) => {
+            match &statement.kind {
+                StatementKind::Emit(expr) | StatementKind::Do(expr) => self.expr(expr, is_sure),
+                StatementKind::If(test, then, otherwise) => {
                     self.expr(test, is_sure);
                     self.body(then, false);
                     self.body(otherwise, false);
                 }
-                Action::For(repeat) => {
+                StatementKind::For(repeat) => {
                     self.expr(&repeat.items, is_sure);
                     repeat.filter.iter().for_each(|it| self.expr(it, false));
                     self.body(&repeat.body, false);
                     self.body(&repeat.otherwise, false);
                 }
-                Action::Set(target, value) => self.assign(target, value, is_sure),
-                Action::With(pairs, body) => {
+                StatementKind::Set(target, value) => self.assign(target, value, is_sure),
+                StatementKind::With(pairs, body) => {
                     (pairs.iter()).for_each(|(target, value)| self.assign(target, value, is_sure));
                     self.body(body, is_sure);
                 }
-                Action::Block(name) => {
-                    let program = self.program;
-                    if let Some((_, body)) = program.blocks.iter().find(|(known, _)| known == name)
-                    {
-                        // Taken out of the search first, in case it holds a block of its own name.
-                        if self.assigned.insert(format!("block {name}").into()) {
-                            self.body(body, is_sure && !self.is_derived);
-                        }
-                    }
-                }
-                Action::Extends(name) => {
+                StatementKind::Block(block) => self.body(&block.body, is_sure && !self.is_derived),
+                StatementKind::Extends(name) => {
                     self.is_derived = true;
                     self.file(name, false);
                 }
-                Action::Include {
+                StatementKind::Include {
                     name, has_context, ..
                 } => self.file(name, is_sure && *has_context),
                 _ => {}
@@ -143,7 +171,7 @@ impl Search<'_> {
         self.passed_on(value, is_sure);
     }
 
-    /// A variable that is only passed on need never be rendered.
+    /// Visits an expression whose value is only passed on. A bare variable is then never rendered.
     fn passed_on(&mut self, expr: &Expr, is_sure: bool) {
         self.expr(expr, is_sure && !matches!(expr, Expr::Variable(_)));
     }
@@ -159,7 +187,7 @@ impl Search<'_> {
             Expr::And(parts) | Expr::Or(parts) => self.first_of(&**parts, is_sure),
             Expr::If(parts) => self.first_of(&**parts, is_sure),
             Expr::Slice(parts) => self.first_of(&**parts, is_sure),
-            Expr::Not(inner) | Expr::Negative(inner) => self.expr(inner, is_sure),
+            Expr::Not(inner) | Expr::Signed(_, inner) => self.expr(inner, is_sure),
             Expr::Operation(first, links) => {
                 self.expr(first, is_sure);
                 for (index, (_, operand)) in links.iter().enumerate() {
@@ -181,7 +209,7 @@ impl Search<'_> {
             }
             Expr::Call(callee, arguments) => {
                 match &**callee {
-                    Expr::Variable(name) if matches!(&**name, "lookup" | "query" | "q") => {
+                    Expr::Variable(name) if library::calls_lookup(name) => {
                         self.uses_named("lookup", arguments, is_sure);
                     }
                     callee => self.expr(callee, false),
@@ -199,7 +227,7 @@ impl Search<'_> {
         }
     }
 
-    /// Whether the others are evaluated depends on the first.
+    /// Visits parts of which only the first is sure to be evaluated.
     fn first_of(&mut self, parts: &[Expr], is_sure: bool) {
         for (index, part) in parts.iter().enumerate() {
             self.expr(part, is_sure && index == 0);
@@ -217,13 +245,14 @@ impl Search<'_> {
     }
 
     fn uses(&mut self, kind: &str, name: &str, is_sure: bool) {
-        let mut lacking = self.program.lacking.iter().filter(|_| is_sure);
-        let found = lacking.find(|it| it.kind == kind && it.name == name);
-        (self.needs.lacking).extend(found.map(|it| (it.clone(), true)));
+        let is_it = |it: &&Unsupported| it.kind == kind && it.name == name;
+        if is_sure && let Some(found) = self.unsupported.iter().find(is_it) {
+            self.needs.lacking.push((found.clone(), true));
+        }
     }
 
     fn uses_named(&mut self, kind: &str, arguments: &[Argument], is_sure: bool) {
-        if let Some(Argument::Positional(Expr::Constant(Value::Text(name)))) = arguments.first() {
+        if let Some(name) = arguments.first().and_then(Argument::as_literal) {
             self.uses(kind, name, is_sure);
         }
     }

@@ -3,7 +3,9 @@
 /// Whether `\101` is an escape. It is in a literal; in `key=value` it is a back-reference.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Octal {
+    /// It is an octal escape.
     Decode,
+    /// It stays as it is written.
     Keep,
 }
 
@@ -20,7 +22,7 @@ pub fn decode(text: &str, octal: Octal) -> String {
     out + rest
 }
 
-/// The character that the text after a backslash stands for, and that text's length.
+/// Returns the character that the text after a backslash stands for, and that text's length.
 fn escape(text: &str, octal: Octal) -> Option<(char, usize)> {
     let hex = |digits: usize| {
         let code = text.get(1..=digits).filter(|code| !code.starts_with('+'))?;

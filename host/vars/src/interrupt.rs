@@ -19,6 +19,7 @@ pub fn raise() {
     IS_RAISED.store(true, Ordering::SeqCst);
 }
 
+/// Returns whether the program has been interrupted.
 pub fn is_raised() -> bool {
     IS_RAISED.load(Ordering::SeqCst)
 }

@@ -6,17 +6,17 @@ use wexec_manifest::raw_bytes;
 use crate::value::{MAX_DEPTH, MAX_DIGITS};
 use crate::{Map, Origin, Text, Value};
 
-/// In a module's result, the only key of an object that holds the text of a number that JSON
-/// libraries cannot keep.
+/// The only key of an object in a module's result that holds, as text, a number that JSON libraries
+/// cannot keep.
 const NUMBER_MARK: &str = "__wexec_number";
 
 impl Value {
-    /// Every text in the value gets the given origin.
+    /// Converts JSON, and gives every text in it this origin.
     pub fn from_json(json: &Json, origin: Origin) -> Self {
         let convert = |json| Self::from_json(json, origin);
         match json {
             Json::Null => Self::Null,
-            Json::Bool(switch) => Self::Bool(*switch),
+            Json::Bool(flag) => Self::Bool(*flag),
             Json::Number(number) => (number.as_i128().map(Self::Int))
                 .or(number.as_f64().map(Self::Float))
                 .unwrap_or_default(),
@@ -45,11 +45,12 @@ impl Value {
         })
     }
 
-    /// A number that JSON cannot hold becomes its text, and so do bytes and dates.
+    /// Converts to JSON. A number that JSON cannot hold becomes its text, and so do bytes and
+    /// dates.
     pub fn to_json(&self) -> Json {
         match self {
             Self::Null => Json::Null,
-            Self::Bool(switch) => Json::Bool(*switch),
+            Self::Bool(flag) => Json::Bool(*flag),
             Self::Int(int) => {
                 Number::from_i128(*int).map_or_else(|| int.to_string().into(), Json::Number)
             }
@@ -68,7 +69,7 @@ impl Value {
         }
     }
 
-    /// As [`Value::to_json`], but [`Value::from_json`] gives back every number.
+    /// Works as [`Value::to_json`], but so that [`Value::from_json`] gives back every number.
     pub fn to_exact_json(&self) -> Json {
         match self {
             Self::List(items) => items.iter().map(Self::to_exact_json).collect(),
@@ -83,14 +84,14 @@ impl Value {
         }
     }
 
-    /// The number that an object stands for, if JSON libraries cannot keep that as it is.
+    /// Returns the number that an object stands for, if JSON libraries cannot keep that as it is.
     pub fn from_marked_number(json: &Json) -> Option<Self> {
         let only = json.as_object().filter(|map| map.len() == 1)?.iter().next();
         let (_, text) = only.filter(|(key, _)| *key == NUMBER_MARK)?;
         number(text.as_str()?).ok()
     }
 
-    /// Whether this is a number that [`Value::to_json`] makes text of.
+    /// Returns whether this is a number that [`Value::to_json`] makes text of.
     pub fn is_number_beyond_json(&self) -> bool {
         match self {
             Self::Int(int) => Number::from_i128(*int).is_none(),
@@ -116,7 +117,7 @@ fn number(word: &str) -> Result<Value, String> {
     }
 }
 
-/// serde_json reads the texts. Its own values cannot hold all of Python's numbers.
+/// A reader of JSON that keeps all of Python's numbers, which serde_json's values cannot hold.
 struct Reader<'a> {
     rest: &'a str,
     origin: Origin,

@@ -13,20 +13,23 @@ use crate::Value;
 /// `8.0` are one.
 #[derive(Debug, Clone)]
 pub enum Key {
+    /// A text.
     Text(Arc<str>),
+    /// A whole number.
     Int(i128),
+    /// A boolean.
     Bool(bool),
     /// None, a float, a date, bytes or a very large whole number.
     Other(Arc<Value>),
 }
 
 impl Key {
-    /// `None` for a value that cannot be a key.
+    /// Returns the value as a key, or `None` if it cannot be one.
     pub fn of(value: &Value) -> Option<Self> {
         match value {
             Value::Text(text) => Some(Self::Text(text.shared().clone())),
             Value::Int(int) => Some(Self::Int(*int)),
-            Value::Bool(switch) => Some(Self::Bool(*switch)),
+            Value::Bool(flag) => Some(Self::Bool(*flag)),
             Value::Null | Value::Float(_) | Value::BigInt(_) | Value::Bytes(_) | Value::Time(_) => {
                 Some(Self::Other(Arc::new(value.clone())))
             }
@@ -76,7 +79,7 @@ impl From<Key> for Value {
         match key {
             Key::Text(name) => name.into(),
             Key::Int(int) => Self::Int(int),
-            Key::Bool(switch) => Self::Bool(switch),
+            Key::Bool(flag) => Self::Bool(flag),
             Key::Other(value) => Arc::unwrap_or_clone(value),
         }
     }
@@ -88,7 +91,7 @@ impl fmt::Display for Key {
         match self {
             Self::Text(name) => name.fmt(f),
             Self::Int(int) => int.fmt(f),
-            Self::Bool(switch) => switch.fmt(f),
+            Self::Bool(flag) => flag.fmt(f),
             Self::Other(value) if **value == Value::Null => f.write_str("null"),
             Self::Other(value) => value.fmt(f),
         }
@@ -114,7 +117,7 @@ impl Hash for Key {
     fn hash<H: Hasher>(&self, state: &mut H) {
         match self {
             Self::Text(name) => name.hash(state),
-            Self::Bool(switch) => switch.hash(state),
+            Self::Bool(flag) => flag.hash(state),
             Self::Other(value) if self.whole().is_none() => value.repr().hash(state),
             _ => self.whole().hash(state),
         }

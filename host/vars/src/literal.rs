@@ -3,10 +3,11 @@
 use crate::escapes::{self, Octal};
 use crate::{Key, Map, Value};
 
-/// Brackets nested deeper than this are text.
+/// The deepest nesting of brackets. Anything deeper is text.
 const MAX_DEPTH: usize = 100;
 
-/// `1`, `True`, `'a b'` and `[1, 2]` are typed; `true`, `0644` and `a b` stay text.
+/// Types a value of an INI file: `1`, `True`, `'a b'` and `[1, 2]` are literals, while `true`,
+/// `0644` and `a b` stay text.
 pub fn ini_value(text: &str) -> Value {
     let mut reader = Reader { rest: text };
     (reader.sequence(0).filter(|_| reader.at_end())).unwrap_or_else(|| Value::user_text(text))
@@ -38,7 +39,7 @@ impl<'a> Reader<'a> {
         taken
     }
 
-    /// One value, or a tuple without its brackets.
+    /// Reads one value, or a tuple without its brackets.
     fn sequence(&mut self, depth: usize) -> Option<Value> {
         let first = self.value(depth)?;
         if self.eat(',') {

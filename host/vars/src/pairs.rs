@@ -18,7 +18,7 @@ pub const COMMAND_KEYS: [&str; 8] = [
 /// Text that was split.
 #[derive(Debug, Default, PartialEq)]
 pub struct Pairs {
-    /// Every value is text; the module's manifest gives it a type.
+    /// The pairs. Every value is text, to which the module's manifest gives a type.
     pub named: Map,
     /// The other words, with their quotes and spacing.
     pub free_form: String,
@@ -85,7 +85,7 @@ fn gap_end(text: &str, start: usize) -> usize {
     text.len() - text[start..].trim_start_matches([' ', '\n']).len()
 }
 
-/// A word ends at a space or a newline that is outside quotes and template blocks.
+/// Returns where a word ends: at a space or a newline outside quotes and template blocks.
 fn word_end(text: &str, start: usize, comment_end: Option<usize>) -> Result<usize, SplitError> {
     let bytes = text.as_bytes();
     let mut quote: Option<(&str, usize)> = None;

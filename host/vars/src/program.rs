@@ -18,7 +18,7 @@ const MAX_OUTPUT: usize = 256 << 20;
 /// How long a program has between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(1);
 
-/// Like [`Command::output`], but standard error is captured only if the command asks for that. An
+/// Works as [`Command::output`], but captures standard error only if the command asks for that. An
 /// interrupt, the timeout or too much output ends the program and all that it started.
 pub fn output(command: &mut Command, timeout: Option<Duration>) -> io::Result<Output> {
     // Only the terminal's own process group may ask for a passphrase there.
@@ -136,7 +136,7 @@ fn end(child: &mut Child, has_own_group: bool) {
     }
 }
 
-/// The process and, where /proc tells of them, its descendants.
+/// Returns the process and, where /proc tells of them, its descendants.
 fn family(first: Pid) -> Vec<Pid> {
     let pid = |text: &str| Pid::from_raw(text.parse().ok()?);
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();

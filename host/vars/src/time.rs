@@ -6,25 +6,32 @@ use std::sync::Arc;
 use jiff::civil;
 use jiff::tz::Offset;
 
+/// A second, in microseconds.
 pub const SECOND: i128 = 1_000_000;
+/// A day, in microseconds.
 pub const DAY: i128 = 86_400 * SECOND;
 
-/// See [`Value::Time`](crate::Value::Time).
+/// A value of one of the types of Python's `datetime` module.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Time {
+    /// A `date`.
     Date(civil::Date),
+    /// A `datetime`, which may have a zone.
     DateTime(civil::DateTime, Option<Zone>),
     /// A time of day.
     Clock(civil::Time),
     /// A `timedelta`, in microseconds.
     Delta(i128),
+    /// A `timezone`.
     Zone(Zone),
 }
 
 /// A fixed distance from UTC.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Zone {
+    /// The distance.
     pub offset: Offset,
+    /// The name, such as `CET`, if it has one.
     pub name: Option<Arc<str>>,
 }
 
@@ -34,7 +41,7 @@ impl Time {
         crate::yaml::timestamp(text)
     }
 
-    /// Python's `isoformat()`, which is also how Ansible puts it in JSON.
+    /// Returns Python's `isoformat()`, which is also how Ansible puts it in JSON.
     pub fn iso(&self) -> String {
         match self {
             Time::DateTime(..) => self.to_string().replacen(' ', "T", 1),
@@ -42,6 +49,7 @@ impl Time {
         }
     }
 
+    /// Returns Python's name for the type.
     pub fn type_name(&self) -> &'static str {
         match self {
             Time::Date(_) => "date",
@@ -52,7 +60,7 @@ impl Time {
         }
     }
 
-    /// Python's `repr(time)`.
+    /// Returns Python's `repr(time)`.
     pub fn repr(&self) -> String {
         let day = |at: civil::Date| format!("{}, {}, {}", at.year(), at.month(), at.day());
         let clock = |at: civil::Time| {
@@ -86,7 +94,7 @@ impl Time {
     }
 }
 
-/// In microseconds. `None` unless Python can compare the two.
+/// Returns `left - right` in microseconds, or `None` unless Python can compare the two.
 pub fn difference(left: &Time, right: &Time) -> Option<i128> {
     use Time::{Clock, Date, DateTime, Delta};
     match (left, right) {
@@ -104,7 +112,8 @@ pub fn difference(left: &Time, right: &Time) -> Option<i128> {
     }
 }
 
-/// As in Python, a date is at midnight, and a time of day is on the first day of 1900.
+/// Returns a date and time with its zone. As in Python, a date is at midnight, and a time of day is
+/// on the first day of 1900.
 pub fn civil_time(time: &Time) -> Option<(civil::DateTime, Option<&Zone>)> {
     match time {
         Time::Date(at) => Some((at.at(0, 0, 0, 0), None)),
@@ -114,7 +123,7 @@ pub fn civil_time(time: &Time) -> Option<(civil::DateTime, Option<&Zone>)> {
     }
 }
 
-/// The attributes of a `timedelta`.
+/// Returns the attributes of a `timedelta`.
 pub fn delta_parts(span: i128) -> [(&'static str, i128); 3] {
     [
         ("days", span.div_euclid(DAY)),
@@ -124,11 +133,12 @@ pub fn delta_parts(span: i128) -> [(&'static str, i128); 3] {
 }
 
 impl Zone {
+    /// Returns the distance from UTC in microseconds.
     pub fn micros(&self) -> i128 {
         i128::from(self.offset.seconds()) * SECOND
     }
 
-    /// Such as `+05:30`.
+    /// Returns the distance from UTC as text, such as `+05:30`.
     pub fn distance(&self) -> String {
         let sign = if self.offset.is_negative() { '-' } else { '+' };
         let seconds = self.offset.seconds().abs();

@@ -8,13 +8,14 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use num_bigint::BigInt;
 
-use crate::{Key, Time, Variables};
+use crate::yaml::Span;
+use crate::{Key, Time, Undefined, Variables};
 
-/// Lists and mappings within each other.
+/// The most lists and mappings within each other.
 pub const MAX_DEPTH: usize = 200;
-/// Python reads and prints no longer number either.
+/// The most digits of a whole number. Python reads and prints no more either.
 pub const MAX_DIGITS: usize = 4300;
-/// What a number of that many digits needs.
+/// The bits that a number of [`MAX_DIGITS`] digits needs.
 pub const MAX_BITS: u64 = 14_285;
 
 /// A mapping that keeps its order. It can be searched with a `&str`.
@@ -23,25 +24,32 @@ pub type Map = IndexMap<Key, Value>;
 /// A value with Python's types. Cloning one copies no text, list or map.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub enum Value {
+    /// Python's `None`.
     #[default]
     Null,
+    /// `true` or `false`.
     Bool(bool),
+    /// A whole number.
     Int(i128),
     /// A whole number that does not fit [`Value::Int`].
     BigInt(Arc<BigInt>),
+    /// A floating-point number.
     Float(f64),
-    /// It may hold [bytes that are not UTF-8](crate::raw_bytes).
+    /// A string, which may hold [bytes that are not UTF-8](crate::raw_bytes).
     Text(Text),
     /// What `!!binary` and `.encode()` give.
     Bytes(Arc<[u8]>),
+    /// A date, a time or a duration.
     Time(Arc<Time>),
+    /// A list.
     List(Arc<Vec<Value>>),
-    /// Differs from a list within a template, and becomes one in its result.
+    /// A tuple. It differs from a list within a template, and becomes one in the result.
     Tuple(Arc<Vec<Value>>),
+    /// A mapping.
     Map(Arc<Map>),
-    /// Leaves out the argument, entry or item that holds it.
+    /// The variable `omit`, which leaves out the argument, entry or item that holds it.
     Omit,
-    /// Can be passed on and tested for. Using it is an error.
+    /// An error as a value. It can be passed on and tested for, and using it fails.
     Undefined(Arc<Undefined>),
     /// A mapping whose entries are worked out when they are read, such as `hostvars`.
     Object(Shared<dyn Object>),
@@ -49,47 +57,40 @@ pub enum Value {
     Deferred(Shared<dyn Deferred>),
 }
 
-/// Why there is no value.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Undefined {
-    pub message: String,
-    /// The variable that nobody defined, if that is the cause.
-    pub variable: Option<Arc<str>>,
-    /// The value exists and could not be worked out, so `default` does not stand in for it.
-    pub is_failure: bool,
-    /// The failure is that wexec lacks something that Ansible has.
-    pub is_lacking: bool,
-}
-
-/// See [`Value::Object`]. Its entries are data: they are not rendered again.
+/// A mapping whose entries are worked out when they are read. They are data, and are not rendered.
 pub trait Object: Any + Send + Sync {
+    /// Returns an entry.
     fn get(&self, key: &str) -> Option<Value>;
+    /// Returns the keys, in order.
     fn keys(&self) -> Vec<Arc<str>>;
 
+    /// Returns whether there is such an entry.
     fn contains(&self, key: &str) -> bool {
         self.get(key).is_some()
     }
 
+    /// Returns the number of entries.
     fn count(&self) -> usize {
         self.keys().len()
     }
 
-    /// The variables that its entries are, so that a part of one can be rendered without the rest.
+    /// Returns the variables that its entries are, so that a part of one can be rendered without
+    /// the rest.
     fn variables(&self) -> Option<&dyn Variables> {
         None
     }
 
-    /// The values that it keeps alive, which count towards how deeply it is nested.
+    /// Returns the values that it keeps alive, which count towards how deeply it is nested.
     fn parts(&self) -> &[Value] {
         &[]
     }
 }
 
-/// See [`Value::Deferred`].
+/// Text that is worked out when a template first needs it.
 pub trait Deferred: Any + Send + Sync {
-    /// Text of [`Origin::User`] is then rendered like any other.
+    /// Returns the text. If it is of [`Origin::User`], it is then rendered like any other.
     fn resolve(&self) -> Result<Text, String>;
-    /// What stands for it where it is listed and not used.
+    /// Returns what stands for it where it is listed and not used.
     fn unresolved(&self) -> serde_json::Value;
 }
 
@@ -138,35 +139,38 @@ pub struct Text {
     origin: Origin,
     is_template: bool,
     mark: Mark,
+    /// Where a template was written. Other text has no span, and so costs nothing more.
+    span: Option<Arc<Span>>,
 }
 
 /// What sets a text apart within a template. Its result has only plain text.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Mark {
+    /// Ordinary text.
     Plain,
-    /// Safe as HTML.
+    /// Text that is safe as HTML.
     Markup,
     /// What an `if` without `else` gives. It is empty, and tests as undefined.
     Missing,
 }
 
 impl Value {
-    /// Text that the user wrote.
+    /// Returns text that the user wrote, which may be a template.
     pub fn user_text(chars: &str) -> Self {
         Self::Text(Text::new(chars, Origin::User))
     }
 
-    /// Text that is data, and keeps any bytes that are not UTF-8.
+    /// Returns text that is data, and keeps any bytes that are not UTF-8.
     pub fn decoded(bytes: &[u8]) -> Self {
         (&*crate::raw_bytes::decode(bytes)).into()
     }
 
-    /// As [`Value::decoded`], for a path or a variable of the environment.
+    /// Works as [`Value::decoded`], for a path or a variable of the environment.
     pub fn from_os(text: impl AsRef<std::ffi::OsStr>) -> Self {
         Self::decoded(text.as_ref().as_encoded_bytes())
     }
 
-    /// A whole number, from digits after perhaps a sign. `None` if there are too many.
+    /// Reads a whole number, which may have a sign. Returns `None` if it is not valid or too long.
     pub fn from_digits(text: &str, radix: u32) -> Option<Self> {
         let digits = text.strip_prefix(['-', '+']).unwrap_or(text);
         i128::from_str_radix(text, radix)
@@ -180,11 +184,12 @@ impl Value {
             })
     }
 
+    /// Returns a tuple of the items.
     pub fn tuple<T: Into<Value>>(items: impl IntoIterator<Item = T>) -> Self {
         Self::Tuple(Arc::new(items.into_iter().map(Into::into).collect()))
     }
 
-    /// What tells a container from an equal one.
+    /// Returns a container's address, which tells it from an equal one.
     pub fn address(&self) -> Option<usize> {
         match self {
             Self::List(items) | Self::Tuple(items) => Some(Arc::as_ptr(items).addr()),
@@ -193,6 +198,7 @@ impl Value {
         }
     }
 
+    /// Returns a text's mark. Any other value is plain.
     pub fn mark(&self) -> Mark {
         match self {
             Self::Text(text) => text.mark,
@@ -200,7 +206,7 @@ impl Value {
         }
     }
 
-    /// Whether the test holds for the value, or for a part of it at any depth.
+    /// Returns whether the test holds for the value, or for a part of it at any depth.
     pub fn any_part(&self, test: &impl Fn(&Value) -> bool) -> bool {
         test(self)
             || match self {
@@ -212,6 +218,7 @@ impl Value {
             }
     }
 
+    /// Returns the characters of a text.
     pub fn as_str(&self) -> Option<&str> {
         match self {
             Self::Text(text) => Some(text),
@@ -219,16 +226,17 @@ impl Value {
         }
     }
 
-    /// The value as a switch, in any of the spellings that Ansible takes.
+    /// Returns the value as a boolean, if it is one in a spelling that Ansible takes.
     pub fn to_bool(&self) -> Option<bool> {
-        match self.to_string().trim().to_lowercase().as_str() {
-            "true" | "t" | "yes" | "y" | "on" | "1" | "1.0" => Some(true),
-            "false" | "f" | "no" | "n" | "off" | "0" | "0.0" => Some(false),
-            _ => None,
+        match self {
+            Self::Float(1.0) => Some(true),
+            Self::Float(0.0) => Some(false),
+            Self::Text(text) => wexec_manifest::to_bool(text),
+            other => wexec_manifest::to_bool(&other.to_string()),
         }
     }
 
-    /// Whether rendering could change the value, at any depth.
+    /// Returns whether rendering could change the value, at any depth.
     pub fn has_template(&self) -> bool {
         match self {
             Self::Text(text) => text.is_template(),
@@ -240,19 +248,12 @@ impl Value {
         }
     }
 
-    pub fn undefined(message: impl Into<String>) -> Self {
-        Self::Undefined(Arc::new(Undefined {
-            message: message.into(),
-            variable: None,
-            is_failure: false,
-            is_lacking: false,
-        }))
-    }
-
+    /// Returns a value that holds the object.
     pub fn object(object: impl Object) -> Self {
         Self::Object(Shared(Arc::new(object)))
     }
 
+    /// Returns the items of a list or a tuple.
     pub fn as_list(&self) -> Option<&[Value]> {
         match self {
             Self::List(items) | Self::Tuple(items) => Some(items),
@@ -260,12 +261,12 @@ impl Value {
         }
     }
 
-    /// The items of a list, or else the value as the only one.
+    /// Returns the items of a list, or else the value as the only one.
     pub fn each(&self) -> &[Value] {
         self.as_list().unwrap_or(std::slice::from_ref(self))
     }
 
-    /// The entries of a map or an object.
+    /// Returns the entries of a map or an object.
     pub fn as_map(&self) -> Option<Arc<Map>> {
         match self {
             Self::Map(map) => Some(map.clone()),
@@ -279,7 +280,7 @@ impl Value {
         }
     }
 
-    /// An entry of a map or an object.
+    /// Returns an entry of a map or an object.
     pub fn get(&self, key: &str) -> Option<Value> {
         match self {
             Self::Map(map) => map.get(key).cloned(),
@@ -288,7 +289,7 @@ impl Value {
         }
     }
 
-    /// Python's name for the type.
+    /// Returns Python's name for the type.
     pub fn type_name(&self) -> &'static str {
         match self {
             Self::Null => "NoneType",
@@ -307,7 +308,7 @@ impl Value {
         }
     }
 
-    /// Python's `repr(value)`.
+    /// Returns Python's `repr(value)`.
     pub fn repr(&self) -> String {
         match self {
             Self::Text(text) => match (text.mark, wexec_manifest::repr(&(**text).into())) {
@@ -328,7 +329,7 @@ impl fmt::Display for Value {
             Self::Text(text) => f.write_str(text),
             Self::Float(float) => f.write_str(&wexec_manifest::float_repr(*float)),
             Self::Null => f.write_str("None"),
-            Self::Bool(switch) => f.write_str(if *switch { "True" } else { "False" }),
+            Self::Bool(flag) => f.write_str(if *flag { "True" } else { "False" }),
             Self::Int(int) => int.fmt(f),
             Self::BigInt(int) => int.fmt(f),
             Self::Time(time) => time.fmt(f),
@@ -365,7 +366,7 @@ impl fmt::Display for Value {
                 write!(f, "{{{}}}", entries.join(", "))
             }
             Self::Omit => f.write_str("<<Omit>>"),
-            Self::Undefined(why) => write!(f, "<< {} >>", why.message),
+            Self::Undefined(why) => write!(f, "<< {why} >>"),
             Self::Deferred(text) => text.unresolved().fmt(f),
         }
     }
@@ -397,8 +398,8 @@ impl From<Arc<str>> for Value {
 }
 
 impl From<bool> for Value {
-    fn from(switch: bool) -> Self {
-        Self::Bool(switch)
+    fn from(flag: bool) -> Self {
+        Self::Bool(flag)
     }
 }
 
@@ -433,6 +434,7 @@ impl From<Map> for Value {
 }
 
 impl Text {
+    /// Returns a text, which is a template if the user wrote it and it holds markup.
     pub fn new(chars: &str, origin: Origin) -> Self {
         // `${#name}` is shell, so a comment counts only when it is closed.
         let has_comment = || (chars.split_once("{#")).is_some_and(|(_, rest)| rest.contains("#}"));
@@ -444,35 +446,55 @@ impl Text {
             origin,
             is_template: origin == Origin::User && has_markup(),
             mark: Mark::Plain,
+            span: None,
         }
     }
 
+    /// Returns the text, which remembers `span` if it is a template.
+    pub(crate) fn written_at(mut self, span: &Span) -> Self {
+        if self.is_template {
+            self.span = Some(Arc::new(span.clone()));
+        }
+        self
+    }
+
+    /// Returns where the text was written, if it is a template from YAML or JSON.
+    pub fn span(&self) -> Option<&Arc<Span>> {
+        self.span.as_ref()
+    }
+
+    /// Returns a text that is never a template.
     pub fn data(chars: impl Into<Arc<str>>) -> Self {
         Self::marked(chars.into(), Mark::Plain)
     }
 
+    /// Returns a text that is data and has this mark.
     pub fn marked(chars: Arc<str>, mark: Mark) -> Self {
         Self {
             chars,
             origin: Origin::Data,
             is_template: false,
             mark,
+            span: None,
         }
     }
 
+    /// Returns the text's mark.
     pub fn mark(&self) -> Mark {
         self.mark
     }
 
+    /// Returns the characters, which can be cloned without copying them.
     pub fn shared(&self) -> &Arc<str> {
         &self.chars
     }
 
+    /// Returns where the text came from.
     pub fn origin(&self) -> Origin {
         self.origin
     }
 
-    /// Whether the user wrote this text and it holds Jinja markup.
+    /// Returns whether the user wrote this text and it holds Jinja markup.
     pub fn is_template(&self) -> bool {
         self.is_template
     }

@@ -6,18 +6,20 @@ use crate::{Map, Value};
 
 /// The value of a variable.
 pub enum Variable {
-    /// From the user's files or flags, so it may hold templates.
+    /// A value from the user's files or flags, which may hold templates.
     Written(Value),
-    /// Known to hold none, which saves looking.
+    /// A value that is known to hold no template, which saves looking for one.
     Data(Value),
 }
 
 /// The variables that a template sees.
 pub trait Variables {
+    /// Returns a variable, unrendered.
     fn get(&self, name: &str) -> Option<Variable>;
+    /// Returns the name of every variable.
     fn names(&self) -> Vec<Arc<str>>;
-    /// Asked before a template uses what may differ from one rendering to the next: chance, the
-    /// clock, a file or a program. If it may not, the rendering fails.
+    /// Returns whether a template may use what can differ from one rendering to the next: chance,
+    /// the clock, a file or a program. It is asked before each use, which fails if it says no.
     fn allows_volatile(&self) -> bool {
         true
     }

@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use crate::eval::context::{Context, Operand};
 use wexec_vars::Value;
 
-/// Kept only for a template that writes YAML.
+/// The containers that a template has placed, which are noted only if it writes YAML.
 #[derive(Default)]
 pub struct Placements {
     /// What the template has put into a container.
@@ -31,10 +31,10 @@ impl Context<'_> {
         if let Some(placements) = &mut self.placements {
             placements.literals.push(container.clone());
         }
-        Operand::unsettled(container)
+        Operand::unresolved(container)
     }
 
-    /// The addresses, once they are settled, of those that get an alias where they recur.
+    /// Returns the addresses of the resolved containers that get an alias where they recur.
     pub(crate) fn shared_containers(&self) -> HashSet<usize> {
         let Some(Placements { placed, literals }) = &self.placements else {
             return HashSet::new();
@@ -42,7 +42,7 @@ impl Context<'_> {
         let literals: HashSet<_> = literals.iter().map(Value::address).collect();
         let mut candidates = placed.clone();
         candidates.retain(|value| !literals.contains(&value.address()));
-        let settled = |value| self.settled_address(value);
-        candidates.iter().filter_map(settled).collect()
+        let resolved = |value| self.resolved_address(value);
+        candidates.iter().filter_map(resolved).collect()
     }
 }

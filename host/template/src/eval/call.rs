@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::eval::context::{Context, File, Operand, undefined_variable};
+use crate::eval::context::{Context, File, Operand};
 use crate::eval::statement::Output;
 use crate::library::markup;
+use crate::library::plugin::Purity;
 use crate::syntax::tree::{Argument, Expr, Loop, Macro, Name};
 use crate::{Args, Error, Result, library, ops};
 use wexec_vars::{Key, Map, Object, Value};
@@ -21,7 +22,12 @@ pub struct Closure {
 
 impl Object for Closure {
     fn get(&self, key: &str) -> Option<Value> {
-        (key == "name").then(|| self.definition.name.clone().into())
+        let parameters = self.definition.parameters.iter();
+        match key {
+            "name" => Some(self.definition.name.clone().into()),
+            "arguments" => Some(Value::tuple(parameters.map(|(name, _)| name.clone()))),
+            _ => None,
+        }
     }
 
     fn keys(&self) -> Vec<Arc<str>> {
@@ -29,8 +35,8 @@ impl Object for Closure {
     }
 }
 
-/// What a `for` keeps for all of its turns.
-pub struct Rounds {
+/// What a `for` keeps for all of its iterations.
+pub struct LoopState {
     pub definition: Arc<Loop>,
     pub items: Arc<Vec<Value>>,
     pub frame: Option<usize>,
@@ -38,13 +44,13 @@ pub struct Rounds {
     pub last_changed: Mutex<Option<Vec<Value>>>,
 }
 
-/// The `loop` of one turn.
-pub struct Turn(pub Arc<Rounds>, pub usize);
+/// The variable `loop`, with the index of its iteration.
+pub struct LoopVariable(pub Arc<LoopState>, pub usize);
 
-impl Object for Turn {
+impl Object for LoopVariable {
     fn get(&self, key: &str) -> Option<Value> {
-        let Turn(rounds, index) = self;
-        let length = rounds.items.len();
+        let LoopVariable(state, index) = self;
+        let length = state.items.len();
         Some(match key {
             "index" => (index + 1).into(),
             "index0" => (*index).into(),
@@ -53,10 +59,10 @@ impl Object for Turn {
             "first" => (*index == 0).into(),
             "last" => (index + 1 == length).into(),
             "length" => length.into(),
-            "depth" => (rounds.depth + 1).into(),
-            "depth0" => rounds.depth.into(),
-            "previtem" => rounds.items.get(index.checked_sub(1)?)?.clone(),
-            "nextitem" => rounds.items.get(index + 1)?.clone(),
+            "depth" => (state.depth + 1).into(),
+            "depth0" => state.depth.into(),
+            "previtem" => state.items.get(index.checked_sub(1)?)?.clone(),
+            "nextitem" => state.items.get(index + 1)?.clone(),
             _ => return None,
         })
     }
@@ -78,11 +84,12 @@ pub(crate) fn downcast<T: Any>(value: &Value) -> Option<&T> {
 }
 
 impl Context<'_> {
-    pub(crate) fn settled_arguments(&mut self, arguments: &[Argument]) -> Result<Args> {
-        self.arguments(arguments, Self::settle)
+    pub(crate) fn resolved_arguments(&mut self, arguments: &[Argument]) -> Result<Args> {
+        self.arguments(arguments, Self::resolve_deep)
     }
 
-    /// Containers keep their identity, so that a later change shows through all who hold them.
+    /// Evaluates arguments whose containers keep their identity, so that all who hold one see a
+    /// change.
     fn shared_arguments(&mut self, arguments: &[Argument]) -> Result<Args> {
         self.arguments(arguments, |cx, operand| {
             let value = cx.force(operand).value;
@@ -145,19 +152,21 @@ impl Context<'_> {
                     .named
                     .iter()
                     .map(|(name, value)| (Key::Text(name.clone()), value.clone()));
-                return Ok(Operand::unsettled(
+                return Ok(Operand::unresolved(
                     given.chain(named).collect::<Map>().into(),
                 ));
             }
             if let Some(function) = library::function(name) {
-                self.admit(&**name == "now")?;
-                let args = self.settled_arguments(arguments)?;
+                if &**name == "now" {
+                    self.allow(Purity::Volatile)?;
+                }
+                let args = self.resolved_arguments(arguments)?;
                 let lookup = args.positional.first().and_then(Value::as_str);
-                let is_unsettled = lookup.is_some_and(library::is_lazy_lookup);
+                let is_unresolved = lookup.is_some_and(|name| self.is_lazy_lookup(name));
                 let value = function(self, args)?;
                 return Ok(Operand {
                     value,
-                    is_unsettled,
+                    is_unresolved,
                 });
             }
         }
@@ -178,13 +187,13 @@ impl Context<'_> {
             });
             self.file = outer;
             ran?;
-        } else if let Some(Turn(rounds, _)) =
-            downcast(&callee).filter(|turn: &&Turn| turn.0.definition.is_recursive)
+        } else if let Some(LoopVariable(state, _)) =
+            downcast(&callee).filter(|turn: &&LoopVariable| turn.0.definition.is_recursive)
         {
             let [items] = args.bind(["iterable"])?;
-            let items = self.current(Operand::unsettled(items.unwrap_or_default()));
-            self.nested(rounds.frame, |cx| {
-                cx.run_loop(&rounds.definition, items, rounds.depth + 1, &mut output)
+            let items = self.current(Operand::unresolved(items.unwrap_or_default()));
+            self.nested(state.frame, |cx| {
+                cx.run_loop(&state.definition, items, state.depth + 1, &mut output)
             })?;
         } else {
             return Err(Error::new(format!(
@@ -199,9 +208,9 @@ impl Context<'_> {
         let mut positional = std::mem::take(&mut args.positional).into_iter();
         for (name, default) in &definition.parameters {
             let operand = match (positional.next().or_else(|| args.take(name)), default) {
-                (Some(value), _) => Operand::unsettled(value),
+                (Some(value), _) => Operand::unresolved(value),
                 (None, Some(default)) => self.eval(default)?,
-                (None, None) => undefined_variable(name).into(),
+                (None, None) => self.undefined(name),
             };
             self.define(name, operand);
         }
@@ -215,9 +224,9 @@ impl Context<'_> {
             .collect();
         self.define(
             &"varargs".into(),
-            Operand::unsettled(Value::tuple(positional)),
+            Operand::unresolved(Value::tuple(positional)),
         );
-        self.define(&"kwargs".into(), Operand::unsettled(named.into()));
+        self.define(&"kwargs".into(), Operand::unresolved(named.into()));
         Ok(())
     }
 
@@ -229,12 +238,12 @@ impl Context<'_> {
     ) -> Result<Operand> {
         let holder = self.force(holder);
         let failed = |error: Error| error.within(format_args!("the method '{name}' failed"));
-        if let Some(Turn(rounds, index)) = downcast(&holder.value) {
-            let values = self.settled_arguments(arguments)?.positional;
+        if let Some(LoopVariable(state, index)) = downcast(&holder.value) {
+            let values = self.resolved_arguments(arguments)?.positional;
             return match &**name {
                 "cycle" if !values.is_empty() => Ok(values[index % values.len()].clone().into()),
                 "changed" => {
-                    Ok((rounds.last_changed.lock().replace(values.clone()) != Some(values)).into())
+                    Ok((state.last_changed.lock().replace(values.clone()) != Some(values)).into())
                 }
                 _ => Err(Error::new(format!(
                     "loop has no method '{name}' with these arguments"
@@ -246,7 +255,7 @@ impl Context<'_> {
                 .current(holder.clone())
                 .value
                 .get(name)
-                .filter(|value| downcast::<Closure>(value).is_some())
+                .filter(library::is_callable)
         {
             return self.call_value(closure, arguments);
         }
@@ -257,17 +266,19 @@ impl Context<'_> {
                     let value = cx.current(operand).value;
                     cx.memory.heights.check(&value).map(|()| value)
                 })?,
-                _ => self.settled_arguments(arguments)?,
+                _ => self.resolved_arguments(arguments)?,
             };
             // These compare the items, which must then be rendered.
-            let settled = matches!(&**name, "sort" | "remove")
-                .then(|| self.settle(holder.clone()))
+            let resolved = matches!(&**name, "sort" | "remove")
+                .then(|| self.resolve_deep(holder.clone()))
                 .transpose()?;
             let result = self.change(&holder, |container| {
-                settled.into_iter().for_each(|settled| *container = settled);
+                resolved
+                    .into_iter()
+                    .for_each(|resolved| *container = resolved);
                 mutator(container, args)
             });
-            return Ok(Operand::unsettled(
+            return Ok(Operand::unresolved(
                 result.unwrap_or(Ok(Value::Null)).map_err(failed)?,
             ));
         }
@@ -275,7 +286,7 @@ impl Context<'_> {
         let holder = if only_passes_on {
             self.current(holder)
         } else {
-            self.settle(holder)?.into()
+            self.resolve_deep(holder)?.into()
         };
         if let Value::Undefined(_) = holder.value {
             return Ok(holder);
@@ -287,7 +298,7 @@ impl Context<'_> {
             ))
             .into());
         };
-        let args = self.settled_arguments(arguments)?;
+        let args = self.resolved_arguments(arguments)?;
         let result = if markup::is_safe(&holder.value) {
             markup::call(name, method, &holder.value, args)
         } else {

@@ -5,24 +5,25 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::eval::aliases::Placements;
+use crate::eval::inheritance::Inheritance;
 use crate::eval::resolve::Memory;
-use crate::eval::statement::{Inheritance, Output};
-use crate::library::markup;
-use crate::syntax::lower::Dialect;
-use crate::syntax::tree::{Lacking, Name};
-use crate::{Args, Error, FileSyntax, Result, Templar, Variable, Variables, library, ops};
-use wexec_vars::{Text, Undefined, Value};
+use crate::eval::statement::Output;
+use crate::syntax::Dialect;
+use crate::syntax::tree::{Name, StatementKind};
+use crate::{Error, FileSyntax, Result, Templar, Variable, Variables, ops};
+use wexec_vars::{Text, Value, yaml::Span};
 
-/// Templates, macros and includes within each other.
+/// The most templates, macros and includes within each other.
 const MAX_NESTING: usize = 60;
-/// Long expressions at each of those levels would overflow the stack before the last.
+/// The stack that those may use, since long expressions at each level would overflow it first.
 const MAX_STACK_BYTES: usize = 1 << 20;
 
 thread_local! {
     /// Where the stack stood when the outermost template began.
     static STACK_START: Cell<usize> = const { Cell::new(0) };
-    /// Counted for the thread, since `hostvars` renders in a context of its own. It stays past the
-    /// limit until the outermost template ends, so that no other branch starts the same descent.
+    /// The depth of nesting, and whether it has passed the limit. It is counted for the thread,
+    /// since `hostvars` renders in a context of its own. Once it has passed the limit, it stays so
+    /// until the outermost template ends, so that no other branch starts the same descent.
     static NESTING: Cell<(usize, bool)> = const { Cell::new((0, false)) };
 }
 
@@ -31,22 +32,22 @@ thread_local! {
 pub(crate) struct Operand {
     pub value: Value,
     /// Whether it may hold templates, or containers that this rendering may change.
-    pub is_unsettled: bool,
+    pub is_unresolved: bool,
 }
 
 impl Operand {
-    pub fn unsettled(value: Value) -> Operand {
+    pub fn unresolved(value: Value) -> Operand {
         Operand {
             value,
-            is_unsettled: true,
+            is_unresolved: true,
         }
     }
 
-    /// A part of this operand.
+    /// Returns a part of this operand, which is as resolved as the whole.
     pub fn part(&self, value: Value) -> Operand {
         Operand {
             value,
-            is_unsettled: self.is_unsettled,
+            is_unresolved: self.is_unresolved,
         }
     }
 }
@@ -55,7 +56,7 @@ impl<T: Into<Value>> From<T> for Operand {
     fn from(value: T) -> Operand {
         Operand {
             value: value.into(),
-            is_unsettled: false,
+            is_unresolved: false,
         }
     }
 }
@@ -64,7 +65,7 @@ impl<T: Into<Value>> From<T> for Operand {
 pub(crate) struct Frame {
     pub names: Vec<(Name, Operand)>,
     parent: Option<usize>,
-    /// It is that of a file that was imported or included without context.
+    /// Whether the frame is that of a file that was imported or included without context.
     hides_variables: bool,
 }
 
@@ -76,12 +77,14 @@ pub(crate) struct File {
     pub syntax: Arc<FileSyntax>,
 }
 
+/// One rendering, which remembers the variables that it has rendered. Plugins get it, to read
+/// variables and to call other plugins.
 pub struct Context<'a> {
     pub(crate) templar: &'a Templar,
     variables: &'a dyn Variables,
     pub(crate) frames: Vec<Frame>,
     pub(crate) frame: Option<usize>,
-    /// Frames up to here may be used by a macro after their end.
+    /// The number of frames that a macro may still use after their end.
     pub(crate) kept_frames: usize,
     pub(crate) memory: Memory,
     pub(crate) inheritance: Inheritance,
@@ -89,9 +92,12 @@ pub struct Context<'a> {
     /// Whether the error that is on its way out has been given its line.
     pub(crate) is_error_placed: bool,
     pub(crate) placements: Option<Placements>,
+    /// Where the template was written that is being rendered, if it came from YAML.
+    span: Option<Arc<Span>>,
 }
 
 impl<'a> Context<'a> {
+    /// Starts a rendering with these variables.
     pub fn new(templar: &'a Templar, variables: &'a dyn Variables) -> Context<'a> {
         Context {
             templar,
@@ -104,42 +110,41 @@ impl<'a> Context<'a> {
             file: None,
             is_error_placed: false,
             placements: None,
+            span: None,
         }
     }
 
+    /// Returns the renderer that this rendering belongs to.
     pub fn templar(&self) -> &'a Templar {
         self.templar
     }
 
-    fn refuse_override(&self, kind: &str, name: &str) -> Result<()> {
-        let why = self.templar.overridden(kind, name);
-        why.map_or(Ok(()), |why| Err(Error::lacking(why)))
-    }
-
+    /// Returns the variables, unrendered.
     pub fn variables(&self) -> &'a dyn Variables {
         self.variables
     }
 
-    /// A variable's rendered value, in which parts that fail are left as [`Value::Undefined`].
+    /// Returns a variable's rendered value, in which parts that fail are left as
+    /// [`Value::Undefined`].
     pub fn variable(&mut self, name: &str) -> Option<Value> {
         let operand = self.outer(name)?;
-        Some(self.settle(operand).unwrap_or_else(Value::from))
+        Some(self.resolve_deep(operand).unwrap_or_else(Value::from))
     }
 
-    /// A variable with only its top level rendered.
+    /// Returns a variable with only its top level rendered.
     pub(crate) fn lazy_variable(&mut self, name: &str) -> Option<Value> {
         let operand = self.outer(name)?;
         Some(self.current(operand).value)
     }
 
-    /// As [`Context::variable`], for the part of one that `keys` lead to. No other is rendered.
+    /// Works as [`Context::variable`], but renders only the part that `keys` lead to.
     pub(crate) fn part_of_variable(&mut self, name: &str, keys: &[Value]) -> Option<Value> {
         let whole = self.outer(name)?;
         let part = keys.iter().fold(whole, |whole, key| self.part(whole, key));
-        Some(self.settle(part).unwrap_or_else(Value::from))
+        Some(self.resolve_deep(part).unwrap_or_else(Value::from))
     }
 
-    /// The folders in which files are looked for.
+    /// Returns the folders in which files are looked for.
     pub fn search_path(&mut self) -> Vec<PathBuf> {
         let folders = self
             .variable("ansible_search_path")
@@ -158,111 +163,48 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// A filter whose input or argument is undefined gives that, unless it is meant for it.
-    pub fn filter(&mut self, name: &str, input: Value, args: Args) -> Result<Value> {
-        self.refuse_override("filter", name)?;
-        let filter = library::filter(name).ok_or_else(|| lacking("filter", name))?;
-        self.admit(library::is_volatile_filter(name))?;
-        let undefined = std::iter::once(&input)
-            .chain(args.values())
-            .find(|value| matches!(value, Value::Undefined(_)));
-        match undefined {
-            Some(undefined) if !library::filter_takes_undefined(name) => Ok(undefined.clone()),
-            _ => {
-                let keeps_markup =
-                    markup::is_safe(&input) && markup::is_kept_by(library::short(name));
-                let result = filter(self, input, args)
-                    .map_err(|error| error.within(format_args!("the filter '{name}' failed")))?;
-                Ok(if keeps_markup {
-                    markup::safe(result)
-                } else {
-                    result
-                })
-            }
-        }
-    }
-
-    pub fn test(&mut self, name: &str, input: Value, args: Args) -> Result<bool> {
-        self.refuse_override("test", name)?;
-        let test = library::test(name).ok_or_else(|| lacking("test", name))?;
-        self.admit(library::is_volatile_test(name))?;
-        if !library::test_takes_undefined(name) {
-            std::iter::once(&input)
-                .chain(args.values())
-                .try_for_each(|value| value.clone().defined().map(drop))?;
-        }
-        test(self, input, args)
-            .map_err(|error| error.within(format_args!("the test '{name}' failed")))
-    }
-
-    /// The items that a lookup finds for the terms in `args`.
-    pub fn lookup(&mut self, name: &str, args: Args) -> Result<Vec<Value>> {
-        let found = self.lazy_lookup(name, args)?;
-        if !library::is_lazy_lookup(name) {
-            return Ok(found);
-        }
-        found
-            .iter()
-            .map(|item| self.render_leniently(item))
-            .collect()
-    }
-
-    /// As [`Context::lookup`], but the parts of a variable that it finds are not rendered yet.
-    pub(crate) fn lazy_lookup(&mut self, name: &str, args: Args) -> Result<Vec<Value>> {
-        self.refuse_override("lookup", name)?;
-        let lookup = library::lookup(name).ok_or_else(|| lacking("lookup", name))?;
-        self.admit(library::is_volatile_lookup(name))?;
-        lookup(self, args).map_err(|error| error.within(format_args!("the lookup '{name}' failed")))
-    }
-
-    pub(crate) fn admit(&self, is_volatile: bool) -> Result<()> {
-        if is_volatile && !self.variables.allows_volatile() {
-            Err(Error::new("this cannot be rendered ahead of its time"))
-        } else {
-            Ok(())
-        }
-    }
-
     /// Renders the templates in a value, leaving parts that fail as [`Value::Undefined`].
     pub fn render_leniently(&mut self, value: &Value) -> Result<Value> {
-        self.settle(Operand::unsettled(value.clone()))
+        self.resolve_deep(Operand::unresolved(value.clone()))
     }
 
     pub(crate) fn finish(&mut self, operand: Operand) -> Result<Value> {
-        ops::plain(&self.settle(operand)?)
+        ops::plain(&self.resolve_deep(operand)?)
     }
 
     pub(crate) fn evaluate(&mut self, expression: &str) -> Result<Value> {
-        let program = self.templar.program(expression, &Dialect::Expression)?;
-        match &program.body[0].action {
-            crate::syntax::tree::Action::Emit(expr) => self.value_of(expr),
-            _ => unreachable!("an expression is lowered to one `Emit`"),
+        let template = self.templar.parsed(expression, &Dialect::Expression)?;
+        match &template.body[0].kind {
+            StatementKind::Emit(expr) => self.value_of(expr),
+            _ => unreachable!("an expression is parsed as one `Emit`"),
         }
     }
 
-    /// A template that gives one value keeps its type, and that value's parts are not rendered yet.
+    /// Renders a template. A single value keeps its type, and its parts are not rendered yet.
     pub(crate) fn render_text(&mut self, text: &Text) -> Result<Operand> {
-        let program = self.templar.program(text, &Dialect::Inline)?;
+        let template = self.templar.parsed(text, &Dialect::Inline)?;
         let outer = (
             self.file.take(),
             std::mem::take(&mut self.inheritance),
             self.placements.take(),
+            std::mem::replace(&mut self.span, text.span().cloned()),
         );
         let mut output = Output::Awaited;
-        let rendered = self.nested(None, |cx| cx.run_program(&program, &mut output));
-        (self.file, self.inheritance, self.placements) = outer;
+        let rendered = self.nested(None, |cx| cx.run_template(&template, &mut output));
+        (self.file, self.inheritance, self.placements, self.span) = outer;
         rendered?;
-        if let Output::Unsettled(container) = output {
-            return Ok(Operand::unsettled(container));
+        if let Output::Unresolved(container) = output {
+            return Ok(Operand::unresolved(container));
         }
         Ok(match output.into_value() {
             Value::Text(result) if text.ends_with('\n') => {
-                with_final_newlines((*result).to_owned(), text, "\n").into()
+                with_final_newlines((*result).to_owned(), text, &template.syntax.newline).into()
             }
             other => other.into(),
         })
     }
 
+    /// Renders a template file, whose text is `source`, to text.
     pub fn render_file(
         &mut self,
         path: &Path,
@@ -275,8 +217,8 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// A file that gives one value keeps its type, and one that gives nothing is none.
-    /// Only text gets the file's final newline back.
+    /// Renders a template file. A single value keeps its type, and no output at all is null. Only
+    /// text gets the file's final newline back.
     pub fn render_file_value(
         &mut self,
         path: &Path,
@@ -287,22 +229,19 @@ impl<'a> Context<'a> {
             return Ok(source.into());
         }
         let mut output = Output::default();
-        let newline = self.in_file(path, source, syntax, None, |cx, program| {
-            cx.run_program(program, &mut output)?;
-            Ok(cx
-                .file
-                .as_ref()
-                .map(|file| file.syntax.newline.clone())
-                .unwrap_or_default())
+        let syntax = Arc::new(syntax.clone());
+        let syntax = self.in_file(path, source, syntax, None, |cx, template| {
+            cx.run_template(template, &mut output)?;
+            Ok(template.syntax.clone())
         })?;
         match output {
             Output::Nothing if !source.trim().is_empty() => Ok(Value::Null),
             Output::One(value) if !matches!(value, Value::Omit | Value::Text(_)) => Ok(value),
-            _ => Ok(with_final_newlines(output.into_text()?, source, &newline).into()),
+            _ => Ok(with_final_newlines(output.into_text()?, source, &syntax.newline).into()),
         }
     }
 
-    /// A name of the template's own, or else a variable.
+    /// Returns a name of the template's own, or else a variable.
     pub(crate) fn name(&mut self, name: &Name) -> Option<Operand> {
         let mut next = self.frame;
         while let Some(frame) = next.and_then(|index| self.frames.get(index)) {
@@ -317,9 +256,15 @@ impl<'a> Context<'a> {
         self.outer(name)
     }
 
+    /// Returns what stands for a name that nobody defined.
+    pub(crate) fn undefined(&self, name: &Name) -> Operand {
+        let error = Error::undefined_variable(name.clone());
+        error.in_variable(self.span.as_ref()).into()
+    }
+
     fn outer(&self, name: &str) -> Option<Operand> {
         match self.variables.get(name) {
-            Some(Variable::Written(value)) => Some(Operand::unsettled(value)),
+            Some(Variable::Written(value)) => Some(Operand::unresolved(value)),
             Some(Variable::Data(value)) => Some(value.into()),
             None => (name == "omit").then(|| Value::Omit.into()),
         }
@@ -367,7 +312,7 @@ impl<'a> Context<'a> {
         })
     }
 
-    /// As `scoped`, for work that could lead back to itself.
+    /// Works as `scoped`, for work that could lead back to itself.
     pub(crate) fn nested<T>(
         &mut self,
         parent: Option<usize>,
@@ -394,27 +339,7 @@ impl<'a> Context<'a> {
     }
 }
 
-pub(crate) fn undefined_variable(name: &Name) -> Value {
-    let message = format!("'{name}' is undefined");
-    Value::Undefined(Arc::new(Undefined {
-        message,
-        variable: Some(name.clone()),
-        is_failure: false,
-        is_lacking: false,
-    }))
-}
-
-fn lacking(kind: &'static str, name: &str) -> Error {
-    Error::lacking(
-        Lacking {
-            kind,
-            name: name.to_owned(),
-        }
-        .to_string(),
-    )
-}
-
-/// Jinja drops a final newline, and Ansible puts back as many as the source ends with.
+/// Adds newlines until the text ends with as many as its source, as Ansible does.
 fn with_final_newlines(mut text: String, source: &str, newline: &str) -> String {
     let count = |text: &str| {
         text[text.trim_end_matches(['\r', '\n']).len()..]

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use crate::eval::call::Closure;
-use crate::eval::context::{Context, Operand, undefined_variable};
+use crate::eval::context::{Context, Operand};
 use crate::eval::statement::Output;
 use crate::ops::{self, Operator};
-use crate::syntax::tree::{Argument, Expr};
+use crate::syntax::tree::Expr;
 use crate::{Error, Result, library};
 use wexec_vars::{Key, Map, Value};
 
@@ -17,13 +17,13 @@ struct Keys<'a> {
 }
 
 impl Context<'_> {
-    /// The expression's value, settled.
+    /// Returns the expression's value, resolved.
     pub(crate) fn value_of(&mut self, expr: &Expr) -> Result<Value> {
         let operand = self.eval(expr)?;
-        self.settle(operand)
+        self.resolve_deep(operand)
     }
 
-    /// The expression's value, of which only the top level will be looked at.
+    /// Returns the expression's value, of which only the top level will be looked at.
     pub(crate) fn top_of(&mut self, expr: &Expr) -> Result<Operand> {
         let operand = self.eval(expr)?;
         Ok(self.current(operand))
@@ -36,9 +36,7 @@ impl Context<'_> {
     pub(crate) fn eval(&mut self, expr: &Expr) -> Result<Operand> {
         Ok(match expr {
             Expr::Constant(value) => value.clone().into(),
-            Expr::Variable(name) => self
-                .name(name)
-                .unwrap_or_else(|| undefined_variable(name).into()),
+            Expr::Variable(name) => self.name(name).unwrap_or_else(|| self.undefined(name)),
             Expr::List(items) => {
                 let items = self.items(items)?;
                 self.literal(items.into())
@@ -55,9 +53,7 @@ impl Context<'_> {
             Expr::ItemOrMethod(parts) => self.item_or_method(parts)?,
             Expr::Slice(parts) => self.slice(parts)?,
             Expr::Not(inner) => (!self.is_true(inner)?).into(),
-            Expr::Negative(inner) => {
-                ops::apply(Operator::Multiply, &self.number(inner)?, &Value::Int(-1))?.into()
-            }
+            Expr::Signed(sign, inner) => self.signed(*sign, inner)?.into(),
             Expr::And(parts) | Expr::Or(parts) => {
                 let left = self.eval(&parts[0])?;
                 if ops::truthy(&self.current(left.clone()).value)? == matches!(expr, Expr::And(_)) {
@@ -74,21 +70,17 @@ impl Context<'_> {
                     self.eval(&parts[2])?
                 }
             }
-            Expr::Filter(name, input, arguments) => self.apply_filter(name, input, arguments)?,
-            Expr::Test(name, input, arguments) => {
-                let input = match &**name {
-                    "defined" | "undefined" | "mapping" | "string" | "none" => {
-                        self.top_of(input)?.value
-                    }
-                    _ => self.value_of(input)?,
-                };
-                let args = self.settled_arguments(arguments)?;
-                self.test(name, input, args)?.into()
-            }
+            Expr::Filter(name, input, arguments) => self.eval_filter(name, input, arguments)?,
+            Expr::Test(name, input, arguments) => self.eval_test(name, input, arguments)?.into(),
             Expr::Call(callee, arguments) => self.call(callee, arguments)?,
             Expr::Method(receiver, name, arguments) => {
                 let holder = self.eval(receiver)?;
-                self.call_method(holder, name, arguments)?
+                match receiver.as_ref() {
+                    Expr::Variable(own) if &**own == "self" && !holder.value.is_defined()? => {
+                        self.render_block(name, 0)?
+                    }
+                    _ => self.call_method(holder, name, arguments)?,
+                }
             }
             Expr::Capture(body) => {
                 let mut output = Output::default();
@@ -122,7 +114,7 @@ impl Context<'_> {
         whole.part(ops::item(&whole.value, key))
     }
 
-    /// `container[first]`, and then the `rest` of the keys.
+    /// Evaluates `container[first]`, and then the `rest` of the keys.
     fn item(&mut self, [container, first]: &[Expr; 2], rest: Option<&Keys>) -> Result<Operand> {
         let keys = Keys { first, rest };
         if let Expr::Item(inner) = container {
@@ -147,7 +139,8 @@ impl Context<'_> {
         Ok(found)
     }
 
-    /// Templates tell a value's type by its methods, as in `x.keys is defined`.
+    /// Evaluates `x.name` so that a method is defined, since templates tell types by `x.keys is
+    /// defined`.
     fn item_or_method(&mut self, [container, key]: &[Expr; 2]) -> Result<Operand> {
         let (container, key) = (self.top_of(container)?, self.top_of(key)?.value);
         let is_method = key.as_str().is_some_and(|name| match &container.value {
@@ -164,15 +157,14 @@ impl Context<'_> {
         })
     }
 
-    fn number(&mut self, expr: &Expr) -> Result<Value> {
+    fn signed(&mut self, sign: i8, expr: &Expr) -> Result<Value> {
         let value = self.top_of(expr)?.value.defined()?;
-        match ops::number(&value) {
-            Some(_) => Ok(value),
-            None => Err(Error::new(format!(
-                "a {} cannot be negative",
-                value.type_name()
-            ))),
+        if ops::number(&value).is_none() {
+            let word = if sign < 0 { "negative" } else { "positive" };
+            let kind = value.type_name();
+            return Err(Error::new(format!("a {kind} cannot be {word}")));
         }
+        ops::apply(Operator::Multiply, &value, &Value::Int(sign.into()))
     }
 
     fn map(&mut self, entries: &[(Expr, Expr)]) -> Result<Map> {
@@ -199,10 +191,10 @@ impl Context<'_> {
             let right = self.top_of(right)?;
             return Ok(Operand {
                 value: ops::apply(Operator::Add, &left.value, &right.value)?,
-                is_unsettled: has_unsettled_items(&left) || has_unsettled_items(&right),
+                is_unresolved: has_unresolved_items(&left) || has_unresolved_items(&right),
             });
         }
-        let mut left = self.settle(left)?;
+        let mut left = self.resolve_deep(left)?;
         let mut result = Value::Null;
         for (operator, right) in links {
             let right = match (operator, &left) {
@@ -219,7 +211,7 @@ impl Context<'_> {
             }
             let right = match (operator, &right.value) {
                 (Operator::In | Operator::NotIn, Value::Map(_)) => right.value,
-                _ => self.settle(right)?,
+                _ => self.resolve_deep(right)?,
             };
             result = ops::apply(*operator, &left, &right)?;
             if result == Value::Bool(false) {
@@ -230,7 +222,8 @@ impl Context<'_> {
         Ok(result.into())
     }
 
-    /// What `in` looks for a text in. For `map.keys()` that is the map, which needs no search.
+    /// Returns what `in` looks for a text in. For `map.keys()` that is the map, which needs no
+    /// search.
     fn searched(&mut self, expr: &Expr) -> Result<Operand> {
         match expr {
             Expr::Method(receiver, name, arguments)
@@ -247,54 +240,6 @@ impl Context<'_> {
             _ => self.top_of(expr),
         }
     }
-
-    fn apply_filter(
-        &mut self,
-        name: &str,
-        input: &Expr,
-        arguments: &[Argument],
-    ) -> Result<Operand> {
-        let input = self.eval(input)?;
-        let input = self.force(input);
-        // The commonest filter of all need not render what it only passes on.
-        if let ("default" | "d", [Argument::Positional(fallback)]) = (name, arguments) {
-            return if input.value.is_defined()? {
-                Ok(input)
-            } else {
-                self.eval(fallback)
-            };
-        }
-        // These read only the parts that they need, and pass the others on.
-        let (input, args) = match (library::short(name), arguments) {
-            ("default" | "d" | "ternary", _) => {
-                let mut input = self.current(input);
-                let args = self.arguments(arguments, |cx, operand| {
-                    let operand = cx.current(operand);
-                    input.is_unsettled |= operand.is_unsettled;
-                    Ok(operand.value)
-                })?;
-                (input, args)
-            }
-            ("length" | "count" | "first" | "last" | "list" | "reverse" | "mandatory", _)
-            | ("selectattr" | "rejectattr", _)
-            | ("map", [Argument::Named(..), ..]) => {
-                (self.current(input), self.settled_arguments(arguments)?)
-            }
-            _ => (
-                self.settle(input)?.into(),
-                self.settled_arguments(arguments)?,
-            ),
-        };
-        let Operand {
-            value,
-            is_unsettled,
-        } = input;
-        let value = self.filter(name, value, args)?;
-        Ok(Operand {
-            value,
-            is_unsettled,
-        })
-    }
 }
 
 pub(crate) fn key_of(value: Value) -> Result<Key> {
@@ -302,11 +247,12 @@ pub(crate) fn key_of(value: Value) -> Result<Key> {
     Key::of(&value).ok_or_else(|| Error::new(format!("a {} cannot be a key", value.type_name())))
 }
 
-/// A short `[item]` must not make the long list that it is joined to be gone through again.
-fn has_unsettled_items(list: &Operand) -> bool {
-    let is_settled = |item: &Value| match item {
+/// Returns whether a list may hold anything to render. Joining a short plain list to a long one
+/// must not cause the long one to be gone through again.
+fn has_unresolved_items(list: &Operand) -> bool {
+    let is_resolved = |item: &Value| match item {
         Value::Text(text) => !text.is_template(),
         other => matches!(other, Value::Int(_) | Value::Bool(_) | Value::Null),
     };
-    list.is_unsettled && !list.value.each().iter().all(is_settled)
+    list.is_unresolved && !list.value.each().iter().all(is_resolved)
 }

@@ -7,15 +7,15 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
 use crate::{Error, Result};
-use wexec_vars::MAX_DEPTH;
-use wexec_vars::Value;
+use wexec_vars::{MAX_DEPTH, Value};
 
 const MIN_SWEPT: usize = 1024;
 
 /// The heights of the containers that have been measured, by address.
 #[derive(Default)]
 pub struct Heights {
-    /// While the weak reference is held, nothing else gets the address.
+    /// Each container with its height. While the weak reference is held, nothing else gets the
+    /// address.
     known: HashMap<usize, (Weak<dyn Send + Sync>, usize)>,
     count_after_sweep: usize,
 }

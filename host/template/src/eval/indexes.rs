@@ -7,8 +7,8 @@ use parking_lot::Mutex;
 
 use wexec_vars::{Key, Value};
 
-const LEAST_ITEMS: usize = 100;
-/// An index costs about as much as this many searches.
+const MIN_ITEMS: usize = 100;
+/// The number of searches that cost about as much as building an index.
 const SEARCHES_BEFORE_INDEX: usize = 20;
 const MAX_LISTS: usize = 32;
 
@@ -17,17 +17,18 @@ const MAX_LISTS: usize = 32;
 pub struct Indexes(Mutex<VecDeque<Searched>>);
 
 struct Searched {
-    /// While this is held, a list that is changed in place gets another address.
+    /// The list. While this is held, a list that is changed in place gets another address.
     list: Weak<Vec<Value>>,
     searches: usize,
     index: Option<HashSet<Key>>,
 }
 
 impl Indexes {
-    /// `None` if the caller has to search. A list with an index has nothing to render.
+    /// Returns whether the item is in the list, or `None` if the caller has to search. A list with
+    /// an index has nothing to render.
     pub fn contains(&self, container: &Value, item: &Value) -> Option<bool> {
         let (list, item) = match container {
-            Value::List(list) if list.len() >= LEAST_ITEMS => (list, key(item)?),
+            Value::List(list) if list.len() >= MIN_ITEMS => (list, key(item)?),
             _ => return None,
         };
         let mut known = self.0.lock();
@@ -50,7 +51,8 @@ impl Indexes {
     }
 }
 
-/// Only for what equals nothing of another type in an index: `1` equals `1.0` and `true`.
+/// Returns the key of a text or a whole number. Other types are left out, as `1.0` and `true` equal
+/// `1`.
 fn key(value: &Value) -> Option<Key> {
     match value {
         Value::Text(text) if text.is_template() => None,

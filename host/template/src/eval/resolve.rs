@@ -12,23 +12,23 @@ use crate::eval::heights::Heights;
 use crate::{Error, Result, ops};
 use wexec_vars::{Text, Value};
 
-/// Each entry holds its original, so that the address is not reused.
+/// What a rendering knows by address. Each entry holds its original, so the address is not reused.
 #[derive(Default)]
 pub struct Memory {
-    /// `None` while the text is being rendered.
+    /// Each template's result, which is `None` while it is being rendered.
     rendered: HashMap<usize, (Text, Option<Operand>)>,
-    /// The templates whose values are being settled, outermost first.
-    settling: Vec<usize>,
+    /// The templates whose values are being resolved, outermost first.
+    resolving: Vec<usize>,
     changed: HashMap<usize, (Value, Value)>,
-    /// Containers that were settled since the last change.
-    settled: Settled,
+    /// Containers that were resolved since the last change.
+    resolved: Resolved,
     /// Whether a container inside plain data has been changed.
     has_changed_data: bool,
     pub heights: Heights,
 }
 
 #[derive(Default)]
-struct Settled {
+struct Resolved {
     by_address: HashMap<usize, Container>,
     weight: usize,
     weight_after_sweep: usize,
@@ -36,18 +36,19 @@ struct Settled {
 
 struct Container {
     original: Value,
-    /// Its settled copy, if that differs.
+    /// Its resolved copy, if that differs.
     copy: Option<Value>,
     weight: usize,
-    /// How deep it stood. Any deeper, its parts may be nested too deeply.
+    /// The depth at which it stood. Any deeper, its parts may be nested too deeply.
     depth: usize,
 }
 
-impl Settled {
-    /// A loop can make a new list at each turn, so what nobody else holds is let go now and then.
+impl Resolved {
+    /// Remembers a container. A loop can make a new list in each iteration, so now and then those
+    /// that nobody else holds are let go.
     fn insert(&mut self, address: usize, container: Container) {
-        const LEAST_SWEPT: usize = 1 << 16;
-        if self.weight > LEAST_SWEPT + 2 * self.weight_after_sweep {
+        const MIN_SWEPT: usize = 1 << 16;
+        if self.weight > MIN_SWEPT + 2 * self.weight_after_sweep {
             self.by_address.retain(|_, known| match &known.original {
                 Value::List(items) | Value::Tuple(items) => Arc::strong_count(items) > 1,
                 Value::Map(map) => Arc::strong_count(map) > 1,
@@ -74,27 +75,28 @@ impl Context<'_> {
         }
     }
 
-    /// The value's present content, one level deep.
+    /// Returns the value's present content, one level deep.
     pub(crate) fn current(&mut self, operand: Operand) -> Operand {
         let operand = self.force(operand);
         match self.changed(&operand.value) {
-            Some(now) => Operand::unsettled(now),
+            Some(now) => Operand::unresolved(now),
             None => operand,
         }
     }
 
-    /// The value's present content at every depth. Parts that fail to render become undefined.
-    pub(crate) fn settle(&mut self, operand: Operand) -> Result<Value> {
-        self.settle_at(operand, 0)
+    /// Returns the value's present content at every depth. Parts that fail to render become
+    /// undefined.
+    pub(crate) fn resolve_deep(&mut self, operand: Operand) -> Result<Value> {
+        self.resolve_at(operand, 0)
     }
 
-    fn settle_at(&mut self, operand: Operand, depth: usize) -> Result<Value> {
+    fn resolve_at(&mut self, operand: Operand, depth: usize) -> Result<Value> {
         let Operand {
             value,
-            is_unsettled,
+            is_unresolved,
         } = self.current(operand);
-        if is_unsettled || self.memory.has_changed_data {
-            Ok(self.settle_children(&value, depth)?.unwrap_or(value))
+        if is_unresolved || self.memory.has_changed_data {
+            Ok(self.resolve_children(&value, depth)?.unwrap_or(value))
         } else {
             Ok(value)
         }
@@ -108,9 +110,9 @@ impl Context<'_> {
     ) -> Option<T> {
         let memory = &mut self.memory;
         let entry = memory.changed.entry(container.value.address()?);
-        memory.has_changed_data |= !container.is_unsettled;
-        if memory.settled.weight > 0 {
-            memory.settled = Settled::default();
+        memory.has_changed_data |= !container.is_unresolved;
+        if memory.resolved.weight > 0 {
+            memory.resolved = Resolved::default();
         }
         Some(change(
             &mut entry
@@ -120,37 +122,36 @@ impl Context<'_> {
     }
 
     fn changed(&self, value: &Value) -> Option<Value> {
-        let (_, now) = self.memory.changed.get(
-            &value
-                .address()
-                .filter(|_| !self.memory.changed.is_empty())?,
-        )?;
+        if self.memory.changed.is_empty() {
+            return None;
+        }
+        let (_, now) = self.memory.changed.get(&value.address()?)?;
         Some(now.clone())
     }
 
-    /// `None` if nothing in it differs.
-    fn settle_children(&mut self, value: &Value, depth: usize) -> Result<Option<Value>> {
+    /// Returns a copy of a container with its parts resolved, or `None` if nothing in it differs.
+    fn resolve_children(&mut self, value: &Value, depth: usize) -> Result<Option<Value>> {
         let Some(address) = value.address() else {
             return Ok(None);
         };
-        if let Some(known) = self.memory.settled.by_address.get(&address)
+        if let Some(known) = self.memory.resolved.by_address.get(&address)
             && depth <= known.depth
         {
             return Ok(known.copy.clone());
         }
         let mut visited = 0;
-        let settled = ops::map_children(value, depth, |child| {
+        let resolved = ops::map_children(value, depth, |child| {
             visited += if child.address().is_some() { 8 } else { 1 };
             match child {
                 Value::Text(text) if text.is_template() => {
-                    self.settle_template(text, depth + 1).map(Some)
+                    self.resolve_template(text, depth + 1).map(Some)
                 }
-                Value::Deferred(_) => self.settle_at(child.clone().into(), depth + 1).map(Some),
+                Value::Deferred(_) => self.resolve_at(child.clone().into(), depth + 1).map(Some),
                 Value::Text(_) | Value::Int(_) | Value::Bool(_) => Ok(None),
                 _ => {
                     let now = self.changed(child);
                     Ok(self
-                        .settle_children(now.as_ref().unwrap_or(child), depth + 1)?
+                        .resolve_children(now.as_ref().unwrap_or(child), depth + 1)?
                         .or(now))
                 }
             }
@@ -159,29 +160,29 @@ impl Context<'_> {
         if visited > 8 || self.placements.is_some() {
             let container = Container {
                 original: value.clone(),
-                copy: settled.clone(),
+                copy: resolved.clone(),
                 weight: visited + 1,
                 depth,
             };
-            self.memory.settled.insert(address, container);
+            self.memory.resolved.insert(address, container);
         }
-        Ok(settled)
+        Ok(resolved)
     }
 
-    fn settle_template(&mut self, text: &Text, depth: usize) -> Result<Value> {
+    fn resolve_template(&mut self, text: &Text, depth: usize) -> Result<Value> {
         let address = Arc::as_ptr(text.shared()).addr();
-        if self.memory.settling.contains(&address) {
+        if self.memory.resolving.contains(&address) {
             return Ok(recursive_loop(text).into());
         }
-        self.memory.settling.push(address);
+        self.memory.resolving.push(address);
         let operand = self.rendered(text);
-        let settled = self.settle_at(operand, depth);
-        self.memory.settling.pop();
-        settled
+        let resolved = self.resolve_at(operand, depth);
+        self.memory.resolving.pop();
+        resolved
     }
 
-    /// The address that a container got when it was last settled. This renders nothing.
-    pub(crate) fn settled_address(&self, value: &Value) -> Option<usize> {
+    /// Returns the address that a container got when it was last resolved. This renders nothing.
+    pub(crate) fn resolved_address(&self, value: &Value) -> Option<usize> {
         let value = match value {
             Value::Text(text) => {
                 let address = Arc::as_ptr(text.shared()).addr();
@@ -190,7 +191,7 @@ impl Context<'_> {
             other => other,
         };
         let address = self.changed(value).as_ref().unwrap_or(value).address()?;
-        let known = self.memory.settled.by_address.get(&address);
+        let known = self.memory.resolved.by_address.get(&address);
         known
             .and_then(|known| known.copy.as_ref()?.address())
             .or(Some(address))
@@ -204,7 +205,8 @@ impl Context<'_> {
             None => self.memory.rendered.insert(address, (text.clone(), None)),
         };
         let was_placed = self.is_error_placed;
-        let value = self.render_text(text).unwrap_or_else(Operand::from);
+        let value = self.render_text(text);
+        let value = value.unwrap_or_else(|error| error.in_variable(text.span()).into());
         self.is_error_placed = was_placed;
         self.memory
             .rendered

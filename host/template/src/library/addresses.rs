@@ -9,37 +9,35 @@ use super::{Args, Filter, Result};
 use crate::ops;
 use wexec_vars::Value;
 
-pub fn filter(name: &str) -> Option<Filter> {
-    let short =
-        (name.strip_prefix("ansible.utils.")).or_else(|| name.strip_prefix("ansible.netcommon."));
-    Some(match short.unwrap_or(name) {
-        "ipaddr" => |_, value, args| ipaddr(&value, args, None),
-        "ipv4" => |_, value, args| ipaddr(&value, args, Some(32)),
-        "ipv6" => |_, value, args| ipaddr(&value, args, Some(128)),
-        "ipwrap" => |_, value, args| match value.as_list() {
-            Some(items) => bare(args, Value::from_iter(items.iter().map(wrapped))),
-            None => bare(args, wrapped(&value)),
-        },
-        "ipmath" => |_, value, args| {
-            let net =
-                Net::parse(&value).ok_or_else(|| failure(format!("{value} is not an address")))?;
-            let moved = net
-                .address
-                .checked_add_signed(whole(&only(args, "amount")?)?);
-            let moved = moved
-                .filter(|moved| *moved <= net.all())
-                .ok_or_else(|| failure("the result is not an address"))?;
-            Ok(net.text(moved).into())
-        },
-        "ipsubnet" => |_, value, args| ipsubnet(&value, args),
-        "nthhost" => |_, value, args| {
-            let index = whole(&only(args, "query")?)?;
-            let host = Net::parse(&value).and_then(|net| Some(net.text(net.nth(index)?)));
-            Ok(host.map_or(false.into(), Value::from))
-        },
-        _ => return None,
-    })
-}
+const COLLECTIONS: &[&str] = &["ansible.utils", "ansible.netcommon"];
+
+#[rustfmt::skip]
+pub const FILTERS: &[Filter] = &[
+    Filter::pure("ipaddr", |_, value, args| ipaddr(&value, args, None)).within(COLLECTIONS),
+    Filter::pure("ipv4", |_, value, args| ipaddr(&value, args, Some(32))).within(COLLECTIONS),
+    Filter::pure("ipv6", |_, value, args| ipaddr(&value, args, Some(128))).within(COLLECTIONS),
+    Filter::pure("ipwrap", |_, value, args| match value.as_list() {
+        Some(items) => bare(args, Value::from_iter(items.iter().map(wrapped))),
+        None => bare(args, wrapped(&value)),
+    }).within(COLLECTIONS),
+    Filter::pure("ipmath", |_, value, args| {
+        let net =
+            Net::parse(&value).ok_or_else(|| failure(format!("{value} is not an address")))?;
+        let moved = net
+            .address
+            .checked_add_signed(whole(&only(args, "amount")?)?);
+        let moved = moved
+            .filter(|moved| *moved <= net.all())
+            .ok_or_else(|| failure("the result is not an address"))?;
+        Ok(net.text(moved).into())
+    }).within(COLLECTIONS),
+    Filter::pure("ipsubnet", |_, value, args| ipsubnet(&value, args)).within(COLLECTIONS),
+    Filter::pure("nthhost", |_, value, args| {
+        let index = whole(&only(args, "query")?)?;
+        let host = Net::parse(&value).and_then(|net| Some(net.text(net.nth(index)?)));
+        Ok(host.map_or(false.into(), Value::from))
+    }).within(COLLECTIONS),
+];
 
 /// An address, and the network that it is in.
 #[derive(Clone, Copy)]
@@ -163,7 +161,8 @@ fn ipaddr(value: &Value, args: Args, bits: Option<u32>) -> Result<Value> {
     }
 }
 
-/// With a prefix length: the count of such subnets, or one of them. With a network: the place in it.
+/// Given a prefix length, returns the count of such subnets or one of them. Given a network,
+/// returns the value's position in it.
 fn ipsubnet(value: &Value, args: Args) -> Result<Value> {
     let [query, index] = args.bind(["query", "index"])?;
     let (query, index) = (query.text_or("")?, index.given());
@@ -196,7 +195,7 @@ fn ipsubnet(value: &Value, args: Args) -> Result<Value> {
         Some(if index < 0 { index + count } else { index }).filter(|at| (0..count).contains(at))
     };
     if net.prefix == net.bits {
-        // Of a single address, the networks around it, from the largest.
+        // A single address gives the networks around it, starting from the largest.
         let step = within(index.unwrap_or(0), (net.bits - prefix).into());
         let step = step.ok_or_else(|| failure(format!("{value} is in no such network")))?;
         return Ok(subnet(net.address, prefix + step as u32));

@@ -5,9 +5,12 @@ use std::sync::Arc;
 use crate::{Error, Result};
 use wexec_vars::Value;
 
+/// The arguments of a call in a template.
 #[derive(Debug, Clone, Default)]
 pub struct Args {
+    /// The arguments without names, in order.
     pub positional: Vec<Value>,
+    /// The arguments with names, in order.
     pub named: Vec<(Arc<str>, Value)>,
 }
 
@@ -46,6 +49,7 @@ impl Args {
         Some(self.named.remove(index).1)
     }
 
+    /// Returns every argument's value, with the named ones last.
     pub fn values(&self) -> impl Iterator<Item = &Value> {
         self.positional
             .iter()

@@ -7,30 +7,40 @@ use super::{Args, Method, Result};
 use crate::{Error, ops};
 use wexec_vars::Value;
 
+/// The encodings of text that wexec has.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Encoding {
+    /// UTF-8.
     Utf8,
-    /// With a byte order mark.
+    /// UTF-8 with a byte order mark.
     Utf8Sig,
-    /// With a byte order mark, and otherwise little-endian.
+    /// UTF-16 with a byte order mark, which is little-endian unless the mark says otherwise.
     Utf16,
+    /// Little-endian UTF-16.
     Utf16Le,
+    /// Big-endian UTF-16.
     Utf16Be,
+    /// ISO 8859-1.
     Latin1,
+    /// ASCII.
     Ascii,
 }
 
 /// Python's `errors`: what to do with what an encoding cannot hold.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Errors {
+    /// Fails.
     Strict,
+    /// Leaves it out.
     Ignore,
+    /// Puts `?` or U+FFFD in its place.
     Replace,
     /// Bytes pass through text unchanged, as with `surrogateescape`.
     Escape,
 }
 
 impl Encoding {
+    /// Returns the encoding that Python knows by this name.
     pub fn named(name: &str) -> Result<Encoding> {
         Ok(match &*name.to_lowercase().replace(['-', '_'], "") {
             "utf8" => Encoding::Utf8,
@@ -41,13 +51,14 @@ impl Encoding {
             "latin1" | "iso88591" => Encoding::Latin1,
             "ascii" | "usascii" => Encoding::Ascii,
             _ => {
-                return Err(Error::lacking(format!(
+                return Err(Error::unsupported(format!(
                     "the encoding '{name}' is not supported; use utf-8, utf-8-sig, utf-16, utf-16-le, utf-16-be, latin-1 or ascii"
                 )));
             }
         })
     }
 
+    /// Returns the text's bytes in this encoding.
     pub fn encode(self, text: &str, errors: Errors) -> Result<Vec<u8>> {
         use Encoding::*;
         if (self, errors) == (Utf8, Errors::Escape) {
@@ -91,6 +102,7 @@ impl Encoding {
         true
     }
 
+    /// Returns the text that the bytes stand for in this encoding.
     pub fn decode(self, bytes: &[u8], errors: Errors) -> Result<String> {
         use Encoding::*;
         let invalid = |bytes: &[u8]| match errors {
@@ -144,7 +156,7 @@ pub fn encode(text: &Value, args: Args) -> Result<Value> {
     fits(1, bytes.len()).map(|()| Value::Bytes(bytes.into()))
 }
 
-/// Bytes as they are, and anything else as its text in UTF-8.
+/// Returns bytes as they are, and anything else as its text in UTF-8.
 pub fn content(value: &Value) -> Result<Vec<u8>> {
     match value {
         Value::Bytes(bytes) => Ok(bytes.to_vec()),

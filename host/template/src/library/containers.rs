@@ -100,7 +100,7 @@ pub fn mutator(receiver: &Value, name: &str) -> Option<Mutator> {
     })
 }
 
-/// Python's `dict(...)`.
+/// Returns Python's `dict(...)`.
 pub fn dict(mut args: Args) -> Result<Map> {
     let named = std::mem::take(&mut args.named);
     let entry = |entry: &Value| match &ops::iterate(entry)?[..] {

@@ -16,23 +16,20 @@ use wexec_vars::Value;
 
 const CRYPT_ALPHABET: &[u8] = b"./0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 
-pub fn filter(name: &str) -> Option<Filter> {
-    Some(match name {
-        "b64encode" => b64encode,
-        "b64decode" => b64decode,
-        "md5" => |_, value, args| bare(args, hash(&value, "md5")?),
-        "sha1" | "checksum" => |_, value, args| bare(args, hash(&value, "sha1")?),
-        "hash" => |_, value, args| {
-            let [kind] = args.bind(["hashtype"])?;
-            hash(&value, &kind.text_or("sha1")?).map(Value::from)
-        },
-        "to_uuid" => to_uuid,
-        "password_hash" => password_hash,
-        _ => return None,
-    })
-}
+pub const FILTERS: &[Filter] = &[
+    Filter::pure("b64encode", b64encode),
+    Filter::pure("b64decode", b64decode),
+    Filter::pure("md5", |_, value, args| bare(args, hash(&value, "md5")?)),
+    Filter::pure("sha1", |_, value, args| bare(args, hash(&value, "sha1")?)).or(&["checksum"]),
+    Filter::pure("hash", |_, value, args| {
+        let [kind] = args.bind(["hashtype"])?;
+        hash(&value, &kind.text_or("sha1")?).map(Value::from)
+    }),
+    Filter::pure("to_uuid", to_uuid),
+    Filter::volatile("password_hash", password_hash),
+];
 
-/// The text's encoding, and whether the alphabet is that for URLs.
+/// Returns the text's encoding, and whether the alphabet is that for URLs.
 fn base64_options(args: Args) -> Result<(Encoding, bool)> {
     let [encoding, is_url_safe] = args.bind(["encoding", "urlsafe"])?;
     let encoding = Encoding::named(&encoding.text_or("utf-8")?)?;
@@ -106,7 +103,7 @@ fn to_uuid(_: &mut Context, name: Value, args: Args) -> Result<Value> {
         .into())
 }
 
-/// The number by which `crypt` knows a hash, and its default rounds.
+/// Returns the number by which `crypt` knows a hash, and its default rounds.
 pub fn crypt_scheme(kind: &str) -> Option<(u8, usize)> {
     match kind {
         "sha512" | "sha512_crypt" => Some((6, 656_000)),
@@ -140,11 +137,9 @@ fn password_hash(cx: &mut Context, password: Value, args: Args) -> Result<Value>
         rounds.size_or(default_rounds)?,
     );
     ops::bounded(password.len(), MAX_PASSWORD_BYTES)?;
-    let params = sha_crypt::Params::new(rounds as u32)
-        .ok()
-        .filter(|_| rounds <= MAX_ROUNDS);
-    let params =
-        params.ok_or_else(|| failure(format!("rounds must be from 1000 to {MAX_ROUNDS}")))?;
+    let (Ok(params), ..=MAX_ROUNDS) = (sha_crypt::Params::new(rounds as u32), rounds) else {
+        return fail(format!("rounds must be from 1000 to {MAX_ROUNDS}"));
+    };
     let crypt = || match id {
         6 => crypt_text(
             &sha_crypt::sha512_crypt(password, salt.as_bytes(), params),
@@ -166,11 +161,12 @@ fn password_hash(cx: &mut Context, password: Value, args: Args) -> Result<Value>
     Ok((setting + digest.or_insert_with(crypt)).into())
 }
 
-/// By setting and password. A hash is slow on purpose, and every host may ask for the same one.
+/// The hashes made so far, by setting and password. A hash is slow on purpose, and every host may
+/// ask for the same one.
 pub type PasswordHashes = Mutex<HashMap<(String, Vec<u8>), String>>;
 
-/// SHA-crypt takes a byte from each third of the digest in turn, rotating by `turn` each time.
-/// The crate spells this only for salts that are base64.
+/// Spells a digest as SHA-crypt does, which the crate offers only for salts in base64. It takes a
+/// byte from each third of the digest, rotating by `turn` each time.
 fn crypt_text(digest: &[u8], turn: usize) -> String {
     let third = digest.len() / 3;
     let triple =

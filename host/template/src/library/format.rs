@@ -35,10 +35,10 @@ fn take_number(rest: &mut &str, most: usize) -> Result<usize> {
     Ok(number)
 }
 
-/// Rust's formatting takes no more.
+/// The largest precision, which is about the most that Rust's formatting takes.
 const MAX_PRECISION: usize = 60_000;
 
-/// Python's `format % values`. Where that fails for a list, the list stands for a tuple.
+/// Returns Python's `format % values`. Where that fails for a list, the list stands for a tuple.
 pub fn percent_format(format: &str, values: &Value) -> Result<String> {
     match (values, percent_tuple(format, std::slice::from_ref(values))) {
         (Value::Tuple(items), _) | (Value::List(items), Err(_)) => percent_tuple(format, items),
@@ -140,9 +140,9 @@ fn fill_braces(
             depth += i32::from(c == '{') - i32::from(c == '}');
             depth == 0
         });
-        let end = end
-            .filter(|_| brace == "{")
-            .ok_or_else(|| failure("the format has a single brace"))?;
+        let (Some(end), "{") = (end, brace) else {
+            return fail("the format has a single brace");
+        };
         let (field, spec) = after[..end].split_once(':').unwrap_or((&after[..end], ""));
         let (name, conversion) = field.split_once('!').unwrap_or((field, ""));
         let value = field_value(name, args, position)?;

@@ -35,7 +35,7 @@ pub fn function(name: &str) -> Option<Function> {
     })
 }
 
-/// How many numbers a range holds. `step` is not zero.
+/// Returns how many numbers a range holds. `step` is not zero.
 pub fn steps(start: i128, stop: i128, step: i128) -> u128 {
     if (start < stop) == (step > 0) {
         start.abs_diff(stop).div_ceil(step.unsigned_abs())
@@ -102,7 +102,7 @@ pub fn cycler_method(name: &str) -> Option<Method> {
     })
 }
 
-/// Gives nothing when it is first called, and then its separator.
+/// What `joiner()` makes. It gives nothing when it is first called, and then its separator.
 pub struct Joiner(Value, AtomicBool);
 
 impl Joiner {

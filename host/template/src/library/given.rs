@@ -11,11 +11,12 @@ pub fn fail<T>(message: impl Into<String>) -> Result<T> {
 
 /// Fails for something that Ansible has and wexec does not.
 pub fn unsupported<T>(message: impl Into<String>) -> Result<T> {
-    Err(Error::lacking(message))
+    Err(Error::unsupported(message))
 }
 
-pub fn failure(why: impl ToString) -> Error {
-    Error::new(why.to_string())
+/// Returns a failure for a message, or for another error, which it keeps as its source.
+pub fn failure(why: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
+    Error::caused_by(why)
 }
 
 pub fn mistyped<T>(wanted: &str, value: &Value) -> Result<T> {
@@ -64,7 +65,7 @@ pub fn pair(first: impl Into<Value>, second: impl Into<Value>) -> Value {
     Value::tuple([first.into(), second.into()])
 }
 
-/// A mapping's keys, each with its value.
+/// Returns a mapping's keys, each with its value.
 pub fn entries(value: &Value) -> Result<Vec<Value>> {
     let map = mapping(value)?;
     let entries = map
@@ -73,18 +74,18 @@ pub fn entries(value: &Value) -> Result<Vec<Value>> {
     Ok(entries.collect())
 }
 
-/// For what takes no arguments.
+/// Returns `result`, after checking that there are no arguments.
 pub fn bare<T>(args: Args, result: impl Into<T>) -> Result<T> {
     args.bind([]).map(|[]| result.into())
 }
 
-/// For what takes one argument, and needs it.
+/// Returns the one argument that is required.
 pub fn only(args: Args, name: &str) -> Result<Value> {
     let [value] = args.bind([name])?;
     value.required(name)
 }
 
-/// For what takes any number of arguments without names.
+/// Takes all the arguments without names.
 pub fn rest(args: &mut Args) -> Vec<Value> {
     std::mem::take(&mut args.positional)
 }
@@ -99,7 +100,7 @@ pub trait Given: Sized {
         self.given().map_or(Ok(default), |value| whole(&value))
     }
 
-    /// A width or a count. One below zero is zero.
+    /// Returns a width or a count. One below zero is zero.
     fn size_or(self, default: usize) -> Result<usize> {
         let size = self.whole_or(default as i128)?;
         let size = usize::try_from(size.max(0)).unwrap_or(usize::MAX);

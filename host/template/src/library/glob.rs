@@ -7,7 +7,8 @@ use glob::{MatchOptions, Pattern};
 use crate::files::os_text;
 use wexec_vars::raw_bytes;
 
-/// The files that match a pattern, which is relative to `folder`. Each folder is sorted by name.
+/// Returns the files that match a pattern, which is relative to `folder`. Each folder is sorted by
+/// name.
 pub fn files(folder: &Path, pattern: &str) -> Vec<PathBuf> {
     let start = if pattern.starts_with('/') {
         Path::new("/")
@@ -29,7 +30,7 @@ fn matching(folder: &Path, name: &str) -> Vec<PathBuf> {
         single = single.replace("**", "*");
     }
     let pattern = Pattern::new(&single).or_else(|_| Pattern::new(&single.replace('[', "[[]")));
-    let Some(pattern) = pattern.ok().filter(|_| name.contains(['*', '?', '['])) else {
+    let (Ok(pattern), true) = (pattern, name.contains(['*', '?', '['])) else {
         return vec![folder.join(os_text(name))];
     };
     let options = MatchOptions {

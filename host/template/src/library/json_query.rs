@@ -8,12 +8,11 @@ use super::{Args, Context, Filter, Result, patterns, sequences};
 use crate::ops;
 use wexec_vars::{Map, Origin, Value};
 
-/// The parser recurses once for each of these.
+/// The most operators in a query, since the parser recurses once for each.
 const MAX_OPERATORS: usize = 100;
 
-pub fn filter(name: &str) -> Option<Filter> {
-    matches!(name, "json_query" | "community.general.json_query").then_some(json_query)
-}
+pub const FILTERS: &[Filter] =
+    &[Filter::pure("json_query", json_query).within(&["community.general"])];
 
 fn json_query(_: &mut Context, data: Value, args: Args) -> Result<Value> {
     let query = with_quoted_literals(string(&only(args, "expr")?)?)?;
@@ -24,11 +23,11 @@ fn json_query(_: &mut Context, data: Value, args: Args) -> Result<Value> {
     {
         return fail(format!("the query has more than {MAX_OPERATORS} operators"));
     }
-    let query = jmespath::parse(&query).map_err(|why| failure(why.reason))?;
+    let query = jmespath::parse(&query).map_err(|why| failure(why.reason.to_string()))?;
     ops::plain(&search(&query, &data)?)
 }
 
-/// Python's JMESPath reads a literal that is not JSON as text.
+/// Quotes each literal that is not JSON, which Python's JMESPath reads as text.
 fn with_quoted_literals(query: &str) -> Result<String> {
     let (mut result, mut end) = (String::new(), 0);
     let quoted = patterns::compiled(

@@ -1,19 +1,16 @@
 //! Filters that lay a text out in lines.
 
 use super::given::*;
-use super::{Args, Context, Filter, Result, patterns, strings};
+use super::{Args, Context, Filter, Result, patterns};
 use crate::ops;
 use wexec_vars::Value;
 
-pub fn filter(name: &str) -> Option<Filter> {
-    Some(match name {
-        "indent" => indent,
-        "truncate" => truncate,
-        "wordwrap" => wordwrap,
-        "comment" => comment,
-        _ => return None,
-    })
-}
+pub const FILTERS: &[Filter] = &[
+    Filter::pure("indent", indent),
+    Filter::pure("truncate", truncate),
+    Filter::pure("wordwrap", wordwrap),
+    Filter::pure("comment", comment),
+];
 
 fn indent(_: &mut Context, text: Value, args: Args) -> Result<Value> {
     let [width, first, blank] = args.bind(["width", "first", "blank"])?;
@@ -26,8 +23,7 @@ fn indent(_: &mut Context, text: Value, args: Args) -> Result<Value> {
         first.flag(false)?,
         blank.flag(false)?,
     );
-    let lines = strings::lines(&text, false)
-        .into_iter()
+    let lines = wexec_manifest::splitlines(&text, false)
         .enumerate()
         .map(|(index, line)| {
             let is_indented = if index == 0 {
@@ -40,7 +36,7 @@ fn indent(_: &mut Context, text: Value, args: Args) -> Result<Value> {
     joined(lines, "\n").map(Value::from)
 }
 
-/// Where the text's first `count` characters end.
+/// Returns where the text's first `count` characters end.
 fn after(text: &str, count: usize) -> usize {
     text.char_indices()
         .nth(count)
@@ -62,7 +58,7 @@ fn truncate(_: &mut Context, text: Value, args: Args) -> Result<Value> {
     })
 }
 
-/// Runs of space, and words or their hyphenated parts.
+/// Splits a line into runs of spaces, and words or their hyphenated parts.
 fn chunks(line: &str, at_hyphens: bool) -> Result<Vec<&str>> {
     let (mut chunks, mut start) = (Vec::new(), 0);
     let hyphen = patterns::compiled(
@@ -108,7 +104,7 @@ fn wordwrap(_: &mut Context, text: Value, args: Args) -> Result<Value> {
     }
     let is_blank = |chunk: &mut &str| chunk.trim_start().is_empty();
     let mut lines = Vec::new();
-    for paragraph in strings::lines(string(&text)?, false) {
+    for paragraph in wexec_manifest::splitlines(string(&text)?, false) {
         let (mut pending, first) = (chunks(paragraph, at_hyphens)?, lines.len());
         pending.reverse();
         while !pending.is_empty() {
@@ -131,10 +127,14 @@ fn wordwrap(_: &mut Context, text: Value, args: Args) -> Result<Value> {
                 });
                 let (start, rest) = long.split_at(hyphen.map_or(fitting.len(), |at| at + 1));
                 line.push(start);
-                pending.extend((!rest.is_empty()).then_some(rest));
+                if !rest.is_empty() {
+                    pending.push(rest);
+                }
             }
             line.pop_if(is_blank);
-            lines.extend((!line.is_empty()).then(|| line.concat()));
+            if !line.is_empty() {
+                lines.push(line.concat());
+            }
         }
         lines.resize(lines.len().max(first + 1), String::new());
     }

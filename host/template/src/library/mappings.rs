@@ -8,23 +8,20 @@ use crate::eval::expression::key_of;
 use crate::ops;
 use wexec_vars::{Key, Map, Value};
 
-pub fn filter(name: &str) -> Option<Filter> {
-    Some(match name {
-        "items" => |_, map, args| bare(args, entries(&map)?),
-        "combine" => combine,
-        "community.general.dict_kv" => {
-            |_, value, args| Ok(Map::from([(key_of(only(args, "key")?)?, value)]).into())
-        }
-        "community.general.lists_mergeby" => lists_mergeby,
-        "dict2items" => dict2items,
-        "items2dict" => items2dict,
-        "rekey_on_member" => rekey_on_member,
-        "subelements" => subelements,
-        _ => return None,
-    })
-}
+pub const FILTERS: &[Filter] = &[
+    Filter::pure("items", |_, map, args| bare(args, entries(&map)?)),
+    Filter::pure("combine", combine),
+    Filter::pure("community.general.dict_kv", |_, value, args| {
+        Ok(Map::from([(key_of(only(args, "key")?)?, value)]).into())
+    }),
+    Filter::pure("community.general.lists_mergeby", lists_mergeby),
+    Filter::pure("dict2items", dict2items),
+    Filter::pure("items2dict", items2dict),
+    Filter::pure("rekey_on_member", rekey_on_member),
+    Filter::pure("subelements", subelements),
+];
 
-/// Whether to merge recursively, and what to do with two lists.
+/// Returns whether to merge recursively, and what to do with two lists.
 fn merge_options(args: Args) -> Result<(bool, String)> {
     const LIST_MERGES: [&str; 6] = [
         "replace",
@@ -175,7 +172,7 @@ fn items2dict(_: &mut Context, items: Value, args: Args) -> Result<Value> {
         .map(Value::from)
 }
 
-/// A list's items, or a mapping's values.
+/// Returns a list's items, or a mapping's values.
 fn elements(value: &Value) -> Result<Vec<Value>> {
     match value.as_map() {
         Some(map) => Ok(map.values().cloned().collect()),

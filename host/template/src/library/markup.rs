@@ -3,8 +3,7 @@
 use super::given::*;
 use super::{Args, Filter, Method, Result};
 use crate::ops;
-use wexec_vars::Mark;
-use wexec_vars::{Text, Value};
+use wexec_vars::{Mark, Text, Value};
 
 const ENTITIES: [(&str, &str); 5] = [
     ("&", "&amp;"),
@@ -14,16 +13,14 @@ const ENTITIES: [(&str, &str); 5] = [
     ("'", "&#39;"),
 ];
 
-pub fn filter(name: &str) -> Option<Filter> {
-    Some(match name {
-        "escape" | "e" => |_, value, args| bare(args, escaped(&value)?),
-        "forceescape" => |_, value, args| bare(args, escaped(&ops::text(&value)?.into())?),
-        "safe" => |_, value, args| bare(args, safe(ops::text(&value)?.into())),
-        _ => return None,
-    })
-}
+#[rustfmt::skip]
+pub const FILTERS: &[Filter] = &[
+    Filter::pure("escape", |_, value, args| bare(args, escaped(&value)?)).or(&["e"]),
+    Filter::pure("forceescape", |_, value, args| bare(args, escaped(&ops::text(&value)?.into())?)),
+    Filter::pure("safe", |_, value, args| bare(args, safe(ops::text(&value)?.into()))),
+];
 
-/// The filters that give markup for markup.
+/// Returns whether a filter gives markup when its input is markup.
 pub fn is_kept_by(filter: &str) -> bool {
     matches!(
         filter,
@@ -54,7 +51,7 @@ pub fn escaped(value: &Value) -> Result<Value> {
     fits(1, text.len()).map(|()| safe(text.into()))
 }
 
-/// What is put into markup. Numbers stay numbers, for a format to use.
+/// Returns what is put into markup. Numbers stay numbers, for a format to use.
 pub fn inserted(value: &Value) -> Result<Value> {
     let item = |item: &Value| match item {
         Value::Text(_) => escaped(item),

@@ -1,4 +1,7 @@
-//! The filters, tests, functions, methods and lookups, by name.
+//! The built-in filters, tests, lookups, functions and methods, with a file for each topic.
+//!
+//! A topic lists its filters in a table `FILTERS` and its tests in `TESTS`. A new topic's table is
+//! added to the list of that name here.
 
 mod addresses;
 pub(crate) mod args;
@@ -17,6 +20,7 @@ pub(crate) mod markup;
 mod numbers;
 mod paths;
 mod patterns;
+pub(crate) mod plugin;
 mod predicates;
 mod random;
 mod selection;
@@ -33,112 +37,53 @@ mod web;
 pub use self::containers::mutator;
 pub use self::digests::{PasswordHashes, crypt_scheme};
 pub use self::format::{brace_format, percent_format};
-pub use self::functions::Joiner;
-pub use self::lookups::lookup;
+pub use self::functions::{Joiner, is_callable};
+pub use self::lookups::calls_lookup;
+use self::plugin::{Filter, Lookup, Test};
 pub use self::serialize::python_json;
 
 use crate::{Args, Context, Result};
 use wexec_vars::Value;
 
-pub type Filter = fn(&mut Context, Value, Args) -> Result<Value>;
-pub type Test = fn(&mut Context, Value, Args) -> Result<bool>;
+pub type FilterFn = fn(&mut Context, Value, Args) -> Result<Value>;
+pub type TestFn = fn(&mut Context, Value, Args) -> Result<bool>;
 pub type Function = fn(&mut Context, Args) -> Result<Value>;
-pub type Lookup = fn(&mut Context, Args) -> Result<Vec<Value>>;
+pub type LookupFn = fn(&mut Context, Args) -> Result<Vec<Value>>;
 pub type Method = fn(&Value, Args) -> Result<Value>;
 /// A method that changes its list or map.
 pub type Mutator = fn(&mut Value, Args) -> Result<Value>;
 
-pub fn short(name: &str) -> &str {
-    (name.strip_prefix("ansible.builtin."))
-        .or_else(|| name.strip_prefix("ansible.legacy."))
-        .unwrap_or(name)
-}
+pub const FILTERS: &[&[Filter]] = &[
+    addresses::FILTERS,
+    digests::FILTERS,
+    json_query::FILTERS,
+    layout::FILTERS,
+    mappings::FILTERS,
+    markup::FILTERS,
+    numbers::FILTERS,
+    paths::FILTERS,
+    patterns::FILTERS,
+    random::FILTERS,
+    selection::FILTERS,
+    sequences::FILTERS,
+    serialize::FILTERS,
+    sets::FILTERS,
+    text::FILTERS,
+    time::FILTERS,
+    versions::FILTERS,
+    web::FILTERS,
+];
 
-pub fn filter(name: &str) -> Option<Filter> {
-    const TOPICS: [fn(&str) -> Option<Filter>; 18] = [
-        selection::filter,
-        numbers::filter,
-        text::filter,
-        sequences::filter,
-        mappings::filter,
-        sets::filter,
-        patterns::filter,
-        serialize::filter,
-        paths::filter,
-        layout::filter,
-        digests::filter,
-        random::filter,
-        time::filter,
-        markup::filter,
-        web::filter,
-        addresses::filter,
-        json_query::filter,
-        versions::filter,
-    ];
-    let name = short(name);
-    TOPICS.iter().find_map(|topic| topic(name))
-}
+pub const TESTS: &[&[Test]] = &[
+    paths::TESTS,
+    patterns::TESTS,
+    predicates::TESTS,
+    sets::TESTS,
+    versions::TESTS,
+    web::TESTS,
+];
 
-pub fn filter_takes_undefined(name: &str) -> bool {
-    matches!(
-        short(name),
-        "default" | "d" | "mandatory" | "ternary" | "type_debug"
-    )
-}
-
-pub fn is_volatile_filter(name: &str) -> bool {
-    matches!(
-        short(name),
-        "expanduser"
-            | "fileglob"
-            | "password_hash"
-            | "random"
-            | "realpath"
-            | "shuffle"
-            | "strftime"
-            | "vault"
-    )
-}
-
-pub fn is_volatile_test(name: &str) -> bool {
-    paths::test(short(name)).is_some()
-}
-
-/// All but those that only rearrange their terms.
-pub fn is_volatile_lookup(name: &str) -> bool {
-    !matches!(
-        short(name),
-        "cartesian"
-            | "dict"
-            | "flattened"
-            | "indexed_items"
-            | "items"
-            | "list"
-            | "nested"
-            | "sequence"
-            | "subelements"
-            | "together"
-    )
-}
-
-/// Whether it leaves the parts of what it finds to be rendered when they are used.
-pub fn is_lazy_lookup(name: &str) -> bool {
-    short(name) == "vars"
-}
-
-pub fn test(name: &str) -> Option<Test> {
-    let name = short(name);
-    predicates::test(name)
-        .or_else(|| patterns::test(name))
-        .or_else(|| versions::test(name))
-        .or_else(|| sets::test(name))
-        .or_else(|| paths::test(name))
-        .or_else(|| web::test(name))
-}
-
-pub fn test_takes_undefined(name: &str) -> bool {
-    matches!(short(name), "defined" | "undefined")
-}
+pub const LOOKUPS: &[&[Lookup]] = &[lookups::LOOKUPS];
 
 pub fn function(name: &str) -> Option<Function> {
     functions::function(name).or_else(|| lookups::function(name))

@@ -10,49 +10,46 @@ use wexec_vars::Value;
 
 const UNITS: &str = "BKMGTPEZY";
 
-pub fn filter(name: &str) -> Option<Filter> {
-    Some(match name {
-        "bool" => |_, value, args| bare(args, is_on(&value)),
-        "int" => int,
-        "float" => |_, value, args| {
-            let [default] = args.bind(["default"])?;
-            Ok(to_float(&value)
-                .map(Value::Float)
-                .or(default)
-                .unwrap_or(Value::Float(0.0)))
+#[rustfmt::skip]
+pub const FILTERS: &[Filter] = &[
+    Filter::pure("bool", |_, value, args| bare(args, is_on(&value))),
+    Filter::pure("int", int),
+    Filter::pure("float", |_, value, args| {
+        let [default] = args.bind(["default"])?;
+        Ok(to_float(&value)
+            .map(Value::Float).or(default)
+            .unwrap_or(Value::Float(0.0)))
+    }),
+    Filter::pure("abs", |_, value, args| match value {
+        Value::Float(float) => bare(args, Value::Float(float.abs())),
+        other => match big_integer(&other) {
+            Some(int) => bare(args, BigInt::from(int.into_parts().1)),
+            None => mistyped("a number", &other),
         },
-        "abs" => |_, value, args| match value {
-            Value::Float(float) => bare(args, Value::Float(float.abs())),
-            other => match big_integer(&other) {
-                Some(int) => bare(args, BigInt::from(int.into_parts().1)),
-                None => mistyped("a number", &other),
-            },
-        },
-        "round" => round,
-        "pow" => |_, value, args| finite(real(&value)?.powf(real(&only(args, "y")?)?)),
-        "log" => |_, value, args| {
-            let [base] = args.bind(["base"])?;
-            let value = real(&value)?;
-            finite(match base.as_ref().map(real).transpose()? {
-                None => value.ln(),
-                Some(10.0) => value.log10(),
-                Some(base) => value.ln() / base.ln(),
-            })
-        },
-        "root" => |_, value, args| {
-            let [base] = args.bind(["base"])?;
-            let value = real(&value)?;
-            finite(match base.as_ref().map(real).transpose()? {
-                None | Some(2.0) => value.sqrt(),
-                Some(base) => value.powf(1.0 / base),
-            })
-        },
-        "filesizeformat" => filesizeformat,
-        "human_readable" => human_readable,
-        "human_to_bytes" => human_to_bytes,
-        _ => return None,
-    })
-}
+    }),
+    Filter::pure("round", round),
+    Filter::pure("pow", |_, value, args| finite(real(&value)?.powf(real(&only(args, "y")?)?))),
+    Filter::pure("log", |_, value, args| {
+        let [base] = args.bind(["base"])?;
+        let value = real(&value)?;
+        finite(match base.as_ref().map(real).transpose()? {
+            None => value.ln(),
+            Some(10.0) => value.log10(),
+            Some(base) => value.ln() / base.ln(),
+        })
+    }),
+    Filter::pure("root", |_, value, args| {
+        let [base] = args.bind(["base"])?;
+        let value = real(&value)?;
+        finite(match base.as_ref().map(real).transpose()? {
+            None | Some(2.0) => value.sqrt(),
+            Some(base) => value.powf(1.0 / base),
+        })
+    }),
+    Filter::pure("filesizeformat", filesizeformat),
+    Filter::pure("human_readable", human_readable),
+    Filter::pure("human_to_bytes", human_to_bytes),
+];
 
 fn finite(float: f64) -> Result<Value> {
     if float.is_finite() {
@@ -71,7 +68,7 @@ fn is_on(value: &Value) -> bool {
     }
 }
 
-/// Python allows space around a number, and single underscores between its digits.
+/// Returns a number without the spaces around it and the underscores that Python allows in it.
 fn digits(text: &str) -> Option<String> {
     let is_digit = |c: char| c.is_ascii_alphanumeric();
     let text = text.trim();
@@ -141,7 +138,7 @@ fn round(_: &mut Context, value: Value, args: Args) -> Result<Value> {
     })
 }
 
-/// The nearest multiple of an even `step`, and of two such the even one.
+/// Returns the nearest multiple of an even `step`, and of two such the even one.
 fn rounded(int: BigInt, step: BigInt) -> Value {
     let raised = int + &step / 2u8;
     let excess = (&raised % &step + &step) % &step;

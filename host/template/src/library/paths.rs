@@ -11,81 +11,76 @@ use super::{Args, Context, Filter, Result, Test, patterns};
 use crate::files::os_text;
 use wexec_vars::{Value, raw_bytes};
 
-pub fn filter(name: &str) -> Option<Filter> {
-    Some(match name {
-        "basename" => |_, path, args| bare(args, split(string(&path)?, &['/']).1),
-        "dirname" => |_, path, args| bare(args, split(string(&path)?, &['/']).0),
-        "normpath" => |_, path, args| bare(args, normal(string(&path)?)),
-        "splitext" => |_, path, args| {
-            let path = string(&path)?;
-            let name = split(path, &['/']).1.trim_start_matches('.');
-            let (stem, extension) =
-                path.split_at(path.len() - name.rfind('.').map_or(0, |at| name.len() - at));
-            bare(args, pair(stem, extension))
-        },
-        "path_join" => |_, parts, args| {
-            let mut path = PathBuf::new();
-            for part in parts.each() {
-                path.push(&**string(part)?);
-            }
-            bare(args, &*path.to_string_lossy())
-        },
-        "relpath" => relpath,
-        "commonpath" => commonpath,
-        "realpath" => |_, path, args| bare(args, real_path(string(&path)?)?),
-        "expanduser" => |_, path, args| bare(args, with_home(string(&path)?)),
-        "expandvars" => expandvars,
-        "fileglob" => |_, pattern, args| {
-            let files = super::glob::files(Path::new(""), string(&pattern)?);
-            bare(args, Value::from_iter(files.iter().map(Value::from_os)))
-        },
-        "win_basename" => |_, path, args| bare(args, split(drive(string(&path)?).1, &WINDOWS).1),
-        "win_dirname" => |_, path, args| {
-            let (drive, path) = drive(string(&path)?);
-            bare(args, [drive, split(path, &WINDOWS).0].concat())
-        },
-        "win_splitdrive" => |_, path, args| {
-            let (drive, path) = drive(string(&path)?);
-            bare(args, pair(drive, path))
-        },
-        _ => return None,
-    })
-}
+#[rustfmt::skip]
+pub const FILTERS: &[Filter] = &[
+    Filter::pure("basename", |_, path, args| bare(args, split(string(&path)?, &['/']).1)),
+    Filter::pure("dirname", |_, path, args| bare(args, split(string(&path)?, &['/']).0)),
+    Filter::pure("normpath", |_, path, args| bare(args, normal(string(&path)?))),
+    Filter::pure("splitext", |_, path, args| {
+        let path = string(&path)?;
+        let name = split(path, &['/']).1.trim_start_matches('.');
+        let (stem, extension) =
+            path.split_at(path.len() - name.rfind('.').map_or(0, |at| name.len() - at));
+        bare(args, pair(stem, extension))
+    }),
+    Filter::pure("path_join", |_, parts, args| {
+        let mut path = PathBuf::new();
+        for part in parts.each() {
+            path.push(&**string(part)?);
+        }
+        bare(args, &*path.to_string_lossy())
+    }),
+    Filter::pure("relpath", relpath),
+    Filter::pure("commonpath", commonpath),
+    Filter::volatile("realpath", |_, path, args| bare(args, real_path(string(&path)?)?)),
+    Filter::volatile("expanduser", |_, path, args| bare(args, with_home(string(&path)?))),
+    Filter::pure("expandvars", expandvars),
+    Filter::volatile("fileglob", |_, pattern, args| {
+        let files = super::glob::files(Path::new(""), string(&pattern)?);
+        bare(args, Value::from_iter(files.iter().map(Value::from_os)))
+    }),
+    Filter::pure("win_basename", |_, path, args| bare(args, split(drive(string(&path)?).1, &WINDOWS).1)),
+    Filter::pure("win_dirname", |_, path, args| {
+        let (drive, path) = drive(string(&path)?);
+        bare(args, [drive, split(path, &WINDOWS).0].concat())
+    }),
+    Filter::pure("win_splitdrive", |_, path, args| {
+        let (drive, path) = drive(string(&path)?);
+        bare(args, pair(drive, path))
+    }),
+];
 
-pub fn test(name: &str) -> Option<Test> {
-    Some(match name {
-        "abs" | "is_abs" => |_, path, args| bare(args, as_path(&path)?.is_absolute()),
-        "directory" | "is_dir" => |_, path, args| bare(args, as_path(&path)?.is_dir()),
-        "file" | "is_file" => |_, path, args| bare(args, as_path(&path)?.is_file()),
-        "link" | "is_link" => |_, path, args| bare(args, as_path(&path)?.is_symlink()),
-        "exists" => |_, path, args| bare(args, as_path(&path)?.exists()),
-        "link_exists" => |_, path, args| bare(args, as_path(&path)?.symlink_metadata().is_ok()),
-        "same_file" | "is_same_file" => |_, path, args| {
-            let identity =
-                |path: &Value| fs::metadata(as_path(path)?).map(identity).map_err(failure);
-            Ok(identity(&path)? == identity(&only(args, "f2")?)?)
-        },
-        "mount" | "is_mount" => |_, path, args| {
-            let path = as_path(&path)?;
-            let both = (path.symlink_metadata().ok().filter(Metadata::is_dir))
-                .zip(path.join("..").metadata().ok());
-            bare(
-                args,
-                both.is_some_and(|(inner, outer)| {
-                    inner.dev() != outer.dev() || inner.ino() == outer.ino()
-                }),
-            )
-        },
-        "vaulted_file" => |_, path, args| {
-            let mut start = Vec::new();
-            let file = fs::File::open(as_path(&path)?);
-            file.and_then(|file| file.take(14).read_to_end(&mut start))
-                .map_err(failure)?;
-            bare(args, start == b"$ANSIBLE_VAULT")
-        },
-        _ => return None,
-    })
-}
+#[rustfmt::skip]
+pub const TESTS: &[Test] = &[
+    Test::volatile("abs", |_, path, args| bare(args, as_path(&path)?.is_absolute())).or(&["is_abs"]),
+    Test::volatile("directory", |_, path, args| bare(args, as_path(&path)?.is_dir())).or(&["is_dir"]),
+    Test::volatile("file", |_, path, args| bare(args, as_path(&path)?.is_file())).or(&["is_file"]),
+    Test::volatile("link", |_, path, args| bare(args, as_path(&path)?.is_symlink())).or(&["is_link"]),
+    Test::volatile("exists", |_, path, args| bare(args, as_path(&path)?.exists())),
+    Test::volatile("link_exists", |_, path, args| bare(args, as_path(&path)?.symlink_metadata().is_ok())),
+    Test::volatile("same_file", |_, path, args| {
+        let identity = |path: &Value| fs::metadata(as_path(path)?).map(identity).map_err(failure);
+        Ok(identity(&path)? == identity(&only(args, "f2")?)?)
+    }).or(&["is_same_file"]),
+    Test::volatile("mount", |_, path, args| {
+        let path = as_path(&path)?;
+        let both = (path.symlink_metadata().ok().filter(Metadata::is_dir))
+            .zip(path.join("..").metadata().ok());
+        bare(
+            args,
+            both.is_some_and(|(inner, outer)| {
+                inner.dev() != outer.dev() || inner.ino() == outer.ino()
+            }),
+        )
+    }).or(&["is_mount"]),
+    Test::volatile("vaulted_file", |_, path, args| {
+        let mut start = Vec::new();
+        let file = fs::File::open(as_path(&path)?);
+        file.and_then(|file| file.take(14).read_to_end(&mut start))
+            .map_err(failure)?;
+        bare(args, start == b"$ANSIBLE_VAULT")
+    }),
+];
 
 const WINDOWS: [char; 2] = ['\\', '/'];
 

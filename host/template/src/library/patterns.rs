@@ -11,44 +11,38 @@ use super::{Args, Context, Filter, Result, Test};
 use crate::ops;
 use wexec_vars::Value;
 
-pub fn filter(name: &str) -> Option<Filter> {
-    Some(match name {
-        "regex_replace" => replace,
-        "regex_search" => search,
-        "regex_findall" => findall,
-        "regex_escape" => escape,
-        _ => return None,
-    })
-}
+pub const FILTERS: &[Filter] = &[
+    Filter::pure("regex_replace", replace),
+    Filter::pure("regex_search", search),
+    Filter::pure("regex_findall", findall),
+    Filter::pure("regex_escape", escape),
+];
 
-pub fn test(name: &str) -> Option<Test> {
-    Some(match name {
-        "match" => |_, text, args| {
-            matches(
-                &text,
-                args.bind(["pattern", "ignorecase", "multiline"])?,
-                "match",
-            )
-        },
-        "search" => |_, text, args| {
-            matches(
-                &text,
-                args.bind(["pattern", "ignorecase", "multiline"])?,
-                "search",
-            )
-        },
-        "regex" => |_, text, args| {
-            let [pattern, ignore_case, multiline, kind] =
-                args.bind(["pattern", "ignorecase", "multiline", "match_type"])?;
-            matches(
-                &text,
-                [pattern, ignore_case, multiline],
-                &kind.text_or("search")?,
-            )
-        },
-        _ => return None,
-    })
-}
+pub const TESTS: &[Test] = &[
+    Test::pure("match", |_, text, args| {
+        matches(
+            &text,
+            args.bind(["pattern", "ignorecase", "multiline"])?,
+            "match",
+        )
+    }),
+    Test::pure("search", |_, text, args| {
+        matches(
+            &text,
+            args.bind(["pattern", "ignorecase", "multiline"])?,
+            "search",
+        )
+    }),
+    Test::pure("regex", |_, text, args| {
+        let [pattern, ignore_case, multiline, kind] =
+            args.bind(["pattern", "ignorecase", "multiline", "match_type"])?;
+        matches(
+            &text,
+            [pattern, ignore_case, multiline],
+            &kind.text_or("search")?,
+        )
+    }),
+];
 
 pub fn compiled(pattern: &str, ignore_case: bool, multiline: bool) -> Result<Arc<TextPattern>> {
     const MAX_KEPT: usize = 512;

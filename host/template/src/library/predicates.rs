@@ -3,73 +3,70 @@
 use super::given::*;
 use super::{Args, Context, Result, Test, functions, markup, strings};
 use crate::ops::{self, Operator};
-use wexec_vars::Mark;
-use wexec_vars::Value;
+use wexec_vars::{Mark, Value};
 
-pub fn test(name: &str) -> Option<Test> {
-    Some(match name {
-        "defined" => |_, value, args| bare(args, is_defined(&value)?),
-        "undefined" => |_, value, args| bare(args, !is_defined(&value)?),
-        "none" => |_, value, args| bare(args, value == Value::Null),
-        "true" => |_, value, args| bare(args, value == Value::Bool(true)),
-        "false" => |_, value, args| bare(args, value == Value::Bool(false)),
-        "boolean" => |_, value, args| bare(args, matches!(value, Value::Bool(_))),
-        "integer" => |_, value, args| bare(args, matches!(value, Value::Int(_) | Value::BigInt(_))),
-        "float" => |_, value, args| bare(args, matches!(value, Value::Float(_))),
-        "number" => |_, value, args| bare(args, ops::number(&value).is_some()),
-        "string" => |_, value, args| bare(args, value.as_str().is_some() && is_defined(&value)?),
-        "escaped" => |_, value, args| bare(args, markup::is_safe(&value)),
-        "mapping" => |_, value, args| bare(args, is_mapping(&value)),
-        "sequence" | "iterable" => {
-            |_, value, args| bare(args, super::sequences::length(&value).is_ok())
-        }
-        "callable" => |_, value, args| bare(args, functions::is_callable(&value)),
-        "lower" => |_, value, args| bare(args, strings::is_lower(&ops::text(&value)?)),
-        "upper" => |_, value, args| bare(args, strings::is_upper(&ops::text(&value)?)),
-        "filter" => |_, name, args| bare(args, super::filter(string(&name)?).is_some()),
-        "test" => |_, name, args| bare(args, super::test(string(&name)?).is_some()),
-        "nan" | "isnan" => {
-            |_, value, args| bare(args, ops::number(&value).is_some_and(f64::is_nan))
-        }
-        "even" => |_, value, args| bare(args, remainder(&value, &Value::Int(2))? == 0.0),
-        "odd" => |_, value, args| bare(args, remainder(&value, &Value::Int(2))? == 1.0),
-        "divisibleby" => |_, value, args| Ok(remainder(&value, &only(args, "num")?)? == 0.0),
-        "eq" | "equalto" | "==" => |_, value, args| holds(Operator::Equal, &value, args),
-        "ne" | "!=" => |_, value, args| holds(Operator::NotEqual, &value, args),
-        "lt" | "lessthan" | "<" => |_, value, args| holds(Operator::Less, &value, args),
-        "le" | "<=" => |_, value, args| holds(Operator::AtMost, &value, args),
-        "gt" | "greaterthan" | ">" => |_, value, args| holds(Operator::Greater, &value, args),
-        "ge" | ">=" => |_, value, args| holds(Operator::AtLeast, &value, args),
-        "sameas" => |_, value, args| Ok(is_same(&value, &only(args, "other")?)),
-        "in" => |cx, value, args| contains(cx, &only(args, "seq")?, &value),
-        "contains" => |cx, items, args| contains(cx, &items, &only(args, "value")?),
-        "any" => |_, items, args| bare(args, has_item(&items, true)?),
-        "all" => |_, items, args| bare(args, !has_item(&items, false)?),
-        "truthy" => truthy,
-        "falsy" => |cx, value, args| Ok(!truthy(cx, value, args)?),
-        "failed" | "failure" => |_, result, args| bare(args, says(&result, "failed", false)?),
-        "succeeded" | "success" | "successful" => {
-            |_, result, args| bare(args, !says(&result, "failed", false)?)
-        }
-        "skipped" | "skip" => |_, result, args| bare(args, says(&result, "skipped", false)?),
-        "unreachable" => |_, result, args| bare(args, says(&result, "unreachable", false)?),
-        "reachable" => |_, result, args| bare(args, !says(&result, "unreachable", false)?),
-        "started" => |_, result, args| bare(args, says(&result, "started", true)?),
-        "finished" => |_, result, args| bare(args, says(&result, "finished", true)?),
-        "changed" | "change" => |_, result, args| bare(args, has_changed(&result)?),
-        "timedout" => |_, result, args| {
-            bare(
-                args,
-                says(&result, "timedout", false)?
-                    && says(&ops::item(&result, &"timedout".into()), "period", false)?,
-            )
-        },
-        "vault_encrypted" => |_, value, args| match value {
-            Value::Deferred(_) => bare(args, true),
-            _ => bare(args, false),
-        },
-        _ => return None,
-    })
+#[rustfmt::skip]
+pub const TESTS: &[Test] = &[
+    Test::pure("defined", |_, value, args| bare(args, is_defined(&value)?)).taking_undefined().lazy(),
+    Test::pure("undefined", |_, value, args| bare(args, !is_defined(&value)?)).taking_undefined().lazy(),
+    Test::pure("none", |_, value, args| bare(args, value == Value::Null)).lazy(),
+    Test::pure("true", |_, value, args| bare(args, value == Value::Bool(true))),
+    Test::pure("false", |_, value, args| bare(args, value == Value::Bool(false))),
+    Test::pure("boolean", |_, value, args| bare(args, matches!(value, Value::Bool(_)))),
+    Test::pure("integer", |_, value, args| bare(args, matches!(value, Value::Int(_) | Value::BigInt(_)))),
+    Test::pure("float", |_, value, args| bare(args, matches!(value, Value::Float(_)))),
+    Test::pure("number", |_, value, args| bare(args, ops::number(&value).is_some())),
+    Test::pure("string", |_, value, args| bare(args, value.as_str().is_some() && is_defined(&value)?)).lazy(),
+    Test::pure("escaped", |_, value, args| bare(args, markup::is_safe(&value))),
+    Test::pure("mapping", |_, value, args| bare(args, is_mapping(&value))).lazy(),
+    Test::pure("sequence", |_, value, args| bare(args, super::sequences::length(&value).is_ok())).or(&["iterable"]),
+    Test::pure("callable", |_, value, args| bare(args, functions::is_callable(&value))),
+    Test::pure("lower", |_, value, args| bare(args, strings::is_lower(&ops::text(&value)?))),
+    Test::pure("upper", |_, value, args| bare(args, strings::is_upper(&ops::text(&value)?))),
+    Test::pure("filter", |cx, name, args| exists(cx, "filter", &name, args)),
+    Test::pure("test", |cx, name, args| exists(cx, "test", &name, args)),
+    Test::pure("nan", |_, value, args| bare(args, ops::number(&value).is_some_and(f64::is_nan))).or(&["isnan"]),
+    Test::pure("even", |_, value, args| bare(args, remainder(&value, &Value::Int(2))? == 0.0)),
+    Test::pure("odd", |_, value, args| bare(args, remainder(&value, &Value::Int(2))? == 1.0)),
+    Test::pure("divisibleby", |_, value, args| Ok(remainder(&value, &only(args, "num")?)? == 0.0)),
+    Test::pure("eq", |_, value, args| holds(Operator::Equal, &value, args)).or(&["equalto", "=="]),
+    Test::pure("ne", |_, value, args| holds(Operator::NotEqual, &value, args)).or(&["!="]),
+    Test::pure("lt", |_, value, args| holds(Operator::Less, &value, args)).or(&["lessthan", "<"]),
+    Test::pure("le", |_, value, args| holds(Operator::AtMost, &value, args)).or(&["<="]),
+    Test::pure("gt", |_, value, args| holds(Operator::Greater, &value, args)).or(&["greaterthan", ">"]),
+    Test::pure("ge", |_, value, args| holds(Operator::AtLeast, &value, args)).or(&[">="]),
+    Test::pure("sameas", |_, value, args| Ok(is_same(&value, &only(args, "other")?))),
+    Test::pure("in", |cx, value, args| contains(cx, &only(args, "seq")?, &value)),
+    Test::pure("contains", |cx, items, args| contains(cx, &items, &only(args, "value")?)),
+    Test::pure("any", |_, items, args| bare(args, has_item(&items, true)?)),
+    Test::pure("all", |_, items, args| bare(args, !has_item(&items, false)?)),
+    Test::pure("truthy", truthy),
+    Test::pure("falsy", |cx, value, args| Ok(!truthy(cx, value, args)?)),
+    Test::pure("failed", |_, result, args| bare(args, says(&result, "failed", false)?)).or(&["failure"]),
+    Test::pure("succeeded", |_, result, args| bare(args, !says(&result, "failed", false)?)).or(&["success", "successful"]),
+    Test::pure("skipped", |_, result, args| bare(args, says(&result, "skipped", false)?)).or(&["skip"]),
+    Test::pure("unreachable", |_, result, args| bare(args, says(&result, "unreachable", false)?)),
+    Test::pure("reachable", |_, result, args| bare(args, !says(&result, "unreachable", false)?)),
+    Test::pure("started", |_, result, args| bare(args, says(&result, "started", true)?)),
+    Test::pure("finished", |_, result, args| bare(args, says(&result, "finished", true)?)),
+    Test::pure("changed", |_, result, args| bare(args, has_changed(&result)?)).or(&["change"]),
+    Test::pure("timedout", |_, result, args| {
+        bare(
+            args,
+            says(&result, "timedout", false)?
+                && says(&ops::item(&result, &"timedout".into()), "period", false)?,
+        )
+    }),
+    Test::pure("vault_encrypted", |_, value, args| match value {
+        Value::Deferred(_) => bare(args, true),
+        _ => bare(args, false),
+    }),
+];
+
+fn exists(cx: &Context, kind: &str, name: &Value, args: Args) -> Result<bool> {
+    let name = string(name)?;
+    let is_known = crate::Templar::has(kind, name) || cx.templar.registry.supports(kind, name);
+    bare(args, is_known)
 }
 
 fn is_defined(value: &Value) -> Result<bool> {
@@ -120,7 +117,7 @@ fn says(result: &Value, key: &str, default: bool) -> Result<bool> {
     }
 }
 
-/// A loop's result may say so only in its items.
+/// Returns whether a result is changed, which that of a loop may say only in its items.
 fn has_changed(result: &Value) -> Result<bool> {
     match (result.get("changed"), result.get("results")) {
         (None, Some(Value::List(items))) => (items.iter()).try_fold(false, |any, item| {

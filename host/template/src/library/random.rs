@@ -8,13 +8,10 @@ use super::{Args, Context, Filter, Result};
 use crate::ops;
 use wexec_vars::Value;
 
-pub fn filter(name: &str) -> Option<Filter> {
-    match name {
-        "random" => Some(random),
-        "shuffle" => Some(shuffle),
-        _ => None,
-    }
-}
+pub const FILTERS: &[Filter] = &[
+    Filter::volatile("random", random),
+    Filter::volatile("shuffle", shuffle),
+];
 
 const WORDS: usize = 624;
 
@@ -88,7 +85,7 @@ impl Random {
         word ^ word >> 18
     }
 
-    /// `limit` is not zero.
+    /// Returns a number below `limit`, which must not be zero.
     pub fn below(&mut self, limit: u128) -> u128 {
         let bits = limit.ilog2() + 1;
         loop {

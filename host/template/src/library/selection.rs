@@ -6,22 +6,20 @@ use crate::eval::context::Operand;
 use crate::ops;
 use wexec_vars::Value;
 
-pub fn filter(name: &str) -> Option<Filter> {
-    Some(match name {
-        "default" | "d" => default,
-        "mandatory" => mandatory,
-        "ternary" => ternary,
-        "type_debug" => |_, value, args| bare(args, value.type_name()),
-        "map" => map,
-        "select" => |cx, items, args| select(cx, &items, None, args, true),
-        "reject" => |cx, items, args| select(cx, &items, None, args, false),
-        "selectattr" => |cx, items, args| select_by(cx, &items, args, true),
-        "rejectattr" => |cx, items, args| select_by(cx, &items, args, false),
-        "extract" => extract,
-        "attr" => attr,
-        _ => return None,
-    })
-}
+#[rustfmt::skip]
+pub const FILTERS: &[Filter] = &[
+    Filter::pure("default", default).or(&["d"]).taking_undefined(),
+    Filter::pure("mandatory", mandatory).taking_undefined().lazy(),
+    Filter::pure("ternary", ternary).taking_undefined(),
+    Filter::pure("type_debug", |_, value, args| bare(args, value.type_name())).taking_undefined(),
+    Filter::pure("map", map),
+    Filter::pure("select", |cx, items, args| select(cx, &items, None, args, true)),
+    Filter::pure("reject", |cx, items, args| select(cx, &items, None, args, false)),
+    Filter::pure("selectattr", |cx, items, args| select_by(cx, &items, args, true)).lazy(),
+    Filter::pure("rejectattr", |cx, items, args| select_by(cx, &items, args, false)).lazy(),
+    Filter::pure("extract", extract),
+    Filter::pure("attr", attr),
+];
 
 /// The steps of an attribute such as `a.0.b`.
 pub struct Attribute(Vec<Value>);
@@ -42,9 +40,10 @@ impl Attribute {
         (self.0.iter()).fold(item.clone(), |item, step| ops::item(&item, step))
     }
 
-    /// As [`Attribute::of`], for an item that may not be rendered yet. Nor are the result's parts.
+    /// Works as [`Attribute::of`] on an item that may be unrendered, and renders no part of the
+    /// result.
     fn lazily(&self, cx: &mut Context, item: &Value) -> Operand {
-        let item = Operand::unsettled(item.clone());
+        let item = Operand::unresolved(item.clone());
         let found = self.0.iter().fold(item, |item, step| cx.part(item, step));
         cx.current(found)
     }
@@ -89,7 +88,7 @@ fn ternary(_: &mut Context, value: Value, args: Args) -> Result<Value> {
     })
 }
 
-/// Jinja takes anything false for no items here.
+/// Returns the items, or none for anything that is false, as Jinja's filters do.
 fn items_or_none(items: &Value) -> Result<std::sync::Arc<Vec<Value>>> {
     if ops::truthy(items)? {
         ops::iterate(items)
@@ -137,7 +136,7 @@ fn select(
     for item in items_or_none(items)?.iter() {
         let tested = if is_by_attribute {
             let found = attribute.lazily(cx, item);
-            cx.settle(found)?
+            cx.resolve_deep(found)?
         } else {
             item.clone()
         };
@@ -145,7 +144,9 @@ fn select(
             Some(name) => cx.test(string(name)?, tested, args.clone())?,
             None => ops::truthy(&tested)?,
         };
-        kept.extend((holds == wanted).then(|| item.clone()));
+        if holds == wanted {
+            kept.push(item.clone());
+        }
     }
     Ok(kept.into())
 }
@@ -159,7 +160,7 @@ fn extract(_: &mut Context, key: Value, args: Args) -> Result<Value> {
     Ok(Attribute(steps).of(&ops::item(&container.required("container")?, &key)))
 }
 
-/// Unlike `.name`, this does not find a mapping's entries.
+/// Returns an attribute. Unlike `.name`, it does not find a mapping's entries.
 fn attr(_: &mut Context, value: Value, args: Args) -> Result<Value> {
     let name = only(args, "name")?;
     Ok(match value {

@@ -8,69 +8,67 @@ use super::{Args, Context, Filter, Result};
 use crate::ops::{self, MAX_ITEMS, Operator};
 use wexec_vars::Value;
 
-pub fn filter(name: &str) -> Option<Filter> {
-    Some(match name {
-        "length" | "count" => |_, value, args| bare(args, length(&value)?),
-        "list" => |_, value, args| bare(args, ops::iterate(&value)?.to_vec()),
-        "first" => |_, value, args| bare(args, or_empty(ops::iterate(&value)?.first())),
-        "last" => |_, value, args| bare(args, or_empty(ops::iterate(&value)?.last())),
-        "reverse" => |_, value, args| match value {
-            Value::Text(text) => bare(args, text.chars().rev().collect::<String>()),
-            other => bare(
-                args,
-                Value::from_iter(ops::iterate(&other)?.iter().rev().cloned()),
-            ),
-        },
-        "join" => |_, items, args| {
-            let [separator, attribute] = args.bind(["d", "attribute"])?;
-            let (items, attribute) = (ops::iterate(&items)?, Attribute::new(attribute));
-            let parts = items.iter().map(|item| ops::text(&attribute.of(item)));
-            joined(parts, &separator.text_or("")?).map(Value::from)
-        },
-        "sum" => sum,
-        "min" => |_, items, args| extreme(&items, args, Ordering::Less),
-        "max" => |_, items, args| extreme(&items, args, Ordering::Greater),
-        "sort" => sort,
-        "dictsort" => dictsort,
-        "groupby" => groupby,
-        "batch" => batch,
-        "slice" => slice,
-        "flatten" => |_, items, args| {
-            let [levels, skip_nulls] = args.bind(["levels", "skip_nulls"])?;
-            let items = ops::iterate(&ops::resolved(&items)?)?;
-            let mut flat = Vec::new();
-            flatten(
-                &items,
-                levels.whole_or(i128::MAX)?,
-                skip_nulls.flag(true)?,
-                &mut flat,
-            );
-            Ok(flat.into())
-        },
-        "zip" => |_, first, mut args| {
-            let columns = columns(first, &mut args)?;
-            let lengths = || columns.iter().map(Vec::len);
-            let [strict] = args.bind(["strict"])?;
-            if strict.flag(false)? && lengths().min() != lengths().max() {
-                return fail("the lists differ in length");
-            }
-            rows(&columns, lengths().min(), &Value::Null)
-        },
-        "zip_longest" => |_, first, mut args| {
-            let columns = columns(first, &mut args)?;
-            let [fill] = args.bind(["fillvalue"])?;
-            rows(
-                &columns,
-                columns.iter().map(Vec::len).max(),
-                &fill.unwrap_or_default(),
-            )
-        },
-        "product" => product,
-        "permutations" => |_, items, args| arrangements(&items, args.bind(["r"])?, true),
-        "combinations" => |_, items, args| arrangements(&items, [Some(only(args, "r")?)], false),
-        _ => return None,
-    })
-}
+#[rustfmt::skip]
+pub const FILTERS: &[Filter] = &[
+    Filter::pure("length", |_, value, args| bare(args, length(&value)?)).or(&["count"]).lazy(),
+    Filter::pure("list", |_, value, args| bare(args, ops::iterate(&value)?.to_vec())).lazy(),
+    Filter::pure("first", |_, value, args| bare(args, or_empty(ops::iterate(&value)?.first()))).lazy(),
+    Filter::pure("last", |_, value, args| bare(args, or_empty(ops::iterate(&value)?.last()))).lazy(),
+    Filter::pure("reverse", |_, value, args| match value {
+        Value::Text(text) => bare(args, text.chars().rev().collect::<String>()),
+        other => bare(
+            args,
+            Value::from_iter(ops::iterate(&other)?.iter().rev().cloned()),
+        ),
+    }).lazy(),
+    Filter::pure("join", |_, items, args| {
+        let [separator, attribute] = args.bind(["d", "attribute"])?;
+        let (items, attribute) = (ops::iterate(&items)?, Attribute::new(attribute));
+        let parts = items.iter().map(|item| ops::text(&attribute.of(item)));
+        joined(parts, &separator.text_or("")?).map(Value::from)
+    }),
+    Filter::pure("sum", sum),
+    Filter::pure("min", |_, items, args| extreme(&items, args, Ordering::Less)),
+    Filter::pure("max", |_, items, args| extreme(&items, args, Ordering::Greater)),
+    Filter::pure("sort", sort),
+    Filter::pure("dictsort", dictsort),
+    Filter::pure("groupby", groupby),
+    Filter::pure("batch", batch),
+    Filter::pure("slice", slice),
+    Filter::pure("flatten", |_, items, args| {
+        let [levels, skip_nulls] = args.bind(["levels", "skip_nulls"])?;
+        let items = ops::iterate(&ops::resolved(&items)?)?;
+        let mut flat = Vec::new();
+        flatten(
+            &items,
+            levels.whole_or(i128::MAX)?,
+            skip_nulls.flag(true)?,
+            &mut flat,
+        );
+        Ok(flat.into())
+    }),
+    Filter::pure("zip", |_, first, mut args| {
+        let columns = columns(first, &mut args)?;
+        let lengths = || columns.iter().map(Vec::len);
+        let [strict] = args.bind(["strict"])?;
+        if strict.flag(false)? && lengths().min() != lengths().max() {
+            return fail("the lists differ in length");
+        }
+        rows(&columns, lengths().min(), &Value::Null)
+    }),
+    Filter::pure("zip_longest", |_, first, mut args| {
+        let columns = columns(first, &mut args)?;
+        let [fill] = args.bind(["fillvalue"])?;
+        rows(
+            &columns,
+            columns.iter().map(Vec::len).max(),
+            &fill.unwrap_or_default(),
+        )
+    }),
+    Filter::pure("product", product),
+    Filter::pure("permutations", |_, items, args| arrangements(&items, args.bind(["r"])?, true)),
+    Filter::pure("combinations", |_, items, args| arrangements(&items, [Some(only(args, "r")?)], false)),
+];
 
 pub fn length(value: &Value) -> Result<usize> {
     match value {
@@ -88,7 +86,7 @@ pub fn or_empty(item: Option<&Value>) -> Value {
         .unwrap_or_else(|| Value::undefined("there is no item: the sequence is empty"))
 }
 
-/// What a value is compared as.
+/// Returns what a value is compared as.
 pub fn folded(value: Value, is_case_sensitive: bool) -> Value {
     match value {
         Value::Text(text) if !is_case_sensitive => text.to_lowercase().into(),
@@ -96,7 +94,7 @@ pub fn folded(value: Value, is_case_sensitive: bool) -> Value {
     }
 }
 
-/// Each item after its key, in a stable order.
+/// Returns each item after its key, in a stable order.
 pub fn sorted(
     items: &[Value],
     reverse: bool,
@@ -113,7 +111,8 @@ pub fn sorted(
     )
 }
 
-/// The standard sort cannot stop at an error, and may panic if the order is not total.
+/// Sorts by key. The standard sort cannot stop at an error, and may panic if the order is not
+/// total.
 fn merge_sort(mut items: Vec<(Value, Value)>, first: Ordering) -> Result<Vec<(Value, Value)>> {
     if items.len() < 2 {
         return Ok(items);
@@ -245,7 +244,7 @@ fn slice(_: &mut Context, items: Value, args: Args) -> Result<Value> {
     let (size, longer) = (items.len() / count, items.len() % count);
     let start = |index: usize| index * size + index.min(longer);
     let slice = |index| {
-        let fill = fill.iter().filter(|_| index >= longer);
+        let fill = if index >= longer { fill.as_ref() } else { None };
         Value::from_iter(
             items[start(index)..start(index + 1)]
                 .iter()

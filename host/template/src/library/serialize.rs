@@ -9,54 +9,54 @@ use crate::ops;
 use wexec_vars::yaml::{self, DumpOptions};
 use wexec_vars::{Origin, Value, raw_bytes};
 
-pub fn filter(name: &str) -> Option<Filter> {
-    Some(match name {
-        "to_json" => |_, value, args| to_json(&value, args, None),
-        "to_nice_json" => |_, value, args| to_json(&value, args, Some(4)),
-        "tojson" => |_, value, mut args| {
-            args.named.push(("sort_keys".into(), true.into()));
-            let json = to_json(&value, args, None)?.to_string();
-            let escape = |json: String, c: char| json.replace(c, &format!("\\u{:04x}", c as u32));
-            Ok(markup::safe("<>&'".chars().fold(json, escape).into()))
-        },
-        "from_json" => |_, text, args| {
-            let json = match &text {
-                Value::Bytes(_) => ops::decoded(&text)?,
-                other => string(other)?.to_string(),
-            };
-            bare(
-                args,
-                Value::parse_json(&json, Origin::Data).map_err(failure)?,
-            )
-        },
-        "to_yaml" => |cx, value, args| to_yaml(cx, &value, args, DumpOptions::default()),
-        "to_nice_yaml" => |cx, value, args| {
-            to_yaml(
-                cx,
-                &value,
-                args,
-                DumpOptions {
-                    indent: 4,
-                    flow_style: Some(false),
-                    ..Default::default()
-                },
-            )
-        },
-        "from_yaml" => |_, text, args| match text.as_str().map(documents).transpose()? {
+#[rustfmt::skip]
+pub const FILTERS: &[Filter] = &[
+    Filter::pure("to_json", |_, value, args| to_json(&value, args, None)),
+    Filter::pure("to_nice_json", |_, value, args| to_json(&value, args, Some(4))),
+    Filter::pure("tojson", |_, value, mut args| {
+        args.named.push(("sort_keys".into(), true.into()));
+        let json = to_json(&value, args, None)?.to_string();
+        let escape = |json: String, c: char| json.replace(c, &format!("\\u{:04x}", c as u32));
+        Ok(markup::safe("<>&'".chars().fold(json, escape).into()))
+    }),
+    Filter::pure("from_json", |_, text, args| {
+        let json = match &text {
+            Value::Bytes(_) => ops::decoded(&text)?,
+            other => string(other)?.to_string(),
+        };
+        bare(
+            args,
+            Value::parse_json(&json, Origin::Data).map_err(failure)?,
+        )
+    }),
+    Filter::pure("to_yaml", |cx, value, args| to_yaml(cx, &value, args, DumpOptions::default())),
+    Filter::pure("to_nice_yaml", |cx, value, args| {
+        to_yaml(
+            cx,
+            &value,
+            args,
+            DumpOptions {
+                indent: 4,
+                flow_style: Some(false),
+                ..Default::default()
+            },
+        )
+    }),
+    Filter::pure("from_yaml", |_, text, args| {
+        match text.as_str().map(documents).transpose()? {
             None => bare(args, text),
             Some(all) if all.len() > 1 => fail("the text has several documents; use from_yaml_all"),
             Some(mut all) => bare(args, all.pop().unwrap_or_default()),
-        },
-        "from_yaml_all" => |_, text, args| match text {
-            Value::Text(text) => bare(args, documents(&text)?),
-            Value::Null => bare(args, Vec::new()),
-            other => bare(args, other),
-        },
-        // Ansible's containers hide their kind from Python's `pprint`, which so leaves them on one line.
-        "pprint" => |_, value, args| bare(args, ops::resolved(&value)?.repr()),
-        _ => return None,
-    })
-}
+        }
+    }),
+    Filter::pure("from_yaml_all", |_, text, args| match text {
+        Value::Text(text) => bare(args, documents(&text)?),
+        Value::Null => bare(args, Vec::new()),
+        other => bare(args, other),
+    }),
+    // Ansible's containers hide their kind from Python's `pprint`, which so leaves them on one line.
+    Filter::pure("pprint", |_, value, args| bare(args, ops::resolved(&value)?.repr())),
+];
 
 fn documents(text: &str) -> Result<Vec<Value>> {
     yaml::parse(text, Origin::Data).map_err(failure)
@@ -114,7 +114,7 @@ struct Json {
     ensure_ascii: bool,
 }
 
-/// What the filter `to_json` gives, with its defaults.
+/// Returns what the filter `to_json` gives, with its defaults.
 pub fn python_json(value: &Value) -> Result<Value> {
     to_json(value, Args::default(), None)
 }

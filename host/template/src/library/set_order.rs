@@ -27,12 +27,12 @@ struct Entry<'a> {
 pub struct Set<'a> {
     slots: Vec<Slot<'a>>,
     held: usize,
-    /// The slots that are not unused.
+    /// The number of slots that have ever been used.
     filled: usize,
 }
 
 impl<'a> Set<'a> {
-    /// `None` if the hash of an item differs from run to run, as that of a text does.
+    /// Returns a set of the items, or `None` if a hash differs from run to run, as a text's does.
     pub fn of(items: &'a [Value]) -> Option<Set<'a>> {
         let entry = |value| hash(value).map(|hash| Entry { hash, value });
         let entries: Vec<_> = items.iter().map(entry).collect::<Option<_>>()?;
@@ -119,7 +119,7 @@ impl<'a> Set<'a> {
         }
     }
 
-    /// The slot that holds the entry, or else the one that it would get.
+    /// Returns the slot that holds the entry, or else the one that it would get.
     fn find(&self, wanted: Entry) -> Result<usize, usize> {
         let (mask, mut perturbation, mut removed) = (self.mask(), wanted.hash, None);
         let mut start = wanted.hash as usize & mask;
@@ -201,7 +201,7 @@ fn hash(value: &Value) -> Option<u64> {
     } as u64)
 }
 
-/// A variant of xxHash.
+/// Returns CPython's hash of a tuple, which is a variant of xxHash.
 fn hash_of_tuple(items: &[Value]) -> Option<u64> {
     const PRIME_1: u64 = 11_400_714_785_074_694_791;
     const PRIME_2: u64 = 14_029_467_366_897_019_727;

@@ -11,40 +11,34 @@ use super::{Args, Context, Filter, Result, Test, sequences};
 use crate::ops;
 use wexec_vars::{Time, Value};
 
-pub fn filter(name: &str) -> Option<Filter> {
-    Some(match name {
-        "unique" => unique,
-        "union" => |_, a, args| combined(&a, args, |a, b| a.union(b), |_, _| true),
-        "intersect" => |_, a, args| {
-            combined(
-                &a,
-                args,
-                |a, b| a.intersection(b),
-                |in_a, in_b| in_a && in_b,
-            )
-        },
-        "difference" => |_, a, args| combined(&a, args, |a, b| a.difference(b), |_, in_b| !in_b),
-        "symmetric_difference" => |_, a, args| {
-            combined(
-                &a,
-                args,
-                |a, b| a.symmetric_difference(b),
-                |in_a, in_b| in_a != in_b,
-            )
-        },
-        _ => return None,
-    })
-}
+#[rustfmt::skip]
+pub const FILTERS: &[Filter] = &[
+    Filter::pure("unique", unique),
+    Filter::pure("union", |_, a, args| combined(&a, args, |a, b| a.union(b), |_, _| true)),
+    Filter::pure("intersect", |_, a, args| {
+        combined(
+            &a,
+            args,
+            |a, b| a.intersection(b),
+            |in_a, in_b| in_a && in_b,
+        )
+    }),
+    Filter::pure("difference", |_, a, args| combined(&a, args, |a, b| a.difference(b), |_, in_b| !in_b)),
+    Filter::pure("symmetric_difference", |_, a, args| {
+        combined(
+            &a,
+            args,
+            |a, b| a.symmetric_difference(b),
+            |in_a, in_b| in_a != in_b,
+        )
+    }),
+];
 
-pub fn test(name: &str) -> Option<Test> {
-    Some(match name {
-        "subset" | "issubset" => |_, a, args| Ok(set(&a)?.is_subset(&set(&only(args, "b")?)?)),
-        "superset" | "issuperset" => {
-            |_, a, args| Ok(set(&a)?.is_superset(&set(&only(args, "b")?)?))
-        }
-        _ => return None,
-    })
-}
+#[rustfmt::skip]
+pub const TESTS: &[Test] = &[
+    Test::pure("subset", |_, a, args| Ok(set(&a)?.is_subset(&set(&only(args, "b")?)?))).or(&["issubset"]),
+    Test::pure("superset", |_, a, args| Ok(set(&a)?.is_superset(&set(&only(args, "b")?)?))).or(&["issuperset"]),
+];
 
 /// Plain data that is hashed and compared as Python compares it.
 #[derive(Clone)]
@@ -127,12 +121,14 @@ fn unique(_: &mut Context, items: Value, args: Args) -> Result<Value> {
     let (mut seen, mut kept) = (HashSet::new(), Vec::new());
     for item in items.iter() {
         let key = sequences::folded(ops::resolved(&attribute.of(item))?, case);
-        kept.extend(seen.insert(Member(key)).then(|| item.clone()));
+        if seen.insert(Member(key)) {
+            kept.push(item.clone());
+        }
     }
     Ok(kept.into())
 }
 
-/// The items of `a`, repeated ones too, that are not in `b`.
+/// Returns the items of `a`, repeated ones too, that are not in `b`.
 pub fn without(a: &Value, b: &Value) -> Result<Value> {
     let b = set(b)?;
     let kept = members(a)?.into_iter().filter(|item| !b.contains(item));

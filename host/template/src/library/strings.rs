@@ -3,6 +3,7 @@
 use super::given::*;
 use super::{Args, Method, Result, format};
 use crate::ops;
+use crate::syntax::is_space;
 use wexec_vars::Value;
 
 pub fn method(name: &str) -> Option<Method> {
@@ -36,9 +37,7 @@ pub fn method(name: &str) -> Option<Method> {
         "rsplit" => |text, args| split(text, args, true),
         "splitlines" => |text, args| {
             let [keep_ends] = args.bind(["keepends"])?;
-            Ok(lines(string(text)?, keep_ends.flag(false)?)
-                .into_iter()
-                .collect())
+            Ok(wexec_manifest::splitlines(string(text)?, keep_ends.flag(false)?).collect())
         },
         "partition" => |text, args| partition(text, args, false),
         "rpartition" => |text, args| partition(text, args, true),
@@ -103,10 +102,6 @@ pub fn is_upper(text: &str) -> bool {
     text.contains(char::is_uppercase) && !text.contains(char::is_lowercase)
 }
 
-fn is_space(c: char) -> bool {
-    c.is_whitespace() || ('\x1c'..='\x1f').contains(&c)
-}
-
 pub fn capitalized(text: &str) -> String {
     let (first, rest) = text.split_at(text.ceil_char_boundary(1));
     first.to_uppercase() + &rest.to_lowercase()
@@ -115,20 +110,6 @@ pub fn capitalized(text: &str) -> String {
 fn titled(text: &str) -> String {
     let words = text.split_inclusive(|c: char| !c.is_lowercase() && !c.is_uppercase());
     words.map(capitalized).collect()
-}
-
-pub fn lines(mut text: &str, keep_ends: bool) -> Vec<&str> {
-    const ENDS: [char; 10] = [
-        '\n', '\r', '\x0b', '\x0c', '\x1c', '\x1d', '\x1e', '\u{85}', '\u{2028}', '\u{2029}',
-    ];
-    let mut lines = Vec::new();
-    while !text.is_empty() {
-        let end = text.find(ENDS).unwrap_or(text.len());
-        let next = text.ceil_char_boundary(end + 1 + usize::from(text[end..].starts_with("\r\n")));
-        lines.push(&text[..if keep_ends { next } else { end }]);
-        text = &text[next..];
-    }
-    lines
 }
 
 fn consists_of(text: &Value, args: Args, kind: fn(char) -> bool) -> Result<Value> {
@@ -218,7 +199,8 @@ fn replace(text: &Value, args: Args) -> Result<Value> {
     Ok(text.replacen(old, new, count).into())
 }
 
-/// What is sought, the part of the text to seek it in, and how many characters come before that.
+/// Returns what is sought, the part of the text to seek it in, and how many characters come before
+/// that.
 fn window(text: &Value, args: Args) -> Result<(Value, wexec_vars::Text, usize)> {
     let [part, start, end] = args.bind(["sub", "start", "end"])?;
     let part = part.required("sub")?;
@@ -266,7 +248,7 @@ fn find(text: &Value, args: Args, from_end: bool) -> Result<Option<Value>> {
     Ok(found.map(|at| (before + window[..at].chars().count()).into()))
 }
 
-/// `left` says how much of the gap goes before the text, given the gap and the width.
+/// Pads a text to a width. Given the gap and the width, `left` returns how much goes before it.
 fn justify(text: &Value, args: Args, left: fn(usize, usize) -> usize) -> Result<Value> {
     let [width, fill] = args.bind(["width", "fillchar"])?;
     let (text, width, fill) = (

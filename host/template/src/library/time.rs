@@ -23,13 +23,10 @@ const FIELDS: [&str; 7] = [
     "microsecond",
 ];
 
-pub fn filter(name: &str) -> Option<Filter> {
-    match name {
-        "strftime" => Some(strftime),
-        "to_datetime" => Some(to_datetime),
-        _ => None,
-    }
-}
+pub const FILTERS: &[Filter] = &[
+    Filter::volatile("strftime", strftime),
+    Filter::pure("to_datetime", to_datetime),
+];
 
 pub fn attribute(time: &Time, name: &str) -> Option<Value> {
     let known = match time {
@@ -134,7 +131,7 @@ fn moment(value: &Value) -> Result<(DateTime, Option<&Zone>)> {
     (of(value).and_then(civil_time)).ok_or_else(|| failure("it needs a date and time"))
 }
 
-/// A time of the same type as `like`.
+/// Returns a time of the same type as `like`.
 fn retimed(like: &Time, at: DateTime, zone: Option<Zone>) -> Time {
     match like {
         Time::Date(_) => Time::Date(at.date()),
@@ -143,7 +140,7 @@ fn retimed(like: &Time, at: DateTime, zone: Option<Zone>) -> Time {
     }
 }
 
-/// A time without a zone is in the controller's.
+/// Returns a date and time with its zone, which is the controller's if it has none.
 fn zoned(value: &Value) -> Result<ZonedDateTime> {
     let (at, zone) = moment(value)?;
     let zone = zone.map_or_else(TimeZone::system, |zone| TimeZone::fixed(zone.offset));
@@ -221,7 +218,7 @@ pub fn compare(left: &Value, right: &Value) -> Option<Ordering> {
     difference(of(left)?, of(right)?).map(|difference| difference.cmp(&0))
 }
 
-/// `None` unless the operands are times that the operator takes.
+/// Applies an operator, or returns `None` unless the operands are times that it takes.
 pub fn arithmetic(operator: Operator, left: &Value, right: &Value) -> Option<Value> {
     use Operator::{Add, Divide, FloorDivide, Multiply, Remainder, Subtract};
     use Time::{Date, DateTime, Delta};
@@ -281,7 +278,7 @@ pub fn formatted(time: &Value, format: &str) -> Result<String> {
     formatted_in_zone(&zoned(time)?, &format)
 }
 
-/// As in C, a `%` that starts no field stays.
+/// Formats a time as C's `strftime` does. A `%` that starts no field stays.
 pub fn formatted_in_zone(at: &ZonedDateTime, format: &str) -> Result<String> {
     let mut format = respelled(format, |field| match field {
         'f' => Some("%6f".to_owned()),
@@ -303,7 +300,7 @@ fn zone(is_utc: Option<Value>) -> Result<TimeZone> {
     })
 }
 
-/// What the clocks of a zone show, to the microsecond.
+/// Returns what the clocks of a zone show, to the microsecond.
 pub fn in_zone(at: Timestamp, zone: &TimeZone) -> Value {
     let at = Timestamp::from_microsecond(at.as_microsecond()).unwrap_or(at);
     Time::DateTime(zone.to_datetime(at), None).into()

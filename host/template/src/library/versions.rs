@@ -5,17 +5,15 @@ use super::{Args, Context, Filter, Result, Test, patterns, sequences};
 use crate::ops;
 use wexec_vars::Value;
 
-pub fn test(name: &str) -> Option<Test> {
-    matches!(name, "version" | "version_compare").then_some(version)
-}
+pub const TESTS: &[Test] = &[Test::pure("version", version).or(&["version_compare"])];
 
-pub fn filter(name: &str) -> Option<Filter> {
-    (name == "community.general.version_sort").then_some(|_, versions, args| {
-        let [reverse] = args.bind(["reverse"])?;
-        let key = |version: &Value| loose(string(version)?);
-        let sorted = sequences::sorted(&ops::iterate(&versions)?, reverse.flag(false)?, key)?;
-        Ok(sorted.into_iter().map(|(_, version)| version).collect())
-    })
+pub const FILTERS: &[Filter] = &[Filter::pure("community.general.version_sort", version_sort)];
+
+fn version_sort(_: &mut Context, versions: Value, args: Args) -> Result<Value> {
+    let [reverse] = args.bind(["reverse"])?;
+    let key = |version: &Value| loose(string(version)?);
+    let sorted = sequences::sorted(&ops::iterate(&versions)?, reverse.flag(false)?, key)?;
+    Ok(sorted.into_iter().map(|(_, version)| version).collect())
 }
 
 fn version(_: &mut Context, value: Value, args: Args) -> Result<bool> {

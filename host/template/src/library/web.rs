@@ -15,43 +15,38 @@ const IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'~');
 const IN_PATH: &AsciiSet = &IN_QUERY.remove(b'/');
 
-pub fn filter(name: &str) -> Option<Filter> {
-    Some(match name {
-        "striptags" => striptags,
-        "xmlattr" => xmlattr,
-        "urlencode" => |_, value, args| bare(args, urlencode(&value)?),
-        "urldecode" => |_, text, args| {
-            bare(
-                args,
-                &*percent_decode_str(&string(&text)?.replace('+', " ")).decode_utf8_lossy(),
-            )
-        },
-        "urlsplit" => |_, url, args| {
-            let ([part], parts) = (args.bind(["query"])?, url_parts(string(&url)?)?);
-            match &*part.text_or("")? {
-                "" => Ok(parts.into()),
-                part => parts
-                    .get(part)
-                    .cloned()
-                    .ok_or_else(|| failure(format!("a URL has no part '{part}'"))),
-            }
-        },
-        _ => return None,
-    })
-}
+pub const FILTERS: &[Filter] = &[
+    Filter::pure("striptags", striptags),
+    Filter::pure("xmlattr", xmlattr),
+    Filter::pure("urlencode", |_, value, args| bare(args, urlencode(&value)?)),
+    Filter::pure("urldecode", |_, text, args| {
+        bare(
+            args,
+            &*percent_decode_str(&string(&text)?.replace('+', " ")).decode_utf8_lossy(),
+        )
+    }),
+    Filter::pure("urlsplit", |_, url, args| {
+        let ([part], parts) = (args.bind(["query"])?, url_parts(string(&url)?)?);
+        match &*part.text_or("")? {
+            "" => Ok(parts.into()),
+            part => parts
+                .get(part)
+                .cloned()
+                .ok_or_else(|| failure(format!("a URL has no part '{part}'"))),
+        }
+    }),
+];
 
-pub fn test(name: &str) -> Option<Test> {
-    Some(match name {
-        "uri" => |_, text, args| has_scheme(&url_parts(string(&text)?)?, args),
-        "url" => |_, text, args| {
-            let parts = url_parts(string(&text)?)?;
-            Ok(has_scheme(&parts, args)?
-                && (ops::truthy(&parts["netloc"])? || parts["scheme"] == "file".into()))
-        },
-        "urn" => |_, text, args| bare(args, url_parts(string(&text)?)?["scheme"] == "urn".into()),
-        _ => return None,
-    })
-}
+#[rustfmt::skip]
+pub const TESTS: &[Test] = &[
+    Test::pure("uri", |_, text, args| has_scheme(&url_parts(string(&text)?)?, args)),
+    Test::pure("url", |_, text, args| {
+        let parts = url_parts(string(&text)?)?;
+        Ok(has_scheme(&parts, args)?
+            && (ops::truthy(&parts["netloc"])? || parts["scheme"] == "file".into()))
+    }),
+    Test::pure("urn", |_, text, args| bare(args, url_parts(string(&text)?)?["scheme"] == "urn".into())),
+];
 
 fn has_scheme(parts: &Map, args: Args) -> Result<bool> {
     let [schemes] = args.bind(["schemes"])?;
@@ -60,7 +55,7 @@ fn has_scheme(parts: &Map, args: Args) -> Result<bool> {
     })
 }
 
-/// Python splits a URL without checking or normalizing it, unlike a browser.
+/// Splits a URL as Python does, without checking or normalizing it.
 fn url_parts(url: &str) -> Result<Map> {
     const FORM: &str =
         r"(?s)\A(?:([A-Za-z][A-Za-z0-9+.-]*):)?(?://([^/?#]*))?([^?#]*)(?:\?([^#]*))?(?:#(.*))?";
@@ -182,7 +177,7 @@ fn entity(name: &str) -> Result<char> {
             .find(|(known, _)| *known == name)
             .map(|(_, c)| *c),
     };
-    found.ok_or_else(|| Error::lacking(format!("the entity &{name}; is not supported")))
+    found.ok_or_else(|| Error::unsupported(format!("the entity &{name}; is not supported")))
 }
 
 fn xmlattr(_: &mut Context, map: Value, args: Args) -> Result<Value> {

@@ -6,22 +6,21 @@ use num_bigint::BigInt;
 
 use crate::ops::Operator;
 use crate::{Error, Result, library};
-use wexec_vars::Value;
-use wexec_vars::{MAX_BITS, MAX_DIGITS};
+use wexec_vars::{MAX_BITS, MAX_DIGITS, Value};
 
-/// Up to here, a float holds every whole number.
+/// The bound up to which a float holds every whole number.
 const MAX_EXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
 
-/// A whole number that fits 128 bits.
+/// Returns a whole number that fits 128 bits.
 pub fn integer(value: &Value) -> Option<i128> {
     match value {
         Value::Int(int) => Some(*int),
-        Value::Bool(switch) => Some(i128::from(*switch)),
+        Value::Bool(flag) => Some(i128::from(*flag)),
         _ => None,
     }
 }
 
-/// A whole number of any size.
+/// Returns a whole number of any size.
 pub fn big_integer(value: &Value) -> Option<BigInt> {
     match value {
         Value::BigInt(big) => Some((**big).clone()),
@@ -29,6 +28,7 @@ pub fn big_integer(value: &Value) -> Option<BigInt> {
     }
 }
 
+/// Returns any number as the nearest float.
 pub fn number(value: &Value) -> Option<f64> {
     match value {
         Value::Float(float) => Some(*float),
@@ -37,7 +37,7 @@ pub fn number(value: &Value) -> Option<f64> {
     }
 }
 
-/// The whole part of a finite float.
+/// Returns the whole part of a finite float.
 pub fn truncated(float: f64) -> Result<Value> {
     if float.abs() < i128::MAX as f64 {
         return Ok(Value::Int(float as i128));
@@ -46,7 +46,7 @@ pub fn truncated(float: f64) -> Result<Value> {
         .ok_or_else(|| Error::new("the number is not finite"))
 }
 
-/// `None` unless both are numbers, and neither is NaN.
+/// Returns the order of two numbers, or `None` if either is NaN or no number.
 pub fn order(left: &Value, right: &Value) -> Option<Ordering> {
     let (a, b) = (number(left)?, number(right)?);
     // Large whole numbers that differ can be nearest to the same float.
@@ -107,7 +107,7 @@ pub fn apply(operator: Operator, left: &Value, right: &Value) -> Result<Value> {
     }))
 }
 
-/// The float that is nearest to `a / b`. Dividing their floats would round twice.
+/// Returns the float that is nearest to `a / b`. Dividing their floats would round twice.
 fn quotient(a: BigInt, b: BigInt) -> Option<f64> {
     let shift = 70 + b.bits() as i32 - a.bits() as i32;
     let (a, b) = (a << shift.max(0), b << (-shift).max(0));
@@ -120,7 +120,7 @@ fn quotient(a: BigInt, b: BigInt) -> Option<f64> {
         .then_some(if is_negative { -size } else { size })
 }
 
-/// `None` if the result does not fit.
+/// Applies an operator to 128-bit numbers. Returns `None` if the result does not fit.
 fn on_small(operator: Operator, a: i128, b: i128) -> Option<i128> {
     // Python rounds a quotient down, so a remainder has the divisor's sign.
     let floor = || Some(a.checked_div(b)? - i128::from(a % b != 0 && (a < 0) != (b < 0)));
@@ -134,7 +134,8 @@ fn on_small(operator: Operator, a: i128, b: i128) -> Option<i128> {
     }
 }
 
-/// `None` for a power that is sure to be too large.
+/// Applies an operator to numbers of any size. Returns `None` for a power that is sure to be too
+/// large.
 fn on_big(operator: Operator, a: BigInt, b: BigInt) -> Option<BigInt> {
     let remainder = || (&a % &b + &b) % &b;
     Some(match operator {

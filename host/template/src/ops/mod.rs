@@ -8,33 +8,51 @@ use std::sync::Arc;
 pub use self::arithmetic::{integer, number};
 use crate::library::markup;
 use crate::{Error, Result, eval::heights, library};
-use wexec_vars::{Key, Text, Time, Value, raw_bytes};
-use wexec_vars::{MAX_DEPTH, Mark};
+use wexec_vars::{Key, MAX_DEPTH, Mark, Text, Time, Value, raw_bytes};
 
-/// The longest text, and the most items, that a template may make.
+/// The longest text that a template may make.
 pub const MAX_BYTES: usize = 256 << 20;
+/// The most items in a list that a template makes.
 pub const MAX_ITEMS: usize = 10_000_000;
 
+/// An operator with two operands.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Operator {
+    /// `==`
     Equal,
+    /// `!=`
     NotEqual,
+    /// `<`
     Less,
+    /// `<=`
     AtMost,
+    /// `>`
     Greater,
+    /// `>=`
     AtLeast,
+    /// `in`
     In,
+    /// `not in`
     NotIn,
+    /// `+`
     Add,
+    /// `-`
     Subtract,
+    /// `*`
     Multiply,
+    /// `/`
     Divide,
+    /// `//`
     FloorDivide,
+    /// `%`
     Remainder,
+    /// `**`
     Power,
+    /// `~`
     Concatenate,
 }
 
+/// Applies an operator.
 pub fn apply(operator: Operator, left: &Value, right: &Value) -> Result<Value> {
     use Operator::*;
     let (left, right) = (require(left)?, require(right)?);
@@ -87,7 +105,7 @@ pub fn apply(operator: Operator, left: &Value, right: &Value) -> Result<Value> {
     })
 }
 
-/// What is made of a tuple is a tuple, and what is made of markup is markup.
+/// Returns `made` as a tuple if `source` is a tuple, and as markup if `source` is markup.
 fn same_kind(source: &Value, made: Value) -> Value {
     match (source, made) {
         (Value::Tuple(_), Value::List(items)) => Value::Tuple(items),
@@ -103,6 +121,7 @@ fn require(value: &Value) -> Result<&Value> {
     }
 }
 
+/// Fails if a result's size is over its limit.
 pub fn bounded(size: usize, most: usize) -> Result<()> {
     if size <= most {
         Ok(())
@@ -118,7 +137,7 @@ fn repetitions(length: usize, times: i128, most: usize) -> Result<usize> {
     bounded(length.saturating_mul(times), most).map(|()| times)
 }
 
-/// Python's `str(value)`, unless something in the value is undefined.
+/// Returns Python's `str(value)`, unless something in the value is undefined.
 pub fn text(value: &Value) -> Result<String> {
     match value {
         Value::Text(text) => Ok((**text).to_owned()),
@@ -126,7 +145,7 @@ pub fn text(value: &Value) -> Result<String> {
     }
 }
 
-/// Ansible's `to_text`: as [`text`], but bytes are decoded.
+/// Returns Ansible's `to_text`: as [`text`], but bytes are decoded.
 pub fn decoded(value: &Value) -> Result<String> {
     match value {
         Value::Bytes(bytes) => Ok(raw_bytes::decode(bytes).into()),
@@ -134,7 +153,7 @@ pub fn decoded(value: &Value) -> Result<String> {
     }
 }
 
-/// The value as a template's output writes it.
+/// Returns the value as a template's output writes it.
 pub fn printed(value: &Value) -> Result<String> {
     match value {
         Value::Omit => Ok(String::new()),
@@ -143,17 +162,19 @@ pub fn printed(value: &Value) -> Result<String> {
     }
 }
 
-/// The value with its objects read, and without what is omitted. Anything undefined is an error.
+/// Returns the value with its objects read, and without what is omitted. Anything undefined is an
+/// error.
 pub fn resolved(value: &Value) -> Result<Value> {
     Ok(make_plain(value, false, 0, &mut 0)?.unwrap_or_else(|| value.clone()))
 }
 
-/// The value as a template's result: [`resolved`], with lists for tuples and text for markup.
+/// Returns the value as a template's result: [`resolved`], with lists for tuples and text for
+/// markup.
 pub fn plain(value: &Value) -> Result<Value> {
     Ok(make_plain(value, true, 0, &mut 0)?.unwrap_or_else(|| value.clone()))
 }
 
-/// `None` if the value is plain already.
+/// Returns a plain copy of the value, or `None` if it is plain already.
 fn make_plain(
     value: &Value,
     is_result: bool,
@@ -194,7 +215,8 @@ fn make_plain(
     }
 }
 
-/// A copy of a list or map with the children that `change` replaces. `None` if it replaces none.
+/// Returns a copy of a list or map with the children that `change` replaces. `None` if it replaces
+/// none.
 pub(crate) fn map_children(
     value: &Value,
     depth: usize,
@@ -226,6 +248,7 @@ pub(crate) fn map_children(
     }
 }
 
+/// Returns whether Python takes the value for true.
 pub fn truthy(value: &Value) -> Result<bool> {
     Ok(match require(value)? {
         Value::Null => false,
@@ -238,7 +261,7 @@ pub fn truthy(value: &Value) -> Result<bool> {
     })
 }
 
-/// Searches of long lists spend their time here, and mostly on texts.
+/// Returns Python's `left == right`. Searches of long lists spend their time here, mostly on texts.
 #[inline]
 pub fn equal(left: &Value, right: &Value) -> Result<bool> {
     match (left, right) {
@@ -273,6 +296,7 @@ fn equal_by_conversion(left: &Value, right: &Value) -> Result<bool> {
     }
 }
 
+/// Returns the order of two values, and fails where Python does.
 pub fn compare(left: &Value, right: &Value) -> Result<Ordering> {
     if let Some(order) = library::time::compare(left, right) {
         return Ok(order);
@@ -301,6 +325,7 @@ pub fn compare(left: &Value, right: &Value) -> Result<Ordering> {
     }
 }
 
+/// Returns Python's `item in container`.
 pub fn contains(container: &Value, item: &Value) -> Result<bool> {
     match (require(container)?, require(item)?) {
         (Value::Text(text), Value::Text(part)) => Ok(text.contains(&**part)),
@@ -325,7 +350,7 @@ pub fn contains(container: &Value, item: &Value) -> Result<bool> {
     }
 }
 
-/// A list's items, a mapping's keys or a text's characters.
+/// Returns a list's items, a mapping's keys or a text's characters.
 pub fn iterate(value: &Value) -> Result<Arc<Vec<Value>>> {
     Ok(Arc::new(match require(value)? {
         Value::List(items) | Value::Tuple(items) => return Ok(items.clone()),
@@ -345,7 +370,7 @@ pub fn iterate(value: &Value) -> Result<Arc<Vec<Value>>> {
     }))
 }
 
-/// `value[key]` and `value.key`. What is missing is undefined, and so is all below that.
+/// Returns `value[key]` or `value.key`. What is missing is undefined, and so is all below that.
 pub fn item(value: &Value, key: &Value) -> Value {
     let position = |length: usize| {
         let index = integer(key)?;
@@ -388,6 +413,7 @@ pub fn item(value: &Value, key: &Value) -> Value {
     })
 }
 
+/// Returns `value[start:stop:step]`, where a part that is left out is null.
 pub fn slice(value: &Value, [start, stop, step]: [&Value; 3]) -> Result<Value> {
     let index = |value: &Value| match require(value)? {
         Value::Null => Ok(None),

@@ -1,6 +1,6 @@
 //! How a template file marks its Jinja, and what it does with line ends.
 
-use minijinja::syntax::SyntaxConfig;
+use std::sync::{Arc, LazyLock};
 
 use crate::{Error, Result};
 use wexec_vars::escapes::{Octal, decode};
@@ -9,13 +9,13 @@ use wexec_vars::{Value, ini_value};
 /// The settings of the `template` module, and of a `#jinja2:` header.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct FileSyntax {
-    pub(crate) block: [String; 2],
-    variable: [String; 2],
-    comment: [String; 2],
-    line_statement: String,
-    line_comment: String,
-    trim_blocks: bool,
-    lstrip_blocks: bool,
+    pub(super) block: [String; 2],
+    pub(super) variable: [String; 2],
+    pub(super) comment: [String; 2],
+    pub(super) line_statement: String,
+    pub(super) line_comment: String,
+    pub(super) trim_blocks: bool,
+    pub(super) lstrip_blocks: bool,
     pub(crate) newline: String,
     is_newline_given: bool,
 }
@@ -37,9 +37,15 @@ impl Default for FileSyntax {
 }
 
 impl FileSyntax {
-    /// Returns false if no setting has this name, such as `trim_blocks` or `block_start_string`.
+    /// Returns the default settings, which all templates outside files share.
+    pub(crate) fn standard() -> &'static Arc<FileSyntax> {
+        static STANDARD: LazyLock<Arc<FileSyntax>> = LazyLock::new(Arc::default);
+        &STANDARD
+    }
+
+    /// Changes a setting, such as `trim_blocks`. Returns false if there is none of this name.
     pub fn set(&mut self, name: &str, value: &Value) -> Result<bool> {
-        let switch = || {
+        let to_bool = || {
             value
                 .to_bool()
                 .ok_or_else(|| Error::new(format!("{name} must be true or false")))
@@ -54,10 +60,10 @@ impl FileSyntax {
             "comment_end_string" => self.comment[1] = text,
             "line_statement_prefix" => self.line_statement = text,
             "line_comment_prefix" => self.line_comment = text,
-            "trim_blocks" => self.trim_blocks = switch()?,
-            "lstrip_blocks" => self.lstrip_blocks = switch()?,
+            "trim_blocks" => self.trim_blocks = to_bool()?,
+            "lstrip_blocks" => self.lstrip_blocks = to_bool()?,
             // Ansible keeps the final newline either way.
-            "keep_trailing_newline" => drop(switch()?),
+            "keep_trailing_newline" => drop(to_bool()?),
             "newline_sequence" => {
                 self.is_newline_given = true;
                 self.newline = decode(&text, Octal::Keep);
@@ -71,14 +77,17 @@ impl FileSyntax {
     }
 
     /// Applies a first line such as `#jinja2: lstrip_blocks: True`, and returns the rest.
-    pub(crate) fn with_header<'a>(&self, source: &'a str) -> Result<(FileSyntax, &'a str)> {
-        let mut syntax = self.clone();
+    pub(crate) fn with_header<'a>(
+        self: &Arc<Self>,
+        source: &'a str,
+    ) -> Result<(Arc<Self>, &'a str)> {
         let Some(rest) = source
             .trim_start_matches('\u{feff}')
             .strip_prefix("#jinja2:")
         else {
-            return Ok((syntax, source));
+            return Ok((self.clone(), source));
         };
+        let mut syntax = Self::clone(self);
         let (header, body) = rest.split_once('\n').unwrap_or((rest, ""));
         for pair in header.split(',').filter(|pair| !pair.trim().is_empty()) {
             let (name, value) = pair.split_once(':').unwrap_or((pair, ""));
@@ -89,27 +98,14 @@ impl FileSyntax {
                 )));
             }
         }
-        Ok((syntax, body))
+        Ok((syntax.into(), body))
     }
 
-    /// Whether a file has no markup, and so keeps its own line ends.
+    /// Returns whether a file has no markup, and so keeps its own line ends.
     pub(crate) fn leaves_alone(&self, source: &str) -> bool {
         let starts = [&self.block, &self.variable, &self.comment].map(|[start, _]| &**start);
         let others = [&*self.line_statement, &self.line_comment, "#jinja2:"];
         let mut marks = starts.into_iter().chain(others);
         !self.is_newline_given && !marks.any(|mark| !mark.is_empty() && source.contains(mark))
-    }
-
-    pub(crate) fn config(&self) -> std::result::Result<SyntaxConfig, minijinja::Error> {
-        let mut builder = SyntaxConfig::builder();
-        builder
-            .block_delimiters(self.block[0].clone(), self.block[1].clone())
-            .variable_delimiters(self.variable[0].clone(), self.variable[1].clone())
-            .comment_delimiters(self.comment[0].clone(), self.comment[1].clone())
-            .line_statement_prefix(self.line_statement.clone())
-            .line_comment_prefix(self.line_comment.clone())
-            .trim_blocks(self.trim_blocks)
-            .lstrip_blocks(self.lstrip_blocks)
-            .build()
     }
 }

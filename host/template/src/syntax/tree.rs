@@ -1,50 +1,43 @@
-//! A parsed template that owns its text.
+//! The syntax tree of a template, which owns its text.
 
-use std::fmt;
 use std::sync::Arc;
 
-use crate::ops::Operator;
 use wexec_vars::Value;
+
+use super::file_syntax::FileSyntax;
+use crate::ops::Operator;
 
 pub type Name = Arc<str>;
 pub type Body = Arc<[Statement]>;
 
-pub struct Program {
+pub struct Template {
     pub body: Body,
+    /// The settings that it was read with, after its header.
+    pub syntax: Arc<FileSyntax>,
     /// Every block, at any depth.
-    pub blocks: Vec<(Name, Body)>,
-    pub lacking: Vec<Lacking>,
+    pub blocks: Vec<Arc<Block>>,
+    /// The kind and name of each filter, test, lookup and password hash that it spells out.
+    pub plugins: Vec<(&'static str, Name)>,
     pub writes_yaml: bool,
-}
-
-/// Something that a template names and wexec does not have.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Lacking {
-    /// `filter`, `test` or `lookup`.
-    pub kind: &'static str,
-    pub name: String,
-}
-
-impl fmt::Display for Lacking {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "wexec has no {} named '{}'", self.kind, self.name)
-    }
 }
 
 pub struct Statement {
     pub line: usize,
-    pub action: Action,
+    pub kind: StatementKind,
 }
 
-pub enum Action {
+/// What a statement does. The other tags are made of these: `macro` and `import` are a `Set`, and
+/// `call`, `filter` and `print` are an `Emit`.
+pub enum StatementKind {
     Text(Value),
     Emit(Expr),
     Do(Expr),
     If(Expr, Body, Body),
     For(Arc<Loop>),
+    /// The target and the value.
     Set(Expr, Expr),
     With(Vec<(Expr, Expr)>, Body),
-    Block(Name),
+    Block(Arc<Block>),
     Extends(Expr),
     Include {
         name: Expr,
@@ -64,8 +57,18 @@ pub struct Loop {
     pub otherwise: Body,
 }
 
+pub struct Block {
+    pub name: Name,
+    /// Whether it sees the names of the loops and macros around it.
+    pub is_scoped: bool,
+    /// Whether a child template must replace it.
+    pub is_required: bool,
+    pub body: Body,
+}
+
 pub struct Macro {
     pub name: Name,
+    /// Each parameter's name and default.
     pub parameters: Vec<(Name, Option<Expr>)>,
     pub body: Body,
 }
@@ -84,7 +87,8 @@ pub enum Expr {
     /// The value, start, stop and step.
     Slice(Box<[Expr; 4]>),
     Not(Box<Expr>),
-    Negative(Box<Expr>),
+    /// `-a` or `+a`, with a factor of -1 or 1.
+    Signed(i8, Box<Expr>),
     And(Box<[Expr; 2]>),
     Or(Box<[Expr; 2]>),
     /// `a + b`, or a chain such as `a < b < c`.
@@ -109,4 +113,14 @@ pub enum Argument {
     Spread(Expr),
     /// `**map`
     SpreadNamed(Expr),
+}
+
+impl Argument {
+    /// Returns the text, if the argument is a plain string such as a lookup's name.
+    pub fn as_literal(&self) -> Option<&Name> {
+        match self {
+            Argument::Positional(Expr::Constant(Value::Text(text))) => Some(text.shared()),
+            _ => None,
+        }
+    }
 }

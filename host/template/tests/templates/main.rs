@@ -1,5 +1,9 @@
 //! Templates give what Ansible gives, and no template can crash or exhaust the controller.
 
+mod errors;
+mod grammar;
+mod providers;
+
 use std::path::Path;
 use std::sync::Arc;
 
@@ -174,7 +178,7 @@ fn what_wexec_lacks_is_told_from_other_failures() {
         ("1 / 0", false),
     ] {
         let error = render(&format!("{{{{ {expression} }}}}"), &Map::new()).unwrap_err();
-        assert_eq!(error.is_lacking(), is_lacking, "{error}");
+        assert_eq!(error.is_unsupported(), is_lacking, "{error}");
     }
 }
 
@@ -273,16 +277,19 @@ fn mutated_case() -> impl Strategy<Value = String> {
     })
 }
 
-#[test]
-fn no_template_panics() {
-    let config = Config {
-        cases: 5000,
+fn seeded(cases: u32) -> Config {
+    Config {
+        cases,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..Config::default()
-    };
+    }
+}
+
+#[test]
+fn no_template_panics() {
     let variables = variables();
-    proptest!(config, |(template in prop_oneof![9 => mutated_case(), 1 => "[{}%# a1'\\\\|.(é-]{0,24}"])| {
+    proptest!(seeded(5000), |(template in prop_oneof![9 => mutated_case(), 1 => "[{}%# a1'\\\\|.(é-]{0,24}"])| {
         let _ = render(&template, &variables);
     });
 }

@@ -4,12 +4,17 @@ use std::fmt;
 
 use super::Settings;
 
-/// Each is the method's own setting or, where that is weaker or missing, the one for all methods.
+/// The settings of one way to become. Each is the method's own or, where that is weaker or missing,
+/// the one for all methods.
 #[derive(Clone, Default, PartialEq)]
 pub struct BecomePlugin {
+    /// The user to become.
     pub user: Option<String>,
+    /// The program that does it.
     pub exe: Option<String>,
+    /// The program's flags.
     pub flags: Option<String>,
+    /// The password that it asks for.
     pub password: Option<String>,
 }
 

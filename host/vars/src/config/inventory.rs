@@ -8,15 +8,17 @@ const IGNORED_ENDINGS: &str = ".pyc,.pyo,.swp,.bak,~,.rpm,.md,.txt,.rst,.orig,.c
 const YAML_ENDINGS: &str = ".yml,.yaml,.json";
 const PLUGINS: &str = "host_list,script,auto,yaml,ini,toml";
 
+/// The settings that decide how inventories are read.
 #[derive(Debug, Clone, PartialEq)]
 pub struct InventoryConfig {
     ignored_endings: Vec<String>,
     ignored_patterns: Vec<String>,
-    /// Those of YAML sources.
+    /// The endings of YAML sources.
     pub source_endings: Vec<String>,
-    /// Those of the files in `group_vars` and `host_vars`, in the order in which they are tried.
+    /// The endings of the files in `group_vars` and `host_vars`, in the order in which they are
+    /// tried.
     pub vars_endings: Vec<String>,
-    /// As they are written in `enable_plugins`.
+    /// The inventory plugins, as they are written in `enable_plugins`.
     pub plugins: Vec<String>,
     /// Whether a character that cannot be in a variable's name becomes `_` in a group's.
     pub forces_valid_group_names: bool,
@@ -24,6 +26,7 @@ pub struct InventoryConfig {
     pub refuses_mismatch: bool,
     /// Whether a run without any source is an error.
     pub needs_source: bool,
+    /// Whether a listing keeps variables with their groups, as `--export` does.
     pub export: bool,
 }
 
@@ -47,8 +50,8 @@ impl InventoryConfig {
             plugins: s.list("ANSIBLE_INVENTORY_ENABLED inventory.enable_plugins", PLUGINS),
             forces_valid_group_names: s.choice("ANSIBLE_TRANSFORM_INVALID_GROUP_CHARS force_valid_group_names", &transforms)?.unwrap_or(false),
             refuses_mismatch: s.choice("ANSIBLE_HOST_PATTERN_MISMATCH inventory.host_pattern_mismatch", &mismatches)?.unwrap_or(false),
-            needs_source: s.switch("ANSIBLE_INVENTORY_UNPARSED_FAILED inventory.unparsed_is_failed")?.unwrap_or(false),
-            export: s.switch("ANSIBLE_INVENTORY_EXPORT inventory.export")?.unwrap_or(false),
+            needs_source: s.boolean("ANSIBLE_INVENTORY_UNPARSED_FAILED inventory.unparsed_is_failed")?.unwrap_or(false),
+            export: s.boolean("ANSIBLE_INVENTORY_EXPORT inventory.export")?.unwrap_or(false),
         })
     }
 

@@ -1,9 +1,9 @@
 //! `ansible.cfg` and the `ANSIBLE_*` variables.
 
 mod become_plugin;
+mod ignored;
 mod ini;
 mod inventory;
-mod moot;
 mod named;
 mod refused;
 mod settings;
@@ -45,36 +45,55 @@ const URL_LOOKUP: [(&str, &str); 7] = [
     ("use_netrc", "url_lookup.use_netrc"),
 ];
 
+/// Why the configuration cannot be used.
 #[derive(Debug, thiserror::Error)]
 pub enum ConfigError {
+    /// The file cannot be read.
     #[error(transparent)]
     Load(#[from] crate::LoadError),
+    /// A setting has a value that is wrong, or that wexec does not support.
     #[error("{setting}: {problem}")]
-    Value { setting: String, problem: String },
+    Value {
+        /// The variable, or the file, line and key.
+        setting: String,
+        /// What is wrong, and what to write instead.
+        problem: String,
+    },
 }
 
 /// When facts are gathered for a play that does not say.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Gathering {
+    /// Facts are gathered for every play.
     #[default]
     Implicit,
+    /// Facts are gathered only for a play that asks for them.
     Explicit,
+    /// Facts are gathered for the hosts that have none yet.
     Smart,
 }
 
+/// Where facts are kept.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum FactCaching {
+    /// They are kept until the run ends.
     #[default]
     Memory,
+    /// They are kept in a file for each host.
     JsonFile,
 }
 
 /// The settings, under Ansible's names. `None` and an empty list mean that nothing was set.
 /// Paths are absolute.
 #[derive(Debug, Clone, PartialEq)]
+#[expect(
+    missing_docs,
+    reason = "a field without a comment is Ansible's setting of that name"
+)]
 pub struct Config {
     /// The file that was read.
     pub path: Option<PathBuf>,
+    /// What the user should be told about the configuration.
     pub warnings: Vec<String>,
     /// Why a task that uses one of these features must not run.
     pub refusals: BTreeMap<Feature, String>,
@@ -83,24 +102,29 @@ pub struct Config {
     pub inventory_config: InventoryConfig,
     pub forks: Option<NonZeroUsize>,
     pub log_path: Option<PathBuf>,
-    /// Ansible's default folders, unless set. The same goes for the next three.
+    /// The folders of roles. Like the other search paths, it has Ansible's defaults unless it is
+    /// set.
     pub roles_path: Vec<PathBuf>,
     pub collections_path: Vec<PathBuf>,
     pub library: Vec<PathBuf>,
-    /// By kind, such as `filter`. wexec runs no plugin, and reads these only to refuse them.
+    /// The folders of each kind of plugin, such as `filter`. They are read only to refuse the
+    /// plugins.
     pub plugin_folders: BTreeMap<&'static str, Vec<PathBuf>>,
     pub module_utils: Vec<PathBuf>,
 
-    /// For Ansible's modules, as is the next. Both are on the target, and as they were written.
+    /// The target's Python for Ansible's modules, as it was written.
     pub interpreter_python: Option<String>,
+    /// The target's temporary folder for Ansible's modules, as it was written.
     pub remote_tmp: Option<String>,
     pub no_target_syslog: bool,
     /// The shell of the module `shell`.
     pub executable: Option<String>,
 
-    /// For a single task, as are the next two.
+    /// The module of an ad hoc task.
     pub module_name: Option<String>,
+    /// The arguments of an ad hoc task.
     pub module_args: Option<String>,
+    /// The folder that stands for the playbook's in an ad hoc task.
     pub playbook_dir: Option<PathBuf>,
 
     pub remote_user: Option<String>,
@@ -119,7 +143,7 @@ pub struct Config {
     pub podman_extra_args: Option<String>,
 
     pub vault_password_file: Option<PathBuf>,
-    /// Each as `--vault-id` takes it.
+    /// The vault ids, each as `--vault-id` takes it.
     pub vault_identity_list: Vec<String>,
     pub vault_encrypt_identity: Option<String>,
     pub ask_vault_pass: bool,
@@ -130,28 +154,29 @@ pub struct Config {
     pub become_user: Option<String>,
     pub become_method: Option<String>,
     pub become_ask_pass: bool,
-    /// By method, such as `sudo`.
+    /// The settings of each way to become, such as `sudo`.
     pub become_plugins: BTreeMap<&'static str, BecomePlugin>,
     pub become_password_file: Option<PathBuf>,
 
     pub gathering: Gathering,
     pub fact_caching: FactCaching,
     pub fact_caching_connection: Option<PathBuf>,
-    /// Zero is for ever.
+    /// How long facts are kept. Zero is for ever.
     pub fact_caching_timeout: Duration,
     pub fact_caching_prefix: String,
     pub inject_facts_as_vars: bool,
 
     pub strategy: Option<String>,
-    /// The flags add to these two.
+    /// The tags to run, to which `--tags` adds.
     pub run_tags: Vec<String>,
+    /// The tags to skip, to which `--skip-tags` adds.
     pub skip_tags: Vec<String>,
     pub allow_broken_conditionals: bool,
     /// Whether `duplicate_dict_key` is `error`.
     pub refuses_duplicate_keys: bool,
     pub force_handlers: bool,
     pub any_errors_fatal: bool,
-    /// The variable, or the file and line, that set it.
+    /// The variable, or the file and line, that set `any_errors_fatal`.
     pub any_errors_fatal_origin: Option<String>,
     pub error_on_missing_handler: bool,
     /// Whether `raw` gives its output as a terminal would.
@@ -173,7 +198,7 @@ pub struct Config {
     pub verbosity: u8,
 }
 
-/// No file and no variables.
+/// The default is the configuration without a file and without variables.
 impl Default for Config {
     fn default() -> Self {
         Self::from_settings(Settings::default()).expect("the defaults are valid")
@@ -186,7 +211,8 @@ impl Config {
         Self::from_settings(Self::find()?)
     }
 
-    /// As [`Config::load`], for a command that runs no task. It accepts the settings that stop a run.
+    /// Works as [`Config::load`], for a command that runs no task. It accepts the settings that
+    /// stop a run.
     pub fn load_without_run() -> Result<Self, ConfigError> {
         let mut settings = Self::find()?;
         refused::forget(&mut settings);
@@ -202,7 +228,7 @@ impl Config {
         Settings::find(&folder, variables, Path::new("/etc/ansible/ansible.cfg"))
     }
 
-    /// [`Config::load`] with a given working folder, variables and file of last resort.
+    /// Works as [`Config::load`], with a given working folder, variables and file of last resort.
     pub fn load_in(
         folder: &Path,
         variables: BTreeMap<String, String>,
@@ -211,8 +237,8 @@ impl Config {
         Self::from_settings(Settings::find(folder, variables, system_file)?)
     }
 
-    /// The first argument lists a setting's names from the strongest to the weakest: variables,
-    /// then keys. A key without a section is in `[defaults]`.
+    /// Reads every setting. Each one's names are listed from the strongest to the weakest:
+    /// variables, then keys. A key without a section is in `[defaults]`.
     #[rustfmt::skip]
     fn from_settings(mut s: Settings) -> Result<Self, ConfigError> {
         let gathering = [("implicit", Gathering::Implicit), ("explicit", Gathering::Explicit), ("smart", Gathering::Smart)];
@@ -230,7 +256,7 @@ impl Config {
 
             interpreter_python: s.text("ANSIBLE_PYTHON_INTERPRETER interpreter_python"),
             remote_tmp: s.text("ANSIBLE_REMOTE_TMP ANSIBLE_REMOTE_TEMP remote_tmp"),
-            no_target_syslog: s.switch("ANSIBLE_NO_TARGET_SYSLOG no_target_syslog")?.unwrap_or(false),
+            no_target_syslog: s.boolean("ANSIBLE_NO_TARGET_SYSLOG no_target_syslog")?.unwrap_or(false),
             executable: s.program(EXECUTABLE)?,
             module_name: s.text("module_name"),
             module_args: s.text("ANSIBLE_MODULE_ARGS module_args"),
@@ -241,9 +267,9 @@ impl Config {
             remote_port: s.number("ANSIBLE_REMOTE_PORT remote_port")?,
             private_key_file: s.path("ANSIBLE_PRIVATE_KEY_FILE private_key_file"),
             timeout: s.seconds("ANSIBLE_SSH_TIMEOUT ANSIBLE_TIMEOUT ssh_connection.timeout timeout")?,
-            host_key_checking: s.switch("ANSIBLE_SSH_HOST_KEY_CHECKING ANSIBLE_HOST_KEY_CHECKING ssh_connection.host_key_checking host_key_checking")?,
+            host_key_checking: s.boolean("ANSIBLE_SSH_HOST_KEY_CHECKING ANSIBLE_HOST_KEY_CHECKING ssh_connection.host_key_checking host_key_checking")?,
             transport: s.text("ANSIBLE_TRANSPORT transport"),
-            ask_pass: s.switch("ANSIBLE_ASK_PASS ask_pass")?.unwrap_or(false),
+            ask_pass: s.boolean("ANSIBLE_ASK_PASS ask_pass")?.unwrap_or(false),
             connection_password_file: s.path("ANSIBLE_CONNECTION_PASSWORD_FILE connection_password_file"),
             ssh_retries: s.number("ANSIBLE_SSH_RETRIES ssh_connection.retries connection.retries")?.unwrap_or(0),
             ssh_args: s.take_even_empty("ANSIBLE_SSH_ARGS ssh_connection.ssh_args").map(|found| found.value),
@@ -256,12 +282,12 @@ impl Config {
             vault_identity_list: s.vault_ids("ANSIBLE_VAULT_IDENTITY_LIST vault_identity_list"),
             vault_encrypt_identity: s.text("ANSIBLE_VAULT_ENCRYPT_IDENTITY vault_encrypt_identity"),
             vault_identity: s.text("ANSIBLE_VAULT_IDENTITY vault_identity").unwrap_or_else(|| crate::vault::DEFAULT_LABEL.into()),
-            ask_vault_pass: s.switch("ANSIBLE_ASK_VAULT_PASS ask_vault_pass")?.unwrap_or(false),
+            ask_vault_pass: s.boolean("ANSIBLE_ASK_VAULT_PASS ask_vault_pass")?.unwrap_or(false),
 
-            r#become: s.switch("ANSIBLE_BECOME privilege_escalation.become")?.unwrap_or(false),
+            r#become: s.boolean("ANSIBLE_BECOME privilege_escalation.become")?.unwrap_or(false),
             become_user: s.text("ANSIBLE_BECOME_USER privilege_escalation.become_user"),
             become_method: s.text("ANSIBLE_BECOME_METHOD privilege_escalation.become_method"),
-            become_ask_pass: s.switch("ANSIBLE_BECOME_ASK_PASS privilege_escalation.become_ask_pass")?.unwrap_or(false),
+            become_ask_pass: s.boolean("ANSIBLE_BECOME_ASK_PASS privilege_escalation.become_ask_pass")?.unwrap_or(false),
             become_plugins: ["sudo", "su", "doas"].map(|method| (method, BecomePlugin::read(&mut s, method))).into(),
             become_password_file: s.path("ANSIBLE_BECOME_PASSWORD_FILE become_password_file"),
 
@@ -270,28 +296,28 @@ impl Config {
             fact_caching_connection: s.path("ANSIBLE_CACHE_PLUGIN_CONNECTION fact_caching_connection"),
             fact_caching_timeout: s.seconds("ANSIBLE_CACHE_PLUGIN_TIMEOUT fact_caching_timeout")?.unwrap_or(Duration::from_secs(86_400)),
             fact_caching_prefix: s.text("ANSIBLE_CACHE_PLUGIN_PREFIX fact_caching_prefix").unwrap_or_default(),
-            inject_facts_as_vars: s.switch("ANSIBLE_INJECT_FACT_VARS inject_facts_as_vars")?.unwrap_or(true),
+            inject_facts_as_vars: s.boolean("ANSIBLE_INJECT_FACT_VARS inject_facts_as_vars")?.unwrap_or(true),
 
             strategy: s.text("ANSIBLE_STRATEGY strategy"),
             run_tags: s.list("ANSIBLE_RUN_TAGS tags.run", ""),
             skip_tags: s.list("ANSIBLE_SKIP_TAGS tags.skip", ""),
-            allow_broken_conditionals: s.switch("ANSIBLE_ALLOW_BROKEN_CONDITIONALS allow_broken_conditionals")?.unwrap_or(false),
+            allow_broken_conditionals: s.boolean("ANSIBLE_ALLOW_BROKEN_CONDITIONALS allow_broken_conditionals")?.unwrap_or(false),
             refuses_duplicate_keys: s.choice("ANSIBLE_DUPLICATE_YAML_DICT_KEY duplicate_dict_key", &duplicates)?.unwrap_or(false),
-            force_handlers: s.switch("ANSIBLE_FORCE_HANDLERS force_handlers")?.unwrap_or(false),
-            any_errors_fatal: s.switch("ANSIBLE_ANY_ERRORS_FATAL any_errors_fatal")?.unwrap_or(false),
+            force_handlers: s.boolean("ANSIBLE_FORCE_HANDLERS force_handlers")?.unwrap_or(false),
+            any_errors_fatal: s.boolean("ANSIBLE_ANY_ERRORS_FATAL any_errors_fatal")?.unwrap_or(false),
             any_errors_fatal_origin: s.origin("ANSIBLE_ANY_ERRORS_FATAL any_errors_fatal"),
-            error_on_missing_handler: s.switch("ANSIBLE_ERROR_ON_MISSING_HANDLER error_on_missing_handler")?.unwrap_or(true),
-            use_tty: s.switch("ANSIBLE_SSH_USETTY ssh_connection.usetty")?.unwrap_or(true),
+            error_on_missing_handler: s.boolean("ANSIBLE_ERROR_ON_MISSING_HANDLER error_on_missing_handler")?.unwrap_or(true),
+            use_tty: s.boolean("ANSIBLE_SSH_USETTY ssh_connection.usetty")?.unwrap_or(true),
             task_timeout: s.seconds("ANSIBLE_TASK_TIMEOUT task_timeout")?.filter(|limit| !limit.is_zero()),
             ansible_managed: s.text("ansible_managed").unwrap_or_else(|| "Ansible managed".into()),
-            no_log: s.switch("ANSIBLE_NO_LOG no_log")?.unwrap_or(false),
+            no_log: s.boolean("ANSIBLE_NO_LOG no_log")?.unwrap_or(false),
             url_lookup: URL_LOOKUP.iter().filter_map(|(option, name)| Some((*option, s.text(name)?))).collect(),
 
-            nocolor: s.switch("ANSIBLE_NOCOLOR nocolor")?.unwrap_or(false),
-            force_color: s.switch("ANSIBLE_FORCE_COLOR force_color")?.unwrap_or(false),
-            display_skipped_hosts: s.switch("ANSIBLE_DISPLAY_SKIPPED_HOSTS display_skipped_hosts")?.unwrap_or(true),
-            display_ok_hosts: s.switch("ANSIBLE_DISPLAY_OK_HOSTS display_ok_hosts")?.unwrap_or(true),
-            diff_always: s.switch("ANSIBLE_DIFF_ALWAYS diff.always")?.unwrap_or(false),
+            nocolor: s.boolean("ANSIBLE_NOCOLOR nocolor")?.unwrap_or(false),
+            force_color: s.boolean("ANSIBLE_FORCE_COLOR force_color")?.unwrap_or(false),
+            display_skipped_hosts: s.boolean("ANSIBLE_DISPLAY_SKIPPED_HOSTS display_skipped_hosts")?.unwrap_or(true),
+            display_ok_hosts: s.boolean("ANSIBLE_DISPLAY_OK_HOSTS display_ok_hosts")?.unwrap_or(true),
+            diff_always: s.boolean("ANSIBLE_DIFF_ALWAYS diff.always")?.unwrap_or(false),
             max_diff_size: s.number("ANSIBLE_MAX_DIFF_SIZE max_diff_size")?.unwrap_or(104_448),
             diff_context: s.number("ANSIBLE_DIFF_CONTEXT diff.context")?.unwrap_or(3),
             verbosity: s.number("ANSIBLE_VERBOSITY verbosity")?.unwrap_or(0),
@@ -300,7 +326,7 @@ impl Config {
             warnings: Vec::new(),
             refusals: refused::check(&mut s)?,
         };
-        moot::pass_over(&mut s);
+        ignored::ignore(&mut s);
         Ok(Self { warnings: s.into_warnings(), ..config })
     }
 }

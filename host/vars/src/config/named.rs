@@ -7,8 +7,8 @@ use super::{Config, FactCaching, Gathering};
 use crate::Value;
 
 impl Config {
-    /// The value of a setting such as `DEFAULT_ROLES_PATH`, or else Ansible's default for it.
-    /// `None` if wexec does not know the setting.
+    /// Returns the value of a setting such as `DEFAULT_ROLES_PATH`, or else Ansible's default for
+    /// it. `None` if wexec does not know the setting.
     pub fn named(&self, name: &str) -> Option<Value> {
         let shown = |path: &PathBuf| Value::from(&*path.to_string_lossy());
         let path = |path: &Option<PathBuf>| path.as_ref().map(shown).unwrap_or_default();

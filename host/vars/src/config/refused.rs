@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use self::Allowed::{Among, Exactly, Switch, Unless};
+use wexec_manifest::PluginName;
+
+use self::Allowed::{Among, Bool, Exactly, Unless};
 use super::{ConfigError, Settings};
 
 /// The values that are accepted.
 enum Allowed {
-    Switch(bool),
+    Bool(bool),
     /// Each of its items is one of these. With none, it must not be set.
     Among(&'static [&'static str]),
     /// These items, in this order.
@@ -19,11 +21,15 @@ enum Allowed {
 /// A part of Ansible whose settings cannot change a run that does not use it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Feature {
+    /// Tasks with `async`.
     Async,
     /// Becoming a user who may be the one that has logged in.
     BecomeSameUser,
+    /// Connections to Docker containers.
     Docker,
+    /// Connections that Ansible makes with Paramiko.
     Paramiko,
+    /// Connections to Podman containers.
     Podman,
 }
 
@@ -47,18 +53,18 @@ const USE_CHDIR: &str = "give the tasks `chdir` instead";
 const REFUSED: &[(&str, Allowed, &str)] = &[
     ("ANSIBLE_HASH_BEHAVIOUR hash_behaviour", Among(&["replace"]), "write replace, and merge with the filter `combine`"),
     ("ANSIBLE_PRECEDENCE precedence", Exactly(PRECEDENCE), REMOVE),
-    ("ANSIBLE_PRIVATE_ROLE_VARS private_role_vars", Switch(false), REMOVE),
+    ("ANSIBLE_PRIVATE_ROLE_VARS private_role_vars", Bool(false), REMOVE),
     ("ANSIBLE_PLAYBOOK_VARS_ROOT playbook_vars_root", Among(&["top"]), REMOVE),
     ("ANSIBLE_VARS_ENABLED vars_plugins_enabled", Exactly(&["host_group_vars"]), "wexec runs no vars plugin but host_group_vars, so put the variables in files"),
     ("ANSIBLE_RUN_VARS_PLUGINS run_vars_plugins", Among(&["demand"]), REMOVE),
     ("ANSIBLE_VARS_PLUGIN_STAGE vars_host_group_vars.stage", Among(&["task", "all"]), REMOVE),
 
     ("ANSIBLE_JINJA2_EXTENSIONS jinja2_extensions", Among(&["jinja2.ext.do", "jinja2.ext.loopcontrols"]), REMOVE),
-    ("ANSIBLE_ALLOW_EMBEDDED_TEMPLATES allow_embedded_templates", Switch(true), REMOVE),
+    ("ANSIBLE_ALLOW_EMBEDDED_TEMPLATES allow_embedded_templates", Bool(true), REMOVE),
 
     ("ANSIBLE_FACTS_MODULES facts_modules", Among(&["smart", "setup"]), "call the other modules in tasks"),
     ("ANSIBLE_POLL_INTERVAL poll_interval", Unless(&["0"]), "give the tasks `poll: 0` instead"),
-    ("ANSIBLE_ENABLE_TASK_DEBUGGER enable_task_debugger", Switch(false), REMOVE),
+    ("ANSIBLE_ENABLE_TASK_DEBUGGER enable_task_debugger", Bool(false), REMOVE),
     ("plugin_filters_cfg", UNSET, REMOVE),
     ("ANSIBLE_MODULE_IGNORE_EXTS module_ignore_exts", Unless(&[".py", ".sh", ".bash", ".pl", ".rb"]), "move such files out of the library"),
     ("ANSIBLE_COLLECTIONS_ON_ANSIBLE_VERSION_MISMATCH collections_on_ansible_version_mismatch", Unless(&["error"]), REMOVE),
@@ -71,7 +77,7 @@ const REFUSED: &[(&str, Allowed, &str)] = &[
     ("ANSIBLE_PKCS11_PROVIDER ssh_connection.pkcs11_provider", UNSET, USE_AGENT),
     ("ANSIBLE_PRIVATE_KEY", UNSET, USE_AGENT),
 
-    ("url_lookup.use_gssapi", Switch(false), USE_URI),
+    ("url_lookup.use_gssapi", Bool(false), USE_URI),
     ("url_lookup.unix_socket", UNSET, USE_URI),
     ("url_lookup.unredirected_headers", UNSET, USE_URI),
     ("url_lookup.ciphers", UNSET, USE_URI),
@@ -80,13 +86,13 @@ const REFUSED: &[(&str, Allowed, &str)] = &[
 #[rustfmt::skip]
 const REFUSED_WHERE_USED: &[(Feature, &str, Allowed, &str)] = &[
     (Feature::Async, "ANSIBLE_ASYNC_DIR async_dir", Among(&["~/.ansible_async"]), "jobs are kept in the user's private folder, so remove it"),
-    (Feature::BecomeSameUser, "ANSIBLE_BECOME_ALLOW_SAME_USER privilege_escalation.become_allow_same_user", Switch(false), "remove it, or name another user to log in as"),
+    (Feature::BecomeSameUser, "ANSIBLE_BECOME_ALLOW_SAME_USER privilege_escalation.become_allow_same_user", Bool(false), "remove it, or name another user to log in as"),
     (Feature::Paramiko, "ANSIBLE_PARAMIKO_PROXY_COMMAND paramiko_connection.proxy_command", UNSET, USE_SSH_CONFIG),
     (Feature::Paramiko, "ANSIBLE_REMOTE_PARAMIKO_PORT paramiko_connection.remote_port", Among(&["22"]), "set remote_port in [defaults]"),
     (Feature::Paramiko, "ANSIBLE_PARAMIKO_REMOTE_USER paramiko_connection.remote_user", UNSET, "set remote_user in [defaults]"),
     (Feature::Paramiko, "ANSIBLE_PARAMIKO_PRIVATE_KEY_FILE paramiko_connection.private_key_file", UNSET, "set private_key_file in [defaults]"),
     (Feature::Docker, "ANSIBLE_DOCKER_WORKING_DIR docker_connection.working_dir", UNSET, USE_CHDIR),
-    (Feature::Docker, "ANSIBLE_DOCKER_PRIVILEGED docker_connection.privileged", Switch(false), REMOVE),
+    (Feature::Docker, "ANSIBLE_DOCKER_PRIVILEGED docker_connection.privileged", Bool(false), REMOVE),
     (Feature::Podman, "ANSIBLE_PODMAN_EXECUTABLE", Among(&["podman"]), "put it on PATH as podman"),
 ];
 
@@ -122,12 +128,9 @@ impl Allowed {
         let Some(found) = found else {
             return Ok(());
         };
-        let mut items = found.items(',').map(|item| {
-            let item = item.trim_start_matches("ansible.builtin.");
-            item.trim_start_matches("ansible.legacy.")
-        });
+        let mut items = found.items(',').map(|item| PluginName::new(item).short());
         let refused = match self {
-            Switch(wanted) => (found.switch()? != *wanted).then(|| (!wanted).to_string()),
+            Bool(wanted) => (found.to_bool()? != *wanted).then(|| (!wanted).to_string()),
             // The value may be a key, or a command with a password.
             Among([]) => Some("this".to_owned()),
             Among(known) => items.find(|it| !known.contains(it)).map(str::to_owned),

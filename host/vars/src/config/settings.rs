@@ -8,10 +8,11 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use indexmap::IndexMap;
+use wexec_manifest::PluginName;
 
 use super::ConfigError;
 use super::ini::{self, Entry};
-use crate::{LoadError, Value};
+use crate::LoadError;
 
 const FILE_NAME: &str = "ansible.cfg";
 const PREFIX: &str = "ANSIBLE_";
@@ -54,8 +55,8 @@ impl Found {
         ))
     }
 
-    pub fn switch(&self) -> Result<bool> {
-        (Value::from(&*self.value).to_bool()).ok_or_else(|| self.mistyped("true or false"))
+    pub fn to_bool(&self) -> Result<bool> {
+        wexec_manifest::to_bool(&self.value).ok_or_else(|| self.mistyped("true or false"))
     }
 
     pub fn items(&self, separator: char) -> impl Iterator<Item = &str> {
@@ -112,7 +113,7 @@ impl Settings {
         (at_home.into_iter().chain([system.into()])).find(|path| path.exists())
     }
 
-    /// The first of the names that is set, unless it is set to nothing.
+    /// Returns the first of the names that is set, unless it is set to nothing.
     fn look_up(&self, names: &str) -> Option<Found> {
         self.first(names).filter(|found| !found.value.is_empty())
     }
@@ -144,7 +145,7 @@ impl Settings {
         self.first(names)
     }
 
-    /// Set to nothing, it is an empty list.
+    /// Returns a list. A setting that is set to nothing is an empty list, and not the default.
     pub fn list(&mut self, names: &str, default: &str) -> Vec<String> {
         match self.take_even_empty(names) {
             Some(found) => found.items(',').map(str::to_owned).collect(),
@@ -152,7 +153,7 @@ impl Settings {
         }
     }
 
-    /// One word. A line with arguments is refused.
+    /// Returns a program's path, and refuses a line with arguments.
     pub fn program(&mut self, names: &str) -> Result<Option<String>> {
         match self.take(names) {
             Some(found) if found.value.contains(char::is_whitespace) => {
@@ -169,8 +170,8 @@ impl Settings {
         }
     }
 
-    pub fn pass_if_off(&mut self, names: &str) {
-        if (self.look_up(names)).is_none_or(|found| matches!(found.switch(), Ok(false))) {
+    pub fn ignore_if_off(&mut self, names: &str) {
+        if (self.look_up(names)).is_none_or(|found| matches!(found.to_bool(), Ok(false))) {
             self.take(names);
         }
     }
@@ -183,8 +184,8 @@ impl Settings {
         Some(self.take(names)?.value)
     }
 
-    pub fn switch(&mut self, names: &str) -> Result<Option<bool>> {
-        self.take(names).map(|found| found.switch()).transpose()
+    pub fn boolean(&mut self, names: &str) -> Result<Option<bool>> {
+        self.take(names).map(|found| found.to_bool()).transpose()
     }
 
     pub fn number<T: FromStr>(&mut self, names: &str) -> Result<Option<T>> {
@@ -202,7 +203,7 @@ impl Settings {
         let Some(found) = self.take(names) else {
             return Ok(None);
         };
-        let word = found.value.trim_start_matches("ansible.builtin.");
+        let word = PluginName::new(&found.value).short();
         let words: Vec<_> = choices.iter().map(|(word, _)| *word).collect();
         match words.iter().position(|known| *known == word) {
             Some(index) => Ok(Some(choices[index].1)),
@@ -221,7 +222,8 @@ impl Settings {
         Some(paths.map(|path| self.resolve(path, &found.base)).collect())
     }
 
-    /// By default it is `own` below Ansible's home, and then the `system` folders.
+    /// Returns a search path, which by default is `own` below Ansible's home and then the `system`
+    /// folders.
     pub fn search_path(&mut self, names: &str, own: &str, system: &str) -> Vec<PathBuf> {
         let home = self.path("ANSIBLE_HOME home");
         let home = home.unwrap_or_else(|| self.expand("~/.ansible").into());
@@ -239,7 +241,7 @@ impl Settings {
         self.search_path(&names, &own, &format!("/usr/share/ansible/{own}"))
     }
 
-    /// Their paths start from the working folder, wherever they are set.
+    /// Returns vault ids. Their paths start from the working folder, wherever they are set.
     pub fn vault_ids(&mut self, names: &str) -> Vec<String> {
         let found = self.take(names);
         let expand = |id: &str| match id.split_once('@') {

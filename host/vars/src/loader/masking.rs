@@ -14,16 +14,17 @@ use crate::Value;
 use crate::yaml::{Kind, Node};
 
 const MIN_TEXT: usize = 4;
-/// A word of this length may mix digits and letters, as `web01` does, and be no secret.
+/// The longest word that may mix digits and letters, as `web01` does, and be no secret.
 const MAX_SHORT_WORD: usize = 5;
 const MAX_WORD: usize = 15;
-/// More words than fit in this may be a passphrase.
+/// The longest run of words that is not taken for a passphrase.
 const MAX_PHRASE: usize = 19;
-/// A longer secret is a file's content, which nobody puts in a URL or a shell line.
-const MAX_RESPELT: usize = 256;
+/// The longest secret whose other spellings are masked. A longer one is a file's content, which
+/// nobody puts in a URL or a shell line.
+const MAX_RESPELLED: usize = 256;
 /// What joins the words of a path, a host's name, a version or a URL.
 const JOINERS: [char; 7] = [' ', '-', '_', '.', '/', ':', '@'];
-const SWITCHES: &str = "true false yes no on off none null";
+const BOOLEANS: &str = "true false yes no on off none null";
 const COMMON_WORDS: &str = "root admin user localhost 127.0.0.1 0.0.0.0 present absent latest \
     started stopped enabled disabled default local http https sudo production prod staging \
     development dev test";
@@ -33,7 +34,7 @@ const IN_URL: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'.')
     .remove(b'~');
 
-/// A value that was sealed by itself is a secret, unless its name says otherwise.
+/// Returns the secrets of an inline vault. It is one as a whole, unless its name says otherwise.
 pub(super) fn of_inline(text: &str, name: Name) -> Secrets {
     let is_sealed_secret = name == Name::Unknown && !is_listed(text.trim(), COMMON_WORDS);
     let mut found = Found::default();
@@ -55,7 +56,7 @@ pub(super) fn of_node(node: &Node) -> Secrets {
     found.into_secrets()
 }
 
-/// A file of unknown form: its lines, and what looks like a value in them.
+/// Returns the secrets of a file of unknown form: its lines, and what looks like a value in them.
 pub(super) fn of_text(text: &str) -> Secrets {
     let mut found = Found::default();
     if !text.trim().contains('\n') {
@@ -103,7 +104,7 @@ pub(super) fn each_scalar(node: &Node, name: Name, visit: &mut dyn FnMut(&Value,
     }
 }
 
-/// Each `name=value` in a line, and what follows its first `=` or `:`.
+/// Returns each `name=value` in a line, and what follows its first `=` or `:`.
 fn pairs(line: &str) -> impl Iterator<Item = (Name, &str)> {
     let words = line.split([' ', '\t', '&', ';']);
     let found = (words.map(|word| word.split_once('='))).chain([line.split_once(['=', ':'])]);
@@ -114,7 +115,7 @@ fn unquoted(value: &str) -> &str {
     value.trim_matches([' ', '\t', '"', '\'', ',', ';'])
 }
 
-/// How often a word changes between digits and letters, or from small letters to capitals.
+/// Returns how often a word changes between digits and letters, or from small letters to capitals.
 fn changes(word: &str) -> usize {
     let is_change = |(a, b): &(char, char)| {
         a.is_numeric() != b.is_numeric() || a.is_lowercase() && b.is_uppercase()
@@ -125,13 +126,13 @@ fn changes(word: &str) -> usize {
         .count()
 }
 
-/// Whether it has a word that a machine made up.
+/// Returns whether it has a word that a machine made up.
 fn looks_random(text: &str) -> bool {
     let mut words = text.split(|c: char| !c.is_alphanumeric());
     words.any(|word| matches!((word.len(), changes(word)), (8.., 3..) | (12.., 2..)))
 }
 
-/// Whether it is a few plain words, a short number, a path, a host's name or the like.
+/// Returns whether it is a few plain words, a short number, a path, a host's name or the like.
 fn looks_ordinary(text: &str) -> bool {
     let is_plain = |word: &str| match word.chars().count() {
         ..=MAX_SHORT_WORD => word.chars().all(char::is_alphanumeric),
@@ -141,8 +142,9 @@ fn looks_ordinary(text: &str) -> bool {
     (is_address || text.len() <= MAX_PHRASE) && text.split(JOINERS).all(is_plain)
 }
 
-/// As the filters for URLs, shells, YAML and JSON write it, and as a message on one line does.
-fn respelt(text: &str) -> [String; 8] {
+/// Returns the text as the filters for URLs, shells, YAML and JSON write it, and as a message on
+/// one line does.
+fn respellings(text: &str) -> [String; 8] {
     let encoded = utf8_percent_encode(text, IN_URL).to_string();
     let inner = |quoted: String| quoted[1..quoted.len() - 1].to_owned();
     let json = inner(serde_json::Value::from(text).to_string());
@@ -162,7 +164,7 @@ fn respelt(text: &str) -> [String; 8] {
     ]
 }
 
-/// Sorted, because `Secrets` grows fastest at its end.
+/// The secrets found so far. They are sorted, because `Secrets` grows fastest at its end.
 #[derive(Default)]
 struct Found(BTreeSet<String>);
 
@@ -206,14 +208,14 @@ impl Found {
     fn add(&mut self, text: &str, name: Name) {
         let word = text.trim();
         let is_secret = match name {
-            Name::Secret => word.len() > 1 && !is_listed(word, SWITCHES),
+            Name::Secret => word.len() > 1 && !is_listed(word, BOOLEANS),
             Name::Unknown => word.len() >= MIN_TEXT && !looks_ordinary(word),
             Name::Property | Name::Party => looks_random(word),
         };
         if is_secret {
             self.0.insert(text.into());
-            if word.len() <= MAX_RESPELT && !word.contains('\n') {
-                self.0.extend(respelt(word));
+            if word.len() <= MAX_RESPELLED && !word.contains('\n') {
+                self.0.extend(respellings(word));
             }
         }
     }

@@ -6,7 +6,6 @@ mod unsealing;
 
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::hash::Hash;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -22,37 +21,55 @@ use crate::Value;
 use crate::vault::{self, Keyring, VaultError};
 use crate::yaml::{Kind, Node, Source, SyntaxError};
 
+/// Why a file cannot be loaded.
 #[derive(Debug, thiserror::Error)]
 pub enum LoadError {
+    /// The file cannot be read.
     #[error("cannot read {}: {source}", path.display())]
-    Unreadable { path: PathBuf, source: io::Error },
+    Unreadable {
+        /// The file.
+        path: PathBuf,
+        /// The system's error.
+        source: io::Error,
+    },
+    /// The file is a vault that cannot be opened.
     #[error("cannot decrypt {}: {source}", path.display())]
-    Vault { path: PathBuf, source: VaultError },
+    Vault {
+        /// The file.
+        path: PathBuf,
+        /// Why it cannot be opened.
+        source: VaultError,
+    },
+    /// The file is not valid.
     #[error(transparent)]
     Syntax(#[from] SyntaxError),
+    /// A key is twice in a mapping, and the configuration forbids that.
     #[error("the setting duplicate_dict_key makes this an error: {0}")]
     DuplicateKey(String),
 }
 
 impl LoadError {
+    /// Returns whether the mistake is in the file's text.
     pub fn is_syntax(&self) -> bool {
         matches!(self, Self::Syntax(_) | Self::DuplicateKey(_))
     }
 }
 
-/// Reads YAML and JSON files, again only when they change, and remembers what came out of vaults.
+/// A reader of YAML and JSON files. It reads one again only when it changes, and remembers what
+/// came out of vaults.
 #[derive(Default)]
 pub struct Loader {
     vaults: Arc<Vaults>,
     nodes: FileCache<PathBuf, Node>,
     values: FileCache<PathBuf, Value>,
     refuses_duplicate_keys: bool,
-    /// By the digest of the vault, since a file may change during a run.
+    /// The content of vaults by their digest, since a file may change during a run.
     plain_bytes: Mutex<HashMap<[u8; 32], Vec<u8>>>,
     warnings: Mutex<IndexSet<String>>,
 }
 
 impl Loader {
+    /// Returns a loader that opens vaults with these passwords.
     pub fn new(keyring: Keyring) -> Self {
         Self {
             vaults: Arc::new(Vaults::new(keyring)),
@@ -60,17 +77,18 @@ impl Loader {
         }
     }
 
-    /// Whether a key that is twice in a mapping is an error, and not a warning.
+    /// Sets whether a key that is twice in a mapping is an error, and not a warning.
     pub fn refuse_duplicate_keys(mut self, refuses: bool) -> Self {
         self.refuses_duplicate_keys = refuses;
         self
     }
 
+    /// Returns the vault passwords.
     pub fn keyring(&self) -> &Keyring {
         &self.vaults.keyring
     }
 
-    /// A file's one document. An empty file is null.
+    /// Returns a file's one document. An empty file is null.
     pub fn node(&self, path: &Path) -> Result<Node, LoadError> {
         self.nodes.try_get(path.to_owned(), |stamps, _| {
             stamps.add(path);
@@ -85,7 +103,7 @@ impl Loader {
         })
     }
 
-    /// As [`Self::node`], but only for a path that it has read before, so that no password is needed.
+    /// Works as [`Self::node`], but only for a path that was read before, so no password is needed.
     pub fn already_read(&self, path: &Path) -> Option<Node> {
         match (self.nodes).try_get(path.to_owned(), |_, old| Err(old.is_some())) {
             Ok(node) => Some(node),
@@ -93,6 +111,7 @@ impl Loader {
         }
     }
 
+    /// Returns a file's one document, without its spans.
     pub fn value(&self, path: &Path) -> Result<Value, LoadError> {
         self.values.try_get(path.to_owned(), |stamps, _| {
             stamps.add(path);
@@ -100,28 +119,31 @@ impl Loader {
         })
     }
 
-    /// Text that the user wrote. Errors call it `name`.
+    /// Parses text that the user wrote. Errors call it `name`.
     pub fn parse_node(&self, text: &str, name: &Path) -> Result<Node, LoadError> {
         self.document(text, &Source::shown(name, text))
     }
 
-    /// A file's bytes, decrypted if it is a vault.
+    /// Returns a file's bytes, decrypted if it is a vault.
     pub fn bytes(&self, path: &Path) -> Result<Vec<u8>, LoadError> {
         let bytes = read(path)?;
         if !vault::is_vault(&bytes) {
             return Ok(bytes);
         }
         let digest: [u8; 32] = Sha256::digest(&bytes).into();
-        cached(&self.plain_bytes, &digest, || {
-            let plain = self.decrypt(&bytes, path)?;
-            if let Ok(text) = str::from_utf8(&plain) {
-                self.vaults.hide(&masking::of_text(text));
-            }
-            Ok(plain)
-        })
+        if let Some(known) = self.plain_bytes.lock().get(&digest) {
+            return Ok(known.clone());
+        }
+        // The lock is not held meanwhile, so that files are decrypted side by side.
+        let plain = self.decrypt(&bytes, path)?;
+        if let Ok(text) = str::from_utf8(&plain) {
+            self.vaults.hide(&masking::of_text(text));
+        }
+        self.plain_bytes.lock().insert(digest, plain.clone());
+        Ok(plain)
     }
 
-    /// Reads only the header.
+    /// Returns whether a file is a vault, and reads only its header to tell.
     pub fn is_vault(path: &Path) -> bool {
         let mut start = Vec::new();
         let read = |file: File| {
@@ -132,7 +154,7 @@ impl Loader {
         path.is_file() && File::open(path).and_then(read).is_ok() && vault::is_vault(&start)
     }
 
-    /// What has been decrypted so far, to be masked where it is displayed.
+    /// Returns what has been decrypted so far, to be masked where it is displayed.
     pub fn secrets(&self) -> Arc<Secrets> {
         self.vaults.secrets()
     }
@@ -142,6 +164,7 @@ impl Loader {
         self.vaults.hide(more);
     }
 
+    /// Returns the warnings since the last call, such as those about duplicate keys.
     pub fn take_warnings(&self) -> Vec<String> {
         self.warnings.lock().drain(..).collect()
     }
@@ -156,10 +179,8 @@ impl Loader {
 
     fn document(&self, text: &str, source: &Arc<Source>) -> Result<Node, LoadError> {
         let mut read = self.vaults.read(text, source)?;
-        if let Some(first) = read
-            .warnings
-            .first()
-            .filter(|_| self.refuses_duplicate_keys)
+        if self.refuses_duplicate_keys
+            && let Some(first) = read.warnings.first()
         {
             return Err(LoadError::DuplicateKey(first.clone()));
         }
@@ -180,19 +201,6 @@ fn read(path: &Path) -> Result<Vec<u8>, LoadError> {
         path: path.into(),
         source,
     })
-}
-
-/// The lock is not held while loading, so that files load side by side.
-fn cached<K: ToOwned<Owned: Hash + Eq> + Hash + Eq + ?Sized, T: Clone>(
-    cache: &Mutex<HashMap<K::Owned, T>>,
-    key: &K,
-    load: impl FnOnce() -> Result<T, LoadError>,
-) -> Result<T, LoadError> {
-    if let Some(known) = cache.lock().get(key) {
-        return Ok(known.clone());
-    }
-    let loaded = load()?;
-    Ok(cache.lock().entry(key.to_owned()).or_insert(loaded).clone())
 }
 
 pub(crate) fn utf8<'a>(bytes: &'a [u8], path: &Path) -> Result<&'a str, SyntaxError> {

@@ -1,9 +1,9 @@
 //! What the name of a variable says about its value.
 
-/// A word that holds one of these names a secret.
+/// The stems that mark a word as the name of a secret.
 const SECRET_STEMS: &str = "passw passphrase passcode secret token credential kennwort \
     authorization";
-/// So does a word that ends with one of these, as `rootpw` does.
+/// The endings that mark a word as the name of a secret, as in `rootpw`.
 const SECRET_ENDINGS: &str = "pass pw pwd pin psk key salt otp cred community";
 const LOOKALIKES: &str = "bypass compass spin hairpin monkey donkey turkey hockey jockey sacred \
     secretary tokenizer";
@@ -59,7 +59,8 @@ fn is_secret(word: &str) -> bool {
             || SECRET_ENDINGS.split(' ').any(ends_it))
 }
 
-/// In lower case. `db_password`, `db-password`, `dbPassword` and `DBPassword` each have two.
+/// Splits a name into words in lower case. `db_password`, `db-password`, `dbPassword` and
+/// `DBPassword` each have two.
 fn words(name: &str) -> Vec<String> {
     let mut words = Vec::new();
     for part in name.split(|c: char| !c.is_alphabetic()) {

@@ -10,7 +10,7 @@ use wexec_manifest::Secrets;
 use super::names::Name;
 use super::{Loader, masking};
 use crate::vault::Keyring;
-use crate::yaml::{self, Place, Read, Source, SyntaxError};
+use crate::yaml::{self, Read, Source, Span, SyntaxError};
 use crate::{Deferred, Origin, Shared, Text, Value};
 
 #[derive(Default)]
@@ -36,12 +36,15 @@ impl Vaults {
     /// Reads the user's YAML, and tells each inline vault the name that it stands under.
     pub fn read(self: &Arc<Self>, text: &str, source: &Arc<Source>) -> Result<Read, SyntaxError> {
         let has_vaults = Cell::new(false);
-        let seal = |sealed: &str, origin: Origin, place: &Place| {
+        let seal = |sealed: &str, origin: Origin, place: &Span| {
             has_vaults.set(true);
             self.inline(sealed, origin, place)
         };
         let read = yaml::read(text, source, Origin::User, Some(&seal))?;
-        for document in read.documents.iter().filter(|_| has_vaults.get()) {
+        if !has_vaults.get() {
+            return Ok(read);
+        }
+        for document in &read.documents {
             masking::each_scalar(document, Name::Unknown, &mut |value, name| {
                 if let Value::Deferred(Shared(deferred)) = value
                     && let Some(inline) = (&**deferred as &dyn Any).downcast_ref::<Inline>()
@@ -53,7 +56,7 @@ impl Vaults {
         Ok(read)
     }
 
-    fn inline(self: &Arc<Self>, sealed: &str, origin: Origin, place: &Place) -> Value {
+    fn inline(self: &Arc<Self>, sealed: &str, origin: Origin, place: &Span) -> Value {
         Value::Deferred(Shared(Arc::new(Inline {
             vaults: self.clone(),
             sealed: sealed.into(),
@@ -77,8 +80,8 @@ struct Inline {
     vaults: Arc<Vaults>,
     sealed: String,
     origin: Origin,
-    place: Place,
-    /// An anchor can give it several.
+    place: Span,
+    /// The names that it stands under. An anchor can give it several.
     names: Mutex<Vec<Name>>,
     plain: OnceLock<Result<Text, String>>,
 }
@@ -89,11 +92,13 @@ impl Inline {
         let (bytes, _) = opened.map_err(|error| error.to_string())?;
         let plain = &*crate::raw_bytes::decode(&bytes);
         let mut names = std::mem::take(&mut *self.names.lock());
-        names.extend(names.is_empty().then_some(Name::Unknown));
+        if names.is_empty() {
+            names.push(Name::Unknown);
+        }
         for name in names {
             self.vaults.hide(&masking::of_inline(plain, name));
         }
-        Ok(Text::new(plain, self.origin))
+        Ok(Text::new(plain, self.origin).written_at(&self.place))
     }
 }
 

@@ -15,16 +15,17 @@ const LINE: usize = 80;
 /// How many bytes [`is_vault`] looks at.
 pub(crate) const HEADER_REACH: usize = 256;
 
-/// The text from the header on. An editor may have put a BOM or blank lines before it.
+/// Returns the text from the header on. An editor may have put a BOM or blank lines before it.
 fn from_header(bytes: &[u8]) -> &[u8] {
     (bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)).trim_ascii_start()
 }
 
+/// Returns whether the bytes start with a vault's header.
 pub fn is_vault(bytes: &[u8]) -> bool {
     from_header(&bytes[..bytes.len().min(HEADER_REACH)]).starts_with(MAGIC)
 }
 
-/// The header's fields after the first, and the body.
+/// Returns the header's fields after the first, and the body.
 fn split(vault: &[u8]) -> Result<(Vec<&str>, &str), VaultError> {
     let rest = from_header(vault).strip_prefix(MAGIC);
     let text = str::from_utf8(rest.ok_or(VaultError::NotVault)?).or(Err(VaultError::Damaged))?;
@@ -32,7 +33,7 @@ fn split(vault: &[u8]) -> Result<(Vec<&str>, &str), VaultError> {
     Ok((header.split(';').map(str::trim).collect(), body))
 }
 
-/// The vault id in a header of format 1.2.
+/// Returns the vault id in a header of format 1.2.
 pub fn label(vault: &[u8]) -> Option<&str> {
     split(vault).ok()?.0.get(2).copied()
 }
@@ -45,7 +46,7 @@ fn keys(password: &[u8], salt: &[u8]) -> (Ctr128BE<Aes256>, Hmac<Sha256>) {
     )
 }
 
-/// Format 1.2 if there is a label other than `default`, else 1.1.
+/// Returns a vault: of format 1.2 if there is a label other than `default`, or else of 1.1.
 pub fn encrypt(plain: &[u8], password: &[u8], label: Option<&str>) -> Result<String, VaultError> {
     let mut vault = match label.filter(|label| !["", DEFAULT_LABEL].contains(label)) {
         Some(label) if label.contains(|c: char| c == ';' || c.is_control()) => {
@@ -68,6 +69,7 @@ pub fn encrypt(plain: &[u8], password: &[u8], label: Option<&str>) -> Result<Str
     Ok(vault)
 }
 
+/// Returns a vault's content.
 pub fn decrypt(vault: &[u8], password: &[u8]) -> Result<Vec<u8>, VaultError> {
     let (header, body) = split(vault)?;
     if !matches!(header[..], ["1.1" | "1.2", "AES256", ..]) {

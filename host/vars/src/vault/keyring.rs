@@ -15,22 +15,23 @@ pub const DEFAULT_LABEL: &str = "default";
 /// A password and its label.
 pub struct Identity {
     label: String,
-    /// Empty for a password that the caller gave.
+    /// The password's file or script, which is empty for a password that the caller gave.
     path: PathBuf,
     password: OnceLock<Result<Vec<u8>, String>>,
 }
 
 impl Identity {
+    /// Returns the label, which is the vault id.
     pub fn label(&self) -> &str {
         &self.label
     }
 
-    /// The file or script, unless the caller gave the password.
+    /// Returns the file or script, unless the caller gave the password.
     pub fn path(&self) -> Option<&Path> {
         (!self.path.as_os_str().is_empty()).then_some(&self.path)
     }
 
-    /// Reads the file or runs the script, the first time only.
+    /// Returns the password. It reads the file or runs the script the first time only.
     pub fn password(&self) -> Result<&[u8], VaultError> {
         let password = self.password.get_or_init(|| fetch(&self.path, &self.label));
         password.as_deref().map_err(|problem| VaultError::Source {
@@ -39,6 +40,7 @@ impl Identity {
         })
     }
 
+    /// Returns a vault that this password opens, and that has this label.
     pub fn encrypt(&self, plain: &[u8]) -> Result<String, VaultError> {
         encrypt(plain, self.password()?, Some(&self.label))
     }
@@ -49,6 +51,7 @@ impl Identity {
 pub struct Keyring(Vec<Identity>);
 
 impl Keyring {
+    /// Adds a password that the caller has.
     pub fn add_password(&mut self, label: &str, password: impl Into<Vec<u8>>) {
         self.0.push(Identity {
             label: label.into(),
@@ -57,7 +60,7 @@ impl Keyring {
         });
     }
 
-    /// A file that holds a password or, if it is executable, prints one.
+    /// Adds a file that holds a password or, if it is executable, prints one.
     pub fn add_file(&mut self, label: &str, path: &Path) {
         let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
         if !(self.0.iter()).any(|known| known.label == label && known.path == path) {
@@ -69,11 +72,13 @@ impl Keyring {
         }
     }
 
+    /// Returns the passwords, in the order in which they were added.
     pub fn identities(&self) -> &[Identity] {
         &self.0
     }
 
-    /// The plain bytes, and the identity that fitted. Those with the vault's label are tried first.
+    /// Returns the plain bytes, and the identity that fitted. Those with the vault's label are
+    /// tried first.
     pub fn decrypt(&self, vault: &[u8]) -> Result<(Vec<u8>, &Identity), VaultError> {
         if !is_vault(vault) {
             return Err(VaultError::NotVault);

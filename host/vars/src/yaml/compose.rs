@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use libyaml_safer::{Event, EventData, Mark, ScalarStyle};
 use yaml_input::{LAST_BREAK, Parser};
 
-use super::{Kind, MAX_DEPTH, Node, Place, Read, Seal, Source, SyntaxError, characters, scalar};
+use super::{Kind, MAX_DEPTH, Node, Read, Seal, Source, Span, SyntaxError, characters, scalar};
 use crate::{Key, Origin, Text, Value};
 
 /// Aliases may repeat this many values, and `REPEATS_PER_VALUE` more for each that is written out.
@@ -83,7 +83,7 @@ struct Composer<'a> {
 }
 
 impl Composer<'_> {
-    fn place(&self, mark: Mark) -> Place {
+    fn place(&self, mark: Mark) -> Span {
         (self.source).place(mark.line as usize + 1, mark.column as usize + 1)
     }
 
@@ -113,7 +113,7 @@ impl Composer<'_> {
         place.error(format!("{problem}; {advice}"))
     }
 
-    fn reach(&mut self, depth: usize, place: &Place) -> Result<()> {
+    fn reach(&mut self, depth: usize, place: &Span) -> Result<()> {
         self.deepest = self.deepest.max(depth);
         if depth > MAX_DEPTH {
             return Err(place.error(format!(
@@ -184,7 +184,7 @@ impl Composer<'_> {
         Ok(node)
     }
 
-    fn alias(&mut self, name: &str, place: &Place, origin: Origin, depth: usize) -> Result<Node> {
+    fn alias(&mut self, name: &str, place: &Span, origin: Origin, depth: usize) -> Result<Node> {
         let Some(Anchored { node, size, height }) = self.anchors.get(name) else {
             return Err(place.error(
                 "this alias names no anchor that ends before it; \
@@ -205,9 +205,10 @@ impl Composer<'_> {
         })
     }
 
-    /// The tag `!` asks for the type that the text looks like.
-    fn scalar(&self, text: &str, tag: Option<&str>, origin: Origin, at: &Place) -> Result<Value> {
-        let as_text = |text| Value::Text(Text::new(&characters(text, self.seal), origin));
+    /// Returns a scalar's value. The tag `!` asks for the type that the text looks like.
+    fn scalar(&self, text: &str, tag: Option<&str>, origin: Origin, at: &Span) -> Result<Value> {
+        let as_text =
+            |text| Value::Text(Text::new(&characters(text, self.seal), origin).written_at(at));
         let Some(tag) = tag else {
             return Ok(as_text(text));
         };
@@ -292,7 +293,7 @@ impl Composer<'_> {
 
 type Entries = IndexMap<Key, (Node, Node)>;
 
-/// Of a list of maps, the first wins.
+/// Adds the entries that `<<` names. Of a list of mappings, the first wins.
 fn merge(merged: &mut Entries, from: &Node) -> Result<()> {
     let maps = from.as_list().unwrap_or(std::slice::from_ref(from));
     for map in maps.iter().rev() {
@@ -304,7 +305,7 @@ fn merge(merged: &mut Entries, from: &Node) -> Result<()> {
     Ok(())
 }
 
-/// An item of `!!omap` or `!!pairs`.
+/// Converts an item of `!!omap` or `!!pairs` to a tuple.
 fn as_pair(item: &Node) -> Result<Node> {
     let Some([(key, value)]) = item.as_map() else {
         return Err(item.place.error("each item here must have one key"));
@@ -315,7 +316,7 @@ fn as_pair(item: &Node) -> Result<Node> {
     })
 }
 
-/// `!unsafe` also covers what an alias brings in.
+/// Returns a copy without templates, since `!unsafe` also covers what an alias brings in.
 fn as_data(node: &Node) -> Node {
     let kind = match &node.kind {
         Kind::Scalar(Value::Text(text)) => Kind::Scalar(text.shared().clone().into()),
@@ -333,6 +334,6 @@ fn as_data(node: &Node) -> Node {
     Node { place, kind }
 }
 
-fn unknown_tag(place: &Place) -> SyntaxError {
+fn unknown_tag(place: &Span) -> SyntaxError {
     place.error("this tag is not supported here; put quotes around text that starts with !")
 }

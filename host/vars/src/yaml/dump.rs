@@ -16,15 +16,21 @@ const ESCAPED_STAND_IN: &str = r"\uFFFE\x01";
 /// The arguments of PyYAML's `dump`. The defaults are those of `to_yaml`.
 #[derive(Debug, Clone, Copy)]
 pub struct DumpOptions {
+    /// The spaces for each level.
     pub indent: usize,
+    /// The column after which lines are folded.
     pub width: usize,
-    /// `None` puts in brackets the collections that hold only scalars.
+    /// Whether collections are in brackets. With `None`, those that hold only scalars are.
     pub flow_style: Option<bool>,
+    /// Whether keys are sorted.
     pub sort_keys: bool,
+    /// Whether the document starts with `---`.
     pub explicit_start: bool,
+    /// Whether the document ends with `...`.
     pub explicit_end: bool,
-    /// `default_style`: one of `"`, `'`, `|` and `>`.
+    /// PyYAML's `default_style`, which is one of `"`, `'`, `|` and `>`.
     pub scalar_style: Option<char>,
+    /// Whether characters outside ASCII are written without escapes.
     pub allow_unicode: bool,
 }
 
@@ -43,12 +49,13 @@ impl Default for DumpOptions {
     }
 }
 
-/// A value that occurs twice is written twice, and an inline vault stays encrypted.
+/// Writes YAML. A value that occurs twice is written twice, and an inline vault stays encrypted.
 pub fn dump(value: &Value, options: DumpOptions) -> String {
     dump_with_aliases(value, options, &HashSet::new())
 }
 
-/// A container whose address is in `shared` is written once, and then as an alias.
+/// Writes YAML, where a container whose address is in `shared` is written once and then as an
+/// alias.
 pub fn dump_with_aliases(value: &Value, options: DumpOptions, shared: &HashSet<usize>) -> String {
     let mut anchors = HashMap::new();
     if !shared.is_empty() {
@@ -70,7 +77,7 @@ pub fn dump_with_aliases(value: &Value, options: DumpOptions, shared: &HashSet<u
         .collect()
 }
 
-/// Anchors are numbered in the order of their first aliases.
+/// Numbers the anchors in the order of their first aliases.
 fn name_anchors(
     value: &Value,
     options: DumpOptions,
@@ -158,7 +165,7 @@ impl Writer<'_> {
         }
         match value {
             Value::Null => self.scalar("null", "null"),
-            Value::Bool(switch) => self.scalar("bool", &switch.to_string()),
+            Value::Bool(flag) => self.scalar("bool", &flag.to_string()),
             Value::Int(_) | Value::BigInt(_) => self.scalar("int", &value.to_string()),
             Value::Float(_) => self.scalar("float", &float(&value.to_string())),
             Value::Time(time) if matches!(**time, Time::Date(_) | Time::DateTime(..)) => {
@@ -254,7 +261,7 @@ impl Writer<'_> {
     }
 }
 
-/// YAML's spelling of Python's.
+/// Returns YAML's spelling of a float that Python has spelled.
 fn float(python: &str) -> String {
     match python {
         "inf" | "nan" => format!(".{python}"),

@@ -6,10 +6,11 @@ use indexmap::IndexMap;
 use serde_json::from_str;
 use serde_json::value::RawValue;
 
-use super::{Kind, MAX_DEPTH, Node, Place, Seal, Source, characters, scalar};
+use super::{Kind, MAX_DEPTH, Node, Seal, Source, Span, characters, scalar};
 use crate::{Origin, Text, Value};
 
-/// `None` unless the text is a JSON object or array. A key has the place of its value.
+/// Reads a JSON object or array, or returns `None` for any other text. A key has the span of its
+/// value.
 pub(super) fn read(
     text: &str,
     source: &Arc<Source>,
@@ -30,12 +31,12 @@ pub(super) fn read(
     reader.node(root, 0)
 }
 
-/// Reads a level at a time, which gives places, and numbers with all their digits.
+/// A reader that takes a level at a time, which gives spans, and numbers with all their digits.
 struct Reader<'a> {
     source: &'a Arc<Source>,
     origin: Origin,
     seal: Option<Seal<'a>>,
-    /// Addresses within the text.
+    /// The address of each line within the text.
     line_starts: Vec<usize>,
 }
 
@@ -55,24 +56,22 @@ impl Reader<'_> {
                 )
             }
             [b'{', ..] => self.object(&from_str(json).ok()?, &place, depth)?,
-            [b'"', ..] => self.text(&from_str::<String>(json).ok()?),
+            [b'"', ..] => self.text(&from_str::<String>(json).ok()?, &place),
             [b't' | b'f' | b'n', ..] => Kind::Scalar(scalar::typed(json)?),
             _ if json.contains(['.', 'e', 'E']) => Kind::Scalar(Value::Float(json.parse().ok()?)),
-            _ => Value::from_digits(json, 10).map_or_else(|| self.text(json), Kind::Scalar),
+            _ => Value::from_digits(json, 10).map_or_else(|| self.text(json, &place), Kind::Scalar),
         };
         Some(Node { place, kind })
     }
 
-    fn text(&self, text: &str) -> Kind {
-        Kind::Scalar(Value::Text(Text::new(
-            &characters(text, self.seal),
-            self.origin,
-        )))
+    fn text(&self, text: &str, at: &Span) -> Kind {
+        let text = Text::new(&characters(text, self.seal), self.origin);
+        Kind::Scalar(Value::Text(text.written_at(at)))
     }
 
-    fn object(&self, map: &IndexMap<String, &RawValue>, at: &Place, depth: usize) -> Option<Kind> {
+    fn object(&self, map: &IndexMap<String, &RawValue>, at: &Span, depth: usize) -> Option<Kind> {
         // JSON's spellings of `!vault` and `!unsafe`.
-        if let Some(seal) = self.seal.filter(|_| map.len() == 1) {
+        if let (Some(seal), 1) = (self.seal, map.len()) {
             let marked = |key: &str| from_str::<String>(map.get(key)?.get()).ok();
             if let Some(sealed) = marked("__ansible_vault") {
                 return Some(Kind::Scalar(seal(&sealed, self.origin, at)));
@@ -82,7 +81,7 @@ impl Reader<'_> {
         }
         let entry = |(key, item): (&String, &&RawValue)| {
             let item = self.node(item, depth + 1)?;
-            let (place, kind) = (item.place.clone(), self.text(key));
+            let (place, kind) = (item.place.clone(), self.text(key, &item.place));
             Some((Node { place, kind }, item))
         };
         map.iter().map(entry).collect::<Option<_>>().map(Kind::Map)

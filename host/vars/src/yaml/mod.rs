@@ -3,17 +3,17 @@
 mod compose;
 mod dump;
 mod json;
-mod place;
 mod scalar;
+mod span;
 
 use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
 pub use dump::{DumpOptions, dump, dump_with_aliases};
-pub(crate) use place::Source;
-pub use place::{Place, Place as Span, SyntaxError};
 pub(crate) use scalar::timestamp;
+pub(crate) use span::Source;
+pub use span::{Span, Span as Place, SyntaxError};
 
 use crate::{Key, Map, Origin, Value, raw_bytes};
 
@@ -22,19 +22,25 @@ const MAX_DEPTH: usize = 128;
 /// A value and where it was written. Cloning one copies no text, list or map.
 #[derive(Debug, Clone)]
 pub struct Node {
-    pub place: Place,
+    /// Where the value starts.
+    pub place: Span,
+    /// The value.
     pub kind: Kind,
 }
 
+/// What a [`Node`] holds.
 #[derive(Debug, Clone)]
 pub enum Kind {
+    /// A value without parts.
     Scalar(Value),
+    /// A list.
     List(Arc<[Node]>),
-    /// Merges are applied. The keys are distinct scalars.
+    /// A mapping's keys and values. Merges are applied, and the keys are distinct scalars.
     Map(Arc<[(Node, Node)]>),
 }
 
 impl Node {
+    /// Returns the value without its spans.
     pub fn to_value(&self) -> Value {
         match &self.kind {
             Kind::Scalar(value) => value.clone(),
@@ -46,12 +52,13 @@ impl Node {
         }
     }
 
-    /// An entry of a map.
+    /// Returns an entry of a map.
     pub fn get(&self, key: &str) -> Option<&Node> {
         let mut entries = self.as_map()?.iter();
         entries.find_map(|(name, item)| (name.as_str() == Some(key)).then_some(item))
     }
 
+    /// Returns the value of a scalar.
     pub fn as_scalar(&self) -> Option<&Value> {
         match &self.kind {
             Kind::Scalar(value) => Some(value),
@@ -59,14 +66,17 @@ impl Node {
         }
     }
 
+    /// Returns the characters of a text.
     pub fn as_str(&self) -> Option<&str> {
         self.as_scalar()?.as_str()
     }
 
+    /// Returns a scalar as a mapping's key.
     pub fn as_key(&self) -> Option<Key> {
         Key::of(self.as_scalar()?)
     }
 
+    /// Returns the items of a list.
     pub fn as_list(&self) -> Option<&[Node]> {
         match &self.kind {
             Kind::List(items) => Some(items),
@@ -74,6 +84,7 @@ impl Node {
         }
     }
 
+    /// Returns the entries of a mapping.
     pub fn as_map(&self) -> Option<&[(Node, Node)]> {
         match &self.kind {
             Kind::Map(entries) => Some(entries),
@@ -81,12 +92,13 @@ impl Node {
         }
     }
 
+    /// Returns whether the value is null.
     pub fn is_null(&self) -> bool {
         matches!(self.kind, Kind::Scalar(Value::Null))
     }
 }
 
-/// Every document in a text. `!vault` needs passwords, and so a [`Loader`](crate::Loader).
+/// Returns every document in a text. `!vault` needs passwords, and so a [`Loader`](crate::Loader).
 pub fn parse(text: &str, origin: Origin) -> Result<Vec<Value>, SyntaxError> {
     // The text may be a secret, so an error does not quote it.
     let source = Source::hidden(Path::new("<text>"));
@@ -95,9 +107,10 @@ pub fn parse(text: &str, origin: Origin) -> Result<Vec<Value>, SyntaxError> {
 }
 
 /// Makes the value of an inline vault from its text and place.
-pub(crate) type Seal<'a> = &'a dyn Fn(&str, Origin, &Place) -> Value;
+pub(crate) type Seal<'a> = &'a dyn Fn(&str, Origin, &Span) -> Value;
 
-/// Only the user's own YAML has a `seal`, and that is UTF-8. What a filter reads may hold other bytes.
+/// Returns a scalar's characters. Only the user's own YAML has a `seal`, and that is UTF-8, while
+/// what a filter reads may hold other bytes.
 fn characters<'a>(scalar: &'a str, seal: Option<Seal>) -> Cow<'a, str> {
     seal.map_or(scalar.into(), |_| raw_bytes::literal(scalar))
 }

@@ -4,7 +4,7 @@ use jiff::tz::Offset;
 
 use crate::{Time, Value};
 
-/// What a scalar without quotes stands for, unless it is text.
+/// Returns what a scalar without quotes stands for, unless it is text.
 pub(super) fn typed(text: &str) -> Option<Value> {
     match text {
         "" | "~" | "null" | "Null" | "NULL" => Some(Value::Null),
@@ -18,7 +18,7 @@ pub(super) fn typed(text: &str) -> Option<Value> {
     }
 }
 
-/// Whether some reader would take this text, without quotes, for something else.
+/// Returns whether some reader would take this text, without quotes, for something else.
 pub(super) fn needs_quotes(text: &str) -> bool {
     let is_long_number = || is_decimal(split_sign(text).1) && !text.contains(['_', '+', '-']);
     typed(text).is_some()
@@ -44,7 +44,7 @@ fn digits(text: &str, radix: u32) -> Option<i128> {
     is_digits(text, radix).then(|| i128::from_str_radix(&text.replace('_', ""), radix).ok())?
 }
 
-/// `90`, or `1:30`.
+/// Reads a number such as `90` or `1:30`.
 fn base_sixty(text: &str) -> Option<i128> {
     let mut parts = text.split(':');
     let first = digits(parts.next().filter(|first| is_decimal(first))?, 10)?;
@@ -87,7 +87,7 @@ fn float(text: &str) -> Option<f64> {
     Some(size * f64::from(sign))
 }
 
-/// `2001-12-14`, or `2001-12-14 21:59:43.10 -5`.
+/// Returns whether the text has the form of `2001-12-14` or `2001-12-14 21:59:43.10 -5`.
 fn is_timestamp(text: &str) -> bool {
     fn number(text: &str, least: usize, most: usize) -> Option<&str> {
         let rest = text.trim_start_matches(|c: char| c.is_ascii_digit());
@@ -117,7 +117,7 @@ fn is_timestamp(text: &str) -> bool {
     matched().unwrap_or(false)
 }
 
-/// `None` unless the text has the form of a timestamp, and there is such a time.
+/// Reads a timestamp. Returns `None` for another form, or for a time that does not exist.
 pub(crate) fn timestamp(text: &str) -> Option<Time> {
     if !is_timestamp(text) {
         return None;

@@ -194,6 +194,19 @@ proptest! {
     }
 
     #[test]
+    fn a_damaged_document_gives_a_value_or_a_place(
+        edits in prop::collection::vec((any::<prop::sample::Index>(), "[-?:,\\[\\]{}#&*!|>'\"%\\\\ \n\té]?"), 1..4),
+    ) {
+        let mut pieces = Vec::from_iter(recorded_text("sample.yml").chars().map(String::from));
+        for (at, piece) in edits {
+            *at.get_mut(&mut pieces) = piece;
+        }
+        if let Err(error) = load(&pieces.concat()) {
+            prop_assert!(error.to_string().starts_with("f.yml:"));
+        }
+    }
+
+    #[test]
     fn any_text_gives_a_value_or_a_place(
         text in r#"([-?:,\[\]{}#&*!|>'"%\\ \n\r\t]|a|é|0|\u{85}|: |- |<<|---|\.\.\.|!!|%TAG |%YAML ){0,16}"#,
     ) {

@@ -1,6 +1,6 @@
 //! Lookups that the engine answers.
 
-use super::{each_text, split_lines, switch, terms};
+use super::{bool_option, each_text, split_lines, terms};
 use crate::{Args, Context, Error, Result, ops};
 use wexec_vars::{Map, Value};
 
@@ -39,16 +39,16 @@ pub fn inventory_hostnames(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
     let (terms, []) = terms(args, [])?;
     let patterns = (terms.iter()).flat_map(Value::each).map(ops::text);
     let pattern = patterns.collect::<Result<Vec<_>>>()?.join(",");
-    cx.templar().controller()?.host_names(&pattern)
+    cx.templar().lookup_host()?.host_names(&pattern)
 }
 
-/// A name that wexec does not know may be one that Ansible does, so `on_missing` passes over none.
+/// Looks up settings. Ansible may know a name that wexec does not, so `on_missing` is not heeded.
 pub fn config(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
     let (names, [_]) = terms(args, ["on_missing"])?;
-    let controller = cx.templar().controller()?;
+    let host = cx.templar().lookup_host()?;
     each_text(&names, |name| {
         let unknown = || format!("wexec has no setting '{name}'; put its value in a variable");
-        (controller.setting(name)).ok_or_else(|| Error::lacking(unknown()))
+        (host.setting(name)).ok_or_else(|| Error::unsupported(unknown()))
     })
 }
 
@@ -57,11 +57,11 @@ pub fn url(cx: &mut Context, mut args: Args) -> Result<Vec<Value>> {
         return Err(Error::new("a syntax check makes no request"));
     }
     refuse_url_variables(cx)?;
-    let splits_lines = switch(args.take("split_lines"), true)?;
+    let splits_lines = bool_option(args.take("split_lines"), true)?;
     let (urls, options) = terms(args, URL_OPTIONS)?;
     let mut arguments = Map::new();
     arguments.insert("follow_redirects".into(), "all".into());
-    arguments.extend(cx.templar().controller()?.url_defaults());
+    arguments.extend(cx.templar().lookup_host()?.url_defaults());
     for (name, value) in URL_OPTIONS.into_iter().zip(options) {
         let value = value.map(|value| ops::plain(&value)).transpose()?;
         let value = value.filter(|value| !matches!(value, Value::Null | Value::Omit));
@@ -73,7 +73,7 @@ pub fn url(cx: &mut Context, mut args: Args) -> Result<Vec<Value>> {
     let mut found = Vec::new();
     for url in urls {
         arguments.insert("url".into(), ops::text(&url)?.into());
-        let text = cx.templar().controller()?.fetch(&arguments)?;
+        let text = cx.templar().lookup_host()?.fetch(&arguments)?;
         if splits_lines {
             found.extend(split_lines(&text));
         } else {
@@ -83,7 +83,8 @@ pub fn url(cx: &mut Context, mut args: Args) -> Result<Vec<Value>> {
     Ok(found)
 }
 
-/// A target could set such a variable as a fact, and so choose whom the controller trusts.
+/// Refuses the variables `ansible_lookup_url_*`. A target could set one as a fact, and so choose
+/// whom the controller trusts.
 fn refuse_url_variables(cx: &Context) -> Result<()> {
     for ending in URL_VARIABLES {
         let variable = format!("ansible_lookup_url_{ending}");
@@ -93,7 +94,7 @@ fn refuse_url_variables(cx: &Context) -> Result<()> {
             None if std::env::var_os(&of_environment).is_some() => of_environment,
             None => continue,
         };
-        return Err(Error::lacking(format!(
+        return Err(Error::unsupported(format!(
             "{name} is not supported; give the option to the lookup itself"
         )));
     }

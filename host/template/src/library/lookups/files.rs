@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{each_text, switch, terms};
+use super::{bool_option, each_text, terms};
 use crate::files::{FILE_KIND, find_file};
 use crate::library::glob;
 use crate::{Args, Context, Error, FileSyntax, FileVariables, Layered, Result, ops};
@@ -16,7 +16,7 @@ pub(super) fn read(cx: &mut Context, kind: &str, name: &str) -> Result<(PathBuf,
 
 pub fn file(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
     let (terms, [lstrip, rstrip]) = terms(args, ["lstrip", "rstrip"])?;
-    let (lstrip, rstrip) = (switch(lstrip, false)?, switch(rstrip, true)?);
+    let (lstrip, rstrip) = (bool_option(lstrip, false)?, bool_option(rstrip, true)?);
     each_text(&terms, |name| {
         let (_, text) = read(cx, "files", name)?;
         let text = if lstrip { text.trim_start() } else { &text };
@@ -48,7 +48,8 @@ pub fn template(cx: &mut Context, mut args: Args) -> Result<Vec<Value>> {
     })
 }
 
-/// Only the last part of a term is a pattern. Its folder is looked for as a file is.
+/// Finds files by a pattern, which is the last part of a term. Its folder is looked for as a file
+/// is.
 pub fn fileglob(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
     let ((terms, []), search_path) = (terms(args, [])?, cx.search_path());
     let mut found = Vec::new();
@@ -70,17 +71,20 @@ pub fn fileglob(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
     Ok(found)
 }
 
-/// A name that is undefined is passed over, since lists of candidates often use facts.
+/// Finds the first file that exists. An undefined name is passed over, since candidates often use
+/// facts.
 pub fn first_found(cx: &mut Context, mut args: Args) -> Result<Vec<Value>> {
     let mut terms = std::mem::take(&mut args.positional);
     let [files, paths, skip] = args.bind(["files", "paths", "skip"])?;
-    let mut skip = switch(skip, false)?;
-    terms.extend(files.filter(|_| terms.is_empty()));
+    let mut skip = bool_option(skip, false)?;
+    if terms.is_empty() {
+        terms.extend(files);
+    }
     let mut candidates = Vec::new();
     for term in super::lists::flatten(&terms, usize::MAX) {
         let (files, paths) = match term.as_map() {
             Some(options) => {
-                skip = switch(options.get("skip").cloned(), skip)?;
+                skip = bool_option(options.get("skip").cloned(), skip)?;
                 (
                     options.get("files").cloned(),
                     options.get("paths").cloned().or(paths.clone()),

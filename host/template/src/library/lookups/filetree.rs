@@ -12,7 +12,7 @@ use crate::files::find_file;
 use crate::{Args, Context, Error, Result, ops};
 use wexec_vars::{Map, Value, program, raw_bytes};
 
-/// Of entries with the same relative path, that of the first folder is kept.
+/// Lists folders. Of entries with the same relative path, that of the first folder is kept.
 pub fn filetree(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
     let (terms, []) = terms(args, [])?;
     let mut owners = [Names::new("passwd"), Names::new("group")];
@@ -42,7 +42,7 @@ pub fn filetree(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
     Ok(found)
 }
 
-/// Folders first, and then by name. Paths are relative to `root`.
+/// Returns a folder's entries relative to `root`, with folders first and then by name.
 fn children(root: &Path, folder: &Path) -> io::Result<Vec<(PathBuf, Metadata)>> {
     let mut children = Vec::new();
     for child in root.join(folder).read_dir()? {
@@ -70,7 +70,7 @@ impl Names {
         Names { database, known }
     }
 
-    /// An id that is not in the file may be in a directory such as LDAP. Without a name it stays.
+    /// Returns an id's name, from the file or a directory such as LDAP, or else the id itself.
     fn of(&mut self, id: u32) -> Value {
         let ask = || {
             let mut getent = Command::new("getent");
@@ -103,7 +103,7 @@ fn selinux_context(path: &Path) -> [(&'static str, Value); 4] {
         .map(|key| (key, parts.next().map_or(Value::Null, Value::from)))
 }
 
-/// `None` for a device, a socket or a pipe.
+/// Describes a file, a folder or a link. Returns `None` for a device, a socket or a pipe.
 fn entry(
     root: &Path,
     path: &Path,

@@ -3,11 +3,11 @@
 use indexmap::IndexMap;
 
 use super::files::read;
-use super::{inline_options, switch};
+use super::{bool_option, inline_options};
 use crate::{Args, Context, Error, Result, ops};
-use wexec_vars::Value;
+use wexec_vars::{Value, configparser};
 
-/// A key that stands alone on its line has no value.
+/// The values by key. A key that stands alone on its line has none.
 type Entries = IndexMap<String, Option<String>>;
 
 pub fn ini(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
@@ -29,7 +29,7 @@ pub fn ini(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
             inline_options(&with_quoted_values(&ops::text(term)?), &args.named, &known)?;
         let option =
             |name: &str, default: &str| options.get(name).map_or(Ok(default.to_owned()), ops::text);
-        let is_case_sensitive = switch(options.get("case_sensitive").cloned(), false)?;
+        let is_case_sensitive = bool_option(options.get("case_sensitive").cloned(), false)?;
         let fold = |key: &str| {
             if is_case_sensitive {
                 key.to_owned()
@@ -38,7 +38,7 @@ pub fn ini(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
             }
         };
         if !["utf-8", "utf8"].contains(&&*option("encoding", "utf-8")?.to_lowercase()) {
-            return Err(Error::lacking(
+            return Err(Error::unsupported(
                 "the only `encoding` is utf-8; convert the file",
             ));
         }
@@ -53,9 +53,9 @@ pub fn ini(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
             ))
         };
         let entries = ini_section(&text, section.as_deref(), fold).ok_or_else(no_section)?;
-        let interpolates = switch(options.get("interpolation").cloned(), true)?;
+        let interpolates = bool_option(options.get("interpolation").cloned(), true)?;
         let allows_none = options.get("allow_no_value").or(options.get("allow_none"));
-        let allows_none = switch(allows_none.cloned(), false)?;
+        let allows_none = bool_option(allows_none.cloned(), false)?;
         let find = |key: &str| entries.get(&fold(key))?.as_ref();
         let expand = |key: &str, value: &Option<String>| match value {
             Some(value) if interpolates => Ok(Some(interpolate(value, &find, &mut 100)?.into())),
@@ -66,7 +66,7 @@ pub fn ini(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
                 path.display()
             ))),
         };
-        if switch(options.get("re").cloned(), false)? {
+        if bool_option(options.get("re").cloned(), false)? {
             for (key, value) in &entries {
                 let pattern = vec![wanted.as_str().into()];
                 if cx.test("match", key.as_str().into(), pattern.into())? {
@@ -86,13 +86,13 @@ pub fn ini(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
     Ok(found)
 }
 
-/// In a term such as `k section=two words file=a.ini`, a value runs on to the next option.
+/// Quotes the values with spaces in a term such as `k section=two words file=a.ini`.
 fn with_quoted_values(term: &str) -> String {
     let mut parts = vec![String::new()];
     for word in term.split(' ') {
-        match parts.last_mut().filter(|_| !word.contains('=')) {
-            Some(part) => part.extend([" ", word]),
-            None => parts.push(word.to_owned()),
+        match parts.last_mut() {
+            Some(part) if !word.contains('=') => part.extend([" ", word]),
+            _ => parts.push(word.to_owned()),
         }
     }
     let quoted = |part: &String| match part.trim().split_once('=') {
@@ -131,33 +131,11 @@ fn interpolate<'a>(
     Ok(text + rest)
 }
 
-/// A section's entries over those of `[DEFAULT]`. Without a name, those before any section.
+/// Returns a section's entries over those of `[DEFAULT]`, or without a name those before any section.
 fn ini_section(text: &str, wanted: Option<&str>, fold: impl Fn(&str) -> String) -> Option<Entries> {
-    let mut sections = IndexMap::from([(None, Entries::new())]);
-    let (mut current, mut key_indent, mut blank_lines) = (0, usize::MAX, 0);
-    for line in text.trim_start_matches('\u{feff}').lines() {
-        let (content, indent) = (line.trim(), line.len() - line.trim_start().len());
-        blank_lines += usize::from(content.is_empty());
-        if content.is_empty() || content.starts_with(['#', ';']) {
-            continue;
-        }
-        let breaks = "\n".repeat(1 + std::mem::take(&mut blank_lines));
-        let continued = sections[current].last_mut().filter(|_| indent > key_indent);
-        let header = (content.strip_prefix('[')).and_then(|rest| rest.rsplit_once(']'));
-        if let Some((_, Some(value))) = continued {
-            value.extend([&breaks, content]);
-        } else if let Some((name, _)) = header {
-            let entry = sections.entry(Some(name));
-            (current, key_indent) = (entry.index(), usize::MAX);
-            entry.or_default();
-        } else {
-            let (key, value) = content.split_once(['=', ':']).unzip();
-            let value = value.map(|value| value.trim().to_owned());
-            sections[current].insert(fold(key.unwrap_or(content).trim()), value);
-            key_indent = indent;
-        }
-    }
-    let mut entries = sections.get(&Some("DEFAULT")).cloned().unwrap_or_default();
-    entries.extend(sections.swap_remove(&wanted)?);
-    Some(entries)
+    let sections = configparser::read(text, false);
+    let named = |name| sections.iter().filter(move |section| section.name == name);
+    named(wanted).next()?;
+    let entries = (named(Some("DEFAULT")).chain(named(wanted))).flat_map(|it| &it.entries);
+    Some(entries.map(|it| (fold(it.key), it.value.clone())).collect())
 }

@@ -1,6 +1,6 @@
 //! Lookups that only reshape their terms.
 
-use super::{inline_options, switch, terms};
+use super::{bool_option, inline_options, terms};
 use crate::{Args, Context, Error, Result, library, ops};
 use wexec_vars::{Map, Value};
 
@@ -66,7 +66,7 @@ pub fn subelements(_: &mut Context, args: Args) -> Result<Vec<Value>> {
             "it needs a list, the name of a list in each item, and perhaps flags",
         ));
     };
-    let skips = switch(
+    let skips = bool_option(
         flags.first().and_then(|flags| flags.get("skip_missing")),
         false,
     )?;
@@ -113,7 +113,7 @@ pub fn subelements(_: &mut Context, args: Args) -> Result<Vec<Value>> {
     Ok(pairs)
 }
 
-/// Each term as a list.
+/// Returns each term as a list.
 fn columns(args: Args) -> Result<Vec<Vec<Value>>> {
     let (terms, []) = terms(args, [])?;
     if terms.is_empty() {
@@ -161,7 +161,7 @@ pub fn random_choice(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
     }
 }
 
-/// `start=1 end=9 stride=2 format=web%02d`, or `1-9/2:web%02d`.
+/// Counts as `start=1 end=9 stride=2 format=web%02d` or `1-9/2:web%02d` says.
 pub fn sequence(_: &mut Context, mut args: Args) -> Result<Vec<Value>> {
     if args.positional.is_empty() {
         args.positional.push("".into());

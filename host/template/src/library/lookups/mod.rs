@@ -9,43 +9,42 @@ mod password;
 mod programs;
 
 use super::{Function, Lookup};
-use crate::{Args, Context, Error, Result, ops};
+use crate::{Args, Context, Error, ErrorKind, Result, ops};
 use wexec_vars::{Map, Value};
 
-pub fn lookup(name: &str) -> Option<Lookup> {
-    let collections = ["ansible.builtin.", "ansible.legacy.", "community.general."];
-    let short = collections
-        .iter()
-        .find_map(|prefix| name.strip_prefix(prefix));
-    Some(match short.unwrap_or(name) {
-        "env" => env,
-        "vars" => vars,
-        "varnames" => varnames,
-        "file" => files::file,
-        "unvault" => files::unvault,
-        "fileglob" => files::fileglob,
-        "filetree" => filetree::filetree,
-        "first_found" => files::first_found,
-        "template" => files::template,
-        "ini" => ini::ini,
-        "password" => password::password,
-        "pipe" => programs::pipe,
-        "lines" => programs::lines,
-        "config" => engine::config,
-        "url" => engine::url,
-        "inventory_hostnames" => engine::inventory_hostnames,
-        "list" => |_, args| terms(args, []).map(|(terms, [])| terms),
-        "items" => lists::items,
-        "indexed_items" => lists::indexed_items,
-        "flattened" => lists::flattened,
-        "dict" => lists::dict,
-        "subelements" => lists::subelements,
-        "nested" | "cartesian" => lists::nested,
-        "together" => lists::together,
-        "sequence" => lists::sequence,
-        "random_choice" => lists::random_choice,
-        _ => return None,
-    })
+#[rustfmt::skip]
+pub const LOOKUPS: &[Lookup] = &[
+    Lookup::volatile("env", env),
+    Lookup::volatile("vars", vars).lazy(),
+    Lookup::volatile("varnames", varnames),
+    Lookup::volatile("file", files::file),
+    Lookup::volatile("unvault", files::unvault),
+    Lookup::volatile("fileglob", files::fileglob),
+    Lookup::volatile("filetree", filetree::filetree).within(&["community.general"]),
+    Lookup::volatile("first_found", files::first_found),
+    Lookup::volatile("template", files::template),
+    Lookup::volatile("ini", ini::ini),
+    Lookup::volatile("password", password::password),
+    Lookup::volatile("pipe", programs::pipe),
+    Lookup::volatile("lines", programs::lines),
+    Lookup::volatile("config", engine::config),
+    Lookup::volatile("url", engine::url),
+    Lookup::volatile("inventory_hostnames", engine::inventory_hostnames),
+    Lookup::pure("list", |_, args| terms(args, []).map(|(terms, [])| terms)),
+    Lookup::pure("items", lists::items),
+    Lookup::pure("indexed_items", lists::indexed_items),
+    Lookup::pure("flattened", lists::flattened).within(&["community.general"]),
+    Lookup::pure("dict", lists::dict),
+    Lookup::pure("subelements", lists::subelements),
+    Lookup::pure("nested", lists::nested).or(&["cartesian"]).within(&["community.general"]),
+    Lookup::pure("together", lists::together),
+    Lookup::pure("sequence", lists::sequence),
+    Lookup::volatile("random_choice", lists::random_choice),
+];
+
+/// Returns whether a function takes the name of a lookup and its terms.
+pub fn calls_lookup(function: &str) -> bool {
+    matches!(function, "lookup" | "query" | "q")
 }
 
 pub fn function(name: &str) -> Option<Function> {
@@ -57,7 +56,7 @@ pub fn function(name: &str) -> Option<Function> {
 }
 
 fn call(cx: &mut Context, mut args: Args, is_query: bool) -> Result<Value> {
-    let wants_list = switch(args.take("wantlist"), false)? || is_query;
+    let wants_list = bool_option(args.take("wantlist"), false)? || is_query;
     let is_strict = match args.take("errors").as_ref().map(Value::as_str) {
         None | Some(Some("strict")) => true,
         Some(Some("ignore" | "warn")) => false,
@@ -70,7 +69,12 @@ fn call(cx: &mut Context, mut args: Args, is_query: bool) -> Result<Value> {
     let mut found = match cx.lazy_lookup(&name, args) {
         Ok(found) => found,
         Err(error) if error.is_undefined() => return Ok(error.into()),
-        Err(error) if is_strict || error.is_lacking() => return Err(error),
+        Err(error)
+            if is_strict
+                || matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::Premature) =>
+        {
+            return Err(error);
+        }
         Err(_) if wants_list => Vec::new(),
         Err(_) => return Ok(Value::Null),
     };
@@ -83,7 +87,7 @@ fn call(cx: &mut Context, mut args: Args, is_query: bool) -> Result<Value> {
     })
 }
 
-/// The terms, all defined, and the named options.
+/// Returns the terms, all defined, and the named options.
 fn terms<const N: usize>(
     mut args: Args,
     options: [&str; N],
@@ -98,7 +102,7 @@ fn each_text(terms: &[Value], mut find: impl FnMut(&str) -> Result<Value>) -> Re
     terms.iter().map(|term| find(&ops::text(term)?)).collect()
 }
 
-/// Python's `splitlines` of bytes, which knows only these line ends.
+/// Returns Python's `splitlines` of bytes, which knows only these line ends.
 fn split_lines(text: &str) -> Vec<Value> {
     let text = text.replace("\r\n", "\n");
     text.split_terminator(['\r', '\n'])
@@ -106,7 +110,7 @@ fn split_lines(text: &str) -> Vec<Value> {
         .collect()
 }
 
-fn switch(option: Option<Value>, default: bool) -> Result<bool> {
+fn bool_option(option: Option<Value>, default: bool) -> Result<bool> {
     let Some(option) = option.map(Value::defined).transpose()? else {
         return Ok(default);
     };
@@ -115,19 +119,19 @@ fn switch(option: Option<Value>, default: bool) -> Result<bool> {
         .ok_or_else(|| Error::new(format!("{} is not true or false", option.repr())))
 }
 
-/// The options of an old-style term such as `user section=db file=a.ini`, over the named ones.
+/// Returns the options of an old-style term such as `user section=db file=a.ini`, over the named
+/// ones.
 fn inline_options(
     term: &str,
     named: &[(std::sync::Arc<str>, Value)],
     known: &[&str],
 ) -> Result<(String, Map)> {
-    let pairs =
-        wexec_vars::split_pairs(term, |_| true).map_err(|error| Error::new(error.to_string()))?;
+    let pairs = wexec_vars::split_pairs(term, |_| true).map_err(Error::caused_by)?;
     let mut options: Map = named
         .iter()
         .map(|(name, value)| ((**name).into(), value.clone()))
         .collect();
-    // The term may have come from data.
+    // The term may have come from data, so its values must not become templates.
     options.extend(
         pairs
             .named

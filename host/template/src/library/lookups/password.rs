@@ -103,13 +103,13 @@ fn generate(options: &Map) -> Result<String> {
     if characters.is_empty() {
         Err(Error::new("chars is empty"))
     } else {
-        // As text, whatever its type was.
+        // The seed counts as text, whatever its type was.
         let seed = options.get("seed").filter(|seed| **seed != Value::Null);
         pick(&characters, length, seed.map(ops::text).transpose()?)
     }
 }
 
-/// The names are those of Python's `string`.
+/// Returns the characters of a set that Python's `string` names.
 fn named_set(set: &str) -> String {
     let characters = match set {
         "ascii_letters" => LETTERS,
@@ -141,10 +141,10 @@ fn pick(characters: &[char], length: usize, seed: Option<String>) -> Result<Stri
     (0..length)
         .map(one)
         .collect::<std::result::Result<_, _>>()
-        .map_err(|error| Error::new(error.to_string()))
+        .map_err(Error::caused_by)
 }
 
-/// Of several runs at once, the first to write wins.
+/// Writes a password unless another run has just done so, in which case that one is kept.
 fn keep_first(path: &Path, line: &str) -> io::Result<()> {
     if fs::exists(path)? {
         return Ok(());

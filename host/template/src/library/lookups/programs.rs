@@ -39,7 +39,7 @@ fn output(cx: &mut Context, line: &str) -> Result<Vec<u8>> {
     let ran = program::output(command.stdin(Stdio::null()).stderr(Stdio::piped()), None)
         .map_err(|error| Error::new(format!("the command did not finish: {error}")))?;
     if !ran.status.success() {
-        // Ansible shows none of it.
+        // Ansible does not show the command's standard error, which may hold a secret.
         let is_verbose = matches!(cx.variable("ansible_verbosity"), Some(Value::Int(1..)));
         let said = match String::from_utf8_lossy(&ran.stderr).trim() {
             "" => String::new(),

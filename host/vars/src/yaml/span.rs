@@ -9,7 +9,7 @@ const REACH: usize = 100;
 
 pub(crate) struct Source {
     path: PathBuf,
-    /// `None` if it must not be shown.
+    /// The file's text, unless it must not be shown.
     text: Option<Box<str>>,
 }
 
@@ -28,48 +28,51 @@ impl Source {
         })
     }
 
-    pub fn place(self: &Arc<Self>, line: usize, column: usize) -> Place {
-        Place {
+    pub fn place(self: &Arc<Self>, line: usize, column: usize) -> Span {
+        Span {
             source: self.clone(),
             line: line as u32,
             column: column as u32,
         }
     }
 
-    /// The place that follows the start of a text.
-    pub fn place_after(self: &Arc<Self>, start: &str) -> Place {
+    /// Returns the place that follows the start of a text.
+    pub fn place_after(self: &Arc<Self>, start: &str) -> Span {
         let last = start.rsplit('\n').next().unwrap_or_default();
         self.place(start.matches('\n').count() + 1, last.chars().count() + 1)
     }
 }
 
-/// Displayed as `file:line:column`, counting from 1.
+/// A place in a file. It is displayed as `file:line:column`, counting from 1.
 #[derive(Clone)]
-pub struct Place {
+pub struct Span {
     source: Arc<Source>,
     line: u32,
     column: u32,
 }
 
-impl Place {
-    /// The place of something that is in no file, such as a flag.
+impl Span {
+    /// Returns the place of something that is in no file, such as a flag.
     pub fn named(name: &str) -> Self {
         Source::hidden(Path::new(name)).place(1, 1)
     }
 
+    /// Returns the file's path.
     pub fn path(&self) -> &Path {
         &self.source.path
     }
 
+    /// Returns the line, counting from 1.
     pub fn line(&self) -> usize {
         self.line as usize
     }
 
+    /// Returns the column, counting from 1.
     pub fn column(&self) -> usize {
         self.column as usize
     }
 
-    /// The source line, and a line with a caret. Empty for a vaulted file.
+    /// Returns the source line and a line with a caret, or nothing for a vaulted file.
     pub fn excerpt(&self) -> String {
         let text = self.source.text.as_deref().unwrap_or_default();
         let Some(line) = text.lines().nth(self.line() - 1) else {
@@ -92,13 +95,21 @@ impl Place {
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}:{}", self.path().display(), self.line, self.column)
     }
 }
 
-impl fmt::Debug for Place {
+/// Two spans are equal if they are at one place of one reading of a file.
+impl PartialEq for Span {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.source, &other.source)
+            && (self.line, self.column) == (other.line, other.column)
+    }
+}
+
+impl fmt::Debug for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
     }
@@ -107,7 +118,9 @@ impl fmt::Debug for Place {
 /// Text that cannot be read. `problem` quotes none of it, as it may come from a vault.
 #[derive(Debug, Clone, thiserror::Error)]
 pub struct SyntaxError {
-    pub place: Place,
+    /// Where the mistake is.
+    pub place: Span,
+    /// What is wrong, and what to do about it.
     pub problem: String,
 }
 

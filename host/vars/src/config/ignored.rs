@@ -50,21 +50,21 @@ const NOTICES: &str = "ANSIBLE_DEPRECATION_WARNINGS deprecation_warnings \
     ANSIBLE_NOCOWS nocows ANSIBLE_COW_SELECTION cow_selection ANSIBLE_COW_PATH cowpath \
     ANSIBLE_COW_ACCEPTLIST cowsay_enabled_stencils ANSIBLE_RETRY_FILES_SAVE_PATH retry_files_save_path";
 
-/// With any value, what Ansible runs gives the same here, or is refused by name.
+/// Checks under which whatever Ansible runs gives the same here, or is refused by name.
 const CHECKS: &str = "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED inventory.any_unparsed_is_failed \
     ANSIBLE_INVALID_TASK_ATTRIBUTE_FAILED invalid_task_attribute_failed \
     ANSIBLE_COLLECTIONS_SCAN_SYS_PATH collections_scan_sys_path ANSIBLE_VAULT_ID_MATCH vault_id_match \
     ANSIBLE_VAULT_ENCRYPT_SALT vault_encrypt_salt";
 
-/// ansible-core 2.19 does nothing with these either.
+/// Settings with which ansible-core 2.19 does nothing either.
 const RETIRED: &str = "ANSIBLE_COMMAND_WARNINGS command_warnings \
     ANSIBLE_SCP_IF_SSH ssh_connection.scp_if_ssh ANSIBLE_JINJA2_NATIVE jinja2_native \
     ANSIBLE_ERROR_ON_UNDEFINED_VARS error_on_undefined_vars allow_unsafe_lookups \
     ANSIBLE_NULL_REPRESENTATION null_representation ANSIBLE_STRING_TYPE_FILTERS jinja2.dont_type_filters";
 
-pub(super) fn pass_over(settings: &mut Settings) {
+pub(super) fn ignore(settings: &mut Settings) {
     for names in [ENGINE, CLIENT, NOTICES, CHECKS, RETIRED] {
         settings.take(names);
     }
-    settings.pass_if_off("ANSIBLE_RETRY_FILES_ENABLED retry_files_enabled");
+    settings.ignore_if_off("ANSIBLE_RETRY_FILES_ENABLED retry_files_enabled");
 }
