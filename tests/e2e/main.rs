@@ -27,6 +27,7 @@ mod inventory;
 mod jobs;
 mod kubernetes;
 mod limits;
+mod logging;
 mod login;
 mod lookups;
 mod module_search;

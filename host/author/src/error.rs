@@ -16,7 +16,7 @@ pub enum Error {
     Name {
         /// The name as given.
         name: String,
-        /// What is wrong with it.
+        /// The rule that it breaks.
         reason: &'static str,
     },
     /// Something is where the new project would go.
@@ -30,7 +30,7 @@ pub enum Error {
     Invalid {
         /// The file.
         path: PathBuf,
-        /// What is wrong, and what to do.
+        /// The mistake, and what to do about it.
         reason: String,
     },
     /// The file of cases cannot be read as YAML.
@@ -55,7 +55,7 @@ pub enum Error {
     Tool {
         /// The program.
         tool: String,
-        /// How it ended.
+        /// Its exit status.
         status: ExitStatus,
     },
     /// A file could not be read or written, or a program not started.
@@ -63,7 +63,7 @@ pub enum Error {
     Io {
         /// The file or program.
         path: PathBuf,
-        /// What the system said.
+        /// The system's error.
         #[source]
         cause: io::Error,
     },

@@ -63,7 +63,7 @@ pub enum Problem {
     /// The text breaks the rules of its format, as the message says.
     #[error("{0}")]
     Malformed(String),
-    /// This address has a port that is none.
+    /// The port of this address is not a valid number.
     #[error("'{0}' needs a port from 1 to 65535 after the colon")]
     Port(String),
     /// This address has a wrong range.
