@@ -6,21 +6,20 @@ use std::path::PathBuf;
 
 use wexec_vars::raw_bytes;
 
+use crate::Result;
+use crate::library::given::fail;
+
 /// A variable that names the folder, such as `vars`, in which `first_found` looks first.
 pub const FILE_KIND: &str = "wexec_file_kind";
 
 /// Looks in `kind` (such as `files`) below each folder, and then in the folder itself.
-pub fn find_file(
-    folders: &[PathBuf],
-    kind: &str,
-    name: &str,
-) -> std::result::Result<PathBuf, String> {
+pub fn find_file(folders: &[PathBuf], kind: &str, name: &str) -> Result<PathBuf> {
     let (mut candidates, name) = (file_candidates(folders, kind, name), at_home(name));
     match candidates.iter().position(|path| path.exists()) {
         Some(index) if !name.as_os_str().is_empty() => {
             refuse_special_file(candidates.swap_remove(index))
         }
-        _ if name.is_absolute() => Err(format!(
+        _ if name.is_absolute() => fail(format!(
             "there is no file {} on the controller",
             name.display()
         )),
@@ -29,7 +28,7 @@ pub fn find_file(
                 .iter()
                 .map(|path| path.display().to_string())
                 .collect();
-            Err(format!(
+            fail(format!(
                 "there is no file '{}' on the controller; tried {}",
                 name.display(),
                 tried.join(", ")
@@ -40,13 +39,13 @@ pub fn find_file(
 
 /// Refuses a FIFO or a device, whose reading may never end. The process's own input is allowed,
 /// since the operator gives it.
-fn refuse_special_file(path: PathBuf) -> std::result::Result<PathBuf, String> {
+fn refuse_special_file(path: PathBuf) -> Result<PathBuf> {
     let is_own = |start: &&str| path.starts_with(start);
     if path.is_file() || path.is_dir() || ["/dev/null", "/dev/stdin", "/dev/fd"].iter().any(is_own)
     {
         return Ok(path);
     }
-    Err(format!(
+    fail(format!(
         "{} on the controller is a FIFO, a socket or a device, not a regular file",
         path.display()
     ))

@@ -275,6 +275,12 @@ impl Error for EvalError {
     }
 }
 
+impl From<EvalError> for String {
+    fn from(error: EvalError) -> String {
+        error.to_string()
+    }
+}
+
 impl From<EvalError> for Value {
     fn from(error: EvalError) -> Value {
         Value::Undefined(error.0)

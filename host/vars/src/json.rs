@@ -10,6 +10,31 @@ use crate::{Map, Origin, Text, Value};
 /// cannot keep.
 const NUMBER_MARK: &str = "__wexec_number";
 
+/// Why a text is not JSON, and where. It quotes none of the text.
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("{problem} at line {line} column {column}")]
+pub struct JsonError {
+    problem: Problem,
+    /// The line, counting from 1.
+    pub line: usize,
+    /// The column, counting from 1.
+    pub column: usize,
+}
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+enum Problem {
+    #[error("expected {0}")]
+    Expected(&'static str),
+    #[error("expected `,` or `{0}`")]
+    Unclosed(char),
+    #[error("more text follows the value")]
+    MoreText,
+    #[error("a number has more than {MAX_DIGITS} digits")]
+    TooManyDigits,
+    #[error("values are nested more than {MAX_DEPTH} deep")]
+    TooDeep,
+}
+
 impl Value {
     /// Converts JSON, and gives every text in it this origin.
     pub fn from_json(json: &Json, origin: Origin) -> Self {
@@ -30,18 +55,21 @@ impl Value {
     }
 
     /// Reads JSON as Python does: whole numbers keep every digit, and `NaN` and `Infinity` are
-    /// numbers. An error quotes none of the text.
-    pub fn parse_json(text: &str, origin: Origin) -> Result<Self, String> {
+    /// numbers.
+    pub fn parse_json(text: &str, origin: Origin) -> Result<Self, JsonError> {
         let mut reader = Reader { rest: text, origin };
         let read = reader.value(0).and_then(|value| match reader.peek() {
             None => Ok(value),
-            Some(_) => Err("more text follows the value".to_owned()),
+            Some(_) => Err(Problem::MoreText),
         });
         read.map_err(|problem| {
             let before = &text[..text.len() - reader.rest.len()];
             let (line, last) = before.split('\n').enumerate().last().unwrap_or_default();
-            let (line, column) = (line + 1, last.chars().count() + 1);
-            format!("{problem} at line {line} column {column}")
+            JsonError {
+                problem,
+                line: line + 1,
+                column: last.chars().count() + 1,
+            }
         })
     }
 
@@ -101,19 +129,18 @@ impl Value {
     }
 }
 
-fn number(word: &str) -> Result<Value, String> {
+fn number(word: &str) -> Result<Value, Problem> {
     let unsigned = word.strip_prefix('-').unwrap_or(word);
     let is_whole = unsigned.bytes().all(|byte| byte.is_ascii_digit());
     let is_valid = matches!(word, "NaN" | "Infinity" | "-Infinity")
         || unsigned.starts_with(|c: char| c.is_ascii_digit())
             && serde_json::from_str::<&serde_json::value::RawValue>(word).is_ok();
     if !is_valid {
-        Err("expected a value".to_owned())
+        Err(Problem::Expected("a value"))
     } else if is_whole {
-        Value::from_digits(word, 10)
-            .ok_or_else(|| format!("a number has more than {MAX_DIGITS} digits"))
+        Value::from_digits(word, 10).ok_or(Problem::TooManyDigits)
     } else {
-        (word.parse().map(Value::Float)).map_err(|_| "expected a number".to_owned())
+        (word.parse().map(Value::Float)).map_err(|_| Problem::Expected("a number"))
     }
 }
 
@@ -135,9 +162,9 @@ impl Reader<'_> {
         is_next
     }
 
-    fn value(&mut self, depth: usize) -> Result<Value, String> {
+    fn value(&mut self, depth: usize) -> Result<Value, Problem> {
         if depth > MAX_DEPTH {
-            return Err(format!("values are nested more than {MAX_DEPTH} deep"));
+            return Err(Problem::TooDeep);
         }
         if self.eat('[') {
             let items: Vec<_> = self.until(']', |reader| reader.value(depth + 1))?;
@@ -147,7 +174,7 @@ impl Reader<'_> {
             let map: Map = self.until('}', |reader| {
                 let key = reader.text()?.as_str().into();
                 if !reader.eat(':') {
-                    return Err("expected `:`".to_owned());
+                    return Err(Problem::Expected("`:`"));
                 }
                 Ok((key, reader.value(depth + 1)?))
             })?;
@@ -171,23 +198,23 @@ impl Reader<'_> {
     fn until<T, All: Default + Extend<T>>(
         &mut self,
         close: char,
-        mut item: impl FnMut(&mut Self) -> Result<T, String>,
-    ) -> Result<All, String> {
+        mut item: impl FnMut(&mut Self) -> Result<T, Problem>,
+    ) -> Result<All, Problem> {
         let (mut all, mut is_first) = (All::default(), true);
         while !self.eat(close) {
             if !std::mem::take(&mut is_first) && !self.eat(',') {
-                return Err(format!("expected `,` or `{close}`"));
+                return Err(Problem::Unclosed(close));
             }
             all.extend([item(self)?]);
         }
         Ok(all)
     }
 
-    fn text(&mut self) -> Result<String, String> {
+    fn text(&mut self) -> Result<String, Problem> {
         self.peek();
         let mut texts = serde_json::Deserializer::from_str(self.rest).into_iter::<String>();
         let text = texts.next().and_then(Result::ok);
-        let text = text.ok_or("expected a valid text in double quotes")?;
+        let text = text.ok_or(Problem::Expected("a valid text in double quotes"))?;
         self.rest = &self.rest[texts.byte_offset()..];
         Ok(text)
     }

@@ -37,6 +37,7 @@ pub use config::{
     BecomePlugin, Config, ConfigError, FactCaching, Feature, Gathering, InventoryConfig,
 };
 pub use error::{EvalError, EvalErrorKind, Undefined};
+pub use json::JsonError;
 pub use key::Key;
 pub use literal::ini_value;
 pub use loader::{LoadError, Loader};

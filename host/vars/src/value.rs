@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use num_bigint::BigInt;
 
 use crate::yaml::Span;
-use crate::{Key, Time, Undefined, Variables};
+use crate::{EvalError, Key, Time, Undefined, Variables};
 
 /// The most lists and mappings within each other.
 pub const MAX_DEPTH: usize = 200;
@@ -89,7 +89,7 @@ pub trait Object: Any + Send + Sync {
 /// Text that is worked out when a template first needs it.
 pub trait Deferred: Any + Send + Sync {
     /// Returns the text. If it is of [`Origin::User`], it is then rendered like any other.
-    fn resolve(&self) -> Result<Text, String>;
+    fn resolve(&self) -> Result<Text, EvalError>;
     /// Returns what stands for it where it is listed and not used.
     fn unresolved(&self) -> serde_json::Value;
 }

@@ -69,7 +69,7 @@ impl Context<'_> {
             Value::Text(text) if text.is_template() => self.rendered(text),
             Value::Deferred(deferred) => match deferred.resolve() {
                 Ok(text) => self.force(Value::Text(text).into()),
-                Err(why) => Error::new(why).into(),
+                Err(why) => why.into(),
             },
             _ => operand,
         }

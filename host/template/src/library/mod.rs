@@ -10,7 +10,7 @@ mod containers;
 mod digests;
 mod format;
 mod functions;
-mod given;
+pub(crate) mod given;
 mod glob;
 mod json_query;
 mod layout;

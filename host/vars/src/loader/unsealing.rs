@@ -9,9 +9,9 @@ use wexec_manifest::Secrets;
 
 use super::names::Name;
 use super::{Loader, masking};
-use crate::vault::Keyring;
+use crate::vault::{Keyring, VaultError};
 use crate::yaml::{self, Read, Source, Span, SyntaxError};
-use crate::{Deferred, Origin, Shared, Text, Value};
+use crate::{Deferred, EvalError, Origin, Shared, Text, Value};
 
 #[derive(Default)]
 pub(super) struct Vaults {
@@ -83,13 +83,12 @@ struct Inline {
     place: Span,
     /// The names that it stands under. An anchor can give it several.
     names: Mutex<Vec<Name>>,
-    plain: OnceLock<Result<Text, String>>,
+    plain: OnceLock<Result<Text, VaultError>>,
 }
 
 impl Inline {
-    fn decrypt(&self) -> Result<Text, String> {
-        let opened = self.vaults.keyring.decrypt(self.sealed.as_bytes());
-        let (bytes, _) = opened.map_err(|error| error.to_string())?;
+    fn decrypt(&self) -> Result<Text, VaultError> {
+        let (bytes, _) = self.vaults.keyring.decrypt(self.sealed.as_bytes())?;
         let plain = &*crate::raw_bytes::decode(&bytes);
         let mut names = std::mem::take(&mut *self.names.lock());
         if names.is_empty() {
@@ -103,9 +102,10 @@ impl Inline {
 }
 
 impl Deferred for Inline {
-    fn resolve(&self) -> Result<Text, String> {
+    fn resolve(&self) -> Result<Text, EvalError> {
         let plain = self.plain.get_or_init(|| self.decrypt()).clone();
-        plain.map_err(|why| format!("cannot decrypt the value at {}: {why}", self.place))
+        let context = format_args!("cannot decrypt the value at {}", self.place);
+        plain.map_err(|why| EvalError::caused_by(why).within(context))
     }
 
     fn unresolved(&self) -> serde_json::Value {

@@ -17,7 +17,7 @@ pub struct Identity {
     label: String,
     /// The password's file or script, which is empty for a password that the caller gave.
     path: PathBuf,
-    password: OnceLock<Result<Vec<u8>, String>>,
+    password: OnceLock<Result<Vec<u8>, VaultError>>,
 }
 
 impl Identity {
@@ -33,11 +33,13 @@ impl Identity {
 
     /// Returns the password. It reads the file or runs the script the first time only.
     pub fn password(&self) -> Result<&[u8], VaultError> {
-        let password = self.password.get_or_init(|| fetch(&self.path, &self.label));
-        password.as_deref().map_err(|problem| VaultError::Source {
+        let failed = |error: io::Error| VaultError::Source {
             path: self.path.clone(),
-            problem: problem.clone(),
-        })
+            problem: error.to_string(),
+        };
+        let fetch = || fetch(&self.path, &self.label).map_err(failed);
+        let password = self.password.get_or_init(fetch);
+        password.as_deref().map_err(VaultError::clone)
     }
 
     /// Returns a vault that this password opens, and that has this label.
@@ -91,7 +93,7 @@ impl Keyring {
             match (identity.password()).and_then(|password| decrypt(vault, password)) {
                 Ok(plain) => return Ok((plain, identity)),
                 Err(error @ (VaultError::Damaged | VaultError::Unsupported)) => return Err(error),
-                // A password that could not be had says more than one that is wrong.
+                // That a password could not be fetched tells the user more than that another is wrong.
                 Err(_) if matches!(failure, VaultError::Source { .. }) => {}
                 Err(error) => failure = error,
             }
@@ -100,24 +102,26 @@ impl Keyring {
     }
 }
 
-fn fetch(path: &Path, label: &str) -> Result<Vec<u8>, String> {
-    let metadata = fs::metadata(path).map_err(|error| error.to_string())?;
+fn fetch(path: &Path, label: &str) -> io::Result<Vec<u8>> {
+    let metadata = fs::metadata(path)?;
     let password = if metadata.is_file() && metadata.permissions().mode() & 0o111 != 0 {
         run(path, label)?
     } else {
-        let bytes = fs::read(path).map_err(|error| error.to_string())?;
+        let bytes = fs::read(path)?;
         bytes.trim_ascii().to_vec()
     };
     if password.is_empty() {
-        Err("the password is empty".into())
+        Err(io::Error::other("the password is empty"))
     } else if is_vault(&password) {
-        Err("it is itself a vault; give a file or a script with the plain password".into())
+        Err(io::Error::other(
+            "it is itself a vault; give a file or a script with the plain password",
+        ))
     } else {
         Ok(password)
     }
 }
 
-fn run(script: &Path, label: &str) -> Result<Vec<u8>, String> {
+fn run(script: &Path, label: &str) -> io::Result<Vec<u8>> {
     let mut command = Command::new(script);
     if (script.file_stem()).is_some_and(|stem| stem.to_string_lossy().ends_with("-client")) {
         // As in Ansible, what a client says is shown only if it fails.
@@ -128,13 +132,15 @@ fn run(script: &Path, label: &str) -> Result<Vec<u8>, String> {
     }
     // Standard input stays, since the script may ask for a passphrase of its own.
     let output = program::output(&mut command, None).map_err(|error| match error.kind() {
-        io::ErrorKind::Interrupted => error.to_string(),
-        _ => format!("it cannot be run: {error}; if it is no script, chmod -x it"),
+        io::ErrorKind::Interrupted => error,
+        _ => io::Error::other(format!(
+            "it cannot be run: {error}; if it is no script, chmod -x it"
+        )),
     })?;
     if !output.status.success() {
         let said = String::from_utf8_lossy(&output.stderr);
         let failure = format!("the script failed ({})\n{said}", output.status);
-        return Err(failure.trim_end().into());
+        return Err(io::Error::other(failure.trim_end()));
     }
     let mut password = &output.stdout[..];
     while let [b'\r' | b'\n', rest @ ..] | [rest @ .., b'\r' | b'\n'] = password {

@@ -9,7 +9,7 @@ use crate::{Args, Context, Error, FileSyntax, FileVariables, Layered, Result, op
 use wexec_vars::Value;
 
 pub(super) fn read(cx: &mut Context, kind: &str, name: &str) -> Result<(PathBuf, String)> {
-    let path = find_file(&cx.search_path(), kind, name).map_err(Error::new)?;
+    let path = find_file(&cx.search_path(), kind, name)?;
     let text = cx.templar().read(&path)?;
     Ok((path, text))
 }
