@@ -75,7 +75,7 @@ impl Rehearser {
         }
         let prepared = call.prepare(&self.client.0.digests)?;
         let recorder = Arc::new(Recorder {
-            source_files: prepared.files.source_files,
+            source_files: prepared.files.sources,
             stage: rehearsal.stage.clone(),
             sinks,
             events: Mutex::default(),
@@ -116,7 +116,7 @@ impl Controller for Recorder {
     }
 
     fn fetch(&self, item: u32) -> Box<dyn Read + '_> {
-        Content::concatenate(self.source_files.get(item).into_iter().collect())
+        Content::concatenate(self.source_files.get_all(&[item]).unwrap_or_default())
     }
 
     fn send(&self, sink: u32) -> Box<dyn Write + '_> {

@@ -12,7 +12,7 @@ use wexec_wire::{AGENT_FLAG, CHUNK, MARKER, PROTOCOL};
 
 use super::image::{self, Agents, ImageError};
 use crate::outcome::{Event, OnEvent, Shipment};
-use crate::support::{Cause, Phase, Said, Stopwatch, blocking, excerpt};
+use crate::support::{Cause, Phase, Said, blocking, excerpt};
 
 const MAX_SILENCE: Duration = Duration::from_secs(30);
 /// How long rc files may go on printing, so that a drip cannot hold a login for ever.
@@ -100,14 +100,14 @@ pub enum BootstrapError {
 /// less than compressing them.
 pub async fn start<E: Into<Cause>, F: Future<Output = Result<Channel, E>>>(
     agents: &Agents,
-    stopwatch: &Stopwatch,
+
     run: impl Fn(String) -> F,
     cache: Cache,
     is_near: bool,
     on_event: OnEvent<'_>,
 ) -> Result<Started, BootstrapError> {
     let attempts = async {
-        let (mut timer, mut fresh) = (stopwatch.start(Phase::StartAgent), false);
+        let (mut timer, mut fresh) = (agents.stopwatch.start(Phase::StartAgent), false);
         let on_event = &mut |shipped| {
             timer.phase = Phase::ShipAgent;
             on_event(shipped)
@@ -115,7 +115,15 @@ pub async fn start<E: Into<Cause>, F: Future<Output = Result<Channel, E>>>(
         loop {
             let channel = run(script(&agents.id, cache, fresh)).await;
             let channel = channel.map_err(|error| BootstrapError::NoShell(error.into()))?;
-            let handshake = Handshake::new(channel, agents, is_near);
+            let handshake = Handshake {
+                input: BufReader::new(channel.stdout),
+                output: channel.stdin,
+                stderr: channel.stderr,
+                agents,
+                is_near,
+                noise: String::new(),
+                bytes_left: MAX_NOISE_BYTES,
+            };
             match handshake.follow(on_event).await {
                 // A cached agent may be damaged, so it is shipped anew once.
                 Err(BootstrapError::NotStarted { was_cached, .. }) if was_cached && !fresh => {
@@ -150,30 +158,19 @@ fn script(id: &str, cache: Cache, fresh: bool) -> String {
     )
 }
 
-struct Handshake {
+/// The controller's side of the script's dialogue, up to the agent's greeting.
+struct Handshake<'a> {
     input: BufReader<Pin<Box<dyn AsyncRead + Send>>>,
     output: Pin<Box<dyn AsyncWrite + Send>>,
     stderr: Tail,
-    agents: Agents,
+    agents: &'a Agents,
     is_near: bool,
     /// What the target printed that was not meant for us.
     noise: String,
     bytes_left: u64,
 }
 
-impl Handshake {
-    fn new(channel: Channel, agents: &Agents, is_near: bool) -> Handshake {
-        Handshake {
-            input: BufReader::new(channel.stdout),
-            output: channel.stdin,
-            stderr: channel.stderr,
-            agents: agents.clone(),
-            is_near,
-            noise: String::new(),
-            bytes_left: MAX_NOISE_BYTES,
-        }
-    }
-
+impl Handshake<'_> {
     async fn follow(mut self, on_event: OnEvent<'_>) -> Result<Started, BootstrapError> {
         let (mut has_shell, mut shipments, mut skipped) = (false, 0, Vec::new());
         let mut lines = 0;

@@ -12,7 +12,7 @@ use flate2::read::GzDecoder;
 use wexec_manifest::Digest;
 
 use crate::module::gzip;
-use crate::support::Cause;
+use crate::support::{Cause, Stopwatch};
 
 /// Architectures that components can be compiled for, with their numbers in an ELF header.
 const ARCHITECTURES: [(&str, u16); 2] = [("x86_64", 62), ("aarch64", 183)];
@@ -181,12 +181,13 @@ pub struct Image {
 pub struct Agents {
     /// The name that they have in the caches of targets.
     pub id: Arc<str>,
+    pub stopwatch: Stopwatch,
     given: Arc<[Agent]>,
     own: Arc<Agent>,
 }
 
 impl Agents {
-    pub fn new(given: Vec<Agent>) -> Agents {
+    pub fn new(given: Vec<Agent>, stopwatch: Stopwatch) -> Agents {
         let version = match buildid::build_id() {
             Some(id) => hex::encode(id),
             None => describe(OWN_PROGRAM.as_ref()).unwrap_or_default().1,
@@ -197,6 +198,7 @@ impl Agents {
             .collect();
         Agents {
             id: Digest::of(versions.join(" ").as_bytes()).hex()[..16].into(),
+            stopwatch,
             given: given.into(),
             own: own.into(),
         }

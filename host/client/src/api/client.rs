@@ -68,10 +68,16 @@ impl Client {
     pub(super) fn with_callbacks(options: Options, callbacks: Arc<Callbacks>) -> Client {
         let bundles = options.agents.iter().filter_map(|agent| agent.bundle);
         let compiler = Compiler::new(bundles.collect());
-        let ssh = Ssh::new(options.prompter.unwrap_or_else(|| Arc::new(Unattended)));
-        let agents = Agents::new(options.agents);
+        let pool = Pool {
+            ssh: Ssh::new(options.prompter.unwrap_or_else(|| Arc::new(Unattended))),
+            agents: Agents::new(options.agents, compiler.stopwatch.clone()),
+            callbacks,
+            idle_agents: Default::default(),
+            links: Mutex::default(),
+            changes: Mutex::default(),
+        };
         Client(Arc::new(Shared {
-            pool: Pool::new(ssh, agents, callbacks, compiler.stopwatch.clone()),
+            pool,
             approvals: Approvals::new(options.approver),
             compiler: Arc::new(compiler),
             digests: Digests::default(),
@@ -82,7 +88,7 @@ impl Client {
     /// Calls `listener` as each phase ends, well or not, with the time at which it began. Phases
     /// overlap, and end on any thread, so it must not block. Only the first listener counts.
     pub fn on_phase(&self, listener: impl Fn(Phase, Instant) + Send + Sync + 'static) {
-        self.0.pool.stopwatch.listen(Box::new(listener));
+        self.0.compiler.stopwatch.listen(Box::new(listener));
     }
 
     /// Asks for a call's approval ahead of any login. [`Host::call`] insists on it in any case.

@@ -75,10 +75,8 @@ impl Host {
             let (connection, if_fresh) = (&open.connection, open.may_be_stale(asked));
             let sent = connection.open_call(&call.module, request, call.is_job, if_fresh);
             let sent = sent.map_err(Disconnect::unreachable)?;
-            match self
-                .follow(connection, call, files, sent, &mut on_event)
-                .await?
-            {
+            let followed = self.follow(connection, call, files, sent, &mut on_event);
+            match followed.await? {
                 Some(report) => return Ok(report),
                 // A stale agent has not run the call, so it goes to the one that replaces it.
                 None if if_fresh && connection.has_reported_stale() => {}

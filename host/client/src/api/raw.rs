@@ -158,10 +158,8 @@ impl Capture {
         if let Some(last) = new.iter().rposition(|byte| *byte == b'\n') {
             let text = String::from_utf8_lossy(&self.kept[self.shown..=start + last]).into_owned();
             self.shown = start + last + 1;
-            on_event(Event::Output {
-                stream: self.stream,
-                text,
-            });
+            let stream = self.stream;
+            on_event(Event::Output { stream, text });
         }
     }
 

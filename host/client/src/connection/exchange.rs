@@ -18,7 +18,7 @@ use wexec_wire::{
 
 use super::sink::IncomingFile;
 use super::{Breach, Connection, Disconnect, OpenCall, Pipe};
-use crate::module::{Call, Compiler, Content, ControllerFiles, SourceFiles};
+use crate::module::{Call, Compiler, Content, ControllerFiles};
 use crate::outcome::{Error, Event, OnEvent, Report, Shipment};
 use crate::support::{Phase, Stopwatch, blocking};
 
@@ -46,8 +46,7 @@ pub async fn follow(
         compiler,
         platform: connection.identity.platform,
         call,
-        source_files: files.source_files,
-        sinks: files.sinks,
+        files,
         pipe: open.pipe.clone(),
         streams: HashMap::new(),
         sending: FuturesUnordered::new(),
@@ -99,6 +98,9 @@ pub fn report(module: &str, given: &Secrets, done: Done) -> Result<Report, Breac
     })
 }
 
+/// The outcome of a write to a sink: the file if more is to come, or `None` if it is complete.
+type Stored = io::Result<Option<IncomingFile>>;
+
 enum Stream {
     /// A stream to the agent, with a permit for each byte that the agent has room for.
     Sending(Arc<Semaphore>),
@@ -109,8 +111,7 @@ struct Exchange<'a> {
     compiler: &'a Arc<Compiler>,
     platform: Platform,
     call: &'a Call,
-    source_files: SourceFiles,
-    sinks: Vec<PathBuf>,
+    files: ControllerFiles,
     pipe: Arc<Pipe>,
     streams: HashMap<Id, Stream>,
     sending: FuturesUnordered<BoxFuture<'static, (Id, Option<Event>)>>,
@@ -162,12 +163,10 @@ impl Exchange<'_> {
                     return Err(Breach("opened too many streams").into());
                 }
                 ToController::Want { stream, what, .. } => {
-                    if what == Wanted::Component
-                        && let Some(notice) = self
-                            .compiler
-                            .compiling_event(&self.call.module, self.platform)
-                    {
-                        on_event(notice);
+                    if what == Wanted::Component {
+                        let event =
+                            (self.compiler).compiling_event(&self.call.module, self.platform);
+                        event.into_iter().for_each(&mut *on_event);
                     }
                     self.start_sending(stream, what)?;
                 }
@@ -177,14 +176,9 @@ impl Exchange<'_> {
                 ToController::Flow(stream, flow) => self.flow(stream, flow).await?,
                 ToController::Pong | ToController::Step(..) | ToController::Stale(_) => {}
             }
-            let Progress {
-                bytes,
-                reported,
-                total,
-            } = &mut self.progress;
-            if *bytes - *reported >= PROGRESS_STEP {
-                *reported = *bytes;
-                let (bytes, total) = (*bytes, *total);
+            let Progress { bytes, total, .. } = self.progress;
+            if bytes - self.progress.reported >= PROGRESS_STEP {
+                self.progress.reported = bytes;
                 on_event(Event::Moved { bytes, total });
             }
             // Replies must not pile up for an agent that speaks and never reads.
@@ -215,18 +209,10 @@ impl Exchange<'_> {
             Wanted::Item(id) => vec![id],
             Wanted::Items(ids) => ids,
         };
-        let contents = ids.iter().map(|id| self.source_files.get(*id));
-        let contents = match contents
-            .take(self.source_files.count())
-            .collect::<Option<Vec<_>>>()
-        {
-            Some(contents) if contents.len() == ids.len() => contents,
-            _ => {
-                return Err(Breach(
-                    "asked for a controller file that the call did not name",
-                ));
-            }
-        };
+        let contents = self.files.sources.get_all(&ids);
+        let contents = contents.ok_or(Breach(
+            "asked for a controller file that the call did not name",
+        ))?;
         self.progress = Progress {
             total: Some(contents.iter().map(Content::size).sum()),
             ..Progress::default()
@@ -257,7 +243,7 @@ impl Exchange<'_> {
     }
 
     async fn start_receiving(&mut self, stream: Id, sink: u32) -> Result<(), Breach> {
-        let path = match self.sinks.get(sink as usize) {
+        let path = match self.files.sinks.get(sink as usize) {
             Some(path) if !self.call.check => path.clone(),
             _ => return Err(Breach("sent a file that the call did not ask for")),
         };
@@ -298,22 +284,16 @@ impl Exchange<'_> {
     }
 
     /// Keeps a file that is still incoming, or tells the agent how it ended.
-    fn after_storing(
-        &mut self,
-        stream: Id,
-        path: PathBuf,
-        stored: io::Result<Option<IncomingFile>>,
-    ) {
+    fn after_storing(&mut self, stream: Id, path: PathBuf, stored: Stored) {
         let failure = match stored {
             Ok(Some(file)) => {
                 return drop(self.streams.insert(stream, Stream::Receiving(file, path)));
             }
             Ok(None) => None,
-            Err(error) => Some(format!(
-                "the controller cannot write {}: {}",
-                path.display(),
-                reason(&error)
-            )),
+            Err(error) => {
+                let (path, why) = (path.display(), reason(&error));
+                Some(format!("the controller cannot write {path}: {why}"))
+            }
         };
         self.pipe.flow(stream, Flow::End(failure));
         self.close(stream);

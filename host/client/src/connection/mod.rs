@@ -37,7 +37,8 @@ pub struct Connection {
     pipe: Arc<Pipe>,
     task: AbortHandle,
     exit: Exit,
-    is_hop: bool,
+    /// The least that is replaced when the agent reports that it is stale: the agent itself.
+    least_stale: Stale,
 }
 
 /// A signal that a connection's agent has exited, or is no longer waited for.
@@ -78,7 +79,11 @@ impl Connection {
             pipe,
             task: task.abort_handle(),
             exit: Exit(exit),
-            is_hop: watch.is_step,
+            least_stale: if watch.is_step {
+                Stale::Step
+            } else {
+                Stale::Shell
+            },
         }
     }
 
@@ -99,13 +104,7 @@ impl Connection {
     pub fn take_stale(&self) -> Option<Stale> {
         let mut table = self.pipe.table.lock();
         let (stale, is_taken) = table.stale.as_mut()?;
-        // Whatever it reports, at least the agent itself is replaced.
-        let least = if self.is_hop {
-            Stale::Step
-        } else {
-            Stale::Shell
-        };
-        (!std::mem::replace(is_taken, true)).then_some(least.max(*stale))
+        (!std::mem::replace(is_taken, true)).then_some(self.least_stale.max(*stale))
     }
 
     pub fn is_open(&self) -> bool {
@@ -167,13 +166,10 @@ impl Connection {
     }
 
     fn declare(&self, table: &mut CallTable, module: &Module) {
-        if table.declared.insert(module.digest()) {
-            let manifest =
-                serde_json::to_string(module.manifest()).expect("a manifest can be written");
-            self.pipe.send(&ToAgent::Declare {
-                module: module.digest(),
-                manifest,
-            });
+        let (manifest, module) = (module.manifest(), module.digest());
+        if table.declared.insert(module) {
+            let manifest = serde_json::to_string(manifest).expect("a manifest can be written");
+            self.pipe.send(&ToAgent::Declare { module, manifest });
         }
     }
 
@@ -238,11 +234,8 @@ impl Connection {
     pub fn end_programs(&self) {
         let mut table = self.pipe.table.lock();
         table.last_ended = table.last_id;
-        for call in table.calls.keys() {
-            self.pipe.send(&ToAgent::Cancel {
-                call: *call,
-                end_programs: true,
-            });
+        for &call in table.calls.keys() {
+            self.pipe.cancel(call, true);
         }
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
-use wexec_wire::{Id, ToAgent, ToController};
+use wexec_wire::{Id, ToController};
 
 use super::table::{CallTable, Slot};
 use super::{Disconnect, Pipe};
@@ -51,10 +51,7 @@ impl OpenCall {
 impl Drop for OpenCall {
     fn drop(&mut self) {
         if self.pipe.table.lock().calls.contains_key(&self.id) {
-            self.pipe.send(&ToAgent::Cancel {
-                call: self.id,
-                end_programs: false,
-            });
+            self.pipe.cancel(self.id, false);
         }
     }
 }

@@ -56,6 +56,10 @@ impl Pipe {
         self.send(&ToAgent::Flow(id, flow));
     }
 
+    pub fn cancel(&self, call: Id, end_programs: bool) {
+        self.send(&ToAgent::Cancel { call, end_programs });
+    }
+
     pub fn to_hop(&self, hop: Id, flow: Flow) {
         self.send(&ToAgent::Step(hop, flow));
     }

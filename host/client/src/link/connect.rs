@@ -8,7 +8,7 @@ use tracing::Instrument;
 use wexec_ssh::{ErrorKind, Login, Session};
 use wexec_wire::Watch;
 
-use super::{Connected, Link, Pool, start};
+use super::{Connected, Link, Opening, Pool, start};
 use crate::agent::Started;
 use crate::connection::Connection;
 use crate::outcome::{ConnectError, Error, OnEvent};
@@ -29,9 +29,9 @@ pub struct LastFailure {
     changes: u64,
 }
 
-impl From<Error> for ConnectFailure {
-    fn from(error: Error) -> ConnectFailure {
-        let is_lasting = false;
+impl<E: Into<Error>> From<E> for ConnectFailure {
+    fn from(error: E) -> ConnectFailure {
+        let (error, is_lasting) = (error.into(), false);
         ConnectFailure { error, is_lasting }
     }
 }
@@ -72,13 +72,10 @@ impl Link {
     /// Fails like the last attempt if the caller waited for that one. A password that was turned
     /// down is tried again only once a call may have set it.
     fn repeat_failure(&self, pool: &Pool, asked: Instant) -> Result<(), Error> {
+        let is_current = |last: &LastFailure| last.changes == pool.changes(&self.route);
         match &self.state.lock().failure {
-            Some(failed)
-                if failed.at > asked
-                    || (failed.failure.is_lasting
-                        && failed.changes == pool.changes(&self.route)) =>
-            {
-                Err(failed.failure.error.clone())
+            Some(last) if last.at > asked || (last.failure.is_lasting && is_current(last)) => {
+                Err(last.failure.error.clone())
             }
             _ => Ok(()),
         }
@@ -101,21 +98,16 @@ impl Link {
 
     /// Starts an agent on a new login in place of an outdated one. A play may have locked its own
     /// user out, so if that fails the old login serves on, as it does under Ansible.
-    async fn renew(
-        &self,
-        pool: &Pool,
-        login: &Login,
-        on_event: OnEvent<'_>,
-    ) -> Option<(Started, Arc<Session>)> {
+    async fn renew(&self, cx: &mut Opening<'_>, login: &Login) -> Option<(Started, Arc<Session>)> {
         let outdated = self.state.lock().outdated.clone();
         let outdated = outdated.filter(|session| !session.is_closed())?;
         let mut once = login.clone();
         once.retries = 0;
         let start = async {
-            let timer = pool.stopwatch.start(Phase::Login);
-            let session = Arc::new(pool.ssh.login(&once).await.ok()?);
+            let timer = cx.pool.agents.stopwatch.start(Phase::Login);
+            let session = Arc::new(cx.pool.ssh.login(&once).await.ok()?);
             drop(timer);
-            let agent = start::over_ssh(pool, &login.host, &session, on_event).await;
+            let agent = start::over_ssh(cx, &login.host, &session).await;
             Some((agent.ok()?, session))
         };
         let renewed = start.await;
@@ -126,7 +118,7 @@ impl Link {
     }
 
     async fn log_in(&self, pool: &Pool, login: &Login) -> Result<Arc<Session>, ConnectFailure> {
-        let _timer = pool.stopwatch.start(Phase::Login);
+        let _timer = pool.agents.stopwatch.start(Phase::Login);
         let has_logged_in = self.state.lock().has_logged_in;
         let session = if has_logged_in {
             pool.ssh.login_again(login).await
@@ -156,14 +148,18 @@ impl Link {
                 return Ok(open);
             }
             self.repeat_failure(pool, asked)?;
+            let cx = &mut Opening {
+                pool,
+                asked,
+                on_event,
+            };
             loop {
                 let generation = self.state.lock().generation;
                 let opened = match (&self.outer, self.route.hops.last()) {
-                    (Some(outer), Some(hop)) => self.enter(pool, outer, hop, asked, on_event).await,
-                    _ => self.start(pool, on_event).await.map(Some),
+                    (Some(outer), Some(hop)) => self.enter(cx, outer, hop).await,
+                    _ => self.start(cx).await.map(Some),
                 };
-                let Some(open) = opened.map_err(|failure| self.record_failure(pool, failure))?
-                else {
+                let Some(open) = opened.map_err(|why| self.record_failure(pool, why))? else {
                     continue;
                 };
                 pool.idle_agents.add(self, &open);
@@ -175,24 +171,24 @@ impl Link {
                 return Ok(open);
             }
         };
-        let span = tracing::info_span!(
-            "connect",
-            host = self.route.machine(),
-            hops = self.route.hops.len()
-        );
-        Box::pin(attempt.instrument(span))
+        let (host, hops) = (self.route.machine(), self.route.hops.len());
+        Box::pin(attempt.instrument(tracing::info_span!("connect", host, hops)))
     }
 
     /// Starts the agent of a route that has no hops.
-    async fn start(&self, pool: &Pool, on_event: OnEvent<'_>) -> Result<Connected, ConnectFailure> {
+    async fn start(&self, cx: &mut Opening<'_>) -> Result<Connected, ConnectFailure> {
         let since = Instant::now();
         let (agent, session) = match (&self.route.login, &self.route.transport) {
             (Some(login), _) => {
-                let (agent, session) = self.start_over_ssh(pool, login, on_event).await?;
+                let (agent, session) = self.start_over_ssh(cx, login).await?;
                 (agent, Some(session))
             }
-            (_, Some(transport)) => (start::through(pool, transport, on_event).await?, None),
-            _ => (start::local(pool, self.route.folder.clone())?, None),
+            (_, Some(transport)) => (start::through(cx, transport).await?, None),
+            _ => {
+                let agent = start::local(&cx.pool.agents.id, self.route.folder.clone());
+                let failed = |error: std::io::Error| ConnectError::LocalAgent(error.into());
+                (agent.map_err(failed)?, None)
+            }
         };
         let (user, is_local) = (agent.identity.user, self.is_plain_local());
         let login = (!is_local).then_some(user);
@@ -212,21 +208,20 @@ impl Link {
 
     async fn start_over_ssh(
         &self,
-        pool: &Pool,
+        cx: &mut Opening<'_>,
         login: &Login,
-        on_event: OnEvent<'_>,
     ) -> Result<(Started, Arc<Session>), ConnectFailure> {
-        if let Some(renewed) = self.renew(pool, login, on_event).await {
+        if let Some(renewed) = self.renew(cx, login).await {
             return Ok(renewed);
         }
         // Under `MaxSessions 1`, an earlier agent that is still at work has the login's one channel.
         if let Some(session) = self.take_agentless()
-            && let Ok(agent) = start::over_ssh(pool, &login.host, &session, on_event).await
+            && let Ok(agent) = start::over_ssh(cx, &login.host, &session).await
         {
             return Ok((agent, session));
         }
-        let session = self.log_in(pool, login).await?;
-        let agent = start::over_ssh(pool, &login.host, &session, on_event).await?;
+        let session = self.log_in(cx.pool, login).await?;
+        let agent = start::over_ssh(cx, &login.host, &session).await?;
         Ok((agent, session))
     }
 }

@@ -8,11 +8,11 @@ use wexec_manifest::Secrets;
 use wexec_wire::{Ending, Watch};
 
 use super::connect::ConnectFailure;
-use super::{BecomeQuestion, Connected, Link, Pool};
+use super::{BecomeQuestion, Connected, Link, Opening};
 use crate::agent::Started;
 use crate::agent::bootstrap::{self, Cache};
 use crate::connection::{Connection, Disconnect};
-use crate::outcome::{ConnectError, Error, OnEvent};
+use crate::outcome::{ConnectError, Error};
 use crate::route::{BecomeMethod, Step, command};
 use crate::support::{Cause, Said, blocking, excerpt};
 
@@ -61,18 +61,13 @@ impl Link {
     /// Takes this link's last hop. Returns `None` if the agent before it was stale, and was dropped.
     pub(super) async fn enter(
         &self,
-        pool: &Pool,
+        cx: &mut Opening<'_>,
         outer: &Arc<Link>,
         hop: &Step,
-        asked: Instant,
-        on_event: OnEvent<'_>,
     ) -> Result<Option<Connected>, ConnectFailure> {
-        let outer = outer.reopen(pool, on_event).await?;
+        let outer = outer.reopen(cx.pool, cx.on_event).await?;
         let since = Instant::now();
-        let agent = match self
-            .attempt_with_password(pool, hop, &outer, asked, on_event)
-            .await?
-        {
+        let agent = match self.attempt_with_password(cx, hop, &outer).await? {
             Attempt::Started(agent) => agent,
             Attempt::Unneeded => {
                 let session = None;
@@ -108,11 +103,9 @@ impl Link {
     /// Asks the callback for a password, but only once the target has wanted one.
     async fn attempt_with_password(
         &self,
-        pool: &Pool,
+        cx: &mut Opening<'_>,
         hop: &Step,
         outer: &Connected,
-        asked: Instant,
-        on_event: OnEvent<'_>,
     ) -> Result<Attempt, ConnectFailure> {
         let mut password = self.state.lock().become_password.clone();
         loop {
@@ -120,7 +113,7 @@ impl Link {
             if let (Step::Become(change), Some(_)) = (&mut hop, &password) {
                 change.password = password.clone();
             }
-            let attempt = self.attempt(pool, &hop, outer, asked, on_event).await;
+            let attempt = self.attempt(cx, &hop, outer).await;
             match (&attempt, &hop) {
                 (Ok(Attempt::NeedsPassword(_)), Step::Become(change)) if password.is_none() => {
                     let question = BecomeQuestion {
@@ -128,7 +121,7 @@ impl Link {
                         method: change.method,
                         user: change.user().to_owned(),
                     };
-                    let callbacks = pool.callbacks.clone();
+                    let callbacks = cx.pool.callbacks.clone();
                     let answer = blocking(move || callbacks.become_password(&question)).await;
                     password = answer.map(Into::into);
                     if password.is_some() {
@@ -146,18 +139,16 @@ impl Link {
 
     async fn attempt(
         &self,
-        pool: &Pool,
+        cx: &mut Opening<'_>,
         hop: &Step,
         outer: &Connected,
-        asked: Instant,
-        on_event: OnEvent<'_>,
     ) -> Result<Attempt, ConnectFailure> {
         let fail = |cause: Cause| error(hop, self.route.machine(), cause);
         let launch = command::launch(hop).map_err(|error| fail(error.into()))?;
         // A terminal that echoes would show the password among the target's words.
         let mut typed = Secrets::default();
         launch.password.iter().for_each(|text| typed.add(text));
-        let (last_tunnel, if_fresh) = (&Mutex::new(None), outer.may_be_stale(asked));
+        let (last_tunnel, if_fresh) = (&Mutex::new(None), outer.may_be_stale(cx.asked));
         let run = |script| {
             let opened = outer.connection.open_hop(launch.clone(), if_fresh);
             async move {
@@ -171,16 +162,13 @@ impl Link {
             Step::Become(_) => Cache::OutsideHome,
             _ => Cache::InHome,
         };
-        let Pool {
-            agents, stopwatch, ..
-        } = pool;
-        let cause =
-            match bootstrap::start(agents, stopwatch, run, cache, outer.is_near, on_event).await {
-                Ok(agent) => return Ok(Attempt::Started(agent)),
-                Err(error) => Cause::from(error).masked(&typed),
-            };
+        let started = bootstrap::start(&cx.pool.agents, run, cache, outer.is_near, cx.on_event);
+        let cause = match started.await {
+            Ok(agent) => return Ok(Attempt::Started(agent)),
+            Err(error) => Cause::from(error).masked(&typed),
+        };
         let Some(tunnel) = last_tunnel.lock().take() else {
-            return Err(Error::from(ConnectError::Lost(cause)).into());
+            return Err(ConnectError::Lost(cause).into());
         };
         let is_stale = || if_fresh && outer.connection.has_reported_stale();
         let ending = match tunnel.end().transpose().map_err(Disconnect::unreachable)? {

@@ -19,7 +19,7 @@ pub use self::callbacks::{BecomeQuestion, Callbacks, HostKey};
 use self::connect::LastFailure;
 pub use self::pool::Pool;
 use crate::connection::{Connection, Exit};
-use crate::outcome::Report;
+use crate::outcome::{OnEvent, Report};
 use crate::route::{Route, Step};
 
 /// The connection that hosts with the same route share. It is opened again when it is lost.
@@ -50,6 +50,14 @@ struct State {
     /// Its connections whose agents may not have exited. Calls may still run on an earlier one.
     opened: Vec<(Weak<Connection>, Exit)>,
     failure: Option<LastFailure>,
+}
+
+/// What the functions that open a link pass to each other.
+pub struct Opening<'a> {
+    pool: &'a Pool,
+    /// When the link was asked for.
+    asked: Instant,
+    on_event: OnEvent<'a>,
 }
 
 /// A running agent, and what is known of the way to it.
@@ -175,12 +183,11 @@ impl Link {
             for inner in self.inner() {
                 inner.end_if_idle().await;
             }
-            let outer_connection = self.outer.as_ref().and_then(|outer| outer.current());
-            let outer_connection =
-                outer_connection.map(|open| Arc::as_ptr(&open.connection).addr());
+            let outer = self.outer.as_ref().and_then(|outer| outer.current());
+            let outer = outer.map(|open| Arc::as_ptr(&open.connection).addr());
             // Each call and each hop holds the connection that it uses.
             let is_idle = |open: &mut Connected| {
-                outer_connection == Some(Arc::as_ptr(&open.connection).addr())
+                outer == Some(Arc::as_ptr(&open.connection).addr())
                     || (Arc::strong_count(&open.connection) == 1 && open.connection.is_idle())
             };
             let exits: Vec<_> = {

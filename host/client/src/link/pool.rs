@@ -10,33 +10,20 @@ use super::idle_agents::IdleAgents;
 use super::{Callbacks, Link};
 use crate::agent::Agents;
 use crate::route::Route;
-use crate::support::Stopwatch;
 
 /// A client's links by their routes, and what they share.
 pub struct Pool {
     pub ssh: Ssh,
     pub agents: Agents,
     pub callbacks: Arc<Callbacks>,
-    pub stopwatch: Stopwatch,
+
     pub idle_agents: IdleAgents,
     pub links: Mutex<HashMap<Route, Arc<Link>>>,
     /// The number of calls that have reported a change, by the name of the machine.
-    changes: Mutex<HashMap<String, u64>>,
+    pub changes: Mutex<HashMap<String, u64>>,
 }
 
 impl Pool {
-    pub fn new(ssh: Ssh, agents: Agents, callbacks: Arc<Callbacks>, stopwatch: Stopwatch) -> Pool {
-        Pool {
-            ssh,
-            agents,
-            callbacks,
-            stopwatch,
-            idle_agents: IdleAgents::default(),
-            links: Mutex::default(),
-            changes: Mutex::default(),
-        }
-    }
-
     /// Returns the link of a route. It is made, with those that it goes through, if it is new.
     pub fn link(&self, route: Route) -> Arc<Link> {
         link_for(&mut self.links.lock(), route)

@@ -3,54 +3,30 @@
 use std::io;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use tokio::io::BufReader;
 use wexec_common::{Platform, private_folder, private_folder_at};
 use wexec_ssh::Session;
 
-use super::Pool;
+use super::Opening;
 use crate::agent::bootstrap::{self, BootstrapError, Cache};
 use crate::agent::{Identity, Started, own};
-use crate::outcome::{ConnectError, Error, OnEvent};
+use crate::outcome::{ConnectError, Error};
 use crate::route::NamedTransport;
 
 /// Starts an agent on an SSH session. `host` names the machine in messages.
-pub async fn over_ssh(
-    pool: &Pool,
-    host: &str,
-    session: &Arc<Session>,
-    on_event: OnEvent<'_>,
-) -> Result<Started, Error> {
-    let run = |script| async move { session.exec(&format!("exec /bin/sh -c '{script}'")).await };
-    let (agents, is_near) = (&pool.agents, session.is_loopback());
-    let agent = bootstrap::start(
-        agents,
-        &pool.stopwatch,
-        run,
-        Cache::InHome,
-        is_near,
-        on_event,
-    );
+pub async fn over_ssh(cx: &mut Opening<'_>, host: &str, ssh: &Session) -> Result<Started, Error> {
+    let run = |script| async move { ssh.exec(&format!("exec /bin/sh -c '{script}'")).await };
+    let (agents, is_near) = (&cx.pool.agents, ssh.is_loopback());
+    let agent = bootstrap::start(agents, run, Cache::InHome, is_near, cx.on_event);
     agent.await.map_err(|why| no_agent(host, why))
 }
 
-pub async fn through(
-    pool: &Pool,
-    transport: &NamedTransport,
-    on_event: OnEvent<'_>,
-) -> Result<Started, Error> {
+/// Starts an agent in a shell that the embedder's transport gives.
+pub async fn through(cx: &mut Opening<'_>, transport: &NamedTransport) -> Result<Started, Error> {
     let run = |script| transport.run(script);
-    let agent = bootstrap::start(
-        &pool.agents,
-        &pool.stopwatch,
-        run,
-        Cache::InHome,
-        false,
-        on_event,
-    )
-    .await;
-    agent.map_err(|why| no_agent(&transport.name, why))
+    let agent = bootstrap::start(&cx.pool.agents, run, Cache::InHome, false, cx.on_event);
+    agent.await.map_err(|why| no_agent(&transport.name, why))
 }
 
 fn no_agent(host: &str, error: BootstrapError) -> Error {
@@ -59,29 +35,24 @@ fn no_agent(host: &str, error: BootstrapError) -> Error {
 }
 
 /// Starts an agent on a thread of this process. It speaks the same protocol as any other.
-pub fn local(pool: &Pool, working_folder: Option<PathBuf>) -> Result<Started, Error> {
-    spawn_local(&pool.agents.id, working_folder)
-        .map_err(|error| ConnectError::LocalAgent(error.into()).into())
-}
-
-fn spawn_local(id: &str, working_folder: Option<PathBuf>) -> io::Result<Started> {
+pub fn local(id: &str, working_folder: Option<PathBuf>) -> io::Result<Started> {
     let serve = own::local_server()?;
     let platform = Platform::here();
     let folder = private_folder()?.join(format!("{id}-{}", platform.architecture));
     private_folder_at(&folder)?;
     let (ours, theirs) = UnixStream::pair()?;
-    let (their_input, stderr) = (theirs.try_clone()?, wexec_ssh::Tail::default());
+    let (their_input, their_output) = (theirs.try_clone()?, theirs.try_clone()?);
+    let stderr = wexec_ssh::Tail::default();
     let agent_stderr = stderr.clone();
-    std::thread::Builder::new()
-        .name("agent".into())
-        .spawn(move || {
-            let served = (their_input.try_clone())
-                .and_then(|output| serve(their_input, output, folder, working_folder));
-            if let Err(error) = served {
-                agent_stderr.push(error.to_string().as_bytes());
-            }
-            drop(theirs);
-        })?;
+    let agent = move || {
+        if let Err(error) = serve(their_input, their_output, folder, working_folder) {
+            agent_stderr.push(error.to_string().as_bytes());
+        }
+        // The connection sees the end of the stream only once the error is there to be read.
+        drop(theirs);
+    };
+    let thread = std::thread::Builder::new().name("agent".into());
+    thread.spawn(agent)?;
     ours.set_nonblocking(true)?;
     let (input, output) = tokio::net::UnixStream::from_std(ours)?.into_split();
     Ok(Started {

@@ -37,8 +37,9 @@ pub struct Prepared {
 }
 
 /// What the agent may ask of the controller during a call.
+#[derive(Default)]
 pub struct ControllerFiles {
-    pub source_files: SourceFiles,
+    pub sources: SourceFiles,
     pub sinks: Vec<PathBuf>,
 }
 
@@ -64,12 +65,11 @@ enum PrepareError {
 
 impl Call {
     pub(crate) fn new(module: Module, args: &Map) -> Result<Call, ArgError> {
+        let json = serde_json::to_string(args).expect("JSON values can be written");
         Ok(Call {
             checked: module.manifest().check(args, None)?.into(),
             module,
-            json: serde_json::to_string(args)
-                .expect("JSON values can be written")
-                .into(),
+            json: json.into(),
             check: false,
             diff: false,
             is_job: false,
@@ -229,23 +229,23 @@ impl Call {
         {
             return Err(failed(PrepareError::SinkInJob(argument.to_owned()).into()));
         }
-        let mut source_files = SourceFiles::default();
-        let mut sources = Vec::new();
+        let mut files = ControllerFiles::default();
+        let (mut sources, mut sinks) = (Vec::new(), Vec::new());
         for (argument, path) in self.paths(&Type::Source) {
             let items = match self.contents.iter().find(|(name, _)| name == argument) {
-                Some((_, content)) => vec![source_files.add_bytes(content.clone())],
-                None => source_files
+                Some((_, content)) => vec![files.sources.add_bytes(content.clone())],
+                None => (files.sources)
                     .add_path(&path, self.follows_links, digests)
                     .map_err(|error| failed(error.into()))?,
             };
             let argument = argument.to_owned();
             sources.push(wexec_wire::Source { argument, items });
         }
-        let (mut sinks, mut sink_paths) = (Vec::new(), Vec::new());
+
         for (argument, path) in self.paths(&Type::Sink) {
             let (argument, sha1) = (argument.to_owned(), digests.of(&path).ok());
             sinks.push(wexec_wire::Sink { argument, sha1 });
-            sink_paths.push(path);
+            files.sinks.push(path);
         }
         let request = Request {
             module: self.module.digest(),
@@ -258,13 +258,7 @@ impl Call {
             sinks,
             is_built_in: self.module.origin() == ModuleOrigin::BuiltIn,
         };
-        Ok(Prepared {
-            request,
-            files: ControllerFiles {
-                source_files,
-                sinks: sink_paths,
-            },
-        })
+        Ok(Prepared { request, files })
     }
 
     fn paths<'a>(&'a self, kind: &'a Type) -> impl Iterator<Item = (&'a str, PathBuf)> {

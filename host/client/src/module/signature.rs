@@ -29,12 +29,10 @@ impl Module {
     /// Returns who signed it. Whether that key is trusted is for a [`Lock`](crate::Lock) to say.
     pub fn signature(&self) -> Signature {
         let bytes = self.bytes().unwrap_or_default();
-        match sections(&bytes).find(|section| section.signature.is_some()) {
+        let mut signatures = sections(&bytes).filter_map(|it| Some((it.range, it.signature?)));
+        match signatures.next() {
             None => Signature::Missing,
-            Some(Section {
-                range,
-                signature: Some(armoured),
-            }) if range.end == bytes.len() => {
+            Some((range, armoured)) if range.end == bytes.len() => {
                 Signer::of(armoured, NAMESPACE, &bytes[..range.start])
                     .map_or(Signature::Broken, |signer| Signature::By(signer.into()))
             }

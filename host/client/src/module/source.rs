@@ -131,12 +131,13 @@ pub struct SourceFiles {
 }
 
 impl SourceFiles {
-    pub fn count(&self) -> usize {
-        self.contents.len()
-    }
-
-    pub fn get(&self, item: u32) -> Option<Content> {
-        self.contents.get(item as usize)?.clone()
+    /// Returns the contents of these items, unless one is not a file or they are more than there are.
+    pub fn get_all(&self, items: &[u32]) -> Option<Vec<Content>> {
+        if items.len() > self.contents.len() {
+            return None;
+        }
+        let get = |item: &u32| self.contents.get(*item as usize)?.clone();
+        items.iter().map(get).collect()
     }
 
     pub fn add_bytes(&mut self, bytes: Arc<[u8]>) -> Item {

@@ -4,15 +4,16 @@ use std::hash::{Hash, Hasher};
 use std::pin::Pin;
 use std::process::Stdio;
 use std::sync::Arc;
-use std::task::{Context, Poll, ready};
 use std::time::Duration;
 use std::{fmt, io};
 
+use futures::StreamExt;
 use futures::future::BoxFuture;
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::process::Command;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
+use tokio_util::io::StreamReader;
 use wexec_common::reason;
 use wexec_ssh::{Channel, Tail};
 
@@ -106,42 +107,21 @@ impl Shell {
     fn into_channel(self) -> Channel {
         let (mut collector, said) = (JoinSet::new(), Tail::default());
         collector.spawn(said.clone().collect(self.stderr));
-        let stderr_end = async move {
+        // A channel's stdout ends only once stderr is complete, so an empty tail waits for that.
+        let stderr_end = futures::stream::once(async move {
             let _ = timeout(STDERR_GRACE, collector.join_next()).await;
-        };
+            io::Result::Ok(&b""[..])
+        });
+        // This closure owns what is held, and lives as long as stdout does.
+        let held = self.held;
+        let stderr_end = stderr_end.inspect(move |_| {
+            let _held = &held;
+        });
         Channel {
             stdin: self.stdin,
-            stdout: Box::pin(Stdout {
-                stream: self.stdout,
-                stderr_end: Some(Box::pin(stderr_end)),
-                _held: self.held,
-            }),
+            stdout: Box::pin(self.stdout.chain(StreamReader::new(stderr_end))),
             stderr: said,
         }
-    }
-}
-
-/// A shell's stdout, which ends only once stderr is complete, as a [`Channel`] promises.
-struct Stdout {
-    stream: Pin<Box<dyn AsyncRead + Send>>,
-    stderr_end: Option<BoxFuture<'static, ()>>,
-    _held: Vec<Box<dyn Send>>,
-}
-
-impl AsyncRead for Stdout {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context,
-        buf: &mut ReadBuf,
-    ) -> Poll<io::Result<()>> {
-        let room = buf.remaining();
-        ready!(self.stream.as_mut().poll_read(cx, buf))?;
-        let has_ended = room > 0 && buf.remaining() == room;
-        if has_ended && let Some(stderr_end) = &mut self.stderr_end {
-            ready!(stderr_end.as_mut().poll(cx));
-            self.stderr_end = None;
-        }
-        Poll::Ready(Ok(()))
     }
 }
 
@@ -209,5 +189,31 @@ impl Hash for NamedTransport {
 impl fmt::Debug for NamedTransport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Transport({})", self.name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::AsyncWriteExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn stdout_ends_after_stderr_and_keeps_what_is_held() {
+        let (mut late, stderr) = tokio::io::duplex(64);
+        let held = Arc::new(());
+        let shell = Shell::new(tokio::io::sink(), &b"out"[..]).stderr(stderr);
+        let mut channel = shell.hold(held.clone()).into_channel();
+        tokio::spawn(async move {
+            tokio::task::yield_now().await;
+            late.write_all(b"err").await
+        });
+        let mut stdout = String::new();
+        channel.stdout.read_to_string(&mut stdout).await.unwrap();
+        assert_eq!((&*stdout, &*channel.stderr.text()), ("out", "err"));
+        assert_eq!(channel.stdout.read(&mut [0]).await.unwrap(), 0);
+        assert_eq!(Arc::strong_count(&held), 2);
+        drop(channel);
+        assert_eq!(Arc::strong_count(&held), 1);
     }
 }

@@ -79,3 +79,24 @@ pub fn excerpt(text: &str) -> String {
         .collect();
     words.join(" ")
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io;
+
+    use super::*;
+
+    #[test]
+    fn masking_drops_a_source_only_if_it_shows_a_secret() {
+        let mut secrets = Secrets::default();
+        secrets.add("sesame");
+        let masked = |text| Cause::from(io::Error::other(text)).masked(&secrets);
+        assert!(masked("no luck").is::<io::Error>());
+        let cause = masked("sesame is wrong");
+        assert_eq!(
+            cause.to_string(),
+            format!("{} is wrong", wexec_manifest::MASK)
+        );
+        assert!(!format!("{cause:?}").contains("sesame"));
+    }
+}

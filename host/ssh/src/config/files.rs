@@ -20,17 +20,23 @@ pub fn digest(flags: &[(char, &str)], account: &Account, stamps: &mut Stamps) ->
         seen: HashSet::new(),
         hasher: DefaultHasher::new(),
     };
-    let user_folder = Path::new(&account.home).join(".ssh");
-    match command_line::config_file(flags) {
-        Some("none") => {}
-        Some(file) => walk.file(Path::new(file), &user_folder),
-        None => {
-            walk.file(&user_folder.join("config"), &user_folder);
-            let system = Path::new(SYSTEM_FILE);
-            walk.file(system, &system.with_file_name(""));
-        }
+    for (file, base) in top_files(flags, account) {
+        walk.file(&file, &base);
     }
     walk.hasher.finish()
+}
+
+/// Returns the files that ssh reads first, each with the folder that its `Include`s start from.
+pub fn top_files(flags: &[(char, &str)], account: &Account) -> Vec<(PathBuf, PathBuf)> {
+    let user_folder = Path::new(&account.home).join(".ssh");
+    match command_line::config_file(flags) {
+        Some("none") => Vec::new(),
+        Some(file) => vec![(file.into(), user_folder)],
+        None => vec![
+            (user_folder.join("config"), user_folder),
+            (SYSTEM_FILE.into(), "/etc/ssh".into()),
+        ],
+    }
 }
 
 struct Walk<'a> {

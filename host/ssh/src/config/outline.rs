@@ -6,7 +6,8 @@ use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
 use super::account::Account;
-use super::files::SYSTEM_FILE;
+use super::command_line::config_file;
+use super::files::{SYSTEM_FILE, top_files};
 use crate::pattern;
 
 const MAX_INCLUDE_DEPTH: usize = 16;
@@ -46,33 +47,25 @@ impl Outline {
     /// Reads the configuration. Returns `None` if it holds anything whose effect only ssh can tell.
     pub fn read(flags: &[(char, &str)], account: &Account) -> Option<Self> {
         let mut outline = Self::default();
-        let mut only_file = None;
+
         for &(flag, value) in flags {
             match flag {
-                'F' => only_file = Some(value),
                 'o' => outline.setting(&[], split_line(value)?)?,
-                'A' | 'C' | 'T' | 'a' | 'c' | 'i' | 'l' | 'm' | 'q' | 't' | 'v' | 'x' => {}
+                'A' | 'C' | 'F' | 'T' | 'a' | 'c' | 'i' | 'l' | 'm' | 'q' | 't' | 'v' | 'x' => {}
                 _ => return None,
             }
         }
-        let user_folder = Path::new(&account.home).join(".ssh");
-        let mut read = |file: &Path, folder: &Path| {
+        // Where the system's file is missing, some systems fall back on one elsewhere.
+        if config_file(flags).is_none() && !Path::new(SYSTEM_FILE).exists() {
+            return None;
+        }
+        for (file, folder) in &top_files(flags, account) {
             let includes = Includes {
                 folder,
                 account,
                 depth: 0,
             };
-            outline.file(file, &[], &includes)
-        };
-        match only_file {
-            Some("none") => {}
-            Some(file) => read(Path::new(file), &user_folder)?,
-            None => {
-                read(&user_folder.join("config"), &user_folder)?;
-                // Where it is missing, some systems fall back on a file elsewhere.
-                let system = Some(Path::new(SYSTEM_FILE)).filter(|file| file.exists())?;
-                read(system, system.parent()?)?;
-            }
+            outline.file(file, &[], &includes)?;
         }
         Some(outline)
     }

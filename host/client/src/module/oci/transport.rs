@@ -212,3 +212,29 @@ fn is_loopback(url: &Url) -> bool {
         None => false,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn advice_follows_the_kind_of_a_tls_error_and_not_its_words() {
+        let url = Url::parse("https://registry.invalid:5000/v2/").unwrap();
+        let kind = |error| unreachable(&url, error);
+        let of_tls = |error: rustls::Error| {
+            kind(wexec_common::http::explain(io::Error::other(error).into()))
+        };
+        assert_eq!(
+            of_tls(InvalidContentType.into()).to_string(),
+            "registry.invalid:5000 does not speak TLS; to allow that, set WEXEC_PLAIN_HTTP=registry.invalid:5000"
+        );
+        assert!(matches!(
+            of_tls(UnknownIssuer.into()),
+            RegistryError::UnknownIssuer(..)
+        ));
+        assert!(matches!(
+            kind(io::Error::other("UnknownIssuer")),
+            RegistryError::Unreachable(..)
+        ));
+    }
+}
