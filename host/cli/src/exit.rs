@@ -2,7 +2,7 @@
 
 use wexec_client::{ApprovalError, LockError, ModuleError};
 use wexec_inventory::{LoadError, PatternError};
-use wexec_play::{Engine, Error, Summary};
+use wexec_play::{Checker, Error, Summary};
 
 use crate::display::counted;
 
@@ -35,8 +35,8 @@ pub struct CheckFailed(pub usize);
 pub struct Masked(pub String, pub Exit);
 
 /// Masks the secrets that the engine knows in an error's message.
-pub fn masked(error: anyhow::Error, engine: &Engine) -> anyhow::Error {
-    Masked(engine.mask(&error.to_string()), Exit::for_error(&error)).into()
+pub fn masked(error: anyhow::Error, checker: &Checker) -> anyhow::Error {
+    Masked(checker.mask(&error.to_string()), Exit::for_error(&error)).into()
 }
 
 impl Exit {
@@ -82,7 +82,7 @@ impl Exit {
                 Error::Arguments(_) | Error::Unapproved(_) | Error::Pattern(_) => {
                     Self::FailedOrMistyped
                 }
-                Error::SpansSlices(_) | Error::UnapprovedPython(_) | Error::Lacking(_) => {
+                Error::SpansSlices(_) | Error::UnapprovedPython(_) | Error::Blocked(_) => {
                     Self::FailedOrMistyped
                 }
                 Error::Syntax(_) | Error::Unsupported(_) => Self::UnreachableOrUnparsed,

@@ -47,7 +47,7 @@ pub fn run(flags: RunFlags) -> Result<Exit> {
     session.drive(
         hosts.len(),
         |engine| {
-            engine.check_plugins()?;
+            engine.checker().check_plugins()?;
             Ok(engine.task(&module, &arguments)?)
         },
         async |task, engine| Ok(engine.run(task, &hosts).await?),

@@ -8,7 +8,7 @@ use indicatif::HumanBytes;
 use serde_json::Value;
 use wexec_client::manifest::text;
 use wexec_client::{Event as CallEvent, Level};
-use wexec_play::{Heading, Outcome, Status};
+use wexec_play::{MaskedResult, Status, TaskInfo};
 use wexec_serve::event::{level_name, shipment_name, stream_name};
 
 use super::json::pretty;
@@ -18,9 +18,14 @@ use super::{DisplayOptions, diff, printable};
 const SHOWN_ELSEWHERE: [&str; 4] = ["diff", "failed", "skipped", "warnings"];
 const VERBOSE_ONLY: [&str; 2] = ["effects", "invocation"];
 
-pub fn result(host: &str, task: &Heading, outcome: Outcome, options: &DisplayOptions) -> String {
+pub fn result(
+    host: &str,
+    task: &TaskInfo,
+    outcome: MaskedResult,
+    options: &DisplayOptions,
+) -> String {
     let (status, verbose) = (outcome.status, options.verbose > 0);
-    let limits = options.diffs.of(&task.action);
+    let limits = options.diffs.of(task.limits_diff);
     let diffs = outcome.get("diff").map(|it| diff::render(&it, limits));
     let label = match status {
         Status::Ok => "SUCCESS",
@@ -61,7 +66,7 @@ pub fn colour(status: Status) -> Style {
     }
 }
 
-fn command_output(outcome: &Outcome) -> String {
+fn command_output(outcome: &MaskedResult) -> String {
     let parts = ["stdout", "stderr", "msg"].map(|key| outcome.get(key));
     let parts: Vec<_> = (parts.iter())
         .filter_map(|part| part.as_ref()?.as_str())
@@ -70,7 +75,7 @@ fn command_output(outcome: &Outcome) -> String {
     parts.join("\n").replace("\r\n", "\n")
 }
 
-pub fn warnings(outcome: &Outcome) -> impl Iterator<Item = String> + use<> {
+pub fn warnings(outcome: &MaskedResult) -> impl Iterator<Item = String> + use<> {
     let warnings = match outcome.get("warnings") {
         Some(Value::Array(warnings)) => warnings,
         _ => Vec::new(),

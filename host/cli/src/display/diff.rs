@@ -13,9 +13,6 @@ use super::{one_line, printable};
 /// the shortest.
 const SEARCH_TIME: Duration = Duration::from_secs(1);
 
-/// The tasks that show whole files, and so are held to `max_diff_size`.
-const SEND_FILES: [&str; 3] = ["assemble", "copy", "template"];
-
 /// The limits on how much of a file a diff shows.
 #[derive(Clone, Copy)]
 pub struct DiffLimits {
@@ -26,14 +23,9 @@ pub struct DiffLimits {
 }
 
 impl DiffLimits {
-    /// Returns the limits for a task whose module is written as `action`.
-    pub fn of(self, action: &str) -> DiffLimits {
-        let name = action.rsplit('.').next().unwrap_or(action);
-        let max_size = if SEND_FILES.contains(&name) {
-            self.max_size
-        } else {
-            0
-        };
+    /// Returns the limits for a task. Only one that shows whole files is held to `max_diff_size`.
+    pub fn of(self, limits_size: bool) -> DiffLimits {
+        let max_size = if limits_size { self.max_size } else { 0 };
         DiffLimits { max_size, ..self }
     }
 }

@@ -5,18 +5,18 @@ use std::io::{self, Write};
 use serde_json::ser::{Formatter, PrettyFormatter};
 use serde_json::{Value, json};
 use wexec_client::Event as CallEvent;
-use wexec_play::{Event, Heading, Outcome, Summary};
+use wexec_play::{Event, MaskedResult, Summary, TaskInfo};
 
 use super::printable;
 
-pub fn result(host: &str, task: &Heading, outcome: Outcome) -> String {
+pub fn result(host: &str, task: &TaskInfo, outcome: MaskedResult) -> String {
     let mut object = json!({"status": outcome.status.name()});
     object["result"] = outcome.result().into();
     line(host, task, object)
 }
 
 /// Returns the line for an event of a running call. The progress of a transfer has none.
-pub fn call_event(host: &str, task: &Heading, event: &CallEvent) -> Option<String> {
+pub fn call_event(host: &str, task: &TaskInfo, event: &CallEvent) -> Option<String> {
     if matches!(event, CallEvent::Moved { .. }) {
         return None;
     }
@@ -81,7 +81,7 @@ pub fn recap(summary: &Summary) -> String {
     printable(&object.to_string())
 }
 
-fn line(host: &str, task: &Heading, mut object: Value) -> String {
+fn line(host: &str, task: &TaskInfo, mut object: Value) -> String {
     if let Some(fields) = object.as_object_mut() {
         fields.shift_insert(0, "host".into(), host.into());
         fields.shift_insert(1, "task".into(), task.name.as_str().into());

@@ -72,8 +72,8 @@ fn note_compiling(module: &str, bytes: u64) {
 /// Does work that starts by compiling, outside a run. If there is an event, which means that it
 /// takes long, the wait is shown.
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
-pub fn while_compiling<T>(news: Option<CallEvent>, work: impl FnOnce() -> T) -> T {
-    let Some(CallEvent::Compiling { module, bytes }) = news else {
+pub fn while_compiling<T>(event: Option<CallEvent>, work: impl FnOnce() -> T) -> T {
+    let Some(CallEvent::Compiling { module, bytes }) = event else {
         return work();
     };
     let timer = status_line::timer(compiling(&module, bytes));
@@ -242,7 +242,7 @@ impl Observer for Display {
 fn weight(event: &Event) -> usize {
     match event {
         Event::Progress {
-            news:
+            event:
                 CallEvent::Output { text, .. }
                 | CallEvent::Log { message: text, .. }
                 | CallEvent::Started { program: text },

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use console::{Term, measure_text_width, style};
 use serde_json::Value;
 use wexec_client::manifest::without_logins;
-use wexec_play::{Counts, Event, Heading, Outcome, Status, Summary};
+use wexec_play::{Counts, Event, MaskedResult, Status, Summary, TaskInfo};
 
 use super::ad_hoc::{colour, is_shown};
 use super::json::{pretty, spaced};
@@ -17,7 +17,7 @@ pub struct PlayFormatter {
     options: DisplayOptions,
     width: usize,
     /// The task whose banner came last.
-    task: Option<Arc<Heading>>,
+    task: Option<Arc<TaskInfo>>,
 }
 
 impl PlayFormatter {
@@ -91,14 +91,14 @@ impl PlayFormatter {
     }
 
     /// Puts the task's banner before the lines, unless that banner was the last one shown.
-    pub fn under_banner(&mut self, task: &Arc<Heading>, lines: String) -> String {
+    pub fn under_banner(&mut self, task: &Arc<TaskInfo>, lines: String) -> String {
         match self.new_banner(task) {
             Some(banner) => format!("{banner}\n{lines}"),
             None => lines,
         }
     }
 
-    fn new_banner(&mut self, task: &Arc<Heading>) -> Option<String> {
+    fn new_banner(&mut self, task: &Arc<TaskInfo>) -> Option<String> {
         if (self.task.as_ref()).is_some_and(|last| Arc::ptr_eq(last, task)) {
             return None;
         }
@@ -125,10 +125,10 @@ impl PlayFormatter {
 
     fn result(
         &self,
-        task: &Heading,
+        task: &TaskInfo,
         host: &str,
         label: Option<&str>,
-        outcome: &Outcome,
+        outcome: &MaskedResult,
     ) -> Option<String> {
         let status = outcome.status;
         let who = match &outcome.delegate {
@@ -158,13 +158,13 @@ impl PlayFormatter {
         if status == Status::Changed
             && let Some(diffs) = outcome.get("diff")
         {
-            changes = diff::render(&diffs, self.options.diffs.of(&task.action));
+            changes = diff::render(&diffs, self.options.diffs.of(task.limits_diff));
         }
         Some(format!("{changes}{}", colour(status).apply_to(lines)))
     }
 
-    fn details(&self, task: &Heading, outcome: &Outcome, has_failed: bool) -> String {
-        let is_debug = task.action.rsplit('.').next() == Some("debug");
+    fn details(&self, task: &TaskInfo, outcome: &MaskedResult, has_failed: bool) -> String {
+        let is_debug = task.is_debug;
         // Only the message is shown, since the rest holds the loop's item, which a label may hide.
         let mut result = match is_debug.then(|| outcome.get("msg")).flatten() {
             Some(message) => [("msg".to_owned(), message)].into_iter().collect(),

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use indicatif::HumanBytes;
 use wexec_client::Event as CallEvent;
 use wexec_client::manifest::without_logins;
-use wexec_play::{Event, Heading, Status};
+use wexec_play::{Event, Status, TaskInfo};
 
 use super::{compiling, one_line};
 
@@ -31,7 +31,7 @@ pub struct Progress {
 /// A running task. Its hosts are in plain lists, since most tasks end before anybody asks which are
 /// left.
 struct Running {
-    task: Arc<Heading>,
+    task: Arc<TaskInfo>,
     started: Instant,
     hosts: Vec<Arc<str>>,
     finished: Vec<Arc<str>>,
@@ -53,7 +53,7 @@ fn progress_bar(bytes: u64, total: Option<u64>) -> String {
     format!("[{filled:WIDTH$}] {bytes} of {total}")
 }
 
-fn key(task: &Arc<Heading>) -> usize {
+fn key(task: &Arc<TaskInfo>) -> usize {
     Arc::as_ptr(task).addr()
 }
 
@@ -81,7 +81,7 @@ impl Progress {
             }
             // An include that succeeds has no results.
             Event::Included { .. } => drop(self.running.remove(&self.latest)),
-            Event::Progress { host, news, .. } => self.observe_call(host, news),
+            Event::Progress { host, event, .. } => self.observe_call(host, event),
             Event::ItemFinished { host, .. } | Event::Retrying { host, .. } => {
                 self.clear_activity(host)
             }

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use console::style;
 use wexec_client::manifest::without_logins;
 use wexec_client::{Event as CallEvent, Level};
-use wexec_play::{Event, Heading, Summary};
+use wexec_play::{Event, Summary, TaskInfo};
 
 use super::log_file::Log;
 use super::play::{PlayFormatter, by_task};
@@ -136,8 +136,8 @@ impl Writer {
         }
         let lines = match event {
             Event::Warning(message) => return self.warn(&message),
-            Event::Progress { task, host, news } => match news {
-                _ if json && verbose > 0 => json::call_event(&host, &task, &news),
+            Event::Progress { task, host, event } => match event {
+                _ if json && verbose > 0 => json::call_event(&host, &task, &event),
                 CallEvent::Compiling { module, bytes } if !self.status_line.is_shown() => {
                     if self.compiling.insert(module.clone()) {
                         self.flush();
@@ -155,7 +155,7 @@ impl Writer {
                     }
                     return;
                 }
-                _ => return self.show_call_event(&task, &host, &news),
+                _ => return self.show_call_event(&task, &host, &event),
             },
             Event::HostFinished {
                 task,
@@ -176,8 +176,8 @@ impl Writer {
         self.write(lines);
     }
 
-    fn show_call_event(&mut self, task: &Arc<Heading>, host: &str, news: &CallEvent) {
-        let lines = ad_hoc::call_event(host, news, self.progress.age(host), self.options.verbose);
+    fn show_call_event(&mut self, task: &Arc<TaskInfo>, host: &str, event: &CallEvent) {
+        let lines = ad_hoc::call_event(host, event, self.progress.age(host), self.options.verbose);
         let lines = lines.map(|lines| match style(lines).dim().to_string() {
             lines if self.options.is_play => self.formatter.under_banner(task, lines),
             lines => lines,

@@ -103,7 +103,7 @@ impl Session {
             let mut signals = Signals::during_run(engine.stopper());
             let mut run = pin!(async {
                 let ended = async { work(prepared?, &engine).await }.await;
-                let ended = ended.map_err(|error| masked(error, &engine));
+                let ended = ended.map_err(|error| masked(error, engine.checker()));
                 client.close().await;
                 ended
             });
@@ -139,7 +139,7 @@ impl Session {
                 display.warn(&format!("not started on {count} of {hosts} hosts"));
             }
             let exit = Exit::for_summary(&summary);
-            display.recap(summary, ended.is_ok(), |text| engine.mask(text));
+            display.recap(summary, ended.is_ok(), |text| engine.checker().mask(text));
             ended.unwrap_or(Ok(())).map(|()| exit)
         });
 

@@ -1,264 +1,89 @@
-//! What a task does: call a module, or one of the actions that the engine has itself.
+//! What a task does. Every action, and every built-in module that needs special treatment, is an
+//! [`ActionPlugin`] in a file of `plugins`, and sees the run through a [`TaskContext`].
 
-mod argument_spec;
-mod basic;
-mod catalog;
-mod chosen;
-mod clean;
-mod controller_files;
-mod defaults;
-mod environment;
-mod form_files;
-mod include_vars;
-mod inventory;
-mod job;
-mod jobs;
-mod module_json;
-mod package;
-mod pause;
-mod python;
-mod raw;
-mod reboot;
-mod reconnect;
+mod approval;
+mod context;
+mod plugins;
 mod refusals;
-mod registered_diff;
+mod registry;
+mod retry;
 mod secrets;
-mod stats;
-mod template;
+mod services;
+mod specs;
 mod vaulted;
 
 use futures::future::LocalBoxFuture;
+use serde_json::Value as Json;
 use wexec_client::Call;
-use wexec_client::manifest::nearest;
 use wexec_vars::{Map, Value};
 
-use self::argument_spec::VALIDATE_ARGUMENT_SPEC;
-pub(crate) use self::basic::require_name;
-use self::basic::{ASSERT, DEBUG, FAIL, SET_FACT};
-pub use self::catalog::ActionDoc;
-pub(crate) use self::defaults::collection_of_group;
-use self::include_vars::INCLUDE_VARS;
-use self::inventory::{ADD_HOST, GROUP_BY};
-pub(crate) use self::job::TaskContext;
-use self::jobs::ASYNC_STATUS;
-pub(crate) use self::jobs::refuse_async_dir;
-use self::package::PACKAGE;
-pub(crate) use self::package::{PACKAGE_MANAGERS, check_manager};
-use self::pause::PAUSE;
-use self::raw::RAW;
-use self::reboot::REBOOT;
-use self::reconnect::WAIT_FOR_CONNECTION;
-pub(crate) use self::refusals::{WITH_REFUSED_VALUES, refused_value};
+use self::context::SourceOptions;
+pub(crate) use self::context::{SentAhead, TaskContext};
+pub use self::registry::ActionDoc;
+pub(crate) use self::registry::{ActionRegistry, check_parameter, is_refused};
 pub(crate) use self::secrets::may_have_secrets;
-use self::stats::SET_STATS;
-use self::template::TEMPLATE;
-pub(crate) use self::template::check_encoding;
-use crate::executor::{IMPORT_ROLE, IMPORT_TASKS, INCLUDE_ROLE, INCLUDE_TASKS, META};
-use crate::model::{TaskError, TaskResult};
-use crate::variables::TaskVars;
+pub(crate) use self::services::{Services, refuse_async_dir, refuse_other_fact_modules};
+use crate::model::{Action, ActionSpec, Result, TaskResult};
 
-pub(crate) type ActionResult = Result<TaskResult, TaskError>;
+/// How an action ended, before `changed_when` and `failed_when` are applied.
+pub(crate) type ActionResult = Result<TaskResult>;
 
-/// An action of the engine.
-pub(crate) struct Builtin {
-    pub name: &'static str,
-    /// `None` if any name will do.
-    pub parameters: Option<&'static [&'static str]>,
-    /// The parameter that takes text which is not `key=value`.
-    pub free_form: Option<&'static str>,
-    /// Parameters that the action gets as they were written.
-    pub unrendered: &'static [&'static str],
-    /// Whether it runs on the first host only, for all.
-    pub runs_once: bool,
-    pub perform: Perform,
-    /// The one call that it would make, if that can be known ahead.
-    pub look_ahead: Option<fn(&TaskContext, Map) -> Option<Call>>,
+/// What [`ActionPlugin::prepare`] returns.
+pub(crate) type PrepareResult<'a> = Result<Prepared<'a>>;
+
+/// What is left to do for a task whose arguments have been worked out.
+pub(crate) enum Prepared<'a> {
+    /// Nothing, since the action has run on the controller.
+    Done(TaskResult),
+    /// One call, whose result is the task's. Only this can be sent ahead.
+    Call(Box<Call>),
+    /// Work that waits, such as several calls. None of it starts until the future is polled.
+    Steps(LocalBoxFuture<'a, ActionResult>),
 }
 
-pub(crate) enum Perform {
-    Now(fn(&TaskContext, Map) -> ActionResult),
-    Later(for<'a> fn(&'a TaskContext<'a>, Map) -> LocalBoxFuture<'a, ActionResult>),
-    /// It steers the play, so whoever runs the steps performs it.
-    Steer,
+impl<'a> Prepared<'a> {
+    pub fn call(call: Call) -> PrepareResult<'a> {
+        Ok(Prepared::Call(Box::new(call)))
+    }
+
+    pub fn steps(work: impl Future<Output = ActionResult> + 'a) -> PrepareResult<'a> {
+        Ok(Prepared::Steps(Box::pin(work)))
+    }
 }
 
-static BUILTINS: &[&Builtin] = &[
-    &VALIDATE_ARGUMENT_SPEC,
-    &ASSERT,
-    &DEBUG,
-    &FAIL,
-    &SET_FACT,
-    &INCLUDE_VARS,
-    &ADD_HOST,
-    &GROUP_BY,
-    &ASYNC_STATUS,
-    &PACKAGE,
-    &PAUSE,
-    &RAW,
-    &REBOOT,
-    &WAIT_FOR_CONNECTION,
-    &SET_STATS,
-    &TEMPLATE,
-    &IMPORT_ROLE,
-    &IMPORT_TASKS,
-    &INCLUDE_ROLE,
-    &INCLUDE_TASKS,
-    &META,
-];
+/// An action, or the special treatment of a built-in module. The defaults are those of an ordinary
+/// module, which is called with the task's arguments.
+pub(crate) trait ActionPlugin {
+    /// Describes the plugin. It is asked once, when the plugin is registered.
+    fn spec(&self) -> ActionSpec;
 
-impl Builtin {
-    pub const fn new(
-        name: &'static str,
-        parameters: &'static [&'static str],
-        perform: Perform,
-    ) -> Builtin {
-        Builtin {
-            name,
-            parameters: Some(parameters),
-            free_form: None,
-            unrendered: &[],
-            runs_once: false,
-            perform,
-            look_ahead: None,
+    /// Renders the task's arguments over its `module_defaults`.
+    fn arguments(&self, cx: &TaskContext, defaults: Map) -> Result<Map> {
+        cx.variables().render_arguments(cx.task(), defaults)
+    }
+
+    /// Turns the rendered arguments into a result, a call or further steps.
+    fn prepare<'a>(&self, cx: &'a TaskContext, args: Map) -> PrepareResult<'a> {
+        match &cx.task().action {
+            Action::Python(module) => Prepared::steps(cx.call_python(module, args)),
+            _ => Prepared::call(cx.module_call(&args, SourceOptions::default())?),
         }
     }
 
-    pub fn named(name: &str) -> Option<&'static Builtin> {
-        let name = short_name(name);
-        BUILTINS
-            .iter()
-            .copied()
-            .find(|builtin| builtin.name == name)
+    /// Returns the JSON in which the module gets an argument, if that is not the usual one.
+    fn encode(&self, _name: &str, _value: &Value, _args: &Map) -> Result<Option<Json>> {
+        Ok(None)
     }
 
-    pub fn names<'a>() -> impl Iterator<Item = &'a str> {
-        BUILTINS.iter().map(|builtin| builtin.name)
-    }
-
-    fn check_all(&self, arguments: &Map) -> Result<(), String> {
-        (arguments.keys()).try_for_each(|key| self.check(&key.to_string()))
-    }
-
-    /// Refuses a parameter that the action does not have.
-    pub fn check(&self, parameter: &str) -> Result<(), String> {
-        match self.parameters {
-            Some(known) if !known.contains(&parameter) => {
-                let hint = match nearest(parameter, known.iter().copied()) {
-                    Some(near) => format!("did you mean `{near}`?"),
-                    None => format!("it takes {}", known.join(", ")),
-                };
-                Err(format!(
-                    "{}: unknown argument `{parameter}`; {hint}",
-                    self.name
-                ))
-            }
-            _ => Ok(()),
-        }
+    /// Returns whether these arguments rule out a diff, where [`ActionSpec::hides_diff`] does not.
+    fn hides_diff(&self, _args: &Map) -> bool {
+        false
     }
 }
 
-/// Without `ansible.builtin.` or `ansible.legacy.`.
-pub(crate) fn short_name(name: &str) -> &str {
-    let collections = ["ansible.builtin.", "ansible.legacy."];
-    collections
-        .iter()
-        .find_map(|prefix| name.strip_prefix(prefix))
-        .unwrap_or(name)
-}
-
-/// Takes an action's arguments apart. One that is null counts as not given.
-pub(crate) trait Take {
-    fn take(&mut self, name: &str) -> Option<Value>;
-
-    fn take_text(&mut self, name: &str) -> Option<String> {
-        self.take(name).map(|value| value.to_string())
+/// A spec alone is the plugin of a module that needs no code.
+impl ActionPlugin for ActionSpec {
+    fn spec(&self) -> ActionSpec {
+        self.clone()
     }
-
-    fn take_bool(&mut self, name: &str, default: bool) -> Result<bool, TaskError> {
-        let wrong = |value: &Value| {
-            TaskError::new(format!(
-                "`{name}` must be true or false, not {}",
-                value.repr()
-            ))
-        };
-        self.take(name).map_or(Ok(default), |value| {
-            value.to_bool().ok_or_else(|| wrong(&value))
-        })
-    }
-
-    fn take_number(&mut self, name: &str) -> Result<Option<f64>, TaskError> {
-        let convert = |value: Value| {
-            seconds(&value).ok_or_else(|| {
-                TaskError::new(format!("`{name}` must be a number, not {}", value.repr()))
-            })
-        };
-        self.take(name).map(convert).transpose()
-    }
-
-    /// A list, or text with commas.
-    fn take_texts(&mut self, name: &str) -> Vec<String> {
-        match self.take(name) {
-            Some(Value::List(items)) => items.iter().map(Value::to_string).collect(),
-            Some(text) => text
-                .to_string()
-                .split(',')
-                .map(|part| part.trim().to_owned())
-                .filter(|part| !part.is_empty())
-                .collect(),
-            None => Vec::new(),
-        }
-    }
-}
-
-impl Take for Map {
-    fn take(&mut self, name: &str) -> Option<Value> {
-        self.shift_remove(name)
-            .filter(|value| *value != Value::Null)
-    }
-}
-
-/// A number that a `Duration` can hold as seconds.
-pub(crate) fn seconds(value: &Value) -> Option<f64> {
-    value
-        .to_string()
-        .trim()
-        .parse()
-        .ok()
-        .filter(|seconds| (0.0..1e9).contains(seconds))
-}
-
-/// For `gather_facts`, which here is always `setup`.
-pub(crate) fn refuse_other_fact_modules(variables: &TaskVars) -> Result<(), TaskError> {
-    let modules = variables.setting("ansible_facts_modules")?;
-    let names = Vec::from_iter(modules.iter().flat_map(Value::each).map(Value::to_string));
-    let mut names = names
-        .iter()
-        .flat_map(|names| names.split(','))
-        .map(str::trim);
-    match names.find(|name| !matches!(short_name(name), "smart" | "setup")) {
-        None => Ok(()),
-        Some(name) => Err(TaskError::unsupported(format!(
-            "ansible_facts_modules is not supported; run {name} as a task of its own"
-        ))),
-    }
-}
-
-/// Whether the argument asks for something that Ansible's module has and this one lacks.
-pub(crate) fn is_refused(
-    module: &wexec_client::Module,
-    name: &wexec_vars::Key,
-    value: &Value,
-) -> bool {
-    let mut refused = module.manifest().args.refused.iter();
-    *value != Value::Null && refused.any(|refused| *name == refused.name.as_str().into())
-}
-
-/// Whether the engine takes this argument for itself, before the module sees the rest.
-pub(crate) fn is_for_engine(module: &wexec_client::Module, name: &wexec_vars::Key) -> bool {
-    let own: &[&str] = match module.name() {
-        "assemble" | "copy" | "script" => &["decrypt"],
-        "unarchive" => &["copy", "decrypt"],
-        _ => &[],
-    };
-    module.path().is_none() && own.iter().any(|own| *name == (*own).into())
 }

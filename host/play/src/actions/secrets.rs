@@ -1,58 +1,17 @@
-//! Learning a task's secret arguments before its call is made.
+//! Finding a task's secret arguments before its call is made.
 //!
 //! A name, a loop item or a source excerpt can be shown first, or with no call at all.
 
-use std::sync::Arc;
-
+use wexec_client::Secrets;
 use wexec_client::manifest::{Object, Type};
-use wexec_client::{Report, Secrets, Status};
 use wexec_vars::Value;
 
-use crate::engine::Engine;
+use super::services::Services;
 use crate::model::{Action, Task, TaskError};
 use crate::python::NoLog;
 use crate::variables::TaskVars;
 
-const MAX_PLAIN_WORD: usize = 10;
-/// As long as `!` and `!!`, the passwords that lock an account.
-const MAX_SIGN: usize = 2;
-
-impl Engine {
-    /// Masks the secrets of a task's arguments from now on. One like `admin` is masked only in that
-    /// task, since stars in every later name and path would garble them and give it away.
-    pub(crate) fn keep_secrets_of(&self, task: &Task, secrets: &Secrets) {
-        let (words, rest) = secrets.partition(|text| is_word(text) || text.len() <= MAX_SIGN);
-        self.keep_secret(&rest);
-        if !words.is_empty() {
-            let mut by_task = self.secret_words.borrow_mut();
-            by_task.entry(key(task)).or_default().extend(&words);
-        }
-    }
-
-    /// The same for a call's answer. A word in a result that later tasks can show stays masked.
-    pub(crate) fn keep_secrets_in(&self, task: &Task, report: &Report) {
-        self.keep_secrets_of(task, &report.secrets);
-        let is_kept = task.keywords.register.is_some()
-            || report.status == Status::Failed
-            || report.result.contains_key("ansible_facts");
-        let (words, _) = report.secrets.partition(is_word);
-        if is_kept && !words.is_empty() {
-            let result = serde_json::Value::from(report.clone().into_unmasked()).to_string();
-            self.keep_secret(&words.partition(|word| result.contains(word)).0);
-        }
-    }
-
-    /// All that is masked in the task's results.
-    pub(crate) fn secrets_of(&self, task: &Task) -> Arc<Secrets> {
-        let (mut secrets, by_task) = (self.secrets(), self.secret_words.borrow());
-        if !by_task.is_empty()
-            && let Some(words) = by_task.get(&key(task))
-        {
-            Arc::make_mut(&mut secrets).extend(words);
-        }
-        secrets
-    }
-
+impl Services {
     /// Takes the secrets that the task spells out, and those that come from a variable which
     /// `is_shown`. No other template is rendered, since a lookup can have effects.
     pub(crate) fn keep_secret_arguments(
@@ -64,8 +23,8 @@ impl Engine {
         let package;
         let parameters = match &task.action {
             _ if !may_have_secrets(task) => return,
-            Action::Module(module) => Parameters::Declared(&module.manifest().args),
-            Action::Python(module) if let Ok(packed) = self.package(module) => {
+            Action::Module(module, _) => Parameters::Declared(&module.manifest().args),
+            Action::Python(module) if let Ok(packed) = self.resolver.package(module) => {
                 package = packed;
                 Parameters::Python(package.no_log())
             }
@@ -80,45 +39,28 @@ impl Engine {
         for arguments in whole.chain([task.arguments.unrendered().into()]) {
             search.walk(&arguments, Some(parameters));
         }
-        self.keep_secrets_of(task, &search.found);
+        self.reporter.keep_secrets_of(task, &search.found);
     }
 
-    /// Makes the fault of a task with secret parameters fit to show. Its source excerpt goes: the
-    /// file may spell a secret in pieces or with escapes, which no mask would match.
+    /// Makes the error of a task with secret parameters fit to show. It loses its excerpt, since
+    /// the file may spell a secret in pieces or with escapes, which no mask would match.
     pub(crate) fn redact_error(
         &self,
         task: &Task,
         variables: &TaskVars,
-        mut error: TaskError,
+        error: TaskError,
     ) -> TaskError {
-        if may_have_secrets(task) {
-            self.keep_secret_arguments(task, variables, &|_| true);
-            let is_excerpt = |line: &str| {
-                let margin = |c: char| c == ' ' || c.is_ascii_digit();
-                line.starts_with("  ") && line.trim_start_matches(margin).starts_with('|')
-            };
-            let lines = error.message.lines().filter(|line| !is_excerpt(line));
-            error.message = lines.collect::<Vec<_>>().join("\n");
+        if !may_have_secrets(task) {
+            return error;
         }
-        error
+        self.keep_secret_arguments(task, variables, &|_| true);
+        error.without_excerpts()
     }
-}
-
-fn is_word(text: &str) -> bool {
-    let mut letters = text.chars();
-    (MAX_SIGN + 1..=MAX_PLAIN_WORD).contains(&text.len())
-        && letters.next().is_some_and(char::is_alphabetic)
-        && letters.all(char::is_lowercase)
-}
-
-/// A task that hands over to another, as `package` does, gives it the same place.
-fn key(task: &Task) -> Option<String> {
-    task.keywords.place.as_ref().map(ToString::to_string)
 }
 
 pub(crate) fn may_have_secrets(task: &Task) -> bool {
     match &task.action {
-        Action::Module(module) => has_secret(&module.manifest().args),
+        Action::Module(module, _) => has_secret(&module.manifest().args),
         // It may work out its parameters as it runs.
         Action::Python(_) => true,
         _ => false,
@@ -139,7 +81,7 @@ impl Parameters<'_> {
         }
     }
 
-    /// The parameters within this one, if any is secret.
+    /// Returns the parameters within this one, if any is secret.
     fn within(self, name: &str) -> Option<Self> {
         match self {
             Self::Declared(object) => inner(&object.answering_to(name)?.kind)
@@ -169,7 +111,7 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// Without `parameters` to pick from, all of `value` is secret.
+    /// Collects the secret parameters in `value`. Without `parameters`, all of it is secret.
     fn walk(&mut self, value: &Value, parameters: Option<Parameters>) {
         match (value, parameters) {
             (Value::List(items), _) => items.iter().for_each(|item| self.walk(item, parameters)),
@@ -190,8 +132,7 @@ impl Search<'_> {
                 let looks_up = ["lookup(", "query(", "q("].map(|call| text.contains(call));
                 if !looks_up.contains(&true)
                     && words.any(is_shown)
-                    && let Ok(rendered) =
-                        (self.variables.state().templar).render(value, self.variables)
+                    && let Ok(rendered) = self.variables.render_value(value)
                     && !rendered.has_template()
                 {
                     self.walk(&rendered, parameters);

@@ -1,26 +1,24 @@
 //! Keeping what vaults protect out of diffs, and vaults themselves off the targets.
 
 use std::collections::{BTreeSet, HashSet};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 
+use wexec_client::Secrets;
 use wexec_client::manifest::MASK;
-use wexec_client::{Module, Secrets};
 use wexec_vars::{Loader, Map, Value};
 
-use super::job::TaskContext;
-use super::template::{asks_to_preserve, preserve_mode};
-use crate::model::TaskError;
+use super::context::{SourceOptions, TaskContext};
+use crate::model::{Result, Take, TaskError};
 
-/// The files of a folder are sent as they are, and the target could not read a vault.
-pub fn refuse_vaults_in(folder: &Path, follows_links: bool) -> Result<(), TaskError> {
+/// Fails if the folder holds a vault. Its files are sent as they are, so the target could not read
+/// it.
+pub fn refuse_vaults_in(folder: &Path, follows_links: bool) -> Result<()> {
     let walk = walkdir::WalkDir::new(folder)
         .min_depth(1)
         .follow_links(follows_links);
-    let mut files = walk
-        .into_iter()
-        .flatten()
-        .filter(|entry| entry.file_type().is_file());
+    let mut files = (walk.into_iter().flatten()).filter(|entry| entry.file_type().is_file());
     match files.find(|file| Loader::is_vault(file.path())) {
         None => Ok(()),
         Some(vault) => Err(TaskError::unsupported(format!(
@@ -30,37 +28,37 @@ pub fn refuse_vaults_in(folder: &Path, follows_links: bool) -> Result<(), TaskEr
     }
 }
 
-/// What comes out of a vault is sent as bare content, which has no mode to preserve.
-pub fn preserve_mode_of_vault(cx: &TaskContext, for_copy: &mut Map) -> Result<(), TaskError> {
-    let is_remote = for_copy.get("remote_src").and_then(Value::to_bool) == Some(true);
-    let src = for_copy
-        .get("src")
-        .filter(|_| !is_remote && asks_to_preserve(for_copy));
-    match src
-        .map(|src| cx.find("files", &src.to_string()))
-        .transpose()?
+/// Takes `decrypt` out of the arguments of a module that has it, and returns what it asks for.
+pub fn take_decrypt(cx: &TaskContext, args: &mut Map) -> Result<SourceOptions> {
+    let keeps_vaults = !args.take_bool("decrypt", true)?;
+    let is_local = remote_src(args) != Some(true);
+    // What comes out of a vault is sent as bare content, which has no mode to preserve.
+    if !keeps_vaults
+        && is_local
+        && asks_to_preserve(args)
+        && let Some(src) = args.get("src")
     {
-        Some(path) if path.is_file() && Loader::is_vault(&path) => preserve_mode(for_copy, &path),
-        _ => Ok(()),
-    }
-}
-
-/// Whether the module's files may hold secrets, and Ansible would show none of them in a diff.
-pub fn hides_diff(module: &Module, arguments: &Map) -> bool {
-    let is_remote = || arguments.get("remote_src").and_then(Value::to_bool);
-    module.path().is_none()
-        && match module.name() {
-            "copy" => is_remote() == Some(true),
-            "assemble" => is_remote() != Some(false),
-            "deb822_repository" | "fetch" | "get_url" | "git" | "mount" | "unarchive" | "uri"
-            | "user" => true,
-            _ => false,
+        let path = cx.find_file("files", &src.to_string())?;
+        if path.is_file() && Loader::is_vault(&path) {
+            preserve_mode(args, &path)?;
         }
+    }
+    Ok(SourceOptions {
+        keeps_vaults,
+        ..SourceOptions::default()
+    })
 }
 
-/// A secret that is being replaced is in no vault any more, so only its place gives it away.
+/// Returns the argument `remote_src`, if it is given.
+pub fn remote_src(args: &Map) -> Option<bool> {
+    args.get("remote_src").and_then(Value::to_bool)
+}
+
+/// Masks old secrets in a diff. They are in no vault any more, so only their place gives them away.
 pub fn hide_replaced_secrets(result: &mut Map, secrets: &Secrets) {
-    if let Some(Value::List(diffs)) = result.get_mut("diff").filter(|_| !secrets.is_empty()) {
+    if !secrets.is_empty()
+        && let Some(Value::List(diffs)) = result.get_mut("diff")
+    {
         for diff in Arc::make_mut(diffs) {
             if let Value::Map(diff) = diff
                 && let (Some(Value::Text(before)), Some(Value::Text(after))) =
@@ -90,4 +88,14 @@ fn without_replaced(before: &str, after: &str, secrets: &Secrets) -> String {
         }
     };
     before.split_inclusive('\n').map(shown).collect()
+}
+
+pub fn asks_to_preserve(for_copy: &Map) -> bool {
+    for_copy.get("mode").and_then(Value::as_str) == Some("preserve")
+}
+
+pub fn preserve_mode(for_copy: &mut Map, source: &Path) -> Result<()> {
+    let mode = source.metadata().map_err(TaskError::caused_by)?.mode() & 0o7777;
+    for_copy.insert("mode".into(), format!("0{mode:03o}").into());
+    Ok(())
 }

@@ -5,6 +5,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
 use std::path::Path;
+use std::slice::from_ref;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -12,15 +13,13 @@ use wexec_inventory::HostId;
 use wexec_template::{Context, ops};
 use wexec_vars::{Map, Value};
 
+use super::Checker;
 use super::known::{Changes, Known};
 use super::scan::Scan;
-use crate::engine::Engine;
-use crate::executor::Items;
-use crate::load::Parser;
-use crate::model::{Block, Handler, Keyword, Play, Playbook, RoleUse, Scope, Step, Task};
-use crate::variables::TaskVars;
+use crate::model::*;
+use crate::variables::{Items, TaskVars};
 
-/// What [`Engine::visit_certain`] comes across.
+/// What [`Checker::visit_certain`] comes across.
 pub(crate) enum Visit<'a> {
     /// A play that has hosts, and its variables.
     Play(&'a Play, &'a TaskVars),
@@ -44,20 +43,17 @@ type Inclusions = IndexMap<String, (Map, TaskVars, Vec<HostId>)>;
 
 type Visitor<'v> = &'v mut dyn FnMut(Visit<'_>);
 
-impl Engine {
+impl Checker {
     pub(crate) fn visit_certain(&self, playbooks: &[Playbook], visit: Visitor<'_>) {
         let mut changes = Changes::default();
         let mut is_started = self.state.settings.start_at_task.is_none();
         for play in playbooks.iter().flat_map(|playbook| &playbook.plays) {
-            let Ok(variables) = self.enter_ahead(play) else {
+            let Ok(variables) = TaskVars::enter_play_ahead(&self.state, play) else {
                 // The run ends there.
                 return;
             };
-            (changes.names).extend(
-                play.prompts
-                    .iter()
-                    .map(|prompt| prompt.name.as_str().into()),
-            );
+            let prompted = play.prompts.iter().map(|it| it.name.as_str().into());
+            changes.names.extend(prompted);
             changes.everything |= variables.files.len() < play.vars_files.len()
                 || may_have_new_vars_files(play, &changes)
                 || (play.vars_files.iter()).any(|names| names.value.has_template());
@@ -68,7 +64,7 @@ impl Engine {
                 return;
             }
             let mut walk = Walk {
-                engine: self,
+                checker: self,
                 play,
                 variables,
                 changes,
@@ -92,7 +88,7 @@ impl Engine {
     fn certain_hosts(&self, play: &Play, known: &Known, changes: &Changes) -> Vec<HostId> {
         let select = || {
             let patterns = known.render(&play.hosts.value)?;
-            let pattern = Vec::from_iter(patterns.each().iter().map(Value::to_string)).join(",");
+            let pattern = texts_of(&patterns).join(",");
             let limit = self.state.settings.limit.as_deref();
             // Groups only grow, which takes a host from a play only by an exclusion or an index.
             let may_shrink = |pattern: &str| pattern.contains(['!', '[']);
@@ -101,14 +97,7 @@ impl Engine {
             {
                 return None;
             }
-            let mut inventory = self.state.inventory.write();
-            let mut selection = inventory.select(&pattern).ok()?;
-            if let Some(limit) = limit {
-                inventory.limit(&mut selection, limit).ok()?;
-            }
-            let mut hosts = selection.hosts;
-            hosts.retain(|host| self.state.is_in_slice(*host, inventory.name(*host)));
-            Some(hosts)
+            Some(self.state.select_hosts(&pattern).ok()?.0)
         };
         select().unwrap_or_default()
     }
@@ -116,7 +105,7 @@ impl Engine {
 
 /// One play. Steps are walked also when no host is sure to take them, for what they may change.
 struct Walk<'a> {
-    engine: &'a Engine,
+    checker: &'a Checker,
     play: &'a Play,
     variables: TaskVars,
     changes: Changes,
@@ -130,9 +119,9 @@ struct Walk<'a> {
     may_have_failed: bool,
     /// The uses of roles, and the includes, that have been walked.
     seen: HashSet<String>,
-    /// For each name that is sure to be notified, a host that does it.
+    /// The names that are sure to be notified, each with a host that does it.
     notified: IndexMap<String, HostId>,
-    /// Includes that were passed over. They are read only if it comes to matter.
+    /// The includes that were passed over. They are read only if a finding depends on them.
     unread: RefCell<Vec<(Arc<Task>, Arc<Scope>)>>,
     may_have_ended: Cell<bool>,
 }
@@ -143,6 +132,11 @@ struct Within {
     is_handler: bool,
 }
 
+const IN_HANDLER: Within = Within {
+    is_rescuable: false,
+    is_handler: true,
+};
+
 impl Walk<'_> {
     fn play(&mut self, hosts: &[HostId], visit: Visitor<'_>) {
         let play = self.play;
@@ -151,15 +145,11 @@ impl Walk<'_> {
         }
         let gathers = match &play.gather_facts {
             Some(given) => given.value.to_bool() == Some(true),
-            None => self.engine.state.settings.config.gathering == wexec_vars::Gathering::Implicit,
+            None => self.checker.state.settings.config.gathering == wexec_vars::Gathering::Implicit,
         };
         if gathers && self.is_started {
-            self.steps(
-                &[Step::Task(play.setup.clone())],
-                hosts,
-                Within::default(),
-                visit,
-            );
+            let setup = [Step::Task(play.setup.clone())];
+            self.steps(&setup, hosts, Within::default(), visit);
         }
         self.pass_handlers(&play.contributions.handlers);
         for steps in &play.sections {
@@ -168,21 +158,13 @@ impl Walk<'_> {
         }
     }
 
-    /// Any handler may run at any time from now on.
+    /// Notes what the handlers may change, since any of them may run at any time from now on.
     fn pass_handlers(&mut self, handlers: &[Handler]) {
-        let steps = Vec::from_iter(handlers.iter().map(Handler::step));
-        let within = Within {
-            is_rescuable: false,
-            is_handler: true,
-        };
-        self.steps(&steps, &[], within, &mut |_| {});
+        let steps = Vec::from_iter(handlers.iter().map(|it| it.step.clone()));
+        self.steps(&steps, &[], IN_HANDLER, &mut |_| {});
     }
 
     fn flush(&mut self, visit: Visitor<'_>) {
-        let within = Within {
-            is_rescuable: false,
-            is_handler: true,
-        };
         let handlers = &self.play.contributions.handlers;
         for (name, host) in std::mem::take(&mut self.notified) {
             let is_it = |it: &Value| it.as_str() == Some(&name);
@@ -194,7 +176,7 @@ impl Walk<'_> {
                 if own.name.iter().chain(&own.listen).any(is_it)
                     && (own.name.is_none() || namesakes.count() == 1)
                 {
-                    self.steps(&[handler.step()], &[host], within, visit);
+                    self.steps(from_ref(&handler.step), &[host], IN_HANDLER, visit);
                 }
             }
         }
@@ -210,8 +192,8 @@ impl Walk<'_> {
                     .retain(|it| !self.gone.contains(it) && !self.left_role.contains(it));
             }
             match step {
-                Step::Task(task) | Step::Include(task, _) if !self.is_due(task, within) => {}
-                Step::Task(task) => self.task(task, &hosts, within, visit),
+                _ if step.task().is_some_and(|task| !self.is_due(task, within)) => {}
+                Step::Task(task) | Step::Meta(task) => self.task(task, &hosts, within, visit),
                 Step::Include(task, around) => self.include(task, around, &hosts, within, visit),
                 Step::Block(block) => self.block(block, &hosts, within, visit),
                 Step::Role(role) => self.role(role, &hosts, within, visit),
@@ -223,8 +205,8 @@ impl Walk<'_> {
         if within.is_handler {
             return true;
         }
-        self.is_started = self.is_started || self.engine.is_start(task);
-        self.is_started && self.engine.state.settings.selects(&task.scope.tags)
+        self.is_started = self.is_started || self.checker.state.settings.is_start(task);
+        self.is_started && self.checker.state.settings.selects(&task.scope.tags)
     }
 
     fn reach_task(&self, task: &Task, hosts: &[HostId], within: Within, visit: Visitor<'_>) {
@@ -249,25 +231,25 @@ impl Walk<'_> {
             let names = task.scope.notify.iter().filter_map(|it| it.value.as_str());
             (self.notified).extend(names.map(|name| (name.to_owned(), *host)));
         }
-        if let Some(kind) = task.meta() {
-            self.meta(task, kind, within);
+        if task.may_be_meta(MetaAction::ends_something) {
+            self.end_hosts(task, within);
         }
         self.changes.add(task);
         self.changes.everything |= may_have_new_vars_files(self.play, &self.changes);
-        let ignored = task.scope.values_of(Keyword::IgnoreErrors).next();
+        let ignored = task.scope.innermost(Keyword::IgnoreErrors);
         let is_ignored = ignored.is_some_and(|it| it.value.to_bool() == Some(true));
         self.may_have_failed |= within.is_rescuable && !is_ignored;
     }
 
     fn always_notifies(&self, task: &Task) -> bool {
         let is_plain_command = || {
-            task.action.is_command()
+            task.spec().is_command
                 && task.arguments.whole.is_empty()
                 && task.scope.module_defaults.is_empty()
                 && ["creates", "removes"].map(|it| task.arguments.get(it)) == [None; 2]
         };
         !task.scope.notify.is_empty()
-            && !self.engine.state.settings.check
+            && !self.checker.state.settings.check
             && (task.scope.keywords.iter())
                 .all(|(it, _)| !matches!(it, Keyword::CheckMode | Keyword::IgnoreErrors))
             && match &task.keywords.changed_when[..] {
@@ -276,10 +258,8 @@ impl Walk<'_> {
             }
     }
 
-    fn meta(&mut self, task: &Task, kind: &Value, within: Within) {
-        if !may_end(kind) {
-            return;
-        }
+    /// Notes the hosts for which a `meta` task may end the role or the play.
+    fn end_hosts(&mut self, task: &Task, within: Within) {
         let is_skipped = |host: &HostId| {
             let variables = self.variables_of(task, *host);
             let known = Known::new(&variables, &self.changes);
@@ -288,9 +268,9 @@ impl Walk<'_> {
                 && (task.scope.when.iter()).any(|given| known.holds(given) == Some(false))
         };
         let ending = Vec::from_iter(self.hosts.iter().copied().filter(|it| !is_skipped(it)));
-        match kind.to_string().trim() {
-            "end_role" => self.left_role.extend(ending),
-            "end_host" => self.gone.extend(ending),
+        match task.meta_action() {
+            Some(MetaAction::EndRole) => self.left_role.extend(ending),
+            Some(MetaAction::EndHost) => self.gone.extend(ending),
             _ if ending.is_empty() => {}
             _ => self.gone.extend(&self.hosts),
         }
@@ -339,22 +319,19 @@ impl Walk<'_> {
                 break;
             }
         }
-        for (mut arguments, variables, hosts) in inclusions.into_values() {
-            if !self
-                .seen
-                .insert(format!("{:?}", (around.files.last(), &arguments)))
-            {
+        for (arguments, variables, hosts) in inclusions.into_values() {
+            let identity = format!("{:?}", (around.files.last(), &arguments));
+            if !self.seen.insert(identity) {
                 is_all_read = false;
                 continue;
             }
             let mut scope = (**around).clone();
             Arc::make_mut(&mut scope.params).extend((*variables.locals).clone());
             let variables = variables.tracked_by(&Arc::default());
-            let mut parser = Parser::new(self.engine, variables, self.play.folder.clone());
-            match parser.included(task, &mut arguments, scope) {
-                Ok((path, steps)) if !self.changes.may_have_written(Path::new(&path)) => {
-                    self.pass_handlers(&parser.contributions.handlers);
-                    self.steps(&steps, &hosts, within, visit);
+            match (self.checker.reader).include(self.play, task, arguments, scope, variables) {
+                Ok(included) if !self.changes.may_have_written(Path::new(&included.name)) => {
+                    self.pass_handlers(&included.contributions.handlers);
+                    self.steps(&included.steps, &hosts, within, visit);
                 }
                 // An earlier task may write the file, or give its imports their names.
                 _ => is_all_read = false,
@@ -367,7 +344,7 @@ impl Walk<'_> {
         }
     }
 
-    /// `None` at the first item of which it is not known what the host includes.
+    /// Adds what the host includes. Returns `None` at the first item for which that is not known.
     fn add_inclusions(&self, task: &Task, host: HostId, all: &mut Inclusions) -> Option<()> {
         (!self.depends_on_first_host(task)).then_some(())?;
         let mut count = 0;
@@ -376,10 +353,8 @@ impl Walk<'_> {
             (count <= MAX_ITEMS).then_some(())?;
             let known = Known::new(&variables, &self.changes);
             let mut conditions = task.scope.when.iter().map(|given| known.holds(given));
-            if conditions
-                .find(|it| *it != Some(true))
-                .unwrap_or(Some(true))?
-            {
+            let first_unmet = conditions.find(|it| *it != Some(true));
+            if first_unmet.unwrap_or(Some(true))? {
                 let arguments = self.arguments(task, &variables)?;
                 let key = format!("{:?}", (&arguments, &variables.locals));
                 let (.., hosts) = all.entry(key).or_insert((arguments, variables, Vec::new()));
@@ -389,7 +364,7 @@ impl Walk<'_> {
         (count > 0 && task.keywords.loop_control.break_when.is_empty()).then_some(())
     }
 
-    /// Which host decides for a task that runs once may depend on `serial`, `order` and failures.
+    /// Returns whether the first host decides for all. Which that is depends on `serial` and failures.
     fn depends_on_first_host(&self, task: &Task) -> bool {
         may_run_once(task) && !task.scope.when.is_empty() && self.hosts.len() > 1
     }
@@ -406,14 +381,14 @@ impl Walk<'_> {
         self.variables.clone().for_host(host).in_scope(&task.scope)
     }
 
-    /// The variables of the task, or of each item of its loop that is sure to come.
+    /// Returns the variables of the task, or of each item of its loop that is sure to come.
     fn items(&self, task: &Task, host: HostId) -> impl Iterator<Item = TaskVars> + use<> {
         let variables = self.variables_of(task, host);
         let items = task.keywords.loop_.as_ref().map(|loop_| {
             let known = Known::new(&variables, &self.changes);
             let mut values = known.render(&loop_.terms.value)?;
             if let Some(lookup) = &loop_.lookup {
-                let templar = &self.engine.state.templar;
+                let templar = &self.checker.state.templar;
                 let terms = values.each().to_vec().into();
                 let found = known.sure(|known| Context::new(templar, known).lookup(lookup, terms));
                 values = ops::plain(&found?.ok()?.into()).ok()?;
@@ -432,21 +407,20 @@ impl Walk<'_> {
         (0..count).map(move |index| {
             let mut variables = variables.clone();
             let of_item = items.iter().flat_map(|items| items.variables(index));
-            Arc::make_mut(&mut variables.locals).extend(of_item);
+            variables.set_locals(of_item);
             variables
         })
     }
 
-    /// The first few of those for which `when` is sure to hold.
+    /// Returns the first few of those for which `when` is sure to hold.
     fn certain_items(&self, task: &Task, host: HostId, count: usize) -> Vec<TaskVars> {
         if self.depends_on_first_host(task) {
             return Vec::new();
         }
         // Later items see what the earlier ones have set.
         let feeds_itself = task.keywords.register.is_some()
-            || task
-                .builtin()
-                .is_some_and(|it| matches!(it.name, "set_fact" | "include_vars"));
+            || task.spec().sets == Sets::NamedVariables
+            || task.spec().reads == Some(InputFile::Vars);
         let holds = |variables: &TaskVars| {
             let known = Known::new(variables, &self.changes);
             (task.scope.when.iter()).all(|given| known.holds(given) == Some(true))
@@ -457,16 +431,16 @@ impl Walk<'_> {
         items.filter(holds).take(count).collect()
     }
 
-    /// Whether no include that was passed over can have ended the play.
+    /// Returns whether no include that was passed over can have ended the play.
     fn is_sure(&self) -> bool {
         for (task, around) in self.unread.take() {
-            let mut scan = Scan::of(self.engine, [], true);
+            let mut scan = Scan::of(self.checker, [], true);
             scan.variables = self.variables.tracked_by(&Arc::default());
             let mut includes = [(task, around)].into();
             while let Some((task, around)) = std::collections::VecDeque::pop_front(&mut includes) {
                 scan.follow(self.play, &task, &around, &mut includes);
             }
-            let ends = |task: &Arc<Task>| task.meta().is_some_and(may_end);
+            let ends = |task: &Arc<Task>| task.may_be_meta(MetaAction::ends_something);
             if !scan.unfollowed.is_empty() || scan.included_tasks.iter().any(ends) {
                 self.may_have_ended.set(true);
             }
@@ -476,12 +450,12 @@ impl Walk<'_> {
 }
 
 impl ReachedTask<'_> {
-    /// Ask this last, since it may read files.
+    /// Returns whether the run is sure to get this far. Ask this last, since it may read files.
     pub fn is_sure(&self) -> bool {
         self.walk.is_sure()
     }
 
-    /// Whether any host is sure to perform the task.
+    /// Returns whether any host is sure to perform the task.
     pub fn is_performed(&self) -> bool {
         let performs = |host: &HostId| !self.certain_items(*host, 1).is_empty();
         self.hosts.iter().any(performs) && self.is_sure()
@@ -491,12 +465,12 @@ impl ReachedTask<'_> {
         self.walk.variables_of(self.task, host)
     }
 
-    /// The variables with which `when` is first looked at, if it is.
+    /// Returns the variables with which `when` is first looked at, if it is.
     pub(super) fn first_item(&self, host: HostId) -> Option<TaskVars> {
         self.walk.items(self.task, host).next()
     }
 
-    /// The variables of the first few turns in which the host is sure to perform the task.
+    /// Returns the variables of the first few items for which the host is sure to run the task.
     pub(super) fn certain_items(&self, host: HostId, count: usize) -> Vec<TaskVars> {
         self.walk.certain_items(self.task, host, count)
     }
@@ -512,11 +486,6 @@ fn may_have_new_vars_files(play: &Play, changes: &Changes) -> bool {
 }
 
 fn may_run_once(task: &Task) -> bool {
-    let given = task.scope.values_of(Keyword::RunOnce).next();
-    given.is_some_and(|given| given.value.to_bool() != Some(false))
-        || task.builtin().is_some_and(|builtin| builtin.runs_once)
-}
-
-fn may_end(kind: &Value) -> bool {
-    kind.has_template() || kind.to_string().trim().starts_with("end_")
+    let given = task.scope.innermost(Keyword::RunOnce);
+    given.is_some_and(|given| given.value.to_bool() != Some(false)) || task.spec().runs_once
 }

@@ -8,9 +8,9 @@ use indexmap::IndexMap;
 use wexec_vars::{Map, Value};
 
 use super::Topic;
-use super::scan::{Scan, line_of};
-use crate::load::Parser;
-use crate::model::{Error, Play, Scope, Task};
+use super::blocker::line_of;
+use super::scan::Scan;
+use crate::model::{Error, Play, Scope, Task, TaskErrorKind};
 use crate::variables::TaskVars;
 
 pub(super) type Includes = VecDeque<(Arc<Task>, Arc<Scope>)>;
@@ -24,7 +24,7 @@ impl Scan<'_> {
             match self.read(play, task, around, written, includes) {
                 Ok(()) => is_followed = true,
                 // When the include is reached, there is a host whose variables may name the import.
-                Err(Error::Syntax(why)) if why.contains("before any host is known") => {}
+                Err(Error::Syntax(why)) if why.kind == TaskErrorKind::NeedsHost => {}
                 Err(error) => {
                     self.note(Topic::Other, error, None);
                     return self.count(task);
@@ -39,8 +39,7 @@ impl Scan<'_> {
             }
         }
         if !is_followed {
-            self.unfollowed
-                .extend(line_of(task.keywords.place.as_ref()));
+            self.unfollowed.extend(line_of(task.place()));
         }
     }
 
@@ -49,45 +48,40 @@ impl Scan<'_> {
         play: &Play,
         task: &Task,
         around: &Scope,
-        mut arguments: Map,
+        arguments: Map,
         includes: &mut Includes,
     ) -> Result<(), Error> {
-        let of_role = (task.short_name() == "include_role").then(|| format!("{arguments:?}"));
-        let mut parser = Parser::new(self.engine, self.variables.clone(), play.folder.clone());
-        let (path, steps) = parser.included(task, &mut arguments, around.clone())?;
-        (self.included_tasks).extend(parser.contributions.with_tasks_of(&steps));
-        if self.included.insert(of_role.unwrap_or(path)) {
-            self.steps(&steps, includes);
-            self.contributions(&parser.contributions, includes);
+        let of_role = task.includes_role().then(|| format!("{arguments:?}"));
+        let (scope, variables) = (around.clone(), self.variables.clone());
+        let read = (self.checker.reader).include(play, task, arguments, scope, variables)?;
+        (self.included_tasks).extend(read.contributions.with_tasks_of(&read.steps));
+        if self.included.insert(of_role.unwrap_or(read.name)) {
+            self.steps(&read.steps, includes);
+            self.contributions(&read.contributions, includes);
         }
         Ok(())
     }
 
-    /// The arguments as they render without a host, and each file that a host could make of them.
+    /// Returns the arguments as they render without a host, and each file that a host could make of
+    /// them.
     fn guesses(&self, task: &Task, written: &Map) -> Vec<Map> {
         let variables = self.variables.clone().in_scope(&task.scope);
-        let render = |item_vars| {
-            task.arguments
-                .render(&task.action, Map::new(), &item_vars)
-                .ok()
-        };
-        let rendered = certain_items(task, &variables)
-            .into_iter()
-            .filter_map(render);
+        let render = |item: TaskVars| item.include_arguments(task).ok();
+        let rendered = plain_items(task, &variables).into_iter().filter_map(render);
         let files = (written.get("file").into_iter())
             .flat_map(|name| matching_files(task, &name.to_string(), &variables))
             .map(|path| Map::from([("file".into(), (&*path.to_string_lossy()).into())]));
         let mut distinct = IndexMap::new();
-        for mut guess in rendered.chain(files) {
-            guess.shift_remove("apply");
+        for guess in rendered.chain(files) {
             distinct.insert(format!("{guess:?}"), guess);
         }
         distinct.into_values().collect()
     }
 }
 
-/// The variables of each turn of a plain loop whose items need no host, or else of the task.
-fn certain_items(task: &Task, variables: &TaskVars) -> Vec<TaskVars> {
+/// Returns the variables of each item of a plain loop that needs no host, or else those of the
+/// task.
+fn plain_items(task: &Task, variables: &TaskVars) -> Vec<TaskVars> {
     let loop_ = (task.keywords.loop_.as_ref())
         .filter(|loop_| matches!(loop_.lookup.as_deref(), None | Some("items" | "list")));
     let Some(Ok(items)) = loop_.map(|loop_| variables.render(&loop_.terms)) else {
@@ -103,7 +97,7 @@ fn certain_items(task: &Task, variables: &TaskVars) -> Vec<TaskVars> {
     items.each().iter().map(item_vars).collect()
 }
 
-/// The files whose names fit, with anything in the place of each `{{ … }}`.
+/// Returns the files whose names fit, with anything in the place of each `{{ … }}`.
 fn matching_files(task: &Task, name: &str, variables: &TaskVars) -> Vec<PathBuf> {
     let role = task.scope.role.as_ref().map(|role| &*role.path);
     let playbook_dir = variables.playbook_dir();

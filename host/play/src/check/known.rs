@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
+use wexec_client::manifest::PluginName;
 use wexec_template::{Variable, Variables};
 use wexec_vars::{Key, Value};
 
-use crate::actions::short_name;
-use crate::model::{Action, Spanned, Task};
+use crate::model::{Sets, Spanned, Task, words_in};
 use crate::variables::{ReadTracker, TaskVars};
 
 /// The beginnings of the names that `setup` gives its facts.
@@ -26,26 +26,23 @@ static FACT_PREFIXES: [&str; 6] = [
 #[derive(Default)]
 pub(super) struct Changes {
     pub names: HashSet<Arc<str>>,
-    /// Any variable that a fact outranks.
+    /// Whether any variable that a fact outranks may have changed.
     facts: bool,
     pub groups: bool,
     /// Whether collections may have been installed.
     pub collections: bool,
     /// The names of files, without their folders, that may have been written.
     files: HashSet<String>,
-    /// Any variable that `set_fact` outranks, and the groups.
+    /// Whether the groups, or any variable that `set_fact` outranks, may have changed.
     pub everything: bool,
 }
 
 impl Changes {
     pub fn add(&mut self, task: &Task) {
         self.names.extend(task.keywords.register.clone());
-        self.groups |= task.changes_groups();
+        self.groups |= task.spec().changes_groups();
         let line = task.arguments.get("cmd").or(task.arguments.get("argv"));
-        let mut words = line
-            .into_iter()
-            .flat_map(Value::each)
-            .filter_map(Value::as_str);
+        let mut words = line.into_iter().flat_map(words_in);
         let paths = ["dest", "path"].map(|name| task.arguments.get(name).and_then(Value::as_str));
         let in_line = words
             .clone()
@@ -55,46 +52,35 @@ impl Changes {
         self.files.extend(names.map(str::to_owned));
         self.collections |= task.action_name.contains("ansible_galaxy")
             || words.any(|word| word.contains("ansible-galaxy"));
-        match (&task.action, task.short_name()) {
-            (Action::Builtin(_), "set_fact") => {
-                let is_computed = |name: &Key| name.to_string().contains("{{");
-                let names = task.arguments.named.keys();
-                let defaults = task.scope.module_defaults.iter();
-                let mut defaults = defaults
-                    .flat_map(|it| it.value.each())
-                    .filter_map(Value::as_map);
-                let is_own = |name: &Key| short_name(&name.to_string()) == "set_fact";
-                self.everything |= !task.arguments.whole.is_empty()
-                    || names.clone().any(is_computed)
-                    || defaults.any(|entries| entries.keys().any(is_own));
-                self.names.extend(names.map(|name| name.to_string().into()));
-            }
-            (Action::Builtin(_), name) => {
-                self.everything |= name == "include_vars" || task.is_chosen_late();
-            }
-            (Action::Module(module), name) => {
-                self.facts |=
-                    module.path().is_some() || name.ends_with("_facts") || name == "getent";
-            }
-            (Action::Python(_), _) => self.facts = true,
-            (Action::Unsupported(_), _) => {}
+        self.facts |= task.action.may_return_facts();
+        self.everything |= task.spec().sets == Sets::AnyVariable;
+        if task.spec().sets == Sets::NamedVariables {
+            let names = Vec::from_iter(task.arguments.named.keys().map(Key::to_string));
+            let defaults = (task.scope.module_defaults.iter()).flat_map(|it| it.value.each());
+            let is_own =
+                |name: &Key| PluginName::new(&name.to_string()).short() == task.spec().name;
+            self.everything |= !task.arguments.whole.is_empty()
+                || names.iter().any(|name| name.contains("{{"))
+                || (defaults.filter_map(Value::as_map)).any(|entries| entries.keys().any(is_own));
+            self.names.extend(names.into_iter().map(Arc::from));
         }
     }
 
-    /// Whether a file of the controller's may have other content by now. A target could have it
-    /// under any path, so only names are compared.
+    /// Returns whether a file of the controller's may have other content by now. A target could
+    /// have it under any path, so only names are compared.
     pub fn may_have_written(&self, file: &Path) -> bool {
         let name = file.file_name().and_then(|name| name.to_str());
         name.is_some_and(|name| self.files.contains(name))
     }
 
-    /// Notices a template that reads what has been set, or what may be a fact.
+    /// Returns a tracker that notices when a template reads what has been set, or what may be a
+    /// fact.
     pub fn tracker(&self) -> Arc<ReadTracker> {
         let prefixes: &[&str] = if self.facts { &[""] } else { &FACT_PREFIXES };
         Arc::new(ReadTracker::awaiting(self.names.clone(), prefixes))
     }
 
-    /// Whether the variable will have the value that it has now.
+    /// Returns whether the variable will have the value that it has now.
     pub fn leaves_unchanged(&self, name: &str, variables: &TaskVars) -> bool {
         let is_of_run = name.starts_with("ansible_play_") || name.ends_with("role_names");
         match name {
@@ -112,7 +98,7 @@ impl Changes {
     }
 }
 
-/// A task's variables, less those that may change before its turn.
+/// A task's variables, without those that may change before the task runs.
 pub(super) struct Known<'a> {
     pub variables: &'a TaskVars,
     pub changes: &'a Changes,
@@ -128,7 +114,7 @@ impl<'a> Known<'a> {
         }
     }
 
-    /// `None` if the work has read anything that may change.
+    /// Returns the result of `work`, unless it has read anything that may change.
     pub fn sure<T>(&self, work: impl FnOnce(&dyn Variables) -> T) -> Option<T> {
         self.has_met_unknown.set(false);
         let result = work(self);

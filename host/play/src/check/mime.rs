@@ -10,13 +10,12 @@ use std::sync::Arc;
 use wexec_template::find_file;
 use wexec_vars::{Loader, Value};
 
-use super::literal;
 use super::scan::Scan;
-use crate::engine::Engine;
-use crate::model::{Play, Playbook, Step, Task};
+use super::{Checker, literal};
+use crate::model::{InputFile, Play, Step, Task, plain_text};
 use crate::variables::TaskVars;
 
-/// Searching more would cost more than it saves.
+/// The most text that is searched. More would cost more than it saves.
 const MAX_BYTES: usize = 4 << 20;
 
 /// What may follow a result's `stat` and give away the type: its keys, and a mapping's methods.
@@ -24,25 +23,10 @@ const REVEALING_KEYS: [&str; 7] = [
     "mimetype", "charset", "items", "keys", "values", "get", "copy",
 ];
 
-impl Engine {
-    /// Lets each `stat` skip `file` if nothing in these playbooks can read the type. They must be
-    /// all that the engine is going to play.
-    pub fn skip_unread_mime_types(&self, playbooks: &[Playbook]) {
-        let plays = Vec::from_iter(playbooks.iter().flat_map(|playbook| &playbook.plays));
-        let unread = self.unread_results(&plays).unwrap_or_default();
-        self.unread_mime_types.replace(Some(unread));
-    }
-
-    pub(crate) fn may_read_mime_type(&self, task: &Task) -> bool {
-        let unread = self.unread_mime_types.borrow();
-        unread.as_ref().is_none_or(|unread| {
-            (task.keywords.register.as_ref()).is_some_and(|name| !unread.contains(name))
-        })
-    }
-
-    /// The names that `stat` registers and whose type nothing reads. `None` in doubt.
-    fn unread_results(&self, plays: &[&Play]) -> Option<HashSet<Arc<str>>> {
-        let is_stat = |task: &Task| task.short_name() == "stat";
+impl Checker {
+    /// Returns the names that `stat` registers and whose type nothing reads. `None` in doubt.
+    pub(crate) fn unread_mime_types(&self, plays: &[&Play]) -> Option<HashSet<Arc<str>>> {
+        let is_stat = |task: &Task| task.spec().reports_mime_type;
         let mut may_have_stat = false;
         for steps in plays.iter().flat_map(|play| &play.sections) {
             Step::walk(steps, &mut |task, around| {
@@ -58,10 +42,10 @@ impl Engine {
             if !scan.unfollowed.is_empty() {
                 return None;
             }
-            let own =
-                (play.sections.iter()).flat_map(|steps| play.contributions.with_tasks_of(steps));
-            for task in own.chain(scan.included_tasks) {
-                names.extend(task.keywords.register.clone().filter(|_| is_stat(&task)));
+            for task in play.tasks().into_iter().chain(scan.included_tasks) {
+                if is_stat(&task) {
+                    names.extend(task.keywords.register.clone());
+                }
                 self.add_files_of_task(&task, &mut files)?;
             }
             add_files_of_play(play, &mut files)?;
@@ -75,10 +59,8 @@ impl Engine {
             files.extend(source.parent().into_iter().flat_map(variable_folders));
         }
         let mut text = Value::from(settings.extra_vars.clone()).repr();
-        for entry in files
-            .iter()
-            .flat_map(|top| walkdir::WalkDir::new(top).follow_links(true))
-        {
+        let walk = |top| walkdir::WalkDir::new(top).follow_links(true);
+        for entry in files.iter().flat_map(walk) {
             match entry {
                 Ok(file) if file.file_type().is_file() => {
                     text += &text_of(file.path(), &self.state.loader)?
@@ -102,19 +84,21 @@ impl Engine {
         for role in task.scope.role.iter().flat_map(|role| role.lineage()) {
             files.extend(role_folders(&role.path));
         }
-        let (kind, name) = match task.short_name() {
-            _ if task.is_chosen_late() => return None,
-            "template" => ("templates", literal(task, "src")),
-            "include_vars" => ("vars", literal(task, "file").or(literal(task, "free_form"))),
-            _ => return Some(()),
+        let name = match task.spec().reads {
+            _ if task.spec().is_templated() => return None,
+            Some(InputFile::Template) => literal(task, "src"),
+            Some(InputFile::Vars) => literal(task, "file"),
+            None => return Some(()),
         };
+        let kind = task.spec().search_folder();
         let variables = TaskVars::of_run(&self.state).in_scope(&task.scope);
         files.insert(find_file(&variables.search_path(), kind, name?).ok()?);
         Some(())
     }
 }
 
-/// `None` for a vault that the run has not opened, since that could ask for a password.
+/// Returns a file's text. A vault that the run has not opened gives `None`, lest a password be
+/// asked for.
 fn text_of(file: &Path, loader: &Loader) -> Option<String> {
     (file.metadata().ok()?.len() <= MAX_BYTES as u64).then_some(())?;
     if Loader::is_vault(file) {
@@ -131,7 +115,7 @@ fn add_files_of_play(play: &Play, files: &mut BTreeSet<PathBuf>) -> Option<()> {
     files.extend(variable_folders(&play.folder));
     files.extend((play.contributions.roles.iter()).flat_map(|role| role_folders(&role.path)));
     for name in play.vars_files.iter().flat_map(|names| names.value.each()) {
-        let name = name.as_str().filter(|_| !name.has_template())?;
+        let name = plain_text(name)?;
         files.insert(find_file(&[play.folder.to_path_buf()], "vars", name).ok()?);
     }
     Some(())
@@ -149,7 +133,7 @@ fn is_in_name(letter: char) -> bool {
     letter.is_alphanumeric() || letter == '_'
 }
 
-/// The text before and after each place where `word` stands alone.
+/// Returns the text before and after each place where `word` stands alone.
 fn around<'t>(text: &'t str, word: &'t str) -> impl Iterator<Item = (&'t str, &'t str)> {
     let places = text.match_indices(word);
     places
@@ -157,14 +141,11 @@ fn around<'t>(text: &'t str, word: &'t str) -> impl Iterator<Item = (&'t str, &'
         .filter(|(before, after)| !before.ends_with(is_in_name) && !after.starts_with(is_in_name))
 }
 
-/// Whether a template could reach a variable without naming it, or render a file that was not searched.
+/// Returns whether a template could reach a variable without naming it, or render a file that was
+/// not searched.
 fn reads_unnamed(text: &str) -> bool {
     let has = |word| around(text, word).next().is_some();
-    let starts_statement = |before: &str| {
-        before
-            .trim_end_matches([' ', '\n', '-', '+'])
-            .ends_with('%')
-    };
+    let starts_statement = |it: &str| it.trim_end_matches([' ', '\n', '-', '+']).ends_with('%');
     ["with_template", "with_vars", "ansible_failed_result"]
         .into_iter()
         .any(has)
@@ -176,7 +157,7 @@ fn reads_unnamed(text: &str) -> bool {
             .any(|word| around(text, word).any(|(before, _)| starts_statement(before)))
 }
 
-/// Whether what follows `hostvars` picks a host, and then a variable by its literal name.
+/// Returns whether what follows `hostvars` picks a host, and then a variable by its literal name.
 fn names_variable_of_host(after: &str) -> bool {
     let after_key = |text| {
         let (_, rest) = key(text).filter(|(key, _)| !REVEALING_KEYS.contains(key))?;
@@ -195,7 +176,8 @@ fn names_variable_of_host(after: &str) -> bool {
     after_host.and_then(after_key).is_some()
 }
 
-/// Whether the name is used other than to register it, test it or take a harmless key of it.
+/// Returns whether the name is used other than to register it, test it or take a harmless key of
+/// it.
 fn may_read_type(text: &str, name: &str, has_hostvars: bool) -> bool {
     around(text, name).any(|(before, after)| {
         let is_harmless = match key(after) {
@@ -210,12 +192,12 @@ fn may_read_type(text: &str, name: &str, has_hostvars: bool) -> bool {
     })
 }
 
-/// The key of a leading `.key` or `['key']`, and the text after it.
+/// Returns the key of a leading `.key` or `['key']`, and the text after it.
 fn key(text: &str) -> Option<(&str, &str)> {
     let (start, end) = [(".", ""), ("['", "']"), ("[\"", "\"]")]
         .into_iter()
         .find(|(start, _)| text.starts_with(start))?;
     let text = &text[start.len()..];
     let (key, rest) = text.split_at(text.find(|it| !is_in_name(it)).unwrap_or(text.len()));
-    Some((key, rest.strip_prefix(end)?)).filter(|_| !key.is_empty())
+    (!key.is_empty()).then_some((key, rest.strip_prefix(end)?))
 }

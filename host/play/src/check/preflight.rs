@@ -6,32 +6,31 @@ use std::sync::Arc;
 
 use wexec_inventory::HostId;
 use wexec_template::{
-    self as template, FileSyntax, Lacking, Needs, Variable, Variables, find_file,
+    self as template, FileSyntax, Needs, Unsupported, Variable, Variables, find_file,
 };
 use wexec_vars::{Key, Value};
 
+use super::Checker;
+use super::blocker::{Blocker, Line, line_of};
 use super::certain::{MAX_ITEMS, ReachedTask, Visit};
 use super::known::Known;
 use super::plugins::Plugins;
-use super::scan::{has_refused_values, line_of, refusal, unsupported_value};
+
 use super::templates::first_line_with;
-use crate::actions::{is_refused, refuse_async_dir, refuse_other_fact_modules};
-use crate::connection::{is_connection_variable, route};
-use crate::engine::Engine;
-use crate::model::{Action, Error, Keyword, Playbook, Spanned, Task, TaskError, TaskErrorKind};
+use crate::actions::{check_parameter, is_refused, refuse_async_dir, refuse_other_fact_modules};
+use crate::connection::route;
+use crate::model::*;
 use crate::variables::{PlayOptions, TaskVars};
 
 /// How many variables within variables are looked into.
 const MAX_DEPTH: usize = 32;
 
-type Line = Option<(PathBuf, usize)>;
-
-impl Engine {
-    /// An error names all that wexec lacks and that these playbooks are sure to reach, each with
-    /// its place. It reaches no host, and runs no lookup that could have an effect.
+impl Checker {
+    /// Fails with all that wexec lacks and that these playbooks are sure to reach, each with its
+    /// place. It reaches no host, and runs no lookup that could have an effect.
     pub fn preflight(&self, playbooks: &[Playbook]) -> Result<(), Error> {
         let mut check = Preflight {
-            engine: self,
+            checker: self,
             found: BTreeSet::new(),
             suspects: HashMap::new(),
             routes: HashSet::new(),
@@ -42,7 +41,7 @@ impl Engine {
                 check.suspects.clear();
                 let is_literal = (play.strategy.iter()).all(|it| !it.value.has_template());
                 if is_literal && let Err(error) = PlayOptions::strategy(play, variables) {
-                    check.found.insert(Blocker::of(error.message, None));
+                    check.found.insert(Blocker::of(error, None));
                 }
             }
             Visit::Task(reached) => check.task(&reached),
@@ -50,45 +49,18 @@ impl Engine {
         if check.found.is_empty() {
             return Ok(());
         }
-        // Plugins are looked for last, since any role may hold those of another.
+
         let mut plugins = Plugins::new(self);
         let mut places = BTreeMap::<String, String>::new();
         for blocker in check.found {
-            let explained = (blocker.plugin).and_then(|(kind, name)| plugins.explain(kind, &name));
-            let message = explained.map_or(blocker.message, |(message, _)| message);
+            let (message, _) = blocker.explain(&mut plugins);
             let at = (blocker.line).map(|(path, line)| format!("\n  at {}:{line}", path.display()));
             places.entry(message).or_default().extend(at);
         }
         let all = places
             .into_iter()
             .map(|(message, places)| message + &places);
-        Err(Error::Lacking(all.map(|it| self.mask(&it)).collect()))
-    }
-}
-
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Blocker {
-    message: String,
-    line: Line,
-    /// The kind and name of the plugin that would explain it.
-    plugin: Option<(&'static str, String)>,
-}
-
-impl Blocker {
-    fn of(message: impl ToString, line: Line) -> Blocker {
-        Blocker {
-            message: message.to_string(),
-            line,
-            plugin: None,
-        }
-    }
-
-    fn in_template(lacking: Lacking, line: Line) -> Blocker {
-        Blocker {
-            message: lacking.to_string(),
-            plugin: Some((lacking.kind, lacking.name)),
-            line,
-        }
+        Err(Error::Blocked(all.map(|it| self.mask(&it)).collect()))
     }
 }
 
@@ -101,16 +73,16 @@ enum Source<'a> {
 }
 
 struct Preflight<'a> {
-    engine: &'a Engine,
+    checker: &'a Checker,
     found: BTreeSet<Blocker>,
-    /// For each variable that has been looked at in this play, whether it leads to anything lacking.
+    /// The variables looked at in this play, and whether each leads to anything unsupported.
     suspects: HashMap<Arc<str>, bool>,
     /// The keywords and variables with which every host of this play can be reached.
     routes: HashSet<String>,
 }
 
 impl Preflight<'_> {
-    /// Conditions and loops are evaluated only for a task in which something is lacking.
+    /// Checks one task. Its conditions and loop are evaluated only if it has something unsupported.
     fn task(&mut self, reached: &ReachedTask) {
         let mut found = self.routes(reached);
         let first = reached.variables(reached.hosts[0]);
@@ -136,13 +108,13 @@ impl Preflight<'_> {
         let values = (own.loop_.iter().map(|loop_| &loop_.terms))
             .map(|given| Source::Value(&given.value))
             .chain(rendered(task).map(|(source, _)| source));
-        let is_refused = |(name, given): (&Key, &Spanned)| {
-            let rendered = (given.value.has_template() && has_refused_values(task, name))
-                .then(|| known.render(&given.value))
-                .flatten();
-            refusal(&task.action, name, &given.value).is_some()
-                || unsupported_value(task, name, rendered.as_ref().unwrap_or(&given.value))
-                    .is_some()
+        let is_refused = |(name, Spanned { value, .. }): (&Key, &Spanned)| {
+            let is_refused = |check: fn(&Value) -> Result<()>| {
+                let rendered = value.has_template().then(|| known.render(value)).flatten();
+                check(rendered.as_ref().unwrap_or(value)).is_err()
+            };
+            check_parameter(&task.action, name, value).is_err()
+                || task.spec().restriction(name).is_some_and(is_refused)
         };
         matches!(task.action, Action::Unsupported(_))
             || task.arguments.named.iter().any(is_refused)
@@ -153,7 +125,8 @@ impl Preflight<'_> {
             || task.refuse_keywords().is_err()
     }
 
-    /// As the first host would find its template files.
+    /// Returns whether a template file, as the first host would find it, may use anything
+    /// unsupported.
     fn has_suspect_template(&mut self, reached: &ReachedTask, known: &Known) -> bool {
         let task = reached.task;
         let mut is_suspect = |known: &Known| {
@@ -161,7 +134,8 @@ impl Preflight<'_> {
             Some(self.may_be_unsupported(Source::File(&path, &text, &syntax), known, 0))
         };
         is_suspect(known).unwrap_or_else(|| {
-            let may_be_by_item = task.short_name() == "template" && task.keywords.loop_.is_some();
+            let may_be_by_item =
+                task.spec().reads == Some(InputFile::Template) && task.keywords.loop_.is_some();
             let certain_items =
                 may_be_by_item.then(|| reached.certain_items(reached.hosts[0], MAX_ITEMS));
             let mut certain_items = certain_items.iter().flatten();
@@ -189,34 +163,30 @@ impl Preflight<'_> {
         }
         for variables in reached.certain_items(host, MAX_ITEMS) {
             let known = Known::new(&variables, changes);
-            found.append(&mut action(reached, &known));
+            found.append(&mut action_blockers(reached, &known));
             for (source, given) in rendered(task) {
                 found.append(&mut self.blockers(source, &known, &line_of(given.place.as_ref())));
             }
             if let Some((path, text, syntax)) = self.template_file(task, &known) {
-                let line = line_of(task.keywords.place.as_ref());
-                found.append(&mut self.blockers(
-                    Source::File(&path, &text, &syntax),
-                    &known,
-                    &line,
-                ));
+                let line = line_of(task.place());
+                let source = Source::File(&path, &text, &syntax);
+                found.append(&mut self.blockers(source, &known, &line));
             }
             // In check mode the task may be skipped, and then it is not judged.
-            let is_check = self.engine.state.settings.check
-                || task.scope.values_of(Keyword::CheckMode).next().is_some();
+            let is_check = self.checker.state.settings.check
+                || task.scope.innermost(Keyword::CheckMode).is_some();
             let own = &task.keywords;
             for conditions in [&own.changed_when, &own.failed_when, &own.until] {
-                let first = conditions.first().filter(|_| !is_check);
-                found.extend(first.into_iter().flat_map(|given| {
-                    let line = line_of(given.place.as_ref());
-                    self.certain_blockers(Source::Condition(&given.value), None, &line, 0)
-                }));
+                if let (Some(given), false) = (conditions.first(), is_check) {
+                    let (source, line) = (Source::Condition(&given.value), given.place.as_ref());
+                    found.extend(self.certain_blockers(source, None, &line_of(line), 0));
+                }
             }
         }
         found
     }
 
-    /// Each is looked at only if those before it hold.
+    /// Checks the first condition that may not hold, since those after it may never be evaluated.
     fn conditions(&mut self, conditions: &[Spanned], known: &Known) -> Vec<Blocker> {
         let first = conditions.iter().find(|it| known.holds(it) != Some(true));
         first.map_or_else(Vec::new, |given| {
@@ -225,14 +195,14 @@ impl Preflight<'_> {
         })
     }
 
-    fn loop_lookup(&self, task: &Task) -> Option<Lacking> {
+    fn loop_lookup(&self, task: &Task) -> Option<Unsupported> {
         let name = task.keywords.loop_.as_ref()?.lookup.as_ref()?;
         let call = Value::user_text(&format!("{{{{ q({name:?}) }}}}"));
-        self.engine.state.templar.check(&call).ok()?.pop()
+        self.checker.state.templar.check(&call).ok()?.pop()
     }
 
     fn template_file(&self, task: &Task, known: &Known) -> Option<(PathBuf, String, FileSyntax)> {
-        let is_template = task.builtin().is_some_and(|it| it.name == "template");
+        let is_template = task.spec().reads == Some(InputFile::Template);
         (is_template && task.arguments.whole.is_empty()).then_some(())?;
         let mut syntax = FileSyntax::default();
         for (name, given) in &task.arguments.named {
@@ -247,9 +217,9 @@ impl Preflight<'_> {
         Some((path, text, syntax))
     }
 
-    /// Anything but a plain file could keep the run from starting.
+    /// Reads a template if it is a plain file, since anything else could block.
     fn read(&self, path: &Path, known: &Known) -> Option<String> {
-        let templar = &self.engine.state.templar;
+        let templar = &self.checker.state.templar;
         (path.is_file() && !known.changes.may_have_written(path))
             .then(|| templar.read(path).ok())?
     }
@@ -265,9 +235,9 @@ impl Preflight<'_> {
         Some((path, text))
     }
 
-    /// A template that does not parse fails under Ansible too, and perhaps on purpose.
+    /// Returns what a template uses. One that does not parse uses nothing, since Ansible fails it too.
     fn needs(&self, source: Source) -> Needs {
-        let templar = &self.engine.state.templar;
+        let templar = &self.checker.state.templar;
         let needs = match source {
             Source::Value(value) => templar.needs(value),
             Source::Condition(condition) => templar.needs_of_condition(condition),
@@ -276,7 +246,8 @@ impl Preflight<'_> {
         needs.unwrap_or_default()
     }
 
-    /// Whether any branch of the template, or of the variables and files that it uses, lacks anything.
+    /// Returns whether any branch of the template, or of the variables and files that it uses,
+    /// lacks anything.
     fn may_be_unsupported(&mut self, source: Source, known: &Known, depth: usize) -> bool {
         let needs = self.needs(source);
         if !needs.lacking.is_empty() || depth == MAX_DEPTH {
@@ -312,7 +283,8 @@ impl Preflight<'_> {
         })
     }
 
-    /// What every rendering lacks, or else what the rendering with the known variables does.
+    /// Returns what every rendering lacks, or else what the rendering with the known variables
+    /// does.
     fn blockers(&mut self, source: Source, known: &Known, line: &Line) -> Vec<Blocker> {
         if !self.may_be_unsupported(source, known, 0) {
             return Vec::new();
@@ -321,7 +293,7 @@ impl Preflight<'_> {
         if !found.is_empty() {
             return found;
         }
-        let templar = &self.engine.state.templar;
+        let templar = &self.checker.state.templar;
         let rendering = known.sure(|known| match source {
             Source::Value(value) => templar.render(value, known).map(drop),
             Source::Condition(condition) => templar.holds(condition, known).map(drop),
@@ -331,11 +303,12 @@ impl Preflight<'_> {
         });
         let error = rendering
             .and_then(Result::err)
-            .filter(template::Error::is_lacking);
+            .filter(template::Error::is_unsupported);
         Vec::from_iter(error.map(|error| Blocker::of(error, line.clone())))
     }
 
-    /// Without `known`, variables are not looked into.
+    /// Returns what every rendering of the template lacks. Without `known`, variables are not
+    /// followed.
     fn certain_blockers(
         &self,
         source: Source,
@@ -344,15 +317,15 @@ impl Preflight<'_> {
         depth: usize,
     ) -> Vec<Blocker> {
         let needs = self.needs(source);
-        let at = |lacking: &Lacking| match source {
+        let at = |lacking: &Unsupported| match source {
             Source::File(path, text, _) => {
                 Some((path.into(), first_line_with(text, &lacking.name)))
             }
             _ => line.clone(),
         };
-        let blocker = |lacking| Blocker::in_template(Lacking::clone(&lacking), at(&lacking));
+        let blocker = |lacking| Blocker::in_template(Unsupported::clone(&lacking), at(&lacking));
         let found = Vec::from_iter(sure(needs.lacking).map(blocker));
-        let Some(known) = known.filter(|_| found.is_empty() && depth < MAX_DEPTH) else {
+        let (Some(known), [], ..MAX_DEPTH) = (known, &found[..], depth) else {
             return found;
         };
         // Only the first suspect is followed, so that variables which use each other take no time.
@@ -367,28 +340,25 @@ impl Preflight<'_> {
         let mut files = sure(needs.files).filter_map(|name| self.included(&name, source, known));
         let file = files.find(|(path, _)| is_suspect(&format!("/{}", path.display()).into()));
         match (source, file) {
-            (Source::File(.., syntax), Some((path, text))) => self.certain_blockers(
-                Source::File(&path, &text, syntax),
-                Some(known),
-                line,
-                depth + 1,
-            ),
+            (Source::File(.., syntax), Some((path, text))) => {
+                let source = Source::File(&path, &text, syntax);
+                self.certain_blockers(source, Some(known), line, depth + 1)
+            }
             _ => found,
         }
     }
 
-    /// Connections, ways to become and places for jobs. Few tasks differ from their play in these.
+    /// Checks the connections, the ways to become and the folder for jobs. Few tasks differ from
+    /// their play in these, so each combination is checked once.
     fn routes(&mut self, reached: &ReachedTask) -> Vec<Blocker> {
         let (task, changes) = (reached.task, reached.changes());
-        let needs_host = task
-            .builtin()
-            .is_none_or(|it| matches!(it.name, "template" | "package" | "reboot" | "async_status"));
+        let needs_host = !task.action.is_plugin() || task.spec().needs_route;
         if !needs_host || changes.everything || changes.groups {
             return Vec::new();
         }
-        let is_job = task.short_name() == "async_status"
+        let is_job = task.spec().reads_jobs
             || (task.keywords.run_async.iter()).any(|it| matches!(it.value, Value::Int(1..)));
-        let gathers = task.gathers_facts();
+        let gathers = task.gathers_facts;
         let steers = |name: &Key| matches!(name, Key::Text(name) if is_connection_variable(name) || matches!(&**name, "ansible_async_dir" | "ansible_facts_modules"));
         let scope = &task.scope;
         let keywords = scope.keywords.iter().filter(|(keyword, _)| {
@@ -405,15 +375,11 @@ impl Preflight<'_> {
         if self.routes.contains(&key) {
             return Vec::new();
         }
-        if changes
-            .names
-            .iter()
-            .any(|name| steers(&Key::Text(name.clone())))
-        {
+        if (changes.names.iter()).any(|name| steers(&Key::Text(name.clone()))) {
             return Vec::new();
         }
         let mut tracker = changes.tracker();
-        let try_route = |variables: &TaskVars| -> Result<(), TaskError> {
+        let try_route = |variables: &TaskVars| -> Result<()> {
             let delegate = variables.delegate()?;
             let worker = delegate.as_ref().unwrap_or(variables);
             route(worker, variables)?;
@@ -437,8 +403,8 @@ impl Preflight<'_> {
             {
                 is_fine = false;
                 if tracker.is_untainted() && !reached.certain_items(*host, 1).is_empty() {
-                    let message = format!("{}: {}", self.engine.state.name(*host), error.message);
-                    return vec![Blocker::of(message, line_of(task.keywords.place.as_ref()))];
+                    let message = format!("{}: {error}", self.checker.state.name(*host));
+                    return vec![Blocker::of(message, line_of(task.place()))];
                 }
             }
         }
@@ -458,62 +424,52 @@ fn written(name: &str, known: &Known) -> Option<Value> {
     }
 }
 
-/// What is rendered whenever the task is performed.
+/// Returns the templates that are rendered whenever the task runs.
 fn rendered(task: &Task) -> impl Iterator<Item = (Source<'_>, &Spanned)> {
-    let unrendered = task.builtin().map_or(&[][..], |builtin| builtin.unrendered);
+    let (spec, scope) = (task.spec(), &task.scope);
+    // Below its `verbosity`, `debug` evaluates nothing.
+    let evaluates = !spec.is_debug || task.arguments.get("verbosity").is_none();
     let named = task
         .arguments
         .named
         .iter()
         .filter_map(move |(name, given)| {
-            let is = |other: &str| *name == other.into();
-            let source = match task.short_name() {
-                "assert" if is("that") => Source::Condition(given.value.each().first()?),
-                "debug" if is("var") && task.arguments.get("verbosity").is_none() => {
-                    Source::Condition(&given.value)
-                }
-                _ if unrendered.iter().any(|it| is(it)) => return None,
-                _ => Source::Value(&given.value),
+            let is_expression = evaluates && is_among(spec.expressions, name);
+            let source = match (is_expression, is_among(spec.unrendered, name)) {
+                // Only the first of several conditions is sure to be evaluated.
+                (true, true) => Source::Condition(given.value.each().first()?),
+                (true, false) => Source::Condition(&given.value),
+                (false, true) => return None,
+                (false, false) => Source::Value(&given.value),
             };
             Some((source, given))
         });
-    let scope = &task.scope;
-    let environment = (scope.environment.iter()).filter(|_| task.builtin().is_none());
-    let others = (task.arguments.whole.iter())
-        .chain(scope.notify.iter().filter(|_| !task.is_include()))
-        .chain(
-            scope
-                .values_of(Keyword::DelegateTo)
-                .next()
-                .filter(|_| !task.is_include()),
-        )
-        .chain(environment);
-    named.chain(others.map(|given| (Source::Value(&given.value), given)))
+    let mut others = Vec::from_iter(&task.arguments.whole);
+    if !task.is_include() {
+        others.extend((scope.notify.iter()).chain(scope.innermost(Keyword::DelegateTo)));
+    }
+    if !task.action.is_plugin() {
+        others.extend(&scope.environment);
+    }
+    named.chain(others.into_iter().map(|it| (Source::Value(&it.value), it)))
 }
 
-/// What the task's module or action lacks.
-fn action(reached: &ReachedTask, known: &Known) -> Vec<Blocker> {
+/// Returns what the task's module or action lacks.
+fn action_blockers(reached: &ReachedTask, known: &Known) -> Vec<Blocker> {
     let task = reached.task;
-    let place = task.keywords.place.as_ref();
+    let place = task.place();
     if let Action::Unsupported(error) = &task.action {
         // A file that is included is read only then, when its collection may have been installed.
         if reached.changes().collections && task.scope.static_from > 0 {
             return Vec::new();
         }
-        return vec![Blocker {
-            plugin: Some(("action", task.action_name.to_string())),
-            ..Blocker::of(error, line_of(place))
-        }];
+        return vec![Blocker::in_action(error, task)];
     }
     // A name that Ansible does not know either is an ordinary failure, which a playbook may expect.
     let may_be_expected = reached.is_rescuable
         || !task.keywords.failed_when.is_empty()
-        || task.scope.values_of(Keyword::IgnoreErrors).next().is_some();
-    let mut found = Vec::from_iter(
-        task.refuse_keywords()
-            .err()
-            .map(|it| Blocker::of(it.message, None)),
-    );
+        || task.scope.innermost(Keyword::IgnoreErrors).is_some();
+    let mut found = Vec::from_iter(task.refuse_keywords().err().map(|it| Blocker::of(it, None)));
     for (name, given) in &task.arguments.named {
         // What cannot be rendered yet is looked at as it is written.
         let value = known.render(&given.value);
@@ -525,9 +481,13 @@ fn action(reached: &ReachedTask, known: &Known) -> Vec<Blocker> {
             continue;
         }
         let value = value.as_ref().unwrap_or(&given.value);
-        let is_lacking = matches!(&task.action, Action::Module(it) if is_refused(it, name, value));
-        let why = refusal(&task.action, name, value).filter(|_| is_lacking || !may_be_expected);
-        let why = why.or_else(|| unsupported_value(task, name, value));
+        let is_unsupported =
+            matches!(&task.action, Action::Module(it, _) if is_refused(it, name, value));
+        let mut checked = Ok(());
+        if is_unsupported || !may_be_expected {
+            checked = check_parameter(&task.action, name, value);
+        }
+        let why = (checked.and_then(|()| task.spec().check_value(name, value))).err();
         found.extend(why.map(|why| Blocker::of(why, line_of(given.place.as_ref().or(place)))));
     }
     found

@@ -4,34 +4,30 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use wexec_vars::yaml::Place;
-use wexec_vars::{Key, Value};
+use wexec_client::manifest::PluginName;
+use wexec_vars::Map;
+use wexec_vars::yaml::Span;
 
+use super::blocker::{Blocker, line_of};
 use super::includes::Includes;
 use super::plugins::Plugins;
-use super::{Finding, Topic};
-use crate::actions::{
-    PACKAGE_MANAGERS, WITH_REFUSED_VALUES, check_encoding, check_manager, is_for_engine,
-    refused_value,
-};
-use crate::engine::Engine;
-use crate::executor::check_meta;
-use crate::model::{Action, Play, RoleContributions, Step, Task};
+use super::{Checker, Finding, Topic};
+use crate::actions::check_parameter;
+use crate::model::{Action, Play, RoleContributions, Step, Task, is_built_in};
 use crate::resolve::Approvable;
 use crate::variables::{PlayVars, TaskVars};
 
 pub(super) struct Scan<'a> {
-    pub engine: &'a Engine,
+    pub checker: &'a Checker,
     /// Whether it reads templates, and follows the includes that they name.
     pub is_thorough: bool,
-    /// Of the play at hand.
+    /// The variables of the play that is being scanned.
     pub variables: TaskVars,
     plugins: Plugins<'a>,
-    /// Each with the kind and name of the plugin that would explain it.
-    found: BTreeSet<(Finding, Option<(&'static str, String)>)>,
+    found: BTreeSet<(Topic, Blocker)>,
     /// Whether something has been found since this was last cleared.
     pub has_found: bool,
-    /// By file, line and column.
+    /// The tasks that were seen, by file, line and column.
     pub tasks: BTreeMap<(PathBuf, usize, usize), Seen>,
     pub unfollowed: BTreeSet<(PathBuf, usize)>,
     /// The files and folders that have been searched for variables.
@@ -50,21 +46,17 @@ pub(super) struct Seen {
     pub needs: BTreeMap<(String, String), Approvable>,
 }
 
-pub(super) fn line_of(place: Option<&Place>) -> Option<(PathBuf, usize)> {
-    place.map(|place| (place.path().to_owned(), place.line()))
-}
-
 impl<'a> Scan<'a> {
     pub fn of<'p>(
-        engine: &'a Engine,
+        checker: &'a Checker,
         plays: impl IntoIterator<Item = &'p Play>,
         is_thorough: bool,
     ) -> Scan<'a> {
         let mut scan = Scan {
-            engine,
+            checker,
             is_thorough,
-            variables: TaskVars::of_run(&engine.state),
-            plugins: Plugins::new(engine),
+            variables: TaskVars::of_run(&checker.state),
+            plugins: Plugins::new(checker),
             found: BTreeSet::new(),
             has_found: false,
             tasks: BTreeMap::new(),
@@ -78,51 +70,33 @@ impl<'a> Scan<'a> {
         scan
     }
 
-    /// Plugins are looked for last, since any role may hold those of another.
+    /// Returns what was found, sorted and masked.
     pub fn into_findings(mut self) -> Vec<Finding> {
-        let mut findings = BTreeSet::new();
         self.plugins.forget();
-        for (mut finding, wanted) in self.found {
-            if let Some((kind, name)) = wanted
-                && let Some((message, path)) = self.plugins.explain(kind, &name)
-            {
-                finding.message = self.engine.mask(&message);
-                finding.plugin = path;
+        let findings = self.found.into_iter().map(|(topic, blocker)| {
+            let (message, plugin) = blocker.explain(&mut self.plugins);
+            Finding {
+                topic,
+                message: self.checker.mask(&message),
+                place: blocker.line,
+                plugin,
             }
-            findings.insert(finding);
-        }
-        findings.into_iter().collect()
+        });
+        BTreeSet::from_iter(findings).into_iter().collect()
     }
 
-    pub fn note(&mut self, topic: Topic, message: impl ToString, place: Option<&Place>) {
-        self.note_unsupported(topic, &message.to_string(), line_of(place), None);
+    pub fn note(&mut self, topic: Topic, message: impl ToString, place: Option<&Span>) {
+        self.add(topic, Blocker::of(message, line_of(place)));
     }
 
-    pub fn note_unsupported(
-        &mut self,
-        topic: Topic,
-        message: &str,
-        place: Option<(PathBuf, usize)>,
-        plugin: Option<(&'static str, String)>,
-    ) {
-        let finding = Finding {
-            topic,
-            message: self.engine.mask(message),
-            place,
-            plugin: None,
-        };
-        self.found.insert((finding, plugin));
+    pub fn add(&mut self, topic: Topic, blocker: Blocker) {
+        self.found.insert((topic, blocker));
         self.has_found = true;
     }
 
     fn play(&mut self, play: &Play) {
-        self.engine.set_playbook_dir(&play.folder);
-        self.variables.play = Some(Arc::new(PlayVars {
-            vars: play.vars.clone(),
-            role_defaults: play.contributions.defaults.clone().into(),
-            role_vars: play.contributions.vars.clone().into(),
-            ..PlayVars::default()
-        }));
+        self.checker.state.set_playbook_dir(&play.folder);
+        self.variables.play = Some(Arc::new(PlayVars::new(play, Map::new())));
         if self.is_thorough {
             self.keywords_of(play);
         }
@@ -138,12 +112,13 @@ impl<'a> Scan<'a> {
 
     pub fn contributions(&mut self, contributions: &RoleContributions, includes: &mut Includes) {
         for handler in &contributions.handlers {
-            self.steps(&[handler.step()], includes);
+            self.steps(std::slice::from_ref(&handler.step), includes);
         }
-        let is_thorough = self.is_thorough;
-        for role in contributions.roles.iter().filter(|_| is_thorough) {
-            self.variables_in(&role.path.join("defaults"));
-            self.variables_in(&role.path.join("vars"));
+        if self.is_thorough {
+            for role in &contributions.roles {
+                self.variables_in(&role.path.join("defaults"));
+                self.variables_in(&role.path.join("vars"));
+            }
         }
     }
 
@@ -168,7 +143,7 @@ impl<'a> Scan<'a> {
         let Some(place) = &task.keywords.place else {
             return;
         };
-        if task.is_chosen_late() && !self.has_found {
+        if task.spec().is_templated() && !self.has_found {
             return self.unfollowed.extend(line_of(Some(place)));
         }
         let needs = self.needs_of(task);
@@ -180,25 +155,23 @@ impl<'a> Scan<'a> {
 
     fn needs_of(&mut self, task: &Task) -> Vec<((String, String), Approvable)> {
         let mut actions = vec![task.action.clone()];
-        if (task.builtin()).is_some_and(|builtin| builtin.name == "package") {
-            let places = &self.engine.library.borrow().python;
-            let own = PACKAGE_MANAGERS.map(|name| places.in_libraries(name).ok().flatten());
-            actions.extend(own.into_iter().flatten());
+        for name in task.spec().hands_over_to {
+            actions.extend(self.checker.resolver.in_libraries(name).ok().flatten());
         }
         let mut needs = Vec::new();
         for action in actions {
             match action {
-                Action::Module(module) if module.path().is_some() => {
+                Action::Module(module, _) if !is_built_in(&module) => {
                     let key = (module.name().to_owned(), module.digest().to_string());
                     needs.push((key, Approvable::Component(module)));
                 }
-                Action::Python(module) => match self.engine.package(&module) {
+                Action::Python(module) => match self.checker.resolver.package(&module) {
                     Ok(package) => {
                         let code = package.code.clone();
                         let key = (code.name.clone(), code.digest.to_string());
                         needs.push((key, Approvable::Python(code)));
                     }
-                    Err(error) => self.note(Topic::Module, error, task.keywords.place.as_ref()),
+                    Err(error) => self.note(Topic::Module, error, task.place()),
                 },
                 _ => {}
             }
@@ -206,83 +179,29 @@ impl<'a> Scan<'a> {
         needs
     }
 
-    /// Ansible would run the repository's plugin in place of the module.
+    /// Notes a task for which Ansible would run the repository's action plugin in place of the
+    /// module.
     fn own_action_plugin(&mut self, task: &Task) {
         let name = &task.action_name;
-        let is_short = !name.trim_start_matches("ansible.legacy.").contains('.');
+        let is_short = !PluginName::new(name).without_legacy().contains('.');
         if is_short && !self.has_found && self.plugins.find("action", name).is_some() {
-            let (place, plugin) = (
-                line_of(task.keywords.place.as_ref()),
-                ("action", name.to_string()),
-            );
-            self.note_unsupported(Topic::Module, name, place, Some(plugin));
+            self.add(Topic::Module, Blocker::in_action(name, task));
         }
     }
 
     fn action(&mut self, task: &Task) {
-        let place = task.keywords.place.as_ref();
+        let place = task.place();
         if let Err(error) = task.refuse_keywords() {
-            self.note(Topic::Other, error.message, None);
+            self.note(Topic::Other, error, None);
         }
         if let Action::Unsupported(error) = &task.action {
-            let plugin = Some(("action", task.action_name.to_string()));
-            return self.note_unsupported(
-                Topic::Module,
-                &error.to_string(),
-                line_of(place),
-                plugin,
-            );
+            return self.add(Topic::Module, Blocker::in_action(error, task));
         }
         for (name, given) in &task.arguments.named {
-            let why = refusal(&task.action, name, &given.value);
-            if let Some(why) = why.or_else(|| unsupported_value(task, name, &given.value)) {
+            let checked = check_parameter(&task.action, name, &given.value);
+            if let Err(why) = checked.and_then(|()| task.spec().check_value(name, &given.value)) {
                 self.note(Topic::Parameter, why, given.place.as_ref().or(place));
             }
         }
-    }
-}
-
-/// Whether [`lacking_value`] can refuse any value of this parameter.
-pub(super) fn has_refused_values(task: &Task, name: &Key) -> bool {
-    let is_it = |(action, parameter): &(&str, &str)| {
-        *action == task.short_name() && matches!(name, Key::Text(name) if **name == **parameter)
-    };
-    let of_engine = [
-        ("meta", "free_form"),
-        ("package", "use"),
-        ("template", "output_encoding"),
-    ];
-    of_engine.iter().chain(&WITH_REFUSED_VALUES).any(is_it)
-}
-
-/// Why the task's action does not take this value of a parameter that it has.
-pub(super) fn unsupported_value(task: &Task, name: &Key, value: &Value) -> Option<String> {
-    if let Action::Module(module) = &task.action {
-        return refused_value(module, name, value);
-    }
-    let text = value.as_str().filter(|_| !value.has_template())?;
-    match (task.builtin()?.name, &*name.to_string()) {
-        ("meta", "free_form") => check_meta(text).err(),
-        ("package", "use") if text != "auto" => check_manager(value).err().map(|it| it.message),
-        ("template", "output_encoding") => check_encoding(text).err().map(|it| it.message),
-        _ => None,
-    }
-}
-
-/// Why an action does not take this parameter.
-pub(super) fn refusal(action: &Action, name: &Key, value: &Value) -> Option<String> {
-    match action {
-        Action::Builtin(builtin) => builtin.check(&name.to_string()).err(),
-        Action::Module(module) if !is_for_engine(module, name) => {
-            let (name, args) = (name.to_string(), &module.manifest().args);
-            let is_refused = args.refused.iter().any(|refused| refused.name == name);
-            if args.answering_to(&name).is_some() || (is_refused && *value == Value::Null) {
-                return None;
-            }
-            // Names are checked before all else, so this is the error about the name.
-            let alone = [(name, true.into())].into_iter().collect();
-            module.call(alone).err().map(|error| error.to_string())
-        }
-        _ => None,
     }
 }

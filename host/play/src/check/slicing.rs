@@ -3,56 +3,36 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use wexec_inventory::{HostId, Slice};
+use wexec_inventory::Slice;
 use wexec_vars::Value;
-use wexec_vars::yaml::Place;
+use wexec_vars::yaml::Span;
 
-use crate::engine::Engine;
-use crate::model::{Error, Keyword, Play, Playbook, Spanned, Task};
-use crate::variables::RunState;
+use super::Checker;
+use crate::load::Included;
+use crate::model::{Error, Keyword, Play, Playbook, Sets, Task};
 
-impl RunState {
-    /// Only the slice that has added a host knows of it, so that slice runs it.
-    pub fn is_in_slice(&self, host: HostId, name: &str) -> bool {
-        let slice = self.settings.slice;
-        host.index() >= self.first_added || slice.is_none_or(|slice| slice.holds(name))
-    }
-
-    /// An error if `add_host`, run for the host `by`, could have a host run twice or never.
-    pub fn check_addition(&self, by: HostId, name: &str) -> Result<(), String> {
-        let Some(slice) = self.settings.slice else {
-            return Ok(());
-        };
-        let is_only_adder = by.index() >= self.first_added || Slice::is_local(&self.name(by));
-        match self.inventory().find(name) {
-            Some(host) if !self.is_in_slice(host, name) => Err(format!(
-                "add_host: {name} is in slice {}, which would not hear of this change; make it in the inventory",
-                slice.of(name)
-            )),
-            None if !is_only_adder => Err(format!(
-                "add_host: other slices could add and run {name} too; add new hosts in a play on localhost"
-            )),
-            _ => Ok(()),
-        }
-    }
-}
-
-impl Engine {
-    /// An error lists what every slice would apply on its own, as far as that is known before the
-    /// run. [`Engine::play`] checks this too, but only for its own playbook.
+impl Checker {
+    /// Fails with what every slice would apply on its own, as far as that is known before the run.
+    /// [`Engine::play`](crate::Engine::play) checks this too, but only for its own playbook.
     pub fn check_slicing(&self, playbook: &Playbook) -> Result<(), Error> {
         let mut uses = Uses::default();
-        for play in playbook.plays.iter().filter(|_| self.guards_slices()) {
-            uses.in_play(play);
-            uses.in_tasks(self, play, &self.known_tasks(play));
+        if self.guards_slices() {
+            for play in &playbook.plays {
+                uses.in_play(play);
+                uses.in_tasks(self, play, &self.known_tasks(play));
+            }
         }
         uses.refuse()
     }
 
-    /// The same for the tasks that an include has just read.
-    pub(crate) fn check_included(&self, play: &Play, tasks: &[Arc<Task>]) -> Result<(), Error> {
+    /// Checks the plugins and, under `--slice`, the tasks that an include has just read.
+    pub(crate) fn check_included(&self, play: &Play, included: &Included) -> Result<(), Error> {
+        self.check_plugins()?;
         let mut uses = Uses::default();
-        uses.in_tasks(self, play, tasks);
+        if self.guards_slices() {
+            let tasks = included.contributions.with_tasks_of(&included.steps);
+            uses.in_tasks(self, play, &tasks);
+        }
         uses.refuse()
     }
 
@@ -67,13 +47,28 @@ struct Uses(BTreeSet<String>);
 
 impl Uses {
     fn in_play(&mut self, play: &Play) {
+        // The pattern has no `..`, so a new keyword of plays does not compile until it is listed here.
+        let Play {
+            serial,
+            max_fail_percentage: max_failures,
+            name: _,
+            hosts: _,
+            folder: _,
+            vars: _,
+            vars_files: _,
+            prompts: _,
+            gather_facts: _,
+            setup: _,
+            order: _,
+            strategy: _,
+            force_handlers: _,
+            scope: _,
+            sections: _,
+            contributions: _,
+        } = play;
         for (name, given, idle) in [
-            ("serial", &play.serial, ["0", "100%"]),
-            (
-                "max_fail_percentage",
-                &play.max_fail_percentage,
-                ["100", "100%"],
-            ),
+            ("serial", serial, ["0", "100%"]),
+            ("max_fail_percentage", max_failures, ["100", "100%"]),
         ] {
             if let Some(given) = given
                 && !idle.contains(&&*given.value.to_string())
@@ -83,24 +78,24 @@ impl Uses {
         }
     }
 
-    fn in_tasks(&mut self, engine: &Engine, play: &Play, tasks: &[Arc<Task>]) {
-        let settings = &engine.state.settings;
+    fn in_tasks(&mut self, checker: &Checker, play: &Play, tasks: &[Arc<Task>]) {
+        let settings = &checker.state.settings;
         let patterns = play.hosts.value.each();
         let is_local = (patterns.iter()).all(|name| name.as_str().is_some_and(Slice::is_local));
         let is_due =
             |task: &&Arc<Task>| task.keywords.is_handler || settings.selects(&task.scope.tags);
         for task in tasks.iter().filter(is_due) {
-            for keyword in [Keyword::RunOnce, Keyword::Throttle, Keyword::AnyErrorsFatal] {
+            for &(_, keyword) in Keyword::ALL.iter().filter(|(_, it)| !it.allows_slicing()) {
                 // A template counts, since it may be true for a host of another slice.
-                match innermost(task, keyword) {
+                match (task.scope.values_of(keyword)).find(|given| given.value != Value::Null) {
                     Some(given) if given.value.to_bool() == Some(false) => {}
                     Some(given) => self.note(keyword.name(), given.place.as_ref()),
                     None if keyword == Keyword::AnyErrorsFatal => self.in_config(&settings.config),
                     None => {}
                 }
             }
-            if task.short_name() == "add_host" && !is_local {
-                self.note("add_host", task.keywords.place.as_ref());
+            if task.spec().sets == Sets::HostsAndGroups && !is_local {
+                self.note(&task.spec().name, task.place());
             }
         }
     }
@@ -113,20 +108,15 @@ impl Uses {
         }
     }
 
-    fn note(&mut self, name: &str, place: Option<&Place>) {
+    fn note(&mut self, name: &str, place: Option<&Span>) {
         let at = place.map(|place| format!(" at {}:{}", place.path().display(), place.line()));
         self.0.insert(format!("`{name}`{}", at.unwrap_or_default()));
     }
 
     fn refuse(self) -> Result<(), Error> {
         if self.0.is_empty() {
-            Ok(())
-        } else {
-            Err(Error::SpansSlices(Vec::from_iter(self.0)))
+            return Ok(());
         }
+        Err(Error::SpansSlices(Vec::from_iter(self.0)))
     }
-}
-
-fn innermost(task: &Task, keyword: Keyword) -> Option<&Spanned> {
-    (task.scope.values_of(keyword)).find(|given| given.value != Value::Null)
 }

@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use wexec_template::{self as template, FileSyntax, Lacking, find_file};
-use wexec_vars::yaml::{Node, Place};
+use wexec_template::{self as template, FileSyntax, Unsupported, find_file};
+use wexec_vars::yaml::{Node, Span};
 use wexec_vars::{Key, Loader, Value};
 
-use super::scan::{Scan, line_of};
+use super::blocker::{Blocker, Line, line_of};
+use super::scan::Scan;
 use super::{Topic, literal};
-use crate::model::{Play, Scope, Spanned, Task};
+use crate::model::{InputFile, Play, Scope, Spanned, Task, is_among, plain_text};
 use crate::variables::PlayOptions;
 
 impl Scan<'_> {
@@ -24,7 +25,7 @@ impl Scan<'_> {
         if !options.clone().any(|given| given.value.has_template())
             && let Err(error) = PlayOptions::of(play, &self.variables)
         {
-            self.note(Topic::Other, error.message, None);
+            self.note(Topic::Other, error, None);
         }
         let others = [&play.name, &play.serial, &play.order];
         (options.chain(others.into_iter().flatten()))
@@ -54,9 +55,10 @@ impl Scan<'_> {
             .flatten()
             .for_each(|given| self.conditions(given));
         for (name, given) in &task.arguments.named {
-            match (task.short_name(), &*name.to_string()) {
-                ("assert", "that") | ("debug", "var") => self.conditions(given),
-                _ => self.given(given),
+            if is_among(task.spec().expressions, name) {
+                self.conditions(given);
+            } else {
+                self.given(given);
             }
         }
         let lookup = own.loop_.iter().flat_map(|loop_| &loop_.lookup);
@@ -64,20 +66,18 @@ impl Scan<'_> {
         for value in lookup.chain(own.name.clone()) {
             self.value(&value, own.place.as_ref());
         }
-        if task.short_name() == "template" {
+        if task.spec().reads == Some(InputFile::Template) {
             self.template_file(task);
         }
     }
 
-    /// What is wrong in a variable fails the task that uses it, which need not be this one.
+    /// Checks the variables that a task brings. A fault in one fails whichever task uses it.
     pub fn variables_of(&mut self, task: &Task) {
         self.vars_in_files_of(&task.scope);
-        if task.short_name() == "include_vars" {
-            let folders = self.search_path(task);
-            let names = ["file", "free_form"].map(|name| task.arguments.get(name));
-            for name in names.into_iter().flatten() {
-                self.variables_named(name, &folders);
-            }
+        if task.spec().reads == Some(InputFile::Vars)
+            && let Some(name) = task.arguments.get("file")
+        {
+            self.variables_named(name, &self.search_path(task));
         }
     }
 
@@ -94,7 +94,7 @@ impl Scan<'_> {
             .for_each(|given| self.given(given));
     }
 
-    /// Parsed variables have lost their places, so they are taken from the files.
+    /// Checks the `vars` in the files of a scope, since parsed variables have lost their places.
     fn vars_in_files_of(&mut self, scope: &Scope) {
         for file in &scope.files {
             if let Some(node) = self.unread(file) {
@@ -115,12 +115,13 @@ impl Scan<'_> {
         }
     }
 
-    /// `None` also for a file that does not parse, or is a vault that cannot be opened.
+    /// Returns a file's content the first time that it is asked for, if it can be opened and
+    /// parsed.
     fn unread(&mut self, path: &Path) -> Option<Node> {
         if !self.files.insert(path.to_owned()) {
             return None;
         }
-        match self.engine.state.loader.node(path) {
+        match self.checker.state.loader.node(path) {
             Ok(node) => return Some(Node::clone(&node)),
             Err(error) if error.is_syntax() => self.note(Topic::Other, error, None),
             Err(_) => {}
@@ -129,14 +130,13 @@ impl Scan<'_> {
     }
 
     fn variables_named(&mut self, name: &Value, folders: &[PathBuf]) {
-        let name = name.as_str().filter(|_| !name.has_template());
-        let path = name.and_then(|name| find_file(folders, "vars", name).ok());
+        let path = plain_text(name).and_then(|name| find_file(folders, "vars", name).ok());
         if let Some(node) = path.and_then(|path| self.unread(&path)) {
             self.node(&node);
         }
     }
 
-    /// Every file of the folder, since a host's facts may pick any of them.
+    /// Checks every file of the folder, since a host's facts may pick any of them.
     pub fn variables_in(&mut self, folder: &Path) {
         if !self.files.insert(folder.to_owned()) {
             return;
@@ -157,7 +157,7 @@ impl Scan<'_> {
     fn template_file(&mut self, task: &Task) {
         let is_delimiter = |name: &Key| name.to_string().ends_with("_string");
         let has_own_delimiters = task.arguments.named.keys().any(is_delimiter);
-        let Some(name) = literal(task, "src").filter(|_| !has_own_delimiters) else {
+        let (Some(name), false) = (literal(task, "src"), has_own_delimiters) else {
             return;
         };
         match find_file(&self.search_path(task), "templates", name) {
@@ -165,22 +165,22 @@ impl Scan<'_> {
                 let had_found = std::mem::take(&mut self.has_found);
                 match self.templates.get(&path) {
                     Some(has_finding) => self.has_found = *has_finding,
-                    None => self.read_template(&path, task.keywords.place.as_ref()),
+                    None => self.read_template(&path, task.place()),
                 }
                 self.templates.insert(path, self.has_found);
                 self.has_found |= had_found;
             }
             Err(_) if Path::new(name).is_relative() => {
                 let why = format!("there is no template named '{name}'");
-                self.note(Topic::Other, why, task.keywords.place.as_ref());
+                self.note(Topic::Other, why, task.place());
             }
             // An earlier task may make a file outside the playbook's folders.
             Err(_) => {}
         }
     }
 
-    fn read_template(&mut self, path: &Path, used_at: Option<&Place>) {
-        let templar = &self.engine.state.templar;
+    fn read_template(&mut self, path: &Path, used_at: Option<&Span>) {
+        let templar = &self.checker.state.templar;
         let source = match templar.read(path) {
             Ok(source) => source,
             Err(_) if Loader::is_vault(path) => return,
@@ -189,7 +189,7 @@ impl Scan<'_> {
         match templar.check_file(&source, &FileSyntax::default()) {
             Ok(all) => BTreeSet::from_iter(all).into_iter().for_each(|lacking| {
                 let line = first_line_with(&source, &lacking.name);
-                self.blockers(lacking, Some((path.to_owned(), line)));
+                self.note_unsupported(lacking, Some((path.to_owned(), line)));
             }),
             Err(error) => {
                 let why = format!("in {}, {error}", path.display());
@@ -198,9 +198,14 @@ impl Scan<'_> {
         }
     }
 
-    fn blockers(&mut self, lacking: Lacking, place: Option<(PathBuf, usize)>) {
-        let (topic, message) = (topic(&lacking), lacking.to_string());
-        self.note_unsupported(topic, &message, place, Some((lacking.kind, lacking.name)));
+    fn note_unsupported(&mut self, lacking: Unsupported, line: Line) {
+        let topic = match lacking.kind {
+            "filter" => Topic::Filter,
+            "test" => Topic::Test,
+            "lookup" => Topic::Lookup,
+            _ => Topic::Other,
+        };
+        self.add(topic, Blocker::in_template(lacking, line));
     }
 
     fn node(&mut self, node: &Node) {
@@ -215,31 +220,22 @@ impl Scan<'_> {
         self.value(&given.value, given.place.as_ref());
     }
 
-    fn value(&mut self, value: &Value, place: Option<&Place>) {
-        self.checked(self.engine.state.templar.check(value), place);
+    fn value(&mut self, value: &Value, place: Option<&Span>) {
+        self.checked(self.checker.state.templar.check(value), place);
     }
 
     fn conditions(&mut self, given: &Spanned) {
         for condition in given.value.each() {
-            let checked = self.engine.state.templar.check_condition(condition);
+            let checked = self.checker.state.templar.check_condition(condition);
             self.checked(checked, given.place.as_ref());
         }
     }
 
-    fn checked(&mut self, checked: template::Result<Vec<Lacking>>, place: Option<&Place>) {
+    fn checked(&mut self, checked: template::Result<Vec<Unsupported>>, place: Option<&Span>) {
         match checked {
-            Ok(all) => (all.into_iter()).for_each(|lacking| self.blockers(lacking, line_of(place))),
+            Ok(all) => (all.into_iter()).for_each(|it| self.note_unsupported(it, line_of(place))),
             Err(error) => self.note(Topic::Other, error, place),
         }
-    }
-}
-
-fn topic(lacking: &Lacking) -> Topic {
-    match lacking.kind {
-        "filter" => Topic::Filter,
-        "test" => Topic::Test,
-        "lookup" => Topic::Lookup,
-        _ => Topic::Other,
     }
 }
 

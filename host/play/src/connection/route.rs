@@ -8,7 +8,7 @@ use std::time::Duration;
 use wexec_client::{Become, BecomeMethod, Login, Password, Route, Runtime, Step};
 use wexec_vars::{Feature, Value};
 
-use crate::model::{Keyword, TaskError};
+use crate::model::{Connection, ConnectionDefaults, Keyword, Result, TaskError, fail};
 use crate::variables::TaskVars;
 
 // Where a setting has several names, the first that is set wins, as in Ansible.
@@ -29,7 +29,7 @@ const SSH_ARGS: [&str; 3] = [
     "ansible_ssh_extra_args",
 ];
 /// Variables that could change a result. Each has the values that do not, and what to do instead.
-type RefusedVariables = [(&'static str, &'static [&'static str], &'static str)];
+pub(crate) type RefusedVariables = [(&'static str, &'static [&'static str], &'static str)];
 #[rustfmt::skip]
 const NOT_FOR_SSH: &RefusedVariables = &[
     ("ansible_private_key", &[], "name a key file, or use ssh-agent"),
@@ -59,99 +59,13 @@ const NOT_FOR_PODMAN: &RefusedVariables = &[("ansible_podman_executable", &["pod
 #[rustfmt::skip]
 const NOT_FOR_SUDO: &RefusedVariables = &[("ansible_sudo_chdir", &[], "give the tasks `chdir` instead")];
 
-/// Whether a variable of this name could steer a connection, so that no fact may pose as it.
-pub(crate) fn is_connection_variable(name: &str) -> bool {
-    let Some(name) = name.strip_prefix("ansible_") else {
-        return name.starts_with("physical_host")
-            || matches!(name, "container_name" | "container_user" | "container_tech");
-    };
-    let families = [
-        "ssh_",
-        "shell_",
-        "become",
-        "sudo_",
-        "su_",
-        "doas_",
-        "docker_",
-        "podman_",
-        "private_key",
-        "host_key_",
-    ];
-    let is_of_family = families.iter().any(|family| name.starts_with(family))
-        && !name.starts_with("ssh_host_key_");
-    is_of_family
-        || name.ends_with("_checking")
-        || matches!(
-            name,
-            "host" | "port" | "user" | "password" | "timeout" | "connection"
-        )
-}
-
-/// How a host is reached.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Connection {
-    #[default]
-    Ssh,
-    Local,
-    Container(Runtime),
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("the connection '{0}' is not supported; use ssh, local, docker or podman")]
-pub struct UnknownConnection(String);
-
-impl FromStr for Connection {
-    type Err = UnknownConnection;
-
-    fn from_str(name: &str) -> Result<Self, Self::Err> {
-        match name.strip_prefix("ansible.builtin.").unwrap_or(name) {
-            "ssh" | "smart" | "paramiko" | "paramiko_ssh" | "openstack.osa.ssh" => Ok(Self::Ssh),
-            "local" => Ok(Self::Local),
-            "docker" | "community.docker.docker" => Ok(Self::Container(Runtime::Docker)),
-            "podman" | "containers.podman.podman" => Ok(Self::Container(Runtime::Podman)),
-            _ => Err(UnknownConnection(name.into())),
-        }
-    }
-}
-
-impl Connection {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Ssh => "ssh",
-            Self::Local => "local",
-            Self::Container(Runtime::Podman) => "podman",
-            Self::Container(_) => "docker",
-        }
-    }
-}
-
-/// Settings for hosts whose variables and tasks do not say otherwise.
-#[derive(Debug, Clone, Default)]
-pub struct ConnectionDefaults {
-    pub connection: Connection,
-    pub user: Option<String>,
-    pub port: Option<u16>,
-    pub password: Option<Password>,
-    pub private_key: Option<PathBuf>,
-    pub timeout: Option<Duration>,
-    pub retries: u32,
-    pub host_key_checking: Option<bool>,
-    /// As `ssh_args`, `ssh_common_args` and `ssh_extra_args`.
-    pub ssh_args: [Option<String>; 3],
-    pub becomes: bool,
-    pub become_method: BecomeMethod,
-    /// This and the next win over the configuration's settings for the method.
-    pub become_user: Option<String>,
-    pub become_password: Option<Password>,
-}
-
-/// `host` has the variables of the host that does the work, and `task` those of the task's own
-/// host, with which its keywords are rendered.
-pub(crate) fn route(host: &TaskVars, task: &TaskVars) -> Result<Route, TaskError> {
+/// Returns the route to `host`, whose variables are those of the host that does the work. `task`
+/// has those of the task's own host, with which its keywords are rendered.
+pub(crate) fn route(host: &TaskVars, task: &TaskVars) -> Result<Route> {
     let reader = RouteReader {
         host,
         task,
-        defaults: &host.state().settings.connection,
+        defaults: &host.settings().connection,
     };
     let shell = reader.text(&["ansible_shell_type"], None)?;
     let is_of_windows =
@@ -182,9 +96,20 @@ pub(crate) fn route(host: &TaskVars, task: &TaskVars) -> Result<Route, TaskError
 }
 
 /// Fails if the configuration asks for something of this feature that wexec lacks.
-pub(crate) fn refuse_settings(variables: &TaskVars, feature: Feature) -> Result<(), TaskError> {
-    let why = variables.state().settings.config.refusals.get(&feature);
+pub(crate) fn refuse_settings(variables: &TaskVars, feature: Feature) -> Result<()> {
+    let why = variables.settings().config.refusals.get(&feature);
     why.map_or(Ok(()), |why| Err(TaskError::unsupported(why.clone())))
+}
+
+/// Fails if one of these variables has a value that is not harmless.
+pub(crate) fn refuse_variables(host: &TaskVars, all: &RefusedVariables) -> Result<()> {
+    for (name, harmless, instead) in all {
+        if (host.setting(name)?).is_some_and(|value| !harmless.contains(&&*value.to_string())) {
+            let why = format!("{name} is not supported; {instead}");
+            return Err(TaskError::unsupported(why));
+        }
+    }
+    Ok(())
 }
 
 #[derive(Clone, Copy)]
@@ -195,15 +120,12 @@ struct RouteReader<'a> {
 }
 
 impl RouteReader<'_> {
-    fn machine(&self, address: Option<String>) -> Result<Route, TaskError> {
+    fn machine(&self, address: Option<String>) -> Result<Route> {
         let written = self.text(&["ansible_connection"], Some(Keyword::Connection))?;
-        let connection = written.as_ref().map(|name| {
-            name.parse().map_err(|error| {
-                TaskError::unsupported(format!("ansible_connection is wrong: {error}"))
-            })
-        });
+        let wrong = |error| TaskError::unsupported(format!("ansible_connection is wrong: {error}"));
+        let connection = written.as_ref().map(|name| name.parse().map_err(wrong));
         let connection = connection.transpose()?.unwrap_or(self.defaults.connection);
-        let config = &self.host.state().settings.config;
+        let config = &self.host.settings().config;
         let configured = config.transport.as_deref();
         let configured = configured.filter(|name| name.parse().ok() == Some(connection));
         let name = (written.as_deref().or(configured)).unwrap_or(connection.name());
@@ -212,7 +134,7 @@ impl RouteReader<'_> {
             Connection::Local => Ok(Route::local_in(self.host.playbook_dir())),
             Connection::Ssh => {
                 if name.contains("paramiko") {
-                    self.refuse(NOT_FOR_PARAMIKO)?;
+                    refuse_variables(self.host, NOT_FOR_PARAMIKO)?;
                     refuse_settings(self.host, Feature::Paramiko)?;
                 }
                 self.login(address).map(Route::ssh)
@@ -222,7 +144,7 @@ impl RouteReader<'_> {
                     Runtime::Podman => (Feature::Podman, NOT_FOR_PODMAN, &config.podman_extra_args),
                     _ => (Feature::Docker, NOT_FOR_DOCKER, &config.docker_extra_args),
                 };
-                self.refuse(unsupported)?;
+                refuse_variables(self.host, unsupported)?;
                 refuse_settings(self.host, feature)?;
                 let [host, user, extra] =
                     ["host", "user", "extra_args"].map(|name| format!("ansible_{runtime}_{name}"));
@@ -239,31 +161,19 @@ impl RouteReader<'_> {
         }
     }
 
-    fn refuse(&self, variables: &RefusedVariables) -> Result<(), TaskError> {
-        for (name, harmless, instead) in variables {
-            let value = self.text(&[name], None)?;
-            if value.is_some_and(|value| !harmless.contains(&&*value)) {
-                return Err(TaskError::unsupported(format!(
-                    "{name} is not supported; {instead}"
-                )));
-            }
-        }
-        Ok(())
-    }
-
-    fn refuse_override(&self, kind: &str, name: &str) -> Result<(), TaskError> {
+    fn refuse_override(&self, kind: &str, name: &str) -> Result<()> {
         let why = self.host.state().templar.overridden(kind, name);
         why.map_or(Ok(()), |why| Err(TaskError::unsupported(why)))
     }
 
-    fn address(&self, names: &[&str]) -> Result<String, TaskError> {
+    fn address(&self, names: &[&str]) -> Result<String> {
         Ok(self
             .text(names, None)?
             .unwrap_or_else(|| self.host.name.as_deref().unwrap_or_default().to_owned()))
     }
 
-    fn login(&self, address: Option<String>) -> Result<Login, TaskError> {
-        self.refuse(NOT_FOR_SSH)?;
+    fn login(&self, address: Option<String>) -> Result<Login> {
+        refuse_variables(self.host, NOT_FOR_SSH)?;
         let defaults = self.defaults;
         let mut login = Login::new(address.map_or_else(|| self.address(HOST), Ok)?);
         login.port = self.number(PORT, Some(Keyword::Port))?.or(defaults.port);
@@ -276,21 +186,19 @@ impl RouteReader<'_> {
             .and_then(|text| Some(text.split(['\r', '\n']).next()?.to_owned()))
             .map(Password::from)
             .or_else(|| defaults.password.clone());
-        let key = self
-            .text(KEY, None)?
-            .map(PathBuf::from)
-            .or_else(|| defaults.private_key.clone());
-        login.identity_files.extend(key.map(expand_home));
+        let key = self.text(KEY, None)?.map(PathBuf::from);
+        let key = key.or_else(|| defaults.private_key.clone());
+        login
+            .identity_files
+            .extend(key.map(wexec_client::manifest::expand_home));
         let seconds = self.number(TIMEOUT, None)?.map(u64::from);
         login.connect_timeout = seconds.map(Duration::from_secs).or(defaults.timeout);
-        let retries = self.text(&["ansible_ssh_retries"], None)?.map(|text| {
-            let wrong = |_| {
-                TaskError::new(format!(
-                    "ansible_ssh_retries must be a whole number, not '{text}'"
-                ))
-            };
-            text.parse().map_err(wrong)
-        });
+        let retries = self
+            .text(&["ansible_ssh_retries"], None)?
+            .map(|text| match text.parse() {
+                Ok(retries) => Ok(retries),
+                Err(_) => fail!("ansible_ssh_retries must be a whole number, not '{text}'"),
+            });
         login.retries = retries.transpose()?.unwrap_or(defaults.retries);
         login.host_key_checking = self
             .bool_variable(KEY_CHECKING)?
@@ -311,8 +219,8 @@ impl RouteReader<'_> {
         Ok(login)
     }
 
-    /// The physical host and the step inward, if the host is an LXC container on another.
-    fn container(&self) -> Result<Option<(String, Step)>, TaskError> {
+    /// Returns the physical host and the step inward, if the host is an LXC container on another.
+    fn container(&self) -> Result<Option<(String, Step)>> {
         let Some(container) = self.text(&["container_name"], None)? else {
             return Ok(None);
         };
@@ -325,43 +233,29 @@ impl RouteReader<'_> {
         if self.host.name.as_deref() == Some(&physical) {
             return Ok(None);
         }
-        if let Some(other) = self
-            .text(&["container_tech"], None)?
-            .filter(|tech| tech != "lxc")
-        {
+        let tech = self.text(&["container_tech"], None)?;
+        if let Some(other) = tech.filter(|tech| tech != "lxc") {
             return Err(TaskError::unsupported(format!(
                 "container_tech '{other}' is not supported; use lxc"
             )));
         }
-        Ok(Some((
-            physical,
-            Step::Lxc {
-                container,
-                user: self.text(&["container_user"], None)?,
-            },
-        )))
+        let user = self.text(&["container_user"], None)?;
+        Ok(Some((physical, Step::Lxc { container, user })))
     }
 
-    /// The route to a container's physical host, as root, since `lxc-attach` needs that.
-    fn beneath(&self, physical: &str) -> Result<Route, TaskError> {
-        let listed = self
-            .host
-            .setting("physical_host_addrs")?
-            .and_then(|addresses| addresses.get(physical));
-        let address = self
+    /// Returns the route to a container's physical host, as root, since `lxc-attach` needs that.
+    fn beneath(&self, physical: &str) -> Result<Route> {
+        let listed = self.host.setting("physical_host_addrs")?;
+        let listed = listed.and_then(|addresses| addresses.get(physical));
+        let mut address = self
             .text(&["physical_host_addr"], None)?
             .or(listed.map(|address| address.to_string()));
         let variables = self.host.for_name(physical);
-        let (reader, address) = match variables.host {
-            Some(_) => (
-                RouteReader {
-                    host: &variables,
-                    ..*self
-                },
-                address,
-            ),
-            None => (*self, address.or(Some(physical.to_owned()))),
-        };
+        let mut reader = *self;
+        match variables.host {
+            Some(_) => reader.host = &variables,
+            None => address = address.or(Some(physical.to_owned())),
+        }
         let root = Become {
             user: "root".to_owned(),
             ..reader.how_to_become()?
@@ -369,40 +263,32 @@ impl RouteReader<'_> {
         Ok(reader.machine(address)?.then(Step::Become(root)))
     }
 
-    fn escalation(&self) -> Result<Option<Become>, TaskError> {
+    fn escalation(&self) -> Result<Option<Become>> {
         let becomes = match self.bool_variable(&["ansible_become"])? {
             None => self.task.bool_keyword(Keyword::Become)?,
             set => set,
         };
-        becomes
-            .unwrap_or(self.defaults.becomes)
-            .then(|| self.how_to_become())
-            .transpose()
+        let becomes = becomes.unwrap_or(self.defaults.becomes);
+        becomes.then(|| self.how_to_become()).transpose()
     }
 
-    fn how_to_become(&self) -> Result<Become, TaskError> {
+    fn how_to_become(&self) -> Result<Become> {
         let defaults = self.defaults;
         let written = self.text(&["ansible_become_method"], Some(Keyword::BecomeMethod))?;
-        let method = written
-            .as_ref()
-            .map_or(Ok(defaults.become_method), |name| {
-                name.parse().map_err(TaskError::unsupported)
-            })?;
+        let method = match written.as_deref().map(BecomeMethod::from_str) {
+            None => defaults.become_method,
+            Some(parsed) => parsed.map_err(|error| TaskError::unsupported(error.to_string()))?,
+        };
         self.refuse_override("become", &written.unwrap_or_else(|| method.to_string()))?;
         if method == BecomeMethod::Sudo {
-            self.refuse(NOT_FOR_SUDO)?;
+            refuse_variables(self.host, NOT_FOR_SUDO)?;
         }
-        let plugins = &self.host.state().settings.config.become_plugins;
+        let plugins = &self.host.settings().config.become_plugins;
         let configured = plugins.get(&*method.to_string());
         let configured = configured.cloned().unwrap_or_default();
         let option = |name: &str, keyword| {
-            self.text(
-                &[
-                    &format!("ansible_{method}_{name}"),
-                    &format!("ansible_become_{name}"),
-                ],
-                keyword,
-            )
+            let of_method = format!("ansible_{method}_{name}");
+            self.text(&[&of_method, &format!("ansible_become_{name}")], keyword)
         };
         let password = option("pass", None)?
             .map_or_else(|| option("password", None), |password| Ok(Some(password)))?;
@@ -430,57 +316,42 @@ impl RouteReader<'_> {
         })
     }
 
-    /// The first of `names` that has a value.
-    fn first<'n>(&self, names: &[&'n str]) -> Result<Option<(&'n str, Value)>, TaskError> {
-        names
-            .iter()
-            .find_map(|name| {
-                self.host
-                    .setting(name)
-                    .map(|value| Some((*name, value?)))
-                    .transpose()
-            })
-            .transpose()
+    /// Returns the first of `names` that has a value.
+    fn first<'n>(&self, names: &[&'n str]) -> Result<Option<(&'n str, Value)>> {
+        for name in names {
+            if let Some(value) = self.host.setting(name)? {
+                return Ok(Some((*name, value)));
+            }
+        }
+        Ok(None)
     }
 
-    fn text(&self, names: &[&str], keyword: Option<Keyword>) -> Result<Option<String>, TaskError> {
+    fn text(&self, names: &[&str], keyword: Option<Keyword>) -> Result<Option<String>> {
         match (self.first(names)?, keyword) {
             (None, Some(keyword)) => self.task.text(keyword),
             (found, _) => Ok(found.map(|(_, value)| value.to_string())),
         }
     }
 
-    fn bool_variable(&self, names: &[&str]) -> Result<Option<bool>, TaskError> {
-        let convert = |(name, value): (&str, Value)| {
-            value.to_bool().ok_or_else(|| {
-                TaskError::new(format!("{name} must be true or false, not '{value}'"))
-            })
+    fn bool_variable(&self, names: &[&str]) -> Result<Option<bool>> {
+        let convert = |(name, value): (&str, Value)| match value.to_bool() {
+            Some(flag) => Ok(flag),
+            None => fail!("{name} must be true or false, not '{value}'"),
         };
         self.first(names)?.map(convert).transpose()
     }
 
-    fn number(&self, names: &[&str], keyword: Option<Keyword>) -> Result<Option<u16>, TaskError> {
-        let convert = |text: String| {
-            let wrong = |_| {
-                TaskError::new(format!(
-                    "{} must be a number from 1 to 65535, not '{text}'",
-                    names[names.len() - 1]
-                ))
-            };
-            text.parse().map(NonZeroU16::get).map_err(wrong)
+    fn number(&self, names: &[&str], keyword: Option<Keyword>) -> Result<Option<u16>> {
+        let name = names[names.len() - 1];
+        let convert = |text: String| match text.parse() {
+            Ok(number) => Ok(NonZeroU16::get(number)),
+            Err(_) => fail!("{name} must be a number from 1 to 65535, not '{text}'"),
         };
         self.text(names, keyword)?.map(convert).transpose()
     }
 }
 
-fn words(name: &str, line: Option<String>) -> Result<Option<Vec<String>>, TaskError> {
-    line.map(|line| {
-        shlex::split(&line).ok_or_else(|| TaskError::new(format!("{name} has an unclosed quote")))
-    })
-    .transpose()
-}
-
-fn expand_home(path: PathBuf) -> PathBuf {
-    let below_home = path.strip_prefix("~").ok();
-    (below_home.and_then(|rest| Some(std::env::home_dir()?.join(rest)))).unwrap_or(path)
+fn words(name: &str, line: Option<String>) -> Result<Option<Vec<String>>> {
+    let unclosed = || TaskError::new(format!("{name} has an unclosed quote"));
+    (line.map(|line| shlex::split(&line).ok_or_else(unclosed))).transpose()
 }

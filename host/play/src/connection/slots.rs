@@ -7,12 +7,12 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub(crate) type Slot = OwnedSemaphorePermit;
 
-/// Logins, and calls that start no program and make no request.
+/// The default limit for logins, and for calls that start no program and make no request.
 const QUIET: usize = 64;
-/// Calls that could restart a service, which should not hit a whole fleet at once.
+/// The default limit for calls that could restart a service, which must not hit a fleet at once.
 const DISRUPTIVE: usize = 5;
 
-/// Logins have slots of their own, so a host that does not answer keeps no call waiting.
+/// The limits of `forks`. Logins have their own, so that a silent host keeps no call waiting.
 pub(crate) struct Slots {
     logins: Arc<Semaphore>,
     calls: Arc<Semaphore>,
@@ -34,15 +34,14 @@ impl Slots {
     }
 
     pub async fn call(&self, may_disrupt: bool) -> Slot {
-        let disruptive = self.disruptive_calls.as_ref().filter(|_| may_disrupt);
-        take(disruptive.unwrap_or(&self.calls)).await
+        match &self.disruptive_calls {
+            Some(slots) if may_disrupt => take(slots).await,
+            _ => take(&self.calls).await,
+        }
     }
 }
 
 async fn take(slots: &Arc<Semaphore>) -> Slot {
-    slots
-        .clone()
-        .acquire_owned()
-        .await
-        .expect("slots are never closed")
+    let slot = slots.clone().acquire_owned().await;
+    slot.expect("slots are never closed")
 }

@@ -8,18 +8,18 @@ use wexec_inventory::{Listing, Plugins};
 use wexec_template::Templar;
 use wexec_vars::{Loader, Map};
 
-use super::controller::call_blocking;
+use crate::connection::call_blocking;
+use crate::model::is_built_in;
 
-/// The built-in modules that list hosts.
-const BUILT_IN: [&str; 1] = ["ocm_managedcluster"];
-
-/// For [`Inventory::load_with`](wexec_inventory::Inventory::load_with): runs the module that a file
-/// names as its `plugin` on the controller, and takes the key `inventory` of its result.
+/// The inventory plugins for [`Inventory::load_with`](wexec_inventory::Inventory::load_with). They
+/// run the module that a file names as its `plugin` on the controller, and take the key `inventory`
+/// of its result.
 pub struct ModuleSources {
-    /// Opens vaults in the arguments, and learns the call's secrets.
+    /// The loader that opens vaults in the arguments, and keeps the call's secrets.
     pub loader: Arc<Loader>,
-    /// As in [`Options`].
+    /// The approver of modules that are not built in, as in [`Options`].
     pub approver: Option<Arc<dyn Approver>>,
+    /// The limits of the module's call.
     pub limits: Limits,
 }
 
@@ -35,9 +35,10 @@ impl Plugins for ModuleSources {
             let beside = file.parent()?.join(name.trim_start_matches("./"));
             (client.module(&beside.to_string_lossy())).map_err(|error| error.to_string())
         } else {
-            let lists_hosts =
-                |found: &Module| found.path().is_none() && BUILT_IN.contains(&found.name());
-            Ok(client.module(name).ok().filter(lists_hosts)?)
+            Ok(client
+                .module(name)
+                .ok()
+                .filter(|it| is_built_in(it) && it.name() == "ocm_managedcluster")?)
         };
         let listing = module.and_then(|module| self.list(&client, &module, options));
         Some(listing.map_err(|problem| self.mask(&problem)))

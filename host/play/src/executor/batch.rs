@@ -5,6 +5,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use futures::StreamExt;
 use futures::future::LocalBoxFuture;
@@ -12,20 +13,18 @@ use indexmap::IndexSet;
 use wexec_inventory::HostId;
 use wexec_vars::{Gathering, Value};
 
+use super::PlaybookExecutor;
 use super::handlers::Handlers;
 use super::host_states::HostState;
-use super::hosts::Finished;
-use super::play::unusable;
 use super::recovery::{Recovery, Remaining, Rest};
 use super::send_ahead::{Upcoming, hosts_interfere};
 use super::task::RunOnceHosts;
 use super::vars_files::VarsFiles;
-use crate::engine::Engine;
-use crate::model::{Action, Block, Error, Keyword, Play, RoleUse, Step, Task, TaskError};
+use crate::model::{Action, Error, Keyword, Play, Result, Step, Task};
 use crate::python::RUNNER;
-use crate::report::{Event, Status};
 use crate::variables::{PlayOptions, TaskVars};
 
+/// What a `meta` task has ended for all hosts.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Ending {
     Batch,
@@ -36,8 +35,8 @@ pub enum Ending {
 #[derive(Clone, Copy, Default)]
 pub struct Within<'a> {
     /// The hosts of the nearest block that has a `rescue`, if there is one.
-    rescuable: &'a [HostId],
-    /// Handlers, and what they include, run whatever their tags.
+    pub rescuable: &'a [HostId],
+    /// Whether it is in a handler, whose tasks run whatever their tags.
     pub is_handler: bool,
     pub rest: Option<&'a Rest<'a>>,
 }
@@ -55,15 +54,16 @@ impl<'a> Within<'a> {
     }
 }
 
+/// The hosts that `serial` takes through a play together, and their progress.
 pub struct Batch<'a> {
-    pub engine: &'a Engine,
+    pub executor: &'a PlaybookExecutor,
     pub play: &'a Play,
     pub options: &'a PlayOptions,
     pub variables: TaskVars,
     /// Every host that the play's pattern matched, and those of this batch.
     pub matched: &'a [HostId],
     pub members: &'a [HostId],
-    /// With the hosts that failed, or were lost, in earlier plays.
+    /// The members, and the hosts of this batch that failed or were lost in earlier plays.
     pub all_members: &'a [HostId],
     /// Hosts that `add_host` has made or changed. They are listed among the play's, and do not run.
     added: RefCell<IndexSet<HostId>>,
@@ -72,27 +72,28 @@ pub struct Batch<'a> {
     /// Hosts that have not come to the task that `start_at_task` names.
     before_start: RefCell<HashSet<HostId>>,
     /// Hosts that have failed, and are active only for an `always` or for handlers.
-    finishing: RefCell<HashSet<HostId>>,
-    /// Hosts on which an include was refused, which no file may include itself for again.
+    pub finishing: RefCell<HashSet<HostId>>,
+    /// The hosts for which an include could not be read. They skip recursive includes from then on.
     pub refused_includes: RefCell<HashSet<HostId>>,
     pub recovery: RefCell<Recovery>,
     pub handlers: RefCell<Handlers>,
     pub ending: Cell<Option<Ending>>,
     /// Whether some of `vars_files` could not be read without a host.
     pub has_files_by_host: bool,
-    /// If none is by host: those of each host that walks alone, or else of all.
-    pub vars_files: RefCell<HashMap<Option<HostId>, Result<VarsFiles, TaskError>>>,
+    /// The `vars_files` as last read, unless they differ by host. Under `free` each host has an
+    /// entry.
+    pub vars_files: RefCell<HashMap<Option<HostId>, Result<VarsFiles>>>,
     /// Whether hosts go side by side, and one can change what another does next.
     has_interference: bool,
     /// The roles that have run on each host, by identity.
-    finished_roles: RefCell<HashMap<String, HashSet<HostId>>>,
-    /// The roster's version when the lists of hosts were last made.
+    pub finished_roles: RefCell<HashMap<String, HashSet<HostId>>>,
+    /// The version of the host states when the lists of hosts were last made.
     listed: Cell<Option<u64>>,
 }
 
 impl<'a> Batch<'a> {
     pub fn new(
-        engine: &'a Engine,
+        executor: &'a PlaybookExecutor,
         play: &'a Play,
         options: &'a PlayOptions,
         variables: TaskVars,
@@ -101,17 +102,14 @@ impl<'a> Batch<'a> {
         all_members: &'a [HostId],
     ) -> Batch<'a> {
         let is_before_start =
-            engine.state.settings.start_at_task.is_some() && !engine.has_reached_start.get();
-        let before_start = all_members.iter().copied().filter(|_| is_before_start);
+            executor.state.settings.start_at_task.is_some() && !executor.has_reached_start.get();
+        let before_start = if is_before_start { all_members } else { &[] };
         let batch = Batch {
-            before_start: RefCell::new(before_start.collect()),
+            before_start: RefCell::new(before_start.iter().copied().collect()),
             has_files_by_host: variables.files.len() < play.vars_files.len()
-                || play
-                    .vars_files
-                    .iter()
-                    .any(|names| names.value.has_template()),
+                || (play.vars_files.iter()).any(|names| names.value.has_template()),
             has_interference: options.is_free && members.len() > 1 && hosts_interfere(play),
-            engine,
+            executor,
             play,
             options,
             variables,
@@ -133,10 +131,6 @@ impl<'a> Batch<'a> {
         batch
     }
 
-    pub fn ending(&self) -> Option<Ending> {
-        self.ending.get()
-    }
-
     pub async fn run(&self) -> Result<(), Error> {
         self.warm_up();
         self.warn_of_ignored_limits();
@@ -146,28 +140,25 @@ impl<'a> Batch<'a> {
             ran = Box::pin(self.catch_up()).await;
         }
         if !self.added.borrow().is_empty() {
-            // So that the next batch makes its lists anew.
-            self.engine.host_states.borrow_mut().version += 1;
+            // This has the next batch make its lists anew.
+            self.executor.host_states.borrow_mut().version += 1;
         }
         self.note_unrun_handlers();
-        self.engine.pass_on_cache_warnings();
+        self.executor.pass_on_cache_warnings();
         ran
     }
 
     fn warn_of_ignored_limits(&self) {
-        let is_fatal = |task: &std::sync::Arc<Task>| {
-            let given = task.scope.values_of(Keyword::AnyErrorsFatal).next();
-            given.map_or(
-                self.engine.state.settings.config.any_errors_fatal,
-                |given| given.value.to_bool() != Some(false),
-            )
+        let is_fatal = |task: &Arc<Task>| match task.scope.innermost(Keyword::AnyErrorsFatal) {
+            Some(given) => given.value.to_bool() != Some(false),
+            None => self.executor.state.settings.config.any_errors_fatal,
         };
         if self.options.is_free
             && (self.options.max_failures.is_some() || self.play.tasks().iter().any(is_fatal))
         {
             let warning =
                 "any_errors_fatal and max_fail_percentage hold only under the strategy linear";
-            self.engine.emit(Event::Warning(warning.to_owned()));
+            self.executor.reporter.warn(warning);
         }
     }
 
@@ -180,12 +171,12 @@ impl<'a> Batch<'a> {
         if !self.options.is_free {
             return self.walk(hosts, from).await;
         }
-        let forks = (self.options.is_pinned).then(|| self.engine.state.settings.ansible_forks());
+        let forks = (self.options.is_pinned).then(|| self.executor.state.settings.ansible_forks());
         let first_error = &RefCell::new(None);
         let walk = |host| async move {
             if let Err(error) = self.walk(host, from).await {
                 // The other hosts start nothing more, and still report the calls that are under way.
-                self.engine.stop();
+                self.executor.services.stop.raise();
                 first_error.borrow_mut().get_or_insert(error);
             }
         };
@@ -196,42 +187,41 @@ impl<'a> Batch<'a> {
 
     /// Compiles the play's modules while the logins are under way.
     fn warm_up(&self) {
-        let mut modules = Vec::new();
+        let (client, mut modules) = (&self.executor.services.client, Vec::new());
         let mut note = |task: &Task| match &task.action {
-            Action::Module(module) => modules.push(module.clone()),
-            Action::Python(_) => modules.extend(self.engine.client.module(RUNNER)),
-            Action::Builtin(_) | Action::Unsupported(_) => {}
+            Action::Module(module, _) => modules.push(module.clone()),
+            Action::Python(_) => modules.extend(client.module(RUNNER)),
+            Action::Plugin(_) | Action::Unsupported(_) => {}
         };
         if self.options.gathers_facts != Some(false) {
             note(&self.play.setup);
         }
-        self.play
-            .sections
-            .iter()
-            .for_each(|steps| Step::walk(steps, &mut |task, _| note(task)));
-        self.engine.client.warm_up(modules);
+        for steps in &self.play.sections {
+            Step::walk(steps, &mut |task, _| note(task));
+        }
+        client.warm_up(modules);
     }
 
     async fn walk(&self, hosts: &[HostId], from: Option<(usize, &[Step])>) -> Result<(), Error> {
         let walked = self.sections(hosts, from).await;
-        // A plan holds a slot, for which other hosts may be waiting.
+        // A pipeline holds a slot, for which other hosts may be waiting.
         for host in hosts {
-            self.engine.abandon_pipeline(*host).await;
+            self.executor.abandon_pipeline(*host).await;
         }
         walked
     }
 
     async fn gather(&self, hosts: &[HostId]) -> Result<(), Error> {
-        let settings = &self.engine.state.settings;
+        let settings = &self.executor.state.settings;
         let lacks_facts =
             |host: &HostId| match (self.options.gathers_facts, settings.config.gathering) {
                 (Some(false), _) | (None, Gathering::Explicit) => false,
-                (_, Gathering::Smart) => !self.engine.state.has_facts(*host),
+                (_, Gathering::Smart) => !self.executor.state.has_facts(*host),
                 _ => true,
             };
         let gatherers: Vec<_> = self.active(hosts).into_iter().filter(lacks_facts).collect();
         let is_started =
-            !self.before_start.borrow().contains(&hosts[0]) || self.engine.has_start(self.play);
+            !self.before_start.borrow().contains(&hosts[0]) || settings.starts_in(self.play);
         if !is_started || gatherers.is_empty() || !settings.selects(&self.play.setup.scope.tags) {
             return Ok(());
         }
@@ -254,7 +244,7 @@ impl<'a> Batch<'a> {
             // Forced handlers run on a host only after the section in which it failed.
             let mut hosts = hosts.to_vec();
             hosts.retain(|host| {
-                self.engine.host_states.borrow().get(*host) != HostState::Failed
+                self.executor.host_states.borrow().get(*host) != HostState::Failed
                     && !self.recovery.borrow().forgiven.contains(host)
             });
             let section = Within::default().rest(Remaining::Section(index));
@@ -266,26 +256,32 @@ impl<'a> Batch<'a> {
         Ok(())
     }
 
-    /// Those of the hosts that take the next step.
+    /// Returns those of the hosts that take the next step.
     pub fn active(&self, hosts: &[HostId]) -> Vec<HostId> {
         let mut active = match self.ending.get() {
             Some(_) => Vec::new(),
             None => self.in_state(hosts, HostState::Active),
         };
-        if self.engine.is_stopped() {
-            active.retain(|host| self.engine.has_sent_ahead(*host));
+        if self.executor.is_stopped() {
+            active.retain(|host| self.executor.has_sent_ahead(*host));
         }
         active
     }
 
     pub fn in_state(&self, hosts: &[HostId], host_state: HostState) -> Vec<HostId> {
-        self.engine.host_states.borrow().in_state(hosts, host_state)
+        (self.executor.host_states.borrow()).in_state(hosts, host_state)
     }
 
     pub fn set_state(&self, hosts: &[HostId], host_state: HostState) {
-        hosts
-            .iter()
-            .for_each(|host| self.engine.host_states.borrow_mut().set(*host, host_state));
+        let mut host_states = self.executor.host_states.borrow_mut();
+        for host in hosts {
+            host_states.set(*host, host_state);
+        }
+    }
+
+    /// Moves those of the hosts that are in one state to another.
+    pub fn change_state(&self, hosts: &[HostId], from: HostState, to: HostState) {
+        self.set_state(&self.in_state(hosts, from), to);
     }
 
     pub fn steps<'s>(
@@ -303,13 +299,10 @@ impl<'a> Batch<'a> {
                 let rest = within.rest(Remaining::Steps(&steps[index + 1..]));
                 let within = within.before(&rest);
                 match step {
-                    Step::Task(task) | Step::Include(task, _)
-                        if !self.is_due(task, hosts[0], within) => {}
-                    Step::Task(task)
-                        if task.builtin().is_some_and(|builtin| builtin.name == "meta") =>
-                    {
-                        Box::pin(self.meta(task, &hosts, within)).await?
-                    }
+                    _ if step
+                        .task()
+                        .is_some_and(|it| !self.is_due(it, hosts[0], within)) => {}
+                    Step::Meta(task) => Box::pin(self.meta(task, &hosts, within)).await?,
                     Step::Task(task) => {
                         self.task(task, &hosts, &steps[index + 1..], within).await?
                     }
@@ -324,14 +317,15 @@ impl<'a> Batch<'a> {
         })
     }
 
-    /// For this host and those that walk with it.
+    /// Returns whether the tags and `--start-at-task` let this host, and those with it, run the
+    /// task.
     pub fn is_due(&self, task: &Task, host: HostId, within: Within<'_>) -> bool {
         let mut waiting = self.before_start.borrow_mut();
         if waiting.contains(&host) {
-            if !self.engine.is_start(task) {
+            if !self.executor.state.settings.is_start(task) {
                 return false;
             }
-            self.engine.has_reached_start.set(true);
+            self.executor.has_reached_start.set(true);
             if self.options.is_free {
                 waiting.remove(&host);
             } else {
@@ -341,24 +335,22 @@ impl<'a> Batch<'a> {
         self.is_selected(task, within)
     }
 
-    /// Those that learn from a `run_once` task, and those that fail with it, though an include or
-    /// a rescue may give it only to `hosts`.
+    /// Returns who gets the result of a `run_once` task and who fails with it. That may be more
+    /// than `hosts`, which an include or a rescue may have narrowed.
     pub fn recipients<'h>(&'h self, hosts: &'h [HostId], within: Within<'h>) -> RunOnceHosts<'h> {
-        match self.options.is_free {
-            true => RunOnceHosts::of(hosts),
-            false if within.is_rescuable() => RunOnceHosts {
-                get_result: self.all_members,
-                fail_with: within.rescuable,
-            },
-            false => RunOnceHosts {
-                get_result: self.all_members,
-                fail_with: self.members,
-            },
+        if self.options.is_free {
+            return RunOnceHosts::of(hosts);
         }
+        let mut recipients = RunOnceHosts::of(self.all_members);
+        recipients.fail_with = match within.rescuable {
+            [] => self.members,
+            rescuable => rescuable,
+        };
+        recipients
     }
 
-    fn is_selected(&self, task: &Task, within: Within<'_>) -> bool {
-        within.is_handler || self.engine.state.settings.selects(&task.scope.tags)
+    pub fn is_selected(&self, task: &Task, within: Within<'_>) -> bool {
+        within.is_handler || self.executor.state.settings.selects(&task.scope.tags)
     }
 
     async fn task(
@@ -376,192 +368,13 @@ impl<'a> Batch<'a> {
             steps: if is_alone { following } else { &[] },
             within,
         };
-        let finished = self
-            .engine
-            .run_on_hosts(task, hosts, &|host| self.variables_of(host), Some(upcoming))
-            .await?;
+        let variables = |host| self.variables_of(host);
+        let finished = (self
+            .executor
+            .run_on_hosts(task, hosts, &variables, Some(upcoming)))
+        .await?;
         self.note_lost_hosts(hosts, within.rest);
         self.follow_up(task, hosts, &finished, within)
-    }
-
-    /// Notifies handlers, and ends the run if too much has failed.
-    pub fn follow_up(
-        &self,
-        task: &Task,
-        hosts: &[HostId],
-        finished: &[Finished],
-        within: Within<'_>,
-    ) -> Result<(), Error> {
-        for finished in finished {
-            finished
-                .notify
-                .iter()
-                .try_for_each(|name| self.notify(name, finished.host, task))?;
-        }
-        let is_lost = |finished: &&Finished| {
-            matches!(finished.status, Status::Failed | Status::Unreachable)
-                && self.engine.host_states.borrow().get(finished.host) != HostState::Active
-        };
-        // Hosts that go side by side take no notice of each other's failures.
-        let Some(lost) = finished
-            .iter()
-            .find(is_lost)
-            .filter(|_| !self.options.is_free)
-        else {
-            return Ok(());
-        };
-        let variables = self
-            .variables
-            .clone()
-            .for_host(lost.host)
-            .in_scope(&task.scope);
-        let is_fatal = variables
-            .bool_keyword(Keyword::AnyErrorsFatal)
-            .map_err(unusable)?;
-        // Only failures count, not hosts that are out of reach.
-        let share = || {
-            100.0 * self.in_state(self.members, HostState::Failed).len() as f64
-                / self.all_members.len() as f64
-        };
-        if is_fatal.unwrap_or(self.engine.state.settings.config.any_errors_fatal) {
-            if !within.is_rescuable() {
-                self.recovery.borrow_mut().give_up();
-            }
-            // The others fail too, so that each takes its `rescue` and `always`.
-            let others = self.in_state(
-                if within.is_rescuable() {
-                    hosts
-                } else {
-                    self.members
-                },
-                HostState::Active,
-            );
-            self.set_state(
-                &others,
-                if within.is_rescuable() {
-                    HostState::Rescuable
-                } else {
-                    HostState::Failed
-                },
-            );
-        } else if self.options.max_failures.is_some_and(|most| share() > most) {
-            self.has_failed_too_much.set(true);
-            self.recovery.borrow_mut().give_up();
-            for host_state in [HostState::Active, HostState::Rescuable, HostState::LeftRole] {
-                self.set_state(&self.in_state(self.members, host_state), HostState::Failed);
-            }
-        }
-        Ok(())
-    }
-
-    async fn block(
-        &self,
-        block: &Block,
-        hosts: &[HostId],
-        within: Within<'_>,
-    ) -> Result<(), Error> {
-        // A rescue that tags leave empty would hide the failure.
-        let mut has_rescue = false;
-        Step::walk(&block.rescue, &mut |task, _| {
-            has_rescue |= self.is_selected(task, within)
-        });
-        let rescuable = if has_rescue { hosts } else { within.rescuable };
-        let rest = within.rest(Remaining::Block(&block.rescue, &block.always));
-        let in_body = Within {
-            rescuable,
-            ..within.before(&rest)
-        };
-        self.steps(&block.body, hosts, in_body).await?;
-        if has_rescue {
-            let failed = self.in_state(hosts, HostState::Rescuable);
-            self.set_state(&failed, HostState::Active);
-            let rest = within.rest(Remaining::Block(&[], &block.always));
-            self.steps(&block.rescue, &failed, within.before(&rest))
-                .await?;
-        }
-        if !block.always.is_empty() {
-            self.despite_failure(hosts, self.steps(&block.always, hosts, within))
-                .await?;
-        }
-        Ok(())
-    }
-
-    /// Lets hosts that have failed take part in `work`. They stay failed afterwards, unless their
-    /// errors are cleared.
-    pub async fn despite_failure(
-        &self,
-        hosts: &[HostId],
-        work: impl Future<Output = Result<(), Error>>,
-    ) -> Result<(), Error> {
-        let clearings = self.recovery.borrow().clearings;
-        for host in hosts.iter().filter(|_| clearings > 0) {
-            if self.recovery.borrow_mut().forgiven.remove(host) {
-                self.set_state(
-                    &self.in_state(&[*host], HostState::LeftPlay),
-                    HostState::Active,
-                );
-            }
-        }
-        let failed = [HostState::Rescuable, HostState::Failed]
-            .map(|host_state| (host_state, self.in_state(hosts, host_state)));
-        failed
-            .iter()
-            .for_each(|(_, hosts)| self.set_state(hosts, HostState::Active));
-        self.finishing.borrow_mut().extend(&failed[1].1);
-        let ran = work.await;
-        for host in &failed[1].1 {
-            self.finishing.borrow_mut().remove(host);
-        }
-        if self.recovery.borrow().clearings != clearings {
-            // Their standing stays, and yet they are listed again.
-            self.engine.host_states.borrow_mut().version += 1;
-            return ran;
-        }
-        for (host_state, hosts) in failed {
-            let now = |host: &HostId| self.engine.host_states.borrow().get(*host);
-            let still_there: Vec<_> = hosts
-                .into_iter()
-                .filter(|host| !matches!(now(host), HostState::Unreachable | HostState::Failed))
-                .collect();
-            self.set_state(&still_there, host_state);
-        }
-        ran
-    }
-
-    async fn role(
-        &self,
-        role: &RoleUse,
-        mut hosts: Vec<HostId>,
-        within: Within<'_>,
-    ) -> Result<(), Error> {
-        if let Some(finished) = self
-            .finished_roles
-            .borrow()
-            .get(&role.identity)
-            .filter(|_| !role.allows_duplicates)
-        {
-            hosts.retain(|host| !finished.contains(host));
-        }
-        let tasks_done = |host: &HostId| self.engine.host_states.borrow_mut().counts(*host).ok;
-        let before: Vec<_> = hosts.iter().map(tasks_done).collect();
-        let rest = within.rest(Remaining::Role(role));
-        self.steps(&role.steps, &hosts, within.before(&rest))
-            .await?;
-        self.set_state(
-            &self.in_state(&hosts, HostState::LeftRole),
-            HostState::Active,
-        );
-        // A role whose every task was skipped has not run.
-        let ran = hosts
-            .iter()
-            .zip(before)
-            .filter(|(host, before)| tasks_done(host) > *before);
-        self.finished_roles
-            .borrow_mut()
-            .entry(role.identity.clone())
-            .or_default()
-            .extend(ran.map(|(host, _)| *host));
-        Ok(())
     }
 
     /// Brings the variables up to date for the next task of this host, and those that walk with it.
@@ -578,31 +391,25 @@ impl<'a> Batch<'a> {
         let mut added = self.added.borrow_mut();
         added.extend(hosts.into_iter().filter(|host| !matched.contains(host)));
         let all = self.matched.iter().chain(&*added);
-        let all: Value = all.map(|host| self.engine.state.name(*host)).collect();
+        let all: Value = all.map(|host| self.executor.state.name(*host)).collect();
         self.variables.set_play_magic("ansible_play_hosts_all", all);
-        self.engine.host_states.borrow_mut().version += 1;
+        self.executor.host_states.borrow_mut().version += 1;
     }
 
     /// Brings `ansible_play_hosts` and its kin up to date.
     fn list_hosts(&self) {
-        let host_states = self.engine.host_states.borrow();
+        let host_states = self.executor.host_states.borrow();
         if self.listed.replace(Some(host_states.version)) == Some(host_states.version) {
             return;
         }
         let is_in = |host: &&HostId| {
+            let state = host_states.get(**host);
             !self.finishing.borrow().contains(host)
-                && !matches!(
-                    host_states.get(**host),
-                    HostState::Failed | HostState::Unreachable | HostState::LeftPlay
-                )
+                && !state.is_out()
+                && state != HostState::LeftPlay
         };
-        let names = |hosts: &[HostId]| {
-            hosts
-                .iter()
-                .filter(is_in)
-                .map(|host| self.engine.state.name(*host))
-                .collect::<Value>()
-        };
+        let name = |host: &HostId| self.executor.state.name(*host);
+        let names = |hosts: &[HostId]| Value::from_iter(hosts.iter().filter(is_in).map(name));
         let batch = names(self.members);
         let version = (self.finishing.borrow().is_empty()).then_some(host_states.version);
         self.variables.list_play_hosts(version, || {

@@ -6,14 +6,14 @@ use wexec_client::manifest::nearest;
 use wexec_inventory::HostId;
 
 use super::batch::{Batch, Within};
-use crate::model::{Error, Handler, Step, Task, TaskError};
-use crate::report::Event;
+use crate::model::{Error, Handler, Step, Task};
 
 #[derive(Default)]
 pub struct Handlers {
-    /// In the order in which they run, each with its title and the hosts that it is due on.
+    /// The handlers in the order in which they run, each with its title and the hosts it is due on.
     all: Vec<(Handler, String, HashSet<HostId>)>,
-    /// Of handlers with one name, the first in the last file is meant.
+    /// The handler that each name notifies. Of several with one name, it is the first in the last
+    /// file.
     by_name: HashMap<String, usize>,
     by_topic: HashMap<String, Vec<usize>>,
 }
@@ -24,11 +24,11 @@ impl Batch<'_> {
         for handler in added {
             let task = &handler.task;
             let variables = self.variables.clone().in_scope(&task.scope);
-            let render = |name| self.engine.state.templar.render(name, &variables).ok();
+            let render = |name| variables.render_value(name).ok();
             let name = task.keywords.name.as_ref().and_then(render);
             let title = task.title(name.as_ref());
             // A role that is used twice brings its handlers twice.
-            let place = |task: &Task| task.keywords.place.as_ref().map(ToString::to_string);
+            let place = |task: &Task| task.place().map(ToString::to_string);
             let known = handlers.all.iter().position(|(known, known_title, _)| {
                 *known_title == title && place(&known.task) == place(task)
             });
@@ -38,14 +38,10 @@ impl Batch<'_> {
             }
             let index = handlers.all.len();
             let in_role = |name: String| {
-                let role = task
-                    .scope
-                    .role
-                    .iter()
-                    .flat_map(|role| [role.name.to_string(), role.full_name()]);
-                role.map(|role| format!("{role} : {name}"))
-                    .chain([name.clone()])
-                    .collect::<HashSet<_>>()
+                let roles =
+                    (task.scope.role.iter()).flat_map(|it| [it.name.to_string(), it.full_name()]);
+                let prefixed = roles.map(|role| format!("{role} : {name}"));
+                HashSet::<_>::from_iter(prefixed.chain([name.clone()]))
             };
             let is_sibling = |other: &usize| {
                 let (theirs, ours) = (&handlers.all[*other].0.task.scope, &task.scope);
@@ -64,10 +60,7 @@ impl Batch<'_> {
             for topic in (task.keywords.listen.iter()).flat_map(|topic| in_role(topic.to_string()))
             {
                 let listeners = handlers.by_topic.entry(topic).or_default();
-                if !listeners
-                    .iter()
-                    .any(|other| is_namesake(other) && is_sibling(other))
-                {
+                if !(listeners.iter()).any(|other| is_namesake(other) && is_sibling(other)) {
                     listeners.retain(|other| !is_namesake(other));
                     listeners.push(index);
                 }
@@ -87,28 +80,20 @@ impl Batch<'_> {
             by_name,
             by_topic,
         } = &mut *self.handlers.borrow_mut();
-        let mut due = by_name
-            .get(name)
-            .into_iter()
-            .chain(by_topic.get(name).into_iter().flatten())
-            .peekable();
+        let listeners = by_topic.get(name).into_iter().flatten();
+        let mut due = by_name.get(name).into_iter().chain(listeners).peekable();
         if due.peek().is_none() {
-            let near = nearest(
-                name,
-                by_name.keys().chain(by_topic.keys()).map(String::as_str),
-            );
+            let known = by_name.keys().chain(by_topic.keys());
+            let near = nearest(name, known.map(String::as_str));
             let hint = near
                 .map(|near| format!("; did you mean '{near}'?"))
                 .unwrap_or_default();
-            let error = TaskError::new(format!(
-                "no handler is named '{name}' or listens for it{hint}"
-            ))
-            .at(by.keywords.place.as_ref());
-            let message = self.engine.mask(&error.message);
-            if self.engine.state.settings.config.error_on_missing_handler {
-                return Err(Error::Missing(message));
+            let why = format!("no handler is named '{name}' or listens for it{hint}");
+            let error = by.error(self.executor.reporter.mask(&why));
+            if self.executor.state.settings.config.error_on_missing_handler {
+                return Err(Error::Missing(error));
             }
-            self.engine.emit(Event::Warning(message));
+            self.executor.reporter.warn(error.to_string());
         }
         due.for_each(|index| all[*index].2.extend([host]));
         Ok(())
@@ -132,7 +117,7 @@ impl Batch<'_> {
         }
     }
 
-    /// `None` after the last handler.
+    /// Returns the handler at `index`, if there is one, and takes the hosts on which it is due.
     fn take_due(&self, index: usize, hosts: &[HostId]) -> Option<(Step, Vec<HostId>)> {
         let mut handlers = self.handlers.borrow_mut();
         let (handler, _, notified) = handlers.all.get_mut(index)?;
@@ -142,19 +127,16 @@ impl Batch<'_> {
             self.active(hosts)
         };
         due.retain(|host| notified.remove(host));
-        Some((handler.step(), due))
+        Some((handler.step.clone(), due))
     }
 
     pub fn note_unrun_handlers(&self) {
-        let mut host_states = self.engine.host_states.borrow_mut();
+        let mut host_states = self.executor.host_states.borrow_mut();
         for (_, title, notified) in &self.handlers.borrow().all {
-            let hosts = self
-                .all_members
-                .iter()
-                .filter(|host| notified.contains(host));
+            let hosts = self.all_members.iter().filter(|it| notified.contains(it));
             host_states
                 .unrun_handlers
-                .extend(hosts.map(|host| (*host, self.engine.mask(title))));
+                .extend(hosts.map(|host| (*host, self.executor.reporter.mask(title))));
         }
     }
 }

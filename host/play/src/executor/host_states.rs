@@ -1,4 +1,4 @@
-//! Where each host stands.
+//! The state of each host: whether it goes on, and what its recap counts.
 
 use wexec_inventory::HostId;
 
@@ -9,20 +9,29 @@ use crate::variables::RunState;
 pub enum HostState {
     #[default]
     Active,
-    /// It has failed within a block that has a `rescue`.
+    /// The host has failed within a block that has a `rescue`.
     Rescuable,
     Failed,
     Unreachable,
-    /// `meta` has ended the role, or the play, for it.
+    /// `meta` has ended the role for the host.
     LeftRole,
+    /// `meta` has ended the play for the host.
     LeftPlay,
 }
 
+impl HostState {
+    /// Returns whether the host has failed for good or is lost.
+    pub fn is_out(self) -> bool {
+        matches!(self, HostState::Failed | HostState::Unreachable)
+    }
+}
+
+/// The state and the recap of every host of a run.
 #[derive(Default)]
 pub(crate) struct HostStates {
-    /// By the index of each host.
+    /// The hosts' entries, by the index of each host.
     hosts: Vec<Option<Entry>>,
-    /// Changes whenever a standing does.
+    /// A number that changes whenever the state of a host does.
     pub version: u64,
     pub not_started: usize,
     pub unrun_handlers: Vec<(HostId, String)>,
@@ -37,18 +46,13 @@ struct Entry {
 
 impl HostStates {
     pub fn get(&self, host: HostId) -> HostState {
-        self.hosts
-            .get(host.index())
-            .and_then(Option::as_ref)
-            .map_or(HostState::Active, |entry| entry.host_state)
+        let entry = self.hosts.get(host.index()).and_then(Option::as_ref);
+        entry.map_or(HostState::Active, |entry| entry.host_state)
     }
 
     pub fn in_state(&self, hosts: &[HostId], host_state: HostState) -> Vec<HostId> {
-        hosts
-            .iter()
-            .copied()
-            .filter(|host| self.get(*host) == host_state)
-            .collect()
+        let is_in_state = |host: &HostId| self.get(*host) == host_state;
+        hosts.iter().copied().filter(is_in_state).collect()
     }
 
     pub fn set(&mut self, host: HostId, host_state: HostState) {
@@ -73,16 +77,9 @@ impl HostStates {
 
     pub fn summary(&self, state: &RunState) -> Summary {
         let entries = || self.hosts.iter().flatten();
-        let count = |host_state| {
-            entries()
-                .filter(|entry| entry.host_state == host_state)
-                .count()
-        };
-        let named = |list: &[(HostId, String)]| {
-            list.iter()
-                .map(|(host, what)| (state.name(*host), what.clone()))
-                .collect()
-        };
+        let count = |wanted| entries().filter(|it| it.host_state == wanted).count();
+        let with_name = |(host, what): &(HostId, String)| (state.name(*host), what.clone());
+        let named = |list: &[(HostId, String)]| list.iter().map(with_name).collect();
         let counted = entries().filter(|entry| entry.counts != Counts::default());
         Summary {
             hosts: counted

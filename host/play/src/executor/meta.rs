@@ -1,34 +1,15 @@
-//! `meta`: tasks that steer the play itself.
+//! `meta`: tasks that change the flow of the play.
 
 use wexec_inventory::HostId;
 use wexec_vars::Map;
 
 use super::batch::{Batch, Ending, Within};
 use super::host_states::HostState;
-use super::play::unusable;
-use super::task::{JudgedResult, TaskExecutor};
+use super::results::JudgedResult;
+use super::task::TaskExecutor;
 use super::updates::PendingUpdates;
-use crate::actions::{Builtin, Perform, Take};
 use crate::connection::route;
-use crate::model::{Error, Task, TaskError};
-use crate::report::Event;
-
-pub static META: Builtin = Builtin {
-    free_form: Some("free_form"),
-    ..Builtin::new("meta", &["free_form"], Perform::Steer)
-};
-
-pub const KINDS: [&str; 9] = [
-    "noop",
-    "flush_handlers",
-    "end_play",
-    "end_batch",
-    "end_host",
-    "end_role",
-    "clear_facts",
-    "clear_host_errors",
-    "reset_connection",
-];
+use crate::model::{Error, MetaAction, Take, Task, TaskError, TaskResult};
 
 impl Batch<'_> {
     pub async fn meta(
@@ -37,107 +18,74 @@ impl Batch<'_> {
         hosts: &[HostId],
         within: Within<'_>,
     ) -> Result<(), Error> {
-        let engine = self.engine;
+        use MetaAction as Meta;
+        let executor = self.executor;
         self.refresh(hosts[0]);
-        let bare = self
-            .variables
-            .clone()
-            .for_host(hosts[0])
-            .in_scope(&task.scope);
-        let wrong = |why: String| {
-            Error::Syntax(TaskError::new(why).at(task.keywords.place.as_ref()).message)
-        };
-        let mut arguments = task
-            .arguments
-            .render(&task.action, Map::new(), &bare)
-            .map_err(unusable)?;
-        let kind = arguments.take_text("free_form").unwrap_or_default();
-        check_meta(&kind).map_err(wrong)?;
-        // For these, the first host decides for all.
-        let deciders = if matches!(
-            &*kind,
-            "end_play" | "end_batch" | "clear_facts" | "clear_host_errors"
-        ) {
-            &hosts[..1]
-        } else {
-            hosts
+        let first = self.bare_variables(task, hosts[0]);
+        let wrong = |error: TaskError| Error::Syntax(error.at(task.place()));
+        let mut arguments = (first.render_arguments(task, Map::new())).map_err(Error::Syntax)?;
+        let name = arguments.take_text(Meta::PARAMETER).unwrap_or_default();
+        let action = name.parse().map_err(wrong)?;
+        let deciders = match action {
+            // For these, the first host decides for all.
+            Meta::EndPlay | Meta::EndBatch | Meta::ClearFacts | Meta::ClearHostErrors => {
+                &hosts[..1]
+            }
+            _ => hosts,
         };
 
-        let info = engine.start_task(task, &bare, &[]);
+        let info = executor.start_task(task, &first, &[]);
         let (mut selected, mut finished) = (Vec::new(), Vec::new());
         let mut updates = PendingUpdates::default();
         for host in deciders {
-            let on_host = TaskExecutor::for_control_flow(engine, task, &info, host);
-            let decided = self.variables_of(*host).and_then(|variables| {
+            let on_host = TaskExecutor::new(executor, task, &info, host);
+            let skipped = self.variables_of(*host).and_then(|variables| {
                 let variables = variables.in_scope(&task.scope);
-                let skipped = match &*kind {
-                    // As in Ansible, these take no notice of `when`.
-                    "noop" | "reset_connection" => None,
-                    _ => on_host.skip(&variables)?,
-                };
-                if kind == "reset_connection" {
-                    engine
-                        .client
-                        .host(&engine.state.name(*host), route(&variables, &variables)?)
-                        .disconnect();
+                // As in Ansible, the first two take no notice of `when`.
+                match action {
+                    Meta::Noop => Ok(None),
+                    Meta::ResetConnection => {
+                        let (name, route) =
+                            (executor.state.name(*host), route(&variables, &variables)?);
+                        executor.services.client.host(&name, route).disconnect();
+                        Ok(None)
+                    }
+                    _ => on_host.skip(&variables),
                 }
-                Ok(skipped)
             });
-            match decided {
+            match skipped {
                 Ok(None) => selected.push(*host),
                 Ok(Some(result)) => {
-                    let outcome = JudgedResult {
-                        result,
-                        ..JudgedResult::default()
-                    }
-                    .masked(engine, task);
-                    engine.emit(Event::HostFinished {
-                        task: info.clone(),
-                        host: engine.state.name(*host),
-                        outcome,
-                    });
+                    on_host.report(JudgedResult::from(result).masked(executor, task))
                 }
-                Err(error) => finished.extend(engine.record_result(
-                    on_host,
-                    JudgedResult {
-                        result: error.into(),
-                        ..JudgedResult::default()
-                    },
-                    within.is_rescuable(),
-                    &mut updates,
-                )),
+                Err(error) => {
+                    let judged = TaskResult::from(error).into();
+                    finished.extend(on_host.record(judged, within.is_rescuable(), &mut updates));
+                }
             }
         }
-        updates.commit(&engine.state)?;
+        updates.commit(&executor.state)?;
         self.follow_up(task, hosts, &finished, within)?;
-        match &*kind {
+        match action {
             _ if selected.is_empty() => {}
-            "flush_handlers" if within.is_handler => {
-                return Err(wrong("a handler cannot flush handlers".to_owned()));
+            Meta::FlushHandlers if within.is_handler => {
+                return Err(Error::Syntax(task.error("a handler cannot flush handlers")));
             }
-            "flush_handlers" => self.flush(&selected, within).await?,
-            "end_play" => self.ending.set(Some(Ending::Play)),
-            "end_batch" => self.ending.set(Some(Ending::Batch)),
-            "end_host" => self.set_state(&selected, HostState::LeftPlay),
-            "end_role" if task.scope.role.is_none() => {
-                return Err(wrong("end_role works only in a role".to_owned()));
+            Meta::FlushHandlers => self.flush(&selected, within).await?,
+            Meta::EndPlay => self.ending.set(Some(Ending::Play)),
+            Meta::EndBatch => self.ending.set(Some(Ending::Batch)),
+            Meta::EndHost => self.set_state(&selected, HostState::LeftPlay),
+            Meta::EndRole if task.scope.role.is_none() => {
+                return Err(Error::Syntax(task.error("end_role works only in a role")));
             }
-            "end_role" => self.set_state(&selected, HostState::LeftRole),
-            "clear_facts" => {
-                (self.members.iter()).for_each(|host| engine.state.forget_facts(*host));
-                engine.pass_on_cache_warnings();
+            Meta::EndRole => self.set_state(&selected, HostState::LeftRole),
+            Meta::ClearFacts => {
+                (self.members.iter()).for_each(|host| executor.state.forget_facts(*host));
+                executor.pass_on_cache_warnings();
             }
-            "clear_host_errors" => self.clear_host_errors(),
-            _ => {}
+            Meta::ClearHostErrors => self.clear_host_errors(),
+            Meta::Noop | Meta::ResetConnection => {}
         }
         Ok(())
-    }
-}
-
-pub fn check_meta(kind: &str) -> Result<(), String> {
-    match kind {
-        _ if KINDS.contains(&kind) => Ok(()),
-        "refresh_inventory" => Err("meta: refresh_inventory is not supported; use add_host, or run the rest as a second playbook".to_owned()),
-        _ => Err(format!("meta takes one of {}, not '{kind}'", KINDS.join(", "))),
     }
 }

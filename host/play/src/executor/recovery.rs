@@ -8,7 +8,7 @@ use wexec_inventory::HostId;
 
 use super::batch::{Batch, Within};
 use super::host_states::HostState;
-use crate::model::{Block, Error, RoleUse, Step, Task};
+use crate::model::{Block, Error, MetaAction, RoleUse, Step, Task};
 
 /// What comes after a step, from the innermost list of steps outwards.
 pub struct Rest<'a> {
@@ -38,7 +38,7 @@ struct LostHosts {
 #[derive(Default)]
 pub struct Recovery {
     absent: Vec<LostHosts>,
-    /// Those whose errors have been cleared. They go on when the others have finished.
+    /// The lost hosts whose errors have been cleared. They go on when the others have finished.
     recalled: Vec<LostHosts>,
     /// Hosts that were failed when errors were cleared. One that comes to an `always` goes on.
     pub forgiven: HashSet<HostId>,
@@ -48,7 +48,7 @@ pub struct Recovery {
 }
 
 impl Recovery {
-    /// For when a failure ends the play for every host.
+    /// Lets no host come back, since a failure has ended the play for all.
     pub fn give_up(&mut self) {
         self.recalled.clear();
         self.forgiven.clear();
@@ -60,11 +60,8 @@ impl Batch<'_> {
     pub(super) fn note_lost_hosts(&self, hosts: &[HostId], rest: Option<&Rest<'_>>) {
         let lost = self.in_state(hosts, HostState::Unreachable);
         let mut recovery = self.recovery.borrow_mut();
-        if lost.is_empty()
-            || !recovery
-                .may_be_cleared
-                .get_or_init(|| self.may_clear_errors())
-        {
+        let may_clear = || self.may_clear_errors();
+        if lost.is_empty() || !recovery.may_be_cleared.get_or_init(may_clear) {
             return;
         }
         let outwards = || std::iter::successors(rest, |rest| rest.outer).map(|it| &it.remaining);
@@ -76,12 +73,8 @@ impl Batch<'_> {
     }
 
     fn may_clear_errors(&self) -> bool {
-        let may_clear = |task: &Arc<Task>| {
-            let is_it = |kind: &wexec_vars::Value| {
-                kind.has_template() || kind.to_string().trim() == "clear_host_errors"
-            };
-            task.is_include() || task.meta().is_some_and(is_it)
-        };
+        let clears = |action| action == MetaAction::ClearHostErrors;
+        let may_clear = |task: &Arc<Task>| task.is_include() || task.may_be_meta(clears);
         self.play.tasks().iter().any(may_clear)
     }
 
@@ -94,10 +87,7 @@ impl Batch<'_> {
             .extend(self.in_state(self.members, HostState::Failed));
         for host_state in [HostState::Failed, HostState::Unreachable] {
             // Those that are neither recalled nor forgiven come back with the next play.
-            self.set_state(
-                &self.in_state(self.all_members, host_state),
-                HostState::LeftPlay,
-            );
+            self.change_state(self.all_members, host_state, HostState::LeftPlay);
         }
     }
 

@@ -1,23 +1,24 @@
-//! One turn of a task on one host: its condition, its attempts, and the judging of each.
+//! One item of a task on one host: its condition, its attempts, and the judging of each.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use wexec_inventory::HostId;
-use wexec_vars::{Map, Value};
+use wexec_vars::Value;
 
+use super::PlaybookExecutor;
+use super::results::JudgedResult;
 use super::send_ahead::Upcoming;
 use super::updates::TaskEffects;
-use crate::actions::{TaskContext, seconds};
-use crate::engine::Engine;
-use crate::model::{Keyword, Task, TaskError, TaskErrorKind, TaskResult};
-use crate::report::{Event, MaskedResult, Status, TaskInfo};
+use crate::actions::TaskContext;
+use crate::model::{Keyword, Result, Status, Task, TaskError, TaskErrorKind, TaskResult, seconds};
+use crate::report::{Event, TaskInfo};
 use crate::variables::TaskVars;
 
 /// A task on one host.
 #[derive(Clone, Copy)]
 pub struct TaskExecutor<'a> {
-    pub engine: &'a Engine,
+    pub executor: &'a PlaybookExecutor,
     pub task: &'a Task,
     pub info: &'a Arc<TaskInfo>,
     pub host: HostId,
@@ -28,9 +29,9 @@ pub struct TaskExecutor<'a> {
 /// A task's own host or, under `run_once`, the others too.
 #[derive(Clone, Copy)]
 pub struct RunOnceHosts<'a> {
-    /// They learn what the task teaches.
+    /// The hosts that get what the task sets and registers.
     pub get_result: &'a [HostId],
-    /// They fail if it does.
+    /// The hosts that fail if the task does.
     pub fail_with: &'a [HostId],
 }
 
@@ -43,52 +44,14 @@ impl<'a> RunOnceHosts<'a> {
     }
 }
 
-/// How a turn, or a whole loop, ended.
-#[derive(Default)]
-pub struct JudgedResult {
-    pub result: TaskResult,
-    pub delegate: Option<Arc<str>>,
-    pub no_log: bool,
-    pub is_ignored: bool,
-    /// The handlers that are due if the task changed something.
-    pub notify: Vec<String>,
-    /// For a loop: the result with `results` as templates see them.
-    pub looped: Option<Value>,
-    /// It counts only if the task succeeds.
-    pub effects: TaskEffects,
-    /// The rendered arguments, if a `rescue` may ask for them.
-    pub arguments: Option<Map>,
-}
-
-impl JudgedResult {
-    pub fn registered(&self) -> Value {
-        self.looped
-            .clone()
-            .unwrap_or_else(|| self.result.registered())
-    }
-
-    pub fn masked(&self, engine: &Engine, task: &Task) -> MaskedResult {
-        MaskedResult {
-            status: self.result.status(),
-            delegate: (self.delegate.as_ref()).map(|name| engine.mask(name).into()),
-            is_ignored: self.is_ignored,
-            is_for_display: self.result.is_for_display,
-            has_items: self.looped.is_some(),
-            has_included: false,
-            result: self.result.data.clone().into(),
-            secrets: engine.secrets_of(task),
-            no_log: self.no_log,
-        }
-    }
-}
-
-/// An attempt has been made, so the task must be reported, and as one that did not succeed.
+/// Makes an interrupt a final failure, since an attempt has been made and the task must be
+/// reported.
 fn interrupted(error: TaskError) -> TaskError {
-    TaskError::unsupported(error.message)
+    error.with_kind(TaskErrorKind::Unsupported)
 }
 
-/// An interrupt fails every lookup that waits. Such a failure ends a loop, and is neither ignored
-/// nor rescued.
+/// Makes a failure final if the run is interrupted, which fails every lookup that waits. It then
+/// ends a loop, and is neither ignored nor rescued.
 pub(super) fn final_if_interrupted(error: TaskError) -> TaskError {
     if error.kind == TaskErrorKind::Failed && wexec_vars::interrupt::is_raised() {
         return interrupted(error);
@@ -97,15 +60,15 @@ pub(super) fn final_if_interrupted(error: TaskError) -> TaskError {
 }
 
 impl<'a> TaskExecutor<'a> {
-    /// For a task that steers the play, so teaches only its own host and is not sent ahead.
-    pub fn for_control_flow(
-        engine: &'a Engine,
+    /// Makes an executor whose result is for this host alone, and which sends nothing ahead.
+    pub fn new(
+        executor: &'a PlaybookExecutor,
         task: &'a Task,
         info: &'a Arc<TaskInfo>,
         host: &'a HostId,
     ) -> Self {
         TaskExecutor {
-            engine,
+            executor,
             task,
             info,
             host: *host,
@@ -115,11 +78,12 @@ impl<'a> TaskExecutor<'a> {
     }
 
     pub async fn run_item(&self, variables: &mut TaskVars) -> JudgedResult {
-        let mut judged = self.blank_result(variables);
+        let mut judged = JudgedResult::new(TaskResult::default(), variables);
         judged.result = match self.attempts(variables, &mut judged).await {
             Ok(result) => result,
             Err(error) => {
-                final_if_interrupted(self.engine.redact_error(self.task, variables, error)).into()
+                let error = (self.executor.services).redact_error(self.task, variables, error);
+                final_if_interrupted(error).into()
             }
         };
         judged.no_log |= judged.result.no_log;
@@ -127,15 +91,20 @@ impl<'a> TaskExecutor<'a> {
         judged
     }
 
-    pub fn is_rescuable(&self) -> bool {
-        (self.upcoming).is_some_and(|upcoming| upcoming.within.is_rescuable())
+    /// Returns what the task's plugin sees, whether the task is due or is being looked ahead at.
+    pub fn context<'c>(
+        &'c self,
+        variables: &'c TaskVars,
+        delegate: Option<&'c TaskVars>,
+        no_log: bool,
+    ) -> TaskContext<'c> {
+        let (executor, task, info) = (self.executor, self.task, self.info);
+        let services = &executor.services;
+        TaskContext::new(services, executor, task, info, variables, delegate, no_log)
     }
 
-    pub fn blank_result(&self, variables: &TaskVars) -> JudgedResult {
-        JudgedResult {
-            no_log: variables.no_log(),
-            ..JudgedResult::default()
-        }
+    pub fn is_rescuable(&self) -> bool {
+        (self.upcoming).is_some_and(|upcoming| upcoming.within.is_rescuable())
     }
 
     pub fn decide_if_ignored(&self, variables: &TaskVars, judged: &mut JudgedResult) {
@@ -148,12 +117,14 @@ impl<'a> TaskExecutor<'a> {
         };
         match variables.bool_keyword(keyword) {
             Ok(is_ignored) => judged.is_ignored = is_ignored.unwrap_or(false),
-            Err(error) => judged.result.set("ignore_errors_failure", error.message),
+            Err(error) => judged
+                .result
+                .set("ignore_errors_failure", error.to_string()),
         }
     }
 
-    /// The reply for a task whose `when` does not hold.
-    pub fn skip(&self, variables: &TaskVars) -> Result<Option<TaskResult>, TaskError> {
+    /// Returns the result of the task if its `when` does not hold.
+    pub fn skip(&self, variables: &TaskVars) -> Result<Option<TaskResult>> {
         let unmet = variables.first_false(&self.task.scope.when)?;
         let skipped = |condition: &Value| {
             let condition = condition
@@ -168,7 +139,7 @@ impl<'a> TaskExecutor<'a> {
         &self,
         variables: &mut TaskVars,
         judged: &mut JudgedResult,
-    ) -> Result<TaskResult, TaskError> {
+    ) -> Result<TaskResult> {
         if let Some(skipped) = self.skip(variables)? {
             return Ok(skipped);
         }
@@ -177,41 +148,19 @@ impl<'a> TaskExecutor<'a> {
         let delegate = variables.delegate()?;
         judged.delegate = delegate.as_ref().and_then(|delegate| delegate.name.clone());
         let whole = |value: &Value| {
-            value
-                .to_string()
-                .trim()
-                .parse::<i64>()
-                .ok()
-                .map(|count| count.clamp(0, u32::MAX.into()) as u32)
+            let count: i64 = value.to_string().trim().parse().ok()?;
+            Some(count.clamp(0, u32::MAX.into()) as u32)
         };
-        let retries = variables.typed(
-            own.retries.as_ref(),
-            "retries must be a whole number",
-            whole,
-        )?;
+        let retries = variables.typed(&own.retries, "retries must be a whole number", whole)?;
         // With no retries, `until` is not even asked.
         let retries = retries
             .or((!own.until.is_empty()).then_some(3))
             .filter(|retries| *retries > 0);
 
-        // If any turn of a loop changes something, every turn notifies.
-        judged.notify = self.task.notified(variables)?;
-        let TaskExecutor {
-            engine,
-            task,
-            info,
-            host,
-            ..
-        } = *self;
-        let cx = TaskContext {
-            engine,
-            task,
-            info,
-            host,
-            variables,
-            delegate: delegate.as_ref(),
-            no_log: judged.no_log,
-        };
+        // If any item of a loop changes something, the handlers of every item are notified.
+        judged.notify = variables.notified_by(self.task)?;
+        let (executor, task) = (self.executor, self.task);
+        let cx = self.context(variables, delegate.as_ref(), judged.no_log);
         let mut arguments = cx.arguments()?;
         judged.arguments = self.is_rescuable().then(|| arguments.clone());
 
@@ -222,9 +171,10 @@ impl<'a> TaskExecutor<'a> {
                 Some(_) => arguments.clone(),
                 None => std::mem::take(&mut arguments),
             };
-            let mut result = match cx.perform_with(arguments).await {
+            let mut result = match cx.run(arguments).await {
                 Err(error) if error.kind == TaskErrorKind::WrongArgument => {
-                    TaskResult::failed(engine.redact_error(task, variables, error).message)
+                    let error = executor.services.redact_error(task, variables, error);
+                    TaskResult::failed(error.to_string())
                 }
                 Err(error) if error.kind == TaskErrorKind::NotStarted && attempt > 1 => {
                     return Err(interrupted(error));
@@ -235,7 +185,7 @@ impl<'a> TaskExecutor<'a> {
                 result.set("attempts", attempt as usize);
             }
             let with_result = self.judge(variables, &mut result);
-            let Some(retries) = retries.filter(|_| result.error.is_none()) else {
+            let (Some(retries), None) = (retries, result.error) else {
                 break result;
             };
             let is_met = if own.until.is_empty() {
@@ -250,28 +200,22 @@ impl<'a> TaskExecutor<'a> {
                 break (result.with("attempts", retries as usize)).with("failed", true);
             }
             let host = variables.name.clone().unwrap_or_default();
-            engine.emit(Event::Retrying {
-                task: info.clone(),
+            executor.reporter.emit(Event::Retrying {
+                task: self.info.clone(),
                 host,
                 retries_left: retries - attempt + 1,
             });
-            let delay = variables.typed(
-                own.delay.as_ref(),
-                "delay must be a number of seconds",
-                seconds,
-            )?;
-            engine
-                .unless_stopped(tokio::time::sleep(Duration::from_secs_f64(
-                    delay.unwrap_or(5.0),
-                )))
-                .await
-                .map_err(interrupted)?;
+            let delay =
+                variables.typed(&own.delay, "delay must be a number of seconds", seconds)?;
+            let delay = Duration::from_secs_f64(delay.unwrap_or(5.0));
+            (executor.services.stop.sleep(delay).await).map_err(interrupted)?;
         };
 
         if !result.additions.is_empty() && result.status() == Status::Failed {
             result.set("changed", false);
         }
-        let owner = match delegate.filter(|_| !result.updates.is_empty()) {
+        let owner = match delegate {
+            _ if result.updates.is_empty() => None,
             Some(delegate) if variables.bool_keyword(Keyword::DelegateFacts)? == Some(true) => {
                 delegate.name
             }
@@ -294,9 +238,9 @@ impl<'a> TaskExecutor<'a> {
         }
         (result.updates.iter()).for_each(|update| with_result.preview(update));
         let register = |with_result: &mut TaskVars, result: &TaskResult| {
-            own.register
-                .iter()
-                .for_each(|name| with_result.set_local(name, result.registered()))
+            if let Some(name) = &own.register {
+                with_result.set_local(name, result.registered());
+            }
         };
         register(&mut with_result, result);
         for (key, conditions) in [("changed", &own.changed_when), ("failed", &own.failed_when)] {
@@ -315,13 +259,9 @@ impl<'a> TaskExecutor<'a> {
                     register(&mut with_result, result);
                 }
                 Err(error) => {
-                    result.error = Some(error.kind);
                     result.set("failed", true);
-                    result.set(&format!("{key}_when_result"), error.message.as_str());
-                    result.set(
-                        "msg",
-                        format!("{key}_when cannot be evaluated: {}", error.message),
-                    );
+                    result.set(&format!("{key}_when_result"), error.to_string());
+                    result.fail(&error, &format!("{key}_when cannot be evaluated"));
                     break;
                 }
             }

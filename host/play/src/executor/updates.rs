@@ -1,22 +1,24 @@
-//! What a task teaches counts once it has ended on all of its hosts, so none sees another's result.
+//! What a task sets is applied once it has ended on all of its hosts, so none sees another's
+//! result.
 
 use std::sync::Arc;
 
 use wexec_inventory::HostId;
 
-use crate::model::Error;
-use crate::variables::{InventoryUpdate, RunState, VarUpdate};
+use crate::model::{Error, InventoryUpdate, VarUpdate};
+use crate::variables::RunState;
 
-/// What a task has taught on one host, over all the items of its loop.
+/// What a task has set on one host, over all the items of its loop.
 #[derive(Default)]
 pub struct TaskEffects {
-    /// Each with the host that `delegate_facts` gives it to, if any.
+    /// The updates, each with the host that `delegate_facts` gives it to, if any.
     pub updates: Vec<(Option<Arc<str>>, VarUpdate)>,
     pub additions: Vec<InventoryUpdate>,
 }
 
 impl TaskEffects {
-    /// Replaced values are dropped, since a loop that grows a list would keep every version of it.
+    /// Adds the effects of a later item. Replaced values are dropped, since a loop that grows a
+    /// list would otherwise keep every version of it.
     pub fn append(&mut self, mut more: TaskEffects) {
         self.additions.append(&mut more.additions);
         for (delegate, update) in more.updates {
@@ -39,7 +41,7 @@ impl TaskEffects {
     }
 }
 
-/// What a task has taught on the hosts on which it has ended, and who learns each part.
+/// What a task has set on the hosts on which it has ended, and which hosts get each part.
 #[derive(Default)]
 pub struct PendingUpdates<'a>(Vec<(&'a [HostId], TaskEffects)>);
 

@@ -7,7 +7,7 @@ use wexec_inventory::HostId;
 use wexec_vars::Map;
 
 use super::batch::Batch;
-use crate::model::{Play, TaskError};
+use crate::model::{Result, Task};
 use crate::variables::TaskVars;
 
 /// The files that were found when the task at hand began.
@@ -17,24 +17,13 @@ pub struct VarsFiles {
     pub variables: Arc<[Arc<Map>]>,
 }
 
-impl TaskVars {
-    /// Adds those of the play's files that can be read without a host.
-    pub(super) fn add_vars_files(&mut self, play: &Play) {
-        for names in &play.vars_files {
-            if let Ok(file) = self.vars_file(names, &play.folder) {
-                self.files = self.files.iter().cloned().chain([file]).collect();
-            }
-        }
-    }
-}
-
 impl Batch<'_> {
     /// Reads the files for the next task of this host, and of those that walk with it.
     pub(super) fn read_vars_files(&self, host: HostId) {
         // Calls that have been sent ahead may have changed the files before their tasks have come.
         if self.play.vars_files.is_empty()
             || self.has_files_by_host
-            || self.engine.has_sent_ahead(host)
+            || self.executor.has_sent_ahead(host)
         {
             return;
         }
@@ -45,7 +34,7 @@ impl Batch<'_> {
             Ok((path, variables))
         };
         let paths = self.play.vars_files.iter().filter_map(find);
-        let files: Result<(Vec<_>, Vec<_>), TaskError> = paths.map(read).collect();
+        let files: Result<(Vec<_>, Vec<_>)> = paths.map(read).collect();
         let files = files.map(|(paths, variables)| VarsFiles {
             paths: paths.into(),
             variables: variables.into(),
@@ -53,13 +42,19 @@ impl Batch<'_> {
         (self.vars_files.borrow_mut()).insert(self.options.is_free.then_some(host), files);
     }
 
-    pub(super) fn vars_files_of(&self, host: HostId) -> Result<VarsFiles, TaskError> {
+    pub(super) fn vars_files_of(&self, host: HostId) -> Result<VarsFiles> {
         let all = self.vars_files.borrow();
         let files = all.get(&self.options.is_free.then_some(host));
         files.cloned().unwrap_or_else(|| Ok(VarsFiles::default()))
     }
 
-    pub fn variables_of(&self, host: HostId) -> Result<TaskVars, TaskError> {
+    /// Returns a task's variables on a host, without reading `vars_files` again.
+    pub fn bare_variables(&self, task: &Task, host: HostId) -> TaskVars {
+        self.variables.clone().for_host(host).in_scope(&task.scope)
+    }
+
+    /// Returns a host's variables with its `vars_files`, but without those of a task.
+    pub fn variables_of(&self, host: HostId) -> Result<TaskVars> {
         let mut variables = self.variables.clone().for_host(host);
         if self.play.vars_files.is_empty() {
             return Ok(variables);
@@ -71,10 +66,8 @@ impl Batch<'_> {
         variables.files = Default::default();
         for names in &self.play.vars_files {
             // A name may use facts that are not gathered yet.
-            let is_pending = || {
-                let rendered = self.engine.state.templar.render(&names.value, &variables);
-                rendered.is_err_and(|error| error.is_undefined())
-            };
+            let is_pending =
+                || (variables.render_value(&names.value)).is_err_and(|it| it.is_undefined());
             match variables.vars_file(names, &self.play.folder) {
                 Err(_) if is_pending() => {}
                 file => variables.files = variables.files.iter().cloned().chain([file?]).collect(),

@@ -2,12 +2,10 @@
 
 use std::sync::Arc;
 
-use wexec_vars::Value;
 use wexec_vars::yaml::Node;
 
 use super::{Parser, mapping, one_or_many, spanned};
-use crate::actions::{collection_of_group, require_name};
-use crate::model::{Error, Keyword, Scope};
+use crate::model::{Error, Keyword, Scope, collection_of_group, require_name, texts_of};
 
 const LISTS: [&str; 7] = [
     "when",
@@ -41,8 +39,8 @@ impl Parser<'_> {
                 for (key, _) in keys {
                     let name = key.as_str().unwrap_or_default();
                     if let Some(group) = name.strip_prefix("group/")
-                        && collection_of_group(name).is_none()
-                        && self.engine.library.borrow().python.group(group)?.is_none()
+                        && collection_of_group(group).is_none()
+                        && self.reader.resolver.python().group(group)?.is_none()
                     {
                         scope.unknown_group = Some(key.place.clone());
                     }
@@ -55,12 +53,9 @@ impl Parser<'_> {
             "tags" => {
                 for tags in each().collect::<Vec<_>>() {
                     let tags = self.render(&tags, scope)?;
-                    let tags: Vec<_> = tags.each().iter().map(Value::to_string).collect();
-                    scope.tags.extend(
-                        tags.iter()
-                            .flat_map(|tags| tags.split(','))
-                            .map(|tag| tag.trim().into()),
-                    );
+                    let tags = texts_of(&tags);
+                    let tags = tags.iter().flat_map(|tags| tags.split(','));
+                    scope.tags.extend(tags.map(|tag| tag.trim().into()));
                 }
             }
             "vars" => Arc::make_mut(&mut scope.vars).extend(vars_keyword(node)?),
@@ -75,9 +70,7 @@ impl Parser<'_> {
 
 pub fn vars_keyword(node: &Node) -> Result<wexec_vars::Map, Error> {
     let variables = mapping(node, "`vars`")?;
-    variables
-        .keys()
-        .try_for_each(require_name)
-        .map_err(|error| Error::syntax(&node.place, error.message))?;
+    let checked = variables.keys().try_for_each(require_name);
+    checked.map_err(|error| Error::Syntax(error.at(Some(&node.place))))?;
     Ok(variables)
 }

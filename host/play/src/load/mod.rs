@@ -7,27 +7,28 @@ mod role;
 mod tasks;
 
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use wexec_client::manifest::nearest;
-use wexec_vars::yaml::{Node, Place};
+use wexec_vars::yaml::{Node, Span};
 use wexec_vars::{Map, Value};
 
 use self::play::read_playbook;
-pub(crate) use self::role::RoleRequest;
-pub(crate) use self::tasks::TaskKind;
-use crate::engine::Engine;
-use crate::model::{Error, Playbook, RoleContributions, Scope, Spanned, TaskError};
-use crate::report::Event;
-use crate::variables::TaskVars;
+use self::role::RoleRequest;
+use self::tasks::TaskKind;
+use crate::model::*;
+use crate::python::collection_below;
+use crate::report::Reporter;
+use crate::resolve::Resolver;
+use crate::variables::{RunState, TaskVars};
 
-/// Files within files, by import, include or dependency. A recursive include may be meant.
-const MAX_NESTING: usize = 100;
-/// Tasks that one reading may give, since a few files that each import the next twice give millions.
+/// The most tasks of one reading. A few files that each import the next twice give millions.
 const MAX_TASKS: usize = 1_000_000;
 
-pub(crate) struct Parser<'a> {
-    pub engine: &'a Engine,
+/// The state of reading one play, or one include.
+struct Parser<'a> {
+    reader: &'a Reader,
     /// What the names of imported files and roles may use: no host's variables.
     pub variables: TaskVars,
     pub contributions: RoleContributions,
@@ -36,30 +37,80 @@ pub(crate) struct Parser<'a> {
     tasks_read: usize,
 }
 
-impl Engine {
+/// Reads playbooks, and the files that their includes name. It needs no host and no connection.
+pub(crate) struct Reader {
+    pub state: Arc<RunState>,
+    pub resolver: Rc<Resolver>,
+    pub reporter: Rc<Reporter>,
+}
+
+/// What an include has read.
+pub(crate) struct Included {
+    /// The path of the file, or the name of the role.
+    pub name: String,
+    pub steps: Vec<Step>,
+    pub contributions: RoleContributions,
+}
+
+impl Reader {
     /// Reads a playbook, and all that it imports. `path` may also be the full name of a collection's.
-    pub fn load(&self, path: &Path) -> Result<Playbook, Error> {
-        let mut plays = Vec::new();
-        let mut scope = Scope::default();
-        let name = path.to_str().filter(|_| !path.exists());
-        let in_collection = name.and_then(|name| {
+    pub fn playbook(&self, path: &Path) -> Result<Playbook, Error> {
+        let (mut plays, mut scope) = (Vec::new(), Scope::default());
+        let mut path = path.to_owned();
+        if !path.exists()
+            && let Some(name) = path.to_str()
+        {
             let parser = Parser::new(self, TaskVars::of_run(&self.state), Path::new(".").into());
-            parser.collection_playbook(name, &mut scope)
-        });
-        let path = in_collection.as_deref().unwrap_or(path);
-        read_playbook(self, path, &scope, &mut plays)?;
-        self.pass_on_warnings();
-        Ok(Playbook {
-            path: path.to_owned(),
-            plays,
+            path = parser.collection_playbook(name, &mut scope).unwrap_or(path);
+        }
+        read_playbook(self, &path, &scope, &mut plays)?;
+        self.reporter.warn_all(self.state.take_warnings());
+        Ok(Playbook { path, plays })
+    }
+
+    /// Reads what an include names, for running and checking alike. `arguments` are rendered, and
+    /// `scope` is the one around the include, with the variables of its loop's item.
+    pub fn include(
+        &self,
+        play: &Play,
+        task: &Task,
+        mut arguments: Map,
+        mut scope: Scope,
+        variables: TaskVars,
+    ) -> Result<Included, Error> {
+        let mut parser = Parser::new(self, variables, play.folder.clone());
+        let place = task.place();
+        if let Some(apply) = &task.keywords.apply {
+            parser.apply(&mut scope, apply)?;
+        }
+        let (name, steps) = if task.includes_role() {
+            let request = RoleRequest::from_arguments(&mut arguments, false);
+            let request = request.map_err(|error| Error::Missing(error.at(place)))?;
+            (request.name.clone(), parser.role(&request, &scope, place)?)
+        } else {
+            let unnamed = || Error::Missing(task.error("include_tasks needs the name of a file"));
+            let name = arguments.take_text("file").ok_or_else(unnamed)?;
+            let (kind, folder) = if task.keywords.is_handler {
+                (TaskKind::Handler, "handlers")
+            } else {
+                (TaskKind::Task, "tasks")
+            };
+            let path = parser.find_tasks(&scope, &name, Some(folder), place)?;
+            let steps = parser.file(scope.entering(&path, false, place)?, kind)?;
+            (path.display().to_string(), steps)
+        };
+        Ok(Included {
+            name,
+            steps,
+            contributions: parser.contributions,
         })
     }
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(engine: &'a Engine, variables: TaskVars, folder: Arc<Path>) -> Parser<'a> {
+    pub fn new(reader: &'a Reader, variables: TaskVars, folder: Arc<Path>) -> Parser<'a> {
         Parser {
-            engine,
+            reader,
             variables,
             contributions: RoleContributions::default(),
             folder,
@@ -73,64 +124,52 @@ impl<'a> Parser<'a> {
             return Ok(given.value.clone());
         }
         let variables = self.variables.clone().in_scope(&Arc::new(scope.clone()));
-        variables.render(given).map_err(|error| {
-            let advice = "tags and the names in an import are rendered before any host is known; for a host's variables, use an include";
-            Error::Syntax(format!("{}\n{advice}", error.message))
-        })
+        let needs_host =
+            |error: TaskError| Error::Syntax(error.with_kind(TaskErrorKind::NeedsHost));
+        variables.render(given).map_err(needs_host)
     }
 
     /// Counts a task or a role against `MAX_TASKS`.
-    fn count(&mut self, place: Option<&Place>) -> Result<(), Error> {
+    fn count(&mut self, place: Option<&Span>) -> Result<(), Error> {
         self.tasks_read += 1;
         if self.tasks_read <= MAX_TASKS {
             return Ok(());
         }
         let why = format!("the imports add up to more than {MAX_TASKS} tasks and roles");
-        Err(Error::Syntax(TaskError::new(why).at(place).message))
+        Err(Error::Syntax(TaskError::new(why).at(place)))
     }
 
-    /// For a keyword that Ansible takes in this place, and does nothing with.
-    fn warn_of_no_effect(&self, name: &str, what: &str, place: &Place) {
+    /// Warns of a keyword that Ansible takes in this place, and does nothing with.
+    fn warn_of_no_effect(&self, name: &str, what: &str, place: &Span) {
         let why = TaskError::new(format!("`{name}` has no effect on {what}; remove it"));
-        self.engine
-            .emit(Event::Warning(why.at(Some(place)).message));
+        self.reader.reporter.warn(why.at(Some(place)).to_string());
     }
 
-    /// Where a collection such as `acme.tools` may be installed.
+    /// Returns where a collection such as `acme.tools` may be installed.
     fn collection_folders(&self, collection: &str, scope: &Scope) -> Vec<PathBuf> {
         let first_playbook = scope.files.first().and_then(|file| file.parent());
         let beside = [first_playbook.unwrap_or(&self.folder), &self.folder]
             .map(|folder| folder.join("collections"));
-        let configured = &self.engine.state.settings.config.collections_path;
-        let below = |root: &PathBuf| {
-            if root.ends_with("ansible_collections") {
-                root.join(collection.replace('.', "/"))
-            } else {
-                root.join("ansible_collections")
-                    .join(collection.replace('.', "/"))
-            }
-        };
+        let configured = &self.reader.state.settings.config.collections_path;
+        let below = |root: &PathBuf| collection_below(root, collection);
         let mut folders = Vec::from_iter(beside.iter().chain(configured).map(below));
         // It may have come with Ansible itself.
         if !folders.iter().any(|folder| folder.is_dir()) {
-            folders.extend(self.engine.library.borrow().python.collection(collection));
+            folders.extend(self.reader.resolver.python().collection(collection));
         }
         folders
     }
 
     fn variables_file(&self, path: &Path) -> Result<Map, Error> {
-        mapping(&self.engine.state.loader.node(path)?, "a file of variables")
+        mapping(&self.reader.state.loader.node(path)?, "a file of variables")
     }
 }
 
 fn spanned(node: &Node) -> Spanned {
-    Spanned {
-        value: node.to_value(),
-        place: Some(node.place.clone()),
-    }
+    Spanned::new(node.to_value(), Some(&node.place))
 }
 
-/// A list's items, or a single value. Null is none.
+/// Returns a list's items, or a single value. Null is none.
 fn one_or_many(node: &Node) -> &[Node] {
     match node.as_list() {
         Some(items) => items,
@@ -140,30 +179,19 @@ fn one_or_many(node: &Node) -> &[Node] {
 }
 
 fn list<'n>(node: &'n Node, what: &str) -> Result<&'n [Node], Error> {
-    let wrong = || {
-        Error::syntax(
-            &node.place,
-            format!("{what} must be a list, each item starting with `- `"),
-        )
-    };
+    let why = || format!("{what} must be a list, each item starting with `- `");
+    let wrong = || Error::syntax(&node.place, why());
     node.as_list()
         .or(node.is_null().then_some(&[]))
         .ok_or_else(wrong)
 }
 
-/// A mapping's entries, with keys as text.
-fn entries<'n>(node: &'n Node, what: &str) -> Result<Vec<(&'n str, &'n Place, &'n Node)>, Error> {
-    let entries = node.as_map().ok_or_else(|| {
-        Error::syntax(
-            &node.place,
-            format!("{what} must be a mapping, such as `name: value`"),
-        )
-    })?;
-    let entry = |(key, value): &'n (Node, Node)| {
-        let name = key
-            .as_str()
-            .ok_or_else(|| Error::syntax(&key.place, "this key must be text"))?;
-        Ok((name, &key.place, value))
+/// Returns a mapping's entries, with keys as text.
+fn entries<'n>(node: &'n Node, what: &str) -> Result<Vec<(&'n str, &'n Span, &'n Node)>, Error> {
+    let entries = node.as_map().ok_or_else(|| not_a_mapping(node, what))?;
+    let entry = |(key, value): &'n (Node, Node)| match key.as_str() {
+        Some(name) => Ok((name, &key.place, value)),
+        None => Err(Error::syntax(&key.place, "this key must be text")),
     };
     entries.iter().map(entry).collect()
 }
@@ -172,10 +200,7 @@ fn mapping(node: &Node, what: &str) -> Result<Map, Error> {
     match node.to_value() {
         Value::Map(map) => Ok(Arc::unwrap_or_clone(map)),
         Value::Null => Ok(Map::new()),
-        _ => Err(Error::syntax(
-            &node.place,
-            format!("{what} must be a mapping, such as `name: value`"),
-        )),
+        _ => Err(not_a_mapping(node, what)),
     }
 }
 
@@ -189,67 +214,27 @@ fn refuse_other_keywords(node: &Node, what: &str, known: &[&str]) -> Result<(), 
 
 fn unknown_keyword<'k>(
     name: &str,
-    place: &Place,
+    place: &Span,
     what: &str,
     known: impl Iterator<Item = &'k str>,
 ) -> Error {
     let hint = nearest(name, known).map(|near| format!("; did you mean `{near}`?"));
-    Error::syntax(
-        place,
-        format!(
-            "`{name}` is not a keyword of {what}{}",
-            hint.unwrap_or_default()
-        ),
-    )
+    let hint = hint.unwrap_or_default();
+    Error::syntax(place, format!("`{name}` is not a keyword of {what}{hint}"))
 }
 
-impl Scope {
-    /// The scope of a file that this one brings in.
-    pub(crate) fn entering(
-        &self,
-        path: &Path,
-        is_static: bool,
-        place: Option<&Place>,
-    ) -> Result<Scope, Error> {
-        let path: Arc<Path> = std::fs::canonicalize(path.with_file_name("."))
-            .map_or_else(
-                |_| path.to_owned(),
-                |folder| folder.join(path.file_name().unwrap_or_default()),
-            )
-            .into();
-        let mut scope = self.clone();
-        scope.static_from = if is_static {
-            self.static_from
-        } else {
-            self.files.len()
-        };
-        let problem = if scope.files[scope.static_from..].contains(&path) {
-            format!(
-                "{} imports or depends on itself; use an include with a condition if that is meant",
-                path.display()
-            )
-        } else if scope.files.len() == MAX_NESTING {
-            format!(
-                "includes are nested more than {MAX_NESTING} deep; {} probably includes itself without end",
-                path.display()
-            )
-        } else {
-            scope.files.push(path);
-            return Ok(scope);
-        };
-        Err(Error::Syntax(TaskError::new(problem).at(place).message))
-    }
-}
-
-/// The first of `name.yml`, `name.yaml`, `name.json` and `name` that exists.
+/// Returns the first of `name.yml`, `name.yaml`, `name.json` and `name` that exists.
 fn with_extension(path: PathBuf) -> Option<PathBuf> {
     let extended = |extension: &str| {
         let mut name = path.clone().into_os_string();
         name.push(extension);
         PathBuf::from(name)
     };
-    [".yml", ".yaml", ".json", ""]
-        .into_iter()
-        .map(extended)
-        .find(|path| path.exists())
+    let mut candidates = [".yml", ".yaml", ".json", ""].into_iter().map(extended);
+    candidates.find(|path| path.exists())
+}
+
+fn not_a_mapping(node: &Node, what: &str) -> Error {
+    let why = format!("{what} must be a mapping, such as `name: value`");
+    Error::syntax(&node.place, why)
 }

@@ -1,24 +1,26 @@
 //! Finding the file that an include or an import names.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use wexec_vars::yaml::Place;
+use wexec_vars::yaml::Span;
 
 use super::Parser;
 use crate::model::{Error, Scope, TaskError};
 
 impl Parser<'_> {
-    /// An include names the folder of its role in which it looks `first`. An import has none.
+    /// Finds a file of tasks. An include gives the folder of its role to search `first`; an import
+    /// does not.
     pub fn find_tasks(
         &self,
         scope: &Scope,
         name: &str,
         first: Option<&str>,
-        place: Option<&Place>,
+        place: Option<&Span>,
     ) -> Result<PathBuf, Error> {
         let missing = || {
             let error = TaskError::new(format!("there is no file of tasks named '{name}'"));
-            Error::Missing(error.at(place).message)
+            Error::Missing(error.at(place))
         };
         // In a role, an include looks beside its own file only after all of these.
         let first = (scope.role.as_ref().zip(first)).map(|(role, first)| {
@@ -34,16 +36,11 @@ impl Parser<'_> {
             .ok_or_else(missing)
     }
 
-    /// Beside the files that led here, innermost first, and in `kind` of the role and of the playbook.
+    /// Looks beside the files that led here, innermost first, and in `kind` of the role and the
+    /// playbook.
     pub(super) fn find_beside(&self, scope: &Scope, name: &str, kind: &str) -> Option<PathBuf> {
-        let beside = |files: &[std::sync::Arc<Path>]| {
-            Vec::from_iter(
-                files
-                    .iter()
-                    .rev()
-                    .filter_map(|file| Some(file.parent()?.to_owned())),
-            )
-        };
+        let parent = |file: &Arc<Path>| Some(file.parent()?.to_owned());
+        let beside = |files: &[Arc<Path>]| Vec::from_iter(files.iter().rev().filter_map(parent));
         let (playbook, of_playbook) = (self.folder.to_path_buf(), self.folder.join(kind));
         let folders = match &scope.role {
             None => [beside(&scope.files), vec![playbook, of_playbook]].concat(),

@@ -3,20 +3,17 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use wexec_client::manifest::PluginName;
+use wexec_vars::Map;
 use wexec_vars::yaml::Node;
-use wexec_vars::{Key, Map};
 
 use super::keywords::{inherited_names, vars_keyword};
 use super::tasks::TaskKind;
 use super::{
-    Parser, entries, list, one_or_many, refuse_other_keywords, spanned, unknown_keyword,
+    Parser, Reader, entries, list, one_or_many, refuse_other_keywords, spanned, unknown_keyword,
     with_extension,
 };
-use crate::actions::short_name;
-use crate::engine::Engine;
-use crate::model::{
-    Arguments, Error, Keyword, Play, Prompt, Scope, Spanned, Task, TaskError, TaskKeywords,
-};
+use crate::model::{Error, Keyword, Play, Prompt, Scope, Task, TaskError, TaskKeywords};
 use crate::variables::{PlayVars, TaskVars};
 
 const OWN: [&str; 19] = [
@@ -53,54 +50,44 @@ const PROMPT_KEYWORDS: [&str; 9] = [
     "unsafe",
 ];
 
-/// `outer` has what the `import_playbook` lines that led here hand down.
+/// Adds a file's plays to `plays`. `outer` has what the `import_playbook` lines before hand down.
 pub fn read_playbook(
-    engine: &Engine,
+    reader: &Reader,
     path: &Path,
     outer: &Scope,
     plays: &mut Vec<Play>,
 ) -> Result<(), Error> {
-    let node = engine.state.loader.node(path)?;
+    let node = reader.state.loader.node(path)?;
     let outer = outer.entering(path, true, None)?;
-    let folder: Arc<Path> = outer
-        .files
-        .last()
-        .and_then(|file| file.parent())
-        .unwrap_or(path)
-        .into();
+    let folder = outer.files.last().and_then(|file| file.parent());
+    let folder = Arc::<Path>::from(folder.unwrap_or(path));
     if node.is_null() {
-        return Err(Error::Syntax(format!(
-            "{} is empty; a playbook is a list of plays",
-            path.display()
-        )));
+        let why = format!("{} is empty; a playbook is a list of plays", path.display());
+        return Err(Error::Syntax(TaskError::new(why)));
     }
-    engine.library.borrow_mut().add_playbook_folder(&folder);
+    (reader.resolver.index.borrow_mut()).add_playbook_folder(&folder);
     for node in list(&node, "a playbook")? {
-        engine.set_playbook_dir(&folder);
-        let mut parser = Parser::new(engine, TaskVars::of_run(&engine.state), folder.clone());
+        reader.state.set_playbook_dir(&folder);
+        let mut parser = Parser::new(reader, TaskVars::of_run(&reader.state), folder.clone());
         let entries = entries(node, "a play")?;
         let Some((_, _, file)) = entries
             .iter()
-            .find(|(name, ..)| short_name(name) == "import_playbook")
+            .find(|(name, ..)| PluginName::new(name).short() == "import_playbook")
         else {
             plays.push(parser.play(node, &outer)?);
             continue;
         };
         let mut scope = outer.clone();
         for (name, place, value) in &entries {
-            match short_name(name) {
+            match PluginName::new(name).short() {
                 "import_playbook" | "name" => {}
                 "when" | "tags" | "vars" => drop(parser.inherit(&mut scope, name, value)?),
                 _ if inherited_names().any(|known| known == *name) => {
                     parser.warn_of_no_effect(name, "import_playbook", place)
                 }
                 _ => {
-                    return Err(unknown_keyword(
-                        name,
-                        place,
-                        "import_playbook",
-                        ["when", "tags", "vars"].into_iter(),
-                    ));
+                    let known = ["when", "tags", "vars"].into_iter();
+                    return Err(unknown_keyword(name, place, "import_playbook", known));
                 }
             }
         }
@@ -109,22 +96,21 @@ pub fn read_playbook(
         let imported = in_collection.unwrap_or_else(|| folder.join(name.trim()));
         if !imported.is_file() {
             let why = format!("there is no playbook {}", imported.display());
-            return Err(Error::Missing(
-                TaskError::new(why).at(Some(&file.place)).message,
-            ));
+            return Err(Error::Missing(TaskError::new(why).at(Some(&file.place))));
         }
-        read_playbook(engine, &imported, &scope, plays)?;
+        read_playbook(reader, &imported, &scope, plays)?;
     }
     Ok(())
 }
 
 impl Parser<'_> {
-    /// The file that a name such as `acme.tools.setup` stands for. Its collection becomes the scope's.
+    /// Returns the file that a name such as `acme.tools.setup` stands for. Its collection becomes
+    /// the scope's.
     pub(super) fn collection_playbook(&self, name: &str, scope: &mut Scope) -> Option<PathBuf> {
-        let (end, _) = name
-            .match_indices('.')
-            .nth(1)
-            .filter(|_| !name.contains('/'))?;
+        if name.contains('/') {
+            return None;
+        }
+        let (end, _) = name.match_indices('.').nth(1)?;
         let (collection, below) = (&name[..end], name[end + 1..].replace('.', "/"));
         let mut folders = self.collection_folders(collection, scope).into_iter();
         let path =
@@ -135,16 +121,10 @@ impl Parser<'_> {
 
     fn play(&mut self, node: &Node, outer: &Scope) -> Result<Play, Error> {
         let part = |name| node.get(name).filter(|part| !part.is_null());
-        let mut vars = part("vars")
-            .map(vars_keyword)
-            .transpose()?
-            .unwrap_or_default();
+        let each = |name| part(name).into_iter().flat_map(one_or_many);
+        let mut vars = part("vars").map_or(Ok(Map::new()), vars_keyword)?;
         vars.extend((*outer.vars).clone());
-        let vars_files: Vec<_> = part("vars_files")
-            .into_iter()
-            .flat_map(one_or_many)
-            .map(spanned)
-            .collect();
+        let vars_files = Vec::from_iter(each("vars_files").map(spanned));
         self.variables.play = Some(Arc::new(PlayVars {
             vars: vars.clone(),
             ..PlayVars::default()
@@ -175,11 +155,7 @@ impl Parser<'_> {
             part("hosts").ok_or_else(|| Error::syntax(&node.place, "a play needs `hosts`"))?;
 
         let mut main = Vec::new();
-        for role in part("roles")
-            .map(|roles| list(roles, "`roles`"))
-            .transpose()?
-            .unwrap_or_default()
-        {
+        for role in part("roles").map_or(Ok(&[][..]), |roles| list(roles, "`roles`"))? {
             main.append(&mut self.listed_role(role, &scope, None)?);
         }
         let mut section =
@@ -196,11 +172,7 @@ impl Parser<'_> {
             folder: self.folder.clone(),
             vars,
             vars_files,
-            prompts: part("vars_prompt")
-                .into_iter()
-                .flat_map(one_or_many)
-                .map(prompt)
-                .collect::<Result<_, _>>()?,
+            prompts: each("vars_prompt").map(prompt).collect::<Result<_, _>>()?,
             gather_facts: part("gather_facts").map(spanned),
             setup: Arc::new(self.setup(node, &scope)),
             serial: part("serial").map(spanned),
@@ -215,16 +187,6 @@ impl Parser<'_> {
     }
 
     fn setup(&self, play: &Node, scope: &Scope) -> Task {
-        let argument = |name: &str| {
-            Some((
-                Key::from(name),
-                spanned(play.get(name).filter(|value| !value.is_null())?),
-            ))
-        };
-        let named = ["gather_subset", "gather_timeout", "fact_path"]
-            .into_iter()
-            .filter_map(argument)
-            .collect();
         let own = TaskKeywords {
             name: Some("Gathering Facts".into()),
             place: Some(play.place.clone()),
@@ -236,66 +198,23 @@ impl Parser<'_> {
         }
         // Each host has facts of its own.
         (scope.keywords).retain(|(keyword, _)| *keyword != Keyword::RunOnce);
-        let action = self.engine.action("setup");
-        Task::of(
-            "gather_facts",
-            action,
-            Arguments {
-                named,
-                ..Arguments::default()
-            },
-            own,
-            Arc::new(scope),
-        )
+        let action = self.reader.resolver.action("setup", &[]);
+        let mut task = Task::new("gather_facts", action, own, Arc::new(scope));
+        for name in ["gather_subset", "gather_timeout", "fact_path"] {
+            if let Some(value) = play.get(name).filter(|value| !value.is_null()) {
+                task.arguments.named.insert(name.into(), spanned(value));
+            }
+        }
+        task
     }
 }
 
 fn prompt(node: &Node) -> Result<Prompt, Error> {
     refuse_other_keywords(node, "a prompt", &PROMPT_KEYWORDS)?;
-    let name = node
-        .get("name")
-        .and_then(Node::as_str)
-        .ok_or_else(|| Error::syntax(&node.place, "a prompt needs a `name`"))?;
+    let name = node.get("name").and_then(Node::as_str);
+    let name = name.ok_or_else(|| Error::syntax(&node.place, "a prompt needs a `name`"))?;
     Ok(Prompt {
         name: name.to_owned(),
         options: spanned(node),
     })
-}
-
-impl TaskVars {
-    /// An item of `vars_files`: a name, or a list of which the first that exists is read.
-    pub(crate) fn vars_file(&self, names: &Spanned, folder: &Path) -> Result<Arc<Map>, TaskError> {
-        self.read_vars_file(&self.find_vars_file(names, folder)?)
-    }
-
-    pub(crate) fn find_vars_file(
-        &self,
-        names: &Spanned,
-        folder: &Path,
-    ) -> Result<PathBuf, TaskError> {
-        let rendered = self.render(names)?;
-        let folders = [folder.to_owned()];
-        let mut candidates = rendered.each().iter();
-        let path = candidates
-            .find_map(|name| wexec_template::find_file(&folders, "vars", &name.to_string()).ok());
-        path.ok_or_else(|| {
-            TaskError::new(format!(
-                "there is no file of variables named {}",
-                rendered.repr()
-            ))
-            .at(names.place.as_ref())
-        })
-    }
-
-    pub(crate) fn read_vars_file(&self, path: &Path) -> Result<Arc<Map>, TaskError> {
-        match self.state().loader.value(path).map_err(TaskError::new)? {
-            wexec_vars::Value::Null => Ok(Arc::default()),
-            value => value.as_map().ok_or_else(|| {
-                TaskError::new(format!(
-                    "{} must hold a mapping of variables",
-                    path.display()
-                ))
-            }),
-        }
-    }
 }

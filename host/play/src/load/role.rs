@@ -3,17 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use wexec_vars::yaml::{Node, Place};
-use wexec_vars::{Key, Map, Value};
+use wexec_vars::yaml::{Node, Span};
+use wexec_vars::{Map, Value};
 
 use super::keywords::vars_keyword;
 use super::tasks::TaskKind;
 use super::{Parser, entries, list, one_or_many, spanned, with_extension};
-use crate::actions::Take;
-use crate::model::{
-    Action, Arguments, Error, Handler, Role, RoleUse, Scope, Spanned, Step, Task, TaskError,
-    TaskKeywords,
-};
+use crate::model::*;
 
 const PARTS: [&str; 4] = ["tasks", "vars", "defaults", "handlers"];
 
@@ -25,9 +21,9 @@ pub(crate) struct RoleRequest {
     from: [Option<String>; 4],
     /// What makes this use differ from another of the same role.
     distinction: String,
-    /// These rank as the role's own `vars`.
+    /// The variables of this use, which rank as the role's own `vars`.
     vars: Map,
-    /// `None` leaves it to the role's `meta`.
+    /// Whether the role may run again, or `None` to leave that to its `meta`.
     allows_duplicates: Option<bool>,
     is_private: bool,
     is_included: bool,
@@ -36,8 +32,8 @@ pub(crate) struct RoleRequest {
 }
 
 impl RoleRequest {
-    /// From the arguments of `import_role` or `include_role`.
-    pub fn from_arguments(arguments: &mut Map, is_static: bool) -> Result<RoleRequest, TaskError> {
+    /// Takes the request out of the arguments of `import_role` or `include_role`.
+    pub fn from_arguments(arguments: &mut Map, is_static: bool) -> Result<RoleRequest> {
         let name = arguments
             .take_text("name")
             .or_else(|| arguments.take_text("role"));
@@ -54,7 +50,7 @@ impl RoleRequest {
 }
 
 impl Parser<'_> {
-    /// An item of `roles` or of `dependencies`.
+    /// Returns an item of `roles` or of `dependencies`.
     pub(super) fn listed_role(
         &mut self,
         node: &Node,
@@ -98,56 +94,48 @@ impl Parser<'_> {
         request.name = self.render(&spanned(name), &scope)?.to_string();
         if !is_named {
             let last = request.name.rsplit('/').next().unwrap_or_default();
-            request.name = last
-                .trim_end_matches(".git")
-                .trim_end_matches(".tar.gz")
-                .to_owned();
+            let last = last.trim_end_matches(".git").trim_end_matches(".tar.gz");
+            request.name = last.to_owned();
         }
         self.role(&request, &scope, Some(&node.place))
     }
 
-    /// The steps of the role's dependencies, and then its own.
+    /// Returns the steps of the role's dependencies, and then its own.
     pub fn role(
         &mut self,
         request: &RoleRequest,
         outer: &Scope,
-        place: Option<&Place>,
+        place: Option<&Span>,
     ) -> Result<Vec<Step>, Error> {
         self.count(place)?;
-        let missing = |why: String| Error::Missing(TaskError::new(why).at(place).message);
-        let (path, collection) = self.find_role(&request.name, outer).map_err(missing)?;
-        self.engine.library.borrow_mut().add_beside(&path);
+        let missing = |why: String| Error::Missing(TaskError::new(why).at(place));
+        let (path, collection) = self
+            .find_role(&request.name, outer)
+            .map_err(|error| Error::Missing(error.at(place)))?;
+        self.reader.resolver.index.borrow_mut().add_beside(&path);
         let mut files = [None, None, None, None];
         for ((file, part), from) in files.iter_mut().zip(PARTS).zip(&request.from) {
             *file = with_extension(path.join(part).join(from.as_deref().unwrap_or("main")));
             if let (None, Some(from)) = (&file, from) {
-                return Err(missing(format!(
-                    "the role '{}' has no {part}/{from}",
-                    request.name
-                )));
+                let name = &request.name;
+                return Err(missing(format!("the role '{name}' has no {part}/{from}")));
             }
         }
         let [tasks, vars, defaults, handlers] = files;
-        let (own_vars, own_defaults) = (
-            self.variables_in(vars.as_deref())?,
-            self.variables_in(defaults.as_deref())?,
-        );
+        let own_vars = self.variables_in(vars.as_deref())?;
+        let own_defaults = self.variables_in(defaults.as_deref())?;
         let meta_file = with_extension(path.join("meta/main"));
-        let meta = meta_file
-            .as_ref()
-            .map(|file| self.engine.state.loader.node(file))
-            .transpose()?;
+        let loader = &self.reader.state.loader;
+        let meta = meta_file.as_ref().map(|it| loader.node(it)).transpose()?;
         let of_meta = |key| meta.as_ref().and_then(|meta| meta.get(key));
 
         // A role sees the variables of its dependencies, and they see its own.
         let make_role = |below: &[Arc<Role>]| {
             let mut role = Role {
-                name: request
-                    .name
-                    .rsplit(if collection.is_some() { '.' } else { '\0' })
-                    .next()
-                    .unwrap_or_default()
-                    .into(),
+                name: match request.name.rsplit_once('.') {
+                    Some((_, short)) if collection.is_some() => short.into(),
+                    _ => request.name.as_str().into(),
+                },
                 collection: collection.clone(),
                 path: path.as_path().into(),
                 defaults: (outer.role.iter().flat_map(|role| role.defaults.clone()))
@@ -171,17 +159,9 @@ impl Parser<'_> {
             role: Some(make_role(&[])),
             ..outer.clone()
         };
-        scope.collections = collection
-            .iter()
-            .cloned()
-            .chain(
-                of_meta("collections")
-                    .into_iter()
-                    .flat_map(one_or_many)
-                    .filter_map(Node::as_str)
-                    .map(Arc::from),
-            )
-            .collect();
+        let listed = of_meta("collections").into_iter().flat_map(one_or_many);
+        let listed = listed.filter_map(Node::as_str).map(Arc::from);
+        scope.collections = collection.iter().cloned().chain(listed).collect();
         if request.is_included {
             scope.static_from = scope.files.len();
         }
@@ -214,11 +194,8 @@ impl Parser<'_> {
         if let Some(file) = tasks {
             own_steps.append(&mut self.file(scope.entering(&file, true, place)?, TaskKind::Task)?);
         }
-        let by_meta = || {
-            of_meta("allow_duplicates")
-                .and_then(|allows| allows.to_value().to_bool())
-                .unwrap_or(false)
-        };
+        let by_meta =
+            || of_meta("allow_duplicates").and_then(|it| it.to_value().to_bool()) == Some(true);
         steps.push(Step::Role(Arc::new(RoleUse {
             identity: format!(
                 "{} {:?} {} {}",
@@ -244,32 +221,29 @@ impl Parser<'_> {
 
     pub(super) fn add_handlers(&mut self, steps: &[Step]) -> Result<(), Error> {
         for step in steps {
-            let (task, around) = match step {
-                Step::Task(task) => (task, &task.scope),
-                Step::Include(task, around) => (task, around),
+            match (step, step.task()) {
+                (_, Some(task)) => {
+                    let (task, step) = (task.clone(), step.clone());
+                    self.contributions.handlers.push(Handler { task, step });
+                }
                 // As in Ansible, each task of a block is a handler of its own.
-                Step::Block(block) if block.rescue.is_empty() && block.always.is_empty() => {
-                    self.add_handlers(&block.body)?;
-                    continue;
+                (Step::Block(block), _) if block.rescue.is_empty() && block.always.is_empty() => {
+                    self.add_handlers(&block.body)?
                 }
                 _ => {
                     let mut place = None;
                     Step::walk(std::slice::from_ref(step), &mut |task, _| {
-                        place = place.or(task.keywords.place.as_ref())
+                        place = place.or(task.place())
                     });
                     let why = "a handler cannot be a role, or have `rescue` or `always`; put those in a file, and use include_tasks";
-                    return Err(Error::Syntax(TaskError::new(why).at(place).message));
+                    return Err(Error::Syntax(TaskError::new(why).at(place)));
                 }
-            };
-            self.contributions.handlers.push(Handler {
-                task: task.clone(),
-                around: around.clone(),
-            });
+            }
         }
         Ok(())
     }
 
-    /// The task that checks a role's variables against its `argument_specs`, if it has any.
+    /// Returns the task that checks a role's variables against its `argument_specs`, if it has any.
     fn validation(
         &self,
         request: &RoleRequest,
@@ -278,33 +252,19 @@ impl Parser<'_> {
         scope: &Scope,
     ) -> Result<Option<Step>, Error> {
         let own_file = with_extension(path.join("meta/argument_specs"))
-            .map(|file| self.engine.state.loader.node(&file))
+            .map(|file| self.reader.state.loader.node(&file))
             .transpose()?;
         let entry = request.from[0].as_deref().unwrap_or("main");
-        let specs = own_file
-            .as_ref()
-            .and_then(|file| file.get("argument_specs"))
-            .or(in_meta);
+        let specs = (own_file.as_ref().and_then(|it| it.get("argument_specs"))).or(in_meta);
         let Some(spec) = specs.and_then(|specs| specs.get(entry)) else {
             return Ok(None);
         };
         let mut name = format!("Validating arguments against arg spec '{entry}'");
-        name.extend(
-            spec.get("short_description")
-                .and_then(Node::as_str)
-                .map(|about| format!(" - {about}")),
-        );
-        let options = spec.get("options").map_or_else(
-            || Spanned {
-                value: Map::new().into(),
-                place: None,
-            },
-            spanned,
-        );
-        let arguments = Arguments {
-            named: [(Key::from("argument_spec"), options)].into(),
-            ..Arguments::default()
-        };
+        if let Some(about) = spec.get("short_description").and_then(Node::as_str) {
+            name += &format!(" - {about}");
+        }
+        let options = (spec.get("options")).map_or_else(|| Spanned::new(Map::new(), None), spanned);
+
         let own = TaskKeywords {
             name: Some(name.into()),
             place: Some(spec.place.clone()),
@@ -313,16 +273,13 @@ impl Parser<'_> {
         let mut scope = scope.clone();
         scope.tags.push("always".into());
         let action = "ansible.builtin.validate_argument_spec";
-        Ok(Some(Step::Task(Arc::new(Task::of(
-            action,
-            Action::find(&self.engine.client, action),
-            arguments,
-            own,
-            Arc::new(scope),
-        )))))
+        let plugin = self.reader.resolver.built_in("validate_argument_spec");
+        let mut task = Task::new(action, plugin, own, Arc::new(scope));
+        task.arguments.named.insert("argument_spec".into(), options);
+        Ok(Some(Step::Task(Arc::new(task))))
     }
 
-    /// A file of variables, or all the files below a folder.
+    /// Returns a file of variables, or all the files below a folder.
     fn variables_in(&self, path: Option<&Path>) -> Result<Map, Error> {
         let Some(path) = path else {
             return Ok(Map::new());
@@ -331,21 +288,11 @@ impl Parser<'_> {
             return self.variables_file(path);
         };
         let is_read = |path: &PathBuf| {
-            let is_hidden = path
-                .file_name()
-                .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-            !is_hidden
-                && path.extension().is_none_or(|extension| {
-                    ["yml", "yaml", "json"]
-                        .iter()
-                        .any(|known| extension == *known)
-                })
+            let name = path.file_name().unwrap_or_default();
+            let is_data = |extension| ["yml", "yaml", "json"].iter().any(|it| extension == *it);
+            !name.as_encoded_bytes().starts_with(b".") && path.extension().is_none_or(is_data)
         };
-        let mut children: Vec<_> = children
-            .flatten()
-            .map(|child| child.path())
-            .filter(is_read)
-            .collect();
+        let mut children = Vec::from_iter(children.flatten().map(|it| it.path()).filter(is_read));
         children.sort();
         let mut all = Map::new();
         for child in children {
@@ -354,70 +301,40 @@ impl Parser<'_> {
         Ok(all)
     }
 
-    /// The role's folder and its collection.
-    fn find_role(&self, name: &str, scope: &Scope) -> Result<(PathBuf, Option<Arc<str>>), String> {
-        let config = &self.engine.state.settings.config;
+    /// Returns the role's folder and its collection.
+    fn find_role(&self, name: &str, scope: &Scope) -> Result<(PathBuf, Option<Arc<str>>)> {
+        let config = &self.reader.state.settings.config;
         let qualified = name
             .rsplit_once('.')
             .filter(|(collection, _)| collection.matches('.').count() == 1 && !name.contains('/'));
-        let collections = qualified.map_or_else(
-            || {
-                scope
-                    .collections
-                    .iter()
-                    .map(|collection| (&**collection, name))
-                    .collect()
-            },
-            |one| vec![one],
-        );
+        let collections = match qualified {
+            Some(one) => vec![one],
+            None => scope.collections.iter().map(|it| (&**it, name)).collect(),
+        };
         let mut candidates = Vec::new();
         for (collection, role) in collections {
             let folders = self.collection_folders(collection, scope).into_iter();
-            candidates.extend(
-                folders
-                    .map(|folder| (folder.join("roles").join(role), Some(Arc::from(collection)))),
+            let with_role = |folder: PathBuf| folder.join("roles").join(role);
+            candidates.extend(folders.map(|it| (with_role(it), Some(Arc::from(collection)))));
+        }
+        let siblings = scope.role.as_ref().and_then(|role| role.path.parent());
+        let mut folders = vec![self.folder.join("roles")];
+        folders.extend(config.roles_path.clone());
+        folders.extend(siblings.map(PathBuf::from));
+        folders.extend([self.folder.to_path_buf(), ".".into()]);
+        candidates.extend(folders.iter().map(|folder| (folder.join(name), None)));
+        let is_role = |(path, _): &&(PathBuf, _)| !name.is_empty() && path.is_dir();
+        let Some((path, collection)) = candidates.iter().find(is_role) else {
+            let tried = candidates.iter().map(|(path, _)| path.to_string_lossy());
+            let (name, tried) = (Value::from(name).repr(), Vec::from_iter(tried).join(", "));
+            fail!(
+                "there is no role {name}; install it with ansible-galaxy, or put it at one of {tried}"
             );
-        }
-        let siblings = scope
-            .role
-            .as_ref()
-            .and_then(|role| role.path.parent())
-            .map(PathBuf::from);
-        let folders = [self.folder.join("roles")]
-            .into_iter()
-            .chain(config.roles_path.clone())
-            .chain(siblings);
-        candidates.extend(
-            folders
-                .chain([self.folder.to_path_buf(), ".".into()])
-                .map(|folder| (folder.join(name), None)),
-        );
-        match candidates
-            .iter()
-            .find(|(path, _)| !name.is_empty() && path.is_dir())
-        {
-            Some((path, collection)) => Ok((
-                path.canonicalize()
-                    .ok()
-                    .filter(|_| name.contains(".."))
-                    .unwrap_or_else(|| absolute(path)),
-                collection.clone(),
-            )),
-            None => {
-                let tried: Vec<_> = candidates
-                    .iter()
-                    .map(|(path, _)| path.display().to_string())
-                    .collect();
-                Err(format!(
-                    "there is no role {}; install it with ansible-galaxy, or put it at one of {}",
-                    Value::from(name).repr(),
-                    tried.join(", ")
-                ))
-            }
-        }
+        };
+        let full = match path.canonicalize() {
+            Ok(real) if name.contains("..") => real,
+            _ => std::path::absolute(path).unwrap_or_else(|_| path.clone()),
+        };
+        Ok((full, collection.clone()))
     }
-}
-
-fn absolute(path: &Path) -> PathBuf {
-    std::path::absolute(path).unwrap_or_else(|_| path.to_owned())
 }

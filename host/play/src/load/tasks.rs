@@ -2,18 +2,14 @@
 
 use std::sync::Arc;
 
-use wexec_client::manifest::nearest;
-use wexec_vars::Value;
-use wexec_vars::yaml::{Node, Place};
+use wexec_client::manifest::{PluginName, nearest};
+use wexec_vars::yaml::{Node, Span};
+use wexec_vars::{Map, Value};
 
 use super::keywords::{inherited_names, vars_keyword};
 use super::role::RoleRequest;
 use super::{Parser, entries, list, one_or_many, refuse_other_keywords, spanned, unknown_keyword};
-use crate::actions::{Perform, require_name, short_name};
-use crate::model::{
-    Action, Arguments, Block, Error, Keyword, Loop, LoopControl, Scope, Spanned, Step, Task,
-    TaskKeywords,
-};
+use crate::model::*;
 
 const OWN: [&str; 15] = [
     "name",
@@ -32,7 +28,7 @@ const OWN: [&str; 15] = [
     "poll",
     "listen",
 ];
-/// All that an include may have. It hands down only its variables.
+/// The keywords that an include may have. It hands down only its variables.
 const INCLUDE_KEYWORDS: [&str; 16] = [
     "name",
     "action",
@@ -67,15 +63,12 @@ pub(crate) enum TaskKind {
     Handler,
 }
 
-type Entry<'n> = (&'n str, &'n Place, &'n Node);
+type Entry<'n> = (&'n str, &'n Span, &'n Node);
 
 impl Parser<'_> {
     pub fn file(&mut self, scope: Scope, kind: TaskKind) -> Result<Vec<Step>, Error> {
-        let node = self
-            .engine
-            .state
-            .loader
-            .node(scope.files.last().expect("the scope has entered the file"))?;
+        let path = scope.files.last().expect("the scope has entered the file");
+        let node = self.reader.state.loader.node(path)?;
         self.steps(&node, &Arc::new(scope), kind)
     }
 
@@ -91,10 +84,7 @@ impl Parser<'_> {
             let mut entries = entries(node, "a task")?;
             // Tags may be templates that use these.
             entries.sort_by_key(|(name, ..)| *name != "vars");
-            if entries
-                .iter()
-                .any(|(name, ..)| matches!(*name, "block" | "rescue" | "always"))
-            {
+            if (entries.iter()).any(|(name, ..)| matches!(*name, "block" | "rescue" | "always")) {
                 steps.push(Step::Block(self.block(node, &entries, scope, kind)?.into()))
             } else {
                 steps.append(&mut self.task(node, &entries, scope, kind)?)
@@ -114,19 +104,13 @@ impl Parser<'_> {
         let mut scope = outer.clone();
         for (name, place, value) in entries {
             if *name != "name" && !PARTS.contains(name) && !self.inherit(&mut scope, name, value)? {
-                return Err(unknown_keyword(
-                    name,
-                    place,
-                    "a block",
-                    inherited_names().chain(PARTS),
-                ));
+                let known = inherited_names().chain(PARTS);
+                return Err(unknown_keyword(name, place, "a block", known));
             }
         }
         if node.get("block").is_none() {
-            return Err(Error::syntax(
-                &node.place,
-                "`rescue` and `always` need a `block` beside them",
-            ));
+            let why = "`rescue` and `always` need a `block` beside them";
+            return Err(Error::syntax(&node.place, why));
         }
         let scope = Arc::new(scope);
         let mut part = |name| {
@@ -162,215 +146,151 @@ impl Parser<'_> {
                 actions.push(entry);
             }
         }
-        let (name, action, arguments) = match actions[..] {
-            [action] => self.action(action, node.get("args"), &mut scope)?,
+        let task = match actions[..] {
+            [action] => self.task_of_action(action, node.get("args"), own, scope)?,
             [] => {
-                return Err(Error::syntax(
-                    &node.place,
-                    "this task names no module; check the indentation",
-                ));
+                let why = "this task names no module; check the indentation";
+                return Err(Error::syntax(&node.place, why));
             }
             [first, second, ..] => {
                 let is_module = |name| {
-                    let action = self.engine.action_among(name, &scope.collections);
+                    let action = self.reader.resolver.action(name, &scope.collections);
                     !matches!(action, Action::Unsupported(_))
                 };
                 let is_near_keyword = |name| nearest(name, inherited_names().chain(OWN)).is_some();
-                return Err(
-                    match actions
-                        .iter()
-                        .filter(|(name, ..)| !is_module(name))
-                        .max_by_key(|(name, ..)| is_near_keyword(name))
-                    {
-                        Some((name, place, _)) => {
-                            unknown_keyword(name, place, "a task", inherited_names().chain(OWN))
-                        }
-                        None => Error::syntax(
-                            second.1,
-                            format!(
-                                "a task has one module, and this has both `{}` and `{}`",
-                                first.0, second.0
-                            ),
-                        ),
-                    },
-                );
+                let unknown = actions.iter().filter(|(name, ..)| !is_module(name));
+                if let Some((name, place, _)) = unknown.max_by_key(|it| is_near_keyword(it.0)) {
+                    let known = inherited_names().chain(OWN);
+                    return Err(unknown_keyword(name, place, "a task", known));
+                }
+                let (one, other) = (first.0, second.0);
+                let why = format!("a task has one module, and this has both `{one}` and `{other}`");
+                return Err(Error::syntax(second.1, why));
             }
         };
-        let task = Task::of(&name, action, arguments, own, Arc::new(scope));
-        if task
-            .builtin()
-            .is_none_or(|builtin| !matches!(builtin.perform, Perform::Steer))
-        {
+
+        let Some(control) = task.spec().control else {
             return Ok(vec![Step::Task(Arc::new(task))]);
-        }
+        };
         for (key, given) in &task.arguments.named {
-            let known = task
-                .builtin()
-                .map_or(Ok(()), |builtin| builtin.check(&key.to_string()));
-            known.map_err(|why| Error::syntax(given.place.as_ref().unwrap_or(&node.place), why))?;
+            let place = given.place.as_ref().or(task.place());
+            (task.spec().check_parameter(key)).map_err(|error| Error::Syntax(error.at(place)))?;
         }
-        if task.is_include() {
-            let is_loop = |name: &str| name.starts_with("with_");
-            if let Some((name, place, _)) = entries.iter().find(|(name, ..)| {
-                !INCLUDE_KEYWORDS.contains(name) && !is_loop(name) && *name != actions[0].0
-            }) {
-                return Err(Error::syntax(
-                    place,
-                    format!(
-                        "an include cannot have `{name}`; put it under `apply`, or on a block around the include"
-                    ),
-                ));
+        match control {
+            Control::Meta => Ok(vec![Step::Meta(Arc::new(task))]),
+            Control::Include(_) => {
+                include_step(task, node, entries, actions[0].0, outer).map(|it| vec![it])
             }
-            let mut task = task;
-            let mut around = (**outer).clone();
-            let own_variables = node
-                .get("vars")
-                .map(vars_keyword)
-                .transpose()?
-                .unwrap_or_default();
-            Arc::make_mut(&mut around.params).extend(own_variables);
-            around.keywords.extend(
-                task.scope
-                    .values_of(Keyword::NoLog)
-                    .next()
-                    .map(|no_log| (Keyword::NoLog, no_log.clone())),
-            );
-            around.collections.clone_from(&task.scope.collections);
-            Arc::make_mut(&mut task.scope).params = around.params.clone();
-            task.keywords.apply = node
-                .get(actions[0].0)
-                .and_then(|arguments| arguments.get("apply"))
-                .or_else(|| node.get("args")?.get("apply"))
-                .cloned();
-            return Ok(vec![Step::Include(Arc::new(task), Arc::new(around))]);
-        }
-        match task.short_name() {
-            "import_tasks" | "import_role" => {
+            Control::Import(content) => {
                 let is_used = |name| ["name", "action", "args", "loop"].contains(name);
                 for (name, place, _) in entries {
                     if OWN.contains(name) && !is_used(name) {
                         self.warn_of_no_effect(name, "an import", place);
                     }
                 }
-                self.import(&task, &node.place, kind)
+                self.import(&task, content, &node.place, kind)
             }
-            _ => Ok(vec![Step::Task(Arc::new(task))]),
         }
     }
 
-    fn action(
+    /// Makes a task from the entry that names its action, and from the keyword `args`.
+    fn task_of_action(
         &self,
         (key, place, node): &Entry,
         args: Option<&Node>,
-        scope: &mut Scope,
-    ) -> Result<(String, Action, Arguments), Error> {
-        let wrong = |why: String| Error::syntax(&node.place, why);
+        own: TaskKeywords,
+        mut scope: Scope,
+    ) -> Result<Task, Error> {
+        let wrong = |error: TaskError| Error::Syntax(error.at(Some(&node.place)));
         let is_spelled_out = matches!(*key, "action" | "local_action");
         if *key == "local_action" {
-            scope.keywords.push((
-                Keyword::DelegateTo,
-                Spanned {
-                    value: "localhost".into(),
-                    place: None,
-                },
-            ));
+            let localhost = Spanned::new("localhost", None);
+            scope.keywords.push((Keyword::DelegateTo, localhost));
         }
         let line = if is_spelled_out {
-            node.get("module")
-                .unwrap_or(node)
-                .as_str()
-                .ok_or_else(|| wrong(format!("`{key}` must name a module")))?
-                .trim_start()
+            let line = node.get("module").unwrap_or(node).as_str();
+            let unnamed = || Error::syntax(&node.place, format!("`{key}` must name a module"));
+            line.ok_or_else(unnamed)?.trim_start()
         } else {
             key
         };
-        let template_end = line
-            .find("}}")
-            .filter(|_| is_spelled_out && line.starts_with("{{"));
-        let from = template_end.unwrap_or(0);
+        let is_templated = is_spelled_out && line.starts_with("{{") && line.contains("}}");
+        let from = is_templated.then(|| line.find("}}")).flatten().unwrap_or(0);
         let (name, rest) = match line[from..].find(char::is_whitespace) {
             Some(gap) if is_spelled_out => line.split_at(from + gap),
             _ => (line, ""),
         };
-        if short_name(name) == "include" {
-            return Err(Error::syntax(
-                place,
-                "`include` is gone; use `include_tasks` or `import_tasks`",
-            ));
+        if PluginName::new(name).short() == "include" {
+            let why = "`include` is gone; use `include_tasks` or `import_tasks`";
+            return Err(Error::syntax(place, why));
         }
-        let beside = name
-            .ends_with(".wasm")
-            .then(|| self.find_beside(scope, name, "library"))
-            .flatten();
-        let mut arguments = Arguments::default();
-        let action = match template_end {
-            Some(_) => arguments.choose_late(name, &node.place),
-            None => self.engine.action_among(
-                &beside.map_or(name.to_owned(), |path| path.to_string_lossy().into_owned()),
-                &scope.collections,
-            ),
+        let mut wanted = name.to_owned();
+        if name.ends_with(".wasm")
+            && let Some(path) = self.find_beside(&scope, name, "library")
+        {
+            wanted = path.to_string_lossy().into_owned();
+        }
+        let action = if is_templated {
+            Action::Plugin(ActionSpec::templated().into())
+        } else {
+            self.reader.resolver.action(&wanted, &scope.collections)
         };
+        let mut task = Task::new(name, action, own, Arc::new(scope));
+        if is_templated {
+            let template = Spanned::new(Value::user_text(name), Some(&node.place));
+            (task.arguments.named).insert(ActionSpec::TEMPLATED_NAME.into(), template);
+        }
         match args {
-            Some(args) if args.as_str().is_some() => arguments.whole.push(spanned(args)),
-            Some(args) => arguments.add(name, &action, args).map_err(wrong)?,
+            Some(args) if args.as_str().is_some() => task.arguments.whole.push(spanned(args)),
+            Some(args) => task.add_arguments(args).map_err(wrong)?,
             None => {}
         }
-        if !is_spelled_out {
-            arguments.add(name, &action, node).map_err(wrong)?;
-        } else {
-            arguments
-                .add_text(
-                    name,
-                    &action,
-                    &Value::user_text(rest.trim_start()),
-                    Some(&node.place),
-                )
-                .map_err(wrong)?;
-            if node.as_map().is_some() {
-                arguments.add(name, &action, node).map_err(wrong)?;
-                arguments.named.shift_remove("module");
-                if let (Some(_), Some(inner)) =
-                    (arguments.named.shift_remove("args"), node.get("args"))
-                {
-                    arguments.add(name, &action, inner).map_err(wrong)?;
-                }
+        if is_spelled_out {
+            let text = Value::user_text(rest.trim_start());
+            task.add_text(&text, Some(&node.place)).map_err(wrong)?;
+        }
+        if !is_spelled_out || node.as_map().is_some() {
+            task.add_arguments(node).map_err(wrong)?;
+        }
+        if is_spelled_out && node.as_map().is_some() {
+            task.arguments.named.shift_remove("module");
+            if let (Some(_), Some(inner)) =
+                (task.arguments.named.shift_remove("args"), node.get("args"))
+            {
+                task.add_arguments(inner).map_err(wrong)?;
             }
         }
-        Ok((name.to_owned(), action, arguments))
+        Ok(task)
     }
 
-    fn import(&mut self, task: &Task, place: &Place, kind: TaskKind) -> Result<Vec<Step>, Error> {
+    fn import(
+        &mut self,
+        task: &Task,
+        content: Content,
+        place: &Span,
+        kind: TaskKind,
+    ) -> Result<Vec<Step>, Error> {
         if task.keywords.loop_.is_some() {
-            return Err(Error::syntax(
-                place,
-                "an import cannot loop; use include_tasks or include_role",
-            ));
+            let why = "an import cannot loop; use include_tasks or include_role";
+            return Err(Error::syntax(place, why));
         }
         let render = |(key, given): (&wexec_vars::Key, _)| {
             Ok((key.clone(), self.render(given, &task.scope)?))
         };
-        let mut arguments: wexec_vars::Map = task
-            .arguments
-            .named
-            .iter()
-            .map(render)
-            .collect::<Result<_, Error>>()?;
+        let arguments: Result<Map, Error> = task.arguments.named.iter().map(render).collect();
+        let mut arguments = arguments?;
         arguments.retain(|_, value| *value != Value::Omit);
         if !task.arguments.whole.is_empty() {
-            return Err(Error::syntax(
-                place,
-                "write an import's arguments one by one",
-            ));
+            let why = "write an import's arguments one by one";
+            return Err(Error::syntax(place, why));
         }
         if arguments.contains_key("apply") {
-            return Err(Error::syntax(
-                place,
-                "an import hands down its own keywords, so it takes no `apply`",
-            ));
+            let why = "an import hands down its own keywords, so it takes no `apply`";
+            return Err(Error::syntax(place, why));
         }
-        if task.short_name() == "import_role" {
+        if content == Content::Role {
             let request = RoleRequest::from_arguments(&mut arguments, true)
-                .map_err(|error| Error::syntax(place, error.message))?;
+                .map_err(|error| Error::Syntax(error.at(Some(place))))?;
             return self.role(&request, &task.scope, Some(place));
         }
         let name = arguments
@@ -414,7 +334,7 @@ fn task_keyword(own: &mut TaskKeywords, (name, place, node): &Entry) -> Result<b
         "register" => {
             let variable = node.as_str().unwrap_or_default();
             require_name(&variable.into())
-                .map_err(|error| Error::syntax(&node.place, error.message))?;
+                .map_err(|error| Error::Syntax(error.at(Some(&node.place))))?;
             own.register = Some(variable.into());
         }
         _ if *name == "loop" || name.starts_with("with_") => {
@@ -423,10 +343,8 @@ fn task_keyword(own: &mut TaskKeywords, (name, place, node): &Entry) -> Result<b
                 terms: spanned(node),
             };
             if node.is_null() || own.loop_.replace(loop_).is_some() {
-                return Err(Error::syntax(
-                    place,
-                    "a task takes one loop, with something to loop over",
-                ));
+                let why = "a task takes one loop, with something to loop over";
+                return Err(Error::syntax(place, why));
             }
         }
         _ => return Ok(false),
@@ -436,28 +354,45 @@ fn task_keyword(own: &mut TaskKeywords, (name, place, node): &Entry) -> Result<b
 
 fn loop_control(node: &Node) -> Result<LoopControl, Error> {
     refuse_other_keywords(node, "`loop_control`", &CONTROLS)?;
-    let [
-        loop_var,
-        index_var,
-        label,
-        pause,
-        extended,
-        extended_allitems,
-        _,
-    ] = CONTROLS.map(|name| node.get(name).map(spanned));
-    let break_when = node
-        .get("break_when")
-        .into_iter()
-        .flat_map(one_or_many)
-        .map(spanned)
-        .collect();
+    let given = |name| node.get(name).map(spanned);
+    let conditions = node.get("break_when").into_iter().flat_map(one_or_many);
     Ok(LoopControl {
-        loop_var,
-        index_var,
-        label,
-        pause,
-        extended,
-        extended_allitems,
-        break_when,
+        loop_var: given("loop_var"),
+        index_var: given("index_var"),
+        label: given("label"),
+        pause: given("pause"),
+        extended: given("extended"),
+        extended_allitems: given("extended_allitems"),
+        break_when: conditions.map(spanned).collect(),
     })
+}
+
+/// Makes the step of an include. `action_key` is the key of `node` that names the action.
+fn include_step(
+    mut task: Task,
+    node: &Node,
+    entries: &[Entry],
+    action_key: &str,
+    outer: &Scope,
+) -> Result<Step, Error> {
+    for (name, place, _) in entries {
+        if !INCLUDE_KEYWORDS.contains(name) && !name.starts_with("with_") && *name != action_key {
+            let why = format!(
+                "an include cannot have `{name}`; put it under `apply`, or on a block around the include"
+            );
+            return Err(Error::syntax(place, why));
+        }
+    }
+    let mut around = outer.clone();
+    if let Some(vars) = node.get("vars") {
+        Arc::make_mut(&mut around.params).extend(vars_keyword(vars)?);
+    }
+    if let Some(no_log) = task.scope.innermost(Keyword::NoLog) {
+        around.keywords.push((Keyword::NoLog, no_log.clone()));
+    }
+    around.collections.clone_from(&task.scope.collections);
+    Arc::make_mut(&mut task.scope).params = around.params.clone();
+    let apply_in = |key| node.get(key)?.get("apply");
+    task.keywords.apply = apply_in(action_key).or_else(|| apply_in("args")).cloned();
+    Ok(Step::Include(Arc::new(task), Arc::new(around)))
 }

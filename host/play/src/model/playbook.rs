@@ -6,9 +6,10 @@ use std::sync::Arc;
 use wexec_vars::Map;
 
 use super::role::Role;
-use super::task::{Scope, Spanned, Task};
+use super::scope::Scope;
+use super::task::{Spanned, Task};
 
-/// Made by [`Engine::load`](crate::Engine::load).
+/// The plays of a playbook, as [`Checker::load`](crate::Checker::load) has read them.
 pub struct Playbook {
     pub(crate) path: PathBuf,
     pub(crate) plays: Vec<Play>,
@@ -17,7 +18,7 @@ pub struct Playbook {
 pub(crate) struct Play {
     pub name: Option<Spanned>,
     pub hosts: Spanned,
-    /// Of the file that holds the play.
+    /// The folder of the file that holds the play.
     pub folder: Arc<Path>,
     pub vars: Map,
     pub vars_files: Vec<Spanned>,
@@ -31,21 +32,23 @@ pub(crate) struct Play {
     pub max_fail_percentage: Option<Spanned>,
     pub force_handlers: Option<Spanned>,
     pub scope: Arc<Scope>,
-    /// `pre_tasks`; `roles` and `tasks`; `post_tasks`. Handlers run after each.
+    /// The three sections: `pre_tasks`; `roles` and `tasks`; `post_tasks`. Handlers run after each.
     pub sections: [Vec<Step>; 3],
     pub contributions: RoleContributions,
 }
 
 pub(crate) struct Prompt {
     pub name: String,
-    /// As written: `prompt`, `default`, `private` and so on.
+    /// The prompt's keywords as they were written: `prompt`, `default`, `private` and so on.
     pub options: Spanned,
 }
 
 #[derive(Clone)]
 pub(crate) enum Step {
     Task(Arc<Task>),
-    /// `include_tasks` or `include_role`, and the scope around it, in which its tasks will be.
+    /// A `meta` task, which the executor carries out itself.
+    Meta(Arc<Task>),
+    /// An `include_tasks` or `include_role`, and the scope around it, in which its tasks will be.
     Include(Arc<Task>, Arc<Scope>),
     Block(Arc<Block>),
     Role(Arc<RoleUse>),
@@ -73,15 +76,15 @@ pub(crate) struct RoleContributions {
     pub roles: Vec<Arc<Role>>,
 }
 
+/// A handler's task, and the step that runs it.
 #[derive(Clone)]
 pub(crate) struct Handler {
     pub task: Arc<Task>,
-    /// For a handler that is an include.
-    pub around: Arc<Scope>,
+    pub step: Step,
 }
 
 impl Play {
-    /// The handlers and tasks that are known before the run.
+    /// Returns the handlers and tasks that are known before the run.
     pub fn tasks(&self) -> Vec<Arc<Task>> {
         let mut tasks = self.contributions.with_tasks_of(&[]);
         for steps in &self.sections {
@@ -91,7 +94,22 @@ impl Play {
     }
 }
 
+impl Playbook {
+    /// Returns the file that the playbook was read from.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
 impl Step {
+    /// Returns the step's task, unless it is a block or a role.
+    pub fn task(&self) -> Option<&Arc<Task>> {
+        match self {
+            Step::Task(task) | Step::Meta(task) | Step::Include(task, _) => Some(task),
+            Step::Block(_) | Step::Role(_) => None,
+        }
+    }
+
     /// Visits every task that is known before the run, in order.
     pub fn walk<'a>(
         steps: &'a [Step],
@@ -99,7 +117,7 @@ impl Step {
     ) {
         for step in steps {
             match step {
-                Step::Task(task) => visit(task, None),
+                Step::Task(task) | Step::Meta(task) => visit(task, None),
                 Step::Include(task, around) => visit(task, Some(around)),
                 Step::Block(block) => [&block.body, &block.rescue, &block.always]
                     .into_iter()
@@ -111,20 +129,10 @@ impl Step {
 }
 
 impl RoleContributions {
-    /// The tasks of the handlers and of `steps`.
+    /// Returns the tasks of the handlers and of `steps`.
     pub fn with_tasks_of(&self, steps: &[Step]) -> Vec<Arc<Task>> {
         let mut tasks = Vec::from_iter(self.handlers.iter().map(|handler| handler.task.clone()));
         Step::walk(steps, &mut |task, _| tasks.push(task.clone()));
         tasks
-    }
-}
-
-impl Handler {
-    pub fn step(&self) -> Step {
-        if self.task.is_include() {
-            Step::Include(self.task.clone(), self.around.clone())
-        } else {
-            Step::Task(self.task.clone())
-        }
     }
 }

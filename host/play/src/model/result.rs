@@ -1,111 +1,39 @@
-//! A result as the engine works with it: unmasked, and with what it asks the engine to do.
+//! A task's result as the engine works with it: unmasked, and with the changes that it asks for.
 
 use std::sync::Arc;
 
-use wexec_client::manifest::without_logins;
-use wexec_client::{Error, Report};
+use wexec_client::manifest::{splitlines, without_logins};
+use wexec_client::{Report, Stream};
 use wexec_template::{self as template, ops};
-use wexec_vars::yaml::Place;
 use wexec_vars::{Map, Origin, Value};
 
-use crate::report::Status;
-use crate::variables::{FACTS_GATHERED, InventoryUpdate, VarUpdate};
+use super::task::Task;
+use super::task_error::{TaskError, TaskErrorKind};
+use super::updates::{FACTS_GATHERED, InventoryUpdate, VarUpdate};
 
-/// A line takes some seventy times the byte that can spell it, so longer output is not split.
+/// The most lines into which output is split. One byte of output can take seventy as a line.
 const MAX_LINES: usize = 2_000_000;
 const FAILED_WHEN: &str = "failed_when_result";
 pub(crate) const STREAMS: [(&str, &str); 2] =
     [("stdout", "stdout_lines"), ("stderr", "stderr_lines")];
 
+/// The result of an action or a call, before `changed_when` and `failed_when` are applied.
 #[derive(Clone, Default)]
 pub(crate) struct TaskResult {
     pub data: Map,
-    /// Learnt unless the task fails.
+    /// The changes to variables, which are made unless the task fails.
     pub updates: Vec<VarUpdate>,
-    /// Made unless the task fails.
+    /// The changes to the inventory, which are made unless the task fails.
     pub additions: Vec<InventoryUpdate>,
     pub is_for_display: bool,
     /// Whether the result is hidden even if the task lacks `no_log`.
     pub no_log: bool,
     /// What templates see as `diff`, in place of the list that is shown.
     pub registered_diff: Option<Value>,
-    /// Set if there is no answer of a module to judge.
+    /// The kind of the error, if the result was made from one and not by the action.
     pub error: Option<TaskErrorKind>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum TaskErrorKind {
-    /// `failed_when` and `until` have no say.
-    Failed,
-    /// The module would have failed for its arguments, so `failed_when` and `until` judge it.
-    WrongArgument,
-    /// wexec cannot do the task, and nothing may hide that.
-    Unsupported,
-    Unreachable,
-    OutcomeUnknown,
-    /// The run was interrupted before the task began.
-    NotStarted,
-}
-
-/// Why a task has no answer to judge.
-#[derive(Debug, Clone)]
-pub(crate) struct TaskError {
-    pub kind: TaskErrorKind,
-    pub message: String,
-}
-
-impl TaskError {
-    pub fn new(message: impl ToString) -> TaskError {
-        TaskError {
-            kind: TaskErrorKind::Failed,
-            message: message.to_string(),
-        }
-    }
-
-    pub fn unsupported(message: impl ToString) -> TaskError {
-        TaskError {
-            kind: TaskErrorKind::Unsupported,
-            ..TaskError::new(message)
-        }
-    }
-
-    pub fn not_started() -> TaskError {
-        TaskError {
-            kind: TaskErrorKind::NotStarted,
-            ..TaskError::new("the run was interrupted")
-        }
-    }
-
-    pub fn at(mut self, place: Option<&Place>) -> TaskError {
-        if let Some(place) = place {
-            self.message = format!("{}\n  at {place}\n{}", self.message, place.excerpt());
-        }
-        self
-    }
-}
-
-impl From<template::Error> for TaskError {
-    fn from(error: template::Error) -> TaskError {
-        if error.is_lacking() {
-            return TaskError::unsupported(error);
-        }
-        TaskError::new(error)
-    }
-}
-
-impl From<Error> for TaskError {
-    fn from(error: Error) -> TaskError {
-        let kind = match error {
-            Error::Unreachable(_) => TaskErrorKind::Unreachable,
-            Error::OutcomeUnknown(_) => TaskErrorKind::OutcomeUnknown,
-            Error::Unapproved(_) => TaskErrorKind::Unsupported,
-            _ => TaskErrorKind::Failed,
-        };
-        TaskError {
-            kind,
-            message: error.to_string(),
-        }
-    }
+    /// Whether each of [`STREAMS`] was cut, since it was longer than the limit.
+    pub is_cut: [bool; 2],
 }
 
 impl From<TaskError> for TaskResult {
@@ -118,7 +46,7 @@ impl From<TaskError> for TaskResult {
             error: Some(error.kind),
             ..TaskResult::unchanged()
                 .with(key, true)
-                .with("msg", &*without_logins(&error.message))
+                .with("msg", &*without_logins(&error.to_string()))
         }
     }
 }
@@ -126,21 +54,21 @@ impl From<TaskError> for TaskResult {
 impl From<Report> for TaskResult {
     fn from(report: Report) -> TaskResult {
         let status = report.status;
+        let is_cut = [Stream::Stdout, Stream::Stderr].map(|it| report.cut_streams.contains(&it));
         let entries = report.into_unmasked().into_iter();
         let data =
             entries.map(|(key, json)| (key.as_str().into(), Value::from_json(&json, Origin::Data)));
         let mut result = TaskResult {
             data: data.collect(),
+            is_cut,
             ..TaskResult::default()
         };
         result.registered_diff = result.data.shift_remove("module_diff");
         // Only the engine finds a host unreachable, whatever a target says.
         result.data.shift_remove("unreachable");
         result.data.shift_remove(FAILED_WHEN);
-        let has_error_code = result
-            .data
-            .get("rc")
-            .is_some_and(|rc| !matches!(&*rc.to_string(), "0" | "None"));
+        let code = result.data.get("rc");
+        let has_error_code = code.is_some_and(|rc| !matches!(&*rc.to_string(), "0" | "None"));
         match status {
             wexec_client::Status::Failed => result.set("failed", true),
             wexec_client::Status::Skipped => result.set("skipped", true),
@@ -172,20 +100,20 @@ impl TaskResult {
             .with("skip_reason", reason)
     }
 
-    /// The result of a loop, but for the `results` of its turns.
+    /// Returns the result of a loop, without the `results` of its items.
     pub fn of_loop(statuses: &[Status], changed: bool) -> TaskResult {
         let is_skipped = statuses.iter().all(|status| *status == Status::Skipped);
         let mut result =
             (TaskResult::default().with("changed", changed)).with("skipped", is_skipped);
-        match statuses.contains(&Status::Failed) {
-            true => {
-                result = result
-                    .with("failed", true)
-                    .with("msg", "One or more items failed")
-            }
-            _ if statuses.is_empty() => result.set("skipped_reason", "No items in the list"),
-            _ if is_skipped => result.set("msg", "All items skipped"),
-            _ => result.set("msg", "All items completed"),
+        if statuses.contains(&Status::Failed) {
+            result.set("failed", true);
+            result.set("msg", "One or more items failed");
+        } else if statuses.is_empty() {
+            result.set("skipped_reason", "No items in the list");
+        } else if is_skipped {
+            result.set("msg", "All items skipped");
+        } else {
+            result.set("msg", "All items completed");
         }
         if statuses.contains(&Status::Unreachable) {
             result.set("unreachable", true);
@@ -193,9 +121,11 @@ impl TaskResult {
         result
     }
 
-    /// Marks the facts as those of `gather_facts`.
-    pub fn mark_gathered(mut self) -> TaskResult {
-        if let Some(Value::Map(facts)) = self.data.get_mut("ansible_facts") {
+    /// Marks the facts as gathered, if they come from `gather_facts`.
+    pub fn with_gathered_mark(mut self, task: &Task) -> TaskResult {
+        if task.gathers_facts
+            && let Some(Value::Map(facts)) = self.data.get_mut("ansible_facts")
+        {
             self.updates.clear();
             Arc::make_mut(facts).insert(FACTS_GATHERED.into(), true.into());
             self.updates.push(VarUpdate::Facts(facts.clone()));
@@ -210,6 +140,13 @@ impl TaskResult {
 
     pub fn set(&mut self, key: &str, value: impl Into<Value>) {
         self.data.insert(key.into(), value.into());
+    }
+
+    /// Turns the result into a failure, because `error` arose after the action had ended.
+    pub fn fail(&mut self, error: &TaskError, what: &str) {
+        self.error = Some(error.kind);
+        self.set("failed", true);
+        self.set("msg", format!("{what}: {error}"));
     }
 
     pub fn is(&self, key: &str) -> bool {
@@ -241,18 +178,16 @@ impl TaskResult {
             if let Some(Value::Text(text)) = self.data.get(stream)
                 && !self.data.contains_key(key)
             {
-                let too_many = || {
-                    template::Error::new(format!(
-                        "{stream} has more than {MAX_LINES} lines, so it is not split"
-                    ))
-                };
+                let why =
+                    || format!("{stream} has more than {MAX_LINES} lines, so it is not split");
+                let too_many = || template::Error::new(why());
                 let lines = lines(text).unwrap_or_else(|| too_many().into());
                 self.set(key, lines);
             }
         }
     }
 
-    /// The result as templates see it. Output that was cut cannot be used.
+    /// Returns the result as templates see it. Output that was cut cannot be used.
     pub fn registered(&self) -> Value {
         let mut data = self.data.clone();
         data.extend((self.registered_diff.clone()).map(|diff| ("diff".into(), diff)));
@@ -263,12 +198,8 @@ impl TaskResult {
             let unusable = Value::from(template::Error::new(format!(
                 "this output is incomplete: {why}"
             )));
-            for (stream, lines) in STREAMS {
-                if data
-                    .get(stream)
-                    .and_then(Value::as_str)
-                    .is_some_and(|text| text.contains("[wexec: output cut at "))
-                {
+            for ((stream, lines), is_cut) in STREAMS.into_iter().zip(self.is_cut) {
+                if is_cut && data.contains_key(stream) {
                     data.extend([stream, lines].map(|key| (key.into(), unusable.clone())));
                 }
             }
@@ -277,14 +208,36 @@ impl TaskResult {
     }
 }
 
-/// Python's `str.splitlines`. `None` if there are too many.
+/// Returns the text's lines as Python splits them, unless there are too many.
 pub(crate) fn lines(text: &str) -> Option<Value> {
-    let ends_line =
-        |c| matches!(c, '\n'..='\r' | '\x1c'..='\x1e' | '\u{85}' | '\u{2028}' | '\u{2029}');
-    let is_splittable = text.matches(ends_line).nth(MAX_LINES).is_none();
-    is_splittable.then(|| {
-        text.replace("\r\n", "\n")
-            .split_terminator(ends_line)
-            .collect()
-    })
+    let is_splittable = splitlines(text, false).nth(MAX_LINES).is_none();
+    is_splittable.then(|| splitlines(text, false).collect())
+}
+
+/// How a task ended on a host.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Status {
+    /// It succeeded, and changed nothing.
+    Ok,
+    /// It succeeded, and changed something.
+    Changed,
+    /// It failed.
+    Failed,
+    /// It did not run.
+    Skipped,
+    /// The host could not be reached, or did not answer.
+    Unreachable,
+}
+
+impl Status {
+    /// Returns Ansible's word for the status.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Changed => "changed",
+            Self::Failed => "failed",
+            Self::Skipped => "skipped",
+            Self::Unreachable => "unreachable",
+        }
+    }
 }

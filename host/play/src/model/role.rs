@@ -6,14 +6,14 @@ use std::sync::Arc;
 use wexec_vars::Map;
 
 pub(crate) struct Role {
-    /// Without its collection.
+    /// The role's name, without its collection.
     pub name: Arc<str>,
     pub collection: Option<Arc<str>>,
     pub path: Arc<Path>,
-    /// With those of its dependencies, and of the roles that depend on it or include it.
+    /// The role's defaults, with those of its dependencies and of the roles around it.
     pub defaults: Map,
     pub vars: Map,
-    /// From its own files alone: what a role that depends on it sees.
+    /// The defaults in its own files alone, which is what a role that depends on it sees.
     pub own_defaults: Map,
     pub own_vars: Map,
     pub is_dependency: bool,
@@ -31,13 +31,13 @@ impl Role {
         }
     }
 
-    /// The roles around it that include or import one, innermost first.
+    /// Returns the roles around it that include or import one, innermost first.
     pub fn includers(&self) -> impl Iterator<Item = &Role> {
         let included = self.lineage().filter(|role| !role.is_dependency);
         included.filter_map(|role| role.parent.as_deref())
     }
 
-    /// This role and then those around it.
+    /// Returns this role, and then those around it.
     pub fn lineage(&self) -> impl Iterator<Item = &Role> {
         std::iter::successors(Some(self), |role| role.parent.as_deref())
     }

@@ -12,7 +12,7 @@ const DEFLATED: u16 = 8;
 const MIDNIGHT: u16 = 0;
 const FIRST_DAY_OF_1980: u16 = 0x21;
 
-/// The caller keeps counts within 16 bits, and sizes within 32.
+/// Returns a ZIP file of these members. The caller keeps counts within 16 bits, and sizes within 32.
 pub fn zip_archive(files: &BTreeMap<String, Vec<u8>>) -> Vec<u8> {
     let (mut out, mut directory) = (Vec::new(), Vec::new());
     for (name, content) in files {
@@ -22,13 +22,8 @@ pub fn zip_archive(files: &BTreeMap<String, Vec<u8>>) -> Vec<u8> {
         let mut crc = Crc::new();
         crc.update(content);
         let header = [
-            short(&[
-                VERSION,
-                NAMES_ARE_UTF8,
-                DEFLATED,
-                MIDNIGHT,
-                FIRST_DAY_OF_1980,
-            ]),
+            short(&[VERSION, NAMES_ARE_UTF8, DEFLATED]),
+            short(&[MIDNIGHT, FIRST_DAY_OF_1980]),
             long(&[crc.sum() as usize, deflated.len(), content.len()]),
             short(&[name.len() as u16, 0]),
         ]
@@ -40,19 +35,10 @@ pub fn zip_archive(files: &BTreeMap<String, Vec<u8>>) -> Vec<u8> {
         out.extend([&b"PK\x03\x04"[..], &header, name, &deflated].concat());
     }
     let count = files.len() as u16;
-    let (counts, place) = (
-        short(&[0, 0, count, count]),
-        long(&[directory.len(), out.len()]),
-    );
-    [
-        &out[..],
-        &directory,
-        b"PK\x05\x06",
-        &counts,
-        &place,
-        &[0, 0],
-    ]
-    .concat()
+    let counts = short(&[0, 0, count, count]);
+    let place = long(&[directory.len(), out.len()]);
+    let end = [&b"PK\x05\x06"[..], &counts, &place, &[0, 0]].concat();
+    [out, directory, end].concat()
 }
 
 fn short(numbers: &[u16]) -> Vec<u8> {

@@ -1,8 +1,8 @@
-//! What a Python file imports, told from its tokens alone.
+//! What a Python file imports, judged from its tokens alone.
 
 use super::tokens::{Token, tokens};
 
-/// Every dotted name that `source` may load as a module, wherever the statement stands.
+/// Returns every dotted name that `source` may load as a module, wherever the statement stands.
 /// `from a import b` gives `a` and `a.b`. Relative imports start from `package`.
 pub fn imports(source: &[u8], package: &str) -> Vec<String> {
     let tokens = tokens(source);
@@ -55,7 +55,7 @@ fn dotted(rest: &mut &[Token]) -> String {
     parts.join(".")
 }
 
-/// What follows `import`.
+/// Returns what follows `import`.
 fn names(rest: &mut &[Token]) -> Vec<String> {
     let mut names = Vec::new();
     take(rest, Token::Sign(b'('));

@@ -17,7 +17,7 @@ pub struct Installation {
 }
 
 impl Installation {
-    /// The error says what to do.
+    /// Finds ansible-core. The error says what to do if there is none.
     pub fn find() -> Result<Installation, String> {
         if let Some(named) = std::env::var_os(SETTING).filter(|it| !it.is_empty()) {
             let named = std::path::absolute(&named).unwrap_or(named.into());
@@ -40,7 +40,7 @@ impl Installation {
         })
     }
 
-    /// The Python package `ansible`.
+    /// Returns the Python package `ansible`.
     pub fn folder(&self) -> PathBuf {
         self.site.join("ansible")
     }
@@ -57,14 +57,14 @@ impl Installation {
         })
     }
 
-    /// `PREFIX/lib/python3.N/site-packages` belongs to `PREFIX/bin/python3.N`.
+    /// Returns `PREFIX/bin/python3.N` for `PREFIX/lib/python3.N/site-packages`.
     fn python_of(site: &Path) -> Option<PathBuf> {
         let name = site.parent()?.file_name()?.to_str()?;
         let python = site.ancestors().nth(3)?.join("bin").join(name);
         (name.starts_with("python3") && python.is_file()).then_some(python)
     }
 
-    /// A prefix may have packages for several Pythons. Those for `python` come first.
+    /// Looks below a prefix, which may have packages for several Pythons. Those for `python` win.
     fn below(prefix: &Path, python: Option<&Path>) -> Option<Installation> {
         let pattern = glob::Pattern::escape(prefix.to_str()?) + "/lib*/python3*/*-packages";
         let mut sites: Vec<_> = glob::glob(&pattern).ok()?.flatten().collect();
@@ -73,7 +73,7 @@ impl Installation {
         sites.iter().find_map(|site| Self::at(site))
     }
 
-    /// In the prefix of the program, or of the Python on its first line.
+    /// Looks in the prefix of the program, or of the Python on its first line.
     fn beside(program: &Path) -> Option<Installation> {
         let program = program.canonicalize().ok()?;
         let mut start = Vec::new();
@@ -90,21 +90,18 @@ impl Installation {
         Some(found)
     }
 
-    /// Only a wrapper, such as pyenv's, has to be run.
+    /// Asks the program where it is. Only a wrapper, such as pyenv's, has to be run.
     fn asked(program: &Path) -> Option<Installation> {
         let mut command = Command::new(program);
-        let output = command
-            .arg("--version")
-            .stdin(Stdio::null())
-            .output()
-            .ok()?;
+        let output = (command.arg("--version").stdin(Stdio::null()).output()).ok()?;
         let output = String::from_utf8(output.stdout).ok()?;
         let (_, rest) = output.split_once("ansible python module location = ")?;
         Self::at(Path::new(rest.lines().next()?).parent()?)
     }
 }
 
-/// Without the relative ones, which would let the working folder stand in for Ansible.
+/// Returns the absolute folders in a variable. A relative one would let the working folder pose as
+/// Ansible.
 fn folders(variable: &str) -> impl Iterator<Item = PathBuf> {
     let list = std::env::var_os(variable).unwrap_or_default();
     let all: Vec<_> = std::env::split_paths(&list).collect();

@@ -11,13 +11,15 @@ mod routing;
 mod search_path;
 mod tokens;
 
+pub(crate) use self::installation::Installation;
 pub(crate) use self::module::PythonModule;
 pub(crate) use self::no_log::NoLog;
 pub(crate) use self::package::Package;
-pub(crate) use self::plugins::Plugin;
+pub(crate) use self::plugins::{PluginFile, files_in};
+pub(crate) use self::routing::{CORE, collection_below, is_plain, split};
 pub(crate) use self::search_path::PythonSearchPath;
 
 /// The built-in module that runs a [`Package`] on the target.
-pub(crate) const RUNNER: &str = "ansible.builtin.ansible_module";
+pub(crate) const RUNNER: &str = "ansible_module";
 /// The result key that marks what ran outside the sandbox.
 pub(crate) const UNSANDBOXED: &str = "unsandboxed";

@@ -19,9 +19,9 @@ pub struct PythonModule(pub(super) Arc<Source>);
 pub struct Source {
     name: String,
     path: PathBuf,
-    /// Its dotted name in Python.
+    /// The module's dotted name in Python.
     pub entry: String,
-    /// Read once, so that what runs is what was hashed.
+    /// The file's content. It is read once, so that what runs is what was hashed.
     pub bytes: Vec<u8>,
     pub imports: Vec<String>,
 }
@@ -57,7 +57,7 @@ impl PythonModule {
         })
     }
 
-    /// In full and after any redirect, or its short name if it is from a library.
+    /// Returns the full name after any redirect, or the short name of a library's module.
     pub fn name(&self) -> &str {
         &self.0.name
     }
@@ -66,7 +66,8 @@ impl PythonModule {
         &self.0.path
     }
 
-    /// As in Ansible, only a first line that names plain `python` leaves the choice to the host.
+    /// Returns the interpreter on the first line. As in Ansible, plain `python` leaves the choice
+    /// to the host.
     pub fn own_interpreter(&self) -> Option<&str> {
         let line = shebang(&self.0.bytes)?;
         let program = Path::new(line.split_whitespace().next()?);
@@ -74,13 +75,13 @@ impl PythonModule {
     }
 }
 
-/// What follows `#!` on the first line.
+/// Returns what follows `#!` on the first line.
 pub fn shebang(bytes: &[u8]) -> Option<&str> {
     let line = bytes.strip_prefix(b"#!")?.split(|it| *it == b'\n').next()?;
     Some(str::from_utf8(line).ok()?.trim())
 }
 
-/// Whether it begins as a script or a binary does.
+/// Returns whether it begins as a script or a binary does.
 pub fn is_program(path: &Path) -> bool {
     let mut start = [0; 4];
     let mut read = || std::fs::File::open(path)?.read_exact(&mut start);
@@ -95,8 +96,5 @@ pub fn read_file(path: &Path) -> Result<Vec<u8>, ModuleError> {
         }
         _ => std::fs::read(path),
     };
-    read().map_err(|error| ModuleError::Unreadable {
-        path: path.display().to_string(),
-        why: error.to_string(),
-    })
+    read().map_err(|error| ModuleError::unreadable(path.display().to_string(), error))
 }

@@ -1,17 +1,18 @@
-//! The parameters that Python code declares `no_log`, told from its tokens alone.
+//! The parameters that Python code declares `no_log`, judged from its tokens alone.
 //!
-//! A module names its secrets itself only once it has run, and an item is shown even if it never does.
+//! A module names its secrets only once it has run, but a loop's item is shown even if it never
+//! runs.
 
 use std::collections::HashSet;
 
 use super::tokens::Token::{self, Sign, Text, Word};
 use super::tokens::tokens;
 
-/// Names and aliases, at any depth.
+/// The names and aliases of a module's secret parameters, at any depth.
 #[derive(Default)]
 pub struct NoLog {
     pub secret: HashSet<String>,
-    /// Those with a secret among their `options`.
+    /// The parameters that have a secret among their `options`.
     pub holders: HashSet<String>,
 }
 
@@ -41,8 +42,12 @@ impl NoLog {
                 (Sign(b')' | b']' | b'}'), _) => {
                     let closed = open.pop().unwrap_or_default();
                     let names = || closed.names.iter().map(|name| (*name).to_owned());
-                    self.secret.extend(names().filter(|_| closed.is_secret));
-                    self.holders.extend(names().filter(|_| closed.holds_secret));
+                    if closed.is_secret {
+                        self.secret.extend(names());
+                    }
+                    if closed.holds_secret {
+                        self.holders.extend(names());
+                    }
                     if let Some(outer) = open.last_mut() {
                         outer.holds_secret |= closed.is_secret || closed.holds_secret;
                     }
@@ -53,7 +58,7 @@ impl NoLog {
     }
 }
 
-/// Of the value that follows `name=`, `"name":` or `["name"] =`.
+/// Returns the name if the tokens end in `name=`, `"name":` or `["name"] =`.
 fn assigned_name<'a>(before: &[Token<'a>]) -> Option<&'a str> {
     match *before.strip_suffix(&[Word("dict")]).unwrap_or(before) {
         [.., Word(name), Sign(b'=')]

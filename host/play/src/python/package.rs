@@ -18,15 +18,15 @@ use super::search_path::PythonSearchPath;
 const MAX_FILES: usize = 20_000;
 const MAX_BYTES: usize = 256 << 20;
 const CORE_UTILITIES: &str = "ansible.module_utils";
-/// ansible-core loads what is in here by computed names.
+/// The folder that is always packed, since ansible-core loads its files by computed names.
 const ALWAYS: &str = "_internal";
 
 pub struct Package {
     pub code: Unsandboxed,
-    /// Of the ansible-core that it draws on.
+    /// The version of the ansible-core that it draws on.
     pub version: String,
     files: BTreeMap<String, Vec<u8>>,
-    /// Of its files, but for those of ansible-core.
+    /// The stamps of its files, but for those of ansible-core.
     pub stamps: Stamps,
     zip: OnceLock<Arc<[u8]>>,
     no_log: OnceLock<NoLog>,
@@ -48,13 +48,13 @@ impl Package {
 }
 
 impl PythonModule {
-    /// Its dotted name within its package.
+    /// Returns the module's dotted name within its package.
     pub fn entry(&self) -> &str {
         &self.0.entry
     }
 }
 
-/// For a name within some `module_utils`: the collection, and the words below that folder.
+/// Splits a name within some `module_utils` into the collection and the words below that folder.
 pub fn utility(name: &str) -> Option<(&str, Vec<&str>)> {
     let (collection, rest) = match name.strip_prefix("ansible_collections.") {
         Some(rest) => {
@@ -157,7 +157,7 @@ fn names_below(utilities: &Path) -> Vec<String> {
 
 struct Packer<'a> {
     places: &'a PythonSearchPath,
-    /// Those that make up `ansible.module_utils`. The first to have a file wins.
+    /// The folders that make up `ansible.module_utils`. The first to have a file wins.
     folders: Vec<PathBuf>,
     collections: BTreeMap<String, Vec<PathBuf>>,
     pending: Vec<String>,
@@ -170,7 +170,7 @@ impl Packer<'_> {
     /// Adds all that Python loads on the way to `name`. A name that is not found may be a
     /// function, or optional, so it is left to Python.
     fn import(&mut self, name: &str) -> Result<(), ModuleError> {
-        let Some((collection, words)) = utility(name).filter(|_| is_plain(name)) else {
+        let (Some((collection, words)), true) = (utility(name), is_plain(name)) else {
             return Ok(());
         };
         let (root, folders) = (root_of(collection), self.folders_of(collection));

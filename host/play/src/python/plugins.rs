@@ -7,7 +7,6 @@ use std::sync::LazyLock;
 use python_regex::TextPattern;
 
 use super::module::read_file;
-use crate::resolve::files_in;
 
 /// How far below a folder of the configuration Ansible looks.
 const CONFIGURED_DEPTH: usize = 2;
@@ -19,15 +18,15 @@ static FUNCTION: Pattern = LazyLock::new(|| compile(r"^\s*def (\w+)"));
 
 /// One name that a file provides.
 #[derive(Debug, Clone)]
-pub struct Plugin {
-    /// Such as `filter` or `vars`.
+pub struct PluginFile {
+    /// The kind of plugin, such as `filter` or `vars`.
     pub kind: String,
     pub name: String,
     pub path: PathBuf,
 }
 
-/// Those in the `KIND_plugins` folders of a playbook or a role.
-pub fn plugins_beside(folder: &Path) -> Vec<Plugin> {
+/// Returns those in the `KIND_plugins` folders of a playbook or a role.
+pub fn plugins_beside(folder: &Path) -> Vec<PluginFile> {
     let mut found = Vec::new();
     for entry in folder.read_dir().into_iter().flatten().flatten() {
         let name = entry.file_name();
@@ -38,11 +37,11 @@ pub fn plugins_beside(folder: &Path) -> Vec<Plugin> {
     found
 }
 
-pub fn configured_plugins(kind: &str, folder: &Path) -> Vec<Plugin> {
+pub fn configured_plugins(kind: &str, folder: &Path) -> Vec<PluginFile> {
     within(kind, folder, CONFIGURED_DEPTH)
 }
 
-fn within(kind: &str, folder: &Path, depth: usize) -> Vec<Plugin> {
+fn within(kind: &str, folder: &Path, depth: usize) -> Vec<PluginFile> {
     let mut found = Vec::new();
     for path in files_in(folder, depth) {
         let name = (path.file_name()).and_then(|name| name.to_str()?.strip_suffix(".py"));
@@ -59,7 +58,7 @@ fn within(kind: &str, folder: &Path, depth: usize) -> Vec<Plugin> {
             "vars" if name != "host_group_vars" && must_be_enabled(&source()) => Vec::new(),
             _ => vec![name.to_owned()],
         };
-        found.extend(names.into_iter().map(|name| Plugin {
+        found.extend(names.into_iter().map(|name| PluginFile {
             kind: kind.to_owned(),
             name,
             path: path.clone(),
@@ -73,8 +72,9 @@ fn must_be_enabled(source: &str) -> bool {
     lines.any(|line| line.replace(' ', "").starts_with("REQUIRES_ENABLED=True"))
 }
 
-/// The keys of the mapping that `filters()` or `tests()` returns, as the method and the variables
-/// that it reads spell them. Where those spell out none, every key and function of the file may be one.
+/// Returns the keys of the mapping that `filters()` or `tests()` returns, as the method and the
+/// variables that it reads spell them. Where those spell out none, every key and function of the
+/// file may be one.
 fn listed_names(kind: &str, source: &str) -> Vec<String> {
     let lines = source.lines().filter(|line| {
         let line = line.trim();
@@ -112,7 +112,7 @@ fn listed_names(kind: &str, source: &str) -> Vec<String> {
     names
 }
 
-/// The first line, with those after it that are indented further.
+/// Returns the first line, with those after it that are indented further.
 fn statement(lines: &[&str]) -> String {
     let indent = |line: &str| line.len() - line.trim_start().len();
     let rest = (lines[1..].iter()).take_while(|line| indent(line) > indent(lines[0]));
@@ -130,6 +130,18 @@ fn compile(pattern: &str) -> Option<TextPattern> {
 fn captures(pattern: &Pattern, text: &str) -> Vec<String> {
     let found = pattern.iter().flat_map(|it| it.find_all(text)).flatten();
     Vec::from_iter(found.filter_map(|it| it.group(1)).map(str::to_owned))
+}
+
+/// Returns a folder's own files, and then those below it. One that cannot be read holds nothing.
+pub(crate) fn files_in(folder: &Path, depth: usize) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
+    paths.sort();
+    let (folders, mut found): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| path.is_dir());
+    if depth > 0 {
+        found.extend(folders.iter().flat_map(|below| files_in(below, depth - 1)));
+    }
+    found
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! Collections, and what their `meta/runtime.yml` says of names.
 
 use std::collections::{BTreeSet, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::Value as Json;
@@ -12,34 +12,30 @@ use super::search_path::PythonSearchPath;
 
 pub const CORE: &str = "ansible.builtin";
 
-/// `acme.tools.a.b` gives `acme.tools` and `a.b`.
+/// Splits `acme.tools.a.b` into `acme.tools` and `a.b`.
 pub fn split(name: &str) -> Option<(&str, &str)> {
     let (end, _) = name.match_indices('.').nth(1)?;
     Some((&name[..end], &name[end + 1..]))
 }
 
-/// Whether it is dotted words, and so leads nowhere else as a path.
+/// Returns whether it is dotted words, and so leads nowhere else as a path.
 pub fn is_plain(name: &str) -> bool {
     let is_in_word = |c: char| c.is_alphanumeric() || "_-".contains(c);
     (name.split('.')).all(|word| !word.is_empty() && word.chars().all(is_in_word))
 }
 
 impl PythonSearchPath {
-    /// The folder of an installed collection. ansible-core is looked for only if no other has it.
+    /// Returns the folder of an installed collection. ansible-core is looked for only if no other
+    /// has it.
     pub fn collection(&self, name: &str) -> Option<PathBuf> {
         let within = |root: &PathBuf| {
-            let root = if root.ends_with("ansible_collections") {
-                root.clone()
-            } else {
-                root.join("ansible_collections")
-            };
-            Some(root.join(name.replace('.', "/"))).filter(|it| is_plain(name) && it.is_dir())
+            Some(collection_below(root, name)).filter(|it| is_plain(name) && it.is_dir())
         };
         let mut roots = self.collections.iter().chain(&self.configured_collections);
         (roots.find_map(within)).or_else(|| within(&self.installation().ok()?.site))
     }
 
-    /// Null for a collection that is not installed, or has no such file.
+    /// Returns a collection's `runtime.yml`, or null if it is not installed or has no such file.
     pub fn runtime(&self, collection: &str) -> Result<Arc<Json>, ModuleError> {
         let path = match collection {
             CORE => (self.installation().ok())
@@ -52,10 +48,8 @@ impl PythonSearchPath {
         if let Some(known) = self.cache.runtimes.lock().get(&path) {
             return Ok(known.clone());
         }
-        let unreadable = |why: String| ModuleError::Unreadable {
-            path: format!("list {}", path.display()),
-            why,
-        };
+        let unreadable =
+            |why: String| ModuleError::unreadable(format!("list {}", path.display()), why);
         let text = std::fs::read_to_string(&path).map_err(|it| unreadable(it.to_string()))?;
         let documents = wexec_vars::yaml::parse(text.trim_start_matches('\u{feff}'), Origin::Data);
         let documents = documents.map_err(|error| unreadable(error.to_string()))?;
@@ -64,7 +58,8 @@ impl PythonSearchPath {
         Ok(runtime)
     }
 
-    /// The full names in an action group, given without `group/`. `None` if there is no such group.
+    /// Returns the full names in an action group, given without `group/`. `None` if there is no
+    /// such group.
     pub fn group(&self, name: &str) -> Result<Option<BTreeSet<String>>, ModuleError> {
         let full = |collection: &str, name: &str| match split(name) {
             Some(_) => name.to_owned(),
@@ -73,8 +68,8 @@ impl PythonSearchPath {
         let (mut pending, mut seen) = (vec![full(CORE, name)], HashSet::new());
         let mut members = None;
         while let Some(group) = pending.pop() {
-            let Some((collection, short)) = split(&group).filter(|_| seen.insert(group.clone()))
-            else {
+            let is_new = seen.insert(group.clone());
+            let (Some((collection, short)), true) = (split(&group), is_new) else {
                 continue;
             };
             let runtime = self.runtime(collection)?;
@@ -94,4 +89,13 @@ impl PythonSearchPath {
         }
         Ok(members)
     }
+}
+
+/// Returns where a collection would be below one of the folders of `collections_path`.
+pub fn collection_below(root: &Path, name: &str) -> PathBuf {
+    let below = name.replace('.', "/");
+    if root.ends_with("ansible_collections") {
+        return root.join(below);
+    }
+    root.join("ansible_collections").join(below)
 }

@@ -5,7 +5,7 @@ pub enum Token<'a> {
     Word(&'a str),
     /// A string as it is written, without its first and last quote.
     Text(&'a str),
-    /// A newline within brackets, or after a backslash, is none.
+    /// Any other byte, such as a newline that is not within brackets or after a backslash.
     Sign(u8),
 }
 
@@ -49,7 +49,7 @@ fn escape_length(text: &[u8]) -> usize {
     if text.starts_with(b"\\\r\n") { 3 } else { 2 }
 }
 
-/// In a raw string too, a backslash keeps the next quote from ending it.
+/// Returns the length of the string at the start. Even in a raw one, a backslash escapes a quote.
 fn string_length(text: &[u8]) -> usize {
     let is_long = text.starts_with(&[text[0]; 3]);
     let quote = &text[..if is_long { 3 } else { 1 }];

@@ -7,32 +7,13 @@ use wexec_client::Secrets;
 use wexec_client::manifest::mask_logins;
 use wexec_vars::Value;
 
-use crate::model::{STREAMS, lines};
+use crate::model::{STREAMS, Status, lines};
 use crate::python::UNSANDBOXED;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Status {
-    Ok,
-    Changed,
-    Failed,
-    Skipped,
-    Unreachable,
-}
-
-impl Status {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Ok => "ok",
-            Self::Changed => "changed",
-            Self::Failed => "failed",
-            Self::Skipped => "skipped",
-            Self::Unreachable => "unreachable",
-        }
-    }
-}
-
+/// A task's result on one host, as it may be shown.
 #[derive(Clone)]
 pub struct MaskedResult {
+    /// How the task ended.
     pub status: Status,
     /// The inventory name of the host that did the work, if it is another.
     pub delegate: Option<Arc<str>>,
@@ -40,9 +21,10 @@ pub struct MaskedResult {
     pub is_ignored: bool,
     /// Whether showing the result is the task's purpose, as with `debug`.
     pub is_for_display: bool,
-    /// Whether it sums up a loop, whose items have been told one by one.
+    /// Whether it sums up a loop, each of whose items has had an event of its own.
     pub has_items: bool,
-    /// Whether it is an include that succeeded, which has also been told as `Event::Included`.
+    /// Whether it is an include that succeeded, which has also had an
+    /// [`Event::Included`](crate::Event).
     pub has_included: bool,
     pub(crate) result: Value,
     pub(crate) secrets: Arc<Secrets>,
@@ -50,7 +32,7 @@ pub struct MaskedResult {
 }
 
 impl MaskedResult {
-    /// Ansible's result keys, with secrets masked. Under `no_log` only the status is left.
+    /// Returns Ansible's result keys, with secrets masked. Under `no_log` only the status is left.
     pub fn result(&self) -> wexec_client::Map {
         let mut result = self.without_secrets();
         let values = result.iter_mut().filter(|(key, _)| self.hides_logins(key));
@@ -58,7 +40,7 @@ impl MaskedResult {
         result
     }
 
-    /// A failure is shown unasked and whole, so the logins of all its URLs are masked.
+    /// Returns whether the logins in the URLs of this key are masked. A failure is shown whole.
     fn hides_logins(&self, key: &str) -> bool {
         matches!(self.status, Status::Failed | Status::Unreachable)
             || key == "msg" && !self.is_for_display
@@ -94,14 +76,17 @@ impl MaskedResult {
         masked
     }
 
-    /// Whether it comes from Python that ran outside the sandbox.
+    /// Returns whether it comes from Python that ran outside the sandbox.
     pub fn is_unsandboxed(&self) -> bool {
         self.result.get(UNSANDBOXED).is_some()
     }
 
-    /// One key of [`MaskedResult::result`], without working out the rest.
+    /// Returns one key of [`MaskedResult::result`], without working out the rest.
     pub fn get(&self, key: &str) -> Option<Json> {
-        let value = self.result.get(key).filter(|_| !self.no_log)?;
+        if self.no_log {
+            return None;
+        }
+        let value = self.result.get(key)?;
         let mut value = self.secrets.mask_value(&value.to_json());
         if self.hides_logins(key) {
             mask_logins(&mut value);

@@ -1,6 +1,7 @@
-//! The news of a running call, on its way to the observer.
+//! The events of a running call, on their way to the observer.
 //!
-//! A target knows only the secrets of its call, so it may end a piece within any other.
+//! A target knows only the secrets of its call, so it may split its output in the middle of any
+//! other.
 
 use std::sync::Arc;
 
@@ -8,29 +9,34 @@ use wexec_client::manifest::{ELLIPSIS, GAP, MASK};
 use wexec_client::{Event as CallEvent, Level, Secrets, Stream};
 
 use super::event::{Event, Observer, TaskInfo};
-use crate::actions::TaskContext;
+use super::reporter::Reporter;
 
-/// A target cuts a message at 32 KiB, or at the character before.
+/// The length from which a message may have been cut. A target cuts at the last character of 32 KiB.
 const FULL_PIECE: usize = (32 << 10) - 3;
-/// Output that is one secret after another has no safe place to be split.
+/// The most that is held back. Output that is one secret after another cannot be split safely.
 const MAX_HELD: usize = 256 << 10;
 
-impl TaskContext<'_> {
-    pub(crate) fn event_sink(&self) -> impl FnMut(CallEvent) + Send + use<> {
-        let is_verbose = self.variables.state().settings.verbosity > 0;
-        let mut event_sink = ProgressSink {
-            observer: self.engine.observer.clone(),
-            secrets: self.engine.secrets(),
-            task: self.info.clone(),
-            host: self.variables.name.clone().unwrap_or_default(),
-            no_log: self.no_log,
-            // Output that a playbook keeps is often a token.
-            shows_output: is_verbose || self.task.keywords.register.is_none(),
+impl Reporter {
+    /// Returns the function that takes the events of one call or login.
+    pub fn event_sink(
+        &self,
+        task: &Arc<TaskInfo>,
+        host: Arc<str>,
+        no_log: bool,
+        shows_output: bool,
+    ) -> impl FnMut(CallEvent) + Send + use<> {
+        let mut sink = ProgressSink {
+            observer: self.observer.clone(),
+            secrets: self.secrets(),
+            task: task.clone(),
+            host,
+            no_log,
+            shows_output,
             stdout: Held::default(),
             stderr: Held::default(),
             log: Held::default(),
         };
-        move |news| event_sink.take(news)
+        move |event| sink.receive(event)
     }
 }
 
@@ -47,9 +53,9 @@ struct ProgressSink {
 }
 
 impl ProgressSink {
-    fn take(&mut self, mut news: CallEvent) {
+    fn receive(&mut self, mut event: CallEvent) {
         let secrets = &*self.secrets;
-        match &mut news {
+        match &mut event {
             CallEvent::Log { .. } | CallEvent::Started { .. } | CallEvent::Output { .. }
                 if self.no_log =>
             {
@@ -77,19 +83,19 @@ impl ProgressSink {
             }
             _ => {}
         }
-        self.emit(news);
+        self.emit(event);
     }
 
-    fn emit(&self, news: CallEvent) {
+    fn emit(&self, event: CallEvent) {
         self.observer.observe(Event::Progress {
             task: self.task.clone(),
             host: self.host.clone(),
-            news,
+            event,
         });
     }
 }
 
-/// The call has ended, so what was held back did not turn into a secret.
+/// Once the call has ended, what was held back is known not to be the start of a secret.
 impl Drop for ProgressSink {
     fn drop(&mut self) {
         let rest = |held: &Held| {
@@ -102,7 +108,9 @@ impl Drop for ProgressSink {
             output(Stream::Stderr, &self.stderr),
             rest(&self.log).map(|message| CallEvent::Log { level, message }),
         ];
-        last.into_iter().flatten().for_each(|news| self.emit(news));
+        last.into_iter()
+            .flatten()
+            .for_each(|event| self.emit(event));
     }
 }
 
@@ -115,7 +123,7 @@ struct Held {
 }
 
 impl Held {
-    /// What may be shown, now that `piece` has come.
+    /// Returns what may be shown, now that `piece` has come.
     fn pass(&mut self, mut piece: &str, goes_on: bool, secrets: &Secrets) -> String {
         if let Some(length) = piece.strip_prefix(GAP).and_then(|note| note.find('\n')) {
             let note;

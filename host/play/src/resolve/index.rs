@@ -2,43 +2,53 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use wexec_client::{Client, Module, ModuleError, Unsandboxed};
+use wexec_client::manifest::PluginName;
+use wexec_client::{Module, Unsandboxed};
 use wexec_vars::Config;
 
-use crate::actions::Builtin;
-use crate::model::Action;
-use crate::python::PythonSearchPath;
+use crate::model::ActionSpecs;
+use crate::python::{PythonSearchPath, files_in};
 
 const EXTENSION: &str = ".wasm";
 /// How far below a folder of the configuration Ansible looks.
 const CONFIGURED_DEPTH: usize = 2;
 
-/// Of two files with one name, the one whose folder came first wins. The configured ones come last.
-/// A component wins over Python, wherever each is.
-#[derive(Debug, Clone, Default)]
-pub struct Library {
+/// The modules in the libraries. Of two files with one name, the one whose folder came first wins,
+/// and the configured folders come last. A component wins over Python, wherever each is.
+#[derive(Clone, Default)]
+pub struct ModuleIndex {
     added: BTreeMap<String, PathBuf>,
     configured: BTreeMap<String, PathBuf>,
     folders: HashSet<PathBuf>,
-    pub(crate) python: PythonSearchPath,
+    pub python: PythonSearchPath,
+    pub specs: ActionSpecs,
 }
 
 /// What a name stands for, as far as approval goes.
 #[derive(Debug, Clone)]
 pub enum Approvable {
+    /// An action or a built-in module, which needs no approval.
     BuiltIn,
+    /// A component from a file or a registry.
     Component(Module),
+    /// A Python module with its `module_utils`.
     Python(Unsandboxed),
 }
 
-impl Library {
-    /// `module_path` is what `-M` gives.
-    pub fn new(playbook_folder: Option<&Path>, module_path: &[PathBuf], config: &Config) -> Self {
-        let mut library = Library {
+impl ModuleIndex {
+    /// Lists the libraries beside a playbook, in `module_path` (from `-M`) and in the
+    /// configuration.
+    pub fn new(
+        specs: ActionSpecs,
+        playbook_folder: Option<&Path>,
+        module_path: &[PathBuf],
+        config: &Config,
+    ) -> Self {
+        let mut library = ModuleIndex {
+            specs,
             python: PythonSearchPath::new(config),
-            ..Library::default()
+            ..ModuleIndex::default()
         };
         if let Some(folder) = playbook_folder {
             library.add_playbook_folder(folder);
@@ -66,8 +76,8 @@ impl Library {
         self.python.add_collections_beside(folder);
     }
 
-    /// For when no playbook is named: adds the modules in the working folder, and in the first of
-    /// its `roles` that has the module `name`.
+    /// Adds the modules in the working folder, and in the first of its `roles` that has the module
+    /// `name`. This is for commands that name no playbook.
     pub fn add_working_folder(&mut self, name: &str) {
         let modules = |folder: &Path| files_in(&folder.join("library"), 0);
         let has_it = |folder: &PathBuf| {
@@ -97,75 +107,21 @@ impl Library {
         }
     }
 
-    /// What to ask a client for: the path of the component that has this name, or else the name itself.
-    /// As in Ansible, no file stands in for an action, or for a name in a collection.
+    /// Returns what to ask a client for: the path of the component that has this name, or else the
+    /// name itself. As in Ansible, no file stands in for an action, or for a name in a collection.
     pub fn resolve(&self, name: &str) -> String {
-        let short = without_legacy(name);
+        let short = PluginName::new(name).without_legacy();
         match self.added.get(short).or(self.configured.get(short)) {
-            Some(path) if Builtin::named(name).is_none() => path.to_string_lossy().into_owned(),
+            Some(path) if self.specs.action(name).is_none() => path.to_string_lossy().into_owned(),
             _ => name.to_owned(),
         }
     }
 
-    /// Those of the components.
+    /// Returns the names of the components.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         let configured = (self.configured.keys()).filter(|name| !self.added.contains_key(*name));
         self.added.keys().chain(configured).map(|name| &**name)
     }
-
-    /// Finds a module as a task would.
-    pub fn approvable(&self, client: &Client, name: &str) -> Result<Approvable, ModuleError> {
-        Ok(match self.action(client, name, &[]) {
-            Action::Unsupported(error) => return Err(error),
-            Action::Python(module) => Approvable::Python(self.python.pack(&module)?.code),
-            Action::Module(module) if module.path().is_some() => Approvable::Component(module),
-            Action::Module(_) | Action::Builtin(_) => Approvable::BuiltIn,
-        })
-    }
-
-    /// What a name stands for, under the `collections` keyword.
-    pub(crate) fn action(&self, client: &Client, name: &str, collections: &[Arc<str>]) -> Action {
-        let resolved = self.resolve(name);
-        if resolved != name {
-            return Action::find(client, &resolved);
-        }
-        let find = || {
-            if Builtin::named(name).is_some() {
-                self.python.refuse_own_plugin(without_legacy(name))?;
-                return Ok(Action::find(client, name));
-            }
-            if let Some(action) = self.python.in_collections(client, name, collections)? {
-                return Ok(action);
-            }
-            self.python.refuse_own_plugin(without_legacy(name))?;
-            if let Some(action) = self.python.in_libraries(without_legacy(name))? {
-                return Ok(action);
-            }
-            match Action::find(client, name) {
-                Action::Unsupported(unknown @ ModuleError::Unknown { .. }) => {
-                    self.python.elsewhere(client, name, unknown)
-                }
-                other => Ok(other),
-            }
-        };
-        find().unwrap_or_else(Action::Unsupported)
-    }
-}
-
-fn without_legacy(name: &str) -> &str {
-    name.strip_prefix("ansible.legacy.").unwrap_or(name)
-}
-
-/// A folder's own files come before those below it. One that cannot be read holds nothing.
-pub(crate) fn files_in(folder: &Path, depth: usize) -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
-    paths.sort();
-    let (folders, mut found): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| path.is_dir());
-    for below in folders.iter().filter(|_| depth > 0) {
-        found.append(&mut files_in(below, depth - 1));
-    }
-    found
 }
 
 fn module_name(path: &Path) -> Option<&str> {

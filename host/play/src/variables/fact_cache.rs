@@ -12,19 +12,19 @@ use tempfile::NamedTempFile;
 use wexec_template::python_json;
 use wexec_vars::{Config, FactCaching, Key, Map, Origin, Time, Value};
 
-/// Holds the facts, as JSON within a JSON string.
+/// The key of the facts, which are JSON within a JSON string.
 const PAYLOAD: &str = "__payload__";
-/// Marks an object that Ansible turns into a value of its own, such as a trusted template.
+/// The key that marks an object which Ansible turns into a value such as a trusted template.
 const TYPE_MARK: &str = "__ansible_type";
 const MAX_BYTES: u64 = 256 << 20;
 
 pub(crate) struct FactCache {
-    /// `None` if facts are kept in memory alone.
+    /// The folder of the cache, or `None` if facts are kept in memory alone.
     folder: Option<PathBuf>,
     prefix: String,
-    /// Zero means for ever.
+    /// The time for which facts stay fresh. Zero means for ever.
     lifetime: Duration,
-    /// Facts that were fresh then stay so for the whole run.
+    /// The start of the run. Facts that were fresh then stay so until its end.
     began: SystemTime,
     warnings: Mutex<Vec<String>>,
 }
@@ -32,8 +32,9 @@ pub(crate) struct FactCache {
 impl FactCache {
     pub fn new(config: &Config) -> FactCache {
         let is_wanted = config.fact_caching == FactCaching::JsonFile;
+        let configured = &config.fact_caching_connection;
         let cache = FactCache {
-            folder: config.fact_caching_connection.clone().filter(|_| is_wanted),
+            folder: if is_wanted { configured.clone() } else { None },
             prefix: config.fact_caching_prefix.clone(),
             lifetime: config.fact_caching_timeout,
             began: SystemTime::now(),
@@ -79,10 +80,7 @@ impl FactCache {
                 self.warn(format!("the fact {name:?} of {host} is not cached: {why}"));
             }
             let folder = path.with_file_name("");
-            DirBuilder::new()
-                .recursive(true)
-                .mode(0o700)
-                .create(&folder)?;
+            (DirBuilder::new().recursive(true).mode(0o700)).create(&folder)?;
             let mut draft = NamedTempFile::new_in(folder)?;
             let content = json!({PAYLOAD: encode(&kept.into())});
             draft.write_all(content.to_string().as_bytes())?;
@@ -103,7 +101,7 @@ impl FactCache {
         self.warnings.lock().push(warning);
     }
 
-    /// The run goes on without the cache, whatever is wrong with a host's file.
+    /// Works on a host's file. An error is only a warning, since the run can go on without the cache.
     fn attempt<T>(
         &self,
         verb: &str,
@@ -117,10 +115,8 @@ impl FactCache {
         if let Err(error) = &done
             && (verb == "write" || error.kind() != ErrorKind::NotFound)
         {
-            self.warn(format!(
-                "cannot {verb} the cached facts in {}: {error}",
-                path.display()
-            ));
+            let path = path.display();
+            self.warn(format!("cannot {verb} the cached facts in {path}: {error}"));
         }
         done.ok()
     }
@@ -137,7 +133,7 @@ fn decode(text: &str) -> io::Result<Map> {
     }
 }
 
-/// JSON as Ansible reads it, with marked dates and with numbers of any size.
+/// Returns JSON as Ansible reads it, with marked dates and with numbers of any size.
 fn encode(value: &Value) -> String {
     match value {
         Value::List(items) => format!("[{}]", Vec::from_iter(items.iter().map(encode)).join(",")),
@@ -161,7 +157,7 @@ fn encode(value: &Value) -> String {
 
 /// Leaves dates and the bare values, so that nothing in a file can claim to be a template.
 fn without_types(value: &Value) -> Value {
-    let marked = |key| value.get(key).filter(|_| has_type_mark(value));
+    let marked = |key| has_type_mark(value).then(|| value.get(key))?;
     match (value, marked("value"), marked("iso8601")) {
         (_, Some(bare), _) => without_types(&bare),
         (_, _, Some(text)) => (text.as_str().and_then(Time::from_iso)).map_or(text, Value::from),

@@ -1,15 +1,16 @@
 //! The variables that the engine itself defines.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use wexec_template::Variables;
 use wexec_vars::{Map, Object, Value};
 
 use super::state::RunState;
-use super::{TaskVars, into_value};
-use crate::model::{Keyword, Role, Settings};
+use super::task_vars::{TaskVars, into_value};
+use crate::model::{Keyword, Role, Settings, map_of};
 
-/// Those that depend on the host or the task, and so are worked out when read.
+/// The magic variables that depend on the host or the task, and so are worked out when read.
 pub const MAGIC_NAMES: [&str; 15] = [
     "ansible_collection_name",
     "ansible_facts",
@@ -28,78 +29,48 @@ pub const MAGIC_NAMES: [&str; 15] = [
     "vars",
 ];
 
-impl Settings {
-    /// `forks`, or else Ansible's default.
-    pub(crate) fn ansible_forks(&self) -> usize {
-        self.forks.map_or(5, |forks| forks.get())
-    }
-}
-
+/// Returns the magic variables that hold for the whole run.
 pub fn run_magic(settings: &Settings) -> Map {
     let texts = |texts: &[String]| texts.iter().map(String::as_str).collect::<Value>();
-    let version = [
+    let text = |path: &Path| Value::from(&*path.to_string_lossy());
+    let version = map_of([
         ("string", "2.19.0".into()),
         ("full", "2.19.0".into()),
         ("major", 2.into()),
         ("minor", 19.into()),
         ("revision", 0.into()),
-    ];
-    let version: Map = version
-        .into_iter()
-        .map(|(key, value): (&str, Value)| (key.into(), value))
-        .collect();
-    let all = ["all".to_owned()];
-    let sources =
-        settings
-            .inventory_sources
-            .iter()
-            .map(|source| match std::path::absolute(source) {
-                Ok(path) if path.exists() => path.to_string_lossy().into_owned(),
-                _ => source.clone(),
-            });
-    let known = [
-        ("ansible_version", version.into()),
-        ("ansible_check_mode", settings.check.into()),
-        ("ansible_diff_mode", settings.diff.into()),
-        ("ansible_forks", settings.ansible_forks().into()),
-        ("ansible_verbosity", usize::from(settings.verbosity).into()),
-        (
-            "ansible_run_tags",
-            texts(if settings.tags.is_empty() {
-                &all
-            } else {
-                &settings.tags
-            }),
-        ),
-        ("ansible_skip_tags", texts(&settings.skip_tags)),
-        ("ansible_inventory_sources", sources.collect()),
-        (
-            "ansible_config_file",
-            settings
-                .config
-                .path
-                .as_ref()
-                .map_or(Value::Null, |path| (*path.to_string_lossy()).into()),
-        ),
-    ];
-    let limit = settings
-        .limit
-        .as_deref()
-        .map(|limit| ("ansible_limit", limit.into()));
+    ]);
+    let run_tags = match &settings.tags[..] {
+        [] => Value::from_iter(["all"]),
+        tags => texts(tags),
+    };
+    let source = |source: &String| match std::path::absolute(source) {
+        Ok(path) if path.exists() => text(&path),
+        _ => source.as_str().into(),
+    };
+    let sources = settings.inventory_sources.iter().map(source);
+    let config_file = settings.config.path.as_deref().map_or(Value::Null, text);
     // Inventories name it as the interpreter of localhost, and commands run it.
     let python = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
         .map(|folder| folder.join("python3"))
         .find(|path| path.is_file())
         .unwrap_or_else(|| "/usr/bin/python3".into());
-    known
-        .into_iter()
-        .chain([(
-            "ansible_playbook_python",
-            (*python.to_string_lossy()).into(),
-        )])
-        .chain(limit)
-        .map(|(name, value)| (name.into(), value))
-        .collect()
+    let mut all = map_of([
+        ("ansible_version", version.into()),
+        ("ansible_check_mode", settings.check.into()),
+        ("ansible_diff_mode", settings.diff.into()),
+        ("ansible_forks", settings.ansible_forks().into()),
+        ("ansible_verbosity", usize::from(settings.verbosity).into()),
+        ("ansible_run_tags", run_tags),
+        ("ansible_skip_tags", texts(&settings.skip_tags)),
+        ("ansible_inventory_sources", sources.collect()),
+        ("ansible_config_file", config_file),
+        ("ansible_playbook_python", text(&python)),
+    ]);
+    if let Some(limit) = &settings.limit {
+        all.insert("ansible_limit".into(), limit.as_str().into());
+    }
+    all
 }
 
 impl TaskVars {
@@ -140,40 +111,32 @@ impl TaskVars {
                 self.search_path().iter().map(|path| text(path)).collect()
             }
             _ => {
-                let of_play = self
-                    .play
-                    .as_ref()
-                    .and_then(|play| play.magic.read_recursive().get(name).cloned());
+                let of_play = (self.play.as_ref())
+                    .and_then(|it| it.magic.read_recursive().get(name).cloned());
                 return of_play.or_else(|| self.state.magic.read_recursive().get(name).cloned());
             }
         })
     }
 
-    /// A connection variable of the host to which the task is delegated, and that host's name.
+    /// Returns a connection variable of the host to which the task is delegated, and that host's
+    /// name.
     fn of_delegate(&self, setting: &str) -> Option<(Option<Value>, String)> {
         // `delegate_to` may itself read these.
         let mut own = self.clone();
         for name in ["ansible_host", "ansible_ssh_host"] {
             own.set_local(name, self.name.clone()?.into());
         }
-        own.set_local(
-            "ansible_connection",
-            self.state.settings.connection.connection.name().into(),
-        );
+        let connection = self.settings().connection.connection;
+        own.set_local("ansible_connection", connection.name().into());
         let name = own.text(Keyword::DelegateTo).ok()??;
         Some((self.for_name(&name).setting(setting).ok()?, name))
     }
 
-    /// What stands in where nobody has set a variable.
+    /// Returns what stands in where nobody has set a variable.
     pub(super) fn fallback(&self, name: &str) -> Option<Value> {
         let scope = self.scope.as_ref()?;
         let defaults = &self.state.settings.connection;
-        let keyword = |keyword| {
-            scope
-                .values_of(keyword)
-                .next()
-                .map(|given| given.value.clone())
-        };
+        let keyword = |keyword| scope.innermost(keyword).map(|given| given.value.clone());
         let other = |name| self.ranked(name).map(into_value);
         match name {
             "ansible_delegated_vars" => {
@@ -181,13 +144,9 @@ impl TaskVars {
                 let name = wexec_vars::Key::Text(delegate.name.clone()?);
                 Some(Map::from([(name, Value::object(delegate))]).into())
             }
-            "environment" => Some(
-                scope
-                    .environment
-                    .iter()
-                    .map(|given| given.value.clone())
-                    .collect(),
-            ),
+            "environment" => Some(Value::from_iter(
+                scope.environment.iter().map(|it| it.value.clone()),
+            )),
             "ansible_host" | "ansible_ssh_host" => other("ansible_host")
                 .or_else(|| other("ansible_ssh_host"))
                 .or_else(|| {
@@ -212,7 +171,7 @@ impl TaskVars {
     }
 }
 
-/// `hostvars`
+/// The variable `hostvars`.
 struct AllHosts(Arc<RunState>);
 
 impl Object for AllHosts {
@@ -223,10 +182,7 @@ impl Object for AllHosts {
 
     fn keys(&self) -> Vec<Arc<str>> {
         let inventory = self.0.inventory();
-        inventory
-            .hosts()
-            .map(|host| inventory.name(host).clone())
-            .collect()
+        Vec::from_iter(inventory.hosts().map(|host| inventory.name(host).clone()))
     }
 
     fn count(&self) -> usize {
@@ -234,7 +190,7 @@ impl Object for AllHosts {
     }
 }
 
-/// `vars`, and each entry of `hostvars`.
+/// This is the variable `vars`, and each entry of `hostvars`.
 impl Object for TaskVars {
     fn get(&self, name: &str) -> Option<Value> {
         self.state.templar.variable(name, self)

@@ -1,46 +1,18 @@
 //! What a run knows of its hosts.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
-use wexec_inventory::{HostId, Inventory, LoadError};
+use wexec_inventory::{HostId, Inventory, LoadError, Slice};
 use wexec_template::Templar;
 use wexec_vars::{Key, Loader, Map, Value};
 
-use super::PlayVars;
 use super::fact_cache::FactCache;
 use super::magic::run_magic;
-use crate::model::Settings;
-
-/// The fact by which `gathering = smart` knows a host. A plain `setup` does not set it.
-pub(crate) const FACTS_GATHERED: &str = "_ansible_facts_gathered";
-
-/// Something that a task teaches about a host.
-#[derive(Clone)]
-pub(crate) enum VarUpdate {
-    /// From a module: the target's word.
-    Facts(Arc<Map>),
-    /// From `set_fact` or `register`.
-    Set(Map),
-    /// From `include_vars`. These may hold templates.
-    Included(Map),
-}
-
-/// What `add_host` or `group_by` does to the inventory, once its task has ended.
-#[derive(Clone)]
-pub(crate) enum InventoryUpdate {
-    Host {
-        name: String,
-        groups: Vec<String>,
-        vars: Map,
-    },
-    Group {
-        host: HostId,
-        name: String,
-        parents: Vec<String>,
-    },
-}
+use super::play::PlayVars;
+use crate::model::*;
 
 /// What a task has found out so far. Only its own conditions and later items see it.
 #[derive(Clone, Default)]
@@ -51,7 +23,7 @@ pub(super) struct Preview {
 
 #[derive(Default)]
 pub(super) struct HostVars {
-    /// Taken from the fact cache when first needed: a run may involve few of the hosts.
+    /// The host's facts. The cache is read only when they are needed, since a run may use few hosts.
     facts: OnceLock<Facts>,
     pub included: Map,
     pub set: Map,
@@ -59,7 +31,7 @@ pub(super) struct HostVars {
 
 #[derive(Clone, Default)]
 pub(super) struct Facts {
-    /// As the modules named them.
+    /// The facts as the modules named them.
     pub long: Map,
     /// The same without `ansible_`: the variable `ansible_facts`.
     pub short: Arc<Map>,
@@ -68,14 +40,12 @@ pub(super) struct Facts {
 impl Facts {
     pub fn add(&mut self, facts: &Map) {
         self.long.extend(facts.clone());
-        let short = facts
-            .clone()
-            .into_iter()
-            .map(|(name, value)| (short_fact_name(name), value));
+        let short = (facts.clone().into_iter()).map(|(name, value)| (short_fact_name(name), value));
         Arc::make_mut(&mut self.short).extend(short);
     }
 }
 
+/// The settings, the inventory, and all that tasks have set so far.
 pub(crate) struct RunState {
     pub settings: Settings,
     pub templar: Templar,
@@ -84,11 +54,13 @@ pub(crate) struct RunState {
     /// The index of the first host that `add_host` makes.
     pub first_added: usize,
     pub fact_cache: FactCache,
+    /// The playbook folder whose `group_vars` and `host_vars` were read last.
+    pub(super) folder: Mutex<Option<Arc<Path>>>,
     /// Magic variables that are the same for every host.
     pub(super) magic: RwLock<Map>,
-    /// For which play, and which version of the roster, `ansible_play_hosts` was last made.
+    /// The play, and the version of the host states, for which `ansible_play_hosts` was last made.
     pub(super) hosts_listed: Mutex<(Weak<PlayVars>, Option<u64>)>,
-    /// By the index of each host.
+    /// What tasks have set, by the index of each host.
     pub(super) host_vars: RwLock<Vec<HostVars>>,
     /// What `delegate_facts` has given to hosts that `add_host` may still make.
     unlisted: Mutex<HashMap<Arc<str>, Vec<VarUpdate>>>,
@@ -104,6 +76,7 @@ impl RunState {
             magic: run_magic(&settings).into(),
             templar: Templar::new(loader.clone()),
             inventory: inventory.into(),
+            folder: Mutex::new(settings.folder.as_deref().map(Arc::from)),
             hosts_listed: Mutex::default(),
             host_vars: RwLock::default(),
             unlisted: Mutex::default(),
@@ -119,16 +92,13 @@ impl RunState {
         if !self.fact_cache.is_on() {
             return;
         }
-        let is_unread = entry(&mut self.host_vars.write(), host)
-            .facts
-            .get()
-            .is_none();
+        let is_unread = (entry(&mut self.host_vars.write(), host).facts.get()).is_none();
         if is_unread && self.settings.flush_cache {
             self.forget_facts(host);
         }
     }
 
-    /// `None` if nothing is known of the host.
+    /// Reads a host's facts. Returns `None` if nothing is known of the host.
     pub(super) fn with_facts<T>(&self, host: HostId, read: impl FnOnce(&Facts) -> T) -> Option<T> {
         let all = self.host_vars.read_recursive();
         let facts = all.get(host.index())?.facts.get_or_init(|| {
@@ -147,8 +117,51 @@ impl RunState {
         self.inventory().name(host).clone()
     }
 
-    pub fn set_magic(&self, name: &str, value: impl Into<Value>) {
-        self.magic.write().insert(name.into(), value.into());
+    pub fn set_playbook_dir(&self, folder: &Path) {
+        let folder = std::path::absolute(folder).unwrap_or_else(|_| folder.to_owned());
+        let folder = Value::from(&*folder.to_string_lossy());
+        self.magic.write().insert("playbook_dir".into(), folder);
+    }
+
+    /// Takes the warnings that reading files and the inventory has given.
+    pub fn take_warnings(&self) -> Vec<String> {
+        let of_files = self.loader.take_warnings();
+        [of_files, self.inventory.write().take_warnings()].concat()
+    }
+
+    /// Returns the hosts of this slice that match the pattern and the limit, and the terms that match none.
+    pub fn select_hosts(&self, pattern: &str) -> Result<(Vec<HostId>, Vec<String>), Error> {
+        let mut inventory = self.inventory.write();
+        let mut selection = inventory.select(pattern)?;
+        if let Some(limit) = &self.settings.limit {
+            inventory.limit(&mut selection, limit)?;
+        }
+        (selection.hosts).retain(|host| self.is_in_slice(*host, inventory.name(*host)));
+        Ok((selection.hosts, selection.unmatched))
+    }
+
+    /// Returns whether this slice runs the host. One that it has added is known to no other slice.
+    fn is_in_slice(&self, host: HostId, name: &str) -> bool {
+        let slice = self.settings.slice;
+        host.index() >= self.first_added || slice.is_none_or(|slice| slice.holds(name))
+    }
+
+    /// Fails if `add_host`, run for the host `by`, could have a host run by two slices or by none.
+    pub fn check_addition(&self, by: HostId, name: &str) -> Result<()> {
+        let Some(slice) = self.settings.slice else {
+            return Ok(());
+        };
+        let is_only_adder = by.index() >= self.first_added || Slice::is_local(&self.name(by));
+        match self.inventory().find(name) {
+            Some(host) if !self.is_in_slice(host, name) => fail!(
+                "add_host: {name} is in slice {}, which would not hear of this change; make it in the inventory",
+                slice.of(name)
+            ),
+            None if !is_only_adder => fail!(
+                "add_host: other slices could add and run {name} too; add new hosts in a play on localhost"
+            ),
+            _ => Ok(()),
+        }
     }
 
     pub fn apply(&self, host: HostId, update: &VarUpdate) {
@@ -169,13 +182,13 @@ impl RunState {
                 host_vars.facts = known.into();
                 drop(all);
                 if self.fact_cache.is_on() {
-                    self.fact_cache.save(&self.name(host), &self.facts(host));
+                    self.with_facts(host, |it| self.fact_cache.save(&self.name(host), &it.long));
                 }
             }
         }
     }
 
-    /// As [`RunState::apply`], for a host that need not be in the inventory.
+    /// Applies an update to a host that need not be in the inventory.
     pub fn apply_by_name(&self, name: Arc<str>, update: VarUpdate) {
         let host = self.inventory().find(&name);
         match host {
@@ -208,12 +221,6 @@ impl RunState {
                 Ok(None)
             }
         }
-    }
-
-    /// As the modules named them.
-    pub fn facts(&self, host: HostId) -> Map {
-        self.with_facts(host, |facts| facts.long.clone())
-            .unwrap_or_default()
     }
 
     pub fn has_facts(&self, host: HostId) -> bool {

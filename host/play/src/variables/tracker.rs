@@ -7,9 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 
-use crate::model::Task;
-
-/// For templates that are rendered ahead of their task.
+/// Watches the templates that are rendered ahead of their task, for reads of what may still change.
 #[derive(Default)]
 pub(crate) struct ReadTracker {
     /// The names that tasks will have registered by then.
@@ -22,10 +20,7 @@ pub(crate) struct ReadTracker {
 }
 
 impl ReadTracker {
-    pub fn await_result(&self, task: &Task) {
-        self.awaited.lock().extend(task.keywords.register.clone());
-    }
-
+    /// Notes variables that will have other values by the time that later tasks run.
     pub fn await_all(&self, names: impl IntoIterator<Item = Arc<str>>) {
         self.awaited.lock().extend(names);
     }
@@ -49,7 +44,7 @@ impl ReadTracker {
         std::mem::take(&mut self.input_files.lock())
     }
 
-    /// Whether all that has been rendered will come out the same when its time comes.
+    /// Returns whether all that has been rendered will come out the same when its time comes.
     pub fn is_untainted(&self) -> bool {
         !self.is_tainted.load(Ordering::Relaxed)
     }
@@ -58,8 +53,8 @@ impl ReadTracker {
         self.is_tainted.store(true, Ordering::Relaxed);
     }
 
-    /// Whether the variable may be read. `hostvars` and `vars` lead to every other, and the lists of
-    /// hosts change as other hosts fail.
+    /// Returns whether the variable may be read. `hostvars` and `vars` lead to every other, and the
+    /// lists of hosts change as other hosts fail.
     pub(super) fn allows(&self, name: &str) -> bool {
         let is_awaited = || self.awaited.lock().contains(name);
         let is_unknown = matches!(

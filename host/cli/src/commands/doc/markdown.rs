@@ -19,7 +19,7 @@ pub fn manual(modules: &[Module]) -> String {
         let link = format!("[`{0}`](#{0})", module.name());
         [link, summary(module.manifest())]
     });
-    let actions = Action::all().into_iter().map(|action| {
+    let actions = ActionDoc::all().into_iter().map(|action| {
         let parameters = action_parameters(&action, code);
         [code(action.name), parameters.join(", ")]
     });

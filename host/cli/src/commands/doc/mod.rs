@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use wexec_client::manifest::{Field, Manifest, Object, Rule, Type};
 use wexec_client::{Client, Module, ModuleError};
-use wexec_play::{Action, Library};
+use wexec_play::{ActionDoc, Library};
 
 use super::inspect::python;
 use crate::display::{self, one_line};
@@ -38,7 +38,7 @@ pub fn doc(flags: &DocFlags) -> Result<()> {
 }
 
 fn describe(client: &Client, library: &Library, name: &str) -> Result<String> {
-    let action = Action::named(name);
+    let action = ActionDoc::named(name);
     if action.is_none()
         && let Some(code) = python::find(client, library, name)?
     {
@@ -62,7 +62,9 @@ fn overview(modules: &[Module], library: &Library) -> String {
     let modules = modules
         .iter()
         .map(|module| format!("{:width$}  {}", module.name(), summary(module.manifest())));
-    let actions = Action::all().into_iter().map(|action| action.name.into());
+    let actions = ActionDoc::all()
+        .into_iter()
+        .map(|action| action.name.into());
     let found: Vec<_> = (library.names())
         .map(|name| format!("{name:width$}  {}", library.resolve(name)))
         .collect();
@@ -96,12 +98,12 @@ fn page(manifest: &Manifest) -> String {
     text
 }
 
-fn action_page(action: &Action) -> String {
+fn action_page(action: &ActionDoc) -> String {
     format!("{}\n  An action of the engine.\n\n", action.name)
         + &section("parameters", action_parameters(action, str::to_owned))
 }
 
-fn action_parameters(action: &Action, style: fn(&str) -> String) -> Vec<String> {
+fn action_parameters(action: &ActionDoc, style: fn(&str) -> String) -> Vec<String> {
     let Some(names) = action.parameters else {
         return vec!["any name".to_owned()];
     };

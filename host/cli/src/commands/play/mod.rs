@@ -85,21 +85,26 @@ pub fn play(flags: PlayFlags) -> Result<Exit> {
     let hosts = session.inventory.hosts().count();
     let read = |engine: &Engine| {
         if flags.syntax_check {
-            engine.forbid_programs();
+            engine.checker().forbid_programs();
         }
-        let playbooks = flags.playbooks.iter().map(|path| engine.load(path));
+        let playbooks = flags
+            .playbooks
+            .iter()
+            .map(|path| engine.checker().load(path));
         let playbooks: Vec<_> = playbooks.collect::<Result<_, _>>()?;
         let lists = flags.lists();
         if flags.syntax_check || !lists {
-            (playbooks.iter()).try_for_each(|playbook| engine.check_slicing(playbook))?;
+            (playbooks.iter()).try_for_each(|playbook| engine.checker().check_slicing(playbook))?;
         }
         if lists || flags.syntax_check {
             return describe(&flags, engine, &playbooks).map(|()| None);
         }
-        let lacking = sorted(&playbooks, |playbook| engine.lacking_modules(playbook));
-        engine.refuse_plugins(&playbooks)?;
-        syntax_check::problems(&lacking).for_each(|problem| engine.warn(problem));
-        engine.preflight(&playbooks)?;
+        let lacking = sorted(&playbooks, |playbook| {
+            engine.checker().unsupported_modules(playbook)
+        });
+        engine.checker().refuse_plugins(&playbooks)?;
+        syntax_check::problems(&lacking).for_each(|problem| engine.checker().warn(problem));
+        engine.checker().preflight(&playbooks)?;
         Ok(Some(playbooks))
     };
     session.drive(hosts, read, async |playbooks, engine| {
@@ -157,7 +162,7 @@ fn describe(flags: &PlayFlags, engine: &Engine, playbooks: &[Playbook]) -> Resul
         if !flags.lists() {
             continue;
         }
-        for (index, play) in engine.outline(playbook).iter().enumerate() {
+        for (index, play) in engine.checker().outline(playbook).iter().enumerate() {
             out += &listing::play(index, play);
             out.extend((hosts.iter()).map(|hosts| listing::play_hosts(play, &hosts[index])));
             if flags.list_tasks {
@@ -171,8 +176,8 @@ fn describe(flags: &PlayFlags, engine: &Engine, playbooks: &[Playbook]) -> Resul
     if !flags.syntax_check {
         return Ok(display::print(&out)?);
     }
-    let mut assessment = engine.assess(playbooks);
-    (assessment.findings).extend(engine.unasked_plugins(playbooks));
+    let mut assessment = engine.checker().assess(playbooks);
+    (assessment.findings).extend(engine.checker().unasked_plugins(playbooks));
     let check = syntax_check::Check::new(&flags.playbooks, &assessment)?;
     display::print(&if flags.session.output.json {
         format!("{}\n", check.json())

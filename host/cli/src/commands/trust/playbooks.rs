@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use clap::Args;
-use wexec_inventory::Inventory;
-use wexec_play::{Engine, Event, Need, Observer, Settings};
+use wexec_play::{Checker, Need, Settings};
 use wexec_vars::Config;
 
 use crate::display::{self, at, counted};
@@ -26,16 +25,6 @@ pub struct PlaybookFlags {
     vault: VaultFlags,
 }
 
-struct Warnings;
-
-impl Observer for Warnings {
-    fn observe(&self, event: Event) {
-        if let Event::Warning(message) = event {
-            display::warning(&message);
-        }
-    }
-}
-
 impl PlaybookFlags {
     /// Returns the modules that the playbooks call, and warns of includes that it cannot follow. It
     /// reads no inventory, and starts no lookup's program.
@@ -52,22 +41,22 @@ impl PlaybookFlags {
             config,
             ..Settings::default()
         };
-        let (client, inventory) = (search::client(), Inventory::load(&[], &loader)?);
-        let engine = Engine::new(client, inventory, loader, settings, Arc::new(Warnings));
-        engine.forbid_programs();
-        let playbooks = self.playbook.iter().map(|path| engine.load(path));
+        let warn = |message: String| display::warning(&message);
+        let checker = Checker::new(search::client(), loader, settings, warn)?;
+        checker.forbid_programs();
+        let playbooks = self.playbook.iter().map(|path| checker.load(path));
         let playbooks = playbooks.collect::<Result<Vec<_>, _>>();
-        let playbooks = playbooks.map_err(|error| masked(error.into(), &engine))?;
-        let assessment = engine.assess(&playbooks);
+        let playbooks = playbooks.map_err(|error| masked(error.into(), &checker))?;
+        let assessment = checker.assess(&playbooks);
         if !assessment.unfollowed.is_empty() {
             let places = Vec::from_iter(assessment.unfollowed.iter().map(at)).join("\n  ");
-            engine.warn(format!(
+            checker.warn(format!(
                 "only a run can tell what these name, so it may ask for more approvals\n  {places}"
             ));
         }
         if !assessment.findings.is_empty() {
             let problems = counted(assessment.findings.len(), "problem");
-            engine.warn(format!(
+            checker.warn(format!(
                 "approval does not mend {problems}; see `wexec play --syntax-check`"
             ));
         }

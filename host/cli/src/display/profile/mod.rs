@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use wexec_client::{Client, Phase};
-use wexec_play::{Event, Heading};
+use wexec_play::{Event, TaskInfo};
 
 const MAX_TASKS: usize = 20;
 const MAX_HOSTS: usize = 10;
@@ -168,7 +168,7 @@ pub fn timed<T>(profile: Option<&Profile>, stage: Stage, work: impl FnOnce() -> 
 }
 
 impl Timings {
-    fn start(&mut self, task: &Heading, hosts: &[Arc<str>]) {
+    fn start(&mut self, task: &TaskInfo, hosts: &[Arc<str>]) {
         let place = task.place.as_ref().map(ToString::to_string);
         let key = (task.name.clone(), place);
         let number = *self.task_numbers.entry(key).or_insert_with(|| {

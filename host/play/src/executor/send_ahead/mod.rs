@@ -1,6 +1,6 @@
 //! Working out which calls a host will make next, whatever the results of those before them.
 //!
-//! Whatever cannot be known for sure ends the forecast. The task then runs as it would anyway.
+//! Looking ahead stops at whatever cannot be known for sure. That task then runs in the usual way.
 
 mod pipeline;
 mod writes;
@@ -8,22 +8,22 @@ mod writes;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use wexec_inventory::HostId;
+use wexec_client::Call;
+use wexec_client::manifest::Type;
+
 use wexec_template::Variables;
-use wexec_vars::{Map, Value};
+use wexec_vars::Map;
 
 pub(crate) use self::pipeline::Pipelines;
 use self::pipeline::QueuedCall;
 use self::writes::Writes;
 use super::batch::{Batch, Within};
-use super::loops::Items;
 use super::task::TaskExecutor;
-use crate::actions::TaskContext;
-use crate::connection::is_connection_variable;
-use crate::model::{Keyword, Play, Spanned, Step, Task};
-use crate::variables::{ReadTracker, TaskVars};
+use crate::actions::{Prepared, TaskContext};
+use crate::model::{Keyword, MetaAction, Play, Step, Task, is_built_in};
+use crate::variables::{Items, ReadTracker, TaskVars};
 
-/// For all hosts together.
+/// The most calls that are sent ahead for all hosts together.
 const MAX_CALLS: usize = 1 << 16;
 const MAX_BYTES: usize = 64 << 20;
 const MAX_BYTES_OF_HOST: usize = 1 << 20;
@@ -32,11 +32,12 @@ const MAX_BYTES_OF_HOST: usize = 1 << 20;
 #[derive(Clone, Copy)]
 pub struct Upcoming<'a> {
     pub batch: &'a Batch<'a>,
-    /// Empty if other hosts must take the task first.
+    /// The steps after the task. There are none if other hosts must run the task first.
     pub steps: &'a [Step],
     pub within: Within<'a>,
 }
 
+/// A walk through the tasks that follow, which collects their calls.
 struct Lookahead<'a> {
     on_host: TaskExecutor<'a>,
     upcoming: Upcoming<'a>,
@@ -45,20 +46,20 @@ struct Lookahead<'a> {
     max_calls: usize,
     bytes: usize,
     writes: Writes,
-    /// Of a later task, until it has a call to go with.
+    /// A later task's rendered name, held until its first call is queued.
     title: Option<String>,
-    /// Those of the play's `vars_files` that no call so far can have changed.
+    /// The play's `vars_files` that no call so far can have changed.
     intact_files: Vec<(PathBuf, Arc<Map>)>,
 }
 
 impl TaskExecutor<'_> {
-    /// Notes the calls of this task, from its item at `from`, and of those that follow.
+    /// Queues the calls of this task, from the given item on, and of the tasks that follow.
     pub fn look_ahead(&self, variables: &TaskVars, items: Option<(&Items, usize)>) {
         let Some(upcoming) = self.upcoming else {
             return;
         };
         let is_alone = items.is_none() && upcoming.steps.is_empty();
-        let Some(window) = self.engine.window(self.host).filter(|_| !is_alone) else {
+        let (Some(window), false) = (self.executor.window(self.host), is_alone) else {
             return;
         };
         let files = upcoming.batch.vars_files_of(self.host).unwrap_or_default();
@@ -71,12 +72,7 @@ impl TaskExecutor<'_> {
             bytes: 0,
             writes: Writes::default(),
             title: None,
-            intact_files: (files
-                .paths
-                .iter()
-                .cloned()
-                .zip(files.variables.iter().cloned()))
-            .collect(),
+            intact_files: std::iter::zip(files.paths.to_vec(), files.variables.to_vec()).collect(),
         };
         let variables = variables.tracked_by(&lookahead.tracker);
         // An item before these may have failed, which fails the task only at its end.
@@ -84,29 +80,22 @@ impl TaskExecutor<'_> {
         if lookahead.task(self.task, &variables, items).is_some() && is_whole {
             lookahead.steps(upcoming.steps);
         }
-        self.engine.pipeline(self.host, lookahead.calls);
+        self.executor.pipeline(self.host, lookahead.calls);
     }
 }
 
-/// Each method gives `None` where the forecast ends.
+/// Each method returns `None` where looking ahead must stop.
 impl Lookahead<'_> {
     fn steps(&mut self, steps: &[Step]) -> Option<()> {
-        let Upcoming { batch, within, .. } = self.upcoming;
+        let (Upcoming { batch, within, .. }, host) = (self.upcoming, self.on_host.host);
         steps.iter().try_for_each(|step| match step {
-            Step::Task(task) | Step::Include(task, _)
-                if !batch.is_due(task, self.host(), within) =>
-            {
-                Some(())
-            }
-            Step::Task(task) => {
+            _ if (step.task()).is_some_and(|task| !batch.is_due(task, host, within)) => Some(()),
+            Step::Task(task) | Step::Meta(task) => {
                 self.distrust_changed_files()?;
-                let variables = batch.variables_of(self.host()).ok()?;
+                let variables = batch.variables_of(host).ok()?;
                 let variables = variables.in_scope(&task.scope).tracked_by(&self.tracker);
-                self.title = Some(task.rendered_title(&variables));
-                let items = match &task.keywords.loop_ {
-                    Some(loop_) => Some(self.of(task).items(loop_, &variables).ok()?),
-                    None => None,
-                };
+                self.title = Some(variables.title_of(task));
+                let items = Items::expand(task, &variables).ok()?;
                 self.task(task, &variables, items.as_ref().map(|items| (items, 0)))
             }
             // Only a failure leads to `rescue`, and the agent stops at one.
@@ -117,11 +106,13 @@ impl Lookahead<'_> {
         })
     }
 
-    /// The task reads `vars_files` again, so what a call before it may have rewritten is unknown.
+    /// Treats the variables of each of `vars_files` as unknown if an earlier call may have
+    /// rewritten it.
     fn distrust_changed_files(&mut self) -> Option<()> {
         let is_changed = |(path, _): &mut (PathBuf, _)| self.writes.may_reach(path);
         for (_, variables) in self.intact_files.extract_if(.., is_changed) {
-            // There it may well happen, and bring variables that the file does not have yet.
+            // On the controller the file may really change, and bring variables that it does not
+            // have yet.
             self.calls.first()?.target.is_remote().then_some(())?;
             self.tracker.await_all(Map::names(&variables));
         }
@@ -134,7 +125,7 @@ impl Lookahead<'_> {
         variables: &TaskVars,
         items: Option<(&Items, usize)>,
     ) -> Option<()> {
-        if !goes_by_itself(task) {
+        if !task.keywords_allow_send_ahead() {
             return None;
         }
         let Some((items, from)) = items else {
@@ -142,47 +133,36 @@ impl Lookahead<'_> {
         };
         let mut variables = variables.clone();
         for (index, item) in items.values.iter().enumerate().skip(from) {
-            Arc::make_mut(&mut variables.locals).extend(items.variables(index));
+            variables.set_locals(items.variables(index));
             self.run_item(task, &variables)?;
             // A label that cannot be rendered fails its item.
             if task.keywords.loop_control.label.is_some() {
                 self.of(task).label(&variables, item, false).ok()?;
             }
         }
-        self.tracker.await_result(task);
-        self.tracker.is_untainted().then_some(())
+        self.pass(task)
     }
 
     fn run_item(&mut self, task: &Task, variables: &TaskVars) -> Option<()> {
         let is_skipped = variables.first_false(&task.scope.when).ok()?.is_some();
-        match is_skipped {
+        if !is_skipped {
+            let notified = variables.notified_by(task).ok()?;
+            self.call(task, variables)?;
+            // A handler that is missing ends the run.
+            let is_known = |name: &String| self.upcoming.batch.has_handler(name);
+            notified.iter().all(is_known).then_some(())?;
+        } else if self.calls.is_empty() {
             // Looking ahead from each of many skipped tasks would take quadratic time.
-            true if self.calls.is_empty() => return None,
-            true => {}
-            false => {
-                let notified = task.notified(variables).ok()?;
-                self.call(task, variables)?;
-                // A handler that is missing ends the run.
-                let is_known = |name: &String| self.upcoming.batch.has_handler(name);
-                notified.iter().all(is_known).then_some(())?;
-            }
+            return None;
         }
-        self.tracker.await_result(task);
-        self.tracker.is_untainted().then_some(())
+        self.pass(task)
     }
 
     fn call(&mut self, task: &Task, variables: &TaskVars) -> Option<()> {
         let delegate = variables.delegate().ok()?;
-        let cx = TaskContext {
-            engine: self.on_host.engine,
-            task,
-            info: self.on_host.info,
-            host: self.host(),
-            variables,
-            delegate: delegate.as_ref(),
-            no_log: variables.no_log(),
-        };
-        let ((call, arguments), target) = (cx.look_ahead()?, cx.target().ok()?);
+        let on_host = self.of(task);
+        let cx = on_host.context(variables, delegate.as_ref(), variables.no_log());
+        let ((call, arguments), target) = (single_call(&cx)?, cx.target().ok()?);
         let (module, input_files) = (call.module(), self.tracker.take_input_files());
         let mut behind_links = Vec::new();
         for path in &input_files {
@@ -206,7 +186,7 @@ impl Lookahead<'_> {
         let joins = self.calls.first().is_none_or(|first| {
             // Otherwise it could ask for approval before its time.
             let is_approved =
-                module.path().is_none() || module.digest() == first.call.module().digest();
+                is_built_in(module) || module.digest() == first.call.module().digest();
             is_approved && first.target.shares_route(&target)
         });
         (fits && joins && self.tracker.is_untainted()).then(|| {
@@ -219,8 +199,10 @@ impl Lookahead<'_> {
         })
     }
 
-    fn host(&self) -> HostId {
-        self.on_host.host
+    /// Goes past a task or an item, whose registered result is unknown from here on.
+    fn pass(&self, task: &Task) -> Option<()> {
+        self.tracker.await_all(task.keywords.register.clone());
+        self.tracker.is_untainted().then_some(())
     }
 
     fn of<'t>(&'t self, task: &'t Task) -> TaskExecutor<'t> {
@@ -231,44 +213,28 @@ impl Lookahead<'_> {
     }
 }
 
-/// Whether nothing but the agent's own verdict decides how the play goes on after the task.
-fn goes_by_itself(task: &Task) -> bool {
-    let own = &task.keywords;
-    let is_literal = |given: &Spanned| matches!(given.value, Value::Bool(_));
-    let is_false = |given: &Spanned| given.value == Value::Bool(false);
-    // After `ignore_unreachable`, a call whose outcome is unknown would be sent again.
-    let keywords = [
-        Keyword::IgnoreUnreachable,
-        Keyword::RunOnce,
-        Keyword::Throttle,
-    ];
-    own.changed_when.iter().all(is_literal)
-        && own.failed_when.iter().all(is_false)
-        && own.until.is_empty()
-        && own.loop_control.break_when.is_empty()
-        && [&own.retries, &own.run_async, &own.loop_control.pause]
-            .iter()
-            .all(|given| given.is_none())
-        && (task.scope.keywords.iter()).all(|(keyword, _)| !keywords.contains(keyword))
-        && !own.register.as_deref().is_some_and(is_connection_variable)
-        && task.refuse_keywords().is_ok()
+/// Returns the task's call and its arguments, if it makes just one and that may be sent ahead.
+fn single_call(cx: &TaskContext) -> Option<(Call, Map)> {
+    if !cx.task().spec().may_send_ahead {
+        return None;
+    }
+    let arguments = cx.arguments().ok()?;
+    let Prepared::Call(call) = cx.prepare(arguments.clone()).ok()? else {
+        return None;
+    };
+    let writes_here = (call.controller_files()).any(|(_, kind, _)| *kind == Type::Sink);
+    (!writes_here).then_some((*call, arguments))
 }
 
-/// Under `free`, whether what one host does can change what another does next.
+/// Returns whether, under `free`, what one host does can change what another does next.
 pub fn hosts_interfere(play: &Play) -> bool {
+    use MetaAction::{EndHost, EndRole, FlushHandlers, Noop};
     let reaches_others = |task: &Arc<Task>| {
-        let stays_with_host = |what: &Value| {
-            ["flush_handlers", "end_host", "end_role", "noop"].contains(&what.to_string().trim())
-        };
         // What an include holds is not known yet.
         task.is_include()
-            || task.changes_groups()
-            || task.meta().is_some_and(|what| !stays_with_host(what))
-            || task
-                .scope
-                .values_of(Keyword::DelegateFacts)
-                .next()
-                .is_some()
+            || task.spec().changes_groups()
+            || task.may_be_meta(|it| !matches!(it, FlushHandlers | EndHost | EndRole | Noop))
+            || task.scope.innermost(Keyword::DelegateFacts).is_some()
     };
     play.tasks().iter().any(reaches_others)
 }

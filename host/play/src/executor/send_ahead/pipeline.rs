@@ -3,53 +3,65 @@
 //! Their tasks still run in the usual way and order, and find their answers here.
 
 use std::collections::{HashMap, VecDeque};
-use std::pin::pin;
 
-use wexec_client::{Call, Error, Host, Queue, Report, Status};
+use futures::future::LocalBoxFuture;
+use wexec_client::{Call, Error, Host, Report, Status};
 use wexec_inventory::HostId;
 use wexec_vars::Map;
 
-use crate::actions::TaskContext;
-use crate::connection::Slot;
-use crate::engine::Engine;
-use crate::model::TaskError;
-use crate::report::Event;
+use crate::actions::{SentAhead, TaskContext};
+use crate::connection::{CallQueue, Slot};
+use crate::executor::PlaybookExecutor;
+use crate::model::{Result, TaskError};
 
+/// A call that was made before its task is due.
 pub struct QueuedCall {
     pub call: Call,
     pub target: Host,
-    /// For the first call of each later task.
+    /// The task's name, which the first call of each later task carries.
     pub title: Option<String>,
     /// The task's arguments, if the call was also made from files of the controller.
     pub beside_files: Option<Map>,
 }
 
-/// Enough calls to hide any round trip, and few to throw away when one fails.
+/// The most calls of one pipeline: enough to hide a round trip, and few to waste when one fails.
 const MAX_WINDOW: usize = 256;
 const MIN_WINDOW: usize = 4;
 
+/// The pipelines of all hosts.
 #[derive(Default)]
 pub struct Pipelines {
     by_host: HashMap<HostId, Pipeline>,
-    /// Shortened for a host whose calls were sent in vain, so that the waste stays in proportion.
+    /// The most calls of each host's next pipeline. It shrinks when calls were sent in vain.
     window: HashMap<HostId, usize>,
 }
 
+/// The calls that one host will make next, in order.
 struct Pipeline {
     calls: VecDeque<QueuedCall>,
-    /// `None` until the first of them is due.
-    sent: Option<(Queue, Slot)>,
+    /// The calls at the host. They are sent when the first of them is due.
+    sent: Option<SentCalls>,
+}
+
+/// Calls that the host has. They hold one slot until the last is answered.
+struct SentCalls {
+    queue: Box<dyn CallQueue>,
+    withdraw: Box<dyn Fn()>,
+    _slot: Slot,
 }
 
 impl Pipelines {
-    fn adjust_window(&mut self, host: HostId, change: fn(usize) -> usize) {
+    /// Widens the host's window a little after a call that was used, and halves it otherwise.
+    fn adjust_window(&mut self, host: HostId, was_used: bool) {
         let window = self.window.entry(host).or_insert(MAX_WINDOW);
-        *window = change(*window).clamp(MIN_WINDOW, MAX_WINDOW);
+        let wanted = if was_used { *window + 2 } else { *window / 2 };
+        *window = wanted.clamp(MIN_WINDOW, MAX_WINDOW);
     }
 }
 
-impl Engine {
-    /// How many calls may be planned for a host, if any.
+impl PlaybookExecutor {
+    /// Returns how many calls may be sent ahead for a host, or `None` if no pipeline may be
+    /// started.
     pub(crate) fn window(&self, host: HostId) -> Option<usize> {
         let pipelines = self.pipelines.borrow();
         let is_barred = self.state.settings.no_send_ahead
@@ -66,50 +78,40 @@ impl Engine {
         }
     }
 
-    /// The host's next call, if it was made from files of the controller and these arguments.
-    pub(crate) fn foreseen_from_files(&self, host: HostId, arguments: &Map) -> Option<Call> {
-        let pipelines = self.pipelines.borrow();
-        let next = pipelines.by_host.get(&host)?.calls.front()?;
-        (next.beside_files.as_ref() == Some(arguments)).then(|| next.call.clone())
-    }
-
-    /// If so, the host goes on after an interrupt, to learn what became of those calls.
+    /// Returns whether the host has calls that were sent ahead. Such a host goes on after an
+    /// interrupt, to find out what became of them.
     pub(crate) fn has_sent_ahead(&self, host: HostId) -> bool {
         let pipelines = self.pipelines.borrow();
         (pipelines.by_host.get(&host)).is_some_and(|pipeline| pipeline.sent.is_some())
     }
 
-    /// For a host that will not make the calls that were foreseen. Reports the tasks whose outcome
-    /// is unknown, and returns whether any call is known to have run.
+    /// Withdraws the calls that a host will no longer ask for. Reports the tasks whose outcome is
+    /// unknown, and returns whether any call is known to have run.
     pub(crate) async fn abandon_pipeline(&self, host: HostId) -> bool {
         let pipeline = self.pipelines.borrow_mut().by_host.remove(&host);
         let Some(Pipeline {
             calls,
-            sent: Some((mut queue, _slot)),
+            sent: Some(mut sent),
         }) = pipeline
         else {
             return false;
         };
-        queue.withdraw();
+        (sent.withdraw)();
         let mut has_run = false;
         for QueuedCall { title, call, .. } in calls {
-            match queue.next(drop).await {
+            match sent.queue.next(&mut drop).await {
                 Ok(None) => break,
                 Ok(Some(report)) => {
                     has_run = true;
-                    self.emit(Event::Warning(format!(
-                        "{}: a call of {} had been sent ahead, and ended as {:?}",
-                        self.state.name(host),
-                        call.module().name(),
-                        report.status
-                    )));
+                    let (host, module, status) =
+                        (self.state.name(host), call.module().name(), report.status);
+                    self.reporter.warn(format!(
+                        "{host}: a call of {module} had been sent ahead, and ended as {status:?}"
+                    ));
                 }
                 Err(_) => {
-                    let unknown = title.map(|title| (host, self.mask(&title)));
-                    self.host_states
-                        .borrow_mut()
-                        .unknown_outcomes
-                        .extend(unknown);
+                    let unknown = title.map(|title| (host, self.reporter.mask(&title)));
+                    (self.host_states.borrow_mut().unknown_outcomes).extend(unknown);
                 }
             }
         }
@@ -117,78 +119,85 @@ impl Engine {
     }
 }
 
-impl TaskContext<'_> {
-    /// `None` unless the call was foreseen and has run.
-    pub(crate) async fn answer_ahead(&self, call: &Call) -> Result<Option<Report>, TaskError> {
-        let engine = self.engine;
-        let is_next = |pipeline: &Pipeline| {
-            pipeline
-                .calls
-                .front()
-                .is_some_and(|next| next.call == *call)
-        };
-        if !(engine.pipelines.borrow().by_host.get(&self.host)).is_some_and(is_next) {
-            let why = "this task differs from the call that was sent ahead for it, which has run; that is a fault in wexec, and --no-send-ahead avoids it";
-            return if engine.abandon_pipeline(self.host).await {
-                Err(TaskError::unsupported(why))
-            } else {
-                Ok(None)
-            };
+impl SentAhead for PlaybookExecutor {
+    fn call_from_files(&self, host: HostId, arguments: &Map) -> Option<Call> {
+        let pipelines = self.pipelines.borrow();
+        let next = pipelines.by_host.get(&host)?.calls.front()?;
+        (next.beside_files.as_ref() == Some(arguments)).then(|| next.call.clone())
+    }
+
+    fn report<'a>(
+        &'a self,
+        cx: &'a TaskContext,
+        call: &'a Call,
+    ) -> LocalBoxFuture<'a, Result<Option<Report>>> {
+        Box::pin(self.take_report(cx, call))
+    }
+}
+
+impl PlaybookExecutor {
+    /// Follows the call to its end if it is the next of the host's pipeline, which is sent first if need be.
+    async fn take_report(&self, cx: &TaskContext<'_>, call: &Call) -> Result<Option<Report>> {
+        let host = cx.host();
+        let is_next = |it: &Pipeline| it.calls.front().is_some_and(|next| next.call == *call);
+        if !(self.pipelines.borrow().by_host.get(&host)).is_some_and(is_next) {
+            if self.abandon_pipeline(host).await {
+                let why = "this task differs from the call that was sent ahead for it, which has run; that is a fault in wexec, and --no-send-ahead avoids it";
+                return Err(TaskError::unsupported(why));
+            }
+            return Ok(None);
         }
-        let pipeline = engine.pipelines.borrow_mut().by_host.remove(&self.host);
-        let Pipeline { mut calls, sent } = pipeline.expect("it was just seen");
-        let (mut queue, slot) = match sent {
-            Some(sent) => sent,
-            None => match self.send_all(&calls).await? {
-                Some(sent) => sent,
-                None => return Ok(None),
-            },
+        let pipeline = self.pipelines.borrow_mut().by_host.remove(&host);
+        let Pipeline {
+            mut calls,
+            mut sent,
+        } = pipeline.expect("it was just seen");
+        if sent.is_none() {
+            sent = self.send_all(cx, &calls).await?;
+        }
+        let Some(mut sent) = sent else {
+            return Ok(None);
         };
         calls.pop_front();
-        let withdrawal = queue.withdrawal();
         let answer = {
-            let mut answer = pin!(queue.next(self.event_sink()));
-            match engine.unless_stopped(&mut answer).await {
+            let mut on_event = cx.event_sink();
+            let mut answer = sent.queue.next(&mut on_event);
+            match self.services.stop.unless_raised(&mut answer).await {
                 Ok(answer) => answer,
                 Err(_) => {
-                    withdrawal.withdraw();
+                    (sent.withdraw)();
                     answer.await
                 }
             }
         };
         let goes_on = matches!(&answer, Ok(Some(report)) if report.status != Status::Failed);
-        let change = if goes_on {
-            |window| window + 2
-        } else {
-            |window| window / 2
-        };
-        engine
-            .pipelines
-            .borrow_mut()
-            .adjust_window(self.host, change);
+        self.pipelines.borrow_mut().adjust_window(host, goes_on);
         if !calls.is_empty() {
-            let sent = Some((queue, slot));
-            (engine.pipelines.borrow_mut().by_host).insert(self.host, Pipeline { calls, sent });
+            let sent = Some(sent);
+            (self.pipelines.borrow_mut().by_host).insert(host, Pipeline { calls, sent });
         }
         if !goes_on {
-            engine.abandon_pipeline(self.host).await;
+            self.abandon_pipeline(host).await;
         }
         Ok(answer?)
     }
 
-    /// `None` if one of the calls is amiss. It then fails in its own time.
+    /// Sends the calls. Returns `None` if one of them cannot be sent, which then fails in its own time.
     async fn send_all(
         &self,
+        cx: &TaskContext<'_>,
         calls: &VecDeque<QueuedCall>,
-    ) -> Result<Option<(Queue, Slot)>, TaskError> {
-        let engine = self.engine;
-        let calls: Vec<_> = calls.iter().map(|next| next.call.clone()).collect();
-        self.approve(&calls[0]).await?;
-        let host = self.connected().await?;
-        let slot = engine.slots.call(calls.iter().any(Call::may_disrupt));
-        let slot = engine.unless_stopped(slot).await?;
-        match host.queue(calls, self.event_sink()).await {
-            Ok(queue) => Ok(Some((queue, slot))),
+    ) -> Result<Option<SentCalls>> {
+        let calls = Vec::from_iter(calls.iter().map(|next| next.call.clone()));
+        let may_disrupt = calls.iter().any(Call::may_disrupt);
+        let (host, _slot) = cx.open(&calls[0], may_disrupt).await?;
+        let dispatcher = &self.services.dispatcher;
+        match dispatcher.queue(&host, calls, &mut cx.event_sink()).await {
+            Ok(queue) => Ok(Some(SentCalls {
+                withdraw: queue.withdrawal(),
+                queue,
+                _slot,
+            })),
             Err(error @ Error::Unreachable(_)) => Err(error.into()),
             Err(_) => Ok(None),
         }

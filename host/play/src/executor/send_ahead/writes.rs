@@ -1,4 +1,4 @@
-//! Whether the calls of a batch could change a file of the controller's.
+//! Whether the calls of a pipeline could change a file of the controller's.
 //!
 //! The target may have that file under any path, as in a shared folder, so only names can be compared.
 
@@ -11,7 +11,7 @@ use wexec_vars::Map;
 
 #[derive(Default)]
 pub struct Writes {
-    /// A program can write anywhere.
+    /// Whether a call may start a program, which can write anywhere.
     are_unknown: bool,
     names: HashSet<OsString>,
 }
@@ -27,7 +27,8 @@ impl Writes {
         self.names.extend(paths.map(ToOwned::to_owned));
     }
 
-    /// By its own name, or that of a folder above it.
+    /// Returns whether a call may have changed the file, by its own name or that of a folder above
+    /// it.
     pub fn may_reach(&self, file: &Path) -> bool {
         let mut names = file.iter();
         self.are_unknown || names.any(|name| self.names.contains(name))
