@@ -22,7 +22,7 @@ pub enum LoadError {
     Unreadable(PathBuf, #[source] io::Error),
     /// A source is wrong at this place.
     #[error("{0}: {1}")]
-    Syntax(Place, #[source] Problem),
+    Syntax(Location, #[source] Problem),
     /// This script failed, or its answer is wrong.
     #[error("the inventory script {} {}", .0.display(), .1)]
     Script(PathBuf, #[source] ScriptError),
@@ -48,7 +48,7 @@ pub enum LoadError {
 
 /// The place of a [`Problem`], as exactly as the kind of source tells it.
 #[derive(Debug)]
-pub enum Place {
+pub enum Location {
     /// A whole source.
     Source(PathBuf),
     /// A line of an INI file.
@@ -129,7 +129,7 @@ impl LoadError {
     }
 
     pub(crate) fn at_node(span: &Span, problem: impl Into<Problem>) -> Self {
-        Self::Syntax(Place::Node(span.clone()), problem.into())
+        Self::Syntax(Location::Node(span.clone()), problem.into())
     }
 
     pub(crate) fn unreadable(path: &Path) -> impl Fn(io::Error) -> Self {
@@ -149,7 +149,7 @@ impl From<&str> for Problem {
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Source(path) => write!(f, "{}", path.display()),

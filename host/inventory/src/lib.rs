@@ -36,7 +36,7 @@ mod source;
 mod variables;
 mod vars_files;
 
-pub use error::{LoadError, Place, Problem, ScriptError};
+pub use error::{LoadError, Location, Problem, ScriptError};
 pub use listing::{GraphError, View};
 pub use model::{HostId, Inventory};
 pub use pattern::{PatternError, Selection};

@@ -341,3 +341,15 @@ fn each_of_many_hosts_gets_its_own_file_and_the_first_mistake_is_named() {
     let error = open(&[root]).unwrap_err().to_string();
     assert!(error.contains("h40.yml"), "{error}");
 }
+
+#[test]
+fn a_template_in_an_ini_file_knows_its_line() {
+    let listed = listed(load("[web]\nw1 own='{{ a }}'\n\n[web:vars]\nshared={{ b }}\n").unwrap());
+    let of_host = ["hostvars", "w1"].iter();
+    let variables = of_host.fold(listed["_meta"].clone(), |map, key| map.get(key).unwrap());
+    let line = |name| match variables.get(name) {
+        Some(wexec_vars::Value::Text(text)) => text.span().map(|span| span.line()),
+        _ => None,
+    };
+    assert_eq!([line("own"), line("shared")], [Some(2), Some(5)]);
+}

@@ -179,7 +179,7 @@ impl Secrets {
             (1..secret.len()).rfind(|length| bytes.ends_with(&secret[..*length]))
         };
         let mut end = bytes.len() - self.iter().filter_map(starts_secret).max().unwrap_or(0);
-        // Holding that back may in turn split a whole secret.
+        // The new end may fall within another secret, which must then be held back too.
         let straddles = |end: usize, secret: &str| {
             let mut starts = (end + 1).saturating_sub(secret.len())..end;
             starts.find(|start| bytes[*start..].starts_with(secret.as_bytes()))

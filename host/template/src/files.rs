@@ -6,8 +6,7 @@ use std::path::PathBuf;
 
 use wexec_vars::raw_bytes;
 
-use crate::Result;
-use crate::library::given::fail;
+use crate::{Result, fail};
 
 /// A variable that names the folder, such as `vars`, in which `first_found` looks first.
 pub const FILE_KIND: &str = "wexec_file_kind";

@@ -48,9 +48,14 @@ pub use self::library::args::Args;
 pub use self::library::bytes::{Encoding, Errors};
 pub use self::library::python_json;
 pub use self::needs::Needs;
-pub use self::registry::{PluginKind, Provider, Unsupported, Unsupported as Lacking};
+pub use self::registry::{PluginKind, Provider, Unsupported};
 pub use self::syntax::file_syntax::FileSyntax;
-pub use self::templar::{LookupHost, LookupHost as Controller, Templar};
+pub use self::templar::{LookupHost, Templar};
 
 /// The result of parsing or rendering.
 pub type Result<T> = std::result::Result<T, Error>;
+
+/// Fails with an error of the kind [`ErrorKind::Failed`].
+fn fail<T>(message: impl Into<String>) -> Result<T> {
+    Err(Error::new(message))
+}

@@ -13,7 +13,7 @@ use crate::{FileSyntax, Result, Templar, Unsupported, library};
 #[derive(Default)]
 pub struct Needs {
     /// The plugins that wexec does not have.
-    pub lacking: Vec<(Unsupported, bool)>,
+    pub unsupported: Vec<(Unsupported, bool)>,
     /// The variables that are read.
     pub variables: Vec<(Name, bool)>,
     /// The files that `include`, `import` and `extends` name.
@@ -91,7 +91,7 @@ impl Templar {
         for template in templates.iter().rev() {
             let first = needs.variables.len();
             let unsupported = self.unsupported_in(std::slice::from_ref(template));
-            (needs.lacking).extend(unsupported.iter().map(|it| (it.clone(), false)));
+            (needs.unsupported).extend(unsupported.iter().map(|it| (it.clone(), false)));
             let mut search = Search {
                 unsupported: &unsupported,
                 needs: &mut needs,
@@ -247,7 +247,7 @@ impl Search<'_> {
     fn uses(&mut self, kind: &str, name: &str, is_sure: bool) {
         let is_it = |it: &&Unsupported| it.kind == kind && it.name == name;
         if is_sure && let Some(found) = self.unsupported.iter().find(is_it) {
-            self.needs.lacking.push((found.clone(), true));
+            self.needs.unsupported.push((found.clone(), true));
         }
     }
 

@@ -46,8 +46,8 @@ impl PluginKind {
 
 /// A source of filters, tests and lookups outside wexec.
 ///
-/// What it provides is taken to have effects. So it is not called while a task is rendered ahead
-/// of its turn, nor after [`Templar::forbid_programs`].
+/// What it provides is taken to have effects. So it is not called for a task that is rendered
+/// early to be sent ahead, nor after [`Templar::forbid_programs`].
 pub trait Provider: Send + Sync {
     /// Returns whether it has a plugin of this name, which is as the template spells it.
     fn has(&self, kind: PluginKind, name: &str) -> bool;

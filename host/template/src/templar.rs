@@ -14,7 +14,7 @@ use crate::library::PasswordHashes;
 use crate::registry::Registry;
 use crate::syntax::tree::Template;
 use crate::syntax::{self, Dialect};
-use crate::{Context, Error, FileSyntax, Result, Variables, ops};
+use crate::{Context, Error, FileSyntax, Result, Variables, fail, ops};
 
 /// What lookups need from the engine.
 pub trait LookupHost: Send + Sync {
@@ -60,11 +60,6 @@ impl Templar {
         self.lookup_host.get_or_init(|| Box::new(host));
     }
 
-    /// Returns the same as [`Templar::set_lookup_host`].
-    pub fn set_controller(&self, host: impl LookupHost + 'static) {
-        self.set_lookup_host(host);
-    }
-
     pub(crate) fn lookup_host(&self) -> Result<&dyn LookupHost> {
         let host = self.lookup_host.get().map(Box::as_ref);
         host.ok_or_else(|| Error::new("it works only while tasks are run"))
@@ -107,6 +102,8 @@ impl Templar {
 
     /// Returns whether a condition such as `when` holds. It must come out as true or false.
     pub fn holds(&self, condition: &Value, variables: &dyn Variables) -> Result<bool> {
+        const FROM_DATA: &str =
+            "a condition must be written in the playbook; this one is text that came from data";
         let allows_broken = || {
             let setting = |it: &dyn LookupHost| it.setting("ALLOW_BROKEN_CONDITIONALS");
             self.lookup_host().ok().and_then(setting) == Some(Value::Bool(true))
@@ -124,13 +121,11 @@ impl Templar {
                 && text.ends_with("}}")
             {
                 let rendered = cx.finish(Operand::unresolved(condition.clone()));
- condition = rendered.map_err(|error| error.without_span_in(&condition))?;
+                condition = rendered.map_err(|error| error.without_span_in(&condition))?;
             }
             match &condition {
-                Value::Text(text) if text.origin() == Origin::Data => Err(Error::new(
-                    "a condition must be written in the playbook; this one is text that came from data",
-                )),
-                Value::Text(text) if text.trim().is_empty() => Err(Error::new("a condition cannot be empty")),
+                Value::Text(text) if text.origin() == Origin::Data => fail(FROM_DATA),
+                Value::Text(text) if text.trim().is_empty() => fail("a condition cannot be empty"),
                 Value::Text(text) => cx.evaluate(text)?.defined(),
                 _ => Ok(condition),
             }
@@ -138,10 +133,10 @@ impl Templar {
         match result {
             Value::Bool(holds) => Ok(holds),
             other if allows_broken() => ops::truthy(&other),
-            other => Err(Error::new(format!(
+            other => fail(format!(
                 "a condition must be true or false, and this one is of type {}; compare it, or add `| bool`",
                 other.type_name()
-            ))),
+            )),
         }
     }
 
@@ -166,20 +161,15 @@ impl Templar {
     }
 
     pub(crate) fn parsed(&self, source: &str, dialect: &Dialect) -> Result<Arc<Template>> {
-        if let Some(template) = self
-            .templates
-            .read()
-            .get(dialect)
-            .and_then(|known| known.get(source))
+        if let Some(known) = self.templates.read().get(dialect)
+            && let Some(template) = known.get(source)
         {
             return Ok(template.clone());
         }
         let template = Arc::new(syntax::parse(source, dialect)?);
         let mut templates = self.templates.write();
-        templates
-            .entry(dialect.clone())
-            .or_default()
-            .insert(source.into(), template.clone());
+        let known = templates.entry(dialect.clone()).or_default();
+        known.insert(source.into(), template.clone());
         Ok(template)
     }
 }

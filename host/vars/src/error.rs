@@ -92,11 +92,6 @@ impl EvalError {
         Self::of(EvalErrorKind::Unsupported, Problem::Message(message.into()))
     }
 
-    /// Returns the same as [`EvalError::unsupported`].
-    pub fn lacking(message: impl Into<String>) -> Self {
-        Self::unsupported(message)
-    }
-
     /// Returns an error for a mistake on this line of a template.
     pub fn syntax(message: String, line: usize) -> Self {
         Self::of(EvalErrorKind::Syntax, Problem::AtLine(message, line))
@@ -128,11 +123,6 @@ impl EvalError {
         self.kind() == EvalErrorKind::Unsupported
     }
 
-    /// Returns the same as [`EvalError::is_unsupported`].
-    pub fn is_lacking(&self) -> bool {
-        self.is_unsupported()
-    }
-
     /// Returns the name of the variable that nobody defined, if that is the cause.
     pub fn undefined_name(&self) -> Option<&str> {
         match &self.0.problem {
@@ -162,7 +152,7 @@ impl EvalError {
         }
     }
 
-    /// Adds what was being done. That something is undefined needs no such help.
+    /// Adds what was being done, unless the error is that something is undefined.
     pub fn within(mut self, context: impl fmt::Display) -> Self {
         if !self.is_undefined() {
             self.parts().contexts.push(context.to_string());

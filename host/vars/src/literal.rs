@@ -10,7 +10,10 @@ const MAX_DEPTH: usize = 100;
 /// `0644` and `a b` stay text.
 pub fn ini_value(text: &str) -> Value {
     let mut reader = Reader { rest: text };
-    (reader.sequence(0).filter(|_| reader.at_end())).unwrap_or_else(|| Value::user_text(text))
+    match reader.sequence(0) {
+        Some(value) if reader.at_end() => value,
+        _ => Value::user_text(text),
+    }
 }
 
 struct Reader<'a> {
@@ -169,8 +172,9 @@ fn number(word: &str) -> Option<Value> {
         let int = Value::from_digits(&format!("{minus}{digits}"), radix)?;
         let leading_zero = radix == 10 && int != Value::Int(0) && digits.starts_with('0');
         (!leading_zero).then_some(int)
+    } else if radix == 10 {
+        Some(Value::Float(digits.parse::<f64>().ok()? * f64::from(sign)))
     } else {
-        let float: f64 = digits.parse().ok().filter(|_| radix == 10)?;
-        Some(Value::Float(float * f64::from(sign)))
+        None
     }
 }

@@ -229,10 +229,9 @@ impl Value {
     /// Returns the value as a boolean, if it is one in a spelling that Ansible takes.
     pub fn to_bool(&self) -> Option<bool> {
         match self {
-            Self::Float(1.0) => Some(true),
-            Self::Float(0.0) => Some(false),
-            Self::Text(text) => wexec_manifest::to_bool(text),
-            other => wexec_manifest::to_bool(&other.to_string()),
+            Self::Bool(true) | Self::Int(1) | Self::Float(1.0) => Some(true),
+            Self::Bool(false) | Self::Int(0) | Self::Float(0.0) => Some(false),
+            other => wexec_manifest::to_bool(other.as_str()?),
         }
     }
 
@@ -440,6 +439,7 @@ impl Text {
         let has_comment = || (chars.split_once("{#")).is_some_and(|(_, rest)| rest.contains("#}"));
         let has_markup = || {
             chars.contains('{') && (chars.contains("{{") || chars.contains("{%") || has_comment())
+                || chars.starts_with("#jinja2:")
         };
         Self {
             chars: chars.into(),
@@ -451,14 +451,14 @@ impl Text {
     }
 
     /// Returns the text, which remembers `span` if it is a template.
-    pub(crate) fn written_at(mut self, span: &Span) -> Self {
+    pub fn written_at(mut self, span: &Span) -> Self {
         if self.is_template {
             self.span = Some(Arc::new(span.clone()));
         }
         self
     }
 
-    /// Returns where the text was written, if it is a template from YAML or JSON.
+    /// Returns where the text was written, if it is a template from a file.
     pub fn span(&self) -> Option<&Arc<Span>> {
         self.span.as_ref()
     }

@@ -1,9 +1,11 @@
 //! INI inventories.
 
 use std::collections::HashMap;
+use std::path::Path;
 
 use indexmap::IndexMap;
-use wexec_vars::{Map, ini_value, raw_bytes};
+use wexec_vars::yaml::Span;
+use wexec_vars::{Map, Value, ini_value, raw_bytes};
 
 use crate::model::{GroupId, UNGROUPED};
 use crate::{Inventory, Problem, address, error::malformed};
@@ -11,12 +13,13 @@ use crate::{Inventory, Problem, address, error::malformed};
 /// A line number and what is wrong there.
 type LineError = (usize, Problem);
 
-pub(crate) fn read(inventory: &mut Inventory, bytes: &[u8]) -> Result<(), LineError> {
+pub(crate) fn read(inventory: &mut Inventory, path: &Path, bytes: &[u8]) -> Result<(), LineError> {
     if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
         return Err((1, "the file is UTF-16; save it as UTF-8".into()));
     }
     let mut reader = Reader {
         inventory,
+        path,
         line: 0,
         group: UNGROUPED,
         section: Section::Hosts,
@@ -41,6 +44,7 @@ enum Section {
 
 struct Reader<'a> {
     inventory: &'a mut Inventory,
+    path: &'a Path,
     line: usize,
     group: GroupId,
     section: Section,
@@ -129,7 +133,7 @@ impl Reader<'_> {
             if name.is_empty() {
                 return Err("a variable has no name; leave no space before =".into());
             }
-            typed.insert(name.into(), ini_value(value));
+            typed.insert(name.into(), self.value(value));
         }
         self.inventory.add_address(host, self.group, typed.into())
     }
@@ -143,8 +147,18 @@ impl Reader<'_> {
 
     fn group_var(&mut self, line: &str) -> Result<(), Problem> {
         let (name, value) = line.split_once('=').ok_or("expected name=value")?;
-        let (name, value) = (name.trim(), ini_value(value.trim()));
+        let (name, value) = (name.trim(), self.value(value.trim()));
         self.inventory.set_group_var(self.group, name.into(), value)
+    }
+
+    /// Types a variable's value. A template remembers its line, for its errors to point at.
+    fn value(&self, written: &str) -> Value {
+        match ini_value(written) {
+            Value::Text(text) if text.is_template() => {
+                Value::Text(text.written_at(&Span::of_line(self.path, self.line)))
+            }
+            other => other,
+        }
     }
 
     fn finish(self) -> Result<(), LineError> {

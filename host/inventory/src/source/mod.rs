@@ -16,7 +16,7 @@ use wexec_manifest::{PluginName, expand_home};
 use wexec_vars::{InventoryConfig, Loader, Value};
 
 use crate::model::UNGROUPED;
-use crate::{Inventory, LoadError, Place, Plugins, Problem, address};
+use crate::{Inventory, LoadError, Location, Plugins, Problem, address};
 
 pub(crate) const TIMEOUT_VARIABLE: &str = "WEXEC_INVENTORY_TIMEOUT";
 const SKIPPED_NAMES: [&str; 3] = ["group_vars", "host_vars", "vars_plugins"];
@@ -129,7 +129,7 @@ impl Inventory {
             return Ok(());
         }
         let problem = Problem::DisabledPlugin(names[0].into());
-        Err(LoadError::Syntax(Place::Source(source.into()), problem))
+        Err(LoadError::Syntax(Location::Source(source.into()), problem))
     }
 
     fn add_file(
@@ -142,7 +142,7 @@ impl Inventory {
         let text = |path: &Path| Value::from_os(path);
         self.set_source(text(path), path.parent().map(text).unwrap_or_default());
         let bytes = loader.bytes(path)?;
-        let refuse = |why: &str| Err(LoadError::Syntax(Place::Source(path.into()), why.into()));
+        let refuse = |why: &str| Err(LoadError::Syntax(Location::Source(path.into()), why.into()));
         let extension = path.extension().and_then(OsStr::to_str);
         // On some file systems every file is executable, so that alone makes no script.
         let programs: [&[u8]; 3] = [b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe"];
@@ -172,8 +172,8 @@ impl Inventory {
             if first_line(&String::from_utf8_lossy(&bytes)).is_some() {
                 self.require_plugin(path, &["ini"])?;
             }
-            ini::read(self, &bytes).map_err(|(line, problem)| {
-                LoadError::Syntax(Place::Line(path.into(), line), problem)
+            ini::read(self, path, &bytes).map_err(|(line, problem)| {
+                LoadError::Syntax(Location::Line(path.into(), line), problem)
             })
         }
     }

@@ -250,8 +250,8 @@ impl Preflight<'_> {
     /// lacks anything.
     fn may_be_unsupported(&mut self, source: Source, known: &Known, depth: usize) -> bool {
         let needs = self.needs(source);
-        if !needs.lacking.is_empty() || depth == MAX_DEPTH {
-            return !needs.lacking.is_empty();
+        if !needs.unsupported.is_empty() || depth == MAX_DEPTH {
+            return !needs.unsupported.is_empty();
         }
         for (name, _) in needs.variables {
             if !self.suspects.contains_key(&name) {
@@ -324,7 +324,7 @@ impl Preflight<'_> {
             _ => line.clone(),
         };
         let blocker = |lacking| Blocker::in_template(Unsupported::clone(&lacking), at(&lacking));
-        let found = Vec::from_iter(sure(needs.lacking).map(blocker));
+        let found = Vec::from_iter(sure(needs.unsupported).map(blocker));
         let (Some(known), [], ..MAX_DEPTH) = (known, &found[..], depth) else {
             return found;
         };

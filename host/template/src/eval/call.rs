@@ -10,8 +10,8 @@ use crate::eval::statement::Output;
 use crate::library::markup;
 use crate::library::plugin::Purity;
 use crate::syntax::tree::{Argument, Expr, Loop, Macro, Name};
-use crate::{Args, Error, Result, library, ops};
-use wexec_vars::{Key, Map, Object, Value};
+use crate::{Args, Error, Result, fail, library, ops};
+use wexec_vars::{Object, Value};
 
 /// A macro, with the scope that it was defined in.
 pub struct Closure {
@@ -142,19 +142,8 @@ impl Context<'_> {
                 return self.render_super();
             }
             if &**name == "namespace" {
-                let args = self.shared_arguments(arguments)?;
-                let given = args
-                    .positional
-                    .iter()
-                    .filter_map(Value::as_map)
-                    .flat_map(|map| (*map).clone());
-                let named = args
-                    .named
-                    .iter()
-                    .map(|(name, value)| (Key::Text(name.clone()), value.clone()));
-                return Ok(Operand::unresolved(
-                    given.chain(named).collect::<Map>().into(),
-                ));
+                let attributes = library::dict(self.shared_arguments(arguments)?)?;
+                return Ok(Operand::unresolved(attributes.into()));
             }
             if let Some(function) = library::function(name) {
                 if &**name == "now" {
@@ -187,8 +176,8 @@ impl Context<'_> {
             });
             self.file = outer;
             ran?;
-        } else if let Some(LoopVariable(state, _)) =
-            downcast(&callee).filter(|turn: &&LoopVariable| turn.0.definition.is_recursive)
+        } else if let Some(LoopVariable(state, _)) = downcast(&callee)
+            && state.definition.is_recursive
         {
             let [items] = args.bind(["iterable"])?;
             let items = self.current(Operand::unresolved(items.unwrap_or_default()));
@@ -196,10 +185,10 @@ impl Context<'_> {
                 cx.run_loop(&state.definition, items, state.depth + 1, &mut output)
             })?;
         } else {
-            return Err(Error::new(format!(
+            return fail(format!(
                 "'{}' object is not callable",
                 callee.defined()?.type_name()
-            )));
+            ));
         }
         Ok(output.into_captured().into())
     }
@@ -217,16 +206,9 @@ impl Context<'_> {
         if let Some(caller) = args.take("caller") {
             self.define(&"caller".into(), caller.into());
         }
-        let named: Map = args
-            .named
-            .into_iter()
-            .map(|(name, value)| (Key::Text(name), value))
-            .collect();
-        self.define(
-            &"varargs".into(),
-            Operand::unresolved(Value::tuple(positional)),
-        );
-        self.define(&"kwargs".into(), Operand::unresolved(named.into()));
+        let (varargs, kwargs) = (Value::tuple(positional), args.named_map().into());
+        self.define(&"varargs".into(), Operand::unresolved(varargs));
+        self.define(&"kwargs".into(), Operand::unresolved(kwargs));
         Ok(())
     }
 
@@ -245,9 +227,7 @@ impl Context<'_> {
                 "changed" => {
                     Ok((state.last_changed.lock().replace(values.clone()) != Some(values)).into())
                 }
-                _ => Err(Error::new(format!(
-                    "loop has no method '{name}' with these arguments"
-                ))),
+                _ => fail(format!("loop has no method '{name}' with these arguments")),
             };
         }
         if let Value::Map(_) = &holder.value
@@ -292,11 +272,7 @@ impl Context<'_> {
             return Ok(holder);
         }
         let Some(method) = library::method(&holder.value, name) else {
-            return Ok(Value::undefined(format!(
-                "object of type '{}' has no attribute '{name}'",
-                holder.value.type_name()
-            ))
-            .into());
+            return Ok(ops::no_attribute(&holder.value, &name.clone().into()).into());
         };
         let args = self.resolved_arguments(arguments)?;
         let result = if markup::is_safe(&holder.value) {

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use crate::eval::aliases::Placements;
 use crate::eval::inheritance::Inheritance;
 use crate::eval::resolve::Memory;
-use crate::eval::statement::Output;
+use crate::eval::statement::{Flow, Output};
 use crate::syntax::Dialect;
 use crate::syntax::tree::{Name, StatementKind};
-use crate::{Error, FileSyntax, Result, Templar, Variable, Variables, ops};
+use crate::{Error, FileSyntax, Result, Templar, Variable, Variables, fail, ops};
 use wexec_vars::{Text, Value, yaml::Span};
 
 /// The most templates, macros and includes within each other.
@@ -91,8 +91,11 @@ pub struct Context<'a> {
     pub(crate) file: Option<File>,
     /// Whether the error that is on its way out has been given its line.
     pub(crate) is_error_placed: bool,
+    /// The `break` or `continue` that ended the body of a `filter` or a `set`, until that tag has
+    /// passed it on.
+    pub(crate) captured_flow: Flow,
     pub(crate) placements: Option<Placements>,
-    /// Where the template was written that is being rendered, if it came from YAML.
+    /// Where the template was written that is being rendered, if it came from a file.
     span: Option<Arc<Span>>,
 }
 
@@ -109,6 +112,7 @@ impl<'a> Context<'a> {
             inheritance: Inheritance::default(),
             file: None,
             is_error_placed: false,
+            captured_flow: Flow::Next,
             placements: None,
             span: None,
         }
@@ -198,7 +202,7 @@ impl<'a> Context<'a> {
         }
         Ok(match output.into_value() {
             Value::Text(result) if text.ends_with('\n') => {
-                with_final_newlines((*result).to_owned(), text, &template.syntax.newline).into()
+                with_final_newlines((*result).to_owned(), text, "\n").into()
             }
             other => other.into(),
         })
@@ -328,9 +332,9 @@ impl<'a> Context<'a> {
             || STACK_START.get().abs_diff(stack) > MAX_STACK_BYTES
         {
             NESTING.set((depth, true));
-            return Err(Error::new(format!(
+            return fail(format!(
                 "templates are nested more than {MAX_NESTING} deep, or less with long expressions; one of them probably uses itself"
-            )));
+            ));
         }
         NESTING.set((depth + 1, false));
         let result = self.scoped(parent, work);

@@ -7,7 +7,7 @@ use crate::eval::context::{Context, Operand};
 use crate::eval::statement::Output;
 use crate::ops::{self, Operator};
 use crate::syntax::tree::Expr;
-use crate::{Error, Result, library};
+use crate::{Error, Result, fail, library};
 use wexec_vars::{Key, Map, Value};
 
 /// The keys of `a.b.c` from one of them on.
@@ -84,7 +84,7 @@ impl Context<'_> {
             }
             Expr::Capture(body) => {
                 let mut output = Output::default();
-                self.scoped(self.frame, |cx| cx.run(body, &mut output))?;
+                self.captured_flow = self.scoped(self.frame, |cx| cx.run(body, &mut output))?;
                 output.into_captured().into()
             }
             Expr::Macro(definition) => {
@@ -162,7 +162,7 @@ impl Context<'_> {
         if ops::number(&value).is_none() {
             let word = if sign < 0 { "negative" } else { "positive" };
             let kind = value.type_name();
-            return Err(Error::new(format!("a {kind} cannot be {word}")));
+            return fail(format!("a {kind} cannot be {word}"));
         }
         ops::apply(Operator::Multiply, &value, &Value::Int(sign.into()))
     }

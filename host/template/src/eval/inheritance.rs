@@ -11,7 +11,7 @@ use super::statement::Output;
 use crate::library::plugin::Purity;
 use crate::syntax::Dialect;
 use crate::syntax::tree::{Block, Expr, Name, Template};
-use crate::{Error, FileSyntax, Result, ops};
+use crate::{Error, FileSyntax, Result, fail, ops};
 
 /// A block, and the file that it is written in.
 type Version = (Arc<Block>, Option<File>);
@@ -82,7 +82,7 @@ impl Context<'_> {
                 "the block '{}' is required, and no template fills it",
                 block.name
             );
-            return Err(Error::new(why));
+            return fail(why);
         }
         let outer = self.inheritance.frame;
         if block.is_scoped {
@@ -95,7 +95,7 @@ impl Context<'_> {
 
     fn run_block(&mut self, name: &Name, version: usize, output: &mut Output) -> Result<()> {
         let Some(versions) = self.inheritance.blocks.get(name) else {
-            return Err(Error::new(format!("there is no block '{name}'")));
+            return fail(format!("there is no block '{name}'"));
         };
         let missing = || Error::new(format!("the block '{name}' has no parent"));
         let (block, file) = versions.get(version).cloned().ok_or_else(missing)?;
@@ -118,7 +118,7 @@ impl Context<'_> {
     pub(super) fn render_super(&mut self) -> Result<Operand> {
         match self.inheritance.within.clone() {
             Some((name, version)) => self.render_block(&name, version + 1),
-            None => Err(Error::new("super() is for use in a block")),
+            None => fail("super() is for use in a block"),
         }
     }
 
@@ -222,11 +222,11 @@ impl Context<'_> {
         if ignore_missing {
             Ok(None)
         } else {
-            Err(Error::new(format!(
+            fail(format!(
                 "there is no template {} in {}",
                 names.repr(),
                 folders.join(", ")
-            )))
+            ))
         }
     }
 }

@@ -51,7 +51,7 @@ impl Context<'_> {
         (self.templar.registry.lookup(name)).is_some_and(|lookup| lookup.is_lazy)
     }
 
-    /// Fails for what is volatile if the task is being rendered ahead of its turn.
+    /// Fails for what is volatile if the task is being rendered to be sent ahead.
     pub(super) fn allow(&self, purity: Purity) -> Result<()> {
         if purity == Purity::Volatile && !self.variables().allows_volatile() {
             return Err(Error::premature());

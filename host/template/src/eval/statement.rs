@@ -6,7 +6,7 @@ use crate::eval::call::{LoopState, LoopVariable};
 use crate::eval::context::{Context, Operand};
 use crate::eval::expression::key_of;
 use crate::syntax::tree::{Expr, Loop, Name, Statement, StatementKind};
-use crate::{Error, Result, ops};
+use crate::{Error, Result, fail, ops};
 use wexec_vars::Value;
 
 /// What a template has given so far. A single value keeps its type.
@@ -64,8 +64,10 @@ impl Output {
     }
 }
 
-#[derive(PartialEq)]
+/// How a body has ended.
+#[derive(Default, PartialEq)]
 pub enum Flow {
+    #[default]
     Next,
     Continue,
     Break,
@@ -97,6 +99,9 @@ impl Context<'_> {
             StatementKind::Text(text) => output.push(text.clone())?,
             StatementKind::Emit(expr) => {
                 let operand = self.eval(expr)?;
+                if self.captured_flow != Flow::Next {
+                    return Ok(std::mem::take(&mut self.captured_flow));
+                }
                 let operand = self.force(operand);
                 let is_lazy = operand.is_unresolved && operand.value.address().is_some();
                 if is_lazy && matches!(output, Output::Awaited) {
@@ -116,6 +121,9 @@ impl Context<'_> {
             }
             StatementKind::Set(target, value) => {
                 let operand = self.eval(value)?;
+                if self.captured_flow != Flow::Next {
+                    return Ok(std::mem::take(&mut self.captured_flow));
+                }
                 // A name for what exists already nests nothing more deeply.
                 if !matches!(
                     (target, value),
@@ -209,11 +217,11 @@ impl Context<'_> {
                 let whole = self.current(operand);
                 let items = ops::iterate(&whole.value)?;
                 if items.len() != targets.len() {
-                    return Err(Error::new(format!(
+                    return fail(format!(
                         "cannot unpack {} values into {} names",
                         items.len(),
                         targets.len()
-                    )));
+                    ));
                 }
                 targets
                     .iter()
@@ -230,7 +238,7 @@ impl Context<'_> {
                     .flatten()
                     .ok_or_else(|| Error::new("only an attribute of a namespace() can be set"))?;
             }
-            _ => return Err(Error::new("this cannot be assigned to")),
+            _ => return fail("this cannot be assigned to"),
         }
         Ok(())
     }

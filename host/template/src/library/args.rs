@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::{Error, Result};
-use wexec_vars::Value;
+use crate::{Result, fail};
+use wexec_vars::{Key, Map, Value};
 
 /// The arguments of a call in a template.
 #[derive(Debug, Clone, Default)]
@@ -18,10 +18,10 @@ impl Args {
     /// Matches the arguments to parameters as Python does, and refuses any that are left over.
     pub fn bind<const N: usize>(self, names: [&str; N]) -> Result<[Option<Value>; N]> {
         if self.positional.len() > N {
-            return Err(Error::new(format!(
+            return fail(format!(
                 "it takes at most {N} arguments, not {}",
                 self.positional.len()
-            )));
+            ));
         }
         let mut positional = self.positional.into_iter();
         let mut bound = names.map(|_| positional.next());
@@ -32,12 +32,10 @@ impl Args {
                 } else {
                     names.join(", ")
                 };
-                return Err(Error::new(format!(
-                    "it has no argument '{name}'; it takes {known}"
-                )));
+                return fail(format!("it has no argument '{name}'; it takes {known}"));
             };
             if bound[index].replace(value).is_some() {
-                return Err(Error::new(format!("its argument '{name}' is given twice")));
+                return fail(format!("its argument '{name}' is given twice"));
             }
         }
         Ok(bound)
@@ -47,6 +45,12 @@ impl Args {
     pub fn take(&mut self, name: &str) -> Option<Value> {
         let index = self.named.iter().position(|(known, _)| **known == *name)?;
         Some(self.named.remove(index).1)
+    }
+
+    /// Returns the named arguments as a mapping.
+    pub fn named_map(&self) -> Map {
+        let entry = |(name, value): &(Arc<str>, Value)| (Key::Text(name.clone()), value.clone());
+        self.named.iter().map(entry).collect()
     }
 
     /// Returns every argument's value, with the named ones last.

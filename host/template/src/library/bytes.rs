@@ -1,4 +1,4 @@
-//! Between text and bytes, in Python's encodings.
+//! Converting between text and bytes, in Python's encodings.
 
 use wexec_manifest::raw_bytes;
 

@@ -6,7 +6,7 @@ use super::given::*;
 use super::{Args, Method, Mutator, Result, sequences};
 use crate::eval::expression::key_of;
 use crate::ops;
-use wexec_vars::{Key, Map, Value};
+use wexec_vars::{Map, Value};
 
 pub fn list_method(name: &str) -> Option<Method> {
     Some(match name {
@@ -52,7 +52,7 @@ pub fn mutator(receiver: &Value, name: &str) -> Option<Mutator> {
         },
         (Value::List(_), "pop") => |items, args| {
             let ([index], items) = (args.bind(["index"])?, items_of(items));
-            match usize::try_from(from_start(index.whole_or(-1)?, items.len())) {
+            match usize::try_from(ops::from_start(index.whole_or(-1)?, items.len())) {
                 Ok(index) if index < items.len() => Ok(items.remove(index)),
                 _ => fail("the list has no such item"),
             }
@@ -102,7 +102,8 @@ pub fn mutator(receiver: &Value, name: &str) -> Option<Mutator> {
 
 /// Returns Python's `dict(...)`.
 pub fn dict(mut args: Args) -> Result<Map> {
-    let named = std::mem::take(&mut args.named);
+    let named = args.named_map();
+    args.named.clear();
     let entry = |entry: &Value| match &ops::iterate(entry)?[..] {
         [key, item] => Ok((key_of(key.clone())?, item.clone())),
         _ => fail("each item must be a pair of a key and a value"),
@@ -117,11 +118,7 @@ pub fn dict(mut args: Args) -> Result<Map> {
                 .collect::<Result<_>>()?,
         },
     };
-    map.extend(
-        named
-            .into_iter()
-            .map(|(name, item)| (Key::Text(name), item)),
-    );
+    map.extend(named);
     Ok(map)
 }
 
@@ -143,19 +140,11 @@ fn entries_of(value: &mut Value) -> &mut Map {
     }
 }
 
-fn from_start(index: i128, length: usize) -> i128 {
-    if index < 0 {
-        index + length as i128
-    } else {
-        index
-    }
-}
-
 fn grow(items: &mut Value, index: Option<Value>, new: &[Value]) -> Result<Value> {
     let items = items_of(items);
     ops::bounded(items.len() + new.len(), ops::MAX_ITEMS)?;
     let end = items.len() as i128;
-    let index = from_start(index.whole_or(end)?, items.len()).clamp(0, end) as usize;
+    let index = ops::from_start(index.whole_or(end)?, items.len()).clamp(0, end) as usize;
     items.splice(index..index, new.iter().cloned());
     Ok(Value::Null)
 }

@@ -166,11 +166,11 @@ fn password_hash(cx: &mut Context, password: Value, args: Args) -> Result<Value>
 pub type PasswordHashes = Mutex<HashMap<(String, Vec<u8>), String>>;
 
 /// Spells a digest as SHA-crypt does, which the crate offers only for salts in base64. It takes a
-/// byte from each third of the digest, rotating by `turn` each time.
-fn crypt_text(digest: &[u8], turn: usize) -> String {
+/// byte from each third of the digest, rotating by `shift` each time.
+fn crypt_text(digest: &[u8], shift: usize) -> String {
     let third = digest.len() / 3;
     let triple =
-        |index: usize| [2, 1, 0].map(|place| digest[index + third * ((place + index * turn) % 3)]);
+        |index: usize| [2, 1, 0].map(|place| digest[index + third * ((place + index * shift) % 3)]);
     let bytes: Vec<u8> = (0..third)
         .flat_map(triple)
         .chain(digest[third * 3..].iter().copied())

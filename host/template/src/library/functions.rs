@@ -89,13 +89,13 @@ pub fn is_cycler(value: &Value) -> bool {
 pub fn cycler_method(name: &str) -> Option<Method> {
     Some(match name {
         "next" => |cycler, args| {
-            let next = |Cycler(items, turn): &Cycler| {
-                items[turn.fetch_add(1, Relaxed) % items.len()].clone()
+            let next = |Cycler(items, position): &Cycler| {
+                items[position.fetch_add(1, Relaxed) % items.len()].clone()
             };
             bare(args, downcast(cycler).map(next).unwrap_or_default())
         },
         "reset" => |cycler, args| {
-            downcast(cycler).inspect(|Cycler(_, turn)| turn.store(0, Relaxed));
+            downcast(cycler).inspect(|Cycler(_, position)| position.store(0, Relaxed));
             bare(args, Value::Null)
         },
         _ => return None,

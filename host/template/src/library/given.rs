@@ -2,12 +2,9 @@
 
 use std::sync::Arc;
 
+pub(crate) use crate::fail;
 use crate::{Args, Error, Result, ops};
 use wexec_vars::{Map, Text, Value};
-
-pub fn fail<T>(message: impl Into<String>) -> Result<T> {
-    Err(Error::new(message))
-}
 
 /// Fails for something that Ansible has and wexec does not.
 pub fn unsupported<T>(message: impl Into<String>) -> Result<T> {

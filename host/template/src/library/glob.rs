@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use glob::{MatchOptions, Pattern};
+use wildcard::Wildcard;
 
 use crate::files::os_text;
 use wexec_vars::raw_bytes;
@@ -24,22 +24,19 @@ pub fn files(folder: &Path, pattern: &str) -> Vec<PathBuf> {
 }
 
 fn matching(folder: &Path, name: &str) -> Vec<PathBuf> {
-    // In Python, two stars are one, and a bracket that is not closed is a character.
-    let mut single = name.to_owned();
-    while single.contains("**") {
-        single = single.replace("**", "*");
-    }
-    let pattern = Pattern::new(&single).or_else(|_| Pattern::new(&single.replace('[', "[[]")));
-    let (Ok(pattern), true) = (pattern, name.contains(['*', '?', '['])) else {
+    if !name.contains(['*', '?', '[']) {
         return vec![folder.join(os_text(name))];
+    }
+    let wildcard = match Wildcard::new(name) {
+        // In Python, a bracket that is not closed is a character.
+        Wildcard::Literal(_) => Wildcard::new(&name.replace('[', "[[]")),
+        pattern => pattern,
     };
-    let options = MatchOptions {
-        require_literal_leading_dot: true,
-        ..MatchOptions::new()
-    };
+    let matches =
+        |found: &str| wildcard.matches(found) && (name.starts_with('.') || !found.starts_with('.'));
     let entries = Path::new(".").join(folder).read_dir().into_iter();
     let mut names = Vec::from_iter(entries.flatten().flatten().map(|entry| entry.file_name()));
-    names.retain(|name| pattern.matches_with(&raw_bytes::decode(name.as_encoded_bytes()), options));
+    names.retain(|name| matches(&raw_bytes::decode(name.as_encoded_bytes())));
     names.sort();
     names.iter().map(|name| folder.join(name)).collect()
 }

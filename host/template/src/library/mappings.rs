@@ -140,13 +140,16 @@ fn entry_names(args: Args) -> Result<(Key, Key)> {
 
 fn dict2items(_: &mut Context, map: Value, args: Args) -> Result<Value> {
     let (key_name, value_name) = entry_names(args)?;
-    let entry = |(key, item): (&Key, &Value)| {
-        Map::from([
-            (key_name.clone(), key.clone().into()),
-            (value_name.clone(), item.clone()),
-        ])
+    Ok(as_items(&*mapping(&map)?, &key_name, &value_name).into())
+}
+
+/// Returns each entry as a mapping, which has the entry's key and value under these names.
+pub fn as_items(map: &Map, key_name: &Key, value_name: &Key) -> Vec<Value> {
+    let item = |(key, value): (&Key, &Value)| {
+        let key = (key_name.clone(), key.clone().into());
+        Map::from([key, (value_name.clone(), value.clone())]).into()
     };
-    Ok(mapping(&map)?.iter().map(entry).collect())
+    map.iter().map(item).collect()
 }
 
 fn member(item: &Value, name: &Key) -> Result<Value> {

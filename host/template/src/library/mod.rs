@@ -34,7 +34,7 @@ pub(crate) mod time;
 mod versions;
 mod web;
 
-pub use self::containers::mutator;
+pub use self::containers::{dict, mutator};
 pub use self::digests::{PasswordHashes, crypt_scheme};
 pub use self::format::{brace_format, percent_format};
 pub use self::functions::{Joiner, is_callable};

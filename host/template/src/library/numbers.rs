@@ -91,13 +91,8 @@ fn parse_int(text: &str, base: i128) -> Option<Value> {
     let (sign, text) = text.split_at(usize::from(text.starts_with(['-', '+'])));
     let prefixed = [("0x", 16), ("0o", 8), ("0b", 2)]
         .into_iter()
-        .find_map(|(prefix, radix)| {
-            Some((
-                text.strip_prefix(prefix)
-                    .filter(|_| base == radix || base == 0)?,
-                radix,
-            ))
-        });
+        .filter(|(_, radix)| base == *radix || base == 0)
+        .find_map(|(prefix, radix)| Some((text.strip_prefix(prefix)?, radix)));
     let (text, base) = prefixed.unwrap_or((text, if base == 0 { 10 } else { base }));
     let base = (2..=36).contains(&base).then_some(base as u32)?;
     Value::from_digits(&format!("{sign}{text}"), base)
@@ -127,7 +122,7 @@ fn round(_: &mut Context, value: Value, args: Args) -> Result<Value> {
         ("floor", _) => Value::Float((number * scale).floor() / scale + 0.0),
         ("common", Some(int)) if precision >= 0 => int.into(),
         ("common", Some(int)) => rounded(int, BigInt::from(10).pow(precision.unsigned_abs())),
-        // Scaling would round twice.
+        // It is rounded by printing, since scaling it would round twice.
         ("common", None) if precision >= 0 => Value::Float(
             format!("{number:.0$}", precision as usize)
                 .parse()

@@ -18,31 +18,20 @@ pub const FILTERS: &[Filter] = &[
     Filter::pure("regex_escape", escape),
 ];
 
+#[rustfmt::skip]
 pub const TESTS: &[Test] = &[
-    Test::pure("match", |_, text, args| {
-        matches(
-            &text,
-            args.bind(["pattern", "ignorecase", "multiline"])?,
-            "match",
-        )
-    }),
-    Test::pure("search", |_, text, args| {
-        matches(
-            &text,
-            args.bind(["pattern", "ignorecase", "multiline"])?,
-            "search",
-        )
-    }),
-    Test::pure("regex", |_, text, args| {
-        let [pattern, ignore_case, multiline, kind] =
-            args.bind(["pattern", "ignorecase", "multiline", "match_type"])?;
-        matches(
-            &text,
-            [pattern, ignore_case, multiline],
-            &kind.text_or("search")?,
-        )
-    }),
+    Test::pure("match", |_, text, args| matches(&text, args.bind(PATTERN)?, "match")),
+    Test::pure("search", |_, text, args| matches(&text, args.bind(PATTERN)?, "search")),
+    Test::pure("regex", regex),
 ];
+
+/// The parameters that the tests share.
+const PATTERN: [&str; 3] = ["pattern", "ignorecase", "multiline"];
+
+fn regex(_: &mut Context, text: Value, args: Args) -> Result<bool> {
+    let [given @ .., kind] = args.bind(["pattern", "ignorecase", "multiline", "match_type"])?;
+    matches(&text, given, &kind.text_or("search")?)
+}
 
 pub fn compiled(pattern: &str, ignore_case: bool, multiline: bool) -> Result<Arc<TextPattern>> {
     const MAX_KEPT: usize = 512;

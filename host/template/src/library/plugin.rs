@@ -6,7 +6,7 @@ pub type Filter = Plugin<FilterFn>;
 pub type Test = Plugin<TestFn>;
 pub type Lookup = Plugin<LookupFn>;
 
-/// Whether a plugin may be called ahead of its task's turn.
+/// Whether a plugin may be called for a task that is rendered early, to be sent ahead.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purity {
     /// The result depends only on the arguments, and nothing else happens.

@@ -57,10 +57,7 @@ pub const TESTS: &[Test] = &[
                 && says(&ops::item(&result, &"timedout".into()), "period", false)?,
         )
     }),
-    Test::pure("vault_encrypted", |_, value, args| match value {
-        Value::Deferred(_) => bare(args, true),
-        _ => bare(args, false),
-    }),
+    Test::pure("vault_encrypted", |_, value, args| bare(args, matches!(value, Value::Deferred(_)))),
 ];
 
 fn exists(cx: &Context, kind: &str, name: &Value, args: Args) -> Result<bool> {
@@ -104,7 +101,7 @@ fn has_item(items: &Value, truth: bool) -> Result<bool> {
 fn truthy(_: &mut Context, value: Value, args: Args) -> Result<bool> {
     let [convert] = args.bind(["convert_bool"])?;
     match value.to_bool() {
-        Some(switch) if convert.flag(false)? => Ok(switch),
+        Some(flag) if convert.flag(false)? => Ok(flag),
         _ => ops::truthy(&value),
     }
 }

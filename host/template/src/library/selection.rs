@@ -165,10 +165,6 @@ fn attr(_: &mut Context, value: Value, args: Args) -> Result<Value> {
     let name = only(args, "name")?;
     Ok(match value {
         Value::Object(_) | Value::Time(_) => ops::item(&value, &name),
-        _ => Value::undefined(format!(
-            "object of type '{}' has no attribute {}",
-            value.type_name(),
-            name.repr()
-        )),
+        _ => ops::no_attribute(&value, &name),
     })
 }

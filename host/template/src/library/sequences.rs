@@ -38,14 +38,7 @@ pub const FILTERS: &[Filter] = &[
     Filter::pure("flatten", |_, items, args| {
         let [levels, skip_nulls] = args.bind(["levels", "skip_nulls"])?;
         let items = ops::iterate(&ops::resolved(&items)?)?;
-        let mut flat = Vec::new();
-        flatten(
-            &items,
-            levels.whole_or(i128::MAX)?,
-            skip_nulls.flag(true)?,
-            &mut flat,
-        );
-        Ok(flat.into())
+        Ok(flatten(&items, levels.whole_or(i128::MAX)?, skip_nulls.flag(true)?).into())
     }),
     Filter::pure("zip", |_, first, mut args| {
         let columns = columns(first, &mut args)?;
@@ -255,17 +248,20 @@ fn slice(_: &mut Context, items: Value, args: Args) -> Result<Value> {
     Ok((0..count).map(slice).collect())
 }
 
-fn flatten(items: &[Value], levels: i128, skip_nulls: bool, flat: &mut Vec<Value>) {
+/// Returns the items, with those of inner lists in their place, to so many levels.
+pub fn flatten(items: &[Value], levels: i128, skip_nulls: bool) -> Vec<Value> {
+    let mut flat = Vec::new();
     for item in items {
         match item {
             Value::Null if skip_nulls => {}
             Value::Text(text) if skip_nulls && matches!(&**text, "None" | "null") => {}
             Value::List(inner) | Value::Tuple(inner) if levels > 0 => {
-                flatten(inner, levels - 1, skip_nulls, flat)
+                flat.extend(flatten(inner, levels - 1, skip_nulls))
             }
             other => flat.push(other.clone()),
         }
     }
+    flat
 }
 
 fn columns(first: Value, args: &mut Args) -> Result<Vec<Vec<Value>>> {

@@ -15,22 +15,10 @@ use wexec_vars::{Time, Value};
 pub const FILTERS: &[Filter] = &[
     Filter::pure("unique", unique),
     Filter::pure("union", |_, a, args| combined(&a, args, |a, b| a.union(b), |_, _| true)),
-    Filter::pure("intersect", |_, a, args| {
-        combined(
-            &a,
-            args,
-            |a, b| a.intersection(b),
-            |in_a, in_b| in_a && in_b,
-        )
-    }),
+    Filter::pure("intersect", |_, a, args| combined(&a, args, |a, b| a.intersection(b), |in_a, in_b| in_a && in_b)),
     Filter::pure("difference", |_, a, args| combined(&a, args, |a, b| a.difference(b), |_, in_b| !in_b)),
     Filter::pure("symmetric_difference", |_, a, args| {
-        combined(
-            &a,
-            args,
-            |a, b| a.symmetric_difference(b),
-            |in_a, in_b| in_a != in_b,
-        )
+        combined(&a, args, |a, b| a.symmetric_difference(b), |in_a, in_b| in_a != in_b)
     }),
 ];
 

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use num_bigint::BigInt;
 
 use crate::ops::Operator;
-use crate::{Error, Result, library};
+use crate::{Error, Result, fail, library};
 use wexec_vars::{MAX_BITS, MAX_DIGITS, Value};
 
 /// The bound up to which a float holds every whole number.
@@ -65,12 +65,12 @@ pub fn apply(operator: Operator, left: &Value, right: &Value) -> Result<Value> {
     let Some((a, b)) = number(left).zip(number(right)) else {
         let verb = format!("{operator:?}").to_lowercase();
         let (left, right) = (left.type_name(), right.type_name());
-        return Err(Error::new(format!(
+        return fail(format!(
             "cannot {verb} {left} and {right}; convert one with `| int` or `| string`"
-        )));
+        ));
     };
     if b == 0.0 && matches!(operator, Divide | FloorDivide | Remainder) {
-        return Err(Error::new("division by zero"));
+        return fail("division by zero");
     }
     if operator != Divide && (operator != Power || b >= 0.0) {
         let both = integer(left).zip(integer(right));
@@ -93,7 +93,7 @@ pub fn apply(operator: Operator, left: &Value, right: &Value) -> Result<Value> {
     let is_too_large =
         |value: &Value, near: f64| near.is_infinite() && big_integer(value).is_some();
     if is_too_large(left, a) || is_too_large(right, b) {
-        return Err(Error::new("the number is too large for a float"));
+        return fail("the number is too large for a float");
     }
     Ok(Value::Float(match operator {
         Add => a + b,

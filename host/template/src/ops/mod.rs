@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 pub use self::arithmetic::{integer, number};
 use crate::library::markup;
-use crate::{Error, Result, eval::heights, library};
+use crate::{Error, Result, eval::heights, fail, library};
 use wexec_vars::{Key, MAX_DEPTH, Mark, Text, Time, Value, raw_bytes};
 
 /// The longest text that a template may make.
@@ -126,9 +126,7 @@ pub fn bounded(size: usize, most: usize) -> Result<()> {
     if size <= most {
         Ok(())
     } else {
-        Err(Error::new(format!(
-            "the result is too large: the limit is {most}"
-        )))
+        fail(format!("the result is too large: the limit is {most}"))
     }
 }
 
@@ -317,9 +315,9 @@ pub fn compare(left: &Value, right: &Value) -> Result<Ordering> {
             Some((a, b)) => Ok(arithmetic::order(left, right).unwrap_or_else(|| a.total_cmp(&b))),
             None => {
                 let (left, right) = (left.type_name(), right.type_name());
-                Err(Error::new(format!(
+                fail(format!(
                     "cannot order {left} and {right}; convert one with `| int` or `| string`"
-                )))
+                ))
             }
         },
     }
@@ -329,10 +327,10 @@ pub fn compare(left: &Value, right: &Value) -> Result<Ordering> {
 pub fn contains(container: &Value, item: &Value) -> Result<bool> {
     match (require(container)?, require(item)?) {
         (Value::Text(text), Value::Text(part)) => Ok(text.contains(&**part)),
-        (Value::Text(_), other) => Err(Error::new(format!(
+        (Value::Text(_), other) => fail(format!(
             "only text can be in text, not {}",
             other.type_name()
-        ))),
+        )),
         (Value::Map(map), _) => Ok(Key::of(item).is_some_and(|key| map.contains_key(&key))),
         (Value::Bytes(bytes), Value::Bytes(part)) => {
             let as_text = |bytes: &[u8]| String::from_iter(bytes.iter().copied().map(char::from));
@@ -362,25 +360,14 @@ pub fn iterate(value: &Value) -> Result<Arc<Vec<Value>>> {
         }
         Value::Text(text) => text.chars().map(|c| c.to_string().into()).collect(),
         other => {
-            return Err(Error::new(format!(
-                "'{}' object is not iterable",
-                other.type_name()
-            )));
+            return fail(format!("'{}' object is not iterable", other.type_name()));
         }
     }))
 }
 
 /// Returns `value[key]` or `value.key`. What is missing is undefined, and so is all below that.
 pub fn item(value: &Value, key: &Value) -> Value {
-    let position = |length: usize| {
-        let index = integer(key)?;
-        usize::try_from(if index < 0 {
-            index + length as i128
-        } else {
-            index
-        })
-        .ok()
-    };
+    let position = |length| usize::try_from(from_start(integer(key)?, length)).ok();
     let found = match (value, key) {
         (Value::Undefined(_), _) => return value.clone(),
         (_, Value::Undefined(_)) => return key.clone(),
@@ -404,13 +391,22 @@ pub fn item(value: &Value, key: &Value) -> Value {
             .and_then(|index| Some(text.chars().nth(index)?.to_string().into())),
         _ => None,
     };
-    found.unwrap_or_else(|| {
-        Value::undefined(format!(
-            "object of type '{}' has no attribute {}",
-            value.type_name(),
-            key.repr()
-        ))
-    })
+    found.unwrap_or_else(|| no_attribute(value, key))
+}
+
+/// Returns what stands for an attribute or an item that the value lacks.
+pub(crate) fn no_attribute(value: &Value, key: &Value) -> Value {
+    let (kind, key) = (value.type_name(), key.repr());
+    Value::undefined(format!("object of type '{kind}' has no attribute {key}"))
+}
+
+/// Returns an index as counted from the start. A negative one counts from the end.
+pub(crate) fn from_start(index: i128, length: usize) -> i128 {
+    if index < 0 {
+        index + length as i128
+    } else {
+        index
+    }
 }
 
 /// Returns `value[start:stop:step]`, where a part that is left out is null.
@@ -422,14 +418,14 @@ pub fn slice(value: &Value, [start, stop, step]: [&Value; 3]) -> Result<Value> {
             .ok_or_else(|| Error::new("the parts of a slice must be whole numbers")),
     };
     let (start, stop, step) = (index(start)?, index(stop)?, index(step)?.unwrap_or(1));
-    let positions = |length: usize| {
-        let length = length as i128;
+    let positions = |count: usize| {
+        let length = count as i128;
         let (low, high) = if step > 0 {
             (0, length)
         } else {
             (-1, length - 1)
         };
-        let clamp = |index: i128| (if index < 0 { index + length } else { index }).clamp(low, high);
+        let clamp = |index| from_start(index, count).clamp(low, high);
         let (first, end) = if step > 0 { (low, high) } else { (high, low) };
         let (first, end) = (start.map_or(first, clamp), stop.map_or(end, clamp));
         let all = std::iter::successors(Some(first), move |index| index.checked_add(step));
@@ -438,7 +434,7 @@ pub fn slice(value: &Value, [start, stop, step]: [&Value; 3]) -> Result<Value> {
     };
     match value {
         Value::Undefined(_) => Ok(value.clone()),
-        _ if step == 0 => Err(Error::new("the step of a slice cannot be zero")),
+        _ if step == 0 => fail("the step of a slice cannot be zero"),
         Value::List(items) | Value::Tuple(items) => {
             let part = positions(items.len()).map(|index| items[index].clone());
             Ok(same_kind(value, part.collect()))
@@ -451,9 +447,6 @@ pub fn slice(value: &Value, [start, stop, step]: [&Value; 3]) -> Result<Value> {
             let part: String = positions(chars.len()).map(|index| chars[index]).collect();
             Ok(same_kind(value, part.into()))
         }
-        other => Err(Error::new(format!(
-            "'{}' object cannot be sliced",
-            other.type_name()
-        ))),
+        other => fail(format!("'{}' object cannot be sliced", other.type_name())),
     }
 }

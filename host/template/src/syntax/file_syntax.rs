@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use crate::{Error, Result};
+use crate::{Error, Result, fail};
 use wexec_vars::escapes::{Octal, decode};
 use wexec_vars::{Value, ini_value};
 
@@ -16,6 +16,7 @@ pub struct FileSyntax {
     pub(super) line_comment: String,
     pub(super) trim_blocks: bool,
     pub(super) lstrip_blocks: bool,
+    pub(super) keep_trailing_newline: bool,
     pub(crate) newline: String,
     is_newline_given: bool,
 }
@@ -30,6 +31,7 @@ impl Default for FileSyntax {
             line_comment: String::new(),
             trim_blocks: true,
             lstrip_blocks: false,
+            keep_trailing_newline: false,
             newline: "\n".to_owned(),
             is_newline_given: false,
         }
@@ -58,17 +60,18 @@ impl FileSyntax {
             "variable_end_string" => self.variable[1] = text,
             "comment_start_string" => self.comment[0] = text,
             "comment_end_string" => self.comment[1] = text,
+            "line_statement_prefix" if *value == Value::Null => self.line_statement.clear(),
             "line_statement_prefix" => self.line_statement = text,
+            "line_comment_prefix" if *value == Value::Null => self.line_comment.clear(),
             "line_comment_prefix" => self.line_comment = text,
             "trim_blocks" => self.trim_blocks = to_bool()?,
             "lstrip_blocks" => self.lstrip_blocks = to_bool()?,
-            // Ansible keeps the final newline either way.
-            "keep_trailing_newline" => drop(to_bool()?),
+            "keep_trailing_newline" => self.keep_trailing_newline = to_bool()?,
             "newline_sequence" => {
                 self.is_newline_given = true;
                 self.newline = decode(&text, Octal::Keep);
                 if !matches!(&*self.newline, "\n" | "\r" | "\r\n") {
-                    return Err(Error::new(r"newline_sequence must be \n, \r or \r\n"));
+                    return fail(r"newline_sequence must be \n, \r or \r\n");
                 }
             }
             _ => return Ok(false),
@@ -88,14 +91,16 @@ impl FileSyntax {
             return Ok((self.clone(), source));
         };
         let mut syntax = Self::clone(self);
-        let (header, body) = rest.split_once('\n').unwrap_or((rest, ""));
+        let Some((header, body)) = rest.split_once('\n') else {
+            return fail("the #jinja2: header needs a line end after it");
+        };
         for pair in header.split(',').filter(|pair| !pair.trim().is_empty()) {
             let (name, value) = pair.split_once(':').unwrap_or((pair, ""));
             if !syntax.set(name.trim(), &ini_value(value.trim()))? {
-                return Err(Error::new(format!(
+                return fail(format!(
                     "the #jinja2: header has no setting '{}'",
                     name.trim()
-                )));
+                ));
             }
         }
         Ok((syntax.into(), body))

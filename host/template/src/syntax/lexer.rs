@@ -6,7 +6,7 @@ use super::file_syntax::FileSyntax;
 use super::limits::{MAX_BRACKETS, too_deep};
 use super::{Parsed, literals, mistake};
 
-/// Longer symbols come first, so that `**` is not read as two `*`.
+/// The operators and punctuation. Longer ones come first, so that `**` is not read as two `*`.
 const SYMBOLS: [&str; 26] = [
     "**", "//", "==", "!=", "<=", ">=", "(", ")", "[", "]", "{", "}", ".", ",", "|", ":", "=", "~",
     "+", "-", "*", "/", "%", "<", ">", ";",

@@ -31,12 +31,12 @@ pub fn too_deep<T>(line: usize) -> Parsed<T> {
 
 pub fn check(tokens: &[Token]) -> Parsed<()> {
     let (mut level, mut outer) = (Level::default(), Vec::new());
-    let mut follows_prefix = false;
-    for token in tokens {
-        // In `- - a` each level has one token, where in `a - b - c` it has two.
-        let is_prefix = token.is("-") || token.is("+") || token.is("not");
-        level.chain += usize::from(is_prefix && follows_prefix);
-        follows_prefix = is_prefix;
+    let is_prefix = |token: &Token| token.is("-") || token.is("+") || token.is("not");
+    for (index, token) in tokens.iter().enumerate() {
+        // In `- - a` and `a()()` a level has one link, where in `a - b - c` it has two.
+        let before = &tokens[index.saturating_sub(1)];
+        let is_postfix = (token.is("(") || token.is("[")) && (before.is(")") || before.is("]"));
+        level.chain += usize::from(is_postfix || is_prefix(token) && is_prefix(before));
         match (token.kind, token.text) {
             (Kind::Text | Kind::OutputEnd | Kind::StatementEnd | Kind::End, _)
             | (Kind::Symbol, ",") => (level.chain, level.inner) = (0, 0),

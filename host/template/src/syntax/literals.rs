@@ -99,6 +99,12 @@ pub fn unescape(written: &str, line: usize) -> Parsed<Result<String>> {
         }
         match (escaped, u32::from(escaped)) {
             ('\n', _) => {}
+            ('U', _) if u32::from_str_radix(&rest[..digits], 16).is_ok_and(|it| it > 0x10ffff) => {
+                return mistake(line, r"`\U` names no character; write `\\U`");
+            }
+            ('N', _) if !(rest.starts_with('{') && rest.contains('}')) => {
+                return mistake(line, r"`\N` needs a name in braces; write `\\N`");
+            }
             ('N', _) => {
                 let why = r"`\N{...}` in a string is not supported; write `\u` and the code";
                 return Ok(Err(Error::unsupported(why)));

@@ -52,7 +52,10 @@ pub fn parse(source: &str, dialect: &Dialect) -> Result<Template> {
     let first_line = if body.len() < source.len() { 2 } else { 1 };
     let body = body.replace("\r\n", "\n").replace('\r', "\n");
     // Jinja drops the final newline. Rendering puts it back where Ansible does.
-    let body = body.strip_suffix('\n').unwrap_or(&body);
+    let body = match body.strip_suffix('\n') {
+        Some(shorter) if !syntax.keep_trailing_newline => shorter,
+        _ => &body,
+    };
     let is_expression = *dialect == Dialect::Expression;
     let parsed = lexer::tokenize(body, first_line, &syntax, is_expression).and_then(|tokens| {
         limits::check(&tokens)?;

@@ -1,4 +1,4 @@
-"""Records what Ansible makes of generated templates, for grammar.rs.
+"""Records what Ansible makes of corners.txt and of generated templates, for grammar.rs.
 
     target/ansible/bin/python host/template/tests/templates/grammar.py [COUNT [SEED]]
 
@@ -112,6 +112,15 @@ def generate():
     return dialect, header + "{{ '.' }}" + text + "."
 
 
+def corners():
+    """Yields each line of corners.txt, and also as a file if that could be read differently."""
+    for line in Path(__file__).with_name("corners.txt").read_text().split("\n")[:-1]:
+        text = line.replace("⏎", "\n").replace("␍", "\r")
+        yield "inline", text
+        if "\\" in text:
+            yield "file", text
+
+
 def outcome(dialect, text):
     """Returns None for what only Jinja's compiler refuses, where wexec is free to accept it."""
     from ansible.template import Templar, trust_as_template
@@ -123,7 +132,7 @@ def outcome(dialect, text):
             return ["gives", templar.evaluate_expression(text)]
         return ["gives", templar.template(text, escape_backslashes=dialect == "inline")]
     except Exception as error:
-        while error.__cause__:
+        while error.__cause__ and not isinstance(error, TemplateSyntaxError):
             error = error.__cause__
         if type(error) is TemplateSyntaxError:
             return ["refused"]
@@ -139,8 +148,7 @@ def main(count=1000, seed=1):
     warnings.simplefilter("ignore")
     random.seed(seed)
     with Path(__file__).with_suffix(".jsonl").open("w") as record:
-        for _ in range(count):
-            case = generate()
+        for case in [*corners(), *(generate() for _ in range(count))]:
             if result := outcome(*case):
                 print(json.dumps([*case, *result]), file=record)
 

@@ -22,7 +22,7 @@ fn rendered(dialect: &str, source: &str) -> Result<Json> {
 
 /// grammar.py writes the record, and says what is in it.
 #[test]
-fn generated_templates_parse_and_render_as_in_ansible() {
+fn odd_and_generated_templates_parse_and_render_as_in_ansible() {
     let record = std::fs::read_to_string(format!("{FOLDER}/grammar.jsonl")).unwrap();
     let mut wrong = Vec::new();
     for line in record.lines() {
@@ -130,6 +130,39 @@ fn the_deepest_nesting_fits_the_stack_and_any_deeper_is_refused() {
         assert!(error.to_string().ends_with("split it up"), "{error}");
     }
     assert!(render(&brackets(51), &Map::new()).is_err());
+}
+
+#[test]
+fn a_chain_of_calls_or_slices_cannot_overflow_the_stack() {
+    let (open, close) = ("{% for a in [1] %}".repeat(74), "{% endfor %}".repeat(74));
+    for (link, count, cause) in [
+        ("()", 290, "split it up"),
+        ("[:]", 290, "split it up"),
+        ("()", 140, "not callable"),
+        ("[:]", 140, "uses itself"),
+    ] {
+        let body = format!(
+            "{open}{{{{ l{} }}}}{{{{ m() }}}}{close}",
+            link.repeat(count)
+        );
+        let source = format!("{{% macro m() %}}{body}{{% endmacro %}}{{{{ m() }}}}");
+        let error = rendered("inline", &source).unwrap_err().to_string();
+        assert!(error.contains(cause), "{link} {count}: {error}");
+    }
+}
+
+#[test]
+fn a_hundred_branches_fit_within_loops() {
+    let (open, close) = ("{% for a in [1] %}".repeat(20), "{% endfor %}".repeat(20));
+    let branches = "{% elif 0 %}".repeat(100);
+    let source = format!("{open}{{% if 0 %}}{branches}{{% else %}}last{{% endif %}}{close}");
+    assert_eq!(rendered("file", &source), Ok(json!("last")));
+}
+
+#[test]
+fn a_header_without_a_line_end_is_refused() {
+    let error = rendered("inline", "#jinja2: trim_blocks: False").unwrap_err();
+    assert!(error.to_string().contains("needs a line end"), "{error}");
 }
 
 /// Each would take minutes if a piece made the lexer look at all the others again.

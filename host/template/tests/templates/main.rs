@@ -170,7 +170,7 @@ fn times_are_told_apart_by_their_moment() {
 
 #[test]
 fn what_wexec_lacks_is_told_from_other_failures() {
-    for (expression, is_lacking) in [
+    for (expression, is_unsupported) in [
         ("1 | unheard_of", true),
         ("'a' | password_hash('bcrypt')", true),
         ("'a'.encode('cp1252')", true),
@@ -178,7 +178,7 @@ fn what_wexec_lacks_is_told_from_other_failures() {
         ("1 / 0", false),
     ] {
         let error = render(&format!("{{{{ {expression} }}}}"), &Map::new()).unwrap_err();
-        assert_eq!(error.is_unsupported(), is_lacking, "{error}");
+        assert_eq!(error.is_unsupported(), is_unsupported, "{error}");
     }
 }
 

@@ -117,7 +117,7 @@ fn a_template_that_was_parsed_before_its_provider_came_finds_it() {
     assert!(shown(&templar, "1 | kind").unwrap_err().is_unsupported());
     templar.add_provider(Acme::default());
     assert_eq!(templar.check(&template), Ok(vec![]));
-    assert!(templar.needs(&template).unwrap().lacking.is_empty());
+    assert!(templar.needs(&template).unwrap().unsupported.is_empty());
     assert_eq!(shown(&templar, "1 | kind").unwrap(), "int");
 }
 

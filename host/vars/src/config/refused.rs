@@ -12,7 +12,7 @@ enum Allowed {
     Bool(bool),
     /// Each of its items is one of these. With none, it must not be set.
     Among(&'static [&'static str]),
-    /// These items, in this order.
+    /// It has exactly these items, in this order.
     Exactly(&'static [&'static str]),
     /// None of its items is one of these.
     Unless(&'static [&'static str]),
@@ -48,7 +48,7 @@ const USE_SSH_CONFIG: &str = "put its settings in ssh_config";
 const USE_URI: &str = "make the request in a task instead";
 const USE_CHDIR: &str = "give the tasks `chdir` instead";
 
-/// Each has its names, its values and what to do instead.
+/// The settings that stop every run, each with its names, its allowed values and what to do instead.
 #[rustfmt::skip]
 const REFUSED: &[(&str, Allowed, &str)] = &[
     ("ANSIBLE_HASH_BEHAVIOUR hash_behaviour", Among(&["replace"]), "write replace, and merge with the filter `combine`"),
@@ -96,7 +96,7 @@ const REFUSED_WHERE_USED: &[(Feature, &str, Allowed, &str)] = &[
     (Feature::Podman, "ANSIBLE_PODMAN_EXECUTABLE", Among(&["podman"]), "put it on PATH as podman"),
 ];
 
-/// Fails for a setting of every run. Returns the first refusal of each feature.
+/// Fails for a setting that stops every run. Otherwise returns why each feature is refused, if it is.
 pub(super) fn check(settings: &mut Settings) -> Result<BTreeMap<Feature, String>, ConfigError> {
     for (names, allowed, instead) in REFUSED {
         allowed.check(settings, names, instead)?;

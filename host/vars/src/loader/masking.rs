@@ -81,7 +81,7 @@ pub(super) fn each_scalar(node: &Node, name: Name, visit: &mut dyn FnMut(&Value,
         Kind::Map(entries) => entries,
     };
     let name_in = |node: &Node| node.as_str().map_or(Name::Unknown, Name::of);
-    // As in `{name: DB_PASSWORD, value: x}`.
+    // An entry may name its neighbour, as in `{name: DB_PASSWORD, value: x}`.
     let label = (node.get("value")).and_then(|_| node.get("name").or(node.get("key")));
     // The `user` of `{user: shop, token: x}` is a user, and that of `{user: x, root: y}` is not.
     let is_record = name == Name::Secret
@@ -175,20 +175,18 @@ impl Found {
         if !is_template || name == Name::Secret {
             self.add(text, name);
         }
-        // What surrounds an expression outlasts rendering.
-        for piece in text.split("}}").filter(|_| is_template) {
-            let piece = piece.split("{{").next().unwrap_or_default();
-            self.add(
-                piece,
-                if name == Name::Secret {
-                    Name::Unknown
-                } else {
-                    name
-                },
-            );
+        if is_template {
+            // The text around an expression is still there after rendering.
+            let name = match name {
+                Name::Secret => Name::Unknown,
+                other => other,
+            };
+            for piece in text.split("}}") {
+                self.add(piece.split("{{").next().unwrap_or_default(), name);
+            }
         }
         for login in logins(text).map(|login| &text[login]) {
-            // Without a password it is a token, or only a user as in `https://shop@host`.
+            // A login without a password is a token, or only a user as in `https://shop@host`.
             let has_password = login.contains(':');
             self.add(
                 login,

@@ -7,13 +7,13 @@ const SECRET_STEMS: &str = "passw passphrase passcode secret token credential ke
 const SECRET_ENDINGS: &str = "pass pw pwd pin psk key salt otp cred community";
 const LOOKALIKES: &str = "bypass compass spin hairpin monkey donkey turkey hockey jockey sacred \
     secretary tokenizer";
-/// Last words for a fact about something, which is no secret even if the thing is one.
+/// The last words of names for a fact about something, which is no secret even if the thing is one.
 const PROPERTIES: &str = "name filename file path dir directory folder url uri endpoint id type \
     kind format method mode algorithm scheme version state enabled required authentication policy \
     size length len bits count min max limit age days ttl timeout lifetime expiry expires port \
     description comment title label message motd timezone locale shell header prefix suffix field \
     backend provider engine priority complexity region zone";
-/// Last words for a party, which may also be the one that a password belongs to.
+/// The last words of names for a party, which may also be the one that a password belongs to.
 const PARTIES: &str = "user username owner group role email env environment stage \
     host hostname server domain fqdn address ip site app application project service package \
     cluster namespace bucket branch repo database schema";

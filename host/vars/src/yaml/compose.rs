@@ -101,11 +101,12 @@ impl Composer<'_> {
             }
         }
         let line = self.text.lines().nth(place.line() - 1).unwrap_or_default();
-        let advice = if line.chars().nth(place.column() - 1) == Some('\t') {
+        let found = line.chars().nth(place.column() - 1);
+        let advice = if found == Some('\t') {
             "indent with spaces, not tabs"
         } else if line.contains(": {{") || line.contains("- {{") {
             QUOTE_TEMPLATES
-        } else if problem.starts_with("mapping values") {
+        } else if found == Some(':') {
             "check the indentation, and put quotes around a value that holds \": \""
         } else {
             "check the indentation, quotes and brackets"

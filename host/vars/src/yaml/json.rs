@@ -70,7 +70,7 @@ impl Reader<'_> {
     }
 
     fn object(&self, map: &IndexMap<String, &RawValue>, at: &Span, depth: usize) -> Option<Kind> {
-        // JSON's spellings of `!vault` and `!unsafe`.
+        // These keys are JSON's spellings of `!vault` and `!unsafe`.
         if let (Some(seal), 1) = (self.seal, map.len()) {
             let marked = |key: &str| from_str::<String>(map.get(key)?.get()).ok();
             if let Some(sealed) = marked("__ansible_vault") {

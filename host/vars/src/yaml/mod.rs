@@ -13,7 +13,7 @@ use std::sync::Arc;
 pub use dump::{DumpOptions, dump, dump_with_aliases};
 pub(crate) use scalar::timestamp;
 pub(crate) use span::Source;
-pub use span::{Span, Span as Place, SyntaxError};
+pub use span::{Span, SyntaxError};
 
 use crate::{Key, Map, Origin, Value, raw_bytes};
 

@@ -54,7 +54,12 @@ pub struct Span {
 impl Span {
     /// Returns the place of something that is in no file, such as a flag.
     pub fn named(name: &str) -> Self {
-        Source::hidden(Path::new(name)).place(1, 1)
+        Self::of_line(Path::new(name), 1)
+    }
+
+    /// Returns the start of a line, in a file whose text is not kept for an excerpt.
+    pub fn of_line(path: &Path, line: usize) -> Self {
+        Source::hidden(path).place(line, 1)
     }
 
     /// Returns the file's path.

@@ -74,7 +74,7 @@ fn a_world_writable_folders_file_is_passed_over() {
 }
 
 #[test]
-fn unsupported_settings_are_named_in_one_line_and_moot_ones_are_not() {
+fn unsupported_settings_are_named_in_one_line_and_ignored_ones_are_not() {
     let text = "[defaults]\nnocows=1\nretry_files_enabled=no\nstdout_callback=yaml\ncallback_whitelist=timer\n\
         jinja2_extensions=jinja2.ext.do\n[ssh_connection]\npipelining=true\nusetty=no\n";
     let folder = folder(&[("ansible.cfg", text)]);

@@ -1,7 +1,7 @@
 //! Lookups that the engine answers.
 
 use super::{bool_option, each_text, split_lines, terms};
-use crate::{Args, Context, Error, Result, ops};
+use crate::{Args, Context, Error, Result, fail, ops};
 use wexec_vars::{Map, Value};
 
 /// The options of `url` that are parameters of the module `uri` too.
@@ -54,7 +54,7 @@ pub fn config(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
 
 pub fn url(cx: &mut Context, mut args: Args) -> Result<Vec<Value>> {
     if !cx.templar().may_start_programs() {
-        return Err(Error::new("a syntax check makes no request"));
+        return fail("a syntax check makes no request");
     }
     refuse_url_variables(cx)?;
     let splits_lines = bool_option(args.take("split_lines"), true)?;
@@ -105,6 +105,6 @@ fn whole_seconds(given: Option<&Value>) -> Result<Value> {
     let seconds = given.map_or(Ok(URL_TIMEOUT_SECONDS), |given| given.to_string().parse());
     match seconds {
         Ok(seconds) if seconds > 0.0 => Ok(Value::Int((seconds.ceil() as u32).into())),
-        _ => Err(Error::new("`timeout` must be a number of seconds above 0")),
+        _ => fail("`timeout` must be a number of seconds above 0"),
     }
 }

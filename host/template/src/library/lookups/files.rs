@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use super::{bool_option, each_text, terms};
 use crate::files::{FILE_KIND, find_file};
 use crate::library::glob;
-use crate::{Args, Context, Error, FileSyntax, FileVariables, Layered, Result, ops};
+use crate::library::sequences::flatten;
+use crate::{Args, Context, FileSyntax, FileVariables, Layered, Result, fail, ops};
 use wexec_vars::Value;
 
 pub(super) fn read(cx: &mut Context, kind: &str, name: &str) -> Result<(PathBuf, String)> {
@@ -36,7 +37,7 @@ pub fn template(cx: &mut Context, mut args: Args) -> Result<Vec<Value>> {
     let mut syntax = FileSyntax::default();
     for (name, value) in &args.named {
         if !syntax.set(name, value)? {
-            return Err(Error::new(format!("it has no option '{name}'")));
+            return fail(format!("it has no option '{name}'"));
         }
     }
     each_text(&args.positional, |name| {
@@ -53,7 +54,7 @@ pub fn template(cx: &mut Context, mut args: Args) -> Result<Vec<Value>> {
 pub fn fileglob(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
     let ((terms, []), search_path) = (terms(args, [])?, cx.search_path());
     let mut found = Vec::new();
-    for term in &super::lists::flatten(&terms, 1) {
+    for term in &flatten(&terms, 1, false) {
         let term = ops::text(term)?;
         let (folder, pattern) = term.split_at(term.rfind('/').map_or(0, |at| at + 1));
         let folders = match folder {
@@ -81,7 +82,7 @@ pub fn first_found(cx: &mut Context, mut args: Args) -> Result<Vec<Value>> {
         terms.extend(files);
     }
     let mut candidates = Vec::new();
-    for term in super::lists::flatten(&terms, usize::MAX) {
+    for term in flatten(&terms, i128::MAX, false) {
         let (files, paths) = match term.as_map() {
             Some(options) => {
                 skip = bool_option(options.get("skip").cloned(), skip)?;
@@ -115,16 +116,16 @@ pub fn first_found(cx: &mut Context, mut args: Args) -> Result<Vec<Value>> {
     {
         Some(path) => Ok(vec![Value::from_os(path)]),
         None if skip => Ok(Vec::new()),
-        None => Err(Error::new(format!(
+        None => fail(format!(
             "none of these files exists: {}",
             candidates.join(", ")
-        ))),
+        )),
     }
 }
 
 fn names(value: Option<Value>, separators: &[char]) -> Result<Vec<String>> {
     let mut names = Vec::new();
-    for value in super::lists::flatten(value.as_slice(), usize::MAX) {
+    for value in flatten(value.as_slice(), i128::MAX, false) {
         if value.is_defined()? && !matches!(value, Value::Null | Value::Omit) {
             names.extend(ops::text(&value)?.split(separators).map(str::to_owned));
         }

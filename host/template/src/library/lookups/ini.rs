@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::files::read;
 use super::{bool_option, inline_options};
-use crate::{Args, Context, Error, Result, ops};
+use crate::{Args, Context, Error, Result, fail, ops};
 use wexec_vars::{Value, configparser};
 
 /// The values by key. A key that stands alone on its line has none.
@@ -26,7 +26,7 @@ pub fn ini(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
     let mut found = Vec::new();
     for term in &args.positional {
         let (wanted, options) =
-            inline_options(&with_quoted_values(&ops::text(term)?), &args.named, &known)?;
+            inline_options(&with_quoted_values(&ops::text(term)?), &args, &known)?;
         let option =
             |name: &str, default: &str| options.get(name).map_or(Ok(default.to_owned()), ops::text);
         let is_case_sensitive = bool_option(options.get("case_sensitive").cloned(), false)?;
@@ -61,10 +61,10 @@ pub fn ini(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
             Some(value) if interpolates => Ok(Some(interpolate(value, &find, &mut 100)?.into())),
             Some(value) => Ok(Some(Value::from(value.as_str()))),
             None if allows_none => Ok(None),
-            None => Err(Error::new(format!(
+            None => fail(format!(
                 "{key} has no value in {}; give it one, or pass allow_no_value=true",
                 path.display()
-            ))),
+            )),
         };
         if bool_option(options.get("re").cloned(), false)? {
             for (key, value) in &entries {
@@ -121,9 +121,11 @@ fn interpolate<'a>(
             rest = after.strip_prefix('%').unwrap_or(after);
             continue;
         };
-        let other = find(key).filter(|_| *references > 0).ok_or_else(|| {
-            Error::new(format!("%({key})s is not in the section, or refers to itself; interpolation=false leaves it as it is"))
-        })?;
+        let (Some(other), 1..) = (find(key), *references) else {
+            return fail(format!(
+                "%({key})s is not in the section, or refers to itself; interpolation=false leaves it as it is"
+            ));
+        };
         *references -= 1;
         text += &interpolate(other, find, references)?;
         rest = after;

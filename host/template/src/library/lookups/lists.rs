@@ -1,22 +1,13 @@
 //! Lookups that only reshape their terms.
 
 use super::{bool_option, inline_options, terms};
-use crate::{Args, Context, Error, Result, library, ops};
-use wexec_vars::{Map, Value};
-
-pub fn flatten(items: &[Value], levels: usize) -> Vec<Value> {
-    let mut flat = Vec::new();
-    for item in items {
-        match item.as_list() {
-            Some(inner) if levels > 0 => flat.extend(flatten(inner, levels - 1)),
-            _ => flat.push(item.clone()),
-        }
-    }
-    flat
-}
+use crate::library::mappings::as_items;
+use crate::library::sequences::flatten;
+use crate::{Args, Context, Error, Result, fail, library, ops};
+use wexec_vars::Value;
 
 pub fn items(_: &mut Context, args: Args) -> Result<Vec<Value>> {
-    Ok(flatten(&terms(args, [])?.0, 1))
+    Ok(flatten(&terms(args, [])?.0, 1, false))
 }
 
 pub fn indexed_items(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
@@ -46,15 +37,7 @@ pub fn dict(_: &mut Context, args: Args) -> Result<Vec<Value>> {
         let map = term
             .as_map()
             .ok_or_else(|| Error::new(format!("it needs a mapping, not {}", term.type_name())))?;
-        for (key, value) in map.iter() {
-            entries.push(
-                Map::from([
-                    ("key".into(), key.clone().into()),
-                    ("value".into(), value.clone()),
-                ])
-                .into(),
-            );
-        }
+        entries.extend(as_items(&map, &"key".into(), &"value".into()));
     }
     Ok(entries)
 }
@@ -62,9 +45,7 @@ pub fn dict(_: &mut Context, args: Args) -> Result<Vec<Value>> {
 pub fn subelements(_: &mut Context, args: Args) -> Result<Vec<Value>> {
     let (terms, []) = terms(args, [])?;
     let [parents, Value::Text(path), flags @ ..] = &terms[..] else {
-        return Err(Error::new(
-            "it needs a list, the name of a list in each item, and perhaps flags",
-        ));
+        return fail("it needs a list, the name of a list in each item, and perhaps flags");
     };
     let skips = bool_option(
         flags.first().and_then(|flags| flags.get("skip_missing")),
@@ -96,17 +77,17 @@ pub fn subelements(_: &mut Context, args: Args) -> Result<Vec<Value>> {
             }
             None if skips => {}
             None => {
-                return Err(Error::new(format!(
+                return fail(format!(
                     "an item has no '{}'; skip_missing passes over those",
                     &**path
-                )));
+                ));
             }
             Some(other) => {
-                return Err(Error::new(format!(
+                return fail(format!(
                     "'{}' must be a list, not {}",
                     &**path,
                     other.defined()?.type_name()
-                )));
+                ));
             }
         }
     }
@@ -117,7 +98,7 @@ pub fn subelements(_: &mut Context, args: Args) -> Result<Vec<Value>> {
 fn columns(args: Args) -> Result<Vec<Vec<Value>>> {
     let (terms, []) = terms(args, [])?;
     if terms.is_empty() {
-        return Err(Error::new("it needs at least one list"));
+        return fail("it needs at least one list");
     }
     terms
         .iter()
@@ -137,7 +118,10 @@ pub fn nested(_: &mut Context, args: Args) -> Result<Vec<Value>> {
         };
         rows = rows.iter().flat_map(extended).collect();
     }
-    Ok(rows.iter().map(|row| flatten(row, 1).into()).collect())
+    Ok(rows
+        .iter()
+        .map(|row| flatten(row, 1, false).into())
+        .collect())
 }
 
 pub fn together(_: &mut Context, args: Args) -> Result<Vec<Value>> {
@@ -150,7 +134,7 @@ pub fn together(_: &mut Context, args: Args) -> Result<Vec<Value>> {
     };
     let length = columns.iter().map(Vec::len).max().unwrap_or(0);
     Ok((0..length)
-        .map(|index| flatten(&row(index), 1).into())
+        .map(|index| flatten(&row(index), 1, false).into())
         .collect())
 }
 
@@ -170,7 +154,7 @@ pub fn sequence(_: &mut Context, mut args: Args) -> Result<Vec<Value>> {
     for term in &args.positional {
         let (short, mut options) = inline_options(
             &ops::text(term)?,
-            &args.named,
+            &args,
             &["start", "end", "count", "stride", "format"],
         )?;
         let mut rest = short.as_str();
@@ -207,8 +191,8 @@ pub fn sequence(_: &mut Context, mut args: Args) -> Result<Vec<Value>> {
             (Some(end), None) if (end - start).signum() != -stride.signum() => {
                 (end - start) / stride + 1
             }
-            (Some(_), None) => return Err(Error::new("the stride leads away from the end")),
-            _ => return Err(Error::new("it needs either end or count")),
+            (Some(_), None) => return fail("the stride leads away from the end"),
+            _ => return fail("it needs either end or count"),
         };
         ops::bounded(count as usize, ops::MAX_ITEMS)?;
         let format = options

@@ -9,7 +9,7 @@ mod password;
 mod programs;
 
 use super::{Function, Lookup};
-use crate::{Args, Context, Error, ErrorKind, Result, ops};
+use crate::{Args, Context, Error, ErrorKind, Result, fail, ops};
 use wexec_vars::{Map, Value};
 
 #[rustfmt::skip]
@@ -60,10 +60,10 @@ fn call(cx: &mut Context, mut args: Args, is_query: bool) -> Result<Value> {
     let is_strict = match args.take("errors").as_ref().map(Value::as_str) {
         None | Some(Some("strict")) => true,
         Some(Some("ignore" | "warn")) => false,
-        _ => return Err(Error::new("`errors` must be strict, warn or ignore")),
+        _ => return fail("`errors` must be strict, warn or ignore"),
     };
     if args.positional.is_empty() {
-        return Err(Error::new("lookup() needs the name of a lookup"));
+        return fail("lookup() needs the name of a lookup");
     }
     let name = ops::text(&args.positional.remove(0))?;
     let mut found = match cx.lazy_lookup(&name, args) {
@@ -121,16 +121,9 @@ fn bool_option(option: Option<Value>, default: bool) -> Result<bool> {
 
 /// Returns the options of an old-style term such as `user section=db file=a.ini`, over the named
 /// ones.
-fn inline_options(
-    term: &str,
-    named: &[(std::sync::Arc<str>, Value)],
-    known: &[&str],
-) -> Result<(String, Map)> {
+fn inline_options(term: &str, args: &Args, known: &[&str]) -> Result<(String, Map)> {
     let pairs = wexec_vars::split_pairs(term, |_| true).map_err(Error::caused_by)?;
-    let mut options: Map = named
-        .iter()
-        .map(|(name, value)| ((**name).into(), value.clone()))
-        .collect();
+    let mut options = args.named_map();
     // The term may have come from data, so its values must not become templates.
     options.extend(
         pairs
@@ -143,10 +136,10 @@ fn inline_options(
         .map(ToString::to_string)
         .find(|name| !known.contains(&name.as_str()))
     {
-        Some(name) => Err(Error::new(format!(
+        Some(name) => fail(format!(
             "it has no option '{name}'; it takes {}",
             known.join(", ")
-        ))),
+        )),
         None => Ok((pairs.free_form, options)),
     }
 }

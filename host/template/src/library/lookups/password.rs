@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::inline_options;
 use crate::library::random::Random;
-use crate::{Args, Context, Error, Result, ops};
+use crate::{Args, Context, Error, Result, fail, ops};
 use wexec_vars::{Map, Value};
 
 const LETTERS: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
@@ -18,7 +18,7 @@ pub fn password(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
     for term in &args.positional {
         let (name, options) = inline_options(
             &ops::text(term)?,
-            &args.named,
+            &args,
             &["length", "chars", "encrypt", "seed"],
         )?;
         let scheme = options
@@ -41,7 +41,7 @@ pub fn password(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
                 .map_or(PathBuf::new(), |folder| folder.to_string().into());
             let path = folder.join(crate::files::at_home(&name));
             if !cx.templar().may_start_programs() && !path.exists() {
-                return Err(Error::new("a syntax check saves no password"));
+                return fail("a syntax check saves no password");
             }
             keep_first(&path, &line)
                 .map_err(|error| Error::new(format!("cannot write {}: {error}", path.display())))?;
@@ -85,7 +85,7 @@ fn generate(options: &Map) -> Result<String> {
             .into(),
         Some(Value::List(sets)) => sets.iter().map(ops::text).collect::<Result<_>>()?,
         Some(text) => {
-            // Two commas stand for one, which comes first.
+            // Two commas stand for the comma itself, which comes first among the characters.
             let text = ops::text(text)?;
             let comma = text.contains(",,").then_some(",");
             comma
@@ -101,7 +101,7 @@ fn generate(options: &Map) -> Result<String> {
         .filter(|character| !['"', '\''].contains(character))
         .collect();
     if characters.is_empty() {
-        Err(Error::new("chars is empty"))
+        fail("chars is empty")
     } else {
         // The seed counts as text, whatever its type was.
         let seed = options.get("seed").filter(|seed| **seed != Value::Null);

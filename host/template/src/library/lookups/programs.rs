@@ -4,7 +4,7 @@ use std::process::{Command, Stdio};
 
 use super::{each_text, split_lines, terms};
 use crate::files::os_text;
-use crate::{Args, Context, Error, Result, ops};
+use crate::{Args, Context, Error, Result, fail, ops};
 use wexec_vars::{Value, program, raw_bytes};
 
 pub fn pipe(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
@@ -26,7 +26,7 @@ pub fn lines(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
 
 fn output(cx: &mut Context, line: &str) -> Result<Vec<u8>> {
     if !cx.templar().may_start_programs() {
-        return Err(Error::new("a syntax check starts no program"));
+        return fail("a syntax check starts no program");
     }
     let folder = cx
         .variable("playbook_dir")
@@ -47,7 +47,7 @@ fn output(cx: &mut Context, line: &str) -> Result<Vec<u8>> {
             _ => "; -v shows what it said".to_owned(),
         };
         let status = ran.status;
-        return Err(Error::new(format!("the command ended with {status}{said}")));
+        return fail(format!("the command ended with {status}{said}"));
     }
     Ok(ran.stdout)
 }

@@ -22,7 +22,7 @@ struct Parser<'a> {
     dialect: &'a Dialect,
     template: Template,
     block_names: HashSet<&'a str>,
-    /// How many blocks are open.
+    /// The depth of the open blocks, as [`MAX_BLOCKS`](super::limits::MAX_BLOCKS) counts it.
     depth: usize,
     /// Whether `break` and `continue` have a loop to act on.
     is_in_loop: bool,

@@ -232,7 +232,7 @@ impl Parser<'_> {
         Ok(StatementKind::With(assignments, body))
     }
 
-    /// Ansible does not escape a template's output, so the tag only opens a scope.
+    /// Parses `autoescape`. Ansible does not escape a template's output, so the tag only opens a scope.
     fn autoescape_tag(&mut self) -> Parsed<StatementKind> {
         self.expression()?;
         let body = self.closed_body("endautoescape")?;
@@ -248,7 +248,10 @@ impl Parser<'_> {
         let (is_scoped, is_required) = (self.eat("scoped"), self.eat("required"));
         let body = self.detached_body("endblock")?;
         self.eat(name);
-        let is_blank = |statement: &Statement| matches!(&statement.kind, StatementKind::Text(text) if text.to_string().chars().all(is_space));
+        let is_blank = |statement: &Statement| match &statement.kind {
+            StatementKind::Text(text) => text.to_string().chars().all(is_space),
+            _ => false,
+        };
         if is_required && !body.iter().all(is_blank) {
             return mistake(line, "a required block can hold only comments");
         }
@@ -283,11 +286,15 @@ impl Parser<'_> {
                 return parser.fail("parameters without a default come first");
             }
             has_defaults = parser.eat("=");
-            Ok((name, has_defaults.then(|| parser.expression()).transpose()?))
+            let default = has_defaults.then(|| parser.expression()).transpose()?;
+            if parser.peek().is(",") && parser.look(1).is(")") {
+                return parser.fail("the last parameter takes no comma after it");
+            }
+            Ok((name, default))
         })
     }
 
-    /// Returns the body becomes a macro, which the call gets as its argument `caller`.
+    /// Parses `call`. Its body becomes a macro, which the call gets as its argument `caller`.
     fn call_tag(&mut self) -> Parsed<StatementKind> {
         let parameters = self.eat("(").then(|| self.parameters()).transpose()?;
         let mut call = self.expression()?;
@@ -365,7 +372,7 @@ impl Parser<'_> {
     }
 }
 
-/// Returns the evaluator unpacks into a list of targets.
+/// Turns a tuple of targets into a list, which is what the evaluator unpacks a value into.
 fn unpacked(targets: Expr) -> Expr {
     match targets {
         Expr::Tuple(targets) => Expr::List(targets),
