@@ -29,6 +29,24 @@ fn a_login_and_a_call_are_logged_with_their_times_and_no_secret() {
 }
 
 #[test]
+fn a_user_from_a_vault_is_masked_and_raw_is_a_call_too() {
+    let lab = lab!();
+    lab.sh("echo sesame >pw");
+    let seal = "vault encrypt_string --vault-id pw x7Kp2Qm9 -n ansible_user --output vars.yml";
+    lab.wexec(seal).run().assert_code(0);
+    let ping = lab.wexec("run all -i web1, -m ping --vault-id pw -e @vars.yml");
+    let output = ping.env("WEXEC_LOG", "debug").run();
+    assert!(output.stderr.contains("user=\"********\""), "{output}");
+    assert!(!output.stderr.contains("x7Kp2Qm9"), "{output}");
+
+    let raw = lab.wexec("run all -i web1, -m raw -a 'echo private-argument'");
+    let output = raw.env("WEXEC_LOG", "debug").run();
+    let log = &output.assert_code(0).stderr;
+    assert!(log.contains("module=\"raw\""), "{output}");
+    assert!(!log.contains("private-argument"), "{output}");
+}
+
+#[test]
 fn a_value_that_is_no_level_or_target_is_refused() {
     let lab = lab!();
     for value in ["verbose", "wexec_client=loud"] {

@@ -163,7 +163,7 @@ fn a_mistake_in_the_file_is_refused_with_its_line() {
             "no key `status`",
         ),
         ("  skip: [all]", "only `second_run` and `check_mode`"),
-        ("  name: b", "also on line 1"),
+        ("  name: b", "also on line 1; remove one"),
         ("- name: a", "an earlier case has this name"),
     ] {
         let output = test(&lab, &motd, &format!("- name: a\n{line}\n"));

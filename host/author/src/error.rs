@@ -33,15 +33,12 @@ pub enum Error {
         /// The mistake, and what to do about it.
         reason: String,
     },
-    /// The file of cases cannot be read as YAML.
+    /// The file of cases cannot be read as YAML, or a case in it is wrong.
     #[error(transparent)]
     CasesFile(#[from] wexec_vars::LoadError),
     /// A mapping in the file of cases has a key twice. The text says where.
     #[error("{0}")]
     DuplicateKey(String),
-    /// A case is wrong at some place.
-    #[error(transparent)]
-    Case(wexec_vars::yaml::SyntaxError),
     /// A piece of the toolchain is not installed.
     #[error("{what} is missing. Install it with:\n    {install}")]
     Missing {

@@ -73,11 +73,6 @@ impl Project {
         &self.name
     }
 
-    /// Returns the language that the module is written in.
-    pub fn language(&self) -> Language {
-        self.language
-    }
-
     /// Returns the contents of `Cargo.toml` or `pyproject.toml`.
     pub(crate) fn settings(&self) -> &DocumentMut {
         &self.settings
@@ -106,11 +101,11 @@ pub(crate) fn replace(path: &Path, content: &[u8]) -> Result<()> {
     let folder = path.parent().unwrap_or(path);
     let write = || {
         fs::create_dir_all(folder)?;
-        let mut draft = tempfile::Builder::new()
+        let mut temporary = tempfile::Builder::new()
             .permissions(fs::Permissions::from_mode(0o666))
             .tempfile_in(folder)?;
-        draft.write_all(content)?;
-        draft.persist(path)?;
+        temporary.write_all(content)?;
+        temporary.persist(path)?;
         Ok(())
     };
     write().map_err(Error::io(path))

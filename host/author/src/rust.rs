@@ -6,6 +6,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
+use crate::tool::is_installed;
 use crate::{Error, Project, Result, new, sdk, tool};
 
 pub(crate) const TEMPLATE: &[(&str, &str)] = &[
@@ -151,9 +152,4 @@ fn explain_missing_linker(error: Error) -> Error {
         },
         _ => error,
     }
-}
-
-pub(crate) fn is_installed(program: &str) -> bool {
-    let folders = env::var_os("PATH").unwrap_or_default();
-    env::split_paths(&folders).any(|folder| folder.join(program).is_file())
 }

@@ -1,5 +1,6 @@
-//! Running a compiler.
+//! Finding and running the programs of a toolchain.
 
+use std::env;
 use std::io::ErrorKind;
 use std::process::{Command, Stdio};
 
@@ -24,4 +25,9 @@ pub(crate) fn run(command: &mut Command, install: &str) -> Result<String> {
         return Err(Error::Tool { tool, status });
     }
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+pub(crate) fn is_installed(program: &str) -> bool {
+    let folders = env::var_os("PATH").unwrap_or_default();
+    env::split_paths(&folders).any(|folder| folder.join(program).is_file())
 }

@@ -2,14 +2,19 @@
 //! error.
 
 use std::io::{self, Write};
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, ensure};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 use wexec_client::manifest::without_logins;
+use wexec_vars::Loader;
 
 use crate::display::one_line;
 use crate::exit::UsageError;
+
+/// The loader whose secrets are masked, since a host's address or user may come from a vault.
+pub static LOADER: OnceLock<Arc<Loader>> = OnceLock::new();
 
 /// Returns the value of `WEXEC_LOG`, unless it is unset or empty.
 pub fn setting() -> Option<std::ffi::OsString> {
@@ -49,7 +54,9 @@ struct Escaped<W>(W);
 
 impl<W: Write> Write for Escaped<W> {
     fn write(&mut self, record: &[u8]) -> io::Result<usize> {
-        let line = one_line(&without_logins(String::from_utf8_lossy(record).trim_end())) + "\n";
+        let secrets = LOADER.get().map(|it| it.secrets()).unwrap_or_default();
+        let text = String::from_utf8_lossy(record);
+        let line = one_line(&without_logins(&secrets.mask(text.trim_end()))) + "\n";
         // A log that nobody reads must not end the run.
         let _ = self.0.write_all(line.as_bytes());
         Ok(record.len())

@@ -6,9 +6,11 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use wexec_client::manifest::Digest;
 use wexec_client::{
-    ApprovalError, Call, CallError, Client, ConnectError, Error, ErrorKind, Lock, LockError,
-    Module, ModuleError, ModuleOrigin, Namesakes, Reference, Route, Shell, Transport, Value, json,
+    ApprovalError, Call, CallError, Client, ConnectError, Error, ErrorKind, Event, Level, Lock,
+    LockError, Module, ModuleError, ModuleOrigin, Namesakes, Reference, Route, Shell, Shipment,
+    Stream, Transport, Unsandboxed, Value, json,
 };
 
 fn call(module: &str, args: Value) -> Call {
@@ -181,6 +183,47 @@ async fn a_copy_of_a_built_in_module_needs_approval_until_the_lock_has_it() {
         text.contains("[[module]]\r\nname = \"command\"\r\n"),
         "{text}"
     );
+}
+
+#[test]
+fn python_is_approved_in_order_and_replaces_its_namesakes_only_on_request() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut lock = Lock::open(folder.path().join("wexec.lock")).unwrap();
+    let code = |name: &str, text: &str| Unsandboxed {
+        name: name.into(),
+        path: name.into(),
+        digest: Digest::of(text.as_bytes()),
+        files: Vec::new(),
+    };
+    let all = [code("zone", "1"), code("acl", "2"), code("zone", "3")];
+    lock.trust_unsandboxed(&all, Namesakes::Keep).unwrap();
+    assert!(all.iter().all(|code| lock.approves_unsandboxed(code)));
+
+    lock.trust_unsandboxed(&all[2..], Namesakes::Remove)
+        .unwrap();
+    let table = |Unsandboxed { name, digest, .. }: &Unsandboxed| {
+        format!("\n[[python]]\nname = \"{name}\"\ndigest = \"{digest}\"\n")
+    };
+    let text = std::fs::read_to_string(lock.path()).unwrap();
+    let expected = format!("format = 1\n{}{}", table(&all[1]), table(&all[2]));
+    assert!(text.ends_with(&expected), "{text}");
+}
+
+#[test]
+fn an_event_serializes_as_protocol_1_has_it() {
+    let (level, stream, what) = (Level::Warning, Stream::Stderr, Shipment::Agent);
+    let (message, text) = ("a".to_owned(), "b".to_owned());
+    let events = [
+        Event::Log { level, message },
+        Event::Output { stream, text },
+        Event::Shipped { what, bytes: 1 },
+    ];
+    let expected = [
+        r#"{"kind":"log","level":"warning","message":"a"}"#,
+        r#"{"kind":"output","stream":"stderr","text":"b"}"#,
+        r#"{"kind":"shipped","what":"agent","bytes":1}"#,
+    ];
+    assert_eq!(events.map(|event| json!(event).to_string()), expected);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
-/// An entry expires after this long without use.
+/// The time without use after which an entry expires.
 pub const UNUSED_FOR: Duration = DAY.saturating_mul(14);
 
 /// Notes a use of the file, and says whether it is the day's first. Only that one writes.

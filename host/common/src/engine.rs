@@ -6,7 +6,8 @@ use wasmtime::Config;
 /// The bytes of native stack that a guest may use.
 pub const GUEST_STACK: usize = 1 << 20;
 
-/// Each instance reserves over 4 GiB of addresses, and an agent may hold a hundred instances.
+/// The address space that leaves room for guard regions. Each instance reserves over 4 GiB, and an
+/// agent may hold a hundred instances.
 const AMPLE_ADDRESS_SPACE: u64 = 1 << 40;
 
 /// The kind of machine that native code is compiled for.

@@ -10,7 +10,7 @@ use wexec_wire::PRIVATE_NAME;
 
 use crate::reason;
 
-/// Only on Linux is code run from the folder.
+/// The mount flag that rules a folder out. Only on Linux is code run from the folder.
 const NOEXEC: StatVfsMountFlags = cfg_select! {
     target_os = "linux" => StatVfsMountFlags::NOEXEC,
     _ => StatVfsMountFlags::empty(),

@@ -9,13 +9,12 @@
 //! | `request`, `route`, `fields` | parse a line, or give the `refusal` for it |
 //! | `session` | bounds the requests in flight, and cancels them by their id |
 //! | `worker` | makes the call, while `questions` asks the client for keys, passwords and approvals |
-//! | `reply`, [`event`], `secret` | make the lines of the answer |
+//! | `reply`, `secret` | make the lines of the answer |
 //! | `output` | writes them on a thread of its own |
 
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
-pub mod event;
 mod fields;
 mod lines;
 mod output;
@@ -64,19 +63,9 @@ pub enum Error {
 
 /// Answers the requests in `input`, until it has ended and each has its answer.
 ///
-/// Calls in flight are cancelled if `output` fails, or if `hangup` says that nobody reads it.
+/// Calls in flight are cancelled if `output` fails, or if `hangup` says that nobody reads it. When
+/// `stop` completes, they are stopped and their programs are ended.
 pub async fn serve(
-    input: impl AsyncRead + Unpin,
-    output: impl Write + Send + 'static,
-    hangup: impl Future<Output = ()>,
-    settings: Settings,
-) -> Result<(), Error> {
-    serve_until(input, output, hangup, std::future::pending(), settings).await
-}
-
-/// Answers as [`serve`] does, until `stop` completes. That stops the calls in flight and ends their
-/// programs.
-pub async fn serve_until(
     input: impl AsyncRead + Unpin,
     output: impl Write + Send + 'static,
     hangup: impl Future<Output = ()>,
@@ -93,7 +82,11 @@ pub async fn serve_until(
         }
         ended = session.follow(input) => ended.map_err(Error::Read),
         Ok(error) = failure => Err(Error::Write(error)),
-        () = hangup => if session.is_idle() { Ok(()) } else { Err(Error::Write(io::Error::other("nobody reads them"))) },
+        () = hangup => if session.is_idle() {
+            Ok(())
+        } else {
+            Err(Error::Write(io::Error::other("nobody reads them")))
+        },
     };
     session.end().await;
     ended

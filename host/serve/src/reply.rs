@@ -45,13 +45,12 @@ pub fn report(id: &Value, mut report: Report, is_unmasked: bool) -> Value {
         Status::Changed => success("changed"),
         Status::Skipped => success("skipped"),
         Status::Failed => {
-            let message = report.result.get("msg").and_then(Value::as_str);
             let kind = if report.denied {
                 Kind::Denied
             } else {
                 Kind::Failed
             };
-            error(id, kind, message.unwrap_or("the module failed"))
+            error(id, kind, report.message().unwrap_or("the module failed"))
         }
     };
     let mut shown = Value::Object(std::mem::take(&mut report.result));
@@ -70,10 +69,9 @@ pub fn report(id: &Value, mut report: Report, is_unmasked: bool) -> Value {
     line
 }
 
-/// Returns the line for an event of a running call, if the protocol has one.
-pub fn event(id: &Value, event: &Event) -> Option<Value> {
-    let details = crate::event::to_json("kind", event)?;
-    Some(joined(json!({"type": "event", "id": id}), details))
+/// Returns the line for an event of a running call.
+pub fn event(id: &Value, event: &Event) -> Value {
+    joined(json!({"type": "event", "id": id}), json!(event))
 }
 
 pub fn description(id: &Value, described: &Module) -> Value {

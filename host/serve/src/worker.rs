@@ -79,10 +79,7 @@ impl Worker {
         }
         let mut skipped = 0_u64;
         let on_event = |event| {
-            if request.events
-                && let Some(line) = reply::event(id, &event)
-                && !self.output.offer(line)
-            {
+            if request.events && !self.output.offer(reply::event(id, &event)) {
                 skipped += 1;
             }
         };

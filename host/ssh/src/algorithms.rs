@@ -32,9 +32,8 @@ impl Allowed {
     pub fn new<'a>(setting: impl Fn(&str) -> Option<&'a str>) -> Result<Self, ErrorKind> {
         let host_keys = setting("hostkeyalgorithms");
         let signature = |name: &str| {
-            Algorithm::new(name)
-                .ok()
-                .filter(|_| name == "ssh-rsa" || listed(SIGNATURES, name))
+            let is_supported = name == "ssh-rsa" || listed(SIGNATURES, name);
+            is_supported.then(|| Algorithm::new(name).ok())?
         };
         let certificates = host_keys.map(|list| {
             let names = list

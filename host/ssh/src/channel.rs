@@ -38,15 +38,10 @@ impl Channel {
         state: Arc<SessionState>,
         is_tunnel: bool,
     ) -> Self {
-        let (messages, control) = channel.split();
-        let stdin = Box::pin(Cancellable::new(Box::pin(control.make_writer()), closed));
+        let stdin = Box::pin(Cancellable::new(Box::pin(channel.make_writer()), closed));
         let stderr = Tail::default();
         let stdout = Box::pin(Stdout {
-            running: Running {
-                messages,
-                control: Some(control),
-                state,
-            },
+            running: Running::new(channel, state),
             unread: Bytes::new(),
             stderr: stderr.clone(),
             is_tunnel,
@@ -87,7 +82,8 @@ impl Tail {
     }
 }
 
-/// A command without input, of which all is told. Dropping it closes the channel.
+/// A command without input, whose output and exit status are reported. Dropping it closes the
+/// channel.
 pub struct Running {
     messages: ChannelReadHalf,
     /// The sending half, or `None` once the server has closed the channel.
@@ -101,15 +97,13 @@ pub enum Piece {
     Stdout(Bytes),
     /// Some of its stderr.
     Stderr(Bytes),
-    /// A command that a signal ended has none.
+    /// Its exit status. A command that a signal ended has none.
     Exit(u32),
 }
 
 impl Running {
-    pub(crate) async fn new(channel: russh::Channel<Msg>, state: Arc<SessionState>) -> Running {
+    pub(crate) fn new(channel: russh::Channel<Msg>, state: Arc<SessionState>) -> Running {
         let (messages, control) = channel.split();
-        // If the connection is lost, reading says so.
-        let _ = control.eof().await;
         Running {
             messages,
             control: Some(control),

@@ -5,10 +5,10 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
-/// A time limit whose clock can be paused. It holds the time used as a start time, or `None` while
-/// paused.
+/// A time limit whose clock can be paused.
 #[derive(Clone)]
 pub struct Deadline {
+    /// The start, which each pause moves forward. It is `None` during a pause.
     started: watch::Sender<Option<Instant>>,
     limit: Duration,
 }

@@ -90,7 +90,7 @@ impl Verifier {
         if rsa.is_some_and(|rsa| rsa.key_size() < required) {
             return Err(ErrorKind::WeakHostKey(required));
         }
-        // What such a command said before it saw the key only ordered the algorithms.
+        // A command that takes the key is run again, since its first answer only ranked algorithms.
         if (self.settings.known_hosts_command.as_ref()).is_some_and(|it| it.takes_key()) {
             self.entries = entries_for(&self.settings, &self.files, Some(&key)).await?;
         }
@@ -156,14 +156,9 @@ impl Verifier {
         if let Some(answer) = self.trust.answers.peek(&question) {
             return answer;
         }
-        let ask = async {
-            let prompter = self.prompts.lock().await;
-            prompter
-                .ask(move |prompter| {
-                    prompter.accept_host_key(&name, algorithm.as_str(), &fingerprint)
-                })
-                .await
-        };
+        let ask = self
+            .prompts
+            .ask(move |prompter| prompter.accept_host_key(&name, algorithm.as_str(), &fingerprint));
         deadline.paused(self.trust.answers.get(question, ask)).await
     }
 

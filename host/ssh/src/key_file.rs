@@ -138,20 +138,15 @@ impl Encrypted {
 
     /// Asks for the passphrase, once in a run. A refusal is remembered too.
     pub async fn unlock(&self, path: &Path, prompts: &Prompts) -> Option<Arc<PrivateKey>> {
-        let ask = || async {
-            let text = self.text.clone();
-            let prompt = format!("Passphrase for key {}: ", path.display());
-            let prompter = prompts.lock().await;
-            prompter
-                .ask(move |prompter| {
-                    (0..PASSPHRASE_TRIES)
-                        .map_while(|_| prompter.secret(&prompt).filter(|answer| !answer.is_empty()))
-                        .find_map(|answer| keys::decode_secret_key(&text, Some(&answer)).ok())
-                        .filter(can_sign)
-                        .map(Arc::new)
-                })
-                .await
-        };
-        self.unlocked.get_or_init(ask).await.clone()
+        let text = self.text.clone();
+        let prompt = format!("Passphrase for key {}: ", path.display());
+        let ask = prompts.ask(move |prompter| {
+            (0..PASSPHRASE_TRIES)
+                .map_while(|_| prompter.secret(&prompt).filter(|answer| !answer.is_empty()))
+                .find_map(|answer| keys::decode_secret_key(&text, Some(&answer)).ok())
+                .filter(can_sign)
+                .map(Arc::new)
+        });
+        self.unlocked.get_or_init(|| ask).await.clone()
     }
 }

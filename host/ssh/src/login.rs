@@ -33,9 +33,10 @@ const MAX_BACKOFF: Duration = Duration::from_secs(1);
 const MAX_RETRY_PAUSE: Duration = Duration::from_secs(30);
 /// How long sshd may take to come back after a restart.
 const RESTART_TIME: Duration = Duration::from_secs(10);
-/// How long a server may take to record_result keys and passwords. It is sshd's own `LoginGraceTime`.
+/// How long a server may take to check keys and passwords. It is sshd's own `LoginGraceTime`.
 const AUTHENTICATION_TIME: Duration = Duration::from_secs(120);
-/// A ProxyCommand's own login may have been dropped, but it may as well have been denied.
+/// How often a `ProxyCommand` that seems to have been dropped is run again. It is seldom, since its
+/// own login may have been denied instead.
 const PROXY_RETRIES: usize = 2;
 
 /// Where to log in. What is left unset comes from the user's SSH configuration.
@@ -81,8 +82,8 @@ impl Login {
     }
 }
 
-/// Makes logins. It reads settings, keys and known hosts again only when their files change, so
-/// keep one for a whole run.
+/// An SSH client, which makes logins. It reads settings, keys and known hosts again only when their
+/// files change, so keep one for a whole run.
 pub struct Ssh {
     resolver: Resolver,
     jump_hosts: JumpHosts,
@@ -109,10 +110,8 @@ impl Ssh {
     pub async fn login(&self, login: &Login) -> Result<Session, Error> {
         let (mut retries, mut pause) = (0..login.retries, Duration::ZERO);
         loop {
-            let (span, began) = (
-                tracing::info_span!("login", host = login.host),
-                Instant::now(),
-            );
+            let span = tracing::info_span!("login", host = login.host);
+            let began = Instant::now();
             let outcome = self.login_once(login).instrument(span.clone()).await;
             // An error's message may quote a server or a `ProxyCommand`, so it is not logged.
             tracing::info!(parent: &span, ok = outcome.is_ok(), elapsed = ?began.elapsed(), "login ended");
@@ -332,7 +331,7 @@ impl Ssh {
     }
 }
 
-/// One type for every route, so that russh's client is compiled once.
+/// The byte stream of any kind of connection. It is boxed, so that russh's client is compiled once.
 trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
 impl<S: AsyncRead + AsyncWrite + Unpin + Send> Stream for S {}
 

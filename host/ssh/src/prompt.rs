@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tokio::sync::{Mutex, OwnedMutexGuard};
+use tokio::sync::Mutex;
 
 /// Something that answers the questions that a login may raise. The methods may block: they are
 /// called on a blocking thread, one question at a time. By default each refuses.
@@ -21,28 +21,20 @@ pub trait Prompter: Send + Sync {
 /// The queue in front of a [`Prompter`].
 pub(crate) struct Prompts(Arc<Mutex<Arc<dyn Prompter>>>);
 
-/// The right to ask. Others wait until it is dropped, and so see what came of the answer.
-pub(crate) struct PromptGuard(Arc<OwnedMutexGuard<Arc<dyn Prompter>>>);
-
 impl Prompts {
     pub fn new(prompter: Arc<dyn Prompter>) -> Self {
         Self(Arc::new(Mutex::new(prompter)))
     }
 
-    pub async fn lock(&self) -> PromptGuard {
-        PromptGuard(Arc::new(self.0.clone().lock_owned().await))
-    }
-}
-
-impl PromptGuard {
-    /// Asks on a blocking thread. If the prompter panics, the answer is the default, a refusal.
+    /// Asks on a blocking thread, after all earlier questions. If the prompter panics, the answer
+    /// is the default, which is a refusal.
     pub async fn ask<T: Default + Send + 'static>(
         &self,
         question: impl FnOnce(&dyn Prompter) -> T + Send + 'static,
     ) -> T {
-        // The thread shares the guard, so that it lasts even if the login is cancelled.
-        let prompter = self.0.clone();
-        let answer = tokio::task::spawn_blocking(move || question(&***prompter));
+        // The thread owns the guard, so that it lasts even if the login is cancelled.
+        let prompter = self.0.clone().lock_owned().await;
+        let answer = tokio::task::spawn_blocking(move || question(&**prompter));
         answer.await.unwrap_or_default()
     }
 }

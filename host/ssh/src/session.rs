@@ -17,7 +17,7 @@ use crate::forwarded_agent::ForwardedAgent;
 use crate::host_key::Verifier;
 use crate::{Channel, Error, ErrorKind, Running};
 
-/// A server may spend long in PAM between accepting a key and serving the first channel.
+/// How long opening a channel may take. A server may spend long in PAM before it serves the first.
 const OPEN_TIMEOUT: Duration = Duration::from_secs(60);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 /// The pauses between tries to open a channel. Under `MaxSessions 1`, sshd frees a channel's place
@@ -55,7 +55,9 @@ impl Session {
     /// Works like [`Session::exec`], for a command that gets no input and whose exit status counts.
     pub async fn run(&self, command: &str) -> Result<Running, Error> {
         let (channel, _) = self.start_in_time(command).await?;
-        Ok(Running::new(channel, self.state.clone()).await)
+        // If the connection is lost, reading says so.
+        let _ = channel.eof().await;
+        Ok(Running::new(channel, self.state.clone()))
     }
 
     async fn start_in_time(&self, command: &str) -> Result<Started, Error> {

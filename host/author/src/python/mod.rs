@@ -74,7 +74,7 @@ pub(crate) fn build(project: &Project) -> Result<Vec<u8>> {
     let own = inputs.iter().filter(|(path, _)| path.starts_with("src"));
     let capabilities = (own.chain(&bundled))
         .filter(|(path, _)| path.extension().is_some_and(|ending| ending == "py"))
-        .flat_map(|(_, code)| imports::capabilities(&String::from_utf8_lossy(code)));
+        .flat_map(|(_, code)| imports::capabilities(code));
     let world = world(&capabilities.collect());
     replace(&stage.join("wit/python.wit"), world.as_bytes())?;
     let built = tools::componentize(stage, &MOUNTS);

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
-use crate::{Error, Project, Result, rust, tool};
+use crate::{Error, Project, Result, tool};
 
 /// The series of componentize-py that is needed. Its bindings and its Python change from one to the
 /// next.
@@ -35,7 +35,7 @@ fn missing(what: &str) -> Error {
     );
     let mut what = what.to_owned();
     if answer(Command::new("python3").args(["-I", "-c", "import ensurepip, venv"])).is_none() {
-        let known = INSTALL_PYTHON.iter().find(|it| rust::is_installed(it.0));
+        let known = INSTALL_PYTHON.iter().find(|it| tool::is_installed(it.0));
         install = format!("{} && {install}", known.unwrap_or(&INSTALL_PYTHON[0]).1);
         what = format!("Python 3, with {what},");
     }

@@ -26,7 +26,8 @@ pub struct Harness(Rehearser);
 pub struct Problem {
     /// The automatic check that found the problem, by its name in `skip`.
     pub check: Option<&'static str>,
-    /// The message, which says what was expected and what was found. It may hold anything that the module said.
+    /// The message, which says what was expected and what was found. It may hold anything that the
+    /// module said.
     pub message: String,
 }
 

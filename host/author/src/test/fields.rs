@@ -9,7 +9,7 @@ use crate::{Error, Result};
 
 pub fn refuse(node: &Node, problem: impl Into<String>) -> Error {
     let (place, problem) = (node.place.clone(), problem.into());
-    Error::Case(SyntaxError { place, problem })
+    Error::CasesFile(SyntaxError { place, problem }.into())
 }
 
 /// A mapping whose keys are all known.

@@ -1,7 +1,6 @@
 //! `wexec inventory`: the hosts, groups and variables, as `ansible-inventory` shows them.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use clap::{ArgGroup, Args};
@@ -54,7 +53,7 @@ pub struct InventoryFlags {
 pub fn show(flags: InventoryFlags) -> Result<()> {
     let config = Config::load()?;
     display::warnings(&config.warnings);
-    let loader = Arc::new(flags.vault.loader(&config)?);
+    let loader = flags.vault.loader(&config)?;
     let limits = settings::limits(&EngineFlags::default(), &config)?;
     let folder = (flags.playbook_dir.as_deref()).or(config.playbook_dir.as_deref());
     let with_vars = !flags.graph || flags.vars;

@@ -72,7 +72,7 @@ async fn serve_until_terminated(output: File, settings: Settings) -> Result<Exit
     };
     let input = tokio::io::stdin();
     tokio::select! {
-        ended = wexec_serve::serve_until(input, output, hangup(), stop, settings) => ended?,
+        ended = wexec_serve::serve(input, output, hangup(), stop, settings) => ended?,
         () = deadline => return Ok(Exit::Interrupted),
     }
     Ok(exit)

@@ -5,11 +5,10 @@ use std::time::Duration;
 
 use console::Style;
 use indicatif::HumanBytes;
-use serde_json::Value;
+use serde_json::{Value, json};
 use wexec_client::manifest::text;
 use wexec_client::{Event as CallEvent, Level};
 use wexec_play::{MaskedResult, Status, TaskInfo};
-use wexec_serve::event::{level_name, shipment_name, stream_name};
 
 use super::json::pretty;
 use super::{DisplayOptions, diff, printable};
@@ -85,22 +84,26 @@ pub fn warnings(outcome: &MaskedResult) -> impl Iterator<Item = String> + use<> 
 
 /// Returns an event of a running call as lines that start with the host's name, if `verbose` is
 /// high enough for it.
-pub fn call_event(host: &str, news: &CallEvent, age: Duration, verbose: u8) -> Option<String> {
-    let (sent, aged);
-    let (needs, kind, message) = match news {
+pub fn call_event(host: &str, event: &CallEvent, age: Duration, verbose: u8) -> Option<String> {
+    let sent;
+    let (needs, kind, message) = match event {
         CallEvent::Shipped { what, bytes } => {
-            sent = format!("{} ({})", shipment_name(what), HumanBytes(*bytes));
-            (1, "sent", &sent)
+            sent = format!("{} ({})", text(&json!(what)), HumanBytes(*bytes));
+            (1, "sent".to_owned(), &sent)
         }
-        CallEvent::Started { program } => (1, "started", program),
+        CallEvent::Started { program } => (1, "started".to_owned(), program),
         CallEvent::Log { level, message } => {
             let needs = if matches!(level, Level::Debug) { 2 } else { 1 };
-            (needs, level_name(level), message)
+            (needs, text(&json!(level)), message)
         }
-        CallEvent::Output { stream, text } => {
-            aged = format!("{} at {}s", stream_name(stream), age.as_secs());
-            (1, aged.as_str(), text)
-        }
+        CallEvent::Output {
+            stream,
+            text: output,
+        } => (
+            1,
+            format!("{} at {}s", text(&json!(stream)), age.as_secs()),
+            output,
+        ),
         _ => return None,
     };
     if verbose < needs || message.is_empty() {

@@ -20,22 +20,21 @@ pub fn call_event(host: &str, task: &TaskInfo, event: &CallEvent) -> Option<Stri
     if matches!(event, CallEvent::Moved { .. }) {
         return None;
     }
-    Some(line(
-        host,
-        task,
-        wexec_serve::event::to_json("event", event)?,
-    ))
+    let mut object = json!(event);
+    let fields = object.as_object_mut()?;
+    let kind = fields.shift_remove("kind")?;
+    fields.shift_insert(0, "event".into(), kind);
+    Some(line(host, task, object))
 }
 
 /// Returns the line for an event of a play that is neither a result nor from a running call.
 pub fn event(event: &Event) -> Option<String> {
-    let names = |hosts: &[std::sync::Arc<str>]| Value::from_iter(hosts.iter().map(|host| &**host));
     let object = match event {
         Event::PlayStarted { name, hosts } => {
             json!({"event": "play", "name": name, "hosts": hosts})
         }
         Event::TaskStarted { task, hosts } => {
-            json!({"event": "task", "task": task.name, "handler": task.is_handler, "hosts": names(hosts)})
+            json!({"event": "task", "task": task.name, "handler": task.is_handler, "hosts": hosts})
         }
         Event::Retrying {
             task,
@@ -55,7 +54,7 @@ pub fn event(event: &Event) -> Option<String> {
             return Some(line(host, task, json!({"event": "item", "item": item})));
         }
         Event::Included { what, hosts, label } => {
-            json!({"event": "included", "what": what, "hosts": names(hosts), "label": label})
+            json!({"event": "included", "what": what, "hosts": hosts, "label": label})
         }
         Event::NoHostsLeft => json!({"event": "no_hosts_left"}),
         Event::Notice(message) => json!({"event": "notice", "message": message}),
@@ -70,7 +69,7 @@ pub fn recap(summary: &Summary) -> String {
         (&**host, Value::from_iter(counts))
     });
     let pairs = |list: &[(std::sync::Arc<str>, String)]| {
-        Value::from_iter((list.iter()).map(|(host, task)| json!({"host": &**host, "task": task})))
+        Value::from_iter((list.iter()).map(|(host, task)| json!({"host": host, "task": task})))
     };
     let object = json!({
         "event": "recap",

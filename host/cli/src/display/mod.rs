@@ -140,7 +140,6 @@ impl DisplayOptions {
 
 enum Message {
     Event(Event),
-    Warning(String),
     Recap {
         summary: Summary,
         all_answered: bool,
@@ -206,7 +205,7 @@ impl Display {
     }
 
     pub fn warn(&self, message: &str) {
-        let _ = self.messages.send(Message::Warning(message.into()));
+        self.observe(Event::Warning(message.into()));
     }
 }
 

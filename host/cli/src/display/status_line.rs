@@ -1,10 +1,11 @@
 //! The live count of hosts at the foot of a terminal.
 
 use std::io::{self, IsTerminal, Write};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use console::{Term, style, truncate_str};
 use indicatif::{ProgressBar, ProgressStyle};
+use parking_lot::{Mutex, MutexGuard};
 
 use super::one_line;
 use super::progress::Progress;
@@ -83,7 +84,7 @@ impl StatusLine {
     }
 
     fn line(&self) -> Option<MutexGuard<'_, String>> {
-        Some((self.0.as_ref()?.lock()).unwrap_or_else(PoisonError::into_inner))
+        Some(self.0.as_ref()?.lock())
     }
 }
 

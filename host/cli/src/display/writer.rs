@@ -76,7 +76,6 @@ impl Writer {
                     self.progress.observe(&event);
                     self.show(event);
                 }
-                Ok(Message::Warning(message)) => self.warn(&message),
                 Ok(Message::Recap {
                     summary,
                     all_answered,
@@ -107,12 +106,8 @@ impl Writer {
     }
 
     fn show_waiting(&mut self) {
-        let (json, verbose, is_play) = (
-            self.options.json,
-            self.options.verbose,
-            self.options.is_play,
-        );
-        if !json && (verbose > 0 || is_play && !self.status_line.is_shown()) {
+        let (is_verbose, is_play) = (self.options.verbose > 0, self.options.is_play);
+        if !self.options.json && (is_verbose || is_play && !self.status_line.is_shown()) {
             let reminders = self.progress.reminders(is_play);
             self.write(reminders.map(|lines| style(lines).dim().to_string()));
         }
@@ -120,11 +115,8 @@ impl Writer {
     }
 
     fn show(&mut self, event: Event) {
-        let (json, verbose, is_play) = (
-            self.options.json,
-            self.options.verbose,
-            self.options.is_play,
-        );
+        let (json, is_play) = (self.options.json, self.options.is_play);
+        let is_verbose = self.options.verbose > 0;
         match &event {
             Event::PlayStarted { .. } => self.has_played = true,
             Event::HostFinished { host, outcome, .. } if !json => {
@@ -137,7 +129,7 @@ impl Writer {
         let lines = match event {
             Event::Warning(message) => return self.warn(&message),
             Event::Progress { task, host, event } => match event {
-                _ if json && verbose > 0 => json::call_event(&host, &task, &event),
+                _ if json && is_verbose => json::call_event(&host, &task, &event),
                 CallEvent::Compiling { module, bytes } if !self.status_line.is_shown() => {
                     if self.compiling.insert(module.clone()) {
                         self.flush();
@@ -162,7 +154,7 @@ impl Writer {
                 host,
                 outcome,
             } if json => Some(json::result(&host, &task, outcome)),
-            _ if json && is_play && verbose > 0 => json::event(&event),
+            _ if json && is_play && is_verbose => json::event(&event),
             _ if json => None,
             _ if is_play => self.formatter.format(&event),
             Event::HostFinished {

@@ -1,6 +1,7 @@
 //! The flags that name vault passwords.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
@@ -44,9 +45,11 @@ pub struct VaultFlags {
 impl VaultFlags {
     /// Returns a loader that can open vaults. Passwords that are typed are asked for at once, while
     /// files and scripts wait until they are needed.
-    pub fn loader(&self, config: &Config) -> Result<Loader> {
+    pub fn loader(&self, config: &Config) -> Result<Arc<Loader>> {
         let loader = Loader::new(self.keyring(config, Purpose::Decrypt)?);
-        Ok(loader.refuse_duplicate_keys(config.refuses_duplicate_keys))
+        let loader = Arc::new(loader.refuse_duplicate_keys(config.refuses_duplicate_keys));
+        crate::logging::LOADER.get_or_init(|| loader.clone());
+        Ok(loader)
     }
 
     /// Returns the passwords that are named, and asks for one if there are none.

@@ -43,7 +43,7 @@ impl Session {
         let config = Config::load()?;
         display::warnings(&config.warnings);
         let options = DisplayOptions::new(flags.output, &config);
-        let loader = Arc::new(flags.vault.loader(&config)?);
+        let loader = flags.vault.loader(&config)?;
         let limits = settings::limits(&flags.engine, &config)?;
         let inventory = timed(options.profile.as_deref(), Stage::Inventory, || {
             let folder = folder.unwrap_or(".".as_ref());

@@ -3,12 +3,12 @@
 //! A thread of its own takes them, since a lookup or a script may be blocking the main one.
 
 use std::pin::pin;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use std::{fs, io, process, thread};
 
 use futures::stream::{self, Stream};
 use futures::{FutureExt, StreamExt};
+use parking_lot::Mutex;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::{self, Receiver, Sender};
 use tokio::time::{sleep, timeout};
@@ -43,7 +43,7 @@ impl Signals {
     pub fn during_run(stop: impl Fn() + Send + 'static) -> Signals {
         let (signals, receiver) = mpsc::channel(1);
         let stop = Box::new(stop);
-        *run() = Some(Run { stop, signals });
+        *RUN.lock() = Some(Run { stop, signals });
         Signals(receiver)
     }
 
@@ -58,13 +58,13 @@ impl Signals {
 
 impl Drop for Signals {
     fn drop(&mut self) {
-        *run() = None;
+        *RUN.lock() = None;
     }
 }
 
 /// Whether any signal has come. If one is ending the program, this waits for that.
 pub fn were_received() -> bool {
-    let _waits_for_exit = run();
+    let _waits_for_exit = RUN.lock();
     interrupt::is_raised()
 }
 
@@ -112,7 +112,7 @@ async fn watch(kinds: impl Stream<Item = SignalKind>) {
 }
 
 fn stop_or_exit() -> Sender<()> {
-    let run = run();
+    let run = RUN.lock();
     let Some(Run { stop, signals }) = &*run else {
         exit();
     };
@@ -125,10 +125,6 @@ fn exit() -> ! {
     interrupt::raise();
     interrupt::wait_for_cleanups(CLEANUP_TIMEOUT);
     process::exit(Exit::Interrupted as i32)
-}
-
-fn run() -> MutexGuard<'static, Option<Run>> {
-    RUN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Whether SIGHUP is ignored, as it is under `nohup`. Returns `None` on a system that does not

@@ -12,7 +12,7 @@ use wexec_wire::{AGENT_FLAG, CHUNK, MARKER, PROTOCOL};
 
 use super::image::{self, Agents, ImageError};
 use crate::outcome::{Event, OnEvent, Shipment};
-use crate::support::{Cause, Phase, Said, blocking, excerpt};
+use crate::support::{Cause, Excerpt, Phase, blocking, excerpt};
 
 const MAX_SILENCE: Duration = Duration::from_secs(30);
 /// How long rc files may go on printing, so that a drip cannot hold a login for ever.
@@ -73,17 +73,17 @@ pub enum BootstrapError {
     #[error(transparent)]
     Image(#[from] ImageError),
     #[error("the login did not run our command{0}")]
-    NotRun(Said),
+    NotRun(Excerpt),
     #[error("the agent did not start{said}")]
-    NotStarted { was_cached: bool, said: Said },
+    NotStarted { was_cached: bool, said: Excerpt },
     #[error("the login was silent for {MAX_SILENCE:?}{0}")]
-    Silent(Said),
+    Silent(Excerpt),
     #[error("the login prints without end{0}")]
-    EndlessNoise(Said),
+    EndlessNoise(Excerpt),
     #[error("{0}{1}")]
-    Read(#[source] std::io::Error, Said),
+    Read(#[source] std::io::Error, Excerpt),
     #[error("it stopped taking the agent{0}")]
-    Write(Said),
+    Write(Excerpt),
     #[error("no folder there can hold the agent: {}", .0.join("; "))]
     NoFolder(Vec<String>),
     #[error("its agent speaks protocol {0:.20} on {1:.20}, and this controller speaks {PROTOCOL}")]
@@ -100,7 +100,6 @@ pub enum BootstrapError {
 /// less than compressing them.
 pub async fn start<E: Into<Cause>, F: Future<Output = Result<Channel, E>>>(
     agents: &Agents,
-
     run: impl Fn(String) -> F,
     cache: Cache,
     is_near: bool,
@@ -271,8 +270,8 @@ impl Handshake<'_> {
         Ok(image.bytes.len() as u64)
     }
 
-    fn said(&self) -> Said {
-        Said(excerpt(&format!("{} {}", self.noise, self.stderr.text())))
+    fn said(&self) -> Excerpt {
+        Excerpt::of(&format!("{} {}", self.noise, self.stderr.text()))
     }
 }
 

@@ -76,9 +76,7 @@ impl Builder {
     }
 
     /// Makes the client. No host is touched.
-    pub fn build(mut self) -> Client {
-        let callbacks = Arc::new(self.callbacks);
-        self.options.prompter = Some(callbacks.clone());
-        Client::with_callbacks(self.options, callbacks)
+    pub fn build(self) -> Client {
+        Client::with_callbacks(self.options, Arc::new(self.callbacks))
     }
 }

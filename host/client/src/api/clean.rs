@@ -1,9 +1,9 @@
 //! Removing what wexec has left on a host.
 
-use wexec_wire::{Status, ToController};
+use wexec_wire::{Status, ToAgent};
 
 use super::Host;
-use crate::connection::{Breach, Connection, Disconnect};
+use crate::connection::{Breach, Connection, Disconnect, OUT_OF_TURN};
 use crate::outcome::Error;
 use crate::support::excerpt;
 
@@ -38,10 +38,10 @@ impl Host {
 impl Cleaned {
     /// Has the agent behind `connection` clean up, and adds what it did.
     async fn add(&mut self, connection: &Connection) -> Result<(), Disconnect> {
-        let done = match connection.open_clean()?.next().await? {
-            ToController::Done { done, .. } if done.status == Status::Ok => done,
-            _ => return Err(connection.breach(Breach("answered out of turn"))),
-        };
+        let done = connection.ask(|call| ToAgent::Clean { call }).await?;
+        if done.status != Status::Ok {
+            return Err(connection.breach(OUT_OF_TURN));
+        }
         let lists: [Vec<String>; 3] = serde_json::from_str(&done.result)
             .map_err(|_| connection.breach(Breach("did not say what it removed")))?;
         let ours = [&mut self.removed, &mut self.in_use, &mut self.errors];

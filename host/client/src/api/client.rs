@@ -15,7 +15,7 @@ use crate::link::{Callbacks, Pool};
 use crate::module::{Call, CompileError, Compiler, Digests, Module, ModuleOrigin};
 use crate::outcome::{ApprovalError, CallError, Error, Event};
 use crate::route::Route;
-use crate::support::{Phase, Unattended};
+use crate::support::Phase;
 use crate::trust::{Approvals, Approver};
 
 /// The settings for [`Client::new`]. [`Client::builder`] takes closures instead.
@@ -69,7 +69,7 @@ impl Client {
         let bundles = options.agents.iter().filter_map(|agent| agent.bundle);
         let compiler = Compiler::new(bundles.collect());
         let pool = Pool {
-            ssh: Ssh::new(options.prompter.unwrap_or_else(|| Arc::new(Unattended))),
+            ssh: Ssh::new(options.prompter.unwrap_or_else(|| callbacks.clone())),
             agents: Agents::new(options.agents, compiler.stopwatch.clone()),
             callbacks,
             idle_agents: Default::default(),

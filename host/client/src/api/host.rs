@@ -1,11 +1,12 @@
 //! A host: a name, and a route to call it by.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Instant;
 
 use tracing::Instrument;
 use wexec_manifest::Secrets;
-use wexec_wire::{JobQuery, Limits, ToController};
+use wexec_wire::{JobQuery, Limits, Status};
 
 use super::client::Shared;
 use crate::connection::{Breach, Connection, Disconnect, OpenCall, exchange};
@@ -92,12 +93,9 @@ impl Host {
     /// whether the rest is the module's. Asking again is safe, whatever the error.
     pub async fn job(&self, id: &str, query: JobQuery, limits: &Limits) -> Result<Report, Error> {
         let connection = self.open(&mut drop).await?.connection;
-        let open = connection.open_job_query(id, query, limits);
-        let answer = open.map_err(Disconnect::unreachable)?.next().await;
-        let report = match answer.map_err(Disconnect::unreachable)? {
-            ToController::Done { done, .. } => exchange::report(id, &Secrets::default(), done),
-            _ => Err(Breach("answered out of turn")),
-        };
+        let done = connection.query_job(id.to_owned(), query, limits).await;
+        let done = done.map_err(Disconnect::unreachable)?;
+        let report = exchange::report(id, &Secrets::default(), done);
         report.map_err(|what| connection.breach(what).unreachable())
     }
 
@@ -119,17 +117,32 @@ impl Host {
         sent: OpenCall,
         on_event: OnEvent<'_>,
     ) -> Result<Option<Report>, Error> {
-        // The log must hold no argument, result or error message, since any may be secret.
-        let span = tracing::debug_span!("call", host = self.name(), module = call.module.name());
-        let began = (!span.is_disabled()).then(Instant::now);
         let Shared { compiler, pool, .. } = &*self.client;
         let followed = exchange::follow(compiler, connection, call, files, sent, on_event);
-        let outcome = followed.instrument(span.clone()).await;
+        // It is pinned here, since a future that is passed on by value is stored twice.
+        let followed = pin!(followed);
+        let status = |report: &Option<Report>| Some(report.as_ref()?.status);
+        let report = self.logged(call.module.name(), followed, status).await?;
+        self.link.after_call(pool, connection, report.as_ref());
+        Ok(report)
+    }
+
+    /// Awaits a call in a span of the log. That holds no argument, result or error message, since
+    /// any of them may be secret.
+    pub(super) async fn logged<T>(
+        &self,
+        module: &str,
+        call: impl Future<Output = Result<T, Error>>,
+        status: impl Fn(&T) -> Option<Status>,
+    ) -> Result<T, Error> {
+        let span = tracing::debug_span!("call", host = self.name(), module);
+        let began = (!span.is_disabled()).then(Instant::now);
+        let outcome = call.instrument(span.clone()).await;
         if let Some(elapsed) = began.map(|began| began.elapsed()) {
-            let status = outcome.as_ref().map(|it| Some(it.as_ref()?.status));
-            tracing::debug!(parent: &span, status = ?status.map_err(Error::kind), ?elapsed, "call ended");
+            let status = outcome.as_ref().map(status).map_err(Error::kind);
+            tracing::debug!(parent: &span, ?status, ?elapsed, "call ended");
         }
-        outcome.inspect(|report| self.link.after_call(pool, connection, report.as_ref()))
+        outcome
     }
 
     /// Ends the idle agents that would be in the way of a program on this host.

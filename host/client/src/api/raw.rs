@@ -1,6 +1,6 @@
 //! A shell line over the SSH login itself, for targets on which no agent can start.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use wexec_manifest::{Map, raw_bytes};
 use wexec_ssh::{Piece, Running};
 use wexec_wire::{Limits, Status, Stream};
@@ -10,7 +10,7 @@ use crate::module::Module;
 use crate::outcome::{CallError, ConnectError, Error, Event, OnEvent, Report};
 use crate::support::Cause;
 
-/// What `ssh` exits with when the command has no exit status.
+/// The status that `ssh` exits with when the command has none.
 const NO_STATUS: u32 = 255;
 
 impl Host {
@@ -38,15 +38,20 @@ impl Host {
                 self.end_idle_agents(&open, || true).await;
             }
             match session.run(&command).await {
-                Ok(running) => return self.follow_raw(running, limits, &mut on_event).await,
+                Ok(running) => {
+                    let followed = self.follow_raw(running, limits, &mut on_event);
+                    return self
+                        .logged("raw", followed, |report| Some(report.status))
+                        .await;
+                }
                 // Under `MaxSessions 1` the agent has the only channel.
                 Err(_) if self.is_connected() => {}
                 Err(error) => return Err(ConnectError::Ssh(error.into()).into()),
             }
         }
         let module = Module::find("ansible.builtin.shell").map_err(failed)?;
-        let arguments = [("cmd", json!(command)), ("strip_empty_ends", json!(false))];
-        let call = module.call(object(arguments)).map_err(failed)?;
+        let arguments = json!({"cmd": command, "strip_empty_ends": false});
+        let call = module.call_json(arguments).map_err(failed)?;
         self.call_with(&call.limits(limits.clone()), on_event).await
     }
 
@@ -75,42 +80,42 @@ impl Host {
                 read.map_err(|error| Error::OutcomeUnknown(error.into()))?;
                 None
             }
-            () = tokio::time::sleep(timeout) => Some(object([
-                ("msg", json!(format!("raw timed out after {timeout:?}"))),
-                ("timedout", json!({"period": timeout.as_secs()})),
-            ])),
-            () = self.link.ending.notified() => Some(object([("msg", json!("raw was stopped"))])),
+            () = tokio::time::sleep(timeout) => Some(json!({
+                "msg": format!("raw timed out after {timeout:?}"),
+                "timedout": {"period": timeout.as_secs()},
+            })),
+            () = self.link.ending.notified() => Some(json!({"msg": "raw was stopped"})),
         };
 
-        let mut result = object([("changed", json!(true)), ("rc", json!(rc))]);
+        let mut result = Map::new();
+        let mut add = |keys| {
+            if let Value::Object(keys) = keys {
+                result.extend(keys);
+            }
+        };
+        add(json!({"changed": true, "rc": rc}));
         let cut = streams.iter().filter(|capture| capture.is_cut());
         let cut_streams = Vec::from_iter(cut.map(|capture| capture.stream));
         if !cut_streams.is_empty() {
             let what = format!("the output was cut at {}", Limits::show_size(limits.output));
             let sentence = Limits::broken("output", &what);
-            result.extend(object([
-                ("warnings", json!([sentence])),
-                ("output_cut", json!(sentence)),
-            ]));
+            add(json!({"warnings": [sentence], "output_cut": sentence}));
         }
         if stop.is_some() {
             // A failure is shown without -v, and Ansible's has no output here.
             running.kill().await;
         } else {
-            let [stdout, stderr] = streams.map(|stream| stream.finish().into());
-            result.extend(object([("stdout", stdout), ("stderr", stderr)]));
+            let [stdout, stderr] = streams.map(Capture::finish);
+            add(json!({"stdout": stdout, "stderr": stderr}));
         }
-        let failure = stop.or((rc != 0).then(|| object([("msg", json!("non-zero return code"))])));
-        let status = match failure {
-            None => {
-                self.client.pool.count_change(&self.link.route);
-                Status::Changed
-            }
-            Some(failure) => {
-                result.extend(failure);
-                result.insert("failed".into(), true.into());
-                Status::Failed
-            }
+        let failure = stop.or((rc != 0).then(|| json!({"msg": "non-zero return code"})));
+        let status = if let Some(failure) = failure {
+            add(failure);
+            add(json!({"failed": true}));
+            Status::Failed
+        } else {
+            self.client.pool.count_change(&self.link.route);
+            Status::Changed
         };
         let mut report = Report::from_result(status, result);
         report.cut_streams = cut_streams;
@@ -122,11 +127,7 @@ fn failed(error: impl Into<Cause>) -> Error {
     CallError::Prepare("raw".to_owned(), error.into()).into()
 }
 
-fn object<'a>(entries: impl IntoIterator<Item = (&'a str, serde_json::Value)>) -> Map {
-    let entries = entries.into_iter();
-    Map::from_iter(entries.map(|(key, value)| (key.to_owned(), value)))
-}
-
+/// The output that has come on one stream, up to its limit.
 struct Capture {
     stream: Stream,
     kept: Vec<u8>,

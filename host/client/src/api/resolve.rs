@@ -75,7 +75,7 @@ impl Client {
         let failed = |why| oci::failure("pull", reference, why);
         let lock = self.0.approvals.lock()?;
         let old = lock.as_ref().and_then(|lock| lock.pin_of(reference));
-        let kept = old.filter(|_| pinned == Pinned::Keep);
+        let kept = if pinned == Pinned::Keep { old } else { None };
         let wanted = reference.digest().or(kept.map(|pin| pin.manifest));
         let (manifest, bytes) = oci::pull(reference, wanted).map_err(failed)?;
         let module = Module::of_bytes(&reference.to_string(), bytes)?;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use wexec_wire::FrameError;
 
 use crate::outcome::{ConnectError, Error};
-use crate::support::{Said, excerpt};
+use crate::support::{Excerpt, excerpt};
 
 const BROKE: &str = "the agent broke the protocol, so the connection was closed: it";
 
@@ -14,6 +14,8 @@ const BROKE: &str = "the agent broke the protocol, so the connection was closed:
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct Breach(pub &'static str);
+
+pub const OUT_OF_TURN: Breach = Breach("answered out of turn");
 
 /// Why a connection has ended. Every call and hop on it gets a clone.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -36,7 +38,7 @@ pub enum Disconnect {
     Breach(#[from] Breach),
     /// One of the others, with the end of the agent's stderr.
     #[error("{0}{1}")]
-    WithStderr(#[source] Arc<Disconnect>, Said),
+    WithStderr(#[source] Arc<Disconnect>, Excerpt),
 }
 
 impl Disconnect {

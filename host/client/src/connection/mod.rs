@@ -14,19 +14,21 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use tokio::sync::watch;
 use tokio::task::AbortHandle;
+use tokio_util::sync::CancellationToken;
 use wexec_ssh::Channel;
-use wexec_wire::{CHUNK, Id, JobQuery, Launch, Limits, Queued, Request, Stale, ToAgent, Watch};
+use wexec_wire::{
+    CHUNK, Done, Id, JobQuery, Launch, Limits, Queued, Request, Stale, ToAgent, ToController, Watch,
+};
 
-pub use self::error::{Breach, Disconnect};
+pub use self::error::{Breach, Disconnect, OUT_OF_TURN};
 pub use self::open_call::OpenCall;
 use self::pipe::Pipe;
 use self::table::CallTable;
 use self::tunnel::Tunnel;
 use crate::agent::{Identity, Started};
 use crate::module::{Call, Module};
-use crate::support::{Said, excerpt};
+use crate::support::Excerpt;
 
 /// Room in a frame for all but the module's own result: effects, diffs and warnings.
 const FRAME_ALLOWANCE: usize = 64 << 20;
@@ -34,26 +36,12 @@ const FRAME_ALLOWANCE: usize = 64 << 20;
 /// A connection to a running agent. Dropping it ends the agent's input.
 pub struct Connection {
     pub identity: Identity,
+    /// A token that is cancelled once the agent has exited, or is no longer waited for.
+    pub exit: CancellationToken,
     pipe: Arc<Pipe>,
     task: AbortHandle,
-    exit: Exit,
     /// The least that is replaced when the agent reports that it is stale: the agent itself.
     least_stale: Stale,
-}
-
-/// A signal that a connection's agent has exited, or is no longer waited for.
-#[derive(Clone)]
-pub struct Exit(watch::Receiver<()>);
-
-impl Exit {
-    pub fn has_happened(&self) -> bool {
-        self.0.has_changed().is_err()
-    }
-
-    pub async fn wait(mut self) {
-        // Nothing is ever sent, so this ends when the sender is dropped.
-        let _ = self.0.changed().await;
-    }
 }
 
 impl Connection {
@@ -61,7 +49,8 @@ impl Connection {
     pub fn new(agent: Started, watch: Watch, carrier: impl Send + 'static) -> Connection {
         let (pipe, frames) = Pipe::new();
         pipe.send(&ToAgent::Watch(watch));
-        let (state, (running, exit)) = (pipe.clone(), watch::channel(()));
+        let (state, exit) = (pipe.clone(), CancellationToken::new());
+        let running = exit.clone().drop_guard();
         let task = tokio::spawn(async move {
             // These drop in this order, so that whoever awaits the exit finds the carrier released.
             let _held = (carrier, running);
@@ -71,24 +60,20 @@ impl Connection {
                 why = state.watch_for_silence() => why,
                 why = state.give_time_to_exit() => why,
             };
-            let said = Said(excerpt(&agent.stderr.text()));
+            let said = Excerpt::of(&agent.stderr.text());
             state.end(Disconnect::WithStderr(why.into(), said));
         });
         Connection {
             identity: agent.identity,
             pipe,
             task: task.abort_handle(),
-            exit: Exit(exit),
+            exit,
             least_stale: if watch.is_step {
                 Stale::Step
             } else {
                 Stale::Shell
             },
         }
-    }
-
-    pub fn exit(&self) -> Exit {
-        self.exit.clone()
     }
 
     /// Returns whether the agent has answered every call, the cancelled ones too.
@@ -173,16 +158,15 @@ impl Connection {
         }
     }
 
-    /// Sends a question about a job.
-    pub fn open_job_query(
+    /// Asks about a job.
+    pub async fn query_job(
         &self,
-        job: &str,
+        job: String,
         query: JobQuery,
         limits: &Limits,
-    ) -> Result<OpenCall, Disconnect> {
+    ) -> Result<Done, Disconnect> {
         self.allow_result(limits);
-        let job = job.to_owned();
-        self.open(None, |call| ToAgent::QueryJob { call, job, query })
+        (self.ask(|call| ToAgent::QueryJob { call, job, query })).await
     }
 
     fn allow_result(&self, limits: &Limits) {
@@ -190,9 +174,12 @@ impl Connection {
         self.pipe.frame_limit.fetch_max(limit, Ordering::Relaxed);
     }
 
-    /// Asks the agent to remove what wexec has left.
-    pub fn open_clean(&self) -> Result<OpenCall, Disconnect> {
-        self.open(None, |call| ToAgent::Clean { call })
+    /// Sends a message that runs no module, and returns its one answer.
+    pub async fn ask(&self, message: impl FnOnce(Id) -> ToAgent) -> Result<Done, Disconnect> {
+        match self.open(None, message)?.next().await? {
+            ToController::Done { done, .. } => Ok(done),
+            _ => Err(self.breach(OUT_OF_TURN)),
+        }
     }
 
     /// Sends the message that starts a call, after the manifest of its module if that is new.

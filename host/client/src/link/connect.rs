@@ -69,7 +69,7 @@ impl Link {
         Ok(Some(session))
     }
 
-    /// Fails like the last attempt if the caller waited for that one. A password that was turned
+    /// Repeats the error of the last attempt if the caller was waiting for it. A password that was turned
     /// down is tried again only once a call may have set it.
     fn repeat_failure(&self, pool: &Pool, asked: Instant) -> Result<(), Error> {
         let is_current = |last: &LastFailure| last.changes == pool.changes(&self.route);
@@ -164,9 +164,9 @@ impl Link {
                 };
                 pool.idle_agents.add(self, &open);
                 let mut state = self.state.lock();
-                state.opened.retain(|(_, exit)| !exit.has_happened());
+                state.opened.retain(|(_, exit)| !exit.is_cancelled());
                 let connection = &open.connection;
-                (state.opened).push((Arc::downgrade(connection), connection.exit()));
+                (state.opened).push((Arc::downgrade(connection), connection.exit.clone()));
                 state.open = (state.generation == generation).then(|| open.clone());
                 return Ok(open);
             }

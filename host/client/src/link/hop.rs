@@ -14,7 +14,7 @@ use crate::agent::bootstrap::{self, Cache};
 use crate::connection::{Connection, Disconnect};
 use crate::outcome::{ConnectError, Error};
 use crate::route::{BecomeMethod, Step, command};
-use crate::support::{Cause, Said, blocking, excerpt};
+use crate::support::{Cause, Excerpt, blocking, excerpt};
 
 /// What sudo, sudo-rs and doas print, in English, when `-n` kept them from asking. Their exit
 /// status does not tell that from any other refusal.
@@ -42,19 +42,19 @@ enum Refusal {
     #[error(
         "Missing {0} password; give the step a password; on the command line, that is -K or ansible_become_password{1}"
     )]
-    MissingPassword(BecomeMethod, Said),
+    MissingPassword(BecomeMethod, Excerpt),
     #[error("Incorrect {0} password{1}")]
-    WrongPassword(BecomeMethod, Said),
+    WrongPassword(BecomeMethod, Excerpt),
     #[error("sudo refused after the password was given{0}")]
-    SudoAfterPassword(Said),
+    SudoAfterPassword(Excerpt),
     #[error("Incorrect {0} password, or {0} does not allow it{1}")]
-    AfterPassword(BecomeMethod, Said),
+    AfterPassword(BecomeMethod, Excerpt),
     #[error("{0} refused{1}")]
-    Refused(BecomeMethod, Said),
+    Refused(BecomeMethod, Excerpt),
     #[error("{0} cannot be started there: {1}{2}")]
-    Unstarted(String, String, Said),
+    Unstarted(String, String, Excerpt),
     #[error("{0} failed; check that the container is running{1}")]
-    Container(String, Said),
+    Container(String, Excerpt),
 }
 
 impl Link {
@@ -177,7 +177,7 @@ impl Link {
             Some(Ending::Stale) if is_stale() => return Ok(Attempt::Stale),
             Some(ending) => ending,
         };
-        let said = Said(excerpt(&typed.mask(&tunnel.stderr.text())));
+        let said = Excerpt::of(&typed.mask(&tunnel.stderr.text()));
         let refusal = refusal(hop, launch.program, &ending, said);
         if let Refusal::MissingPassword(..) = refusal {
             return Ok(Attempt::NeedsPassword(fail(refusal.into())));
@@ -195,7 +195,7 @@ fn was_given_password(ending: &Ending) -> bool {
     }
 }
 
-fn refusal(hop: &Step, program: String, ending: &Ending, said: Said) -> Refusal {
+fn refusal(hop: &Step, program: String, ending: &Ending, said: Excerpt) -> Refusal {
     let method = match (ending, hop) {
         (Ending::Unstarted(why), _) => return Refusal::Unstarted(program, excerpt(why), said),
         (_, Step::Become(change)) => change.method,

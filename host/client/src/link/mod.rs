@@ -12,13 +12,14 @@ use std::time::Instant;
 
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
 use wexec_ssh::{Password, Session};
 use wexec_wire::{Stale, Status};
 
 pub use self::callbacks::{BecomeQuestion, Callbacks, HostKey};
 use self::connect::LastFailure;
 pub use self::pool::Pool;
-use crate::connection::{Connection, Exit};
+use crate::connection::Connection;
 use crate::outcome::{OnEvent, Report};
 use crate::route::{Route, Step};
 
@@ -47,8 +48,9 @@ struct State {
     has_logged_in: bool,
     /// The password that the callback gave for the last hop, if the target took it.
     become_password: Option<Password>,
-    /// Its connections whose agents may not have exited. Calls may still run on an earlier one.
-    opened: Vec<(Weak<Connection>, Exit)>,
+    /// The connections whose agents may not have exited, each with its [`Connection::exit`]. Calls
+    /// may still run on an earlier one.
+    opened: Vec<(Weak<Connection>, CancellationToken)>,
     failure: Option<LastFailure>,
 }
 
@@ -195,12 +197,12 @@ impl Link {
                 if let Some(open) = state.open.take_if(is_idle) {
                     state.agentless = open.session;
                 }
-                state.opened.retain(|(_, exit)| !exit.has_happened());
+                state.opened.retain(|(_, exit)| !exit.is_cancelled());
                 let dropped = (state.opened.iter()).filter(|(open, _)| open.strong_count() == 0);
                 dropped.map(|(_, exit)| exit.clone()).collect()
             };
             for exit in exits {
-                exit.wait().await;
+                exit.cancelled().await;
             }
         })
     }

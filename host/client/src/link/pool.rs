@@ -16,7 +16,6 @@ pub struct Pool {
     pub ssh: Ssh,
     pub agents: Agents,
     pub callbacks: Arc<Callbacks>,
-
     pub idle_agents: IdleAgents,
     pub links: Mutex<HashMap<Route, Arc<Link>>>,
     /// The number of calls that have reported a change, by the name of the machine.

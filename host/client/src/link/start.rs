@@ -5,7 +5,7 @@ use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
 use tokio::io::BufReader;
-use wexec_common::{Platform, private_folder, private_folder_at};
+use wexec_common::Platform;
 use wexec_ssh::Session;
 
 use super::Opening;
@@ -13,6 +13,7 @@ use crate::agent::bootstrap::{self, BootstrapError, Cache};
 use crate::agent::{Identity, Started, own};
 use crate::outcome::{ConnectError, Error};
 use crate::route::NamedTransport;
+use crate::support::private_subfolder;
 
 /// Starts an agent on an SSH session. `host` names the machine in messages.
 pub async fn over_ssh(cx: &mut Opening<'_>, host: &str, ssh: &Session) -> Result<Started, Error> {
@@ -24,7 +25,7 @@ pub async fn over_ssh(cx: &mut Opening<'_>, host: &str, ssh: &Session) -> Result
 
 /// Starts an agent in a shell that the embedder's transport gives.
 pub async fn through(cx: &mut Opening<'_>, transport: &NamedTransport) -> Result<Started, Error> {
-    let run = |script| transport.run(script);
+    let run = &*transport.run;
     let agent = bootstrap::start(&cx.pool.agents, run, Cache::InHome, false, cx.on_event);
     agent.await.map_err(|why| no_agent(&transport.name, why))
 }
@@ -38,8 +39,7 @@ fn no_agent(host: &str, error: BootstrapError) -> Error {
 pub fn local(id: &str, working_folder: Option<PathBuf>) -> io::Result<Started> {
     let serve = own::local_server()?;
     let platform = Platform::here();
-    let folder = private_folder()?.join(format!("{id}-{}", platform.architecture));
-    private_folder_at(&folder)?;
+    let folder = private_subfolder(&format!("{id}-{}", platform.architecture))?;
     let (ours, theirs) = UnixStream::pair()?;
     let (their_input, their_output) = (theirs.try_clone()?, theirs.try_clone()?);
     let stderr = wexec_ssh::Tail::default();

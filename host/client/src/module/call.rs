@@ -241,7 +241,6 @@ impl Call {
             let argument = argument.to_owned();
             sources.push(wexec_wire::Source { argument, items });
         }
-
         for (argument, path) in self.paths(&Type::Sink) {
             let (argument, sha1) = (argument.to_owned(), digests.of(&path).ok());
             sinks.push(wexec_wire::Sink { argument, sha1 });

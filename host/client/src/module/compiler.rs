@@ -10,13 +10,13 @@ use flate2::Compression;
 use flate2::read::{GzDecoder, GzEncoder};
 use parking_lot::Mutex;
 use wasmtime::Engine;
+use wexec_common::Platform;
 use wexec_common::cache::{UNUSED_FOR, entries, is_older, renew};
-use wexec_common::{Platform, private_folder, private_folder_at};
 use wexec_manifest::Digest;
 
 use super::{Module, ModuleOrigin};
 use crate::outcome::Event;
-use crate::support::{Phase, Stopwatch};
+use crate::support::{Phase, Stopwatch, private_subfolder, temporary_file};
 
 /// The size from which compiling takes long enough to be announced.
 const LARGE_COMPONENT_BYTES: usize = 4 << 20;
@@ -121,10 +121,7 @@ impl Compiler {
     }
 
     fn path(&self, module: &Module, engine: &Engine) -> Option<PathBuf> {
-        let folder = self.folder.get_or_init(|| {
-            let folder = private_folder().ok()?.join("compiled");
-            private_folder_at(&folder).is_ok().then_some(folder)
-        });
+        let folder = (self.folder).get_or_init(|| private_subfolder("compiled").ok());
         Some(folder.as_ref()?.join(name(module, engine)))
     }
 
@@ -184,7 +181,7 @@ fn store(path: &Path, gzip: &[u8]) -> io::Result<()> {
         let _ = std::fs::remove_file(unused);
     }
     // The file is not synced, since `load` notices one that is not whole.
-    let temporary = crate::support::temporary_file(path, 0o600)?;
+    let temporary = temporary_file(path, 0o600)?;
     temporary.as_file().write_all(gzip)?;
     Ok(temporary.persist(path).map(drop)?)
 }

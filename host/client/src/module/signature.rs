@@ -7,7 +7,7 @@ use wexec_ssh::{Prompter, Signer};
 
 use super::Module;
 use crate::outcome::ModuleError;
-use crate::support::{Cause, Unattended};
+use crate::support::Cause;
 
 const SECTION: &str = "wexec-signature";
 const NAMESPACE: &str = "wexec-module";
@@ -24,6 +24,11 @@ pub enum Signature {
     /// It is as this key signed it.
     By(Box<Signer>),
 }
+
+/// A prompter that answers every question with no.
+struct Unattended;
+
+impl Prompter for Unattended {}
 
 impl Module {
     /// Returns who signed it. Whether that key is trusted is for a [`Lock`](crate::Lock) to say.

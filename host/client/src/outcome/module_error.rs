@@ -18,7 +18,7 @@ pub enum ModuleError {
         /// A built-in module with a similar name.
         nearest: Option<String>,
     },
-    /// An engine has looked further for it, in vain.
+    /// No module has this name, and an engine found none on its search path either.
     #[error("there is no module `{name}`; {why}")]
     Absent {
         /// The name as it was given.
@@ -26,7 +26,7 @@ pub enum ModuleError {
         /// What is missing, and how to get it.
         why: String,
     },
-    /// It is one of Ansible's that wexec cannot run.
+    /// The module is one of Ansible's, and wexec cannot run it.
     #[error("`{name}` cannot run: {why}")]
     Unsupported {
         /// The module.
@@ -35,14 +35,14 @@ pub enum ModuleError {
         why: String,
     },
     /// Its file cannot be read.
-    #[error("cannot read the module {path}: {why}")]
+    #[error("cannot read the module {path}: {source}")]
     Unreadable {
         /// The file.
         path: String,
         /// What went wrong.
-        why: String,
+        source: Cause,
     },
-    /// It is not a component with a manifest.
+    /// The file is not a component with a manifest.
     #[error("{path} {why}")]
     Invalid {
         /// Its file or name.
@@ -64,7 +64,7 @@ pub enum ModuleError {
         /// What went wrong.
         source: Cause,
     },
-    /// It lacks a signature that the lock requires.
+    /// The module lacks a signature that the lock requires.
     #[error(
         "{path} {why}, and {} requires a signature by {}; get a copy with that signature",
         lock.display(), signers.join(" or ")
@@ -72,11 +72,11 @@ pub enum ModuleError {
     Unsigned {
         /// Its file or name.
         path: String,
-        /// What it has instead.
+        /// The state of its signature.
         why: String,
         /// The file that names the signers.
         lock: PathBuf,
-        /// Their fingerprints.
+        /// The signers' fingerprints.
         signers: Vec<String>,
     },
     /// Signing failed.
@@ -95,8 +95,8 @@ pub enum ModuleError {
 impl ModuleError {
     /// Makes a [`ModuleError::Unreadable`] from an error or a text.
     pub fn unreadable(path: impl Into<String>, why: impl Into<Cause>) -> ModuleError {
-        let (path, why) = (path.into(), why.into().to_string());
-        ModuleError::Unreadable { path, why }
+        let (path, source) = (path.into(), why.into());
+        ModuleError::Unreadable { path, source }
     }
 }
 

@@ -1,5 +1,6 @@
 //! What a call says while it runs, and when it ends.
 
+use serde::Serialize;
 use wexec_manifest::{Map, Secrets, mask_logins};
 use wexec_wire::{self as wire, Level, Status, Stream};
 
@@ -7,7 +8,10 @@ use super::Error;
 
 /// What happens while a call runs. Secrets are masked. Text from a target can still hold
 /// terminal escapes.
-#[derive(Debug, Clone, PartialEq, Eq)]
+///
+/// It serializes as `wexec serve` prints it, with the variant's name under `kind`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Event {
     /// The module has logged a line.
@@ -57,7 +61,8 @@ pub enum Event {
 pub type OnEvent<'a> = &'a mut (dyn FnMut(Event) + Send + 'a);
 
 /// What a target is sent once, and then keeps.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Shipment {
     /// The program that runs the calls.
     Agent,

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
-use futures::StreamExt;
 use futures::future::BoxFuture;
+use futures::{FutureExt, StreamExt};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::process::Command;
 use tokio::task::JoinSet;
@@ -134,47 +134,37 @@ pub enum TransportError {
     Timeout(Duration),
 }
 
-/// [`Transport`], in a form that can stand behind a pointer.
-trait AnyTransport: Send + Sync {
-    fn run(&self, script: String) -> BoxFuture<'_, Result<Channel, TransportError>>;
-}
-
-impl<T: Transport> AnyTransport for T {
-    fn run(&self, script: String) -> BoxFuture<'_, Result<Channel, TransportError>> {
-        let start = async move {
-            let shell = self.shell().await?;
-            Ok(bootstrap::feed(shell.into_channel(), &script).await)
-        };
-        Box::pin(async move {
-            let limit = self.timeout();
-            let overdue = |_| TransportError::Timeout(limit);
-            timeout(limit, start).await.map_err(overdue)?
-        })
-    }
-}
+/// A function that has a new shell of some [`Transport`] run a script.
+type Run = dyn Fn(String) -> BoxFuture<'static, Result<Channel, TransportError>> + Send + Sync;
 
 /// A transport as a part of a route. It equals only its clones.
 #[derive(Clone)]
 pub struct NamedTransport {
     pub name: String,
-    transport: Arc<dyn AnyTransport>,
+    pub run: Arc<Run>,
 }
 
 impl NamedTransport {
     pub fn new(name: String, transport: impl Transport) -> NamedTransport {
         let transport = Arc::new(transport);
-        NamedTransport { name, transport }
+        let run = Arc::new(move |script| run(transport.clone(), script).boxed());
+        NamedTransport { name, run }
     }
+}
 
-    /// Has a new shell run `script`.
-    pub fn run(&self, script: String) -> BoxFuture<'_, Result<Channel, TransportError>> {
-        self.transport.run(script)
-    }
+async fn run(transport: Arc<impl Transport>, script: String) -> Result<Channel, TransportError> {
+    let limit = transport.timeout();
+    let start = async {
+        let shell = transport.shell().await?;
+        Ok(bootstrap::feed(shell.into_channel(), &script).await)
+    };
+    let overdue = |_| TransportError::Timeout(limit);
+    timeout(limit, start).await.map_err(overdue)?
 }
 
 impl PartialEq for NamedTransport {
     fn eq(&self, other: &NamedTransport) -> bool {
-        Arc::ptr_eq(&self.transport, &other.transport)
+        Arc::ptr_eq(&self.run, &other.run)
     }
 }
 
@@ -182,7 +172,7 @@ impl Eq for NamedTransport {}
 
 impl Hash for NamedTransport {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        Arc::as_ptr(&self.transport).cast::<()>().hash(state);
+        Arc::as_ptr(&self.run).cast::<()>().hash(state);
     }
 }
 

@@ -57,9 +57,15 @@ impl Eq for Cause {}
 
 /// The [`excerpt`] of what a target printed. It displays as the end of a message, or as nothing.
 #[derive(Debug, Clone)]
-pub struct Said(pub String);
+pub struct Excerpt(pub String);
 
-impl fmt::Display for Said {
+impl Excerpt {
+    pub fn of(text: &str) -> Excerpt {
+        Excerpt(excerpt(text))
+    }
+}
+
+impl fmt::Display for Excerpt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &*self.0 {
             "" => Ok(()),

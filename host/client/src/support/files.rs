@@ -3,9 +3,16 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
+use wexec_common::{private_folder, private_folder_at};
+
+/// Returns a folder of wexec's cache, which is made if need be.
+pub fn private_subfolder(name: &str) -> io::Result<PathBuf> {
+    let folder = private_folder()?.join(name);
+    private_folder_at(&folder).map(|()| folder)
+}
 
 /// Opens a file to read, and refuses anything else. Opening a FIFO the usual way would wait.
 pub fn open_regular(path: &Path) -> io::Result<File> {

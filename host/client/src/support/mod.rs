@@ -4,14 +4,9 @@ mod cause;
 mod files;
 mod timing;
 
-pub use self::cause::{Cause, Said, excerpt};
-pub use self::files::{folder_of, not_regular, open_regular, persist, replace, temporary_file};
+pub use self::cause::{Cause, Excerpt, excerpt};
+pub use self::files::*;
 pub use self::timing::{Phase, Stopwatch};
-
-/// A prompter that answers every question with no.
-pub struct Unattended;
-
-impl wexec_ssh::Prompter for Unattended {}
 
 /// Starts `work` at once, on a thread where it may block.
 pub fn blocking<T: Send + 'static>(

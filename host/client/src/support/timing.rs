@@ -11,7 +11,7 @@ pub enum Phase {
     Login,
     /// Starting an agent that the target has, after a login or a step such as sudo.
     StartAgent,
-    /// The same, where the agent had to be sent first.
+    /// Sending the agent to a target that lacks it, and then starting it.
     ShipAgent,
     /// Compiling a component that no cache has.
     Compile,
@@ -21,7 +21,7 @@ pub enum Phase {
 
 type Listener = Box<dyn Fn(Phase, Instant) + Send + Sync>;
 
-/// Times phases for a listener and for the log. It reads no clock unless one of them listens.
+/// A timer of phases, for a listener and for the log. It reads no clock unless one of them is there.
 #[derive(Default, Clone)]
 pub struct Stopwatch(Arc<OnceLock<Listener>>);
 

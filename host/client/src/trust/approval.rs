@@ -11,7 +11,8 @@ use crate::module::{Call, Module, ModuleOrigin};
 use crate::outcome::{ApprovalError, LockError, ModuleError};
 use crate::support::blocking;
 
-/// Decides whether a module that is not built in gets grants that its arguments do not account for.
+/// Something that decides whether a module that is not built in gets the grants that its arguments
+/// do not account for.
 pub trait Approver: Send + Sync {
     /// Returns whether the module gets these grants. It may block. A client asks one question at a
     /// time, and never the same one twice.

@@ -47,6 +47,19 @@ pub enum Namesakes {
     Remove,
 }
 
+impl Namesakes {
+    /// Deals with the tables that have the name of something newly approved, and another digest.
+    pub(super) fn apply(self, tables: &mut ArrayOfTables, approved: &[(&str, Digest)]) {
+        if self == Namesakes::Remove {
+            tables.retain(|table| {
+                let (name, digest) = identity(table);
+                approved.iter().all(|(other, _)| *other != name)
+                    || approved.iter().any(|(_, new)| new.to_string() == digest)
+            });
+        }
+    }
+}
+
 /// What is wrong with a lock's content. Each message reads on from the file's name.
 #[derive(Debug, thiserror::Error)]
 pub enum ParseError {
@@ -141,13 +154,8 @@ impl Lock {
     pub fn trust(&mut self, modules: &[Module], namesakes: Namesakes) -> Result<(), LockError> {
         self.edit(|lock| {
             let approved = tables(&mut lock.document, "module");
-            if namesakes == Namesakes::Remove {
-                approved.retain(|table| {
-                    let (name, digest) = identity(table);
-                    modules.iter().all(|module| module.name() != name)
-                        || (modules.iter()).any(|module| module.digest().to_string() == digest)
-                });
-            }
+            let identities = modules.iter().map(|it| (it.name(), it.digest()));
+            namesakes.apply(approved, &Vec::from_iter(identities));
             modules.iter().for_each(|module| record(approved, module));
         })
     }
@@ -197,25 +205,29 @@ pub fn text_at<'a>(table: &'a Table, key: &str) -> &'a str {
     table.get(key).and_then(Item::as_str).unwrap_or_default()
 }
 
-fn identity(table: &Table) -> (&str, &str) {
+pub fn identity(table: &Table) -> (&str, &str) {
     (text_at(table, "name"), text_at(table, "digest"))
+}
+
+/// Inserts a table of these keys and texts where they sort, and returns its index.
+pub fn insert_sorted(tables: &mut ArrayOfTables, fields: &[(&str, &str)]) -> usize {
+    let is_earlier = |table: &&Table| {
+        let theirs = fields.iter().map(|(key, _)| text_at(table, key));
+        theirs.lt(fields.iter().map(|(_, text)| *text))
+    };
+    let index = tables.iter().take_while(is_earlier).count();
+    tables.insert(index, Table::from_iter(fields.iter().copied()));
+    index
 }
 
 fn record(tables: &mut ArrayOfTables, module: &Module) {
     let digest = module.digest().to_string();
     let known = tables.iter().position(|table| identity(table).1 == digest);
-    let index = known.unwrap_or_else(|| {
-        let is_earlier = |table: &&Table| identity(table) < (module.name(), &*digest);
-        let index = tables.iter().take_while(is_earlier).count();
-        let mut table = Table::new();
-        table["name"] = value(module.name());
-        table["digest"] = value(&digest);
-        table["grants"] = value(Array::new());
-        tables.insert(index, table);
-        index
-    });
+    let fields = [("name", module.name()), ("digest", &digest)];
+    let index = known.unwrap_or_else(|| insert_sorted(tables, &fields));
     let table = tables.get_mut(index).expect("found or inserted");
-    let listed = table["grants"].as_array_mut().expect("checked when parsed");
+    let listed = table["grants"].or_insert(value(Array::new()));
+    let listed = listed.as_array_mut().expect("checked when parsed");
     for grant in module.manifest().all_grants() {
         let line = line(module, &grant);
         if !listed.iter().any(|item| item.as_str() == Some(&line)) {

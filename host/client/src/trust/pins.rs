@@ -4,7 +4,7 @@ use toml_edit::{DocumentMut, Table, value};
 use wexec_manifest::Digest;
 use wexec_ssh::Signer;
 
-use super::lock::{Lock, NEWEST_FORMAT, ParseError, read_tables, tables, text_at};
+use super::lock::{Lock, NEWEST_FORMAT, ParseError, insert_sorted, read_tables, tables, text_at};
 use crate::module::oci::Reference;
 use crate::module::{Module, ModuleOrigin, Signature};
 use crate::outcome::{LockError, ModuleError};
@@ -92,12 +92,7 @@ impl Lock {
                 return;
             }
             let (pins, name) = (tables(&mut lock.document, "pin"), pin.reference.to_string());
-            let index = known.unwrap_or_else(|| {
-                let is_earlier = |table: &&Table| *text_at(table, "reference") < *name;
-                let index = pins.iter().take_while(is_earlier).count();
-                pins.insert(index, Table::from_iter([("reference", &name)]));
-                index
-            });
+            let index = known.unwrap_or_else(|| insert_sorted(pins, &[("reference", &name)]));
             let table = pins.get_mut(index).expect("found or inserted");
             table["manifest"] = value(pin.manifest.to_string());
             table["component"] = value(pin.component.to_string());

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use toml_edit::{DocumentMut, Table};
+use toml_edit::DocumentMut;
 use wexec_manifest::Digest;
 
-use super::lock::{Lock, Namesakes, ParseError, read_tables, tables, text_at};
+use super::lock::{Lock, Namesakes, ParseError, identity, insert_sorted, read_tables, tables};
 use crate::outcome::{LockError, ModuleError};
 
 const KIND: &str = "python";
@@ -26,8 +26,8 @@ pub struct Unsandboxed {
 /// Returns the name and digest of each approval.
 pub fn read(document: &DocumentMut) -> Result<Vec<(String, Digest)>, ParseError> {
     read_tables(document, KIND, |table| {
-        let name = text_at(table, "name").to_owned();
-        Ok((name, text_at(table, "digest").parse()?))
+        let (name, digest) = identity(table);
+        Ok((name.to_owned(), digest.parse()?))
     })
 }
 
@@ -62,25 +62,14 @@ impl Lock {
         all: &[Unsandboxed],
         namesakes: Namesakes,
     ) -> Result<(), LockError> {
-        let identity = |table: &Table| ["name", "digest"].map(|key| text_at(table, key).to_owned());
-        let new = all
-            .iter()
-            .map(|it| [it.name.clone(), it.digest.to_string()]);
-        let new: Vec<_> = new.collect();
+        let identities = Vec::from_iter(all.iter().map(|it| (&*it.name, it.digest)));
         self.edit(|lock| {
             let approved = tables(&mut lock.document, KIND);
-            if namesakes == Namesakes::Remove {
-                approved.retain(|table| {
-                    let old = identity(table);
-                    new.contains(&old) || new.iter().all(|[name, _]| *name != old[0])
-                });
-            }
-            for entry @ [name, digest] in &new {
-                if !approved.iter().any(|table| identity(table) == *entry) {
-                    let earlier = approved.iter().take_while(|it| identity(it) < *entry);
-                    let index = earlier.count();
-                    let table = Table::from_iter([("name", name), ("digest", digest)]);
-                    approved.insert(index, table);
+            namesakes.apply(approved, &identities);
+            for (name, digest) in identities {
+                let digest = &*digest.to_string();
+                if !approved.iter().any(|it| identity(it) == (name, digest)) {
+                    insert_sorted(approved, &[("name", name), ("digest", digest)]);
                 }
             }
         })

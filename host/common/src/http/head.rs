@@ -30,8 +30,9 @@ pub fn strict(head: &[u8]) -> Option<Head> {
     let mut may_continue = false;
     for line in lines {
         if line.starts_with(b" ") || line.starts_with(b"\t") {
-            let last = fields.last_mut().filter(|_| may_continue);
-            last.into_iter().for_each(|(_, value)| value.extend(line));
+            if may_continue && let Some((_, value)) = fields.last_mut() {
+                value.extend(line);
+            }
         } else {
             let field = split_field(line);
             may_continue = field.is_some();

@@ -62,21 +62,10 @@ impl Read for Body {
     }
 }
 
-/// A failed handshake in an operator's words. Its source holds the error of rustls.
-#[derive(Debug)]
-struct TlsError(String, io::Error);
-
-impl std::fmt::Display for TlsError {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for TlsError {
-    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        Some(self.1.get_ref()?)
-    }
-}
+/// A failed handshake in an operator's words, and the error of rustls behind them.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct TlsError(String, #[source] rustls::Error);
 
 /// Puts an error of ureq into an operator's words.
 pub fn explain(error: ureq::Error) -> io::Error {
@@ -93,10 +82,8 @@ pub fn explain(error: ureq::Error) -> io::Error {
         ureq::Error::Timeout(_) => timed_out("the server went silent"),
         ureq::Error::Io(error) => {
             let of_tls = error.get_ref().and_then(|inner| inner.downcast_ref());
-            match of_tls.and_then(tls::explain) {
-                Some(message) => io::Error::other(TlsError(message, error)),
-                None => error,
-            }
+            let explained = of_tls.and_then(|it| Some(TlsError(tls::explain(it)?, it.clone())));
+            explained.map_or(error, io::Error::other)
         }
         ureq::Error::Http(_) => io::Error::new(
             io::ErrorKind::InvalidInput,

@@ -35,7 +35,8 @@ pub fn proxy_for(url: &Url, environment: Environment) -> io::Result<Option<Proxy
     }
 }
 
-/// An entry of `no_proxy` is `*`, a domain or an address with perhaps a port, or a network.
+/// Whether an entry of `no_proxy` covers the host. An entry is `*`, a domain or an address with
+/// perhaps a port, or a network.
 fn covers(entry: &str, host: &str, port: u16) -> bool {
     let domain = entry.trim_start_matches('.');
     let is_in_domain = |name: &str| {

@@ -1,7 +1,6 @@
 //! Ansible's modules in Python: finding, packing and approving them. See docs/ansible-modules.md.
 
 mod archive;
-mod imports;
 mod installation;
 mod module;
 mod no_log;
@@ -9,7 +8,6 @@ mod package;
 mod plugins;
 mod routing;
 mod search_path;
-mod tokens;
 
 pub(crate) use self::installation::Installation;
 pub(crate) use self::module::PythonModule;

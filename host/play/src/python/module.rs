@@ -4,9 +4,9 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use python_syntax::imports;
 use wexec_client::ModuleError;
 
-use super::imports::imports;
 use super::package::utility;
 
 const MAX_FILE_BYTES: u64 = 64 << 20;

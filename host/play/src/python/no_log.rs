@@ -5,8 +5,8 @@
 
 use std::collections::HashSet;
 
-use super::tokens::Token::{self, Sign, Text, Word};
-use super::tokens::tokens;
+use python_syntax::Token::{self, Sign, Text, Word};
+use python_syntax::tokens;
 
 /// The names and aliases of a module's secret parameters, at any depth.
 #[derive(Default)]

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use file_cache::Stamps;
+use python_syntax::imports;
 use wexec_client::manifest::Digest;
 use wexec_client::{ModuleError, Unsandboxed};
 
 use super::archive::zip_archive;
-use super::imports::imports;
 use super::module::{PythonModule, read_file};
 use super::no_log::NoLog;
 use super::routing::{CORE, is_plain, split};

@@ -47,7 +47,7 @@ pub struct Authenticator<'a> {
     offered: Vec<(Option<PublicKey>, Option<Certificate>)>,
     /// The methods that can continue, once the server has named them.
     wanted: Option<Vec<MethodKind>>,
-    /// The methods that have had their turn since the server last accepted a factor.
+    /// The methods that have been tried since the server last accepted a factor.
     spent: Vec<MethodKind>,
 }
 

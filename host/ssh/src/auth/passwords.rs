@@ -7,7 +7,7 @@ use super::{Authenticator, Keyring, MAX_STEPS};
 use crate::Password;
 use crate::error::printable;
 
-/// A question with one of these words wants a second factor, and must not get the password.
+/// The words that mark a question for a second factor, which must not get the password.
 const SECOND_FACTORS: [&str; 5] = ["code", "token", "otp", "one-time", "yubikey"];
 
 /// One attempt with one method.
@@ -158,10 +158,7 @@ impl Authenticator<'_> {
         let (user, host) = (&self.settings.user, &self.settings.hostname);
         let text = format!("({user}@{host}) {preamble}{}", question.prompt);
         let text = printable(&text.replace(['\r', '\n'], " "));
-        let ask = async {
-            let prompter = self.prompts.lock().await;
-            prompter.ask(move |prompter| prompter.secret(&text)).await
-        };
+        let ask = self.prompts.ask(move |prompter| prompter.secret(&text));
         let typed = self.deadline.paused(ask).await.ok_or_else(unanswered)?;
         if wants_password && lower.contains("password") {
             attempt.typed = Some(typed.clone().into());

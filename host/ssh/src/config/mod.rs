@@ -161,7 +161,7 @@ impl Resolver {
             .map_err(|_| failed("it did not finish"))?
             .map_err(|error| failed(&error.to_string()))?;
         let answer = SshConfig::parse(&String::from_utf8_lossy(&output.stdout));
-        if !output.status.success() || !answer.has_hostname() {
+        if !output.status.success() || answer.get("hostname").is_none() {
             let stderr = String::from_utf8_lossy(&output.stderr);
             return Err(failed(&Vec::from_iter(stderr.lines().take(3)).join("; ")));
         }

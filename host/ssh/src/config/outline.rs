@@ -47,7 +47,6 @@ impl Outline {
     /// Reads the configuration. Returns `None` if it holds anything whose effect only ssh can tell.
     pub fn read(flags: &[(char, &str)], account: &Account) -> Option<Self> {
         let mut outline = Self::default();
-
         for &(flag, value) in flags {
             match flag {
                 'o' => outline.setting(&[], split_line(value)?)?,

@@ -41,10 +41,6 @@ impl SshConfig {
         answer
     }
 
-    pub fn has_hostname(&self) -> bool {
-        self.get("hostname").is_some()
-    }
-
     pub fn forget_hostname(&mut self) {
         self.0.remove("hostname");
     }
@@ -54,7 +50,7 @@ impl SshConfig {
         values.map(String::as_str)
     }
 
-    fn get(&self, keyword: &str) -> Option<&str> {
+    pub fn get(&self, keyword: &str) -> Option<&str> {
         self.all(keyword).next()
     }
 

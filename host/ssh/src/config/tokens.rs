@@ -36,7 +36,7 @@ pub fn connection_hash(parts: &[&str]) -> String {
     digest.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// The setting, with the tokens that are known before the host shows its key.
+/// A `KnownHostsCommand`, with the tokens that are known before the host shows its key.
 pub struct KnownHostsCommand {
     words: Vec<String>,
     tokens: Vec<(char, String)>,

@@ -1,11 +1,13 @@
 //! `wexec inspect`: all that can be known of a module without running it.
 
+pub mod approval;
 pub mod python;
 
 use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 use wexec_client::{Lock, Module, ModuleError, ModuleOrigin, Signature};
+use wexec_play::Approvable;
 
 use super::doc::{self, section};
 use crate::display;
@@ -80,13 +82,6 @@ fn approval(module: &Module, verdict: Result<(), ModuleError>) -> Result<(&'stat
     if module.origin() == ModuleOrigin::BuiltIn {
         return Ok(("built_in", "built in, so none is needed".into()));
     }
-    let (lock, manifest) = (Lock::find(".")?, module.manifest());
-    Ok(if lock.approves(module, &manifest.all_grants()) {
-        ("approved", format!("approved in {}", lock.path().display()))
-    } else if manifest.may_need_approval() {
-        ("not_approved", "not approved".into())
-    } else {
-        let in_words = "none is needed: it touches only what you type";
-        ("not_needed", in_words.into())
-    })
+    let code = Approvable::Component(module.clone());
+    Ok(approval::describe(&code, &Lock::find(".")?))
 }

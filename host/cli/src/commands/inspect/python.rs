@@ -26,10 +26,7 @@ pub fn describe(code: &Unsandboxed, as_json: bool) -> Result<String> {
     let (lock, name) = (Lock::find(".")?, one_line(&code.name));
     let (approval, in_words) = match lock.check_unsigned(code) {
         Err(why) => ("refused", format!("refused: {why}")),
-        Ok(()) if lock.approves_unsandboxed(code) => {
-            ("approved", format!("approved in {}", lock.path().display()))
-        }
-        Ok(()) => ("not_approved", "not approved".into()),
+        Ok(()) => super::approval::describe(&Approvable::Python(code.clone()), &lock),
     };
     let (path, digest) = (code.path.to_string_lossy(), code.digest.to_string());
     if as_json {

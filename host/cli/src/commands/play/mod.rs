@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use clap::Args;
 use wexec_inventory::Inventory;
-use wexec_play::{Engine, Finding, Playbook};
+use wexec_play::{Engine, Playbook};
 
 use crate::display;
 use crate::exit::{CheckFailed, Exit};
@@ -84,27 +84,26 @@ pub fn play(flags: PlayFlags) -> Result<Exit> {
     }
     let hosts = session.inventory.hosts().count();
     let read = |engine: &Engine| {
+        let checker = engine.checker();
         if flags.syntax_check {
-            engine.checker().forbid_programs();
+            checker.forbid_programs();
         }
-        let playbooks = flags
-            .playbooks
-            .iter()
-            .map(|path| engine.checker().load(path));
+        let playbooks = flags.playbooks.iter().map(|path| checker.load(path));
         let playbooks: Vec<_> = playbooks.collect::<Result<_, _>>()?;
         let lists = flags.lists();
         if flags.syntax_check || !lists {
-            (playbooks.iter()).try_for_each(|playbook| engine.checker().check_slicing(playbook))?;
+            (playbooks.iter()).try_for_each(|playbook| checker.check_slicing(playbook))?;
         }
         if lists || flags.syntax_check {
             return describe(&flags, engine, &playbooks).map(|()| None);
         }
-        let lacking = sorted(&playbooks, |playbook| {
-            engine.checker().unsupported_modules(playbook)
-        });
-        engine.checker().refuse_plugins(&playbooks)?;
-        syntax_check::problems(&lacking).for_each(|problem| engine.checker().warn(problem));
-        engine.checker().preflight(&playbooks)?;
+        let unsupported = (playbooks.iter()).flat_map(|it| checker.unsupported_modules(it));
+        let mut unsupported = Vec::from_iter(unsupported);
+        unsupported.sort();
+        unsupported.dedup();
+        checker.refuse_plugins(&playbooks)?;
+        syntax_check::problems(&unsupported).for_each(|problem| checker.warn(problem));
+        checker.preflight(&playbooks)?;
         Ok(Some(playbooks))
     };
     session.drive(hosts, read, async |playbooks, engine| {
@@ -143,13 +142,6 @@ fn require_hosts(inventory: &mut Inventory, limit: &str) -> Result<()> {
         }
     }
     bail!("no host of the inventory matches --limit '{limit}'")
-}
-
-fn sorted(playbooks: &[Playbook], find: impl Fn(&Playbook) -> Vec<Finding>) -> Vec<Finding> {
-    let mut findings: Vec<_> = playbooks.iter().flat_map(find).collect();
-    findings.sort();
-    findings.dedup();
-    findings
 }
 
 /// Prints what the `--list-*` flags and `--syntax-check` ask for.

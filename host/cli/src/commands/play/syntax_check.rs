@@ -6,41 +6,8 @@ use serde_json::{Value, json};
 use wexec_client::{Lock, LockError};
 use wexec_play::{Approvable, Assessment, Finding, Need, Topic};
 
+use crate::commands::inspect::approval::Approval;
 use crate::display::{at, counted, one_line};
-
-#[derive(Clone, Copy, PartialEq)]
-enum Approval {
-    Given,
-    Missing,
-    NotNeeded,
-    /// The module is in Python, which has no signature, and wexec.lock requires one.
-    Refused,
-}
-
-impl Approval {
-    fn of(need: &Need, lock: &Lock) -> Approval {
-        match &need.code {
-            Approvable::Python(code) if lock.approves_unsandboxed(code) => Approval::Given,
-            Approvable::Python(code) if lock.check_unsigned(code).is_err() => Approval::Refused,
-            Approvable::Python(_) => Approval::Missing,
-            Approvable::Component(it) if lock.approves(it, &it.manifest().all_grants()) => {
-                Approval::Given
-            }
-            Approvable::Component(it) if it.manifest().may_need_approval() => Approval::Missing,
-            Approvable::Component(_) | Approvable::BuiltIn => Approval::NotNeeded,
-        }
-    }
-
-    /// Returns the state's name in JSON, and the state in words.
-    fn names(self) -> (&'static str, &'static str) {
-        match self {
-            Approval::Given => ("approved", "approved"),
-            Approval::Missing => ("not_approved", "not approved"),
-            Approval::NotNeeded => ("not_needed", "needs no approval"),
-            Approval::Refused => ("refused", "refused, since wexec.lock requires signatures"),
-        }
-    }
-}
 
 /// The result of `--syntax-check`, with the state of each module's approval.
 pub struct Check<'a> {
@@ -54,7 +21,7 @@ impl<'a> Check<'a> {
         let mut needs = Vec::new();
         if !assessment.needs.is_empty() {
             let lock = Lock::find(".")?;
-            needs.extend((assessment.needs.iter()).map(|need| (need, Approval::of(need, &lock))));
+            needs.extend((assessment.needs.iter()).map(|it| (it, Approval::of(&it.code, &lock))));
         }
         Ok(Check {
             playbooks,

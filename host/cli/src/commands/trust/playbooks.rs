@@ -1,7 +1,6 @@
 //! What playbooks need approved, for `wexec trust --playbook`.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use anyhow::Result;
 use clap::Args;
@@ -33,7 +32,7 @@ impl PlaybookFlags {
             return Ok(Vec::new());
         };
         let config = Config::load()?;
-        let loader = Arc::new(self.vault.loader(&config)?);
+        let loader = self.vault.loader(&config)?;
         let settings = Settings {
             folder: Some(std::path::absolute(first)?.with_file_name("")),
             module_path: crate::commands::play::module_path(others, search.folders()),

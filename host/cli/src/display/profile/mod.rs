@@ -5,9 +5,10 @@ pub mod format;
 use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use wexec_client::{Client, Phase};
 use wexec_play::{Event, TaskInfo};
 
@@ -112,9 +113,9 @@ impl Profile {
     pub fn observe(&self, event: &Event) {
         match event {
             Event::TaskStarted { task, hosts } if !hosts.is_empty() => {
-                self.timings().start(task, hosts)
+                self.timings.lock().start(task, hosts)
             }
-            Event::HostFinished { host, .. } => self.timings().finish(host, Instant::now()),
+            Event::HostFinished { host, .. } => self.timings.lock().finish(host, Instant::now()),
             _ => {}
         }
     }
@@ -122,7 +123,7 @@ impl Profile {
     /// Ends all open spans and returns the report. Names are masked only here, since a secret may
     /// become known after its task has started.
     pub fn report(&self, mask: impl Fn(&str) -> String) -> Report {
-        let mut timings = self.timings();
+        let mut timings = self.timings.lock();
         let now = Instant::now();
         for host in Vec::from_iter(timings.running.keys().cloned()) {
             timings.finish(&host, now);
@@ -147,12 +148,8 @@ impl Profile {
     }
 
     fn add(&self, stage: Stage, began: Instant) {
-        let mut timings = self.timings();
+        let mut timings = self.timings.lock();
         (timings.stages.entry(stage).or_default()).add(began..Instant::now());
-    }
-
-    fn timings(&self) -> MutexGuard<'_, Timings> {
-        self.timings.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

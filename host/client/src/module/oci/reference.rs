@@ -43,7 +43,7 @@ impl Reference {
 }
 
 impl FromStr for Reference {
-    /// The message, which never repeats the text, which may hold a password.
+    /// The message. It never repeats the text, since that may hold a password.
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Reference, Self::Err> {

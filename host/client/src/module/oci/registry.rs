@@ -5,7 +5,7 @@ use http_challenge::Challenge;
 use serde_json::Value;
 use ureq::http::{Method, header};
 use url::{Url, form_urlencoded};
-use wexec_manifest::{Digest, MASK};
+use wexec_manifest::{Digest, Secrets};
 
 use super::credentials::{Credentials, stored_for};
 use super::error::RegistryError::{self, BadAnswer};
@@ -36,7 +36,7 @@ pub struct Registry<'a> {
     authorization: Option<String>,
     has_credentials: bool,
     /// The secrets that were sent, to be masked if a registry's error repeats them.
-    secrets: Vec<String>,
+    secrets: Secrets,
 }
 
 impl<'a> Registry<'a> {
@@ -48,7 +48,7 @@ impl<'a> Registry<'a> {
             transport: None,
             authorization: None,
             has_credentials: false,
-            secrets: Vec::new(),
+            secrets: Secrets::default(),
         }
     }
 
@@ -191,9 +191,8 @@ impl<'a> Registry<'a> {
         let body: Value = serde_json::from_slice(&body).unwrap_or_default();
         let mut tokens = (["token", "access_token"].into_iter()).flat_map(|key| body[key].as_str());
         let token = tokens.find(|token| !token.is_empty());
-        Ok(token
-            .ok_or(BadAnswer("the registry's token service gave no token"))?
-            .to_owned())
+        let missing = BadAnswer("the registry's token service gave no token");
+        token.map(str::to_owned).ok_or(missing)
     }
 
     fn basic(&mut self, user: &str, password: String) -> String {
@@ -202,9 +201,7 @@ impl<'a> Registry<'a> {
     }
 
     fn secret(&mut self, secret: String) -> String {
-        if !secret.is_empty() {
-            self.secrets.push(secret.clone());
-        }
+        self.secrets.add(&secret);
         secret
     }
 
@@ -216,8 +213,7 @@ impl<'a> Registry<'a> {
         let body = response.read(MAX_DOCUMENT_BYTES).unwrap_or_default();
         let body: Value = serde_json::from_slice(&body).unwrap_or_default();
         let said = body["errors"][0]["message"].as_str().map(|message| {
-            let mask = |text: String, secret: &String| text.replace(secret, MASK);
-            let masked = self.secrets.iter().rev().fold(message.to_owned(), mask);
+            let masked = self.secrets.mask(message);
             let shown = masked.chars().filter(|character| !character.is_control());
             let shown = String::from_iter(shown.take(MAX_MESSAGE_CHARACTERS));
             format!(" ({shown})")

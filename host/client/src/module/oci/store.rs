@@ -1,13 +1,11 @@
 //! What has been pulled, by digest. Nothing expires, since a pinned module must work offline.
 
-use std::io::{self};
-use std::path::PathBuf;
+use std::io;
 
-use wexec_common::{private_folder, private_folder_at};
 use wexec_manifest::Digest;
 
 use super::RegistryError;
-use crate::support::replace;
+use crate::support::{private_subfolder, replace};
 
 /// Returns the bytes that have this digest: from the disk if they are whole, or else from `fetch`.
 pub fn get(
@@ -15,7 +13,7 @@ pub fn get(
     fetch: impl FnOnce() -> Result<Vec<u8>, RegistryError>,
 ) -> Result<Vec<u8>, RegistryError> {
     let unusable = |error: io::Error| RegistryError::Store(error.into());
-    let folder = folder().map_err(unusable)?;
+    let folder = private_subfolder("pulled").map_err(unusable)?;
     let path = folder.join(digest.hex());
     if let Ok(bytes) = std::fs::read(&path)
         && Digest::of(&bytes) == digest
@@ -28,9 +26,4 @@ pub fn get(
     }
     replace(&path, &bytes, 0o600).map_err(unusable)?;
     Ok(bytes)
-}
-
-fn folder() -> io::Result<PathBuf> {
-    let folder = private_folder()?.join("pulled");
-    private_folder_at(&folder).map(|()| folder)
 }

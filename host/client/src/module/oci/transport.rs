@@ -122,7 +122,8 @@ impl Transport {
                 301..=303 => request.body.is_none(),
                 status => matches!(status, 307 | 308),
             };
-            let Some(next) = response.location().filter(|_| follows) else {
+            let next = if follows { response.location() } else { None };
+            let Some(next) = next else {
                 return Ok(response);
             };
             if matches!(request.body, Some((FORM_TYPE, _))) && next.origin() != url.origin() {

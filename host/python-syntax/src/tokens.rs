@@ -1,7 +1,9 @@
 //! As much of Python's syntax as it takes to tell code from comments and strings.
 
+/// A piece of code. Comments and spaces are left out.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Token<'a> {
+    /// A name, a keyword or a number.
     Word(&'a str),
     /// A string as it is written, without its first and last quote.
     Text(&'a str),
@@ -9,6 +11,7 @@ pub enum Token<'a> {
     Sign(u8),
 }
 
+/// Splits code into its tokens.
 pub fn tokens(source: &[u8]) -> Vec<Token<'_>> {
     let mut rest = source.strip_prefix(b"\xef\xbb\xbf").unwrap_or(source);
     let is_in_word = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_' || *byte > 0x7f;
