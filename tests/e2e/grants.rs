@@ -1,7 +1,5 @@
 //! What a module may read and change, and what the host says that it did.
 
-mod random;
-
 use serde_json::{Value, json};
 use wexec_tests::{Call, Connection, Lab, Outcome, built, lab};
 

@@ -16,13 +16,13 @@ use zlib_rs::crc32::crc32;
 use crate::call::Call;
 use crate::upkeep::{self, Claim};
 
-/// Any bytes that end in their own CRC-32 have this one.
+/// The CRC-32 of any bytes that end in their own.
 const CRC_OF_A_WHOLE_FILE: u32 = 0x2144_df1c;
 
 pub struct Cache {
-    /// Private to this user, and to this build of the agent.
+    /// The folder, which is private to this user and to this build of the agent.
     pub folder: PathBuf,
-    /// `None` after a clean, until the next call.
+    /// The claim on the folder. After a clean there is none until the next call.
     claim: Mutex<Option<Claim>>,
     modules: Mutex<HashMap<Digest, Result<Arc<Module>, String>>>,
 }
@@ -30,7 +30,7 @@ pub struct Cache {
 pub struct Module {
     pub manifest: Manifest,
     path: PathBuf,
-    /// Held while loading, so that calls which arrive together ask only once.
+    /// The component. It is locked while it loads, so that calls which arrive together ask once.
     loaded: Mutex<Option<Loaded>>,
 }
 
@@ -38,7 +38,7 @@ impl Cache {
     pub fn new(folder: PathBuf) -> io::Result<Cache> {
         let claim = Claim::new(&folder)?;
         // Logins that wait for the agent's arrival can start it now.
-        let _ = std::fs::remove_file(folder.join(upkeep::TURN));
+        let _ = std::fs::remove_file(folder.join(upkeep::RECEIVER));
         Ok(Cache {
             claim: Mutex::new(Some(claim)),
             folder,
@@ -83,7 +83,7 @@ impl Cache {
 }
 
 impl Module {
-    /// From memory, from the cache, or else from the controller.
+    /// Returns the component from memory, from the cache, or else from the controller.
     pub fn load(&self, sandbox: &Sandbox, call: &Call) -> Result<Loaded, String> {
         let mut loaded = self.loaded.lock();
         if let Some(module) = &*loaded {
@@ -128,7 +128,7 @@ pub fn load_cached(sandbox: &Sandbox, path: &Path) -> io::Result<Loaded> {
     loaded.map_err(|error| io::Error::other(format!("{error:#}")))
 }
 
-/// The file is the component and then its CRC-32, which wasmtime passes over.
+/// Writes the component and then its CRC-32, which wasmtime passes over.
 fn store(path: &Path, compiled: &[u8]) -> io::Result<()> {
     let (_note, mut draft) = wexec_sandbox::draft_in_cache(path.parent().unwrap_or(path))?;
     draft.write_all(compiled)?;

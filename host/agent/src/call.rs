@@ -5,31 +5,41 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
-use wexec_sandbox::{Control, Controller};
+use wexec_sandbox::{CallChannel, Control};
 use wexec_wire::{
     CHUNK, DATA_WINDOW, Done, EVENT_WINDOW, Event, Flow, Id, Limits, Status, ToController, Wanted,
 };
 
-use crate::chain::is_plain;
 use crate::link::Stream;
+use crate::queue::is_plain;
 use crate::server::Server;
 
 pub struct Call {
     id: Id,
-    /// The first call of the chain that it came in.
-    pub chain: Option<Id>,
+    /// The first call of the queue that it came in.
+    pub queue: Option<Id>,
+    /// Whether a stale agent must refuse it.
+    pub if_fresh: bool,
     pub control: Arc<Control>,
     server: Arc<Server>,
     event_room: AtomicUsize,
-    /// The watchdog may answer while the call's thread lives on, and nothing may follow the answer.
+    /// Whether the outcome has been sent. The watchdog may send it while the call's thread lives
+    /// on, and nothing may follow it.
     is_answered: Mutex<bool>,
 }
 
 impl Call {
-    pub fn new(id: Id, chain: Option<Id>, limits: Limits, server: Arc<Server>) -> Call {
+    pub fn new(
+        id: Id,
+        queue: Option<Id>,
+        if_fresh: bool,
+        limits: Limits,
+        server: Arc<Server>,
+    ) -> Call {
         Call {
             id,
-            chain,
+            queue,
+            if_fresh,
             control: Arc::new(Control::new(limits)),
             server,
             event_room: AtomicUsize::new(EVENT_WINDOW),
@@ -42,31 +52,32 @@ impl Call {
     }
 
     pub fn download(&self, what: Wanted) -> Download<'_> {
+        let transfer = self.open(|call, stream| ToController::Want { call, stream, what });
+        Download(transfer, Cursor::default())
+    }
+
+    /// Opens a stream with a message, which is made from the ids of the call and the stream.
+    fn open(&self, message: impl FnOnce(Id, Id) -> ToController) -> Transfer<'_> {
         let stream = self.server.link.open_stream();
-        self.tell(&ToController::Want {
-            call: self.id,
-            stream: stream.id,
-            what,
-        });
-        Download {
+        self.send_message(&message(self.id, stream.id));
+        Transfer {
             call: self,
             stream,
-            chunk: Cursor::default(),
             is_complete: false,
         }
     }
 
-    /// Ends the call, and the rest of its chain, without running anything.
+    /// Ends the call, and the rest of its queue, without running anything.
     pub fn refuse(&self) {
         *self.is_answered.lock() = true;
         self.server.link.send(&ToController::NotRun(self.id));
-        if let Some(chain) = self.chain {
-            self.server.cut(chain);
+        if let Some(queue) = self.queue {
+            self.server.cut(queue);
         }
         self.server.forget(self.id);
     }
 
-    fn tell(&self, message: &ToController) {
+    fn send_message(&self, message: &ToController) {
         let is_answered = self.is_answered.lock();
         if !*is_answered {
             self.server.link.send(message);
@@ -74,20 +85,15 @@ impl Call {
     }
 }
 
-impl Controller for Call {
+impl CallChannel for Call {
     fn offer(&self, event: &Event) -> bool {
         let take = |room: usize| room.checked_sub(event.cost());
-        let fits = self
-            .event_room
-            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, take)
-            .is_ok();
-        if fits {
-            self.tell(&ToController::Event {
-                call: self.id,
-                event: event.clone(),
-            });
+        let fits = (self.event_room).fetch_update(Ordering::Relaxed, Ordering::Relaxed, take);
+        if fits.is_ok() {
+            let (call, event) = (self.id, event.clone());
+            self.send_message(&ToController::Event { call, event });
         }
-        fits
+        fits.is_ok()
     }
 
     fn fetch(&self, item: u32) -> Box<dyn Read + '_> {
@@ -99,18 +105,8 @@ impl Controller for Call {
     }
 
     fn send(&self, sink: u32) -> Box<dyn Write + '_> {
-        let stream = self.server.link.open_stream();
-        self.tell(&ToController::Give {
-            call: self.id,
-            stream: stream.id,
-            sink,
-        });
-        Box::new(Upload {
-            call: self,
-            stream,
-            room: DATA_WINDOW,
-            is_complete: false,
-        })
+        let transfer = self.open(|call, stream| ToController::Give { call, stream, sink });
+        Box::new(Upload(transfer, DATA_WINDOW))
     }
 
     fn finish(&self, done: Done) {
@@ -118,103 +114,93 @@ impl Controller for Call {
             // Agents of other users may be unable to see the files that this call has changed.
             // A stopped call may hang in a file system, so its answer waits for no further look.
             let is_stopped = self.control.is_stopped();
-            let is_stale = done.status == Status::Changed && !is_stopped && self.server.is_stale();
-            if let Some(chain) = self.chain
-                && (is_stopped
-                    || is_stale
-                    || !is_plain(&done)
-                    || self.server.is_outdated_by(chain, &done))
-            {
-                self.server.cut(chain);
+            let is_changed = done.status == Status::Changed;
+            let is_stale = is_changed && !is_stopped && self.server.is_stale();
+            let must_cut = |queue: &Id| {
+                let is_outdated =
+                    || is_changed && self.server.is_outdated_by(*queue, &self.control);
+                is_stopped || is_stale || !is_plain(&done) || is_outdated()
+            };
+            if let Some(queue) = self.queue.filter(must_cut) {
+                self.server.cut(queue);
             }
             self.server.answer(self.id, done);
         }
     }
 }
 
-pub struct Download<'a> {
+/// A stream of a call. The controller is told if it is dropped before its end.
+struct Transfer<'a> {
     call: &'a Call,
     stream: Stream<'a>,
-    chunk: Cursor<Vec<u8>>,
     is_complete: bool,
 }
 
+impl Transfer<'_> {
+    fn send(&self, flow: Flow) {
+        (self.call).send_message(&ToController::Flow(self.stream.id, flow));
+    }
+
+    fn receive(&self) -> io::Result<Flow> {
+        self.stream.receive(|| self.call.control.is_stopped())
+    }
+}
+
+impl Drop for Transfer<'_> {
+    fn drop(&mut self) {
+        if !self.is_complete {
+            self.send(Flow::End(Some("abandoned".to_owned())));
+        }
+    }
+}
+
+/// A stream from the controller, and the chunk that is being read.
+pub struct Download<'a>(Transfer<'a>, Cursor<Vec<u8>>);
+
 impl Read for Download<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let Download(transfer, chunk) = self;
         loop {
-            let length = self.chunk.read(buffer)?;
-            if length > 0 || buffer.is_empty() || self.is_complete {
+            let length = chunk.read(buffer)?;
+            if length > 0 || buffer.is_empty() || transfer.is_complete {
                 return Ok(length);
             }
-            match self.stream.receive(|| self.call.control.is_stopped())? {
+            match transfer.receive()? {
                 Flow::Data(bytes) => {
                     // A shorter chunk is the last.
                     if bytes.len() == CHUNK {
-                        self.call.tell(&ToController::Flow(
-                            self.stream.id,
-                            Flow::Credit(CHUNK as u32),
-                        ));
+                        transfer.send(Flow::Credit(CHUNK as u32));
                     }
-                    self.chunk = Cursor::new(bytes.into_vec());
+                    *chunk = Cursor::new(bytes.into_vec());
                 }
-                Flow::End(_) => self.is_complete = true,
+                Flow::End(_) => transfer.is_complete = true,
                 Flow::Credit(_) => {}
             }
         }
     }
 }
 
-impl Drop for Download<'_> {
-    fn drop(&mut self) {
-        if !self.is_complete {
-            self.call.tell(&abandon(&self.stream));
-        }
-    }
-}
-
-struct Upload<'a> {
-    call: &'a Call,
-    stream: Stream<'a>,
-    room: usize,
-    is_complete: bool,
-}
+/// A stream to the controller, and the room that is left in its window.
+struct Upload<'a>(Transfer<'a>, usize);
 
 impl Write for Upload<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let Upload(transfer, room) = self;
         let bytes = &bytes[..bytes.len().min(CHUNK)];
-        while self.room < bytes.len() {
-            if let Flow::Credit(more) = self.stream.receive(|| self.call.control.is_stopped())? {
-                self.room += more as usize;
+        while *room < bytes.len() {
+            if let Flow::Credit(more) = transfer.receive()? {
+                *room += more as usize;
             }
         }
-        self.room -= bytes.len();
-        self.call.tell(&ToController::Flow(
-            self.stream.id,
-            Flow::Data(bytes.to_vec().into()),
-        ));
+        *room -= bytes.len();
+        transfer.send(Flow::Data(bytes.to_vec().into()));
         Ok(bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.is_complete = true;
-        self.call
-            .tell(&ToController::Flow(self.stream.id, Flow::End(None)));
-        while !matches!(
-            self.stream.receive(|| self.call.control.is_stopped())?,
-            Flow::End(_)
-        ) {}
+        self.0.is_complete = true;
+        self.0.send(Flow::End(None));
+        while !matches!(self.0.receive()?, Flow::End(_)) {}
         Ok(())
     }
-}
-
-impl Drop for Upload<'_> {
-    fn drop(&mut self) {
-        if !self.is_complete {
-            self.call.tell(&abandon(&self.stream));
-        }
-    }
-}
-
-fn abandon(stream: &Stream) -> ToController {
-    ToController::Flow(stream.id, Flow::End(Some("abandoned".to_owned())))
 }

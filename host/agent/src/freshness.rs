@@ -18,7 +18,7 @@ use crate::rc_files::{self, Named, Script};
 use crate::upkeep;
 
 const PASSWD: &str = "/etc/passwd";
-/// What sshd and PAM read for a login, and sudo, su and doas for a step.
+/// What sshd and PAM read for a login, and sudo, su and doas for a hop.
 const SESSION_FILES: [&str; 7] = [
     "/etc/default/locale",
     "/etc/environment",
@@ -38,7 +38,7 @@ const BECOME_FILES: [&str; 7] = [
     // This is for an agent that may not read /etc/sudoers, which would name the folder.
     "/etc/sudoers.d/*",
 ];
-/// Rc files that name more than this are followed no further, so that a look stays cheap.
+/// The most files that are watched, so that a look stays cheap.
 const MAX_INPUTS: usize = 500;
 
 /// The files that the agent's process was set up from, as they were when last seen.
@@ -62,7 +62,7 @@ impl Freshness {
         }
     }
 
-    /// What must be renewed, as of now. Unless something has changed, it costs a `stat` a file.
+    /// Returns what must be renewed by now. Unless something has changed, it costs a `stat` a file.
     pub fn look(&mut self) -> Option<Stale> {
         if self.inputs.may_have_changed() {
             let now = Inputs::gather(self.watch, &self.folders);
@@ -71,7 +71,7 @@ impl Freshness {
                 upkeep::remove_of_deleted_users(is_deleted);
             }
             let differs = |level: &Stale| !now.matches(&self.inputs, *level);
-            let mut levels = [Stale::Login, Stale::Shell, Stale::Step].into_iter();
+            let mut levels = [Stale::Login, Stale::Shell, Stale::Hop].into_iter();
             self.stale = self.stale.max(levels.find(differs));
             self.inputs = now;
         }
@@ -84,18 +84,18 @@ struct Inputs {
     files: Vec<Input>,
     /// The files that have been searched for the names of others.
     scripts: HashSet<PathBuf>,
-    /// Of files that count only in part, such as /etc/group, the parts that concern this agent.
+    /// The parts that concern this agent, of files such as /etc/group that count only in part.
     excerpts: Vec<(Stale, Vec<u8>)>,
     /// The ids in /etc/passwd.
     users: HashSet<u32>,
-    /// A file was changed so lately that a further change could leave it with the same times.
+    /// Whether a file was changed so lately that a further change could leave its times the same.
     is_unsettled: bool,
 }
 
 #[derive(PartialEq)]
 struct Input {
     path: PathBuf,
-    /// `None` for a file whose change is only a reason to gather the others again.
+    /// What its change makes stale. Without a level, it only has the others gathered again.
     level: Option<Stale>,
     found: Found,
 }
@@ -123,8 +123,8 @@ impl Found {
 impl Inputs {
     fn gather(watch: Watch, folders: &[PathBuf]) -> Inputs {
         let mut inputs = Inputs::default();
-        let own = if watch.is_step {
-            Stale::Step
+        let own = if watch.is_hop {
+            Stale::Hop
         } else {
             Stale::Shell
         };
@@ -134,8 +134,8 @@ impl Inputs {
         if let Some(user) = watch.login {
             inputs.add_login(user);
         }
-        if watch.is_step {
-            inputs.add_step(watch);
+        if watch.is_hop {
+            inputs.add_hop(watch);
         }
         inputs
     }
@@ -154,24 +154,24 @@ impl Inputs {
         self.add_shell(&user, false, Stale::Shell);
     }
 
-    fn add_step(&mut self, watch: Watch) {
+    fn add_hop(&mut self, watch: Watch) {
         let id = rustix::process::geteuid().as_raw();
-        let Some(user) = self.add_account(id, Stale::Step) else {
+        let Some(user) = self.add_account(id, Stale::Hop) else {
             return;
         };
-        self.add_all(&SESSION_FILES, Stale::Step);
-        self.add_all(&BECOME_FILES, Stale::Step);
-        self.add(&user.home, Some(Stale::Step));
-        self.add_script("/etc/sudoers".as_ref(), Stale::Step, &mut rc_files::sudoers);
+        self.add_all(&SESSION_FILES, Stale::Hop);
+        self.add_all(&BECOME_FILES, Stale::Hop);
+        self.add(&user.home, Some(Stale::Hop));
+        self.add_script("/etc/sudoers".as_ref(), Stale::Hop, &mut rc_files::sudoers);
         // sudo asks for the password of the user who runs it, and su for that of the other.
         let login = watch.login.and_then(account);
         for name in login.iter().chain([&user]).map(|user| &user.name) {
-            self.add_lines("/etc/shadow", Stale::Step, |fields| {
+            self.add_lines("/etc/shadow", Stale::Hop, |fields| {
                 (fields[0] == name.as_bytes()).then(|| fields.join(&b':'))
             });
         }
         if watch.reads_profile {
-            self.add_shell(&user, true, Stale::Step);
+            self.add_shell(&user, true, Stale::Hop);
         }
     }
 
@@ -242,7 +242,7 @@ impl Inputs {
         }
     }
 
-    /// The paths that match a `*` in the last part of `pattern`.
+    /// Returns the paths that match a `*` in the last part of `pattern`.
     fn expand(&mut self, pattern: &Path, level: Stale) -> Vec<PathBuf> {
         let name = pattern.file_name().and_then(OsStr::to_str);
         let (Some(folder), Some((start, end))) =

@@ -1,4 +1,4 @@
-//! What lies between a step's start and the bootstrap's first line: at most one password.
+//! What lies between a hop's start and the bootstrap's first line: at most one password.
 
 use wexec_wire::{Ending, MARKER};
 
@@ -9,6 +9,7 @@ const KEPT_OUTPUT: usize = 1024;
 const PASSWORD_WORDS: &str = "password|passwort|mot de passe|contraseña|senha|palavra-passe|wachtwoord|\
     lösenord|passord|adgangskode|salasana|hasło|heslo|jelszó|parola|пароль|パスワード|암호|密码|密碼";
 
+/// The dialogue with a hop's program, until the bootstrap begins.
 pub struct Gate {
     password: Option<String>,
     stage: Stage,
@@ -21,7 +22,7 @@ pub struct Gate {
 #[derive(Clone, Copy, PartialEq)]
 enum Stage {
     Unasked,
-    /// The rest of the first prompt may still be on its way.
+    /// The password was typed. The rest of the first prompt may still be on its way.
     Typed,
     LineEnded,
     /// A new line has begun, as a second prompt would begin one.
@@ -74,7 +75,7 @@ impl Gate {
         }
     }
 
-    /// For a terminal that asks: the line to type, if it is time.
+    /// Returns the line to type on a terminal that asks, if it is time for that.
     pub fn answer(&mut self) -> Result<Option<String>, Ending> {
         match self.stage {
             Stage::Unasked => {
@@ -87,7 +88,7 @@ impl Gate {
         }
     }
 
-    /// For a program that has ended here.
+    /// Returns the ending of a program that has exited before the bootstrap.
     pub fn refusal(&self) -> Ending {
         Ending::Refused {
             after_password: self.stage != Stage::Unasked,
@@ -99,7 +100,8 @@ impl Gate {
     }
 }
 
-/// Only the words can tell, since the other terminal's echo is out of sight.
+/// Whether a line asks for a password. Only its words can tell, since the other terminal's echo is
+/// out of sight.
 fn is_password_prompt(line: &str) -> bool {
     let line = line.trim_end().to_lowercase();
     let mut words = PASSWORD_WORDS.split('|');

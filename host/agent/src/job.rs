@@ -15,7 +15,7 @@ use std::sync::mpsc::{self, Sender};
 use std::time::Duration;
 
 use wexec_manifest::Manifest;
-use wexec_sandbox::{Control, Controller, Sandbox};
+use wexec_sandbox::{CallChannel, Control, Sandbox};
 use wexec_wire::{Done, Event, ItemKind, JobQuery, Request, Status, encode, read_frame};
 
 use crate::cache::load_cached;
@@ -26,7 +26,7 @@ use crate::upkeep::Claim;
 
 const LOOK_INTERVAL: Duration = Duration::from_millis(20);
 
-/// The module must be in the cache of `build`.
+/// Starts a job. Its module must be in the cache of `build`.
 pub fn start(
     build: &Path,
     manifest: &Manifest,
@@ -84,7 +84,7 @@ fn hand_over(
     Ok(())
 }
 
-/// The number and size of each file that did not travel with the request.
+/// Returns the number and size of each file that did not travel with the request.
 fn files_to_fetch(request: &Request) -> impl Iterator<Item = (u32, u64)> {
     let items = request.sources.iter().flat_map(|source| &source.items);
     (0..)
@@ -94,21 +94,20 @@ fn files_to_fetch(request: &Request) -> impl Iterator<Item = (u32, u64)> {
 }
 
 fn copy_exactly(from: impl Read, to: &mut impl Write, size: u64) -> io::Result<()> {
-    if io::copy(&mut from.take(size), to)? == size {
-        Ok(())
-    } else {
-        Err(io::Error::other("a source file changed while it was sent"))
+    if io::copy(&mut from.take(size), to)? != size {
+        return Err(io::Error::other("a source file changed while it was sent"));
     }
+    Ok(())
 }
 
-/// The whole life of a job's process.
+/// Runs a job in its own process, from its request to its result.
 pub fn serve(build: &Path) -> io::Result<()> {
-    let tell = |answer: Result<&str, String>| {
+    let reply = |answer: Result<&str, String>| {
         let mut output = io::stdout();
         // A job that has begun goes on, whoever listens.
         let _ = output.write_all(&encode(&answer)).and(output.flush());
     };
-    run(build, |id| tell(Ok(id))).inspect_err(|error| tell(Err(error.to_string())))
+    run(build, |id| reply(Ok(id))).inspect_err(|error| reply(Err(error.to_string())))
 }
 
 fn run(build: &Path, announce: impl Fn(&str)) -> io::Result<()> {
@@ -119,15 +118,15 @@ fn run(build: &Path, announce: impl Fn(&str)) -> io::Result<()> {
     let manifest = Manifest::parse(manifest.as_bytes())
         .map_err(|why| io::Error::other(format!("the module {why}")))?;
     let (finished, done) = mpsc::channel();
-    let mut absent = AbsentController {
+    let mut channel = JobChannel {
         spool: tempfile::tempfile_in(build)?,
-        places: HashMap::new(),
+        ranges: HashMap::new(),
         finished,
     };
     let mut offset = 0;
     for (item, size) in files_to_fetch(&request) {
-        copy_exactly(&mut input, &mut absent.spool, size)?;
-        absent.places.insert(item, (offset, size));
+        copy_exactly(&mut input, &mut channel.spool, size)?;
+        channel.ranges.insert(item, (offset, size));
         offset += size;
     }
     let sandbox = Sandbox::new(build.to_owned())?;
@@ -138,7 +137,7 @@ fn run(build: &Path, announce: impl Fn(&str)) -> io::Result<()> {
     let control = Arc::new(Control::new(request.limits.clone()));
     let (over, is_over) = mpsc::channel::<()>();
     let call = move || {
-        sandbox.run(&module, &manifest, request, &control, Arc::new(absent));
+        sandbox.run(&module, &manifest, request, &control, Arc::new(channel));
         drop(over);
     };
     let thread = std::thread::Builder::new().stack_size(Sandbox::THREAD_STACK);
@@ -150,25 +149,26 @@ fn run(build: &Path, announce: impl Fn(&str)) -> io::Result<()> {
     Ok(())
 }
 
-struct AbsentController {
+/// A job's stand-in for the controller, which has left.
+struct JobChannel {
     /// The controller's files, end to end, in a file that has no name.
     spool: File,
-    /// The offset and size of each.
-    places: HashMap<u32, (u64, u64)>,
+    /// The offset and size of each file.
+    ranges: HashMap<u32, (u64, u64)>,
     finished: Sender<Done>,
 }
 
-impl Controller for AbsentController {
+impl CallChannel for JobChannel {
     fn offer(&self, _: &Event) -> bool {
         true
     }
 
     fn fetch(&self, item: u32) -> Box<dyn Read + '_> {
-        let (offset, size) = self.places.get(&item).copied().unwrap_or_default();
+        let (offset, size) = self.ranges.get(&item).copied().unwrap_or_default();
         Box::new(ReadAt(&self.spool, offset).take(size))
     }
 
-    /// The controller refuses a job that has a sink. This one has no room for a byte.
+    /// Returns a writer that has no room, since the controller refuses a job that has a sink.
     fn send(&self, _: u32) -> Box<dyn Write + '_> {
         Box::new(io::Cursor::new([0; 0]))
     }

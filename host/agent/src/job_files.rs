@@ -24,7 +24,7 @@ pub struct JobFile {
 }
 
 impl JobFile {
-    /// A new job of this process. It counts as running while the `File` is open.
+    /// Makes a new job of this process. It counts as running while the `File` is open.
     pub fn create(build: &Path) -> io::Result<(JobFile, File)> {
         let folder = build.with_file_name(FOLDER);
         private_folder_at(&folder)?;
@@ -41,7 +41,7 @@ impl JobFile {
         Ok((JobFile { id, path }, lock))
     }
 
-    /// It need not exist.
+    /// Returns the file of a job, which need not exist.
     pub fn find(build: &Path, id: &str) -> Result<JobFile, String> {
         let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'.';
         if id.is_empty() || id.starts_with('.') || !id.bytes().all(is_plain) {
@@ -85,9 +85,9 @@ impl JobFile {
         Ok(())
     }
 
-    /// `None` while it runs.
+    /// Returns the job's outcome, unless it is still running.
     pub fn outcome(&self) -> Option<Done> {
-        // Asked first: a job lets go only after it has left its result.
+        // This is asked first, since a job lets go only after it has left its result.
         let is_running = is_running(&self.path);
         let done = match self.read() {
             Ok(None) if is_running => return None,
@@ -111,11 +111,10 @@ impl JobFile {
     pub fn remove(&self) -> Done {
         match fs::remove_file(&self.path) {
             Ok(()) => {
-                let erased = self.path.display().to_string();
                 let result = json!({
                     "changed": false,
                     "ansible_job_id": self.id,
-                    "erased": erased,
+                    "erased": self.path.to_string_lossy(),
                     "started": false,
                     "finished": false,
                 });
@@ -147,7 +146,7 @@ impl JobFile {
         Ok(Some(Done { result, ..done }))
     }
 
-    /// Adds the keys that every word on a job has.
+    /// Adds the keys that every result about a job has.
     fn describe(&self, mut done: Done, is_finished: bool) -> Done {
         let mut result: Map = match wexec_wire::parse_result(&done.result) {
             Ok(result) => result,

@@ -1,4 +1,4 @@
-//! Starting a step's program, with a terminal of its own if it may need one.
+//! Starting a hop's program, with a terminal of its own if it may need one.
 
 use std::fs::{File, OpenOptions};
 use std::io;
@@ -13,19 +13,18 @@ use rustix::pty::{OpenptFlags, openpt, ptsname, unlockpt};
 use rustix::termios::{InputModes, LocalModes, tcgetattr};
 use wexec_wire::{Launch, Terminal};
 
-/// Our ends never block.
+/// A running program, and our ends of its outputs, which never block.
 pub struct Launched {
     pub child: Child,
-    pub stdin: File,
     pub stdout: File,
     pub stderr: Option<File>,
     pub terminal: Option<Pty>,
 }
 
-/// Dropping it hangs up.
+/// A pseudo-terminal. Dropping it hangs up.
 pub struct Pty {
     pub master: File,
-    /// Held so that the master stays readable while the program has no descriptor on it.
+    /// The program's end. Holding it keeps the master readable while the program does not.
     slave: File,
 }
 
@@ -62,7 +61,8 @@ pub enum Mode {
     Raw,
 }
 
-pub fn launch(launch: &Launch) -> io::Result<Launched> {
+/// Starts a program, and returns its stdin apart from the rest.
+pub fn launch(launch: &Launch) -> io::Result<(File, Launched)> {
     let terminal = match (launch.terminal, &launch.password) {
         (Terminal::None, _) => None,
         // Only `requiretty` would miss it, and sudo says so itself.
@@ -102,13 +102,14 @@ pub fn launch(launch: &Launch) -> io::Result<Launched> {
     };
     let (stdin, stdout) = (unblocked(stdin)?, unblocked(stdout)?);
     let mut child = command.spawn()?;
-    Ok(Launched {
-        stderr: child.stderr.take().map(unblocked).transpose()?,
+    let stderr = child.stderr.take().map(unblocked).transpose()?;
+    let launched = Launched {
         child,
-        stdin,
         stdout,
+        stderr,
         terminal,
-    })
+    };
+    Ok((stdin, launched))
 }
 
 fn unblocked(descriptor: impl Into<OwnedFd>) -> io::Result<File> {

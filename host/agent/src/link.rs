@@ -17,7 +17,7 @@ pub struct Link {
     next_stream: AtomicU64,
 }
 
-/// Closed when dropped.
+/// A stream of the link, which is closed when it is dropped.
 pub struct Stream<'a> {
     pub id: Id,
     link: &'a Link,
@@ -33,12 +33,13 @@ impl Link {
         }
     }
 
-    /// A broken link is noticed, and dealt with, where it is read.
+    /// Sends a message. A broken link is noticed, and dealt with, where it is read.
     pub fn send(&self, message: &ToController) {
         self.send_or_hold(message, || false);
     }
 
-    /// `is_flush_due` is asked under the lock, so that the flush that it promises comes afterwards.
+    /// Sends a message, or holds it for a flush that is due. `is_flush_due` is asked under the lock,
+    /// so that the flush comes afterwards.
     pub fn send_or_hold(&self, message: &ToController, is_flush_due: impl FnOnce() -> bool) {
         let frame = encode(message);
         let mut output = self.output.lock();

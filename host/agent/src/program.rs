@@ -59,7 +59,7 @@ pub fn is_self_serving() -> bool {
     SELF_SERVING.load(Ordering::Relaxed)
 }
 
-/// This program again, as an agent that works in `folder`.
+/// Returns this program again, as an agent that works in `folder`.
 pub fn this_program(verb: &str, folder: &Path) -> Command {
     // Unlike the program's path, this is the same build even after an upgrade.
     let mut command = Command::new("/proc/self/exe");
@@ -67,7 +67,7 @@ pub fn this_program(verb: &str, folder: &Path) -> Command {
     command
 }
 
-/// The size in the name lets a start notice truncation without hashing.
+/// Returns a cached agent's path. The size in its name shows truncation without hashing.
 fn published_path(program: &Path) -> io::Result<PathBuf> {
     Ok(program.with_file_name(format!("agent-{}", fs::metadata(program)?.len())))
 }
@@ -86,7 +86,7 @@ fn install(program: &Path, digest: &str) -> io::Result<()> {
     io::stdout().flush()
 }
 
-/// The folder of this cached program, unless the program is damaged.
+/// Returns the folder of this cached program, unless the program is damaged.
 fn own_folder(program: &Path) -> io::Result<PathBuf> {
     let is_untouched = fs::metadata(program)?.modified()? == UNIX_EPOCH + PUBLISHED_AT;
     if published_path(program)? != program || !is_untouched {
@@ -109,7 +109,7 @@ fn move_out(folder: PathBuf) -> io::Result<PathBuf> {
 }
 
 fn serve(folder: PathBuf) -> io::Result<()> {
-    // Before the greeting, so that a controller ships anew if the folder will not do.
+    // This comes before the greeting, so that a controller ships anew if the folder will not do.
     let cache = Cache::new(folder)?;
     // After a lost link we still have programs to wait for.
     outlive(libc::SIGHUP);
@@ -137,14 +137,14 @@ fn serve_local(folder: &Path) -> io::Result<()> {
     crate::server::serve(input, output, Cache::new(folder.to_owned())?)
 }
 
-/// Our stdin and stdout, without their buffers.
+/// Returns our stdin and stdout, without their buffers.
 fn link() -> io::Result<(File, File)> {
     let input = io::stdin().as_fd().try_clone_to_owned()?;
     let output = io::stdout().as_fd().try_clone_to_owned()?;
     Ok((input.into(), output.into()))
 }
 
-/// glibc reserves 64 MiB of addresses for each thread's heap, which soon use up `ulimit -v`.
+/// Keeps glibc to one heap under `ulimit -v`, since it reserves 64 MiB of addresses for each.
 fn spare_address_space() {
     #[cfg(target_env = "gnu")]
     if Platform::here().has_limited_address_space {
@@ -153,7 +153,7 @@ fn spare_address_space() {
     }
 }
 
-/// A handler, unlike ignoring the signal, is not inherited by the programs that we start.
+/// Survives a signal. A handler, unlike ignoring it, is not inherited by the programs that we start.
 fn outlive(signal: libc::c_int) {
     extern "C" fn carry_on(_: libc::c_int) {}
     // SAFETY: the handler does nothing.

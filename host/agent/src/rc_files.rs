@@ -26,7 +26,7 @@ pub enum Named {
     Mentioned(PathBuf),
 }
 
-/// What `shell -c` reads, and with `as_login` also what it reads as a login shell.
+/// Returns what `shell -c` reads, and with `as_login` also what it reads as a login shell.
 pub fn of_shell(shell: &Path, as_login: bool) -> impl Iterator<Item = &'static str> {
     let (always, for_login) = match shell.file_name().and_then(|name| name.to_str()) {
         Some("sh" | "dash" | "ash" | "ksh" | "mksh") => {
@@ -56,14 +56,14 @@ pub fn of_shell(shell: &Path, as_login: bool) -> impl Iterator<Item = &'static s
         .flat_map(str::split_whitespace)
 }
 
-/// Empty if the file cannot be read.
+/// Returns a script's text, which is empty if the file cannot be read.
 pub fn read(path: &Path) -> String {
     let mut bytes = Vec::new();
     let _ = File::open(path).and_then(|file| file.take(MAX_SCRIPT_BYTES).read_to_end(&mut bytes));
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
-/// The files that a sudoers file includes, or takes variables from.
+/// Returns the files that a sudoers file includes, or takes variables from.
 pub fn sudoers(text: &str) -> Vec<Named> {
     let named = |line: &str| {
         let words: Vec<_> = (line.split([' ', '\t', '=', '"']))
@@ -96,7 +96,7 @@ impl<'a> Script<'a> {
         }
     }
 
-    /// A shell starts in the home folder, so relative paths start there too.
+    /// Returns the path that a word means. A shell starts in the home folder.
     pub fn path(&self, word: &str) -> PathBuf {
         self.home.join(word.strip_prefix("~/").unwrap_or(word))
     }
@@ -135,7 +135,7 @@ impl<'a> Script<'a> {
         }
     }
 
-    /// `None` if the word holds a variable that is not known.
+    /// Fills in a word's variables, unless one is not known.
     fn expand(&self, word: &str) -> Option<String> {
         let mut parts = word.split('$');
         let mut expanded = parts.next()?.to_owned();

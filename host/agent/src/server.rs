@@ -6,57 +6,50 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
-use wexec_sandbox::{Controller, Sandbox};
+use wexec_sandbox::{CallChannel, Control, Sandbox};
 use wexec_wire::{
-    Done, Ending, Flow, FrameError, Id, JobQuery, Launch, Limits, Request, Stale, StepEvent,
+    Done, Ending, Flow, FrameError, HopEvent, Id, JobQuery, Launch, Limits, Request, Stale,
     ToAgent, ToController, read_frame,
 };
 
 use crate::cache::Cache;
 use crate::call::Call;
-use crate::chain::{Chains, Waiting};
-use crate::crew::{Crew, Did, Duty};
 use crate::freshness::Freshness;
+use crate::hop::{Hop, unstarted};
 use crate::job;
 use crate::link::Link;
-use crate::step::Step;
+use crate::queue::{Queues, Waiting};
+use crate::thread_pool::{LastAction, NextAction, ThreadPool};
 
 type Input = BufReader<Box<dyn Read + Send>>;
 
+/// The state that all threads of an agent share.
 pub struct Server {
     pub link: Link,
     sandbox: Sandbox,
     cache: Cache,
-    /// `None` until the controller has said what to watch. With it is what has been reported.
+    /// The watched files and the staleness last reported, once the controller has said what to watch.
     freshness: Mutex<Option<(Freshness, Option<Stale>)>>,
-    /// `None` after its end.
+    /// The controller's messages, until they have ended.
     input: Mutex<Option<Input>>,
-    crew: Crew<(Arc<Call>, Order)>,
-    work: Mutex<Work>,
-    work_changed: Condvar,
+    threads: ThreadPool<(Arc<Call>, Work)>,
+    running: Mutex<Running>,
+    running_changed: Condvar,
 }
 
 /// What a call's thread does.
-enum Order {
-    Run { request: Request, if_fresh: bool },
-    StartJob { request: Request, if_fresh: bool },
+enum Work {
+    Run(Request),
+    StartJob(Request),
     QueryJob(String, JobQuery),
 }
 
-impl Order {
-    fn of_chain(request: Request) -> Order {
-        Order::Run {
-            request,
-            if_fresh: true,
-        }
-    }
-}
-
+/// The calls and hops that have not ended.
 #[derive(Default)]
-struct Work {
+struct Running {
     calls: HashMap<Id, Arc<Call>>,
-    steps: HashMap<Id, Arc<Step>>,
-    chains: Chains,
+    hops: HashMap<Id, Arc<Hop>>,
+    queues: Queues,
     ended: Option<io::Result<()>>,
 }
 
@@ -72,40 +65,42 @@ pub fn serve(
         cache,
         freshness: Mutex::default(),
         input: Mutex::new(Some(BufReader::with_capacity(32 << 10, Box::new(input)))),
-        crew: Crew::new(),
-        work: Mutex::default(),
-        work_changed: Condvar::new(),
+        threads: ThreadPool::new(),
+        running: Mutex::default(),
+        running_changed: Condvar::new(),
     });
     server.add_thread()?;
-    let mut work = server.work.lock();
-    server.work_changed.wait_while(&mut work, |work| {
-        work.ended.is_none() || !work.calls.is_empty() || !work.steps.is_empty()
+    let mut running = server.running.lock();
+    server.running_changed.wait_while(&mut running, |running| {
+        running.ended.is_none() || !running.calls.is_empty() || !running.hops.is_empty()
     });
-    let ended = work.ended.replace(Ok(())).unwrap_or(Ok(()));
-    drop(work);
+    let ended = running.ended.replace(Ok(())).unwrap_or(Ok(()));
+    drop(running);
     server.cache.release();
     ended
 }
 
 impl Server {
-    /// A call or a step.
+    /// Forgets a call or a hop that has ended.
     pub fn forget(&self, id: Id) {
-        let mut work = self.work.lock();
-        work.calls.remove(&id);
-        work.steps.remove(&id);
-        if work.ended.is_some() {
-            self.work_changed.notify_all();
+        let mut running = self.running.lock();
+        running.calls.remove(&id);
+        running.hops.remove(&id);
+        if running.ended.is_some() {
+            self.running_changed.notify_all();
         }
     }
 
-    /// In a burst, several answers share a write, and so a wake-up of all who pass them on.
+    /// Sends a call's outcome. In a burst, several share a write, and so a wake-up of all who pass
+    /// them on.
     pub fn answer(&self, call: Id, done: Done) {
         let message = ToController::Done { call, done };
-        self.link.send_or_hold(&message, || self.crew.has_backlog());
+        self.link
+            .send_or_hold(&message, || self.threads.has_backlog());
         self.forget(call);
     }
 
-    /// Whether a new agent would differ from this one. The controller is told when that is news.
+    /// Whether a new agent would differ from this one. The controller is told once.
     pub fn is_stale(&self) -> bool {
         let Some((freshness, reported)) = &mut *self.freshness.lock() else {
             return false;
@@ -124,234 +119,224 @@ impl Server {
         let thread = std::thread::Builder::new()
             .name("call".into())
             .stack_size(Sandbox::THREAD_STACK);
-        thread.spawn(move || server.do_duties()).map(drop)
+        thread.spawn(move || server.run_thread()).map(drop)
     }
 
-    fn do_duties(self: Arc<Self>) {
-        let mut did = Did::Start;
+    fn run_thread(self: Arc<Self>) {
+        let mut last = LastAction::Start;
         loop {
-            did = match self.crew.next(did, || self.add_thread()) {
-                Duty::Read => Did::Read(self.next_call()),
-                Duty::Run((call, order), ticket, ends_backlog) => {
+            last = match self.threads.next(last, || self.add_thread()) {
+                NextAction::Read => LastAction::Read(self.next_call()),
+                NextAction::Run((call, work), ticket, ends_backlog) => {
                     if ends_backlog {
                         self.link.flush();
                     }
-                    self.see_through(&call, order);
-                    while let Some((next, request)) = call.chain.and_then(|id| self.next_in(id)) {
-                        self.see_through(&next, Order::of_chain(request));
+                    self.execute_catching_panics(&call, work);
+                    while let Some((next, work)) = call.queue.and_then(|id| self.next_in(id)) {
+                        self.execute_catching_panics(&next, work);
                     }
-                    Did::Run(ticket)
+                    LastAction::Run(ticket)
                 }
-                Duty::Refuse((call, _), ticket, error) => {
+                NextAction::Refuse((call, _), ticket, error) => {
                     let message = format!("the agent cannot start a thread: {error}");
                     call.finish(Done::failed(&message));
-                    Did::Run(ticket)
+                    LastAction::Run(ticket)
                 }
-                Duty::Flush => {
+                NextAction::Flush => {
                     self.link.flush();
-                    Did::Flush
+                    LastAction::Flush
                 }
-                Duty::Leave => return,
+                NextAction::Leave => return,
             };
         }
     }
 
-    fn see_through(&self, call: &Arc<Call>, order: Order) {
-        let run = AssertUnwindSafe(|| self.obey(call, order));
+    fn execute_catching_panics(&self, call: &Arc<Call>, work: Work) {
+        let run = AssertUnwindSafe(|| self.execute(call, work));
         let panicked = |_| Err("the agent failed; this is a fault in wexec".to_owned());
         if let Err(message) = catch_unwind(run).unwrap_or_else(panicked) {
             call.finish(Done::failed(&message));
         }
     }
 
-    /// Under one lock, so that a cancel finds the call either waiting or running.
-    fn next_in(self: &Arc<Self>, chain: Id) -> Option<(Arc<Call>, Request)> {
-        let mut work = self.work.lock();
-        let next = work.ended.is_none().then(|| work.chains.next(chain));
+    /// Starts a queue's next call. That happens under one lock, so that a cancel finds the call
+    /// either waiting or running.
+    fn next_in(self: &Arc<Self>, queue: Id) -> Option<(Arc<Call>, Work)> {
+        let mut running = self.running.lock();
+        let next = running.ended.is_none().then(|| running.queues.next(queue));
         let Some((id, request)) = next.flatten() else {
-            self.cut_under(work, chain);
+            self.cut_under(running, queue);
             return None;
         };
-        let limits = request.limits.clone();
-        let call = Arc::new(Call::new(id, Some(chain), limits, self.clone()));
-        work.calls.insert(id, call.clone());
-        Some((call, request))
+        Some(self.register(&mut running, id, Some(queue), true, Work::Run(request)))
     }
 
-    pub fn cut(&self, chain: Id) {
-        self.cut_under(self.work.lock(), chain);
+    /// Makes a call known by its id, so that it can be cancelled.
+    fn register(
+        self: &Arc<Self>,
+        running: &mut Running,
+        id: Id,
+        queue: Option<Id>,
+        if_fresh: bool,
+        work: Work,
+    ) -> (Arc<Call>, Work) {
+        let limits = match &work {
+            Work::Run(request) | Work::StartJob(request) => request.limits.clone(),
+            Work::QueryJob(..) => Limits::default(),
+        };
+        let call = Arc::new(Call::new(id, queue, if_fresh, limits, self.clone()));
+        running.calls.insert(id, call.clone());
+        (call, work)
     }
 
-    pub fn is_outdated_by(&self, chain: Id, done: &Done) -> bool {
-        self.work.lock().chains.is_outdated_by(chain, done)
+    pub fn cut(&self, queue: Id) {
+        self.cut_under(self.running.lock(), queue);
     }
 
-    fn cut_under(&self, mut work: MutexGuard<Work>, chain: Id) {
-        let waiting = work.chains.cut(chain);
-        drop(work);
+    pub fn is_outdated_by(&self, queue: Id, call: &Control) -> bool {
+        self.running.lock().queues.is_outdated_by(queue, call)
+    }
+
+    fn cut_under(&self, mut running: MutexGuard<Running>, queue: Id) {
+        let waiting = running.queues.cut(queue);
+        drop(running);
         for call in waiting {
             self.link.send(&ToController::NotRun(call));
         }
     }
 
     fn cancel(&self, id: Id, end_programs: bool) {
-        let work = self.work.lock();
-        if let Some(call) = work.calls.get(&id) {
+        let running = self.running.lock();
+        if let Some(call) = running.calls.get(&id) {
             call.control.cancel(end_programs);
-        } else if let Some(chain) = work.chains.holding(id) {
-            self.cut_under(work, chain);
+        } else if let Some(queue) = running.queues.holding(id) {
+            self.cut_under(running, queue);
         }
     }
 
-    fn obey(&self, call: &Arc<Call>, order: Order) -> Result<(), String> {
+    fn execute(&self, call: &Arc<Call>, work: Work) -> Result<(), String> {
+        if call.if_fresh && self.is_stale() {
+            call.refuse();
+            return Ok(());
+        }
         let build = &self.cache.folder;
-        call.finish(match order {
-            Order::Run { if_fresh, .. } | Order::StartJob { if_fresh, .. }
-                if if_fresh && self.is_stale() =>
-            {
-                call.refuse();
-                return Ok(());
+        match work {
+            Work::Run(request) => {
+                let module = self.cache.module(&request.module)?;
+                let (loaded, manifest) = (module.load(&self.sandbox, call)?, &module.manifest);
+                (self.sandbox).run(&loaded, manifest, request, &call.control, call.clone());
             }
-            Order::Run { request, .. } => return self.run(call, request),
-            Order::StartJob { request, .. } => {
+            Work::StartJob(request) => {
                 let module = self.cache.module(&request.module)?;
                 module.load(&self.sandbox, call)?;
-                job::start(build, &module.manifest, &request, call)?
+                call.finish(job::start(build, &module.manifest, &request, call)?);
             }
-            Order::QueryJob(id, query) => job::query(build, &id, query, &call.control)?,
-        });
+            Work::QueryJob(id, query) => call.finish(job::query(build, &id, query, &call.control)?),
+        }
         Ok(())
     }
 
-    fn run(&self, call: &Arc<Call>, request: Request) -> Result<(), String> {
-        let module = self.cache.module(&request.module)?;
-        let loaded = module.load(&self.sandbox, call)?;
-        self.sandbox.run(
-            &loaded,
-            &module.manifest,
-            request,
-            &call.control,
-            call.clone(),
-        );
-        Ok(())
-    }
-
-    fn next_call(self: &Arc<Self>) -> Option<(Arc<Call>, Order)> {
+    /// Reads messages until one is a call, or the input ends.
+    fn next_call(self: &Arc<Self>) -> Option<(Arc<Call>, Work)> {
         let mut input = self.input.lock();
         loop {
-            let mut chain = None;
-            let (id, order) = match read_frame(input.as_mut()?) {
-                Ok(ToAgent::Call {
-                    call,
-                    request,
-                    if_fresh,
-                }) => (call, Order::Run { request, if_fresh }),
-                Ok(ToAgent::StartJob {
-                    call,
-                    request,
-                    if_fresh,
-                }) => (call, Order::StartJob { request, if_fresh }),
-                Ok(ToAgent::QueryJob { call, job, query }) => (call, Order::QueryJob(job, query)),
-                Ok(ToAgent::Queue { calls, kernel }) => {
-                    let mut calls = calls.into_iter();
-                    let Some(first) = calls.next() else {
-                        continue;
-                    };
-                    let rest = Waiting::all(calls, kernel);
-                    self.work.lock().chains.add(*chain.insert(first.call), rest);
-                    (first.call, Order::of_chain(first.request))
-                }
-                Ok(other) => {
-                    self.handle(other);
-                    continue;
-                }
+            match read_frame(input.as_mut()?).map(|message| self.handle(message)) {
+                Ok(None) => {}
+                Ok(call) => return call,
                 Err(error) => {
                     *input = None;
                     self.end(error);
-                    return None;
                 }
-            };
-            let limits = match &order {
-                Order::Run { request, .. } | Order::StartJob { request, .. } => {
-                    request.limits.clone()
-                }
-                Order::QueryJob(..) => Limits::default(),
-            };
-            let call = Arc::new(Call::new(id, chain, limits, self.clone()));
-            self.work.lock().calls.insert(id, call.clone());
-            return Some((call, order));
+            }
         }
     }
 
     fn enter(self: &Arc<Self>, id: Id, launch: Launch, if_fresh: bool) -> io::Result<()> {
-        let (server, step) = (self.clone(), Arc::new(Step::new(id)?));
-        self.work.lock().steps.insert(id, step.clone());
+        let (server, hop) = (self.clone(), Arc::new(Hop::new(id)?));
+        self.running.lock().hops.insert(id, hop.clone());
         let relay = move || {
             if if_fresh && server.is_stale() {
-                let news = StepEvent::Ended(Ending::Stale);
-                server.link.send(&ToController::Step(id, news));
+                let event = HopEvent::Ended(Ending::Stale);
+                server.link.send(&ToController::Hop(id, event));
             } else {
-                step.run(&server.link, launch);
+                hop.run(&server.link, launch);
             }
             server.forget(id);
         };
-        let thread = std::thread::Builder::new().name("step".into());
+        let thread = std::thread::Builder::new().name("hop".into());
         thread.spawn(relay).map(drop)
     }
 
-    fn handle(self: &Arc<Self>, message: ToAgent) {
-        self.work.lock().chains.hear();
-        let running = |id| self.work.lock().calls.get(&id).cloned();
+    /// Acts on a message, or returns it as a call for a thread to run.
+    fn handle(self: &Arc<Self>, message: ToAgent) -> Option<(Arc<Call>, Work)> {
+        let register = |id, queue, if_fresh, work| {
+            Some(self.register(&mut self.running.lock(), id, queue, if_fresh, work))
+        };
+        let call_of = |id| self.running.lock().calls.get(&id).cloned();
         match message {
+            ToAgent::Call {
+                call,
+                request,
+                if_fresh,
+            } => return register(call, None, if_fresh, Work::Run(request)),
+            ToAgent::StartJob {
+                call,
+                request,
+                if_fresh,
+            } => return register(call, None, if_fresh, Work::StartJob(request)),
+            ToAgent::QueryJob { call, job, query } => {
+                return register(call, None, false, Work::QueryJob(job, query));
+            }
+            ToAgent::Queue { calls, kernel } => {
+                let mut calls = calls.into_iter();
+                let (first, rest) = (calls.next()?, Waiting::all(calls, kernel));
+                self.running.lock().queues.add(first.call, rest);
+                return register(first.call, Some(first.call), true, Work::Run(first.request));
+            }
             ToAgent::Declare { module, manifest } => self.cache.declare(module, &manifest),
             ToAgent::Cancel { call, end_programs } => self.cancel(call, end_programs),
-            ToAgent::Withdraw(chain) => self.cut(chain),
-            ToAgent::Flow(id, flow) => match (running(id), flow) {
+            ToAgent::Withdraw(queue) => self.cut(queue),
+            ToAgent::Flow(id, flow) => match (call_of(id), flow) {
                 (Some(call), Flow::Credit(bytes)) => call.add_event_room(bytes),
                 (_, flow) => self.link.deliver(id, flow),
             },
             ToAgent::Clean { call } => {
-                let done = self.cache.clean(|| self.work.lock().calls.is_empty());
+                let done = self.cache.clean(|| self.running.lock().calls.is_empty());
                 self.link.send(&ToController::Done { call, done });
             }
             ToAgent::Watch(watch) => {
                 *self.freshness.lock() = Some((Freshness::new(watch, &self.cache.folder), None));
             }
             ToAgent::Enter {
-                step,
+                hop,
                 launch,
                 if_fresh,
             } => {
-                if let Err(error) = self.enter(step, launch, if_fresh) {
-                    self.forget(step);
-                    let news = StepEvent::Ended(Ending::Unstarted(wexec_sandbox::reason(&error)));
-                    self.link.send(&ToController::Step(step, news));
+                if let Err(error) = self.enter(hop, launch, if_fresh) {
+                    self.forget(hop);
+                    self.link.send(&ToController::Hop(hop, unstarted(&error)));
                 }
             }
-            ToAgent::Step(id, flow) => {
-                let step = self.work.lock().steps.get(&id).cloned();
-                step.inspect(|step| step.take(&self.link, flow));
+            ToAgent::Hop(id, flow) => {
+                let hop = self.running.lock().hops.get(&id).cloned();
+                hop.inspect(|hop| hop.take(&self.link, flow));
             }
             ToAgent::Ping => self.link.send(&ToController::Pong),
-            ToAgent::Call { .. }
-            | ToAgent::StartJob { .. }
-            | ToAgent::QueryJob { .. }
-            | ToAgent::Queue { .. } => {
-                unreachable!("calls are queued where they are read")
-            }
         }
+        self.running.lock().queues.hear();
+        None
     }
 
     fn end(&self, error: FrameError) {
-        let mut work = self.work.lock();
-        work.calls
-            .values()
-            .for_each(|call| call.control.cancel(false));
-        work.steps.values().for_each(|step| step.close());
-        work.ended = Some(match error {
+        let mut running = self.running.lock();
+        for call in running.calls.values() {
+            call.control.cancel(false);
+        }
+        running.hops.values().for_each(|hop| hop.close());
+        running.ended = Some(match error {
             FrameError::Io(_) => Ok(()),
             other => Err(io::Error::other(format!("the controller sent {other}"))),
         });
-        self.work_changed.notify_all();
+        self.running_changed.notify_all();
     }
 }

@@ -13,27 +13,27 @@ use std::time::Duration;
 use rustix::process::{Pid, test_kill_process};
 use wexec_sandbox::cache::{UNUSED_FOR, entries, is_older, renew};
 use wexec_sandbox::{
-    KEPT, NOTE, SHARED_FOLDERS, is_deleted_user, notes_in, private_folder_at, private_folders,
-    remove_tree, settle_note,
+    KEPT, NOTE, SHARED_FOLDERS, clean_up_note, is_deleted_user, notes_in, private_folder_at,
+    private_folders, remove_tree,
 };
 use wexec_wire::PRIVATE_NAME;
 
 use crate::job_files;
 
 const LOCK: &str = "lock";
-/// Holds the process id of the bootstrap script that is receiving the agent.
-pub const TURN: &str = "new-turn";
-/// For what no note of this machine names. Programs may still be using it.
+/// The file that holds the process id of the bootstrap script that is receiving the agent.
+pub const RECEIVER: &str = "new-turn";
+/// How long a file is kept that no note of this machine names. Programs may still be using it.
 const ORPHANED_FOR: Duration = Duration::from_secs(3600);
 
-/// Keeps a build's folder from being removed. Dropping it waits for the day's expiry.
+/// A lock that keeps a build's folder from being removed. Dropping it waits for the day's expiry.
 pub struct Claim {
     _lock: Option<File>,
     expiry: Option<JoinHandle<()>>,
 }
 
 impl Claim {
-    /// Makes the folder if needed.
+    /// Claims a folder, which is made if needed.
     pub fn new(folder: &Path) -> io::Result<Claim> {
         let mut retries = 0..8;
         loop {
@@ -56,10 +56,10 @@ impl Claim {
             // A full disk must not stop the task that would make room.
             other => other.ok(),
         };
-        let mut doomed = Vec::new();
+        let mut unneeded = Vec::new();
         if let Some(lock) = &lock {
             if is_due && lock.try_lock().is_ok() {
-                doomed = leftovers(folder);
+                unneeded = leftovers(folder);
             }
             // Some file systems have no locks. Then nobody gets the exclusive one either.
             let _ = lock.lock_shared();
@@ -70,9 +70,9 @@ impl Claim {
             std::thread::Builder::new()
                 .name("expiry".into())
                 .spawn(move || {
-                    tidy_after_the_killed(&folder);
+                    clean_up_notes(&folder);
                     if is_due {
-                        expire(&folder, &doomed);
+                        expire(&folder, &unneeded);
                     }
                 })
         });
@@ -136,15 +136,15 @@ pub fn remove_of_deleted_users(is_deleted: impl Fn(u32) -> bool) {
     }
 }
 
-fn tidy_after_the_killed(build: &Path) {
+fn clean_up_notes(build: &Path) {
     notes_in(build)
         .iter()
-        .for_each(|note| drop(settle_note(note)));
+        .for_each(|note| drop(clean_up_note(note)));
 }
 
-fn expire(own: &Path, doomed: &[PathBuf]) {
+fn expire(own: &Path, unneeded: &[PathBuf]) {
     let remove_each = |paths: &[PathBuf]| paths.iter().for_each(|path| drop(remove_tree(path)));
-    remove_each(doomed);
+    remove_each(unneeded);
     for parent in parents(own) {
         job_files::remove_ended(&parent, |file| is_older(file, UNUSED_FOR));
     }
@@ -160,13 +160,13 @@ fn expire(own: &Path, doomed: &[PathBuf]) {
         } else if lock.exists()
             && let Ok(Some(_lock)) = take(&build)
         {
-            tidy_after_the_killed(&build);
+            clean_up_notes(&build);
             remove_each(&leftovers(&build));
         }
     }
 }
 
-/// What nobody needs of a build that no agent is using.
+/// Returns what nobody needs of a build that no agent is using.
 fn leftovers(build: &Path) -> Vec<PathBuf> {
     let is_left_over = |(name, path): &(String, PathBuf)| {
         if name.starts_with("new-") || name.starts_with("scratch-") {
@@ -217,9 +217,9 @@ fn is_still_at(lock: &File, path: &Path) -> io::Result<()> {
     }
 }
 
-/// The exclusive lock. `None` if the build is in use, or is just arriving.
+/// Takes the exclusive lock, unless the build is in use or is just arriving.
 fn take(build: &Path) -> io::Result<Option<File>> {
-    let turn = build.join(TURN);
+    let turn = build.join(RECEIVER);
     let receiver = fs::read_to_string(&turn).ok();
     let receiver = receiver.and_then(|text| Pid::from_raw(text.trim().parse::<i32>().ok()?.max(0)));
     if receiver.is_some_and(|pid| test_kill_process(pid).is_ok()) && !is_older(&turn, ORPHANED_FOR)
@@ -234,9 +234,10 @@ fn take(build: &Path) -> io::Result<Option<File>> {
     }
 }
 
-/// The lock goes last, so that an agent which starts meanwhile waits and then begins afresh.
+/// Removes a build. The lock goes last, so that an agent which starts meanwhile waits and then
+/// begins afresh.
 fn remove(build: &Path) -> io::Result<()> {
-    tidy_after_the_killed(build);
+    clean_up_notes(build);
     for (_, path) in entries(build).filter(|(name, _)| name != LOCK) {
         remove_tree(&path)?;
     }

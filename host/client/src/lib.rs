@@ -15,7 +15,7 @@
 //! | `connection` | The protocol with one running agent, and the exchange of one call on it. |
 //! | `link` | A route's connection over time: logging in, taking hops, and replacing stale agents. |
 //! | `api` | [`Client`] and [`Host`]. |
-//! | `rehearsal` | Running a module in this process, for tests. |
+//! | `mock` | Running a module in this process, for tests. |
 //!
 //! [`Host::call`] asks `trust` for approval, prepares the [`Call`] while `link` opens the route,
 //! sends it on the `connection`, and follows its messages until the [`Report`] comes.
@@ -28,10 +28,10 @@ mod agent;
 mod api;
 mod connection;
 mod link;
+#[cfg(target_os = "linux")]
+pub mod mock;
 mod module;
 mod outcome;
-#[cfg(target_os = "linux")]
-pub mod rehearsal;
 mod route;
 mod support;
 mod trust;

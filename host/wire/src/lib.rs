@@ -11,14 +11,15 @@
 #![warn(missing_docs)]
 
 mod frame;
+mod hop;
 mod limits;
 mod machine;
 mod message;
 mod result;
-mod step;
 mod watch;
 
 pub use frame::{FrameError, MAX_FRAME, body_length, decode, encode, read_frame};
+pub use hop::{Ending, HopEvent, Launch, Terminal};
 pub use limits::{LimitError, Limits};
 pub use machine::{kernel_id, system_id};
 pub use message::{
@@ -26,8 +27,6 @@ pub use message::{
     Stream, ToAgent, ToController, Wanted,
 };
 pub use result::{ResultError, check_module_result, parse_result};
-pub use step::StepEvent as News;
-pub use step::{Ending, Launch, StepEvent, Terminal};
 pub use watch::{Stale, Watch};
 
 /// The version of the messages. An agent states it in its greeting.

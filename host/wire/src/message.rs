@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use wexec_manifest::{Digest, Secrets};
 
-use crate::{Launch, Limits, Stale, StepEvent, Watch};
+use crate::{HopEvent, Launch, Limits, Stale, Watch};
 
-/// The number of a call, a step or a stream. The controller picks even ones and the agent odd ones.
+/// The number of a call, a hop or a stream. The controller picks even ones and the agent odd ones.
 pub type Id = u64;
 
 /// A message from the controller.
@@ -41,17 +41,17 @@ pub enum ToAgent {
     Flow(Id, Flow),
     /// Asks for a sign of life.
     Ping,
-    /// Starts the next step of a route, such as sudo.
+    /// Starts the next hop of a route, such as sudo.
     Enter {
-        /// The id that the step's messages will carry.
-        step: Id,
+        /// The id that the hop's messages will carry.
+        hop: Id,
         /// The program to start.
         launch: Launch,
         /// Whether a stale agent must answer with `Ending::Stale`.
         if_fresh: bool,
     },
-    /// Carries a step's stdin, and credit for its stdout.
-    Step(Id, Flow),
+    /// Carries a hop's stdin, and credit for its stdout.
+    Hop(Id, Flow),
     /// Removes what wexec has left for this user. The result in its [`Done`] is three lists: the
     /// folders removed, those in use, and errors.
     Clean {
@@ -154,11 +154,11 @@ pub enum ToController {
     Flow(Id, Flow),
     /// Answers a `Ping`.
     Pong,
-    /// Carries a step's output, or its end.
-    Step(Id, StepEvent),
+    /// Carries a hop's output, or its end.
+    Hop(Id, HopEvent),
     /// Ends a call that never started, because its queue was cut or the agent is stale.
     NotRun(Id),
-    /// Says that the agent is stale. It precedes the end of the call or step that found this out.
+    /// Says that the agent is stale. It precedes the end of the call or hop that found this out.
     Stale(Stale),
 }
 

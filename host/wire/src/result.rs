@@ -6,9 +6,10 @@ use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::error::Category;
 
-/// A parsed value takes some forty times the two bytes that can spell it, so size is no bound.
+/// The most values in a result. A parsed one takes some forty times the two bytes that can spell
+/// it, so size is no bound.
 const MAX_VALUES: usize = 5_000_000;
-/// A module gets less than a reader accepts, which leaves room for what the host adds.
+/// The most values that a module may return, which leaves room for what the host adds.
 const MAX_MODULE_VALUES: usize = 4_000_000;
 const MAX_MODULE_DEPTH: usize = 100;
 
@@ -129,7 +130,8 @@ impl<'de> Visitor<'de> for Walk {
     }
 }
 
-/// Most large results are a few long texts, which a search passes far faster than a count.
+/// Refuses too many values. Most large results are a few long texts, which a search passes far
+/// faster than a count.
 fn limit_values(json: &str, max: usize) -> Result<(), ResultError> {
     let marks = || [',', '[', '{'].map(|mark| json.matches(mark).count());
     if json.len() > max && marks().iter().sum::<usize>() > max && count_values(json) > max {

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 pub struct Watch {
     /// The id of the user who logged in, if the agent descends from a login on its own system.
     pub login: Option<u32>,
-    /// Whether a step started it.
-    pub is_step: bool,
-    /// Whether that step may have gone through its user's own shell, as `su` and `sudo -i` do.
+    /// Whether a hop started it.
+    pub is_hop: bool,
+    /// Whether that hop may have gone through its user's own shell, as `su` and `sudo -i` do.
     pub reads_profile: bool,
 }
 
@@ -17,8 +17,8 @@ pub struct Watch {
 /// includes those before it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Stale {
-    /// The route's steps must be taken again.
-    Step,
+    /// The route's hops must be taken again.
+    Hop,
     /// A new shell is needed, on the same SSH connection.
     Shell,
     /// A new SSH connection is needed.

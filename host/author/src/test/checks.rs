@@ -5,7 +5,7 @@ use std::iter::zip;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use wexec_client::rehearsal::{Rehearsal, Rehearser, Stage};
+use wexec_client::mock::{FakeRoot, MockRunner, MockTarget};
 use wexec_client::{Call, Client, Error, Event, Module};
 use wexec_manifest::Type;
 
@@ -19,7 +19,7 @@ use super::script::{CallLog, Player, line};
 const MAX_LOG_LINES: usize = 20;
 
 /// The runner of one module's cases. New files get their modes from this process's umask.
-pub struct Harness(Rehearser);
+pub struct Harness(MockRunner);
 
 /// One way in which a case failed.
 #[derive(Debug)]
@@ -34,7 +34,7 @@ pub struct Problem {
 /// A case's files and script, as its calls so far have left them.
 struct Target<'a> {
     case: &'a Case,
-    stage: Arc<Stage>,
+    root: Arc<FakeRoot>,
     player: Arc<Player>,
 }
 
@@ -48,7 +48,7 @@ struct Run {
 impl Harness {
     /// Loads the module. This blocks while it is compiled, unless the cache has it.
     pub fn new(client: &Client, module: &Module) -> Result<Harness, Error> {
-        Rehearser::new(client, module).map(Harness)
+        MockRunner::new(client, module).map(Harness)
     }
 
     /// Runs a case, and returns its problems. The case has passed if there are none.
@@ -125,9 +125,9 @@ impl Harness {
         target: &Target,
         check: bool,
     ) -> Result<(Run, Vec<String>), Aborted> {
-        let before = Snapshot::of(&target.stage)?;
+        let before = Snapshot::of(&target.root)?;
         let run = self.call(target, check)?;
-        Ok((run, before.changes(&Snapshot::of(&target.stage)?)))
+        Ok((run, before.changes(&Snapshot::of(&target.root)?)))
     }
 
     /// Makes one call. It fails if the module does something that the script has no answer to.
@@ -143,11 +143,11 @@ impl Harness {
             }
             (case.env.iter()).fold(call, |call, (name, value)| call.env(name, value))
         };
-        let rehearsal = Rehearsal {
-            stage: target.stage.clone(),
-            stand_in: target.player.clone(),
+        let mock = MockTarget {
+            root: target.root.clone(),
+            responder: target.player.clone(),
         };
-        let (result, events) = match self.0.run(case.args.clone(), adjust, rehearsal) {
+        let (result, events) = match self.0.run(case.args.clone(), adjust, mock) {
             Ok((report, events)) => (report.into_unmasked().into(), events),
             Err(why) => (
                 json!({"changed": false, "failed": true, "msg": why.to_string()}),
@@ -170,15 +170,11 @@ impl Harness {
 
 impl Target<'_> {
     fn new(case: &Case) -> Result<Target<'_>, Aborted> {
-        let stage = Stage::new().map_err(Aborted::TempFolder)?;
-        case.files.put(&stage)?;
-        let stage = Arc::new(stage);
-        let player = Player::new(case.script.clone(), stage.clone()).into();
-        Ok(Target {
-            case,
-            stage,
-            player,
-        })
+        let root = FakeRoot::new().map_err(Aborted::TempFolder)?;
+        case.files.put(&root)?;
+        let root = Arc::new(root);
+        let player = Player::new(case.script.clone(), root.clone()).into();
+        Ok(Target { case, root, player })
     }
 
     fn unmet_expectations(&self, real: &Run) -> Vec<String> {
@@ -200,7 +196,7 @@ impl Target<'_> {
             let expected = format!("a message with {error:?}");
             unmet.push(mismatch("the error", expected, &real.result["msg"]));
         }
-        unmet.extend(expect.files.differences(&self.stage));
+        unmet.extend(expect.files.differences(&self.root));
         let made = &real.asked.actions;
         if let Some(actions) = &expect.actions
             && (actions.len() != made.len() || zip(actions, made).any(|(it, made)| !it.fits(made)))

@@ -1,6 +1,6 @@
-//! A case's files: putting them on the stage, and comparing them with what is there.
+//! A case's files: putting them in the fake root, and comparing them with what is there.
 //!
-//! Every path goes through [`Stage::locate`], so no link leads to a real file.
+//! Every path goes through [`FakeRoot::locate`], so no link leads to a real file.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, Permissions};
@@ -8,7 +8,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 
-use wexec_client::rehearsal::Stage;
+use wexec_client::mock::FakeRoot;
 use wexec_vars::yaml::Node;
 
 use super::Aborted;
@@ -53,7 +53,7 @@ pub struct FileState {
     owners: (u32, u32),
 }
 
-/// The state of all files on a stage.
+/// The state of all files in a fake root.
 pub struct Snapshot(BTreeMap<PathBuf, FileState>);
 
 impl Files {
@@ -73,24 +73,24 @@ impl Files {
         Ok(Files(files))
     }
 
-    pub fn put(&self, stage: &Stage) -> Result<(), Aborted> {
+    pub fn put(&self, root: &FakeRoot) -> Result<(), Aborted> {
         let failed = |path: &Path, why| Aborted::MakeFile(path.into(), why);
         for (path, file) in &self.0 {
-            file.put(stage, path).map_err(|why| failed(path, why))?;
+            file.put(root, path).map_err(|why| failed(path, why))?;
         }
         // Owners and modes come last, when /etc/passwd is there and no folder needs to be written
         // to.
         for (path, file) in self.0.iter().rev() {
-            file.set_attributes(stage, path)
+            file.set_attributes(root, path)
                 .map_err(|why| failed(path, why))?;
         }
         Ok(())
     }
 
-    pub fn differences(&self, stage: &Stage) -> Vec<String> {
+    pub fn differences(&self, root: &FakeRoot) -> Vec<String> {
         let of_one = |(path, file): (&PathBuf, &FileSpec)| {
             let failed = |why| vec![format!("cannot check {}: {why}", path.display())];
-            file.differences(stage, path).unwrap_or_else(failed)
+            file.differences(root, path).unwrap_or_else(failed)
         };
         self.0.iter().flat_map(of_one).collect()
     }
@@ -123,8 +123,8 @@ impl FileSpec {
         })
     }
 
-    fn put(&self, stage: &Stage, path: &Path) -> io::Result<()> {
-        let real = stage.locate(path, false)?;
+    fn put(&self, root: &FakeRoot, path: &Path) -> io::Result<()> {
+        let real = root.locate(path, false)?;
         match fs::symlink_metadata(&real) {
             Ok(old) if old.is_dir() && self.kind == Kind::Directory => return Ok(()),
             Ok(old) if old.is_file() && self.kind == Kind::File => {
@@ -144,34 +144,34 @@ impl FileSpec {
         }
     }
 
-    fn set_attributes(&self, stage: &Stage, path: &Path) -> io::Result<()> {
-        let (owner, group) = self.ids(stage)?;
+    fn set_attributes(&self, root: &FakeRoot, path: &Path) -> io::Result<()> {
+        let (owner, group) = self.ids(root)?;
         if owner.or(group).is_some() {
-            stage.set_owner(path, owner, group)?;
+            root.set_owner(path, owner, group)?;
         }
         let set =
-            |mode| fs::set_permissions(stage.locate(path, true)?, Permissions::from_mode(mode));
+            |mode| fs::set_permissions(root.locate(path, true)?, Permissions::from_mode(mode));
         self.mode.map_or(Ok(()), set)
     }
 
-    fn ids(&self, stage: &Stage) -> io::Result<(Option<u32>, Option<u32>)> {
-        let id = |account: &Option<Account>, find: fn(&Stage, &str) -> Option<u32>, file| {
+    fn ids(&self, root: &FakeRoot) -> io::Result<(Option<u32>, Option<u32>)> {
+        let id = |account: &Option<Account>, find: fn(&FakeRoot, &str) -> Option<u32>, file| {
             match account {
                 None => Ok(None),
                 Some(Account::Id(id)) => Ok(Some(*id)),
-                Some(Account::Name(name)) => find(stage, name).map(Some).ok_or_else(|| {
+                Some(Account::Name(name)) => find(root, name).map(Some).ok_or_else(|| {
                     io::Error::other(format!("the case's {file} does not list `{name}`"))
                 }),
             }
         };
         Ok((
-            id(&self.owner, Stage::user_id, "/etc/passwd")?,
-            id(&self.group, Stage::group_id, "/etc/group")?,
+            id(&self.owner, FakeRoot::user_id, "/etc/passwd")?,
+            id(&self.group, FakeRoot::group_id, "/etc/group")?,
         ))
     }
 
-    fn differences(&self, stage: &Stage, path: &Path) -> io::Result<Vec<String>> {
-        let (found, subject) = (FileState::at(stage, path)?, path.display().to_string());
+    fn differences(&self, root: &FakeRoot, path: &Path) -> io::Result<Vec<String>> {
+        let (found, subject) = (FileState::at(root, path)?, path.display().to_string());
         if found.kind != self.kind {
             let (expected, found) = (self.kind.noun(), found.kind.noun());
             return Ok(vec![mismatch(&subject, expected, found)]);
@@ -185,7 +185,7 @@ impl FileSpec {
                 _ => diff(&subject, expected, &found),
             });
         }
-        let (octal, (owner, group)) = (|mode| format!("{mode:04o}"), self.ids(stage)?);
+        let (octal, (owner, group)) = (|mode| format!("{mode:04o}"), self.ids(root)?);
         let decimal = |id: u32| id.to_string();
         for (what, expected, found) in [
             ("mode", self.mode.map(octal), octal(found.mode)),
@@ -244,8 +244,8 @@ impl FileState {
         owners: (0, 0),
     };
 
-    pub fn at(stage: &Stage, path: &Path) -> io::Result<FileState> {
-        let located = stage.locate(path, false);
+    pub fn at(root: &FakeRoot, path: &Path) -> io::Result<FileState> {
+        let located = root.locate(path, false);
         let found = located.and_then(|real| Ok((fs::symlink_metadata(&real)?, real)));
         let (metadata, real) = match found {
             Err(why) if matches!(why.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
@@ -265,25 +265,25 @@ impl FileState {
             kind,
             content,
             mode: metadata.permissions().mode() & 0o7777,
-            owners: stage.owner(path)?,
+            owners: root.owner(path)?,
         })
     }
 }
 
 impl Snapshot {
-    pub fn of(stage: &Stage) -> Result<Snapshot, Aborted> {
+    pub fn of(root: &FakeRoot) -> Result<Snapshot, Aborted> {
         let mut snapshot = Snapshot(BTreeMap::new());
-        (snapshot.add(stage, Path::new("/"))).map_err(Aborted::ReadFiles)?;
+        (snapshot.add(root, Path::new("/"))).map_err(Aborted::ReadFiles)?;
         Ok(snapshot)
     }
 
-    fn add(&mut self, stage: &Stage, path: &Path) -> io::Result<()> {
-        let found = FileState::at(stage, path)?;
+    fn add(&mut self, root: &FakeRoot, path: &Path) -> io::Result<()> {
+        let found = FileState::at(root, path)?;
         if found.kind == Kind::Directory {
-            let real = stage.locate(path, false)?;
+            let real = root.locate(path, false)?;
             with_access(&real, 0o500, || {
                 fs::read_dir(&real)?
-                    .try_for_each(|entry| self.add(stage, &path.join(entry?.file_name())))
+                    .try_for_each(|entry| self.add(root, &path.join(entry?.file_name())))
             })?;
         }
         self.0.insert(path.to_owned(), found);

@@ -174,7 +174,7 @@ impl Exchange<'_> {
                     self.start_receiving(stream, sink).await?
                 }
                 ToController::Flow(stream, flow) => self.flow(stream, flow).await?,
-                ToController::Pong | ToController::Step(..) | ToController::Stale(_) => {}
+                ToController::Pong | ToController::Hop(..) | ToController::Stale(_) => {}
             }
             let Progress { bytes, total, .. } = self.progress;
             if bytes - self.progress.reported >= PROGRESS_STEP {

@@ -68,8 +68,8 @@ impl Connection {
             pipe,
             task: task.abort_handle(),
             exit,
-            least_stale: if watch.is_step {
-                Stale::Step
+            least_stale: if watch.is_hop {
+                Stale::Hop
             } else {
                 Stale::Shell
             },
@@ -206,14 +206,14 @@ impl Connection {
         let limit = &self.pipe.frame_limit;
         limit.fetch_max(2 * CHUNK, Ordering::Relaxed);
         let mut table = self.pipe.table.lock();
-        let (step, tunnel) = (table.next_id()?, Arc::<Tunnel>::default());
-        table.hops.insert(step, tunnel.clone());
+        let (hop, tunnel) = (table.next_id()?, Arc::<Tunnel>::default());
+        table.hops.insert(hop, tunnel.clone());
         self.pipe.send(&ToAgent::Enter {
-            step,
+            hop,
             launch,
             if_fresh,
         });
-        let channel = tunnel.channel(self.pipe.clone(), step);
+        let channel = tunnel.channel(self.pipe.clone(), hop);
         Ok((tunnel, channel))
     }
 

@@ -61,7 +61,7 @@ impl Pipe {
     }
 
     pub fn to_hop(&self, hop: Id, flow: Flow) {
-        self.send(&ToAgent::Step(hop, flow));
+        self.send(&ToAgent::Hop(hop, flow));
     }
 
     pub fn is_backed_up(&self) -> bool {

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use tokio::sync::mpsc::UnboundedSender;
 use wexec_manifest::Digest;
-use wexec_wire::{DATA_WINDOW, EVENT_WINDOW, Id, Stale, StepEvent, ToController};
+use wexec_wire::{DATA_WINDOW, EVENT_WINDOW, HopEvent, Id, Stale, ToController};
 
 use super::{Breach, Disconnect, Tunnel};
 
@@ -47,8 +47,8 @@ impl CallTable {
         self.ended.clone().map_or(Ok(self.last_id), Err)
     }
 
-    fn dispatch_to_hop(&mut self, hop: Id, event: StepEvent) -> Result<(), Breach> {
-        let is_last = matches!(event, StepEvent::Ended(_));
+    fn dispatch_to_hop(&mut self, hop: Id, event: HopEvent) -> Result<(), Breach> {
+        let is_last = matches!(event, HopEvent::Ended(_));
         match self.hops.get(&hop) {
             Some(tunnel) => tunnel.receive(event)?,
             None => return Err(Breach("spoke of a step that is not open")),
@@ -62,7 +62,7 @@ impl CallTable {
     /// Passes a message from the agent to the call or hop that it is for.
     pub fn dispatch(&mut self, message: ToController, cost: usize) -> Result<(), Breach> {
         let (call, opened) = match message {
-            ToController::Step(hop, event) => return self.dispatch_to_hop(hop, event),
+            ToController::Hop(hop, event) => return self.dispatch_to_hop(hop, event),
             ToController::Stale(stale) => {
                 if self.stale.is_some_and(|(known, _)| known >= stale) {
                     return Err(Breach("reported twice that it is stale"));

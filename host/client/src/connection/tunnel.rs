@@ -11,7 +11,7 @@ use futures::task::AtomicWaker;
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use wexec_ssh::{Channel, Tail};
-use wexec_wire::{CHUNK, DATA_WINDOW, Ending, Flow, Id, StepEvent};
+use wexec_wire::{CHUNK, DATA_WINDOW, Ending, Flow, HopEvent, Id};
 
 use super::{Breach, Disconnect, Pipe};
 
@@ -50,9 +50,9 @@ impl Tunnel {
     }
 
     /// Takes in what the outer agent says of this hop.
-    pub fn receive(&self, event: StepEvent) -> Result<(), Breach> {
+    pub fn receive(&self, event: HopEvent) -> Result<(), Breach> {
         match event {
-            StepEvent::Data(bytes) => {
+            HopEvent::Data(bytes) => {
                 let mut state = self.state.lock();
                 if state.unread.len() + state.uncredited + bytes.len() > DATA_WINDOW {
                     return Err(Breach("sent more than it had credit for"));
@@ -61,15 +61,15 @@ impl Tunnel {
                 drop(state);
                 self.reader.wake();
             }
-            StepEvent::Credit(bytes) => {
+            HopEvent::Credit(bytes) => {
                 let mut state = self.state.lock();
                 let left = state.in_flight.checked_sub(bytes as usize);
                 state.in_flight =
                     left.ok_or(Breach("gave credit for bytes that were never sent"))?;
                 self.writer.wake();
             }
-            StepEvent::Stderr(bytes) => self.stderr.push(&bytes),
-            StepEvent::Ended(ending) => self.finish(Ok(ending)),
+            HopEvent::Stderr(bytes) => self.stderr.push(&bytes),
+            HopEvent::Ended(ending) => self.finish(Ok(ending)),
         }
         Ok(())
     }
@@ -176,9 +176,9 @@ mod tests {
     #[test]
     fn an_agent_is_held_to_its_window() {
         let tunnel = Tunnel::default();
-        let data = |length| StepEvent::Data(vec![0; length].into());
+        let data = |length| HopEvent::Data(vec![0; length].into());
         assert_eq!(tunnel.receive(data(DATA_WINDOW)), Ok(()));
         assert!(tunnel.receive(data(1)).is_err());
-        assert!(tunnel.receive(StepEvent::Credit(1)).is_err());
+        assert!(tunnel.receive(HopEvent::Credit(1)).is_err());
     }
 }

@@ -87,7 +87,7 @@ impl Link {
         users.push(agent.identity.user);
         let watch = Watch {
             login,
-            is_step: true,
+            is_hop: true,
             reads_profile: command::may_read_profile(hop),
         };
         Ok(Some(Connected {

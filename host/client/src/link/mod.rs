@@ -164,7 +164,7 @@ impl Link {
         if let Some(container) = self.container_of(connection) {
             return container.reset_subtree();
         }
-        if stale > Stale::Step {
+        if stale > Stale::Hop {
             let mut state = root.state.lock();
             let open = state.open.take().and_then(|open| open.session);
             let session = open.or(state.agentless.take());

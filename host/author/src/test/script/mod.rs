@@ -6,7 +6,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use serde_json::Value;
-use wexec_client::rehearsal::{Answer, PROGRAM_FOLDER, Party, Question};
+use wexec_client::mock::{Answer, PROGRAM_FOLDER, Party, Question};
 use wexec_vars::yaml::Node;
 
 pub use self::player::{CallLog, Player};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde_json::Value;
-use wexec_client::rehearsal::{Answer, NoAnswer, Party, Question, Stage, StandIn};
+use wexec_client::mock::{Answer, FakeRoot, NoAnswer, Party, Question, Responder};
 
 use super::{Entry, Script, line};
 use crate::test::{Aborted, files::FileState};
@@ -15,10 +15,10 @@ use crate::test::{Aborted, files::FileState};
 /// reaches it in a moment.
 const MAX_QUESTIONS: usize = 10_000;
 
-/// The player of a script on one stage, through any number of calls.
+/// The player of a script in one fake root, through any number of calls.
 pub struct Player {
     script: Arc<Script>,
-    stage: Arc<Stage>,
+    root: Arc<FakeRoot>,
     /// The files that entries wait for, by the entry's index, each as it was at the start.
     watched: HashMap<usize, (PathBuf, Option<FileState>)>,
     /// The entries whose `after` command or request has been made.
@@ -39,17 +39,17 @@ pub struct CallLog {
 }
 
 impl Player {
-    pub fn new(script: Arc<Script>, stage: Arc<Stage>) -> Player {
+    pub fn new(script: Arc<Script>, root: Arc<FakeRoot>) -> Player {
         let watch = |(index, entry): (usize, &Entry)| {
             let (node, after) = entry.after.as_ref()?;
             let path = script.file(node, after)?;
-            let start = FileState::at(&stage, &path).ok();
+            let start = FileState::at(&root, &path).ok();
             Some((index, (path, start)))
         };
         Player {
             watched: script.0.iter().enumerate().filter_map(watch).collect(),
             script,
-            stage,
+            root,
             triggered: Mutex::default(),
             log: Mutex::default(),
         }
@@ -61,7 +61,7 @@ impl Player {
 
     fn is_due(&self, index: usize) -> bool {
         match self.watched.get(&index) {
-            Some((path, start)) => FileState::at(&self.stage, path).ok() != *start,
+            Some((path, start)) => FileState::at(&self.root, path).ok() != *start,
             None => self.script.0[index].after.is_none() || self.triggered.lock().contains(&index),
         }
     }
@@ -104,7 +104,7 @@ impl Player {
             )));
         }
         let entry = self.entry_for(&question)?;
-        entry.files.put(&self.stage)?;
+        entry.files.put(&self.root)?;
         for (index, waiting) in self.script.0.iter().enumerate() {
             if (waiting.after.as_ref()).is_some_and(|(_, after)| after.fits(&question.words)) {
                 self.triggered.lock().insert(index);
@@ -117,7 +117,7 @@ impl Player {
     }
 }
 
-impl StandIn for Player {
+impl Responder for Player {
     fn is_installed(&self, program: &str) -> bool {
         let names = |entry: &Entry| entry.to == Party::Program && entry.pattern.names(program);
         if !self.script.0.iter().any(names) {
