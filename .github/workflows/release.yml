@@ -37,8 +37,18 @@ jobs:
           path: agents
           if-no-files-found: error
 
+  # The committed components need no approval from users, so they must be what the sources give.
+  modules:
+    runs-on: ubuntu-24.04
+    container: rust:1.95.0-bookworm
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - run: cargo xtask modules --check
+
   packages:
-    needs: agents
+    needs: [agents, modules]
     strategy:
       matrix:
         # The container's glibc decides how old a system the packages run on.

@@ -192,7 +192,7 @@ def _texts(name: str, mapping: Json) -> Json:
 
 
 class Arguments:
-    """What a dataclass says of a set of arguments."""
+    """A set of arguments, as a dataclass declares it."""
 
     def __init__(self, cls: type) -> None:
         self.cls = cls
@@ -254,7 +254,7 @@ class Arguments:
 
 @dataclass
 class _Source:
-    """What Python keeps of a field only in the source: its place, and the string below it."""
+    """The parts of a field that only the source has: its place, and the string below it."""
 
     doc: str = ""
     place: tuple[str | None, int, None, None] = (None, 0, None, None)

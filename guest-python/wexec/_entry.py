@@ -41,7 +41,7 @@ class Entry:
 
 
 def _one_line(error: BaseException) -> str:
-    """What went wrong, at the innermost line that the author wrote."""
+    """Describes an exception, at the innermost line that the author wrote."""
     frames = traceback.walk_tb(error.__traceback__)
     places = [(frame.f_code.co_filename, line) for frame, line in frames]
     what = f"{type(error).__name__}: {error}".removesuffix(": ")

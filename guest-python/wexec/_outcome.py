@@ -1,4 +1,4 @@
-"""What a call reports."""
+"""The result of a call."""
 
 from . import task
 from ._error import Error

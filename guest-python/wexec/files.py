@@ -36,7 +36,7 @@ class Entry:
 
 @dataclass(frozen=True, kw_only=True)
 class Attributes:
-    """What is `None` stays as it is, or takes the system's default on a new file."""
+    """A file's attributes. One that is `None` stays, or takes the default on a new file."""
 
     mode: int | None = None
     owner: int | None = None
@@ -52,7 +52,7 @@ class Attributes:
 
 @dataclass
 class Replaced:
-    """What replacing a file did."""
+    """The result of replacing a file."""
 
     content_changed: bool = False
     attributes_changed: bool = False
@@ -146,12 +146,12 @@ def read_pieces(path: AnyPath) -> Iterator[bytes]:
 
 
 def read(path: AnyPath) -> bytes:
-    """All of a regular file."""
+    """Reads all of a regular file."""
     return b"".join(read_pieces(path))
 
 
 def read_text(path: AnyPath) -> str:
-    """All of a regular file, which must be UTF-8."""
+    """Reads all of a regular file, which must be UTF-8."""
     try:
         return read(path).decode()
     except UnicodeDecodeError:
@@ -177,7 +177,7 @@ def copy(source: AnyPath, to: AnyPath) -> bool:
 
 
 def stat(path: AnyPath, *, follow: bool = True) -> Metadata | None:
-    """What is at the path. `None` if nothing is."""
+    """Returns the metadata of a path, or `None` if nothing is there."""
     return call(host.stat, os.fsencode(path), bool(follow))
 
 
@@ -187,7 +187,7 @@ def exists(path: AnyPath) -> bool:
 
 
 def access(path: AnyPath) -> Access:
-    """What the agent's user may do with a file. Follows links."""
+    """Returns what the agent's user may do with a file. Follows links."""
     return call(host.check_access, os.fsencode(path))
 
 

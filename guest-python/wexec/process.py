@@ -76,6 +76,6 @@ def run(
 
 
 def which(program: str) -> Path | None:
-    """Where a granted program is. `None` if it is not installed."""
+    """Returns the path of a granted program, or `None` if it is not installed."""
     found = call(host.which, typed(program, str, "program"))
     return None if found is None else to_path(found)

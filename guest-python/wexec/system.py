@@ -27,7 +27,7 @@ class User:
 
 
 def uname() -> Kernel:
-    """What `uname` shows."""
+    """Returns what `uname` shows."""
     return call(host.uname)
 
 

@@ -41,7 +41,7 @@ class Source(Named):
 
     @property
     def path(self) -> Path:
-        """As the operator gave it. With the argument's `remote_if` flag, it is on the target."""
+        """The path as it was given. With the argument's `remote_if` flag, it is on the target."""
         return Path(self._value)
 
     def items(self) -> list[Item]:

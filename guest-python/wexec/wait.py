@@ -18,7 +18,7 @@ _MARGIN = 1.0
 
 @dataclass
 class NotYet:
-    """What one look found instead, in a few words."""
+    """A few words on what one check found instead."""
 
     seen: str
 

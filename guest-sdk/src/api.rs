@@ -69,14 +69,14 @@ pub struct Client {
 #[must_use]
 pub struct Call {
     method: String,
-    /// Without the query.
+    /// The URL, without its query.
     url: String,
     query: String,
     request: Request,
     mistake: Option<String>,
 }
 
-/// What the server answered, whatever the status.
+/// The server's answer, whatever its status.
 ///
 /// ```no_run
 /// # fn create(api: &wexec_sdk::api::Client) -> wexec_sdk::Result<bool> {
@@ -89,12 +89,12 @@ pub struct Call {
 /// ```
 #[derive(Debug, Clone)]
 pub struct Answer {
-    /// Such as 404.
+    /// The HTTP status, such as 404.
     pub status: u16,
-    /// `Null` if the body is empty or is not JSON.
+    /// The body, which is `Null` if it is empty or is not JSON.
     pub body: Value,
     request: String,
-    /// What a body that is not JSON says, in short.
+    /// A summary of a body that is not JSON.
     page: Option<String>,
 }
 
@@ -214,8 +214,8 @@ impl Call {
         self.answer()?.success()
     }
 
-    /// As [`Call::send`], but a 404 in JSON is `None`. A 404 page is from some other server, and
-    /// stays an error.
+    /// Sends the request as [`Call::send`] does, but returns `None` for a 404 in JSON. A 404 page
+    /// is from some other server, and stays an error.
     pub fn optional(self) -> Result<Option<Value>> {
         match self.answer()? {
             answer if answer.status == 404 && answer.page.is_none() => Ok(None),

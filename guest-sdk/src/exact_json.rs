@@ -63,7 +63,10 @@ pub fn exact_json(json: &str) -> Cow<'_, str> {
 fn escaped_byte(escape: &str) -> Option<char> {
     let unit = u16::from_str_radix(escape.strip_prefix("\\u")?, 16).ok()?;
     let [high, byte] = unit.to_be_bytes();
-    raw_bytes::stand_in(byte).filter(|_| high == 0xdc && !byte.is_ascii())
+    if high != 0xdc || byte.is_ascii() {
+        return None;
+    }
+    raw_bytes::stand_in(byte)
 }
 
 fn is_beyond_json(word: &str) -> bool {

@@ -39,9 +39,9 @@ use crate::{Error, Result};
 /// ```
 #[derive(Debug, Clone, PartialEq)]
 pub struct Entry {
-    /// Without the folder.
+    /// The entry's name, without the folder.
     pub name: PathBuf,
-    /// Of the entry itself: links are not followed.
+    /// The metadata of the entry itself. Links are not followed.
     pub metadata: Metadata,
 }
 
@@ -92,7 +92,7 @@ impl Default for Attributes {
     }
 }
 
-/// All of a regular file.
+/// Reads all of a regular file.
 ///
 /// ```no_run
 /// # use wexec_sdk::files;
@@ -103,7 +103,7 @@ pub fn read(path: impl AsRef<Path>) -> Result<Vec<u8>> {
     Reader::open(path)?.read_all()
 }
 
-/// All of a regular file, which must be UTF-8.
+/// Reads all of a regular file, which must be UTF-8.
 ///
 /// ```no_run
 /// # use wexec_sdk::files;
@@ -155,7 +155,7 @@ pub fn copy(from: impl AsRef<Path>, to: impl AsRef<Path>) -> Result<bool> {
     Ok(Replace::new(to).copy(from)?.changed())
 }
 
-/// What is at the path, after following links. `None` if nothing is.
+/// Returns the metadata of a path after following links, or `None` if nothing is there.
 ///
 /// ```no_run
 /// # use wexec_sdk::files;
@@ -166,7 +166,7 @@ pub fn stat(path: impl AsRef<Path>) -> Result<Option<Metadata>> {
     metadata(path, true)
 }
 
-/// What is at the path, which may be a link. `None` if nothing is.
+/// Returns the metadata of a path without following a link, or `None` if nothing is there.
 ///
 /// ```no_run
 /// # use wexec_sdk::files;
@@ -199,7 +199,7 @@ pub fn exists(path: impl AsRef<Path>) -> Result<bool> {
     Ok(stat(path)?.is_some())
 }
 
-/// What the agent's user may do with a file. Follows links.
+/// Returns what the agent's user may do with a file. Follows links.
 ///
 /// ```no_run
 /// # use wexec_sdk::files;
@@ -274,7 +274,7 @@ pub fn label(path: impl AsRef<Path>, follow: bool) -> Result<Option<String>> {
     host::label(bytes(&path), follow).map_err(Error::from_host)
 }
 
-/// What `lsattr` shows. `None` where the file or its file system has no flags.
+/// Returns the flags that `lsattr` shows, or `None` if the file or its file system has none.
 ///
 /// ```no_run
 /// # use wexec_sdk::files;
@@ -387,7 +387,7 @@ pub fn symlink(target: impl AsRef<Path>, link: impl AsRef<Path>) -> Result<bool>
     host::symlink(bytes(&target), bytes(&link)).map_err(Error::from_host)
 }
 
-/// What the link that [`symlink`] would make leads to.
+/// Returns the metadata of the target of the link that [`symlink`] would make.
 ///
 /// ```no_run
 /// # use wexec_sdk::files;

@@ -53,19 +53,19 @@ pub struct Request(host::Request);
 /// ```
 #[derive(Debug, Clone)]
 pub struct Response {
-    /// Such as 200.
+    /// The HTTP status, such as 200.
     pub status: u16,
-    /// After any redirects.
+    /// The URL that answered, after any redirects.
     pub url: String,
     /// Names are in lower case.
     pub headers: Vec<(String, String)>,
-    /// Empty after [`Request::download`].
+    /// The body, which is empty after [`Request::download`].
     pub body: Vec<u8>,
 }
 
 impl Request {
-    /// It checks certificates, uses the environment's proxy, follows the redirects of GET and HEAD,
-    /// and waits 30 seconds for a connection or a byte.
+    /// Makes a request that checks certificates, uses the environment's proxy, follows the
+    /// redirects of GET and HEAD, and waits 30 seconds for a connection or a byte.
     pub fn new(method: &str, url: &str) -> Request {
         Request(host::Request {
             method: method.to_owned(),
@@ -136,7 +136,7 @@ impl Request {
         self
     }
 
-    /// Which redirects to follow. None carries credentials to another origin.
+    /// Chooses which redirects to follow. No redirect carries credentials to another origin.
     pub fn redirects(mut self, redirects: Redirects) -> Request {
         self.0.redirects = redirects;
         self

@@ -146,7 +146,7 @@ mod bindings {
 }
 use bindings::wexec::module as host;
 
-/// What the macros expand to.
+/// The items that the macros' output uses.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::args::{misfit, object, take};

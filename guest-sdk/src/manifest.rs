@@ -41,7 +41,7 @@ pub struct Field {
 }
 
 pub struct Manifest {
-    /// If empty, that of the arguments serves.
+    /// The module's documentation. If it is empty, that of the arguments is used.
     pub doc: &'static str,
     pub args: &'static Object,
     /// The other keys of the manifest's JSON.

@@ -31,7 +31,7 @@ impl Outcome {
         }
     }
 
-    /// Nothing had to change.
+    /// Reports that nothing had to change.
     pub fn unchanged() -> Outcome {
         Outcome::new(false)
     }

@@ -61,7 +61,7 @@ impl Command {
         args.into_iter().fold(self, Command::arg)
     }
 
-    /// What the program reads before end of file. By default, nothing.
+    /// Sets the program's standard input, which is empty by default.
     pub fn stdin(&mut self, input: impl Into<Vec<u8>>) -> &mut Command {
         self.0.stdin = input.into();
         self
@@ -79,20 +79,26 @@ impl Command {
         self
     }
 
+    /// Sets the program's locale, such as `C` or `C.UTF-8`, so that its output is not translated.
+    /// The `set_env` grant must name `LC_ALL`.
+    pub fn locale(&mut self, locale: &str) -> &mut Command {
+        self.env("LC_ALL", locale)
+    }
+
     /// Runs the program until it exits, with whatever status.
     pub fn output(&self) -> Result<Output> {
         host::run(&self.0).map_err(Error::from_host)
     }
 
-    /// As [`Command::output`], for a program under a `run` grant that prints data: its output is
-    /// not shown live. It runs in check mode if a `probe` grant covers it too, without a probe's
-    /// limit of time. The module must then tell it to change nothing.
+    /// Runs a program that prints data, under a `run` grant, without showing its output live. It
+    /// runs in check mode if a `probe` grant covers it too, without a probe's limit of time. The
+    /// module must then tell it to change nothing.
     pub fn output_quietly(&self) -> Result<Output> {
         host::run_quietly(&self.0).map_err(Error::from_host)
     }
 
-    /// As [`Command::output`], but a status other than 0 is an error that carries `rc`, `stdout`
-    /// and `stderr`.
+    /// Runs the program as [`Command::output`] does, but a status other than 0 is an error that
+    /// carries `rc`, `stdout` and `stderr`.
     pub fn run(&self) -> Result<Output> {
         let output = self.output()?;
         if output.success() {
@@ -125,7 +131,7 @@ impl Output {
     }
 }
 
-/// Where a granted program is. `None` if it is not installed.
+/// Returns the path of a granted program, or `None` if it is not installed.
 ///
 /// ```no_run
 /// # use wexec_sdk::process;

@@ -74,7 +74,7 @@ pub fn encode(text: &str) -> Cow<'_, [u8]> {
     bytes.into()
 }
 
-/// As [`decode`], for a path or a file's name.
+/// Does what [`decode`] does, for a path or a file's name.
 pub fn decode_path(path: &(impl AsRef<Path> + ?Sized)) -> Cow<'_, str> {
     decode(path.as_ref().as_os_str().as_encoded_bytes())
 }

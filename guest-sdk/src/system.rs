@@ -39,7 +39,7 @@ pub struct User {
     pub shell: PathBuf,
 }
 
-/// What `uname` shows.
+/// Returns what `uname` shows.
 ///
 /// ```no_run
 /// # use wexec_sdk::system;
@@ -59,7 +59,7 @@ pub fn whoami() -> Identity {
     host::whoami()
 }
 
-/// `None` if there is no such user.
+/// Returns the user with this name, if there is one.
 ///
 /// ```no_run
 /// # use wexec_sdk::system;
@@ -70,7 +70,7 @@ pub fn user_by_name(name: &str) -> Result<Option<User>> {
     user(&Key::Name(name.to_owned()))
 }
 
-/// `None` if there is no such user.
+/// Returns the user with this id, if there is one.
 ///
 /// ```no_run
 /// # use wexec_sdk::system;
@@ -94,7 +94,7 @@ fn user(key: &Key) -> Result<Option<User>> {
         }))
 }
 
-/// `None` if there is no such group.
+/// Returns the group with this name, if there is one.
 ///
 /// ```no_run
 /// # use wexec_sdk::system;
@@ -105,7 +105,7 @@ pub fn group_by_name(name: &str) -> Result<Option<Group>> {
     host::find_group(&Key::Name(name.to_owned())).map_err(Error::from_host)
 }
 
-/// `None` if there is no such group.
+/// Returns the group with this id, if there is one.
 ///
 /// ```no_run
 /// # use wexec_sdk::system;
@@ -170,7 +170,7 @@ pub fn resolved_hostname(wait: Duration) -> Option<String> {
     host::resolved_hostname(milliseconds(wait)).ok()?
 }
 
-/// Each later probe of this call fails as timed out after `wait`, if no limit ends it sooner.
+/// Makes each later probe of this call fail as timed out after `wait`, if no limit ends it sooner.
 ///
 /// ```no_run
 /// # use wexec_sdk::system;

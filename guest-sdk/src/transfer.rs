@@ -62,15 +62,16 @@ struct Named {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Item {
     id: u32,
-    /// Relative to the source. Empty for the source itself.
+    /// The path relative to the source, which is empty for the source itself.
     pub name: PathBuf,
-    /// After following links: `File`, `Directory`, or `Symlink` for one that dangles or loops.
+    /// The kind after following links: `File`, `Directory`, or `Symlink` for one that dangles or
+    /// loops.
     pub kind: Kind,
     /// The text of the link, if the item is one.
     pub link: Option<PathBuf>,
     /// Permission bits.
     pub mode: u32,
-    /// In bytes.
+    /// The size in bytes.
     pub size: u64,
     /// Lower-case hex. Empty unless the item is a file.
     pub sha1: String,

@@ -7,9 +7,10 @@
 //! # fn finish(api: &wexec_sdk::api::Client) -> wexec_sdk::Result<()> {
 //! wait::until("job 7 to finish", Duration::from_secs(60), || {
 //!     let job = api.get("/jobs/7").send()?;
-//!     Ok(match job["state"] == "done" {
-//!         true => Seen::Ready(()),
-//!         false => Seen::NotYet(format!("state {}", job["state"])),
+//!     Ok(if job["state"] == "done" {
+//!         Seen::Ready(())
+//!     } else {
+//!         Seen::NotYet(format!("state {}", job["state"]))
 //!     })
 //! })
 //! # }
@@ -22,10 +23,10 @@ use crate::{Error, ErrorKind, Result, task};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
-/// For the last look, and for reporting it before the host ends the call.
+/// The time kept back for the last check, and for reporting it before the host ends the call.
 const MARGIN: Duration = Duration::from_secs(1);
 
-/// What one look found.
+/// The result of one check.
 ///
 /// ```
 /// use wexec_sdk::wait::Seen;
@@ -40,7 +41,7 @@ const MARGIN: Duration = Duration::from_secs(1);
 pub enum Seen<T> {
     /// The wait is over.
     Ready(T),
-    /// What was there instead, in a few words.
+    /// The wait goes on. The text says in a few words what was found instead.
     NotYet(String),
 }
 

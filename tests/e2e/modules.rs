@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use serde_json::{Map, Value, json};
+use wexec_builtins::Entry;
 use wexec_manifest::Manifest;
-use wexec_manifest::archive::Archive;
 use wexec_tests::cases::{Case, Table, differences};
 use wexec_tests::{Lab, Setup, built, cannot_run};
 
@@ -21,91 +21,14 @@ macro_rules! compare {
     };
 }
 
-compare! {
-    dnf
-    git
-    pip
-    rpm_key
-    yum_repository
-    apt
-    apt_key
-    apt_repository
-    deb822_repository
-    debconf
-    package_facts
-    assemble
-    command
-    copy
-    fetch
-    file
-    find
-    hostname
-    lineinfile
-    ping
-    script
-    service
-    service_facts
-    setup
-    shell
-    slurp
-    stat
-    systemd_service
-    timezone
-    tempfile
-    unarchive
-    get_url
-    uri
-    wait_for
-    getent
-    group
-    user
-    authorized_key
-    blockinfile
-    cron
-    ini_file
-    pam_limits
-    replace
-    alternatives
-    locale_gen
-    modprobe
-    mount
-    sysctl
-    template
-    package
-    wait_for_connection
-}
+// The build script invokes `compare!` with the name of each file in `tests/cases`.
+include!(concat!(env!("OUT_DIR"), "/compare.rs"));
 
-/// The modules that no table can compare, and why. Each has tests of its own.
-const TESTED_ELSEWHERE: &[(&str, &str)] = &[
-    ("ansible_module", "Ansible has no such module"),
-    ("appliance_networking_dns_servers", "it needs a vCenter"),
-    (
-        "appliance_networking_dns_servers_info",
-        "it needs a vCenter",
-    ),
-    ("appliance_networking_noproxy", "it needs a vCenter"),
-    ("appliance_networking_noproxy_info", "it needs a vCenter"),
-    ("appliance_networking_proxy", "it needs a vCenter"),
-    ("appliance_networking_proxy_info", "it needs a vCenter"),
-    ("appliance_ntp", "it needs a vCenter"),
-    ("appliance_ntp_info", "it needs a vCenter"),
-    ("appliance_services", "it needs a vCenter"),
-    ("appliance_system_time_timezone", "it needs a vCenter"),
-    ("appliance_system_time_timezone_info", "it needs a vCenter"),
-    ("appliance_timesync", "it needs a vCenter"),
-    ("appliance_timesync_info", "it needs a vCenter"),
-    ("import_cluster", "it needs a hub and a cluster"),
-    ("import_eks", "it needs a hub and a cluster"),
-    ("k8s", "it needs an API server"),
-    ("k8s_info", "it needs an API server"),
-    ("ocm_managedcluster", "it needs a hub"),
-    ("cluster_management_addon", "it needs a hub"),
-    ("cluster_proxy", "it needs a hub"),
-    ("managed_serviceaccount", "it needs a hub"),
-    ("managed_serviceaccount_rbac", "it needs a hub"),
-    ("managedcluster_addon", "it needs a hub"),
-    ("managedcluster_info", "it needs a hub"),
-];
+/// Returns whether no table can compare the module, which then has tests of its own. An API module
+/// needs a server, and Ansible has no `ansible_module`.
+fn is_tested_elsewhere(entry: &Entry) -> bool {
+    entry.is_api_module || entry.name == "ansible_module"
+}
 
 fn run(lab: &Lab, module: &str, case: &Case, check: bool) -> (String, Value) {
     let wexec = lab
@@ -161,10 +84,10 @@ fn expected(table: &Table) -> Value {
 
 #[test]
 fn every_parameter_of_every_module_is_in_a_case() {
-    let bytes = fs::read(built::builtins()).expect("`cargo xtask guests` has been run");
     let mut missing = Vec::new();
-    for entry in Archive::decode(&bytes).unwrap().entries {
-        if TESTED_ELSEWHERE.iter().any(|(name, _)| *name == entry.name) {
+    for module in wexec_builtins::read_folder(&built::builtins()).unwrap() {
+        let entry = &module.entry;
+        if is_tested_elsewhere(entry) {
             continue;
         }
         assert!(
@@ -172,7 +95,7 @@ fn every_parameter_of_every_module_is_in_a_case() {
             "{} is not compared with Ansible",
             entry.name
         );
-        let manifest = Manifest::parse(entry.manifest.as_bytes()).unwrap();
+        let manifest = Manifest::parse(module.manifest).unwrap();
         let cases = Table::read(entry.name).cases;
         let given: BTreeSet<_> = cases.iter().flat_map(parameters).collect();
         for field in &manifest.args.fields {

@@ -43,23 +43,32 @@ pub fn ansible_venv() -> Option<PathBuf> {
     venv.join("bin/ansible-playbook").exists().then_some(venv)
 }
 
-/// The archive of built-in modules, as built from source.
+/// The folder of built-in modules that `cargo xtask test` makes while one differs from its sources.
+pub fn rebuilt_builtins() -> Option<PathBuf> {
+    Some(root().join("target/modules/builtins")).filter(|folder| folder.exists())
+}
+
+/// The folder of the built-in modules under test, as a value for `WEXEC_BUILTINS`.
 pub fn builtins() -> PathBuf {
-    root().join("target/modules/builtins.bin")
+    rebuilt_builtins().unwrap_or_else(|| root().join("host/builtins/components"))
 }
 
 /// The component of the built-in module `name`.
 pub fn module(name: &str) -> String {
-    component(name)
+    component(builtins().join(format!("{name}.wasm")))
 }
 
 /// The component of the package in `tests/guests/NAME`, as an argument for `-m`.
 pub fn guest(name: &str) -> String {
-    component(&format!("guest_{}", name.replace('-', "_")))
+    let file = format!("guest_{}.wasm", name.replace('-', "_"));
+    component(
+        root()
+            .join("target/modules/wasm32-wasip2/release")
+            .join(file),
+    )
 }
 
-fn component(stem: &str) -> String {
-    let path = root().join(format!("target/modules/wasm32-wasip2/release/{stem}.wasm"));
+fn component(path: PathBuf) -> String {
     existing(path)
         .into_os_string()
         .into_string()

@@ -19,7 +19,8 @@ pub const HOME: &str = "/home/root";
 pub const WORK: &str = "/srv/work";
 /// The names `web1` to `web250` lead to 127.0.1.1 to 127.0.1.250, port 22.
 pub const HOSTS: usize = 250;
-/// Of the user `asker`, also for logging in. `deploy` needs none for sudo; `plain` has no sudo.
+/// The password of the user `asker`, also for logging in.
+/// `deploy` needs none for sudo; `plain` has no sudo.
 pub const SUDO_PASSWORD: &str = "open sesame";
 
 const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
@@ -176,7 +177,7 @@ impl Lab {
             .envs([("PATH", PATH), ("HOME", HOME), ("LANG", "C.UTF-8")]);
         command.envs([("USER", "root"), ("LOGNAME", "root")]);
         if built::installed().is_none() {
-            command.env("WEXEC_BUILTINS", built::builtins());
+            command.envs(built::rebuilt_builtins().map(|folder| ("WEXEC_BUILTINS", folder)));
             // `cargo xtask test` sets it, since only that knows the static agent to be up to date.
             command.envs(std::env::var_os("WEXEC_AGENTS").map(|list| ("WEXEC_AGENTS", list)));
         }

@@ -20,8 +20,7 @@ pub fn record(check: bool, modules: &[String]) -> Result<()> {
     suite::install_lab()?;
     if modules.is_empty() {
         // The manifests are compared with Ansible's documentation.
-        suite::install_wasm_target()?;
-        crate::modules::build_archive(root())?;
+        crate::builtins::build_for_tests()?;
     }
     if modules.is_empty() || modules.iter().any(|name| name == "vcenter") {
         // The original vCenter modules need it.

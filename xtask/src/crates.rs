@@ -1,12 +1,12 @@
 //! Checks that each crate builds from its package alone, as it would from a registry.
 
-use std::fs;
-use std::path::Path;
+use std::path::{self, Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 
-use crate::modules::cargo_home;
+use crate::builtins;
 use crate::run::{Run, cargo_outside, entries, outside, root};
 
 /// What a registry takes, unless its owners grant more.
@@ -15,20 +15,42 @@ const MAX_CRATE_BYTES: u64 = 10 << 20;
 /// Packages the last commit.
 pub fn check() -> Result<()> {
     let clone = tempfile::tempdir()?;
-    let mut git = Command::new("git");
-    git.args(["clone", "--quiet"]);
-    git.args([root(), clone.path()]).run()?;
+    publish_tree(clone.path())?;
     forget_last_packages()?;
-    let mut package = cargo_outside("package --workspace --locked");
+    let mut package = cargo_outside("package --workspace --locked --allow-dirty");
     package.current_dir(&clone).run()?;
     for path in entries(&outside().join("package"))? {
         let size = fs::metadata(&path)?.len();
-        if size > MAX_CRATE_BYTES {
-            let path = path.display();
-            eprintln!("warning: {path} is {size} bytes, and a registry takes {MAX_CRATE_BYTES}");
-        }
+        ensure!(
+            size <= MAX_CRATE_BYTES,
+            "{} is {size} bytes, and a registry takes {MAX_CRATE_BYTES}",
+            path.display()
+        );
     }
     Ok(())
+}
+
+/// Clones the last commit, and packs its built-in modules.
+pub fn publish_tree(folder: &Path) -> Result<()> {
+    let folder = path::absolute(folder)?;
+    let mut git = Command::new("git");
+    git.args(["clone", "--quiet"])
+        .args([root(), &folder])
+        .run()?;
+    builtins::pack_for_publishing(&folder, &outside())
+}
+
+/// Returns the folders in which cargo unpacks the dependencies.
+pub fn registries() -> Result<Vec<PathBuf>> {
+    let mut registries = entries(&cargo_home()?.join("registry/src")).unwrap_or_default();
+    registries.retain(|path| path.is_dir() && !is_local_registry(path));
+    Ok(registries)
+}
+
+fn cargo_home() -> Result<PathBuf> {
+    (env::var_os("CARGO_HOME").map(PathBuf::from))
+        .or_else(|| Some(env::home_dir()?.join(".cargo")))
+        .context("no home folder")
 }
 
 /// Cargo passes the crates to each other through a local registry, and takes a version that it
@@ -52,7 +74,7 @@ fn forget_last_packages() -> Result<()> {
 }
 
 /// Cargo names a registry's folder HOST-HASH, and a local one has no host.
-pub fn is_local_registry(folder: &Path) -> bool {
+fn is_local_registry(folder: &Path) -> bool {
     starts_with(folder, "-")
 }
 

@@ -1,14 +1,17 @@
 //! The static agents, and the release binary that holds them.
 
 use std::fs;
+use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use flate2::Compression;
+use flate2::write::GzEncoder;
 
 use crate::run::{Run, cargo, root, script, target};
-use crate::{modules, pack, suite};
+use crate::{builtins, crates, pack, suite};
 
 pub const ARCHITECTURES: [&str; 2] = ["x86_64", "aarch64"];
 const MAX_AGENT_BYTES: usize = 3 << 20;
@@ -28,7 +31,7 @@ fn build_agent_in(architecture: &str, profile: &str, profile_folder: &str) -> Re
     let triple = format!("{architecture}-unknown-linux-gnu");
     script("rust-target").arg(&triple).run()?;
     let folder = root().join("target/agents");
-    let mut flags = modules::path_remappings(&root().canonicalize()?)?;
+    let mut flags = path_remappings(&root().canonicalize()?)?;
     flags.push("-Ctarget-feature=+crt-static".to_owned());
     // By default it seeks the system call with `dlsym`, finds none in a static program, and then
     // needs /dev/urandom.
@@ -50,7 +53,7 @@ fn build_agent_in(architecture: &str, profile: &str, profile_folder: &str) -> Re
 
 /// Builds `target/dist/wexec` and its packages. `prebuilt` has an agent for each architecture.
 pub fn build(prebuilt: Option<&Path>) -> Result<PathBuf> {
-    modules::check_fresh(root())?;
+    builtins::check_current()?;
     let folder = target().join("dist");
     let agents = folder.join("agents");
     fs::create_dir_all(&agents)?;
@@ -59,7 +62,7 @@ pub fn build(prebuilt: Option<&Path>) -> Result<PathBuf> {
             Some(folder) => folder.join(architecture),
             None => build_agent(architecture)?,
         };
-        let gzip = modules::gzip(&fs::read(&agent).with_context(|| agent.display().to_string())?)?;
+        let gzip = gzip(&fs::read(&agent).with_context(|| agent.display().to_string())?)?;
         let size = gzip.len();
         ensure!(
             size <= MAX_AGENT_BYTES,
@@ -83,7 +86,7 @@ pub fn build(prebuilt: Option<&Path>) -> Result<PathBuf> {
 
     let built = target().join("release/wexec");
     let mut program = fs::read(&built)?;
-    for folder in modules::registries()?
+    for folder in crates::registries()?
         .iter()
         .chain([&target().join("release/build")])
     {
@@ -126,4 +129,21 @@ fn blank_out(program: &mut [u8], folder: &Path) {
             program[start..][..folder.len()].fill(b'.');
         }
     }
+}
+
+/// Returns the flags that keep the builder's paths out of the agent's panic messages.
+fn path_remappings(root: &Path) -> Result<Vec<String>> {
+    let flag = |from: &Path, to| format!("--remap-path-prefix={}={to}", from.display());
+    // The last match wins.
+    let mut flags = vec![flag(root, "wexec")];
+    for registry in crates::registries()? {
+        flags.push(flag(&registry, "crates"));
+    }
+    Ok(flags)
+}
+
+pub fn gzip(bytes: &[u8]) -> Result<Vec<u8>> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::best());
+    encoder.write_all(bytes)?;
+    Ok(encoder.finish()?)
 }

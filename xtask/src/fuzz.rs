@@ -4,11 +4,10 @@ use std::fs;
 
 use anyhow::Result;
 
-use crate::run::{Run, cargo, root, target};
+use crate::builtins;
+use crate::run::{Run, cargo, entries, root, target};
 
-const TARGETS: [&str; 2] = ["wire", "manifest"];
-
-/// Runs each target for `seconds`, side by side.
+/// Runs each target of `fuzz/targets` for `seconds`, side by side.
 pub fn run(seconds: u32) -> Result<()> {
     let tools = target().join("tools");
     if !tools.join("bin/cargo-fuzz").exists() {
@@ -24,23 +23,22 @@ pub fn run(seconds: u32) -> Result<()> {
         command
     };
     fuzz("build").run()?;
-    crate::suite::build_guests()?;
-    let corpus = |name| root().join("fuzz/corpus").join(name);
-    TARGETS
-        .iter()
-        .try_for_each(|name| fs::create_dir_all(corpus(name)))?;
-    let component = target().join("modules/wasm32-wasip2/release/ping.wasm");
-    fs::copy(component, corpus(&"manifest").join("ping"))?;
+    let corpus = root().join("fuzz/corpus");
+    let mut commands = Vec::new();
+    for file in entries(&root().join("fuzz/targets"))? {
+        let name = file.file_stem().unwrap_or_default();
+        fs::create_dir_all(corpus.join(name))?;
+        let mut command = fuzz("run");
+        command.arg(name).arg(corpus.join(name));
+        command.arg(root().join("fuzz/seeds").join(name));
+        command.args(["--", "-timeout=10", &format!("-max_total_time={seconds}")]);
+        commands.push(command);
+    }
+    let component = root().join(builtins::COMMITTED).join("ping.wasm");
+    fs::copy(component, corpus.join("manifest/ping"))?;
     std::thread::scope(|scope| {
-        let running = TARGETS.each_ref().map(|name| {
-            let mut command = fuzz("run");
-            command
-                .arg(name)
-                .arg(corpus(name))
-                .arg(root().join("fuzz/seeds").join(name));
-            command.args(["--", "-timeout=10", &format!("-max_total_time={seconds}")]);
-            scope.spawn(move || command.run())
-        });
+        let start = |mut command: std::process::Command| scope.spawn(move || command.run());
+        let running = Vec::from_iter(commands.into_iter().map(start));
         running
             .into_iter()
             .try_for_each(|thread| thread.join().expect("running a command does not panic"))

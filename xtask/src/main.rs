@@ -1,6 +1,8 @@
 //! `cargo xtask`: builds, tests and benchmarks. docs/testing.md describes the tasks.
 
 mod ansible;
+mod builtins;
+mod components;
 mod crates;
 mod dist;
 mod embed;
@@ -8,7 +10,6 @@ mod fuzz;
 mod install;
 mod layers;
 mod manual;
-mod modules;
 mod pack;
 mod python;
 mod race;
@@ -35,11 +36,8 @@ enum Task {
         #[arg(long, conflicts_with = "filters")]
         slow: bool,
     },
-    /// Build the modules and the test guests
-    Guests {
-        /// Rebuild only these built-in modules
-        modules: Vec<String>,
-    },
+    /// Build the test guests, and the built-in modules whose sources have changed
+    Guests,
     /// Build the static agent, as it is released
     Agent {
         #[arg(default_value = std::env::consts::ARCH, value_parser = dist::ARCHITECTURES)]
@@ -63,15 +61,22 @@ enum Task {
     },
     /// Run `cargo package` on the last commit
     PackageCheck,
+    /// Clone the last commit into a new folder, ready for `cargo publish --workspace --allow-dirty`
+    PublishTree { folder: PathBuf },
+    /// Check the dependencies against the RustSec advisories
+    Advisories,
     /// Run rustfmt, clippy, cargo-deny and the other linters
     Lint,
     /// Check that no folder of a layered crate uses one above it
     Layers,
-    /// Regenerate the checked-in archive of built-in modules, and the pages of docs/modules
+    /// Rebuild the committed components of the built-in modules, and the pages of docs/modules
     Modules {
-        /// Only check that the archive is up to date
+        /// Only build them in another folder, and compare them with the committed ones
         #[arg(long)]
         check: bool,
+        /// Pin the compiler in use, in place of the one that INDEX names
+        #[arg(long, conflicts_with = "check")]
+        new_compiler: bool,
     },
     /// Record what Ansible does in the cases of tests/cases, and with `templates`, and with tests/inventories
     Record {
@@ -108,7 +113,7 @@ enum Task {
     },
     /// Use the last commit as the git dependency of another crate, and run that over SSH
     EmbedCheck,
-    /// Fuzz the wire decoder and the manifest reader
+    /// Run each target of fuzz/targets
     Fuzz {
         #[arg(long, default_value_t = 600)]
         seconds: u32,
@@ -135,8 +140,7 @@ fn perform(task: Task) -> Result<()> {
     match task {
         Task::Test { slow: true, .. } => suite::test(&["slow::", "--ignored"].map(String::from)),
         Task::Test { filters, .. } => suite::test(&filters),
-        Task::Guests { modules } if modules.is_empty() => suite::build_guests(),
-        Task::Guests { modules } => modules::refresh_in_archive(root(), &modules),
+        Task::Guests => suite::build_guests(),
         Task::Agent { architecture } => dist::build_agent(&architecture).map(drop),
         Task::Dist { check: true, .. } => dist::check(),
         Task::Dist { agents, .. } => dist::build(agents.as_deref()).map(drop),
@@ -145,12 +149,13 @@ fn perform(task: Task) -> Result<()> {
             if check { pack::check() } else { Ok(()) }
         }
         Task::PackageCheck => crates::check(),
+        Task::PublishTree { folder } => crates::publish_tree(&folder),
+        Task::Advisories => suite::cargo_deny("advisories"),
         Task::Lint => suite::lint(),
         Task::Layers => layers::check(),
-        Task::Modules { check: true } => modules::check_fresh(root()),
-        Task::Modules { check: false } => {
-            suite::install_wasm_target()?;
-            modules::update_checked_in(root())?;
+        Task::Modules { check: true, .. } => builtins::check_reproducible(),
+        Task::Modules { new_compiler, .. } => {
+            builtins::update(new_compiler)?;
             write_manual()
         }
         Task::Record { check, modules } => ansible::record(check, &modules),
@@ -197,8 +202,7 @@ fn write_manual() -> Result<()> {
 
 fn bench(names: &[String]) -> Result<()> {
     suite::install_lab()?;
-    suite::install_wasm_target()?;
-    modules::build_archive(root())?;
+    builtins::build_for_tests()?;
     run::script("debian-packages").arg("rsync").run()?;
     let venv = ansible::venv()?;
     ansible::install_mitogen(&venv)?;

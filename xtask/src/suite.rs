@@ -1,12 +1,15 @@
 //! The tests and the lints, with what they need.
 
+use std::fs;
+use std::path::Path;
 use std::process::Command;
 use std::sync::OnceLock;
 
 use anyhow::Result;
+use walkdir::WalkDir;
 
-use crate::run::{Run, cargo, root, script, side_by_side, target};
-use crate::{dist, modules};
+use crate::run::{Run, cargo, entries, root, script, side_by_side, target};
+use crate::{builtins, components, dist};
 
 /// conda-forge's names for the programs that Debian lacks.
 const CONDA_PACKAGES: &[&str] = &[
@@ -73,15 +76,9 @@ pub fn install_lab() -> Result<()> {
     script("debian-root").run()
 }
 
-pub fn install_wasm_target() -> Result<()> {
-    script("rust-target").arg("wasm32-wasip2").run()
-}
-
 pub fn build_guests() -> Result<()> {
-    install_wasm_target()?;
-    modules::build_archive(root())?;
-    modules::build_components(root(), &root().join("tests/guests"))?;
-    Ok(())
+    builtins::build_for_tests()?;
+    components::build(root(), "tests/guests", &[]).map(drop)
 }
 
 pub fn test(filters: &[String]) -> Result<()> {
@@ -95,12 +92,14 @@ pub fn test(filters: &[String]) -> Result<()> {
         &|| cargo("build --workspace --all-targets").run(),
         &|| dist::build_test_agent().map(|built| drop(agent.set(built))),
     ])?;
-    (cargo_test()
-        .env("WEXEC_AGENTS", agent.wait())
-        .arg("--")
-        .args(filters))
-    .run()?;
-    test_module_libraries(filters)
+    let run = |targets: &[&str]| {
+        let mut test = cargo_test();
+        test.env("WEXEC_AGENTS", agent.wait()).args(targets);
+        test.arg("--").args(filters).run()
+    };
+    // Each part runs even if an earlier one has failed.
+    let parts = [run(&[]), test_modules(filters), run(&["--test", "e2e"])];
+    parts.into_iter().collect()
 }
 
 /// Builds the soak and, unless `$WEXEC` names one, the binary that it tests.
@@ -111,21 +110,30 @@ pub fn soak() -> Result<Command> {
     cargo("build --workspace --bin soak").run()?;
     let mut soak = crate::run::as_root(&target().join("debug/soak"));
     if std::env::var_os("WEXEC").is_none() {
-        install_wasm_target()?;
-        modules::build_archive(root())?;
+        builtins::build_for_tests()?;
         cargo("build --workspace --bin wexec").run()?;
         soak.env("WEXEC_AGENTS", dist::build_test_agent()?);
     }
     Ok(soak)
 }
 
-/// The code that modules share has unit tests, which run natively.
-fn test_module_libraries(filters: &[String]) -> Result<()> {
+/// Runs the unit tests in `modules`, natively. Packages that have none are not built.
+fn test_modules(filters: &[String]) -> Result<()> {
     let mut test = cargo("test --manifest-path modules/Cargo.toml --target-dir target/modules");
-    for library in std::fs::read_dir(root().join("modules/lib"))? {
-        test.arg("--package").arg(library?.file_name());
+    let topics = entries(&root().join("modules"))?;
+    for topic in topics.iter().filter(|path| path.is_dir()) {
+        for package in entries(topic)? {
+            if package.join("Cargo.toml").exists() && has_tests(&package) {
+                test.arg("--package").args(package.file_name());
+            }
+        }
     }
-    test.arg("--").args(filters).run()
+    test.args(["--no-fail-fast", "--"]).args(filters).run()
+}
+
+fn has_tests(package: &Path) -> bool {
+    let mut files = WalkDir::new(package).into_iter().flatten();
+    files.any(|file| fs::read_to_string(file.path()).is_ok_and(|text| text.contains("#[test]")))
 }
 
 /// `cargo test`, with the end-to-end tests run as root.
@@ -141,17 +149,22 @@ pub fn cargo_test() -> Command {
     command
 }
 
-/// Licences, duplicate versions and workflows.
+/// Checks the licences, duplicate versions and workflows.
 fn lint_release() -> Result<()> {
-    let tools = ["actionlint", "cargo-deny"];
-    script("conda-packages").args(tools).run()?;
+    script("conda-packages").arg("actionlint").run()?;
     conda_tool("actionlint").run()?;
+    cargo_deny("licenses bans")
+}
+
+/// Runs cargo-deny's `checks`, which spaces separate, on the workspaces that are released.
+pub fn cargo_deny(checks: &str) -> Result<()> {
+    script("conda-packages").arg("cargo-deny").run()?;
     for manifest in ["Cargo.toml", "modules/Cargo.toml"] {
         // Both share deny.toml, so each leaves some of its lines unused.
-        let check = "--workspace --locked --log-level error check --config deny.toml licenses bans";
+        let check = "--workspace --locked --log-level error check --config deny.toml";
         let mut deny = conda_tool("cargo-deny");
         deny.args(["--manifest-path", manifest]);
-        deny.args(check.split(' ')).run()?;
+        deny.args(check.split(' ')).args(checks.split(' ')).run()?;
     }
     Ok(())
 }
@@ -165,7 +178,7 @@ fn conda_tool(name: &str) -> Command {
 pub fn lint() -> Result<()> {
     lint_release()?;
     crate::python::lint()?;
-    install_wasm_target()?;
+    components::install_target()?;
     for workspace in [".", "fuzz"].iter().chain(&WASM_WORKSPACES) {
         cargo("fmt --all --check")
             .current_dir(root().join(workspace))
@@ -177,7 +190,7 @@ pub fn lint() -> Result<()> {
         .args(["--", "-D", "warnings"])
         .run()?;
     for workspace in WASM_WORKSPACES {
-        modules::clippy(root(), &root().join(workspace))?;
+        components::clippy(root(), workspace)?;
     }
     Ok(())
 }

@@ -141,10 +141,8 @@ fn object(input: &DeriveInput, fields: &Fields) -> Result<TokenStream> {
         impl ::wexec_sdk::Arg for #ident {
             const TYPE: __sdk::Type = __sdk::Type::Object(<Self as ::wexec_sdk::Args>::OBJECT);
             const REQUIRED: bool = <Self as ::wexec_sdk::Args>::OBJECT.needs_something();
-            const DEFAULT: __sdk::Json = match <Self as ::wexec_sdk::Arg>::REQUIRED {
-                true => __sdk::Json::Null,
-                false => __sdk::Json::Map(&[]),
-            };
+            const DEFAULT: __sdk::Json =
+                if <Self as ::wexec_sdk::Arg>::REQUIRED { __sdk::Json::Null } else { __sdk::Json::Map(&[]) };
 
             fn from_value(name: &'static str, value: ::wexec_sdk::Value) -> ::wexec_sdk::Result<Self> {
                 __sdk::object(name, value)

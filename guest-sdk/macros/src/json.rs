@@ -28,14 +28,10 @@ pub fn map(entries: &[Pair]) -> TokenStream {
 
 pub fn literal(expr: &Expr) -> Result<TokenStream> {
     match expr {
-        Expr::Lit(ExprLit {
-            lit: Lit::Str(value),
-            ..
-        }) => Ok(text(&value.value())),
-        Expr::Lit(ExprLit {
-            lit: Lit::Bool(value),
-            ..
-        }) => Ok(quote!(__sdk::Json::Bool(#value))),
+        Expr::Lit(given) if let Lit::Str(value) = &given.lit => Ok(text(&value.value())),
+        Expr::Lit(given) if let Lit::Bool(value) = &given.lit => {
+            Ok(quote!(__sdk::Json::Bool(#value)))
+        }
         Expr::Array(array) => {
             let items = array
                 .elems
@@ -55,14 +51,12 @@ pub fn literal(expr: &Expr) -> Result<TokenStream> {
 
 fn number(sign: &str, expr: &Expr) -> Result<TokenStream> {
     let digits = match expr {
-        Expr::Lit(ExprLit {
-            lit: Lit::Int(value),
-            ..
-        }) => format!("{sign}{}", value.base10_digits()),
-        Expr::Lit(ExprLit {
-            lit: Lit::Float(value),
-            ..
-        }) => format!("{sign}{:?}", value.base10_parse::<f64>()?),
+        Expr::Lit(given) if let Lit::Int(value) = &given.lit => {
+            format!("{sign}{}", value.base10_digits())
+        }
+        Expr::Lit(given) if let Lit::Float(value) = &given.lit => {
+            format!("{sign}{:?}", value.base10_parse::<f64>()?)
+        }
         other => {
             return Err(syn::Error::new_spanned(
                 other,

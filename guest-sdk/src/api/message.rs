@@ -3,7 +3,7 @@
 use crate::Value;
 
 const MAX_CHARS: usize = 500;
-/// Where servers put them, the most telling first.
+/// The keys under which servers put their messages, the most telling first.
 const KEYS: [&str; 11] = [
     "default_message",
     "message",
@@ -50,7 +50,8 @@ pub fn of_page(body: &[u8]) -> String {
     one_line(&Vec::from_iter(before_tags.into_iter().chain(after_tags)).join(" "))
 }
 
-/// It ends at a word's end, since a part of a secret would not be masked.
+/// Shortens a text to one line. It cuts at a word's end, since a part of a secret would not be
+/// masked.
 fn one_line(text: &str) -> String {
     let mut line = String::new();
     for word in text.split_whitespace() {

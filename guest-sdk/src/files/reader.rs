@@ -16,9 +16,10 @@ const PIECE: u64 = 1 << 20;
 /// use wexec_sdk::files::Reader;
 ///
 /// let mut log = Reader::open("/var/log/app.log")?;
-/// let lines = match log.metadata().size < 1 << 20 {
-///     true => String::from_utf8_lossy(&log.read_all()?).lines().count(),
-///     false => BufReader::new(log).lines().count(),
+/// let lines = if log.metadata().size < 1 << 20 {
+///     String::from_utf8_lossy(&log.read_all()?).lines().count()
+/// } else {
+///     BufReader::new(log).lines().count()
 /// };
 /// # Ok::<(), wexec_sdk::Error>(())
 /// ```
@@ -33,12 +34,12 @@ impl Reader {
             .map_err(Error::from_host)
     }
 
-    /// Of the open file.
+    /// Returns the metadata of the open file.
     pub fn metadata(&self) -> Metadata {
         self.0.metadata()
     }
 
-    /// All that is left of the file.
+    /// Reads the rest of the file.
     pub fn read_all(&mut self) -> Result<Vec<u8>> {
         let size = self.metadata().size;
         // Files in /proc claim to be empty, so the size only suggests how much to ask for.

@@ -7,7 +7,8 @@ use super::{Attributes, Reader};
 use crate::path::{bytes, from_bytes};
 use crate::{Error, ErrorKind, Outcome, Result};
 
-/// Each conflict means that another writer succeeded, so only one that never stops reaches this.
+/// The most tries after a conflict. Each means that another writer succeeded, so only one that
+/// never stops reaches this.
 const MAX_CONFLICTS: u32 = 10_000;
 
 /// How to replace or create one file. The file keeps its attributes unless others are given.
@@ -30,7 +31,7 @@ pub struct Replace {
     pub(crate) options: host::ReplaceOptions,
 }
 
-/// What replacing a file did.
+/// The result of replacing a file.
 ///
 /// ```no_run
 /// use wexec_sdk::files::Replace;
@@ -46,7 +47,7 @@ pub struct Replaced {
     pub content_changed: bool,
     /// Whether its mode, owner, group or label changed.
     pub attributes_changed: bool,
-    /// Where the old content is kept.
+    /// The path of the copy of the old content.
     pub backup: Option<PathBuf>,
 }
 

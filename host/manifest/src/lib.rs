@@ -16,8 +16,6 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
-#[allow(missing_docs)]
-pub mod archive;
 mod bind;
 mod check;
 mod coerce;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use wexec_client::{Client, Module};
 
-/// Few playbooks use these, and they would double the bundles.
+/// The collections to leave out. Few playbooks use them, and they would double the bundles.
 const LEFT_OUT: [&str; 3] = ["vmware.vmware_rest", "kubernetes.core", "stolostron.core"];
 
 fn main() -> Result<()> {

@@ -4,9 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
-use wexec_manifest::archive::Archive;
+use wexec_builtins::Entry;
 use wexec_manifest::{Manifest, Object, Type};
 use wexec_tests::cases::{self, PHASES, Table, differences};
 use wexec_tests::playbooks::{Case, Transcript};
@@ -112,29 +112,24 @@ fn main() -> Result<()> {
 
 /// Each parameter and alias that Ansible documents must be accepted, or refused with a reason.
 fn check_parameters(lab: &Lab, venv: &Path) -> Result<()> {
-    let bytes = fs::read(built::builtins())?;
-    let archive = Archive::decode(&bytes).context("run `cargo xtask guests`")?;
-    let original = |name: &str| match name {
-        "k8s" | "k8s_info" => format!("kubernetes.core.{name}"),
-        _ if name.starts_with("appliance_") => format!("vmware.vmware_rest.{name}"),
-        _ => name.to_owned(),
+    let modules = wexec_builtins::read_folder(&built::builtins())?;
+    let original = |entry: &Entry| match entry.collections.first() {
+        Some(collection) => format!("{collection}.{}", entry.name),
+        None => entry.name.to_owned(),
     };
     // Ansible does not bundle the modules for Open Cluster Management.
-    let is_bundled = |name: &str| {
-        !(name.contains("cluster") || name.starts_with("managed_") || name == "import_eks")
+    let is_bundled = |entry: &Entry| {
+        !entry.collections.contains(&"stolostron.core") && entry.name != "ansible_module"
     };
-    let bundled = archive
-        .entries
-        .iter()
-        .filter(|entry| is_bundled(entry.name) && entry.name != "ansible_module");
-    let originals = Vec::from_iter(bundled.map(|entry| (original(entry.name), entry)));
+    let bundled = modules.iter().filter(|module| is_bundled(&module.entry));
+    let originals = Vec::from_iter(bundled.map(|module| (original(&module.entry), module)));
     let names = originals.iter().map(|(name, _)| name);
     let ansible = lab.program(venv.join("bin/ansible-doc")).arg("--json");
     let output = ansible.args(names).run();
     let documented: Value = serde_json::from_str(&output.assert_code(0).stdout)?;
     let mut unknown = Vec::new();
-    for (original, entry) in &originals {
-        let manifest = Manifest::parse(entry.manifest.as_bytes());
+    for (original, module) in &originals {
+        let (entry, manifest) = (&module.entry, Manifest::parse(module.manifest));
         let manifest = manifest.map_err(|error| anyhow!("{}: {error}", entry.name))?;
         let mut lacking = match documented.get(original) {
             Some(module) => lacking(&manifest.args, &module["doc"]["options"]),

@@ -1,94 +1,78 @@
-//! The modules that come with wexec.
+//! The modules that come with wexec, and the names that they answer to.
 
 use std::sync::LazyLock;
 
-use wexec_manifest::archive::{Archive, Entry};
+use wexec_builtins::{Builtin, Entry};
+use wexec_manifest::PluginName;
 
+use super::{Code, Module};
 use crate::outcome::ModuleError;
 
-/// For working on the built-in modules: names an archive to use in place of the embedded one.
+/// The variable that names a folder of modules to use in place of the embedded ones.
 const OVERRIDE: &str = "WEXEC_BUILTINS";
-const ALIASES: [(&str, &str); 4] = [
-    ("gather_facts", "setup"),
-    ("systemd", "systemd_service"),
-    ("yum", "dnf"),
-    ("dnf5", "dnf"),
-];
-/// Where Ansible keeps the modules that are not in `ansible.builtin`.
-const COLLECTIONS: &[(&str, &[&str])] = &[
-    ("vmware.vmware_rest", &["appliance_*"]),
-    ("kubernetes.core", KUBERNETES),
-    ("community.kubernetes", KUBERNETES),
-    ("stolostron.core", OCM),
-    ("ocmplus.cm", OCM),
-    ("ansible.posix", &["authorized_key", "mount", "sysctl"]),
-    (
-        "community.general",
-        &[
-            "alternatives",
-            "ini_file",
-            "locale_gen",
-            "modprobe",
-            "pam_limits",
-            "timezone",
-        ],
-    ),
-];
-const KUBERNETES: &[&str] = &["k8s", "k8s_info"];
-const OCM: &[&str] = &[
-    "cluster_management_addon",
-    "cluster_proxy",
-    "import_cluster",
-    "import_eks",
-    "managed_serviceaccount",
-    "managed_serviceaccount_rbac",
-    "managedcluster_addon",
-    "managedcluster_info",
-    "ocm_managedcluster",
-];
 
-static ARCHIVE: LazyLock<Result<Archive<'static>, ModuleError>> = LazyLock::new(|| {
-    let path = std::env::var(OVERRIDE).ok();
-    let unreadable = |why: std::io::Error| {
-        let path = format!("archive {}", path.as_deref().unwrap_or("in this build"));
-        ModuleError::unreadable(path, why)
+static BUILTINS: LazyLock<Result<Vec<Builtin>, ModuleError>> = LazyLock::new(|| {
+    let (place, read) = match std::env::var(OVERRIDE) {
+        Ok(path) => (
+            format!("folder {path}"),
+            wexec_builtins::read_folder(path.as_ref()),
+        ),
+        Err(_) => ("in this build".to_owned(), wexec_builtins::embedded()),
     };
-    let bytes: &[u8] = match &path {
-        Some(path) => std::fs::read(path).map_err(unreadable)?.leak(),
-        None => include_bytes!("../../builtins.bin"),
-    };
-    Archive::decode(bytes)
-        .ok_or_else(|| unreadable(std::io::Error::other("it is not an archive of this format")))
+    read.map_err(|why| ModuleError::unreadable(place, why))
 });
 
-pub fn entries() -> Result<&'static [Entry<'static>], ModuleError> {
-    Ok(&ARCHIVE.as_ref().map_err(Clone::clone)?.entries)
+fn all() -> Result<&'static [Builtin], ModuleError> {
+    BUILTINS.as_deref().map_err(Clone::clone)
 }
 
-pub fn is_in(collection: &str, module: &str) -> bool {
-    let matches = |name: &&str| match name.strip_suffix('*') {
-        Some(start) => module.starts_with(start),
-        None => module == *name,
-    };
-    (COLLECTIONS.iter()).any(|(known, names)| *known == collection && names.iter().any(matches))
-}
-
-/// By its short or its fully qualified name.
-pub fn find(name: &str) -> Result<&'static Entry<'static>, ModuleError> {
+/// Finds a module by its name or an alias, with or without a collection.
+pub(super) fn find(name: &str) -> Result<&'static Builtin, ModuleError> {
     let (collection, short) = name.rsplit_once('.').unwrap_or(("", name));
-    let short = ALIASES
-        .iter()
-        .find(|(alias, _)| *alias == short)
-        .map_or(short, |(_, main)| main);
-    let is_there =
-        matches!(collection, "" | "ansible.builtin" | "ansible.legacy") || is_in(collection, short);
-    let entries = entries()?;
-    entries
-        .iter()
-        .find(|entry| is_there && entry.name == short)
-        .ok_or_else(|| ModuleError::Unknown {
-            name: name.to_owned(),
-            nearest: wexec_manifest::nearest(short, entries.iter().map(|entry| entry.name))
-                .map(str::to_owned),
-        })
+    let is_core = matches!(collection, "" | PluginName::BUILTIN | PluginName::LEGACY);
+    let is_named = |it: &&Builtin| it.entry.name == short || it.entry.aliases.contains(&short);
+    let names = all()?.iter().map(|builtin| builtin.entry.name);
+    let short = match all()?.iter().find(is_named) {
+        Some(found) if is_core || found.entry.collections.contains(&collection) => {
+            return Ok(found);
+        }
+        Some(found) => found.entry.name,
+        None => short,
+    };
+    Err(ModuleError::Unknown {
+        name: name.to_owned(),
+        nearest: wexec_manifest::nearest(short, names).map(str::to_owned),
+    })
+}
+
+impl Module {
+    /// Returns the names of the modules that come with wexec.
+    pub fn built_in_names() -> Result<Vec<&'static str>, ModuleError> {
+        Ok(all()?.iter().map(|builtin| builtin.entry.name).collect())
+    }
+
+    /// Returns whether any built-in module is in this group of `module_defaults`, such as `k8s`.
+    pub fn is_built_in_action_group(group: &str) -> bool {
+        let has = |builtin: &Builtin| builtin.entry.action_groups.contains(&group);
+        all().is_ok_and(|all| all.iter().any(has))
+    }
+
+    /// Returns whether it is built in, and answers to a name in this collection of Ansible's.
+    pub fn is_in(&self, collection: &str) -> bool {
+        self.is_built_in_and(|entry| entry.collections.contains(&collection))
+    }
+
+    /// Returns whether it is built in, and is in this group of `module_defaults`, such as `k8s`.
+    pub fn is_in_action_group(&self, group: &str) -> bool {
+        self.is_built_in_and(|entry| entry.action_groups.contains(&group))
+    }
+
+    /// Returns whether it is a built-in module that lists hosts.
+    pub fn is_inventory_source(&self) -> bool {
+        self.is_built_in_and(|entry| entry.is_inventory_source)
+    }
+
+    fn is_built_in_and(&self, holds: impl FnOnce(&Entry) -> bool) -> bool {
+        matches!(self.0.code, Code::BuiltIn(builtin) if holds(&builtin.entry))
+    }
 }

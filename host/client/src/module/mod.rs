@@ -11,8 +11,8 @@ use std::borrow::Cow;
 use std::io::{self, Read};
 use std::sync::Arc;
 
-use flate2::read::GzDecoder;
 use serde_json::Value;
+use wexec_builtins::Builtin;
 use wexec_manifest::{ArgError, Description, Digest, Manifest, Map, ReadError};
 
 pub use self::call::{Call, ControllerFiles, FanOutTarget, Prepared};
@@ -36,9 +36,7 @@ struct Inner {
 }
 
 enum Code {
-    BuiltIn {
-        gzip: &'static [u8],
-    },
+    BuiltIn(&'static Builtin),
     /// A component that was read once, so that what runs is what was hashed.
     File {
         path: String,
@@ -62,11 +60,12 @@ impl Module {
             let unreadable = |error| ModuleError::unreadable(name, error);
             return Module::of_bytes(name, read_component(name).map_err(unreadable)?);
         }
-        let entry = builtins::find(name)?;
+        let builtin = builtins::find(name)?;
+        let digest = builtin.entry.digest.parse();
         Ok(Module(Arc::new(Inner {
-            digest: entry.digest,
-            manifest: Manifest::parse(entry.manifest.as_bytes()).map_err(invalid(name))?,
-            code: Code::BuiltIn { gzip: entry.gzip },
+            digest: digest.map_err(|why| ModuleError::unreadable(name, why))?,
+            manifest: Manifest::parse(builtin.manifest).map_err(invalid(name))?,
+            code: Code::BuiltIn(builtin),
         })))
     }
 
@@ -81,14 +80,6 @@ impl Module {
         })))
     }
 
-    /// Returns the names of the modules that come with wexec.
-    pub fn built_in_names() -> Result<Vec<&'static str>, ModuleError> {
-        Ok(builtins::entries()?
-            .iter()
-            .map(|entry| entry.name)
-            .collect())
-    }
-
     /// Returns the name that its manifest gives it.
     pub fn name(&self) -> &str {
         &self.0.manifest.name
@@ -99,11 +90,6 @@ impl Module {
         &self.0.manifest
     }
 
-    /// Returns whether it is built in, and answers to a name in this collection of Ansible's.
-    pub fn is_in(&self, collection: &str) -> bool {
-        self.origin() == ModuleOrigin::BuiltIn && builtins::is_in(collection, self.name())
-    }
-
     /// Returns the digest of the component.
     pub fn digest(&self) -> Digest {
         self.0.digest
@@ -112,7 +98,7 @@ impl Module {
     /// Tells a built-in module from one that was read from a file or a registry.
     pub fn origin(&self) -> ModuleOrigin<'_> {
         match &self.0.code {
-            Code::BuiltIn { .. } => ModuleOrigin::BuiltIn,
+            Code::BuiltIn(_) => ModuleOrigin::BuiltIn,
             Code::File { path, .. } => ModuleOrigin::External(path),
         }
     }
@@ -120,7 +106,7 @@ impl Module {
     /// Returns the file that it was read from, or its `oci://` name. A built-in module has none.
     pub fn path(&self) -> Option<&str> {
         match &self.0.code {
-            Code::BuiltIn { .. } => None,
+            Code::BuiltIn(_) => None,
             Code::File { path, .. } => Some(path),
         }
     }
@@ -160,11 +146,7 @@ impl Module {
     pub(crate) fn bytes(&self) -> io::Result<Cow<'_, [u8]>> {
         match &self.0.code {
             Code::File { bytes, .. } => Ok(bytes.into()),
-            Code::BuiltIn { gzip } => {
-                let mut bytes = Vec::new();
-                GzDecoder::new(*gzip).read_to_end(&mut bytes)?;
-                Ok(bytes.into())
-            }
+            Code::BuiltIn(builtin) => Ok(builtin.component().into()),
         }
     }
 }

@@ -4,13 +4,13 @@
 pub struct Key {
     pub options: Vec<String>,
     kind: String,
-    /// What identifies the key.
+    /// The key's data in base64, which identifies it.
     pub blob: String,
     pub comment: String,
 }
 
 impl Key {
-    /// `None` for a comment, and whatever else is no key.
+    /// Parses a line. Returns `None` for a comment, and for whatever else is no key.
     pub fn parse(line: &str) -> Option<Key> {
         let line = Some(line.trim()).filter(|line| !line.starts_with('#'))?;
         let mut words = split_unquoted(line, char::is_whitespace)

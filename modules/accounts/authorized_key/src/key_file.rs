@@ -16,9 +16,10 @@ pub struct KeyFile<'a> {
 impl KeyFile<'_> {
     /// `change` gives `None` to leave the file alone. Returns whether it changed.
     pub fn edit(&self, change: impl Fn(&[u8]) -> Option<Vec<u8>>) -> Result<bool> {
-        let link = match !self.follow && text_file::is_link_to_replace(self.path)? {
-            true => files::lstat(self.path)?,
-            false => None,
+        let link = if !self.follow && text_file::is_link_to_replace(self.path)? {
+            files::lstat(self.path)?
+        } else {
+            None
         };
         if !self.follow {
             self.refuse_planted_folders(link.is_some())?;
@@ -108,7 +109,8 @@ impl KeyFile<'_> {
         Ok(())
     }
 
-    /// What is read ends up in the user's file, so it must not be someone else's secret.
+    /// Reads the file behind a link. Its content ends up in the user's file, so it must not be
+    /// someone else's secret.
     fn read_through(&self, link: &Metadata) -> Result<Vec<u8>> {
         let mut reader = match Reader::open(self.path) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),

@@ -161,9 +161,9 @@ impl Args {
             .iter()
             .filter(|key| is_present && there.insert(&key.blob));
         let added: String = missing.map(|key| wanted[&key.blob].line()).collect();
-        match added.is_empty() {
-            true => kept,
-            false => splice(&kept, kept.len()..kept.len(), added.as_bytes()),
+        if added.is_empty() {
+            return kept;
         }
+        splice(&kept, kept.len()..kept.len(), added.as_bytes())
     }
 }

@@ -38,7 +38,9 @@ fn group(args: Args) -> Result<Outcome> {
     let mut current = system::group_by_name(&args.name)?.map(|group| group.id);
     let change = args.change(current);
     let changed = change.is_some();
-    if let Some(mut command) = change.filter(|_| !task::check_mode()) {
+    if let Some(mut command) = change
+        && !task::check_mode()
+    {
         command.args(["--", &args.name]).run()?;
         current = system::group_by_name(&args.name)?.map(|group| group.id);
     }

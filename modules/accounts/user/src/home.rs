@@ -62,9 +62,10 @@ fn copy_below(from: &Path, to: &Path, user: &User) -> Result<()> {
 
 /// The mode that useradd would give.
 fn mode(args: &Args) -> Result<u32> {
-    let content = match files::exists("/etc/login.defs")? {
-        true => files::read("/etc/login.defs")?,
-        false => Vec::new(),
+    let content = if files::exists("/etc/login.defs")? {
+        files::read("/etc/login.defs")?
+    } else {
+        Vec::new()
     };
     let text = String::from_utf8_lossy(&content);
     let setting = |name: &str| {

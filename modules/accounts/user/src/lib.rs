@@ -76,13 +76,14 @@ fn keep(args: &Args, current: Option<User>) -> Result<Outcome> {
     if args.password.is_some() {
         outcome = outcome.with("password", "NOT_LOGGING_PASSWORD");
     }
-    Ok(match is_new {
-        true => outcome
+    Ok(if is_new {
+        outcome
             .with("system", args.system)
-            .with("create_home", args.create_home),
-        false => outcome
+            .with("create_home", args.create_home)
+    } else {
+        outcome
             .with("append", args.append)
-            .with("move_home", args.move_home),
+            .with("move_home", args.move_home)
     })
 }
 

@@ -7,7 +7,7 @@ use crate::args::{Args, UpdatePassword};
 use crate::change;
 
 const SECONDS_A_DAY: f64 = 86_400.0;
-/// What chage takes for an empty field.
+/// The number that chage takes for an empty field.
 const NEVER: i64 = -1;
 /// The length of a DES hash, the one kind that has no `$`.
 const DES_LENGTH: usize = 13;
@@ -34,7 +34,11 @@ pub fn update(args: &Args, is_new: bool) -> Result<bool> {
         ("-E", 7, expiry),
     ];
     let may_set = is_new || args.update_password == UpdatePassword::Always;
-    let password = args.password.as_deref().filter(|_| may_set);
+    let password = if may_set {
+        args.password.as_deref()
+    } else {
+        None
+    };
     // Only root may read the file.
     if password.is_none() && args.password_lock.is_none() && ages.iter().all(|a| a.2.is_none()) {
         return Ok(false);

@@ -74,7 +74,7 @@ fn generate(args: &Args, user: &User, private: &Path) -> Result<()> {
     Ok(())
 }
 
-/// What `ssh-keygen -l` prints. `None` if the line is no key of a known type.
+/// Returns what `ssh-keygen -l` prints, or `None` if the line is no key of a known type.
 fn fingerprint(line: &str) -> Result<Option<String>> {
     let mut words = line.splitn(3, ' ').skip(1);
     let blob = STANDARD.decode(words.next().unwrap_or_default());

@@ -8,7 +8,7 @@ use wexec_sdk::{Map, Outcome, Result, Source, Value, bail, json, task};
 
 use crate::python::Python;
 
-/// From here on a result has its `invocation`, and a failure its traceback.
+/// The verbosity from which a result has its `invocation`, and a failure its traceback.
 const VERBOSITY_OF_DETAILS: u8 = 3;
 
 /// Run a packed Ansible module with the target's Python, outside the sandbox.

@@ -4,13 +4,13 @@ use wexec_sdk::process::{self, Command, Output};
 use wexec_sdk::{ErrorKind, Result, Value, bail};
 
 const LAUNCHER: &str = include_str!("launcher.py");
-/// All that a Python prints if it is too old for Ansible's modules.
+/// The whole output of a Python that is too old for Ansible's modules.
 const TOO_OLD: &str = "too old";
 /// Printed before a module runs, so that an empty stdout proves that none did.
 const SIGN_OF_LIFE: u8 = b'\n';
 
 pub struct Python<'a> {
-    /// Each is a program and any options. The first that starts is used.
+    /// The interpreters to try, each a program and any options. The first that starts is used.
     choices: Vec<Vec<String>>,
     module: &'a str,
 }

@@ -7,14 +7,14 @@ use wexec_sdk::{Map, Outcome, Value, json, task};
 
 /// Comes before the launcher's own line on stderr.
 pub const MARKER: &str = "\n\0launcher ";
-/// What a module itself puts in place of a `no_log` value.
+/// The text that a module itself puts in place of a `no_log` value.
 const MASK: &str = "********";
 
-/// What the launcher says after the module has ended.
+/// The launcher's report, written after the module has ended.
 struct Epilogue(Value);
 
 impl Epilogue {
-    /// Also returns the rest of stderr.
+    /// Splits stderr into the launcher's report and the rest.
     fn split(stderr: &str) -> (Epilogue, String) {
         let (before, ours) = stderr.rsplit_once(MARKER).unwrap_or((stderr, ""));
         let (line, after) = ours.split_once('\n').unwrap_or_default();
@@ -50,9 +50,10 @@ pub fn of(module: &str, output: &Output, with_details: bool) -> Outcome {
         _ => outcome,
     };
     let crash = |what: &str, traceback: &Value| {
-        let hint = match with_details {
-            true => "",
-            false => " (-vvv shows the traceback)",
+        let hint = if with_details {
+            ""
+        } else {
+            " (-vvv shows the traceback)"
         };
         let outcome = failure(format!("crashed: {}{hint}", one_line(what)));
         with_traceback(outcome, traceback)
@@ -94,10 +95,10 @@ pub fn of(module: &str, output: &Output, with_details: bool) -> Outcome {
         _ => !key.starts_with("_ansible_"),
     });
     let outcome = with_traceback(outcome(keys), &traceback);
-    match has_junk {
-        true => outcome.warn(format!("{module} printed more text after its result")),
-        false => outcome,
+    if !has_junk {
+        return outcome;
     }
+    outcome.warn(format!("{module} printed more text after its result"))
 }
 
 /// The object that starts a line, and whether more text follows it.
@@ -109,10 +110,10 @@ fn find_json(stdout: &str) -> Result<(Map, bool), String> {
     let keys = (objects.next().ok_or("printed no result")?)
         .map_err(|error| format!("printed a result that is not JSON ({error})"))?;
     let rest = text[objects.byte_offset()..].trim();
-    match rest.lines().any(is_start) {
-        true => Err("printed more than one result".to_owned()),
-        false => Ok((keys, !rest.is_empty())),
+    if rest.lines().any(is_start) {
+        return Err("printed more than one result".to_owned());
     }
+    Ok((keys, !rest.is_empty()))
 }
 
 fn outcome(mut keys: Map) -> Outcome {
@@ -131,13 +132,13 @@ fn outcome(mut keys: Map) -> Outcome {
     let deprecations = Vec::from_iter(list(&deprecations).map(deprecation));
     let sentences = (list(&warnings).map(message)).chain(deprecations.iter().map(notice));
     let outcome = sentences.fold(Outcome::new(changed).with_all(keys), Outcome::warn);
-    match deprecations.is_empty() {
-        true => outcome,
-        false => outcome.with("deprecations", deprecations),
+    if deprecations.is_empty() {
+        return outcome;
     }
+    outcome.with("deprecations", deprecations)
 }
 
-/// As Python sees it.
+/// Returns whether Python takes the value as true.
 fn is_true(value: &Value) -> bool {
     match value {
         Value::Null => false,
@@ -158,7 +159,8 @@ fn list(value: &Value) -> std::slice::Iter<'_, Value> {
     }
 }
 
-/// Of a warning or deprecation, whether `AnsibleModule` or the module's author wrote it out.
+/// Returns the text of a warning or deprecation, whether `AnsibleModule` or the module's author
+/// wrote it out.
 fn message(entry: &Value) -> String {
     let event = entry.get("event").unwrap_or(entry);
     let text = event.get("msg").unwrap_or(event);
@@ -193,7 +195,7 @@ fn notice(deprecation: &Value) -> String {
     format!("deprecated{details}: {}", message(deprecation))
 }
 
-/// Those of an error and of its causes, the earliest first.
+/// Returns the tracebacks of an error and of its causes, the earliest first.
 fn tracebacks(event: &Value) -> Option<String> {
     let events = std::iter::successors(Some(event), |event| event["chain"].get("event"));
     let mut texts = Vec::from_iter(events.filter_map(|it| it["formatted_traceback"].as_str()));

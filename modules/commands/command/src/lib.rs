@@ -36,12 +36,13 @@ fn command(args: Args) -> Result<Outcome> {
         Some(line) => words::split(line)?,
         None => args.argv,
     };
-    let argv = match args.expand_argument_vars {
-        true => typed
+    let argv = if args.expand_argument_vars {
+        typed
             .iter()
             .map(|word| words::expand(word))
-            .collect::<Result<_>>()?,
-        false => typed.clone(),
+            .collect::<Result<_>>()?
+    } else {
+        typed.clone()
     };
     let [program, arguments @ ..] = &argv[..] else {
         return Err(Error::new("no command given").with("rc", 256));

@@ -2,8 +2,8 @@
 
 use wexec_sdk::{Result, bail, system};
 
-/// As Python's `shlex.split`. Unlike in a shell, `#` starts no comment, and between double quotes
-/// a backslash escapes only itself and the quote.
+/// Splits a line as Python's `shlex.split` does. Unlike in a shell, `#` starts no comment, and
+/// between double quotes a backslash escapes only itself and the quote.
 pub fn split(line: &str) -> Result<Vec<String>> {
     let mut words = Vec::new();
     let (mut word, mut quote) = (None::<String>, None);

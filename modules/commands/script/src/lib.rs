@@ -70,10 +70,10 @@ fn script(args: Args) -> Result<Outcome> {
         .with("rc", output.status)
         .with("stdout", output.stdout_text())
         .with("stderr", output.stderr_text());
-    match output.success() {
-        true => Ok(outcome),
-        false => Err(outcome.fail("non-zero return code")),
+    if !output.success() {
+        return Err(outcome.fail("non-zero return code"));
     }
+    Ok(outcome)
 }
 
 fn given(path: &Option<PathBuf>) -> Option<&Path> {

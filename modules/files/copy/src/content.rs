@@ -1,4 +1,4 @@
-//! What a `content` that is not text becomes.
+//! The text that is written for a `content` of another type.
 
 use wexec_sdk::Value;
 

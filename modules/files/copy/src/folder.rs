@@ -85,7 +85,7 @@ fn folder(path: &Path, wanted: &Wanted) -> Result<bool> {
     }
 }
 
-/// With `follow`, what the link leads to gets the attributes.
+/// Makes a link. With `follow`, the link's target gets the attributes.
 fn link(job: &Job, target: &Path, path: &Path, follow: bool) -> Result<bool> {
     let old = files::lstat(path)?.filter(|old| !old.is_symlink());
     if old.is_some() && !job.args.force {

@@ -87,7 +87,7 @@ struct Job<'a> {
     follow: bool,
 }
 
-/// Where one file's bytes come from.
+/// The source of one file's bytes.
 #[derive(Clone, Copy)]
 enum Origin<'a> {
     Content(&'a [u8]),
@@ -213,7 +213,7 @@ impl Job<'_> {
             .with_all(describe(path, self.follow)))
     }
 
-    /// `None` if the file is there and `force` is off.
+    /// Writes one file. Returns `None` if the file is there and `force` is off.
     fn put(&self, origin: Origin, path: &Path) -> Result<Option<Replaced>> {
         // As in Ansible, a link that leads nowhere is replaced even with `follow`.
         let follow = self.follow && files::exists(path)?;

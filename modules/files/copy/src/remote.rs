@@ -8,8 +8,8 @@ use wexec_sdk::{ErrorKind, Outcome, Result, bail, system, task};
 
 use crate::Job;
 
-/// For one file. As in Ansible, one that replaces another gets the mode of its source and the
-/// owner of a new file.
+/// Returns the attributes for the copy of one file. As in Ansible, one that replaces another gets
+/// the mode of its source and the owner of a new file.
 pub fn attributes(
     job: &Job,
     path: &Path,

@@ -43,10 +43,10 @@ fn fetch(args: Args) -> Result<Outcome> {
             };
             let why = format!("the remote file {} {problem}", src.display());
             let outcome = Outcome::unchanged().with("file", text(src));
-            return match args.fail_on_missing {
-                true => Err(outcome.fail(why)),
-                false => Ok(outcome.msg(why)),
-            };
+            if args.fail_on_missing {
+                return Err(outcome.fail(why));
+            }
+            return Ok(outcome.msg(why));
         }
     };
     let changed = args.dest.send(src)?;

@@ -242,7 +242,8 @@ impl Goal {
         Ok(is_asked && files::set_times(path, follow, self.accessed, self.modified)?)
     }
 
-    /// Each folder is entered once, so a loop of links ends.
+    /// Applies the attributes to all below a folder. Each folder is entered once, so a loop of
+    /// links ends.
     fn apply_below(&self, top: &Metadata) -> Result<bool> {
         let (mut changed, mut entered) = (false, BTreeSet::from([(top.device, top.inode)]));
         let mut folders = Vec::from_iter((!self.is_empty()).then(|| self.path.clone()));

@@ -28,7 +28,9 @@ pub fn symbolic(
         );
         return Err(Error::new(why).with("src", text(target)));
     }
-    if let Some(found) = current.filter(|_| !is_link) {
+    if let Some(found) = current
+        && !is_link
+    {
         if !force {
             bail!(
                 "refusing to convert from {} to symlink for {}",
@@ -72,9 +74,8 @@ pub fn hard(
         }
         return finish(&goal, false, None);
     };
-    if let Some(name) = src
-        .file_name()
-        .filter(|_| current.is_some_and(|found| found.is_dir()))
+    if let Some(name) = src.file_name()
+        && current.is_some_and(|found| found.is_dir())
     {
         goal.path.push(name);
         current = files::lstat(&goal.path)?;

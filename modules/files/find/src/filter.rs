@@ -46,14 +46,17 @@ enum NamePattern {
 impl Filter<'_> {
     pub fn new(args: &Args) -> Result<Filter<'_>> {
         let name = |text: &String| -> Result<_> {
-            Ok(match args.use_regex {
-                true => NamePattern::Regex(from_start(text)?.into()),
-                false => NamePattern::Shell(Wildcard::new(text)),
+            Ok(if args.use_regex {
+                NamePattern::Regex(from_start(text)?.into())
+            } else {
+                NamePattern::Shell(Wildcard::new(text))
             })
         };
-        let content = |text: &str| match args.read_whole_file {
-            true => Ok(TextPattern::for_files(text, false)?),
-            false => from_start(text),
+        let content = |text: &str| {
+            if !args.read_whole_file {
+                return from_start(text);
+            }
+            Ok(TextPattern::for_files(text, false)?)
         };
         let mode = args.mode.as_ref().map(parse_mode).transpose()?;
         Ok(Filter {
@@ -82,9 +85,12 @@ impl Filter<'_> {
             Stamp::Ctime => found.changed,
             Stamp::Mtime => found.modified,
         };
-        let has_mode = |mode| match args.exact_mode {
-            true => found.mode == mode,
-            false => found.mode & mode != 0,
+        let has_mode = |mode| {
+            if args.exact_mode {
+                found.mode == mode
+            } else {
+                found.mode & mode != 0
+            }
         };
         let is_candidate = is_kind
             && (args.hidden || !name.starts_with('.'))

@@ -175,8 +175,10 @@ impl Search<'_> {
             }
         }
         self.above.push((own.device, own.inode));
-        for (path, _, target) in folders.iter().filter(|_| self.args.recurse) {
-            self.folder(path, target)?;
+        if self.args.recurse {
+            for (path, _, target) in &folders {
+                self.folder(path, target)?;
+            }
         }
         self.above.pop();
         Ok(())

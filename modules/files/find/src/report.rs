@@ -70,7 +70,7 @@ impl Names {
     }
 }
 
-/// As Python's `os.path.normpath`: each `..` takes away the name before it.
+/// Normalises a path as Python's `os.path.normpath` does: each `..` takes away the name before it.
 fn normalized(path: &Path) -> PathBuf {
     let mut plain = PathBuf::new();
     for part in path.components() {

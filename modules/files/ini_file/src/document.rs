@@ -8,7 +8,7 @@ use text_file::{Line, lines};
 pub struct Entry<'a> {
     pub range: Range<usize>,
     pub is_active: bool,
-    /// `None` without a `=`.
+    /// The value, or `None` if the line has no `=`.
     pub value: Option<&'a [u8]>,
 }
 
@@ -30,7 +30,9 @@ pub fn sections<'a>(text: &'a [u8], name: Option<&str>) -> Vec<Vec<Line<'a>>> {
             is_inside = rest.is_some_and(|rest| rest.trim_ascii_start().starts_with(b"]"));
             found.extend(is_inside.then(Vec::new));
         }
-        if let Some(section) = found.last_mut().filter(|_| is_inside) {
+        if let Some(section) = found.last_mut()
+            && is_inside
+        {
             section.push(line);
         }
     }
@@ -41,8 +43,8 @@ pub fn is_blank_or_comment(line: Line) -> bool {
     matches!(line.bytes.trim_ascii_start(), [] | [b'#' | b';', ..])
 }
 
-/// Where a section sets `option`. Indented lines count as a value's continuation only if that
-/// makes it one of `known`, since many files indent their options.
+/// Returns the entries of a section that set `option`. Indented lines count as a value's
+/// continuation only if that makes it one of `known`, since many files indent their options.
 pub fn entries<'a>(
     text: &'a [u8],
     section: &[Line<'a>],

@@ -10,12 +10,12 @@ use crate::{Args, Condition, State};
 struct Edit<'a> {
     args: &'a Args,
     old: &'a [u8],
-    /// What each part of `old` becomes. They do not overlap.
+    /// The ranges of `old` to replace, each with its new bytes. They do not overlap.
     patches: Vec<(Range<usize>, Vec<u8>)>,
     message: &'static str,
 }
 
-/// `None` if the file is as wanted.
+/// Returns the change to make, or `None` if the file is as wanted.
 pub fn apply(args: &Args, old: &[u8]) -> Option<Change> {
     // Ansible starts a new file with a blank line.
     let old = if old.is_empty() { b"\n" } else { old };
@@ -114,9 +114,10 @@ impl Edit<'_> {
         }
         if args.exclusive && !args.allow_no_value {
             for entry in others {
-                match missing.is_empty() {
-                    true => self.patch(entry.range, Vec::new(), "option changed"),
-                    false => self.rewrite(&entry, option, Some(missing.remove(0))),
+                if missing.is_empty() {
+                    self.patch(entry.range, Vec::new(), "option changed")
+                } else {
+                    self.rewrite(&entry, option, Some(missing.remove(0)))
                 }
             }
         }

@@ -16,7 +16,7 @@ pub struct Edit<'a> {
     first_match: bool,
 }
 
-/// Where a missing line goes.
+/// The place for a line that is missing.
 enum Place<'a> {
     Start,
     End,
@@ -51,7 +51,7 @@ impl<'a> Edit<'a> {
         })
     }
 
-    /// `None` if the line is there already.
+    /// Returns the change that puts the line in, or `None` if it is there already.
     pub fn keep(&self, old: &[u8]) -> Result<Option<Change>> {
         let matched = match &self.sought {
             Some(matcher) => self.find(matcher, old)?,
@@ -89,7 +89,7 @@ impl<'a> Edit<'a> {
         }))
     }
 
-    /// `None` if no line matches. Also says how many do.
+    /// Returns the change that removes the matching lines, if there are any, and their number.
     pub fn remove(&self, old: &[u8]) -> Result<(Option<Change>, usize)> {
         let (mut content, mut copied, mut removed) = (Vec::new(), 0, 0);
         let sought = self.sought.as_ref();

@@ -59,10 +59,12 @@ const MODE_BITS: [(&str, u32); 11] = [
 )]
 fn stat(args: Args) -> Result<Outcome> {
     let path = &args.path;
-    let found = match path.as_os_str().is_empty() {
-        true => None,
-        false if ends_in_slash(path) => files::stat(path)?.filter(Metadata::is_dir),
-        false => files::metadata(path, args.follow)?,
+    let found = if path.as_os_str().is_empty() {
+        None
+    } else if ends_in_slash(path) {
+        files::stat(path)?.filter(Metadata::is_dir)
+    } else {
+        files::metadata(path, args.follow)?
     };
     let mut report = Report(Map::with_capacity(50));
     report.set("exists", found.is_some());

@@ -44,9 +44,10 @@ fn tempfile(args: Args) -> Result<Outcome> {
     if !files::stat(&args.path)?.is_some_and(|found| found.is_dir()) {
         bail!("there is no folder {}", args.path.display());
     }
-    let folder = match args.path.has_root() {
-        true => args.path,
-        false => files::canonicalize(&args.path)?,
+    let folder = if args.path.has_root() {
+        args.path
+    } else {
+        files::canonicalize(&args.path)?
     };
     for _ in 0..MAX_TRIES {
         let path = folder.join([args.prefix.as_str(), &random_letters()?, &args.suffix].concat());

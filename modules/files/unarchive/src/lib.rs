@@ -100,13 +100,13 @@ fn unarchive(args: Args) -> Result<Outcome> {
         .with("src", text(args.src.path()))
         .with("dest", text(dest))
         .with_all(describe(dest, true));
-    Ok(match args.list_files {
-        true => outcome.with("files", listed),
-        false => outcome,
-    })
+    if args.list_files {
+        return Ok(outcome.with("files", listed));
+    }
+    Ok(outcome)
 }
 
-/// Where the archive can be read on the target.
+/// Returns a path on the target at which the archive can be read.
 fn obtain(args: &Args) -> Result<PathBuf> {
     let src = args.src.path();
     let url = src.to_str().filter(|src| src.contains("://"));
@@ -114,8 +114,8 @@ fn obtain(args: &Args) -> Result<PathBuf> {
         return Ok(src.to_owned());
     }
     let copy = files::scratch()?.join("archive");
-    match url.filter(|_| args.remote_src) {
-        Some(url) => {
+    match url {
+        Some(url) if args.remote_src => {
             let status = Request::get(url)
                 .verify(args.validate_certs)
                 .download(&copy)?
@@ -124,7 +124,7 @@ fn obtain(args: &Args) -> Result<PathBuf> {
                 bail!("cannot download `src`: the server answered with status {status}");
             }
         }
-        None => match &args.src.items()?[..] {
+        _ => match &args.src.items()?[..] {
             [item] if item.kind == Kind::File => drop(item.place(&Replace::new(&copy))?),
             _ => bail!("the source {} is not a file", src.display()),
         },

@@ -13,17 +13,17 @@ use crate::Args;
 use crate::archive::{Archive, Kind};
 use crate::options::{Options, confined, path_of};
 
-/// As Linux's `PATH_MAX`.
+/// The longest path, which is Linux's `PATH_MAX`.
 const MAX_PATH_BYTES: usize = 4096;
 /// How many ways the links may give to one folder.
 const MAX_WAYS: usize = 256;
 /// How deep links may lie behind one another. Linux follows as many.
 const MAX_LINK_DEPTH: usize = 40;
 
-/// Where one of the archive's links leads.
+/// The target of one of the archive's links.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Target {
-    /// Its text is relative, and has no `..`.
+    /// A relative target without `..`.
     Below(PathBuf),
     /// Any other text. A hard link counts too, since its source may be any link.
     Anywhere,
@@ -94,13 +94,14 @@ struct Links<'a> {
     dest: &'a Path,
     real_dest: PathBuf,
     own: BTreeMap<PathBuf, BTreeSet<Target>>,
-    /// For each path that was looked at: the text and the end of the link that is there now, if any.
+    /// The links on disk: for each path that was looked at, the text and the end of the link there,
+    /// if any.
     on_disk: BTreeMap<PathBuf, Vec<PathBuf>>,
 }
 
 #[derive(Default)]
 struct Followed {
-    /// All the absolute paths that the folder may have.
+    /// The absolute paths that the folder may have.
     places: BTreeSet<PathBuf>,
     /// A link of the archive's own that is on the way, and may lead out.
     outward_link: Option<PathBuf>,

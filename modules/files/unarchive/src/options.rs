@@ -87,10 +87,9 @@ impl Options {
         }
         // In a tar file, a pattern may start at any level.
         let is_tar = entry.accounts.is_some();
-        let inner = name.match_indices('/').map(|(at, _)| &name[at + 1..]);
-        let mut tails = inner.filter(|_| is_tar).chain([&*name]);
-        let is_excluded =
-            tails.any(|tail| self.exclude.iter().any(|pattern| covers(pattern, tail)));
+        let mut inner = name.match_indices('/').map(|(at, _)| &name[at + 1..]);
+        let excludes = |tail: &str| self.exclude.iter().any(|pattern| covers(pattern, tail));
+        let is_excluded = excludes(&name) || is_tar && inner.any(excludes);
         let is_junk = self.junk_paths && !is_tar && matches!(entry.kind, Kind::Folder);
         if !is_included || is_excluded || is_junk {
             return Ok(None);

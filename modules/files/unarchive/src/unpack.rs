@@ -18,7 +18,8 @@ const MAX_HELD_BYTES: u64 = 4 << 20;
 pub struct Unpacker<'a> {
     args: &'a Args,
     archive: &'a Path,
-    /// With no link in it, unless it is one: its grant reaches the folder only through it.
+    /// The destination, with links resolved. If it is itself a link it stays one, since its grant
+    /// reaches the folder only through it.
     dest: PathBuf,
     set_group_id: u32,
     wanted: Wanted,
@@ -54,9 +55,10 @@ fn identity(folder: &Path) -> Identity {
 
 impl<'a> Unpacker<'a> {
     pub fn new(args: &'a Args, archive: &'a Path) -> Result<Unpacker<'a>> {
-        let dest = match files::lstat(&args.dest)?.is_some_and(|found| found.is_symlink()) {
-            true => args.dest.clone(),
-            false => files::canonicalize(&args.dest)?,
+        let dest = if files::lstat(&args.dest)?.is_some_and(|found| found.is_symlink()) {
+            args.dest.clone()
+        } else {
+            files::canonicalize(&args.dest)?
         };
         let me = system::whoami();
         Ok(Unpacker {
@@ -290,7 +292,8 @@ impl<'a> Unpacker<'a> {
         Ok(())
     }
 
-    /// As with tar, only root gets the archive's owners, and its modes whatever the umask.
+    /// Returns an entry's attributes. As with tar, only root gets the archive's owners, and its
+    /// modes whatever the umask.
     fn attributes(&mut self, entry: &Entry, options: &Options) -> Result<Attributes> {
         let mut attributes = self.wanted.for_new_dir();
         let is_root = self.me.0 == 0;
@@ -302,15 +305,12 @@ impl<'a> Unpacker<'a> {
         };
         let is_folder = matches!(entry.kind, Kind::Folder);
         // unzip leaves a folder the bit that it has inherited.
-        let mode = match is_folder && entry.accounts.is_none() {
-            true => mode | self.set_group_id,
-            false => mode,
-        };
+        let inherits = is_folder && entry.accounts.is_none();
+        let mode = mode | if inherits { self.set_group_id } else { 0 };
         let mut unpacked = self.me;
-        if let Some([user, group]) = entry
-            .accounts
-            .as_ref()
-            .filter(|_| is_root && !options.no_same_owner)
+        if let Some([user, group]) = entry.accounts.as_ref()
+            && is_root
+            && !options.no_same_owner
         {
             let [users, groups] = &mut self.ids;
             let user = id(users, user, |name| {

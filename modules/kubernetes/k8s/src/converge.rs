@@ -66,7 +66,11 @@ impl Task<'_> {
 
     fn write(&self, resource: &Resource, definition: &Value, report: &mut Report) -> Result<()> {
         let (args, name) = (self.args, kube::name(definition));
-        let server_side = args.server_side_apply.as_ref().filter(|_| args.apply);
+        let server_side = if args.apply {
+            args.server_side_apply.as_ref()
+        } else {
+            None
+        };
         let method = match (args.apply, report.before.is_null(), args.force) {
             (true, _, _) => "apply",
             (false, true, _) => "create",
@@ -74,9 +78,10 @@ impl Task<'_> {
             (false, false, false) => "update",
         };
         if report.before.is_null() && server_side.is_none() {
-            let answer = match args.apply {
-                true => resource.try_create(&three_way::annotated(definition))?,
-                false => resource.try_create(definition)?,
+            let answer = if args.apply {
+                resource.try_create(&three_way::annotated(definition))?
+            } else {
+                resource.try_create(definition)?
             };
             // Another host of the play may have created it since we looked.
             if answer.body["reason"] == "AlreadyExists" && !name.is_empty() {
@@ -186,13 +191,14 @@ impl Task<'_> {
     }
 }
 
-/// In check mode the namespace may be one that the play would have created.
+/// Returns the object that was created. In check mode its namespace may be one that the play would
+/// have created.
 fn created(answer: Answer, definition: &Value) -> Result<Value, Error> {
     let lacks_namespace = answer.status == 404 && answer.body["details"]["kind"] == "namespaces";
-    match lacks_namespace && task::check_mode() {
-        true => Ok(definition.clone()),
-        false => answer.success(),
+    if lacks_namespace && task::check_mode() {
+        return Ok(definition.clone());
     }
+    answer.success()
 }
 
 /// The group versions and the kind that a CustomResourceDefinition serves.

@@ -5,11 +5,11 @@ use wexec_sdk::{Map, Value, json, task};
 
 #[derive(Default)]
 pub struct Report {
-    /// Such as `Pod default/web`.
+    /// The object's kind and name, such as `Pod default/web`.
     pub subject: String,
     pub method: Option<&'static str>,
     pub changed: bool,
-    /// `Null` if there was no object.
+    /// The object before the change, or `Null` if there was none.
     pub before: Value,
     /// The object afterwards, or what the server said on deleting it.
     pub result: Value,
@@ -29,7 +29,7 @@ impl Report {
         (self.method, self.result) = (Some(method), after);
     }
 
-    /// As in Ansible, a write that differs only in hidden fields is no change.
+    /// Ignores the hidden fields: as in Ansible, a write that differs only in those is no change.
     pub fn overlook(&mut self, hidden: &HiddenFields) {
         if self.changed && self.method != Some("delete") {
             let [before, after] = [&self.before, &self.result].map(|object| {
@@ -80,7 +80,7 @@ impl Report {
     }
 }
 
-/// Without the server's bookkeeping.
+/// Returns the object without the server's bookkeeping.
 fn essence(object: &Value, with_status: bool) -> Value {
     let mut object = object.clone();
     for key in ["resourceVersion", "generation", "managedFields"] {
@@ -104,10 +104,9 @@ fn conceal(sides: &mut [Value; 2]) {
     for side in sides {
         let data = side.get_mut("data").and_then(Value::as_object_mut);
         for (key, value) in data.into_iter().flatten() {
-            *value = match old.get(key).is_some_and(|old| old != value) {
-                true => "(hidden, changed)".into(),
-                false => "(hidden)".into(),
-            };
+            let is_changed = old.get(key).is_some_and(|old| old != value);
+            let note = if is_changed { ", changed" } else { "" };
+            *value = format!("(hidden{note})").into();
         }
     }
 }

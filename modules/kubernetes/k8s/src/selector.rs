@@ -6,20 +6,23 @@ pub struct Selector(Vec<Requirement>);
 
 struct Requirement {
     key: String,
-    /// `None` stands for any value.
+    /// The values that match. `None` stands for any value.
     values: Option<Vec<String>>,
     is_negated: bool,
 }
 
 impl Selector {
     pub fn new(selectors: &[String]) -> Result<Selector> {
+        if selectors.is_empty() {
+            return Ok(Selector(Vec::new()));
+        }
         // One text with commas has been split into a list, even within brackets.
         let (joined, mut is_inside) = (selectors.join(","), false);
         let terms = joined.split(|letter| {
             is_inside = letter == '(' || is_inside && letter != ')';
             letter == ',' && !is_inside
         });
-        let terms = terms.filter(|_| !selectors.is_empty());
+
         terms.map(parse).collect::<Result<_>>().map(Selector)
     }
 

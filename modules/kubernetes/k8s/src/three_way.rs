@@ -83,7 +83,7 @@ fn is_keyed(field: &str) -> bool {
     !keys(field).is_empty()
 }
 
-/// What tells apart the items of the built-in lists that Kubernetes merges.
+/// Returns the keys that identify the items of a built-in list that Kubernetes merges.
 fn keys(field: &str) -> &'static [&'static str] {
     match field {
         "containers" | "initContainers" | "env" | "volumes" | "imagePullSecrets" | "secrets"

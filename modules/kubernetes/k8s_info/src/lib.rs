@@ -41,9 +41,10 @@ kube::module!(
                 .with("resources", Value::Array(Vec::new())));
         };
         let resource = resource.within(args.namespace.as_deref().unwrap_or_default());
-        let mut objects = match args.waiting.wait {
-            true => wait(&args, &resource)?,
-            false => find(&args, &resource)?,
+        let mut objects = if args.waiting.wait {
+            wait(&args, &resource)?
+        } else {
+            find(&args, &resource)?
         };
         for object in &mut objects {
             hidden.remove_from(object);

@@ -18,7 +18,7 @@ pub fn command(program: &str) -> Command {
     command
         .env("DEBIAN_FRONTEND", "noninteractive")
         .env("DEBIAN_PRIORITY", "critical")
-        .env("LC_ALL", "C.UTF-8")
+        .locale("C.UTF-8")
         .env("LANGUAGE", "");
     command
 }
@@ -46,9 +46,10 @@ fn is_locked_out(output: &Output) -> bool {
 
 /// The failure of a program that was to do `what`.
 pub fn failure(what: &str, output: &Output) -> Error {
-    let hint = match is_locked_out(output) {
-        true => "\nAnother program still holds the lock; wait for it, or raise `lock_timeout`.",
-        false => "",
+    let hint = if is_locked_out(output) {
+        "\nAnother program still holds the lock; wait for it, or raise `lock_timeout`."
+    } else {
+        ""
     };
     let said = output.stderr_text();
     Error::new(format!("{what} failed: {}{hint}", said.trim()))

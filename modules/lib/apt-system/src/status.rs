@@ -14,7 +14,7 @@ pub struct Package<'a> {
     pub architecture: &'a str,
     pub version: &'a str,
     pub section: &'a str,
-    /// Only in apt's `extended_states`.
+    /// Whether it was installed automatically, which only apt's `extended_states` says.
     pub is_automatic: bool,
     state: &'a str,
     provides: &'a str,
@@ -88,7 +88,7 @@ pub fn read() -> Result<String> {
 }
 
 pub struct Status<'a> {
-    /// By name, then by architecture, where the host's own is empty.
+    /// The packages by name and architecture. The host's own architecture is the empty text.
     packages: BTreeMap<(&'a str, &'a str), Package<'a>>,
     native: &'a str,
 }
@@ -118,7 +118,7 @@ impl<'a> Status<'a> {
         }
     }
 
-    /// As apt prints it: with the architecture only if that is not the host's own.
+    /// Returns the name as apt prints it: with the architecture only if that is not the host's own.
     pub fn full_name(&self, name: &str, architecture: &str) -> String {
         match self.foreign(architecture) {
             "" => name.to_owned(),

@@ -32,16 +32,18 @@ impl Addons {
         ]
     }
 
-    /// `None` if the hub has no such add-ons, and none is wanted.
+    /// Returns the resource of the add-ons' settings, or `None` if the hub has no such add-ons and
+    /// none is wanted.
     pub(crate) fn resource(&self, hub: &Hub, cluster: &str) -> Result<Option<Resource>> {
         if self.observability_controller {
             bail!(
                 "addons.observability_controller cannot be switched on for one cluster; leave it out, and set up observability on the hub"
             );
         }
-        let configs = match self.switches().iter().any(|(_, on)| *on == Some(true)) {
-            true => Some(hub.resource(Kind::ADDON_CONFIG)?),
-            false => hub.find(Kind::ADDON_CONFIG)?,
+        let configs = if self.switches().iter().any(|(_, on)| *on == Some(true)) {
+            Some(hub.resource(Kind::ADDON_CONFIG)?)
+        } else {
+            hub.find(Kind::ADDON_CONFIG)?
         };
         Ok(configs.map(|configs| configs.within(cluster)))
     }

@@ -63,7 +63,7 @@ impl Agent {
     }
 }
 
-/// For [`Agent::was_installed_for`].
+/// Records the addresses that [`Agent::was_installed_for`] compares.
 pub fn note_addresses(klusterlet: &mut Value, address: &str, hub: &Cluster) {
     let metadata = &mut klusterlet["metadata"];
     if metadata["annotations"].is_null() || metadata["annotations"].is_object() {

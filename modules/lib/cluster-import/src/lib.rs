@@ -33,7 +33,8 @@ pub struct Import {
 }
 
 impl Import {
-    /// `name` is the cluster's name on the hub, and `connect` logs in to that cluster.
+    /// Imports or detaches a cluster. `name` is the cluster's name on the hub, and `connect` logs
+    /// in to that cluster.
     pub fn run(&self, name: &str, connect: impl FnOnce() -> Result<Cluster>) -> Result<Outcome> {
         check_name(name)?;
         let hub = Hub::connect(&self.hub)?;
@@ -78,7 +79,7 @@ fn check_name(name: &str) -> Result<()> {
     Ok(())
 }
 
-/// Both sides, as they were found.
+/// The state of the hub and the cluster, as they were found.
 struct Job<'a> {
     name: &'a str,
     hub: Hub,
@@ -87,9 +88,9 @@ struct Job<'a> {
     records: Resource,
     record: Option<Value>,
     agent: Option<Agent>,
-    /// For the end result, which is awaited only on request.
+    /// The wait for the end result, which happens only on request.
     patience: Patience,
-    /// For what the next step needs, which is always awaited.
+    /// The wait for what the next step needs, which always happens.
     between_steps: Patience,
 }
 
@@ -178,11 +179,11 @@ impl Job<'_> {
 
     fn install_agent(&self) -> Result<bool> {
         let (hub, patience) = (&self.hub.cluster, &self.between_steps);
-        let manifests = match task::check_mode() {
-            false => Some(Manifests::awaited(hub, self.name, patience)?),
+        let manifests = match self.agent {
+            _ if !task::check_mode() => Some(Manifests::awaited(hub, self.name, patience)?),
             // A dry run makes neither the namespace nor the kind that the other objects need.
-            true if self.agent.is_none() => None,
-            true => Manifests::offered(hub, self.name)?,
+            None => None,
+            Some(_) => Manifests::offered(hub, self.name)?,
         };
         manifests.map_or(Ok(true), |manifests| {
             manifests.apply(&self.cluster, hub, patience)

@@ -9,11 +9,11 @@ use crate::agent;
 
 const FILES: [&str; 2] = ["crds.yaml", "import.yaml"];
 
-/// In the order in which they are applied.
+/// The agent's manifests, in the order in which they are applied.
 pub struct Manifests(Vec<Value>);
 
 impl Manifests {
-    /// `None` while the hub has not written them.
+    /// Returns the manifests that the hub offers, or `None` while it has not written them.
     pub fn offered(hub: &Cluster, cluster: &str) -> Result<Option<Manifests>> {
         let (secrets, name) = place(hub, cluster)?;
         let secret = secrets
@@ -57,7 +57,7 @@ impl Manifests {
         Ok(Manifests(objects))
     }
 
-    /// Where they tell the agent to find the hub.
+    /// Returns the address at which the manifests tell the agent to find the hub.
     pub fn hub_address(&self) -> Option<String> {
         let mut secrets = self
             .0
@@ -70,7 +70,9 @@ impl Manifests {
     pub fn apply(self, cluster: &Cluster, hub: &Cluster, patience: &Patience) -> Result<bool> {
         let (address, mut changed) = (self.hub_address(), false);
         for mut object in self.0 {
-            if let Some(address) = address.as_ref().filter(|_| object["kind"] == agent::KIND) {
+            if let Some(address) = address.as_ref()
+                && object["kind"] == agent::KIND
+            {
                 agent::note_addresses(&mut object, address, hub);
             }
             let resource =
@@ -107,7 +109,7 @@ fn served(cluster: &Cluster, object: &Value, patience: &Patience) -> Result<Reso
     })
 }
 
-/// Without what controllers change by themselves.
+/// Returns the object without what controllers change by themselves.
 fn substance(mut object: Value) -> Value {
     object["status"].take();
     object["metadata"]["resourceVersion"].take();

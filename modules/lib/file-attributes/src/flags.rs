@@ -7,7 +7,7 @@ use wexec_sdk::{Result, bail, files};
 pub struct Flag {
     pub letter: char,
     bit: u32,
-    /// What `stat` calls it, if anything.
+    /// The name that `stat` gives it, if any.
     pub name: Option<&'static str>,
 }
 
@@ -15,7 +15,7 @@ const fn flag(letter: char, bit: u32, name: Option<&'static str>) -> Flag {
     Flag { letter, bit, name }
 }
 
-/// In the order of `lsattr`.
+/// The flags, in the order of `lsattr`.
 const FLAGS: [Flag; 22] = [
     flag('s', 0x1, Some("zero")),
     flag('u', 0x2, Some("undelete")),
@@ -41,7 +41,7 @@ const FLAGS: [Flag; 22] = [
     flag('m', 0x400, None),
 ];
 
-/// These tell how the file system stores the file, so `=` leaves them alone.
+/// The flags that tell how the file system stores the file, which `=` leaves alone.
 const STORAGE: &str = "EIeNV";
 
 /// The flags that are set in `bits`.

@@ -34,13 +34,14 @@ pub struct FileArgs {
     pub unsafe_writes: bool,
 }
 
-/// What the operator wants of a file, with names looked up.
+/// The attributes that the operator wants a file to have, with names looked up.
 #[derive(Clone, Default, PartialEq)]
 pub struct Wanted {
     pub mode: Option<Mode>,
     owner: Option<u32>,
     group: Option<u32>,
-    /// Only in check mode: the owner or group does not exist yet, so no file has it.
+    /// Whether the owner or group does not exist yet, so that no file has it. Only check mode
+    /// allows that.
     lacks_account: bool,
     context: [Option<String>; 4],
     flags: Option<flags::Change>,
@@ -68,7 +69,7 @@ impl FileArgs {
     }
 }
 
-/// Such a path can only name a folder.
+/// Returns whether the path ends in a slash, and so can only name a folder.
 pub fn ends_in_slash(path: &Path) -> bool {
     path.as_os_str().as_encoded_bytes().ends_with(b"/")
 }
@@ -93,7 +94,7 @@ pub fn unless_private<T: Default>(result: Result<T>) -> Result<T> {
 /// The bit by which a folder hands its group down.
 pub const SET_GROUP_ID: u32 = 0o2000;
 
-/// What a change of owner leaves of a file's mode.
+/// Returns the mode that a file has after a change of owner.
 pub fn without_set_id(mode: u32) -> u32 {
     mode & if mode & 0o010 == 0 { !0o4000 } else { !0o6000 }
 }
@@ -155,7 +156,8 @@ impl Wanted {
         }
     }
 
-    /// For a file that takes after `model` in all that the operator has not given.
+    /// Returns the attributes of a file that takes after `model` in all that the operator has not
+    /// given.
     pub fn for_copy_of(&self, model: &Metadata) -> Attributes {
         let mode = self.once_owned(model);
         let given = self.attributes(Some(mode), false);
@@ -167,7 +169,8 @@ impl Wanted {
         }
     }
 
-    /// For a file that replaces a link to `old`, and has what that has. Only root can give a file away.
+    /// Returns the attributes of a file that replaces a link to `old`, and takes after `old`. Only
+    /// root can give a file away.
     pub fn in_place_of(&self, old: &Metadata) -> Attributes {
         let inherited = self.for_copy_of(old);
         if system::whoami().effective_user == 0 {
@@ -180,8 +183,9 @@ impl Wanted {
         }
     }
 
-    /// For a copy of `new` at `path`, with whether to follow a link there. As in Ansible, the link
-    /// stays only while its file has that content. Otherwise it is replaced, and never written through.
+    /// Returns the attributes of a copy of `new` at `path`, and whether to follow a link there. As
+    /// in Ansible, the link stays only while its file has that content. Otherwise it is replaced,
+    /// and never written through.
     pub fn for_file_or_link(&self, path: &Path, new: &Path) -> Result<(Attributes, bool)> {
         let is_link = files::lstat(path)?.is_some_and(|found| found.is_symlink());
         let behind = if is_link { files::stat(path)? } else { None };
@@ -193,12 +197,13 @@ impl Wanted {
         })
     }
 
-    /// For a folder that is about to be made.
+    /// Returns the attributes of a folder that is about to be made.
     pub fn for_new_dir(&self) -> Attributes {
         self.attributes(None, true)
     }
 
-    /// For a file that is about to be written. Call [`Wanted::finish`] afterwards.
+    /// Returns the attributes of a file that is about to be written. Call [`Wanted::finish`]
+    /// afterwards.
     pub fn for_file(&self, path: &Path, follow: bool) -> Result<Attributes> {
         let current = match self.mode {
             Some(Mode::Symbolic(_)) => files::metadata(path, follow)?.filter(Metadata::is_file),
@@ -211,7 +216,11 @@ impl Wanted {
     pub fn apply(&self, path: &Path, follow: bool, current: &Metadata) -> Result<bool> {
         let wanted = self.attributes(Some(self.once_owned(current)), current.is_dir());
         let mut differing = Attributes {
-            mode: wanted.mode.filter(|_| !current.is_symlink()),
+            mode: if current.is_symlink() {
+                None
+            } else {
+                wanted.mode
+            },
             owner: wanted.owner.filter(|owner| *owner != current.owner),
             group: wanted.group.filter(|group| *group != current.group),
             label: None,
@@ -238,7 +247,9 @@ impl Wanted {
             return Ok(false);
         };
         let mut changed = wants_context && self.set_context(path, follow)?;
-        if let Some(flags) = self.flags.filter(|_| !current.is_symlink()) {
+        if let Some(flags) = self.flags
+            && !current.is_symlink()
+        {
             changed |= flags.apply(path)?;
         }
         Ok(changed)
@@ -269,7 +280,7 @@ impl Wanted {
         }
     }
 
-    /// Without SELinux there is no context, and nothing to do.
+    /// Sets the SELinux context. Without SELinux there is nothing to do.
     fn set_context(&self, path: &Path, follow: bool) -> Result<bool> {
         let Some(current) = files::label(path, follow)? else {
             return Ok(false);

@@ -10,7 +10,7 @@ pub fn text(path: &Path) -> Value {
     raw_bytes::decode_path(path).into()
 }
 
-/// What the `file` module calls it.
+/// Returns the `state` that the `file` module reports for it.
 pub fn state_name(metadata: &Metadata) -> &'static str {
     match metadata.kind {
         Kind::Symlink => "link",
@@ -20,7 +20,8 @@ pub fn state_name(metadata: &Metadata) -> &'static str {
     }
 }
 
-/// Empty if nothing can be seen at the path.
+/// Returns the result's keys that describe a file. There are none if nothing can be seen at the
+/// path.
 pub fn describe(path: &Path, follow: bool) -> Map {
     let Ok(Some(found)) = files::metadata(path, follow) else {
         return Map::new();

@@ -45,12 +45,14 @@ impl Cluster {
         &self.server
     }
 
-    /// For requests that [`Resource`] does not make. They are not dry runs by themselves.
+    /// Returns the client, for requests that [`Resource`] does not make. They are not dry runs by
+    /// themselves.
     pub fn api(&self) -> &Client {
         &self.api
     }
 
-    /// As [`Cluster::find_resource`], but a kind that is not served is an error.
+    /// Finds a resource as [`Cluster::find_resource`] does, but a kind that is not served is an
+    /// error.
     pub fn resource(&self, api_version: &str, kind: &str) -> Result<Resource> {
         let found = self.find_resource(api_version, kind)?;
         found.ok_or_else(|| self.missing(api_version, kind))
@@ -65,9 +67,10 @@ impl Cluster {
                 "{server} has a kind {kind} in {owners}; give one of them as api_version"
             ));
         }
-        let advice = match api_version.contains('.') {
-            true => "check both names, and that its CustomResourceDefinition is installed",
-            false => "check both names",
+        let advice = if api_version.contains('.') {
+            "check both names, and that its CustomResourceDefinition is installed"
+        } else {
+            "check both names"
         };
         Error::new(format!(
             "{server} has no kind {kind} in {api_version}; {advice}"
@@ -98,8 +101,8 @@ impl Cluster {
         }
     }
 
-    /// Each group version costs one request, and one more each time that it lacks the kind, since
-    /// that may have been added since.
+    /// Finds a kind in one group version. Each group version costs one request, and one more each
+    /// time that it lacks the kind, since that may have been added since.
     fn find_in(&self, api_version: &str, kind: &str) -> Result<Option<Resource>> {
         let mut discovered = self.discovered.borrow_mut();
         let known = discovered.entry(api_version.to_owned()).or_default();
@@ -151,9 +154,10 @@ fn find<'a>(list: &'a Value, kind: &str) -> Option<&'a Value> {
 }
 
 pub(crate) fn success(answer: Answer) -> Result<Value> {
-    let is_refused = answer.status == 401;
-    answer.success().map_err(|error| match is_refused {
-        true => error.context("the login is wrong or has expired"),
-        false => error,
-    })
+    if answer.status != 401 {
+        return answer.success();
+    }
+    answer
+        .success()
+        .map_err(|error| error.context("the login is wrong or has expired"))
 }

@@ -9,7 +9,8 @@ use wexec_sdk::{Result, Value, bail, task};
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 thread_local! {
-    /// Each secret counts toward the call's `log` limit, so none is handed over twice.
+    /// The secrets that the host already has. Each counts toward the call's `log` limit, so none is
+    /// handed over twice.
     static KEPT: RefCell<BTreeSet<String>> = const { RefCell::new(BTreeSet::new()) };
 }
 

@@ -29,7 +29,7 @@ const USER_KEYS: [&str; 11] = [
     "extensions",
 ];
 
-/// Of several files, the first to have a name or a current context decides it.
+/// The merged kubeconfig files. The first to have a name or a current context decides it.
 pub struct Kubeconfig {
     files: Vec<File>,
     label: String,
@@ -71,14 +71,14 @@ impl Kubeconfig {
         Kubeconfig::load(listed.as_deref().unwrap_or("~/.kube/config"))
     }
 
-    /// `None` if none of the files exists.
+    /// Reads the files, or returns `None` if none of them exists.
     fn load(paths: &str) -> Result<Option<Kubeconfig>> {
         // The name of a file may hold a colon too, as that of an EKS cluster does.
         let whole = expand(paths)?;
-        let candidates = match files::exists(&whole).unwrap_or(false) {
-            true => vec![whole],
-            false => (paths.split(':').filter(|path| !path.is_empty()).map(expand))
-                .collect::<Result<_>>()?,
+        let candidates = if files::exists(&whole).unwrap_or(false) {
+            vec![whole]
+        } else {
+            (paths.split(':').filter(|path| !path.is_empty()).map(expand)).collect::<Result<_>>()?
         };
         let mut found = Vec::new();
         for path in candidates {
@@ -111,7 +111,9 @@ impl Kubeconfig {
             is_unchecked: cluster.fields["insecure-skip-tls-verify"] == true,
             credentials: Credentials::default(),
         };
-        if let Some(user) = context.text("user").filter(|_| with_user) {
+        if let Some(user) = context.text("user")
+            && with_user
+        {
             access.credentials = self.entry("user", &user)?.credentials(&cluster, &access)?;
         }
         Ok(access)
@@ -180,7 +182,7 @@ impl Entry<'_> {
         path.map(|path| read(&what, &path)).transpose()
     }
 
-    /// From `KEY-data`, or else from the file that `KEY` names.
+    /// Returns the bytes of `KEY-data`, or else of the file that `KEY` names.
     fn bytes(&self, key: &str) -> Result<Option<Vec<u8>>> {
         match self.text(&format!("{key}-data")) {
             Some(data) => decode(&data, &format!("{key}-data in {}", self.label)).map(Some),

@@ -106,9 +106,10 @@ impl Login {
         let own = self.credentials()?;
         let has_own = own != Credentials::default();
         let host = given(&self.host);
-        let mut access = match host.is_some() && has_own {
-            true => Access::default(),
-            false => self.stored(!has_own)?,
+        let mut access = if host.is_some() && has_own {
+            Access::default()
+        } else {
+            self.stored(!has_own)?
         };
         // They replace the kubeconfig's whole user, whose certificate would win over a token.
         if has_own {
@@ -176,7 +177,7 @@ pub(crate) fn read(what: &str, path: &Path) -> Result<Vec<u8>> {
     files::read(path).map_err(|error| error.context(what))
 }
 
-/// `None` outside a pod, and in one that has no account.
+/// Returns the pod's service account, or `None` outside a pod and in one that has no account.
 fn of_pod() -> Result<Option<Access>> {
     let [host, port] =
         ["HOST", "PORT"].map(|end| system::var(&format!("KUBERNETES_SERVICE_{end}")));
@@ -188,9 +189,10 @@ fn of_pod() -> Result<Option<Access>> {
     }
     let file = |name| read("the pod's account", &Path::new(POD_ACCOUNT).join(name));
     Ok(Some(Access {
-        server: match host.contains(':') {
-            true => format!("[{host}]:{port}"),
-            false => format!("{host}:{port}"),
+        server: if host.contains(':') {
+            format!("[{host}]:{port}")
+        } else {
+            format!("{host}:{port}")
         },
         authority: Some(file("ca.crt")?),
         is_unchecked: false,

@@ -5,12 +5,12 @@ use base64::prelude::BASE64_STANDARD;
 use wexec_sdk::wait::Seen;
 use wexec_sdk::{Error, Result, Value};
 
-/// Empty unless the value is text.
+/// Returns the value's text, which is empty for any other type.
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-/// Empty unless the value is a list.
+/// Returns the items of a list. Any other type has none.
 pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
@@ -33,18 +33,18 @@ pub fn is_true(object: &Value, kind: &str) -> bool {
 
 /// Ready if the condition is `True`; otherwise what is there, in a few words.
 pub fn seen_condition(object: &Value, kind: &str) -> Seen<()> {
-    match is_true(object, kind) {
-        true => Seen::Ready(()),
-        false => Seen::NotYet(describe_condition(object, kind)),
+    if is_true(object, kind) {
+        return Seen::Ready(());
     }
+    Seen::NotYet(describe_condition(object, kind))
 }
 
 pub(crate) fn describe_condition(object: &Value, kind: &str) -> String {
     let Some(entry) = condition(object, kind) else {
-        return match object["status"].is_null() {
-            true => "no status".to_owned(),
-            false => format!("no condition {kind}"),
-        };
+        if object["status"].is_null() {
+            return "no status".to_owned();
+        }
+        return format!("no condition {kind}");
     };
     let details = ["reason", "message"].map(|key| one_line(text(&entry[key])));
     let details = details.into_iter().filter(|detail| !detail.is_empty());

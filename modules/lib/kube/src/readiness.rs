@@ -64,7 +64,7 @@ impl Waiting {
         })
     }
 
-    /// What [`Waiting::lack`] asks, such as "to be ready".
+    /// Returns the condition that [`Waiting::lack`] checks, such as "to be ready".
     pub fn goal(&self) -> String {
         let Some((kind, status, reason)) = self.condition() else {
             return "to be ready".to_owned();
@@ -74,7 +74,7 @@ impl Waiting {
         format!("to have the condition {kind}={status}{reason}")
     }
 
-    /// What the object is like, if it is not yet as awaited.
+    /// Describes the object's state, if it is not yet as awaited.
     pub fn lack(&self, object: &Value) -> Option<String> {
         let Some((kind, status, reason)) = self.condition() else {
             return unreadiness(object);

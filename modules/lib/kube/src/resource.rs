@@ -7,7 +7,7 @@ use wexec_sdk::wait::Seen;
 use wexec_sdk::{Result, Value, bail, json, task};
 
 use crate::cluster::success;
-use crate::{seen_condition, text, wait};
+use crate::{text, wait};
 
 const PAGE: &str = "500";
 
@@ -17,9 +17,9 @@ pub struct Resource {
     api: Client,
     plural: String,
     namespace: Option<String>,
-    /// Such as `apps/v1`.
+    /// The group and version, such as `apps/v1`.
     pub api_version: String,
-    /// As the server spells it.
+    /// The kind, as the server spells it.
     pub kind: String,
     /// Whether its objects live in namespaces.
     pub is_namespaced: bool,
@@ -65,7 +65,7 @@ impl Resource {
         }
     }
 
-    /// Such as `Pod default/web`.
+    /// Returns an object's kind and name, such as `Pod default/web`.
     pub fn describe(&self, name: &str) -> String {
         match &self.namespace {
             Some(namespace) => format!("{} {namespace}/{name}", self.kind),
@@ -101,12 +101,13 @@ impl Resource {
         Ok(self.collection(method).segment(name))
     }
 
-    /// `None` if there is no such object.
+    /// Returns the object with this name, if there is one.
     pub fn get(&self, name: &str) -> Result<Option<Value>> {
         optional(self.object("GET", name)?.answer()?)
     }
 
-    /// All objects that match the selectors, such as `app=web,tier!=db`. Either may be empty.
+    /// Returns all objects that match the selectors, such as `app=web,tier!=db`. Either may be
+    /// empty.
     pub fn list(&self, labels: &str, fields: &str) -> Result<Vec<Value>> {
         let (mut all, mut next) = (Vec::new(), String::new());
         loop {
@@ -139,7 +140,8 @@ impl Resource {
         success(self.try_create(object)?)
     }
 
-    /// For a caller that handles 409 (the name is taken) or 404 (no such namespace).
+    /// Creates an object, and leaves 409 (the name is taken) and 404 (no such namespace) to the
+    /// caller.
     pub fn try_create(&self, object: &Value) -> Result<Answer> {
         self.require_namespace()?;
         self.collection("POST").json(object).answer()
@@ -155,7 +157,8 @@ impl Resource {
         success(self.try_patch(name, Patch::Merge, patch)?)
     }
 
-    /// For a caller that handles 415 (the kind has no such patch) or 409 (a stale version).
+    /// Patches an object, and leaves 415 (the kind has no such patch) and 409 (a stale version) to
+    /// the caller.
     pub fn try_patch(&self, name: &str, how: Patch, patch: &Value) -> Result<Answer> {
         let media_type = match how {
             Patch::Merge => "application/merge-patch+json",
@@ -170,7 +173,7 @@ impl Resource {
         success(self.try_apply(name, object, manager, force)?)
     }
 
-    /// For a caller that handles 404 (no such namespace).
+    /// Applies an object, and leaves 404 (no such namespace) to the caller.
     pub fn try_apply(
         &self,
         name: &str,
@@ -190,7 +193,8 @@ impl Resource {
         Ok(self.delete_with(name, json!({}))?.is_some())
     }
 
-    /// `options` is a mapping of DeleteOptions. Returns the server's answer, if there was an object.
+    /// Deletes an object. `options` is a mapping of DeleteOptions. Returns the server's answer, if
+    /// there was an object.
     pub fn delete_with(&self, name: &str, mut options: Value) -> Result<Option<Value>> {
         // When a DELETE has a body, the server does not read its query.
         if task::check_mode() {
@@ -220,12 +224,6 @@ impl Resource {
         })
     }
 
-    /// Waits until the object exists and has this condition with the status `True`.
-    pub fn wait_for_condition(&self, name: &str, kind: &str, timeout: Duration) -> Result<Value> {
-        let what = format!("to have the condition {kind}");
-        self.wait_for(name, &what, timeout, |object| seen_condition(object, kind))
-    }
-
     /// Waits until there is no such object, or another one has taken its name.
     pub fn wait_until_gone(&self, name: &str, timeout: Duration) -> Result<()> {
         let what = format!("{} to be deleted", self.describe(name));
@@ -252,8 +250,8 @@ fn gone(object: &Value, uid: &Value) -> Seen<()> {
 }
 
 fn optional(answer: Answer) -> Result<Option<Value>> {
-    match answer.status == 404 && answer.body["kind"] == "Status" {
-        true => Ok(None),
-        false => success(answer).map(Some),
+    if answer.status == 404 && answer.body["kind"] == "Status" {
+        return Ok(None);
     }
+    success(answer).map(Some)
 }

@@ -7,7 +7,8 @@ use wexec_sdk::Result;
 use wexec_sdk::api::Client;
 use wexec_sdk::wait::{self, Seen};
 
-/// What a request gets however little is left of a wait, so that the last look counts too.
+/// The time that a request gets however little is left of a wait, so that the last check counts
+/// too.
 const MIN_REQUEST_TIME: Duration = Duration::from_secs(5);
 const MAX_REQUEST_TIME: Duration = Duration::from_secs(60);
 
@@ -16,7 +17,7 @@ thread_local! {
     static WAIT: Cell<Option<(Instant, Duration)>> = const { Cell::new(None) };
 }
 
-/// As [`wait::until`], but a look that the server does not answer is only "not yet".
+/// Waits as [`wait::until`] does, but a check that the server does not answer only means "not yet".
 pub fn until<T>(
     what: &str,
     timeout: Duration,

@@ -9,10 +9,10 @@ use wexec_sdk::{Error, Map, Result, Value, bail};
 use yaml_input::{LAST_BREAK, Parser};
 
 const MAX_DEPTH: usize = 128;
-/// Of what anchors keep and aliases repeat, counted as JSON.
+/// The limit on what anchors keep and aliases repeat, counted as JSON.
 const MAX_COPIED_BYTES: usize = 16 << 20;
 
-/// Each document that is not empty. JSON is YAML too.
+/// Returns each document that is not empty. JSON is YAML too.
 pub fn documents(text: &str) -> Result<Vec<Value>> {
     let text = text.trim_start_matches('\u{feff}');
     // JSON may have tabs and surrogate pairs where the parser takes none.
@@ -63,7 +63,7 @@ impl Reader<'_> {
         })
     }
 
-    /// `None` at the end of a list or a mapping.
+    /// Reads the next value, or returns `None` at the end of a list or a mapping.
     fn value(&mut self, depth: usize) -> Result<Option<Value>> {
         let event = self.next()?;
         let line = event.start_mark.line + 1;
@@ -145,10 +145,10 @@ impl Reader<'_> {
         if self.copied > MAX_COPIED_BYTES {
             bail!("by line {line}, aliases repeat more than 16 MiB; write the values out");
         }
-        match depth + height(value) > MAX_DEPTH {
-            true => Err(too_deep(line)),
-            false => Ok(()),
+        if depth + height(value) > MAX_DEPTH {
+            return Err(too_deep(line));
         }
+        Ok(())
     }
 }
 
@@ -188,8 +188,8 @@ fn number(text: &str) -> Option<Value> {
     let digits = unsigned.replace('_', "");
     if digits.contains('.') {
         let has_bare_exponent = digits.contains(['e', 'E']) && !digits.contains(['+', '-']);
-        let float: f64 = digits.parse().ok().filter(|_| !has_bare_exponent)?;
-        return float.is_finite().then(|| (float * sign as f64).into());
+        let float: f64 = digits.parse().ok()?;
+        return (float.is_finite() && !has_bare_exponent).then(|| (float * sign as f64).into());
     }
     let (radix, digits) = match digits.as_bytes() {
         [b'0', b'x', ..] => (16, &digits[2..]),
@@ -197,8 +197,8 @@ fn number(text: &str) -> Option<Value> {
         [b'0', ..] => (8, &digits[..]),
         _ => (10, &digits[..]),
     };
-    let whole = i64::from_str_radix(digits, radix).ok();
-    (whole.filter(|_| !digits.starts_with(['-', '+']))).map(|whole| (whole * sign).into())
+    let whole = i64::from_str_radix(digits, radix).ok()?;
+    (!digits.starts_with(['-', '+'])).then(|| (whole * sign).into())
 }
 
 #[cfg(test)]

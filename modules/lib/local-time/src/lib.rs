@@ -6,7 +6,7 @@ use jiff::tz::Offset;
 use wexec_sdk::files::Time;
 use wexec_sdk::{Result, bail, system};
 
-/// As in `2026-03-01 14:05:09.000123`.
+/// Formats a time in the local zone, such as `2026-03-01 14:05:09.000123`.
 pub fn format(time: Time) -> Result<String> {
     // The texts of jiff's errors would be a third of the code of `command`, which a first run compiles.
     let Ok(local) = Timestamp::from_second(time.seconds + offset(time.seconds)) else {

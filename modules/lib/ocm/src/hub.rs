@@ -24,7 +24,7 @@ impl Hub {
         kind.versions.iter().find_map(find).transpose()
     }
 
-    /// As [`Hub::find`], but a kind that is not served is an error.
+    /// Finds a resource as [`Hub::find`] does, but a kind that is not served is an error.
     pub fn resource(&self, kind: Kind) -> Result<Resource> {
         self.find(kind)?.ok_or_else(|| {
             Error::new(format!(

@@ -12,5 +12,5 @@ pub use kind::Kind;
 pub use objects::{Stored, is_going, lasting, only_object, remove, store};
 pub use patience::{Patience, Wait};
 
-/// Where an add-on's agent runs on a managed cluster, unless the add-on says otherwise.
+/// The namespace of an add-on's agent on a managed cluster, unless the add-on says otherwise.
 pub const ADDON_NAMESPACE: &str = "open-cluster-management-agent-addon";

@@ -56,7 +56,8 @@ pub fn remove(resource: &Resource, name: &str, patience: &Patience) -> Result<bo
     Ok(changed)
 }
 
-/// For kinds that have at most one object. The resource returned is within its namespace.
+/// Returns the object of a kind that has at most one. The resource returned is within its
+/// namespace.
 pub fn only_object(resource: &Resource) -> Result<Option<(Resource, Value)>> {
     let mut all = resource.list("", "")?;
     if all.len() > 1 {

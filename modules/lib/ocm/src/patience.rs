@@ -46,7 +46,8 @@ impl Patience {
         self.timeout.saturating_sub(self.start.elapsed())
     }
 
-    /// For what the module cannot do without. If `wait` is false it must be there at once.
+    /// Waits for something that the module cannot do without. If `wait` is false it must be there
+    /// at once.
     pub fn until<T>(&self, what: &str, mut look: impl FnMut() -> Result<Seen<T>>) -> Result<T> {
         if self.waits {
             return wait::until(what, self.left(), look);
@@ -57,7 +58,7 @@ impl Patience {
         }
     }
 
-    /// As [`Patience::until`], for a condition to be `True`. Returns the object.
+    /// Waits as [`Patience::until`] does for a condition to be `True`, and returns the object.
     pub fn until_true(&self, resource: &Resource, name: &str, condition: &str) -> Result<Value> {
         let described = resource.describe(name);
         self.until(

@@ -10,7 +10,7 @@ use crate::Key;
 const LEGACY_KEYRING: &str = "/etc/apt/trusted.gpg";
 const KEYRINGS: &str = "/etc/apt/trusted.gpg.d";
 
-/// All of apt's keyrings, or the one that a task has chosen.
+/// The keyrings to work on: all of apt's, or the one that a task has chosen.
 pub struct Keyrings {
     all: Vec<Keyring>,
     chosen: Option<PathBuf>,

@@ -20,9 +20,9 @@ const END: &str = "-----END PGP PUBLIC KEY BLOCK-----";
 pub struct Key {
     /// The OpenPGP version of the primary key.
     pub version: u8,
-    /// In upper-case hex: the primary key's, then those of the subkeys.
+    /// The fingerprints in upper-case hex: the primary key's, then those of the subkeys.
     pub fingerprints: Vec<String>,
-    /// In seconds since the epoch.
+    /// The time of expiry, in seconds since the epoch.
     pub expires: Option<i64>,
     bytes: Vec<u8>,
 }

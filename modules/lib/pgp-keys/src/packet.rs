@@ -52,7 +52,8 @@ impl<'a> Packet<'a> {
         number(&mut self.body.get(1..)?, 4).map(i64::from)
     }
 
-    /// If the key with this id certifies itself here: when it did, and its lifetime, or 0 for none.
+    /// Returns the time and the lifetime (0 for none) of a signature by which the key with this id
+    /// certifies itself.
     pub fn self_signature(&self, id: &[u8]) -> Option<(i64, i64)> {
         // From version 6, only a signature on the key itself states its lifetime.
         let (mut rest, size_bytes) = match self.body {

@@ -52,10 +52,8 @@ impl RunArgs {
             command.current_dir(folder);
         }
         if let Some((path, fact)) = self.reason_not_to_run() {
-            let (path, verb) = (
-                path.display(),
-                if task::check_mode() { "Would" } else { "Did" },
-            );
+            let path = path.display();
+            let verb = if task::check_mode() { "Would" } else { "Did" };
             return Ok(report(false)
                 .with("stdout", format!("skipped, since {path} {fact}"))
                 .msg(format!("{verb} not run command since '{path}' {fact}")));
@@ -91,31 +89,27 @@ impl RunArgs {
             .with("rc", output.status)
             .with("stdout", self.trimmed(&output.stdout_text()))
             .with("stderr", self.trimmed(&output.stderr_text()));
-        match output.success() {
-            true => Ok(outcome.msg("")),
-            false => Err(outcome.fail("non-zero return code")),
+        if !output.success() {
+            return Err(outcome.fail("non-zero return code"));
         }
+        Ok(outcome.msg(""))
     }
 
     fn reason_not_to_run(&self) -> Option<(&Path, &'static str)> {
         let folder = given(&self.chdir).unwrap_or(Path::new(""));
         let exists = |pattern: &&Path| pattern::matches_anything(folder, pattern);
-        let created = given(&self.creates)
-            .filter(exists)
-            .map(|path| (path, "exists"));
-        created.or_else(|| {
-            Some((
-                given(&self.removes).filter(|path| !exists(path))?,
-                "does not exist",
-            ))
-        })
+        if let Some(path) = given(&self.creates).filter(exists) {
+            return Some((path, "exists"));
+        }
+        let removed = given(&self.removes).filter(|path| !exists(path));
+        removed.map(|path| (path, "does not exist"))
     }
 
     fn trimmed<'a>(&self, output: &'a str) -> &'a str {
-        match self.strip_empty_ends {
-            true => output.trim_end_matches(['\r', '\n']),
-            false => output,
+        if self.strip_empty_ends {
+            return output.trim_end_matches(['\r', '\n']);
         }
+        output
     }
 }
 

@@ -56,7 +56,7 @@ enum Scope {
 }
 
 impl State {
-    /// What to tell a service, if anything.
+    /// Returns the command to give a service, if it needs one.
     pub fn verb(self, is_running: bool) -> Option<&'static str> {
         match (self, is_running) {
             (State::Started, true) | (State::Stopped, false) => None,
@@ -165,7 +165,7 @@ impl UnitArgs {
 struct Unit<'a> {
     systemctl: &'a Systemctl,
     name: &'a str,
-    /// Empty if no manager answered.
+    /// The unit's properties, which are empty if no manager answered.
     properties: Map,
     /// Why none answered, unless it is in a chroot and none is meant to.
     failure: Option<String>,

@@ -2,7 +2,8 @@
 
 use wexec_sdk::Map;
 
-/// Each line is `Name=value`, but a command, in braces, may take several.
+/// Parses a unit's properties. Each line is `Name=value`, but a command, in braces, may take
+/// several.
 pub fn parse(text: &str) -> Map {
     let mut properties = Map::new();
     let mut lines = text.lines();

@@ -7,7 +7,7 @@ use crate::{Scope, UnitArgs};
 
 pub struct Systemctl {
     options: Vec<&'static str>,
-    /// Where the user's manager listens. sudo and su do not say.
+    /// The folder in which the user's manager listens, which sudo and su do not pass on.
     runtime_folder: Option<String>,
 }
 

@@ -52,7 +52,7 @@ pub struct Change {
 }
 
 pub struct Edited {
-    /// Empty if the content is as it was.
+    /// The description of the change, which is empty if the content is as it was.
     pub message: String,
     pub attributes_changed: bool,
     pub backup: Option<PathBuf>,
@@ -122,7 +122,7 @@ impl Target<'_> {
 }
 
 impl Edited {
-    /// With `msg`, and `backup_file` if there is one.
+    /// Returns the outcome, with `msg`, and with `backup_file` if there is one.
     pub fn outcome(&self) -> Outcome {
         let mut message = self.message.clone();
         if self.attributes_changed {

@@ -9,11 +9,11 @@ const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 #[derive(Clone, Copy)]
 pub struct Line<'a> {
     pub start: usize,
-    /// With its ending, if it has one.
+    /// The line's bytes, with its ending if it has one.
     pub bytes: &'a [u8],
 }
 
-/// Where the first line starts.
+/// Returns the offset at which the first line starts.
 pub fn start(text: &[u8]) -> usize {
     if text.starts_with(BYTE_ORDER_MARK) {
         BYTE_ORDER_MARK.len()

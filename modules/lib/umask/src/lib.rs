@@ -18,7 +18,8 @@ impl Umask {
         }
     }
 
-    /// With a mask, this needs the grant `run = ["sh -c"]`.
+    /// Makes a command that runs under the mask. With a mask, this needs the grant `run = ["sh
+    /// -c"]`.
     pub fn command(self, program: &str) -> Command {
         let Some(bits) = self.0 else {
             return Command::new(program);

@@ -43,7 +43,7 @@ impl<'a> Setting<'a> {
         value(self.call("GET").answer()?)
     }
 
-    /// `None` if the vCenter has no such item.
+    /// Returns the item, or `None` if the vCenter has no such item.
     pub fn read_optional(&self) -> Result<Option<Value>> {
         match self.call("GET").answer()? {
             answer if answer.body["error_type"] == "NOT_FOUND" => Ok(None),
@@ -60,7 +60,7 @@ impl<'a> Setting<'a> {
         Ok(unchanged(value(self.action("test").json(body).answer()?)?))
     }
 
-    /// For a setting that is read as a bare value, and written as `{key: value}`.
+    /// Changes a setting that is read as a bare value, and written as `{key: value}`.
     pub fn set(&self, key: &str, wanted: Value) -> Result<Outcome> {
         let write = self.put(&json!({key: wanted}));
         self.converge(self.read()?, |_| wanted.clone(), write)
@@ -73,10 +73,10 @@ impl<'a> Setting<'a> {
         wanted: impl Fn(&Value) -> Value,
         write: Call,
     ) -> Result<Outcome> {
-        match wanted(&before) == before {
-            true => Ok(unchanged(before)),
-            false => self.write(before, wanted, write),
+        if wanted(&before) == before {
+            return Ok(unchanged(before));
         }
+        self.write(before, wanted, write)
     }
 
     /// Writes in any case, and reports a change, as for a restart.
@@ -146,10 +146,10 @@ fn may_have_been_applied(answer: &Answer) -> bool {
 
 fn value(answer: Answer) -> Result<Value> {
     keep_passwords_secret(&answer.body);
-    match answer.is_success() {
-        true => Ok(answer.body),
-        false => Err(failure(answer)),
+    if !answer.is_success() {
+        return Err(failure(answer));
     }
+    Ok(answer.body)
 }
 
 /// A vCenter may give back the passwords of its proxies.

@@ -99,7 +99,7 @@ impl WebArgs {
         }
 
         let response = send(&request)?;
-        let Some(login) = login.filter(|_| response.status == 401) else {
+        let (Some(login), 401) = (login, response.status) else {
             return Ok(response);
         };
         let offered = Vec::from_iter(
@@ -186,7 +186,7 @@ fn without_mark(text: Vec<u8>) -> Vec<u8> {
     rest.unwrap_or(text)
 }
 
-/// Where [`WebArgs::download`] leaves the answer.
+/// Returns the file in which [`WebArgs::download`] leaves the answer.
 pub fn downloaded() -> Result<PathBuf> {
     Ok(files::scratch()?.join("download"))
 }

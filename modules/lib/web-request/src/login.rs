@@ -35,9 +35,11 @@ impl WebArgs {
                 is_unprompted: self.force_basic_auth,
             });
         }
+        if !self.use_netrc {
+            return None;
+        }
         let at_home = || Some(format!("{}/.netrc", system::var("HOME").ok()??).into());
-        let path = self.netrc.clone().or_else(at_home);
-        let netrc = files::read_to_string(path.filter(|_| self.use_netrc)?).ok()?;
+        let netrc = files::read_to_string(self.netrc.clone().or_else(at_home)?).ok()?;
         Some(Login {
             pair: in_netrc(&netrc, server.split(':').next()?)?,
             is_unprompted: true,
@@ -45,7 +47,7 @@ impl WebArgs {
     }
 }
 
-/// What is before and after the `@` of a URL's server.
+/// Splits a URL's authority into the login before the `@`, and the server.
 fn authority(url: &str) -> (Option<&str>, &str) {
     let (_, rest) = url.split_once("://").unwrap_or_default();
     let whole = rest.split(['/', '\\', '?', '#']).next().unwrap_or_default();
@@ -72,8 +74,9 @@ fn in_netrc(netrc: &str, host: &str) -> Option<String> {
             "machine" | "default" if applies => break,
             "machine" => applies = value()?.eq_ignore_ascii_case(host),
             "default" => applies = true,
-            "login" | "user" => user = value().filter(|_| applies),
-            "password" => password = value().filter(|_| applies),
+            "login" | "user" if applies => user = value(),
+            "password" if applies => password = value(),
+            "login" | "user" | "password" => _ = value(),
             _ => {}
         }
     }

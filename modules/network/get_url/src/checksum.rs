@@ -27,9 +27,10 @@ pub fn expected(args: &Args) -> Result<Option<Checksum>> {
             "`checksum` must be ALGORITHM:DIGEST or ALGORITHM:URL, with md5, sha1, sha224, sha256, sha384 or sha512"
         ),
     };
-    let mut digest = match value.contains("://") {
-        true => listed(args, value.trim())?,
-        false => value.to_owned(),
+    let mut digest = if value.contains("://") {
+        listed(args, value.trim())?
+    } else {
+        value.to_owned()
     };
     digest.retain(char::is_alphanumeric);
     digest.make_ascii_lowercase();

@@ -68,7 +68,7 @@ fn get(args: &Args) -> Result<Outcome> {
         return Ok(outcome.msg(format!("file already exists{but}")));
     }
 
-    let kept = kept.filter(|_| expected.is_none());
+    let kept = if expected.is_none() { kept } else { None };
     let shape = |request| web_request::if_newer(request, kept.map(|file| file.modified));
     let send = |request: &_| args.web.download(request);
     let response = args

@@ -38,9 +38,10 @@ impl Archive<'_> {
             &format!("--output={}", packed.display()),
             if args.bare { &args.version } else { "HEAD" },
         ];
-        match task::check_mode() {
-            true => git.read(&words)?,
-            false => git.change(&words)?,
+        if task::check_mode() {
+            git.read(&words)?
+        } else {
+            git.change(&words)?
         };
         let mut file = Replace::new(path);
         // A new file gets the mode that git gave it under `umask`.

@@ -20,9 +20,10 @@ pub struct Checkout<'a> {
 impl Checkout<'_> {
     pub fn create(&self) -> Result<()> {
         let Checkout { args, target, .. } = self;
-        let mut options = vec![match args.bare {
-            true => "--bare".to_owned(),
-            false => format!("--origin={}", args.remote),
+        let mut options = vec![if args.bare {
+            "--bare".to_owned()
+        } else {
+            format!("--origin={}", args.remote)
         }];
         options.extend(self.depth());
         options.extend(args.verify_commit.then(|| "--no-checkout".to_owned()));
@@ -111,13 +112,10 @@ impl Checkout<'_> {
         let before = status()?;
         let is_behind = before.lines().any(|line| !line.starts_with(' '));
         if task::check_mode() {
-            return match args.track_submodules {
-                true => {
-                    Ok(before.lines().any(|line| line.starts_with('-'))
-                        || self.trails_a_branch()?)
-                }
-                false => Ok(is_behind),
-            };
+            if !args.track_submodules {
+                return Ok(is_behind);
+            }
+            return Ok(before.lines().any(|line| line.starts_with('-')) || self.trails_a_branch()?);
         }
         if !(is_behind || args.track_submodules || args.force) {
             return Ok(false);
@@ -202,12 +200,12 @@ impl Checkout<'_> {
         Ok(!self.git.read(&words)?.is_empty())
     }
 
-    /// Where the remote's branches are kept.
+    /// Returns the prefix under which the remote's branches are kept.
     fn branches(&self) -> String {
-        match self.args.bare {
-            true => "refs/heads".to_owned(),
-            false => format!("refs/remotes/{}", self.args.remote),
+        if self.args.bare {
+            return "refs/heads".to_owned();
         }
+        format!("refs/remotes/{}", self.args.remote)
     }
 
     /// A commit may be at any depth, unless a refspec leads to it.

@@ -45,10 +45,8 @@ fn git(mut args: Args) -> Result<Outcome> {
     }
     let archive = Archive::wanted(&args)?;
     // git disregards `depth` for a plain path.
-    let url = match args.repo.starts_with('/') {
-        true => format!("file://{}", args.repo),
-        false => args.repo.clone(),
-    };
+    let is_path = args.repo.starts_with('/');
+    let url = [if is_path { "file://" } else { "" }, &args.repo].concat();
     let mut git = Git::new(&args)?;
     let marker = if args.bare { "config" } else { ".git" };
     match args.dest.as_deref() {
@@ -59,13 +57,13 @@ fn git(mut args: Args) -> Result<Outcome> {
         None if args.clone => bail!("`dest` is needed, unless clone=false"),
         dest => {
             let target = Target::find(&git, &url, &args.remote, &args.version)?;
-            let after = match dest.filter(|_| args.clone && !task::check_mode()) {
-                Some(dest) => {
+            let after = match dest {
+                Some(dest) if args.clone && !task::check_mode() => {
                     let after = create(&args, &mut git, &target, &url, dest)?;
                     archive.map(|archive| archive.pack(&git)).transpose()?;
                     after
                 }
-                None => Some(target.id),
+                _ => Some(target.id),
             };
             Ok(Outcome::new(true)
                 .with("before", Value::Null)
@@ -143,7 +141,7 @@ fn update(
     let branch = head
         .as_deref()
         .and_then(|head| head.strip_prefix("refs/heads/"));
-    let followed = branch.filter(|_| args.version == "HEAD");
+    let followed = if args.version == "HEAD" { branch } else { None };
     let mut target = Target::find(git, url, &args.remote, followed.unwrap_or(&args.version))?;
     if followed.is_some() && target.kind != Kind::Branch {
         target = Target::find(git, url, &args.remote, "HEAD")?;
@@ -190,16 +188,17 @@ fn update(
     let outcome = report(changed || packed)
         .with("after", after)
         .with("remote_url_changed", is_moved);
-    Ok(match submodules_changed {
-        true => outcome.with("submodules_changed", true),
-        false => outcome,
-    })
+    if submodules_changed {
+        return Ok(outcome.with("submodules_changed", true));
+    }
+    Ok(outcome)
 }
 
 fn is_modified(args: &Args, git: &Git) -> Result<bool> {
-    let submodules = match args.track_submodules || !args.recursive {
-        true => "--ignore-submodules=all",
-        false => "--ignore-submodules=untracked",
+    let submodules = if args.track_submodules || !args.recursive {
+        "--ignore-submodules=all"
+    } else {
+        "--ignore-submodules=untracked"
     };
     Ok(!git
         .read(&["status", "--porcelain", "--untracked-files=no", submodules])?

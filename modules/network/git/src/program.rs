@@ -28,12 +28,12 @@ impl Git {
         })
     }
 
-    /// What a command that only reads prints.
+    /// Runs a command that only reads, and returns its output.
     pub fn read(&self, words: &[&str]) -> Result<String> {
         checked(words, &self.start(Command::new(&self.program), words)?)
     }
 
-    /// As `read`, where status 1 means that there is no such thing.
+    /// Does what `read` does, but status 1 means that there is no such thing.
     pub fn find(&self, words: &[&str]) -> Result<Option<String>> {
         let output = self.start(Command::new(&self.program), words)?;
         (output.status != 1)
@@ -41,7 +41,7 @@ impl Git {
             .transpose()
     }
 
-    /// As `read`, for a command that answers on standard error.
+    /// Does what `read` does, for a command that answers on standard error.
     pub fn output(&self, words: &[&str]) -> Result<Output> {
         self.start(Command::new(&self.program), words)
     }
@@ -67,7 +67,7 @@ impl Git {
         command
             .args(words)
             .env("GIT_SSH_COMMAND", &self.ssh)
-            .env("LC_ALL", "C");
+            .locale("C");
         command
             .env("GIT_TERMINAL_PROMPT", "0")
             .env("GIT_OPTIONAL_LOCKS", "0");

@@ -8,7 +8,7 @@ use crate::program::Git;
 pub enum Kind {
     Branch,
     Tag,
-    /// Or any other revision, such as `tags/v1`, `origin/main` or `v1~2`.
+    /// A commit or any other revision, such as `tags/v1`, `origin/main` or `v1~2`.
     Commit,
 }
 

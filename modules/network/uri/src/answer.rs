@@ -32,7 +32,7 @@ pub fn is_json(response: &Response) -> bool {
         .any(|end| kind.ends_with(end))
 }
 
-/// `url` is the one that was asked for.
+/// Returns the result's keys for a response. `url` is the one that was asked for.
 pub fn keys(response: &Response, url: &str, with_content: bool) -> Result<Map> {
     let (mut keys, mut cookies) = (Map::new(), Map::new());
     for (name, value) in response
@@ -42,7 +42,9 @@ pub fn keys(response: &Response, url: &str, with_content: bool) -> Result<Map> {
     {
         let key = name.replace('-', "_");
         let pair = value.split(';').next().and_then(|it| it.split_once('='));
-        if let Some((cookie, value)) = pair.filter(|_| name == "set-cookie") {
+        if let Some((cookie, value)) = pair
+            && name == "set-cookie"
+        {
             cookies.insert(cookie.trim().to_owned(), value.trim().into());
         }
         if let Some(Value::String(earlier)) = keys.get_mut(&key) {

@@ -3,7 +3,7 @@
 use wexec_sdk::http::Response;
 use wexec_sdk::{Error, Result};
 
-/// What Windows-1252 has from 0x80 to 0x9f, where it differs from Latin-1.
+/// The characters of Windows-1252 from 0x80 to 0x9f, where it differs from Latin-1.
 const WINDOWS_1252: &str = "€\u{81}‚ƒ„…†‡ˆ‰Š‹Œ\u{8d}Ž\u{8f}\u{90}‘’“”•–—˜™š›œ\u{9d}žŸ";
 
 /// Fails rather than replace a byte.

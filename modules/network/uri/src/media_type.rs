@@ -2,7 +2,7 @@
 
 use wexec_sdk::files;
 
-/// For a target without /etc/mime.types, and in that file's form.
+/// The types to use on a target without /etc/mime.types, in that file's form.
 const COMMON: &str = "
 application/javascript js mjs
 application/json json
@@ -43,7 +43,7 @@ video/quicktime mov
 video/webm webm
 ";
 
-/// As in Python, that of a compressed file is the type of its content.
+/// Returns a file's media type. As in Python, that of a compressed file is the type of its content.
 pub fn of(file_name: &str) -> String {
     let (_, extensions) = file_name
         .trim_start_matches('.')

@@ -6,7 +6,7 @@ use wexec_sdk::{Error, Result, bail, files};
 
 use crate::Args;
 
-/// In the order of the kernel's numbers, from 1.
+/// The states of a TCP connection, in the order of the kernel's numbers, from 1.
 const STATES: [&str; 11] = [
     "ESTABLISHED",
     "SYN_SENT",

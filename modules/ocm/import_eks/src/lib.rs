@@ -83,7 +83,7 @@ fn connect(args: &Args) -> Result<Cluster> {
     }
 }
 
-/// Its output is never quoted, since that may hold a token.
+/// Runs the AWS command line. Its output is never quoted, since that may hold a token.
 fn ask(args: &Args, action: &str, name_flag: &str) -> Result<Value> {
     let mut aws = Command::new("aws");
     let cluster = format!("{name_flag}={}", args.eks_cluster_name);

@@ -9,7 +9,7 @@ use wexec_sdk::{Result, Value, bail, files, json};
 
 const GROUP: &str = "rbac.authorization.k8s.io";
 
-/// Sorted, so that moving things about in the files is no change.
+/// The template's objects. They are sorted, so that moving things about in the files is no change.
 pub struct Template(BTreeMap<Identity, Value>);
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -33,7 +33,7 @@ impl Template {
         Ok(template)
     }
 
-    /// Each name gains the suffix, and each binding has the one subject.
+    /// Returns the objects, with the suffix added to each name and the one subject in each binding.
     pub fn manifests(&self, suffix: &str, subject: &Value) -> Vec<Value> {
         let manifest = |(identity, object): (&Identity, &Value)| {
             let mut manifest = object.clone();
@@ -46,9 +46,10 @@ impl Template {
                 }
             }
             if let Some(role) = bound_role(object) {
-                let name = match self.0.contains_key(&role) {
-                    true => format!("{}-{suffix}", role.name),
-                    false => role.name,
+                let name = if self.0.contains_key(&role) {
+                    format!("{}-{suffix}", role.name)
+                } else {
+                    role.name
                 };
                 manifest["roleRef"] = json!({"apiGroup": GROUP, "kind": role.kind, "name": name});
                 manifest["subjects"] = json!([subject]);

@@ -38,7 +38,7 @@ enum Addon {
 }
 
 impl Addon {
-    /// Its name, and its switch if the KlusterletAddonConfig rules it.
+    /// Returns the add-on's name, and its key in the KlusterletAddonConfig if that controls it.
     fn names(self) -> (&'static str, Option<&'static str>) {
         match self {
             Addon::Applications => ("application-manager", Some("applicationManager")),

@@ -99,10 +99,10 @@ impl Args {
 
     pub(crate) fn finish(&self, what: &str, command: &Command) -> Result<Output> {
         let output = when_unlocked(command, self.lock_patience())?;
-        match output.success() {
-            true => Ok(output),
-            false => Err(failure(what, &output)),
+        if !output.success() {
+            return Err(failure(what, &output));
         }
+        Ok(output)
     }
 
     /// A package that came as a dependency, and is now asked for, must outlast `autoremove`.
@@ -148,7 +148,7 @@ fn report(output: &Output) -> Outcome {
     outcome.with("diff", json!({"prepared": plan.join("\n")}))
 }
 
-/// As in `1 upgraded, 0 newly installed, 0 to remove and 3 not upgraded.`
+/// Recognises a line such as `1 upgraded, 0 newly installed, 0 to remove and 3 not upgraded.`
 fn is_summary(line: &str) -> bool {
     line.contains(" upgraded, ") && line.ends_with(" not upgraded.")
 }

@@ -11,7 +11,7 @@ const STAMP: &str = "/var/lib/apt/periodic/update-success-stamp";
 
 pub struct Lists {
     pub is_updated: bool,
-    /// When they were fetched, in seconds since the epoch.
+    /// The time at which the lists were fetched, in seconds since the epoch.
     pub time: i64,
 }
 

@@ -1,6 +1,7 @@
 //! Installing package files.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use apt_system::status::{self, Package, Status};
 use apt_system::{command, version};
@@ -83,10 +84,7 @@ fn install_related(args: &Args, files: &[String], related: &BTreeSet<String>) ->
 
 /// apt-get takes a word for a file only if it starts with `/` or `./`, and ends in `.deb`.
 fn local_paths(deb: &str) -> Result<Vec<String>> {
-    let anchored = |path: &str| match path.starts_with('/') {
-        true => path.to_owned(),
-        false => format!("./{path}"),
-    };
+    let anchored = |path: &str| Path::new(".").join(path).display().to_string();
     let is_url = deb.contains("://");
     if !is_url && deb.split(',').all(|path| path.ends_with(".deb")) {
         return Ok(deb.split(',').map(anchored).collect());

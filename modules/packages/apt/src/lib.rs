@@ -200,16 +200,16 @@ fn mend(args: &Args, wanted: Vec<Wanted>, lists: &cache::Lists) -> Result<Outcom
 }
 
 fn tidy(args: &Args) -> Result<Outcome> {
-    let step = |is_due, verb| match is_due {
-        true => args.apt_get(&[verb], &[]),
-        false => Ok(Outcome::unchanged()),
+    let step = |is_due: bool, verb| {
+        if !is_due {
+            return Ok(Outcome::unchanged());
+        }
+        args.apt_get(&[verb], &[])
     };
     let removed = step(args.autoremove, "autoremove")?;
     let cleaned = step(args.autoclean, "autoclean")?;
-    Ok(match removed.is_changed() || !args.autoclean {
-        true => removed,
-        false => cleaned,
-    })
+    let reports_removal = removed.is_changed() || !args.autoclean;
+    Ok(if reports_removal { removed } else { cleaned })
 }
 
 impl Args {

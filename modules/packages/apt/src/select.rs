@@ -117,17 +117,17 @@ fn ask_cache(args: &Args, question: &str, names: &[&str]) -> Result<String> {
     ask.arg("-oAPT::Cache::AllNames=false")
         .args(args.selection_options());
     let output = ask.arg("--").args(names).output()?;
-    match output.success() {
-        true => Ok(output.stdout_text().into_owned()),
-        false => Err(failure("Reading the apt cache", &output)),
+    if !output.success() {
+        return Err(failure("Reading the apt cache", &output));
     }
+    Ok(output.stdout_text().into_owned())
 }
 
-/// What `apt-cache policy` says of one package.
+/// The answer of `apt-cache policy` for one package.
 #[derive(Default)]
 struct Offer<'a> {
     candidate: Option<&'a str>,
-    /// With their priorities, newest first.
+    /// The versions with their priorities, newest first.
     versions: Vec<(&'a str, i32)>,
 }
 

@@ -33,6 +33,7 @@ impl Wanted {
                 && text.chars().all(fits)
         };
         let version = match operator {
+            _ if !is_plain(name) => None,
             "" => Some(Version::Any),
             _ if !is_plain(value) => None,
             "=" => Pattern::new(value).ok().map(Version::Matching),
@@ -40,7 +41,7 @@ impl Wanted {
             "/" => Some(Version::OfRelease(value.to_owned())),
             _ => None,
         };
-        let Some(version) = version.filter(|_| is_plain(name)) else {
+        let Some(version) = version else {
             bail!(
                 "`{text}` is no package: write foo, foo=1.2 or foo>=1.2, several as a list, and a file as `deb`"
             );

@@ -98,7 +98,7 @@ fn ids(keyrings: &Keyrings, digits: usize) -> Vec<String> {
 }
 
 impl Args {
-    /// At least one key, among which is `id`.
+    /// Fetches one or more keys, among which is `id`.
     fn fetch(&self, id: &str) -> Result<Vec<Key>> {
         let bytes = match (&self.data, &self.file, &self.url, &self.keyserver) {
             (Some(data), ..) => data.clone().into_bytes(),

@@ -68,7 +68,8 @@ fn apt_repository(args: Args) -> Result<Outcome> {
         .map(|path| Ppa::new(path, args.codename.as_deref()));
     let ppa = ppa.transpose()?;
     let line = ppa.as_ref().map_or_else(|| repo.to_owned(), Ppa::source);
-    let Some((source, _)) = source_in(line.as_bytes()).filter(|_| !line.contains('\n')) else {
+    let is_one_line = !line.contains('\n');
+    let (Some((source, _)), true) = (source_in(line.as_bytes()), is_one_line) else {
         bail!("`repo` must be one line such as `deb URL SUITE COMPONENT`, or ppa:OWNER/NAME");
     };
     let mode = args.mode.as_ref().map(parse_mode).transpose()?;
@@ -83,9 +84,11 @@ fn apt_repository(args: Args) -> Result<Outcome> {
 
     if !edits.is_empty() {
         let is_real = !task::check_mode();
-        let new_key = match ppa.filter(|_| is_real && args.state == State::Present) {
-            Some(ppa) => ppa.trust(args.validate_certs)?,
-            None => None,
+        let new_key = match ppa {
+            Some(ppa) if is_real && args.state == State::Present => {
+                ppa.trust(args.validate_certs)?
+            }
+            _ => None,
         };
         let mut undo = Vec::new();
         for edit in &edits {

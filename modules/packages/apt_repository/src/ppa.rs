@@ -11,7 +11,7 @@ pub struct Ppa<'a> {
 }
 
 impl<'a> Ppa<'a> {
-    /// `path` is what follows `ppa:`.
+    /// Makes a PPA from `path`, which is what follows `ppa:`.
     pub fn new(path: &'a str, codename: Option<&str>) -> Result<Ppa<'a>> {
         let (owner, name) = path.split_once('/').unwrap_or((path, "ppa"));
         let codename = codename.map_or_else(own_codename, |given| Ok(given.to_owned()))?;

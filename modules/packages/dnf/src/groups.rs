@@ -13,9 +13,9 @@ struct Group {
     is_environment: bool,
 }
 
-/// What dnf knows of one name before the task changes anything.
+/// The state of one name in dnf before the task changes anything.
 pub struct Known<'a> {
-    /// Without the `@`.
+    /// The name, without the `@`.
     spec: &'a str,
     group: Option<Group>,
     /// The module's stream, if one is enabled.
@@ -56,7 +56,7 @@ impl Known<'_> {
         self.stream.as_ref().map(|_| module_of(self.spec))
     }
 
-    /// Its line in `results`. `printed` is the output of the task's transactions.
+    /// Returns the name's line in `results`. `printed` is the output of the task's transactions.
     pub fn note(&self, state: State, update_only: bool, printed: &str) -> Option<String> {
         let is_latest = state == State::Latest;
         if let Some(group) = &self.group {
@@ -100,8 +100,10 @@ fn enabled_stream(args: &Args, module: &str) -> Result<Option<String>> {
         let mut pairs = text.lines().filter_map(|line| line.split_once('='));
         pairs.find_map(|(name, value)| (name.trim() == key).then(|| value.trim()))
     };
-    let stream = setting("stream").filter(|_| setting("state") == Some("enabled"));
-    Ok(stream.map(str::to_owned))
+    Ok(match setting("state") {
+        Some("enabled") => setting("stream").map(str::to_owned),
+        _ => None,
+    })
 }
 
 /// Reads rows such as `   Development Tools (development)`, below headings such as `Installed Groups:`.

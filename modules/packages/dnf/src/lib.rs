@@ -135,7 +135,9 @@ fn changes(args: &Args, before: &[Package], tables: &[String]) -> Result<Vec<Str
     if task::check_mode() || args.download_only {
         for (new, old) in tables.iter().map(|text| table::read(text, before)) {
             coming.extend(new);
-            going.extend(old.into_iter().filter(|_| !args.download_only));
+            if !args.download_only {
+                going.extend(old);
+            }
         }
     } else {
         let after = package::installed(&args.installroot)?;

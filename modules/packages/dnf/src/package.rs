@@ -38,7 +38,7 @@ pub fn query(root: &Path) -> Command {
     rpm
 }
 
-/// Sorted.
+/// Returns the installed packages, sorted.
 pub fn installed(root: &Path) -> Result<Vec<Package>> {
     if root != Path::new("/") && !wexec_sdk::files::exists(root)? {
         return Ok(Vec::new());

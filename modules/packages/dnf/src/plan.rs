@@ -18,9 +18,9 @@ pub struct Plan {
     pub remove: Vec<String>,
     /// Modules whose stream must no longer be enabled.
     pub reset: Vec<String>,
-    /// What `results` says of rpm files.
+    /// The lines of `results` about rpm files.
     pub file_notes: Vec<String>,
-    /// What `results` says of names that are left as they are.
+    /// The lines of `results` about names that are left as they are.
     pub notes: Vec<String>,
 }
 
@@ -47,9 +47,10 @@ impl Planner<'_> {
             }
             let is_group = name.starts_with('@');
             let is_latest = state == State::Latest || self.args.update_only && !is_group;
-            let (given, spec) = match is_file {
-                true => self.open(name, index)?,
-                false => (name.to_owned(), name.to_owned()),
+            let (given, spec) = if is_file {
+                self.open(name, index)?
+            } else {
+                (name.to_owned(), name.to_owned())
             };
             // A URL may hold a login, so the note has the downloaded file.
             plan.file_notes
@@ -99,7 +100,7 @@ impl Planner<'_> {
         Ok(is_provided && (!may_be_name || dnf.ask(&["repoquery", spec])?.trim().is_empty()))
     }
 
-    /// Where an rpm file is on the target, and the full name of its package.
+    /// Returns the path of an rpm file on the target, and the full name of its package.
     fn open(&self, name: &str, index: usize) -> Result<(String, String)> {
         let mut path = name.strip_prefix("file://").unwrap_or(name).to_owned();
         if path.contains("://") {

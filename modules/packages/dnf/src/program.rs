@@ -31,11 +31,12 @@ impl Dnf<'_> {
     pub fn transact(&mut self, verb: &str, specs: &[&str]) -> Result<String> {
         let args = self.args;
         let brings = matches!(verb, "install" | "upgrade");
-        let folder = args
-            .download_dir
-            .as_ref()
-            .filter(|_| brings && args.download_only);
-        let folder = folder.map(|folder| format!("--destdir={}", folder.display()));
+        let folder = match &args.download_dir {
+            Some(folder) if brings && args.download_only => {
+                Some(format!("--destdir={}", folder.display()))
+            }
+            _ => None,
+        };
         let flags = [
             ("--allowerasing", brings && args.allowerasing),
             ("--downloadonly", brings && args.download_only),
@@ -69,10 +70,10 @@ impl Dnf<'_> {
             && output
                 .stderr_text()
                 .contains("There are no enabled repositories");
-        match output.success() || was_declined || lacks_group || lacks_source {
-            true => Ok(printed),
-            false => Err(self.failure(&output)),
+        if output.success() || was_declined || lacks_group || lacks_source {
+            return Ok(printed);
         }
+        Err(self.failure(&output))
     }
 
     /// Runs a command that changes no package, and returns its answer.
@@ -84,10 +85,10 @@ impl Dnf<'_> {
             "--assumeyes"
         };
         let output = self.start(answer, &[words, &["--quiet"]].concat())?;
-        match output.success() {
-            true => Ok(output.stdout_text().into_owned()),
-            false => Err(self.failure(&output)),
+        if !output.success() {
+            return Err(self.failure(&output));
         }
+        Ok(output.stdout_text().into_owned())
     }
 
     pub fn report(&self, changed: bool) -> Outcome {
@@ -104,10 +105,7 @@ impl Dnf<'_> {
             command.arg(answer).args(&self.options).args(words);
             // In dnf.conf, this setting would win over `--assumeyes`.
             command.args((!task::check_mode()).then_some("--setopt=assumeno=0"));
-            let output = command
-                .env("LC_ALL", "C.UTF-8")
-                .env("LANGUAGE", "C")
-                .output()?;
+            let output = command.locale("C.UTF-8").env("LANGUAGE", "C").output()?;
             if !output.success() && self.forget_unknown_repository(&output.stderr_text()) {
                 continue;
             }

@@ -44,11 +44,8 @@ pub fn read(output: &str, installed: &[Package]) -> (Vec<String>, Vec<String>) {
             let heads_packages = heading.ends_with(':')
                 && !heading.ends_with("groups:")
                 && !heading.ends_with("profiles:");
-            verb = line
-                .split([' ', ':'])
-                .next()
-                .filter(|_| heads_packages)
-                .unwrap_or_default();
+            let first_word = line.split([' ', ':']).next().unwrap_or_default();
+            verb = if heads_packages { first_word } else { "" };
             row.clear();
             continue;
         }

@@ -2,7 +2,8 @@
 
 use std::cmp::Ordering;
 
-/// In rising order: `1~rc` is before `1`, and `1^git` is between `1` and `1.a`.
+/// A part of a version. The variants are in rising order: `1~rc` is before `1`, and `1^git` is
+/// between `1` and `1.a`.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Segment<'a> {
     Tilde,

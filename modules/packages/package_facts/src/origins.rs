@@ -38,7 +38,8 @@ fn without_priority(line: &str) -> &str {
     line.trim().split_once(' ').unwrap_or_default().1
 }
 
-/// Each source is followed by a line such as `release v=12,o=Debian,a=stable`.
+/// Returns the origin of each source. Each source is followed by a line such as `release
+/// v=12,o=Debian,a=stable`.
 fn by_source(listing: &str) -> BTreeMap<&str, &str> {
     let pairs = listing.lines().zip(listing.lines().skip(1));
     let origins = pairs.filter_map(|(source, next)| {

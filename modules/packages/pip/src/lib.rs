@@ -250,7 +250,8 @@ impl Args {
         Ok(Some(words))
     }
 
-    /// What only an index could tell counts as a change.
+    /// Predicts whether pip would change anything. What only an index could tell counts as a
+    /// change.
     fn would_change(&self, program: &[String], names: &[String]) -> Result<bool> {
         if names.is_empty() || matches!(self.state, State::Latest | State::Forcereinstall) {
             return Ok(true);
@@ -282,7 +283,7 @@ impl Args {
         let mut command: Command = umask.command(&line[0]);
         command
             .args(&line[1..])
-            .env("LC_ALL", "C.UTF-8")
+            .locale("C.UTF-8")
             .env("PIP_NO_INPUT", "1");
         command.env("PIP_DISABLE_PIP_VERSION_CHECK", "1");
         if self.break_system_packages {

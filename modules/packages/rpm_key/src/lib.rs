@@ -31,9 +31,11 @@ fn rpm_key(args: Args) -> Result<Outcome> {
     let is_id =
         matches!(id.len(), 8 | 16 | 40 | 64) && id.bytes().all(|byte| byte.is_ascii_hexdigit());
     let mut keys = if is_id { Vec::new() } else { fetch(&args)? };
-    let is_meant = |known: &Key| match is_id {
-        true => known.has_id(&id),
-        false => keys.iter().any(|key| known.has_id(&key.fingerprints[0])),
+    let is_meant = |known: &Key| {
+        if is_id {
+            return known.has_id(&id);
+        }
+        keys.iter().any(|key| known.has_id(&key.fingerprints[0]))
     };
     let mut installed = installed()?;
     installed.retain(|(_, known)| is_meant(known));
@@ -107,9 +109,10 @@ fn plain(id: &str) -> String {
 
 fn fetch(args: &Args) -> Result<Vec<Key>> {
     let place = args.key.strip_prefix("file://").unwrap_or(&args.key);
-    let bytes = match place.contains("://") {
-        true => pgp_keys::download(place, args.validate_certs)?,
-        false => files::read(place)?,
+    let bytes = if place.contains("://") {
+        pgp_keys::download(place, args.validate_certs)?
+    } else {
+        files::read(place)?
     };
     if bytes.is_empty() {
         bail!("`key` leads to an empty file");
@@ -117,7 +120,7 @@ fn fetch(args: &Args) -> Result<Vec<Key>> {
     pgp_keys::parse(&bytes).map_err(|why| Error::new(format!("`key` leads to no key: {why}")))
 }
 
-/// Each key that rpm has, with the name of the package that holds it.
+/// Returns each key that rpm has, with the name of the package that holds it.
 fn installed() -> Result<Vec<(String, Key)>> {
     const FORMAT: &str = "|%{NAME}-%{VERSION}-%{RELEASE}\n%{DESCRIPTION}\n";
     let output = Command::new("rpm")

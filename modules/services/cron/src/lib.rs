@@ -98,9 +98,10 @@ fn cron(mut args: Args) -> Result<Outcome> {
     let (mut jobs, mut variables) = (Vec::new(), Vec::new());
     let outcome = store.edit(args.backup, |old| {
         let mut table = Table::new(old);
-        match args.env {
-            true => table.set_variable(&args.name, line.as_deref(), place)?,
-            false => table.set_job(&args.name, line.as_deref()),
+        if args.env {
+            table.set_variable(&args.name, line.as_deref(), place)?
+        } else {
+            table.set_job(&args.name, line.as_deref())
         }
         (jobs, variables) = (table.jobs(), table.variables());
         Ok(table.into_bytes())

@@ -21,9 +21,8 @@ impl<'a> Store<'a> {
                 .transpose()?
                 .flatten()
                 .map(|user| user.id);
-            return Ok(Store::Program(
-                user.filter(|_| id != Some(system::whoami().user)),
-            ));
+            let is_own = id == Some(system::whoami().user);
+            return Ok(Store::Program(if is_own { None } else { user }));
         };
         let path = Path::new("/etc/cron.d").join(file);
         if path == Path::new("/etc/crontab") {
@@ -104,7 +103,7 @@ impl<'a> Store<'a> {
 fn crontab(user: Option<&str>) -> Command {
     let mut command = Command::new("crontab");
     command
-        .env("LC_ALL", "C")
+        .locale("C")
         .args(user.iter().flat_map(|user| ["-u", user]));
     command
 }

@@ -10,7 +10,7 @@ const LABEL: &str = "#Ansible: ";
 
 pub struct Table(Vec<u8>);
 
-/// Where a new variable goes.
+/// The place for a new variable.
 #[derive(Clone, Copy)]
 pub enum Place<'a> {
     First,
@@ -35,7 +35,7 @@ impl Table {
         lines(&self.0).filter_map(variable).map(text).collect()
     }
 
-    /// `None` removes the job.
+    /// Adds or replaces a job, or removes it if `job` is `None`.
     pub fn set_job(&mut self, name: &str, job: Option<&str>) {
         let all: Vec<_> = lines(&self.0).collect();
         let mut places = Vec::new();
@@ -48,7 +48,9 @@ impl Table {
                 places.push(line.start..next.unwrap_or(line).end());
             }
         }
-        if let Some(job) = job.filter(|_| places.is_empty()) {
+        if let Some(job) = job
+            && places.is_empty()
+        {
             let is_unlabelled = |index: usize| index == 0 || label(all[index - 1]).is_none();
             let same = (0..all.len())
                 .find(|index| all[*index].content() == job.as_bytes() && is_unlabelled(*index));
@@ -62,7 +64,7 @@ impl Table {
         );
     }
 
-    /// `None` removes the variable.
+    /// Adds or replaces a variable, or removes it if `line` is `None`.
     pub fn set_variable(&mut self, name: &str, line: Option<&str>, place: Place) -> Result<()> {
         let find = |name: &str| -> Vec<_> {
             let named = lines(&self.0).filter(|line| variable(*line) == Some(name.as_bytes()));

@@ -84,10 +84,12 @@ impl Script<'_> {
             return Ok(true);
         }
         let (program, word) = if process::which("update-rc.d")?.is_some() {
-            let word = match wanted {
-                true if self.has_link('K')? => "enable",
-                true => "defaults",
-                false => "disable",
+            let word = if !wanted {
+                "disable"
+            } else if self.has_link('K')? {
+                "enable"
+            } else {
+                "defaults"
             };
             ("update-rc.d", word)
         } else if process::which("chkconfig")?.is_some() {
@@ -105,7 +107,7 @@ impl Script<'_> {
         Ok(true)
     }
 
-    /// `None` if the script cannot tell.
+    /// Returns whether the service runs, or `None` if its script cannot tell.
     fn is_running(&self) -> Result<Option<bool>> {
         if let Some(pattern) = &self.args.pattern {
             let listing = Command::new("ps").arg("auxww").run()?;

@@ -54,7 +54,7 @@ fn add_scripts(services: &mut Map) -> Result<()> {
 fn add_chkconfig_scripts(services: &mut Map) -> Result<()> {
     let listing = Command::new("chkconfig")
         .arg("--list")
-        .env("LC_ALL", "C")
+        .locale("C")
         .output()?;
     for line in listing.stdout_text().lines() {
         if let [name, _, _, _, level @ ("3:on" | "3:off"), _, _, _] = words(line)[..] {

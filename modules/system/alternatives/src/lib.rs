@@ -93,7 +93,8 @@ impl Args {
             && self.subcommands.as_ref().is_none_or(has_all)
     }
 
-    /// What the task does not mention stays as it is.
+    /// Returns the command that installs the alternative. What the task does not mention stays as
+    /// it is.
     fn install(&self, group: &Group, choice: Option<&Choice>) -> Result<Command> {
         if !files::exists(&self.path)? {
             bail!("Specified path {} does not exist", self.path.display());

@@ -69,7 +69,9 @@ fn hostname(args: Args) -> Result<Outcome> {
                 task::warn(format!(
                     "the running name stays {current} until the next boot: {error}"
                 ));
-                old = old.filter(|_| stored != name);
+                if stored == name {
+                    old = None;
+                }
             }
             if stored != name {
                 // In a container the file is often a mount.
@@ -92,12 +94,12 @@ fn hostname(args: Args) -> Result<Outcome> {
     });
     let outcome = Outcome::new(old.is_some()).with("name", name);
     let outcome = outcome.with("ansible_facts", facts);
-    Ok(match old.filter(|_| task::diff_mode()) {
-        Some(old) => {
+    Ok(match old {
+        Some(old) if task::diff_mode() => {
             let line = |name| format!("hostname = {name}\n");
             outcome.with("diff", json!({"before": line(&**old), "after": line(name)}))
         }
-        None => outcome,
+        _ => outcome,
     })
 }
 

@@ -47,10 +47,11 @@ fn modprobe(args: Args) -> Result<Outcome> {
     let mut changed = is_loaded(name)? != is_wanted;
     if changed && !task::check_mode() {
         let mut command = Command::new("modprobe");
-        match is_wanted {
-            true => command.args(["--", name]).args(&params).run()?,
-            false => command.args(["-r", "--", name]).run()?,
-        };
+        if is_wanted {
+            command.args(["--", name]).args(&params).run()?;
+        } else {
+            command.args(["-r", "--", name]).run()?;
+        }
         // The name may be an alias, or configured to load nothing.
         if is_wanted && !is_loaded(name)? {
             task::warn(format!(

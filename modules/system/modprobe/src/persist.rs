@@ -8,7 +8,7 @@ use wexec_sdk::files::{self, Replace};
 
 use crate::{is_same_module, words};
 
-/// What a line says of the module, if it is about it.
+/// A parser that returns what a line says of the module, if the line is about it.
 type Reading = for<'a> fn(&'a str, &str) -> Option<Vec<&'a str>>;
 
 pub fn keep(name: &str, loads: bool, params: &[&str]) -> Result<bool> {
@@ -27,8 +27,8 @@ pub fn keep(name: &str, loads: bool, params: &[&str]) -> Result<bool> {
         | keep_in("/etc/modprobe.d", name, options, &prefix, params)?)
 }
 
-/// Unless the folder says just what is wanted, comments out what it says, and adds a line for each
-/// wanted item to the module's own file.
+/// Makes the folder say just what is wanted. If it does not, this comments out what it says, and
+/// adds a line for each wanted item to the module's own file.
 fn keep_in(folder: &str, name: &str, read: Reading, prefix: &str, wanted: &[&str]) -> Result<bool> {
     let (mut said, mut saying) = (BTreeSet::new(), Vec::new());
     for file in configuration_files(Path::new(folder))? {

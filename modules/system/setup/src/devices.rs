@@ -12,7 +12,7 @@ use crate::{Facts, read};
 /// The other names of each device.
 type Names = BTreeMap<String, Vec<String>>;
 
-/// What a program prints. It is started only when a device needs that.
+/// The output of a program. It is started only when a device needs that.
 type Answer = LazyCell<Option<String>>;
 
 #[derive(Default)]
@@ -141,7 +141,7 @@ fn uuid_of(device: &str, links: &Links, probed: &Answer) -> Option<String> {
     uuid.filter(|uuid| !uuid.is_empty()).map(str::to_owned)
 }
 
-/// What disks and partitions have in common.
+/// Returns the facts that disks and partitions have in common.
 fn block_device(folder: &str, name: &str, sector_size: Value, links: &Links) -> Value {
     // The kernel counts in units of 512 bytes, whatever the size of a sector.
     let bytes = read::number::<u64>(&format!("{folder}/size")).unwrap_or(0) * 512;

@@ -6,7 +6,7 @@ use wexec_sdk::{Result, json};
 
 use crate::{Facts, devices, read};
 
-/// Each fact that is a file of its name in /sys, and dmidecode's keyword for it.
+/// The facts that are files of the same name in /sys, each with dmidecode's keyword for it.
 const FIRMWARE: [(&str, &str); 16] = [
     ("bios_date", "bios-release-date"),
     ("bios_vendor", "bios-vendor"),

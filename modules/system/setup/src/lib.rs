@@ -38,7 +38,7 @@ struct Args {
     ansible_python_interpreter: Option<String>,
 }
 
-/// What is known so far, by name without `ansible_`.
+/// The facts gathered so far, by name without `ansible_`.
 struct Facts {
     known: Map,
     wait: Duration,
@@ -51,7 +51,7 @@ impl Facts {
         self.known.insert(name.to_owned(), value.into());
     }
 
-    /// Empty if it is not known.
+    /// Returns a fact's text, which is empty if the fact is not known.
     fn text(&self, name: &str) -> &str {
         let value = self.known.get(name);
         value.and_then(Value::as_str).unwrap_or_default()

@@ -13,11 +13,9 @@ const MAX_REFERENCE_DEPTH: usize = 10;
 pub fn gather(facts: &mut Facts) -> Result<()> {
     let mut local = Map::new();
     for file in read::names(&facts.local_folder.to_string_lossy()) {
-        let Some(name) = file
-            .strip_suffix(".fact")
-            .filter(|_| !file.starts_with('.'))
-        else {
-            continue;
+        let name = match file.strip_suffix(".fact") {
+            Some(name) if !file.starts_with('.') => name,
+            _ => continue,
         };
         let path = facts.local_folder.join(&file);
         let value = load(&path).unwrap_or_else(|error| {

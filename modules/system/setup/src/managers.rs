@@ -4,7 +4,7 @@ use wexec_sdk::{Result, json};
 
 use crate::{Facts, read};
 
-/// Where a system has several, the first counts.
+/// The programs that tell a package manager. Where a system has several, the first counts.
 const PACKAGE_PROGRAMS: [(&str, &str); 14] = [
     ("/usr/sbin/sorcery", "sorcery"),
     ("/usr/bin/swupd", "swupd"),

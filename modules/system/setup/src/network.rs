@@ -73,7 +73,7 @@ fn push(list: &mut Value, item: Value) {
     }
 }
 
-/// Without the label of an alias such as `eth0:1`.
+/// Returns an address's device, without the label of an alias such as `eth0:1`.
 fn device_of(address: &Address) -> &str {
     address.device.split(':').next().unwrap_or_default()
 }

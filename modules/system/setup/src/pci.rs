@@ -8,7 +8,7 @@ use wexec_sdk::files;
 
 use crate::read;
 
-/// Where distributions keep the names that `lspci` prints.
+/// The files in which distributions keep the names that `lspci` prints.
 const NAME_FILES: [&str; 3] = [
     "/usr/share/misc/pci.ids",
     "/usr/share/hwdata/pci.ids",
@@ -42,7 +42,8 @@ impl Adapters {
         self.by_address[address].clone()
     }
 
-    /// `None` if a name is missing, which `lspci` may find elsewhere.
+    /// Looks a device up in those files. Returns `None` if a name is missing, which `lspci` may
+    /// find elsewhere.
     fn in_files(&self, address: &str) -> Option<String> {
         let number = |file: &str| {
             let text = read::text(&format!("/sys/bus/pci/devices/{address}/{file}"))?;

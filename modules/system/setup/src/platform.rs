@@ -40,7 +40,7 @@ pub fn gather(facts: &mut Facts) -> Result<()> {
     Ok(())
 }
 
-/// By the ELF class of a program that every system has.
+/// Tells a 32-bit userspace by the ELF class of a program that every system has.
 fn is_32_bit() -> Option<bool> {
     let mut header = [0; 5];
     let mut program = files::Reader::open("/usr/bin/env").ok()?;
@@ -82,10 +82,10 @@ pub fn command_line(facts: &mut Facts) -> Result<()> {
             None => (word, true.into()),
         };
         last.insert(name.to_owned(), value.clone());
-        match all.get_mut(name).filter(|_| value.is_string()) {
-            Some(Value::Array(earlier)) => earlier.push(value),
-            Some(earlier) => *earlier = vec![earlier.take(), value].into(),
-            None => drop(all.insert(name.to_owned(), value)),
+        match all.get_mut(name) {
+            Some(Value::Array(earlier)) if value.is_string() => earlier.push(value),
+            Some(earlier) if value.is_string() => *earlier = vec![earlier.take(), value].into(),
+            _ => drop(all.insert(name.to_owned(), value)),
         }
     }
     facts.set("cmdline", last);

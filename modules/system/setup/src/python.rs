@@ -15,7 +15,7 @@ const QUESTION: &str =
 /// The Python that Ansible would use. It is looked for when a fact first needs it.
 pub struct Interpreter {
     configured: Option<Vec<String>>,
-    /// With the path at which it was found.
+    /// The interpreter, with the path at which it was found.
     found: OnceCell<Option<(String, Python)>>,
 }
 
@@ -116,7 +116,7 @@ fn number_after(path: &str, start: &str) -> Option<u32> {
             let digits = rest.iter().position(|byte| !byte.is_ascii_digit())?;
             let is_whole = matches!(rest[digits], 0 | b'"') && matches!(buffer[before], 0 | b'"');
             let number = str::from_utf8(&rest[..digits]).ok()?.parse().ok();
-            number.filter(|_| is_whole)
+            if is_whole { number } else { None }
         });
         if number.is_some() {
             return number;

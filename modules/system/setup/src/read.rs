@@ -5,7 +5,7 @@ use std::str::FromStr;
 use wexec_sdk::process::{self, Command};
 use wexec_sdk::{files, system};
 
-/// Without space around it. `None` if it is empty or cannot be read.
+/// Returns a file's trimmed text, or `None` if it is empty or cannot be read.
 pub fn text(path: &str) -> Option<String> {
     let bytes = files::read(path).ok()?;
     let text = wexec_sdk::raw_bytes::decode(&bytes);
@@ -25,7 +25,7 @@ pub fn exists(path: &str) -> bool {
     files::exists(path).unwrap_or(false)
 }
 
-/// What is in a folder, sorted.
+/// Returns the names in a folder, sorted.
 pub fn names(folder: &str) -> Vec<String> {
     let entries = files::read_dir(folder).unwrap_or_default().into_iter();
     entries
@@ -50,13 +50,13 @@ pub fn has_program(name: &str) -> bool {
     matches!(process::which(name), Ok(Some(_)))
 }
 
-/// What a program prints, if it succeeds.
+/// Returns what a program prints, if it succeeds.
 pub fn output(program: &str, arguments: &[&str]) -> Option<String> {
     let output = Command::new(program).args(arguments).run().ok()?;
     Some(output.stdout_text().trim().to_owned())
 }
 
-/// As `output`, for a program that many systems lack.
+/// Does what `output` does, for a program that many systems lack.
 pub fn output_if_installed(program: &str, arguments: &[&str]) -> Option<String> {
     has_program(program).then(|| output(program, arguments))?
 }

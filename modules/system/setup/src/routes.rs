@@ -6,7 +6,8 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use crate::read;
 
-/// These stand for "somewhere public" in a table look-up. Nothing is sent.
+/// The addresses that stand for "somewhere public" in a look-up of the routing table. Nothing is
+/// sent.
 const PUBLIC_V4: Ipv4Addr = Ipv4Addr::new(8, 8, 8, 8);
 const PUBLIC_V6: Ipv6Addr = Ipv6Addr::new(0x2404, 0x6800, 0x400a, 0x800, 0, 0, 0, 0x1012);
 const REJECTS: u128 = 0x200;

@@ -4,7 +4,7 @@ use wexec_sdk::{Result, json};
 
 use crate::{Facts, read};
 
-/// By the number of each.
+/// The names of Linux's capabilities, in the order of their numbers.
 const CAPABILITIES: &str = "chown dac_override dac_read_search fowner fsetid kill setgid setuid \
     setpcap linux_immutable net_bind_service net_broadcast net_admin net_raw ipc_lock ipc_owner \
     sys_module sys_rawio sys_chroot sys_ptrace sys_pacct sys_admin sys_boot sys_nice sys_resource \
@@ -49,7 +49,7 @@ pub fn capabilities(facts: &mut Facts) -> Result<()> {
     let bits =
         read::field(&status, ':', "CapEff").and_then(|hex| u64::from_str_radix(hex, 16).ok());
     // Ansible asks capsh, and roles are written for what it says without that.
-    let Some(bits) = bits.filter(|_| read::has_program("capsh")) else {
+    let (Some(bits), true) = (bits, read::has_program("capsh")) else {
         facts.set("system_capabilities", "N/A");
         facts.set("system_capabilities_enforced", "N/A");
         return Ok(());

@@ -66,10 +66,8 @@ pub fn date_time(facts: &mut Facts) -> Result<()> {
     let sign = if offset.seconds() < 0 { '-' } else { '+' };
     let january = now.seconds - i64::from(local.day_of_year() - 1) * DAY;
     let july = january + 182 * DAY;
-    let summer = match system::utc_offset(january) > system::utc_offset(july) {
-        true => january,
-        false => july,
-    };
+    let is_southern = system::utc_offset(january) > system::utc_offset(july);
+    let summer = if is_southern { january } else { july };
     let others = [
         ("iso8601", in_utc.strftime("%Y-%m-%dT%H:%M:%SZ").to_string()),
         (

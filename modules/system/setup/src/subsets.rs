@@ -12,7 +12,7 @@ type Gather = fn(&mut Facts) -> Result<()>;
 /// A name, the other names that it answers to, the subsets that it brings along, and its work.
 type Subset = (&'static str, &'static str, &'static str, Gather);
 
-/// Each comes after those that it brings along. The first `MINIMAL` are the subset `min`.
+/// The subsets, each after those that it brings along. The first `MINIMAL` are the subset `min`.
 #[rustfmt::skip]
 const SUBSETS: &[Subset] = &[
     ("platform", "system kernel kernel_version machine python_version architecture machine_id", "", platform::gather),
@@ -68,9 +68,10 @@ pub fn choose(asked: &[String]) -> Result<Vec<Gather>> {
     let has_all = has("all") || words.is_empty();
     let is_chosen = |(index, subset): &(usize, &Subset)| {
         let is_left_out = |word: &&str| word.strip_prefix('!') == Some(subset.0);
-        let is_implied = match *index < MINIMAL {
-            true => !has("!min"),
-            false => has_all && !has("!all"),
+        let is_implied = if *index < MINIMAL {
+            !has("!min")
+        } else {
+            has_all && !has("!all")
         };
         words.iter().any(|word| answers_to(subset, word))
             || is_implied && !words.iter().any(is_left_out)

@@ -42,8 +42,10 @@ fn sysctl(args: Args) -> Result<Outcome> {
     if name.is_empty() || name.starts_with(['-', '#', ';']) || name.contains(['=', '\n', '\r']) {
         bail!("{name:?} is not the name of a kernel setting");
     }
-    let value = args.value.as_ref().filter(|_| args.state == State::Present);
-    let value = value.map(text_of).transpose()?;
+    let value = match &args.value {
+        Some(value) if args.state == State::Present => Some(text_of(value)?),
+        _ => None,
+    };
     let is_stale = match &value {
         Some(value) if args.reload || args.sysctl_set => match running_value(name) {
             Some(running) => !same_words(&running, value),
@@ -52,7 +54,10 @@ fn sysctl(args: Args) -> Result<Outcome> {
         _ => false,
     };
 
-    if let Some(value) = value.as_ref().filter(|_| is_stale && args.sysctl_set) {
+    if let Some(value) = value.as_ref()
+        && is_stale
+        && args.sysctl_set
+    {
         args.apply("-w", &format!("{name}={value}"))?;
     }
     let file = Replace::new(&args.sysctl_file);
@@ -71,8 +76,7 @@ impl Args {
             return Ok(());
         }
         let mut command = Command::new("sysctl");
-        command.env("LC_ALL", "C");
-        command.args(self.ignoreerrors.then_some("-e"));
+        command.locale("C").args(self.ignoreerrors.then_some("-e"));
         let output = command.args([option, operand]).output()?;
         let complaint = output.stderr_text();
         // Some versions exit with 0 after the kernel has refused a value.

@@ -56,10 +56,10 @@ fn timezone(args: Args) -> Result<Outcome> {
         note("hwclock", old, new);
     }
     let outcome = Outcome::new(before != after);
-    Ok(match outcome.is_changed() && task::diff_mode() {
-        true => outcome.with("diff", json!({"before": before, "after": after})),
-        false => outcome,
-    })
+    if outcome.is_changed() && task::diff_mode() {
+        return Ok(outcome.with("diff", json!({"before": before, "after": after})));
+    }
+    Ok(outcome)
 }
 
 /// Returns the zone that was set before, which is `name` only if nothing had to change.
@@ -94,8 +94,10 @@ fn set_zone(name: &str) -> Result<String> {
             record.set(name)?;
         }
     }
-    let stale = stale.filter(|_| linked == name);
-    Ok(stale.map_or(linked, |record| record.zone().to_owned()))
+    Ok(match stale {
+        Some(record) if linked == name => record.zone().to_owned(),
+        _ => linked,
+    })
 }
 
 /// Returns what the clock kept before.

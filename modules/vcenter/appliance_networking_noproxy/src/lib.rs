@@ -21,9 +21,9 @@ vcenter::module! {
     fn appliance_networking_noproxy(args: Args) -> Result<Outcome> {
         let OnlySet::Set = args.state;
         let servers = Value::from(args.servers);
-        let wanted = |now: &Value| match direct(now) == direct(&servers) {
-            true => now.clone(),
-            false => servers.clone(),
+        let wanted = |now: &Value| {
+            let is_same = direct(now) == direct(&servers);
+            Value::clone(if is_same { now } else { &servers })
         };
         args.login.open(NO_PROXY, |list| {
             list.converge(list.read()?, wanted, list.put(&json!({"servers": servers})))

@@ -100,9 +100,12 @@ fn remove(proxy: &Setting) -> Result<Outcome> {
     let Some(before) = proxy.read_optional()? else {
         return Ok(Outcome::unchanged().with("value", Map::new()));
     };
-    let wanted = |now: &Value| match now["enabled"] == false && now["server"] == "" {
-        true => now.clone(),
-        false => json!({"enabled": false, "port": -1, "server": ""}),
+    let wanted = |now: &Value| {
+        if now["enabled"] == false && now["server"] == "" {
+            now.clone()
+        } else {
+            json!({"enabled": false, "port": -1, "server": ""})
+        }
     };
     proxy.converge(before, wanted, proxy.call("DELETE"))
 }

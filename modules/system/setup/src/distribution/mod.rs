@@ -13,7 +13,7 @@ use crate::{Facts, read};
 
 const UNKNOWN: &str = "NA";
 
-/// Each `os_family`, and its members. Any other distribution is a family of its own.
+/// The members of each `os_family`. Any other distribution is a family of its own.
 const FAMILIES: [(&str, &str); 7] = [
     ("Archlinux", "Antergos,Manjaro"),
     ("ClearLinux", "Clear Linux Mix,Clear Linux OS"),
@@ -129,7 +129,7 @@ fn by_variety(general: &Distribution, facts: &mut Facts) -> Option<Distribution>
     })
 }
 
-/// What `lsb_release` would say, from the files that it reads.
+/// Adds what `lsb_release` would say, from the files that it reads.
 pub fn lsb(facts: &mut Facts) -> Result<()> {
     let own = read::or_empty("/etc/lsb-release");
     let has_program = read::has_program("lsb_release");

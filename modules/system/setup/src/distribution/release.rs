@@ -25,7 +25,7 @@ pub fn in_brackets(text: &str) -> Option<&str> {
     Some(text.split_once('(')?.1.rsplit_once(')')?.0)
 }
 
-/// What one source knows. What it does not know is empty.
+/// The release as one source describes it. What that does not know is empty.
 #[derive(Default)]
 struct Claim {
     id: String,
@@ -70,7 +70,8 @@ impl Release {
         }
     }
 
-    /// In lower case, such as `rhel`. It is empty if no source has one.
+    /// Returns the distribution's id in lower case, such as `rhel`. It is empty if no source has
+    /// one.
     pub fn id(&self) -> String {
         let id = (self.general("ID")).or_else(|| self.ask_others(|claim| &claim.id));
         let id = id.unwrap_or_default().to_lowercase().replace(' ', "_");
@@ -107,7 +108,7 @@ impl Release {
         })
     }
 
-    /// It is empty where os-release says so, as Fedora's does.
+    /// Returns the release's codename, which is empty where os-release says so, as Fedora's does.
     pub fn codename(&self, id: &str) -> Option<String> {
         let from_lsb = || Some(self.lsb().codename.clone()).filter(|name| !name.is_empty());
         variable(&self.general, "VERSION_CODENAME")
@@ -132,7 +133,9 @@ impl Release {
             let file = read::or_empty("/etc/lsb-release");
             // These ship the file, but never the program whose answer it stands for.
             let counts = !matches!(id.as_str(), "coreos" | "flatcar");
-            if let Some(id) = variable(&file, "DISTRIB_ID").filter(|_| counts) {
+            if let Some(id) = variable(&file, "DISTRIB_ID")
+                && counts
+            {
                 let codename = variable(&file, "DISTRIB_CODENAME");
                 return Claim {
                     id,
