@@ -176,6 +176,7 @@ fn conda_tool(name: &str) -> Command {
 }
 
 pub fn lint() -> Result<()> {
+    crate::layers::check()?;
     lint_release()?;
     crate::python::lint()?;
     components::install_target()?;

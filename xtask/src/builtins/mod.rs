@@ -150,9 +150,11 @@ fn check_compiler(committed: &Folder) -> Result<()> {
     ensure!(
         *pinned == found,
         "the built-in modules are built by\n  {pinned}\nand this is\n  {found}\n\
-         Another compiler gives other bytes. Get rustup's build of the first with\n  \
-         rustup toolchain install {version} --target {}\n\
-         and run `cargo +{version} xtask ...`. To move all modules to this compiler, run\n  \
+         Another compiler gives other bytes. To get the first, run this on Debian 12:\n  \
+         export RUSTUP_TOOLCHAIN={version}\n  \
+         rustup toolchain install {version} --component rust-src\n  \
+         xtask/scripts/rust-target --compile {}\n\
+         To move all modules to this compiler, run\n  \
          cargo xtask modules --new-compiler",
         components::TARGET
     );

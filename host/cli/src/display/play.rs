@@ -187,7 +187,7 @@ impl PlayFormatter {
             let is_repeated = |text: &str| text.contains('\n') && message.contains(text);
             result.retain(|_, value| !value.as_str().is_some_and(is_repeated));
         }
-        if outcome.status == Status::Failed && !below.contains("\n    at ") {
+        if outcome.status == Status::Failed && !outcome.names_place {
             below.extend(task.place.iter().map(|place| format!("\n  at {place}")));
         }
         let show = if outcome.is_for_display {

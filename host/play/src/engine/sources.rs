@@ -9,7 +9,6 @@ use wexec_template::Templar;
 use wexec_vars::{Loader, Map};
 
 use crate::connection::call_blocking;
-use crate::model::is_built_in;
 
 /// The inventory plugins for [`Inventory::load_with`](wexec_inventory::Inventory::load_with). They
 /// run the module that a file names as its `plugin` on the controller, and take the key `inventory`
@@ -35,10 +34,7 @@ impl Plugins for ModuleSources {
             let beside = file.parent()?.join(name.trim_start_matches("./"));
             (client.module(&beside.to_string_lossy())).map_err(|error| error.to_string())
         } else {
-            Ok(client
-                .module(name)
-                .ok()
-                .filter(|it| is_built_in(it) && it.name() == "ocm_managedcluster")?)
+            Ok((client.module(name).ok()).filter(Module::is_inventory_source)?)
         };
         let listing = module.and_then(|module| self.list(&client, &module, options));
         Some(listing.map_err(|problem| self.mask(&problem)))

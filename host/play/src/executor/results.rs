@@ -63,6 +63,7 @@ impl JudgedResult {
             is_for_display: self.result.is_for_display,
             has_items: self.looped.is_some(),
             has_included: false,
+            names_place: self.result.names_place && !self.no_log,
             result: self.result.data.clone().into(),
             secrets: executor.reporter.secrets_of(task),
             no_log: self.no_log,

@@ -174,7 +174,10 @@ impl<'a> TaskExecutor<'a> {
             let mut result = match cx.run(arguments).await {
                 Err(error) if error.kind == TaskErrorKind::WrongArgument => {
                     let error = executor.services.redact_error(task, variables, error);
-                    TaskResult::failed(error.to_string())
+                    TaskResult {
+                        error: None,
+                        ..error.into()
+                    }
                 }
                 Err(error) if error.kind == TaskErrorKind::NotStarted && attempt > 1 => {
                     return Err(interrupted(error));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use wexec_vars::yaml::Node;
 
 use super::{Parser, mapping, one_or_many, spanned};
-use crate::model::{Error, Keyword, Scope, collection_of_group, require_name, texts_of};
+use crate::model::{Error, Keyword, Scope, require_name, texts_of};
 
 const LISTS: [&str; 7] = [
     "when",
@@ -39,7 +39,7 @@ impl Parser<'_> {
                 for (key, _) in keys {
                     let name = key.as_str().unwrap_or_default();
                     if let Some(group) = name.strip_prefix("group/")
-                        && collection_of_group(group).is_none()
+                        && !wexec_client::Module::is_built_in_action_group(group)
                         && self.reader.resolver.python().group(group)?.is_none()
                     {
                         scope.unknown_group = Some(key.place.clone());

@@ -335,12 +335,3 @@ impl ActionSpecs {
         modules.find(|spec| spec.name == name || spec.other_modules.contains(&name))
     }
 }
-
-/// Returns the collection whose built-in modules make up an action group.
-pub(crate) fn collection_of_group(group: &str) -> Option<&'static str> {
-    match group {
-        "k8s" | "kubernetes.core.k8s" | "community.kubernetes.k8s" => Some("kubernetes.core"),
-        "vmware_rest" | "vmware.vmware_rest.vmware_rest" => Some("vmware.vmware_rest"),
-        _ => None,
-    }
-}

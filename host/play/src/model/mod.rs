@@ -18,8 +18,8 @@ mod updates;
 mod values;
 
 pub(crate) use self::action::{
-    Action, ActionSpec, ActionSpecs, Content, Control, DiffShape, InputFile, Sets,
-    collection_of_group, is_among, is_built_in,
+    Action, ActionSpec, ActionSpecs, Content, Control, DiffShape, InputFile, Sets, is_among,
+    is_built_in,
 };
 pub(crate) use self::arguments::RAW_PARAMS;
 pub(crate) use self::connection::is_connection_variable;

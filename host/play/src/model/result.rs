@@ -32,6 +32,8 @@ pub(crate) struct TaskResult {
     pub registered_diff: Option<Value>,
     /// The kind of the error, if the result was made from one and not by the action.
     pub error: Option<TaskErrorKind>,
+    /// Whether `msg` says where in the playbook the failure is.
+    pub names_place: bool,
     /// Whether each of [`STREAMS`] was cut, since it was longer than the limit.
     pub is_cut: [bool; 2],
 }
@@ -44,6 +46,7 @@ impl From<TaskError> for TaskResult {
         };
         TaskResult {
             error: Some(error.kind),
+            names_place: error.place().is_some(),
             ..TaskResult::unchanged()
                 .with(key, true)
                 .with("msg", &*without_logins(&error.to_string()))
@@ -144,7 +147,7 @@ impl TaskResult {
 
     /// Turns the result into a failure, because `error` arose after the action had ended.
     pub fn fail(&mut self, error: &TaskError, what: &str) {
-        self.error = Some(error.kind);
+        (self.error, self.names_place) = (Some(error.kind), error.place().is_some());
         self.set("failed", true);
         self.set("msg", format!("{what}: {error}"));
     }

@@ -26,6 +26,8 @@ pub struct MaskedResult {
     /// Whether it is an include that succeeded, which has also had an
     /// [`Event::Included`](crate::Event).
     pub has_included: bool,
+    /// Whether its message says where in the playbook the failure is.
+    pub names_place: bool,
     pub(crate) result: Value,
     pub(crate) secrets: Arc<Secrets>,
     pub(crate) no_log: bool,

@@ -1,11 +1,12 @@
 //! `module_defaults`.
 
 use indexmap::IndexMap;
+use wexec_client::Module;
 use wexec_client::manifest::PluginName;
 use wexec_vars::{Map, Value};
 
 use super::TaskContext;
-use crate::model::{Action, Result, Spanned, TaskError, collection_of_group, is_gather_facts};
+use crate::model::{Action, Result, Spanned, TaskError, is_gather_facts};
 
 impl TaskContext<'_> {
     /// Returns the defaults of the task's action, not yet rendered: its own over those of its groups.
@@ -62,8 +63,8 @@ impl TaskContext<'_> {
         let members =
             || Ok::<_, TaskError>(self.resolver().python().group(group)?.unwrap_or_default());
         Ok(match &self.task.action {
-            Action::Module(module, _) if let Some(collection) = collection_of_group(group) => {
-                module.is_in(collection)
+            Action::Module(module, _) if Module::is_built_in_action_group(group) => {
+                module.is_in_action_group(group)
             }
             Action::Module(..) => members()?.iter().any(|member| self.is_named(member)),
             Action::Python(module) => {
