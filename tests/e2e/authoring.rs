@@ -121,7 +121,9 @@ fn a_project_has_the_sdk_of_today() {
     lab.wexec("new my-module").run().assert_code(0);
     let sdk = built::root().join("guest-sdk");
     for folder in ["src", "macros/src", "wit"] {
-        let diff = lab.program("diff").arg("-r").arg(sdk.join(folder));
+        // The snapshots belong to the SDK's own tests, which a project does not run.
+        let diff = lab.program("diff").arg("-r").arg("--exclude=snapshots");
+        let diff = diff.arg(sdk.join(folder));
         let diff = diff.arg(format!("my-module/wexec-sdk/{folder}"));
         diff.run().assert_code(0);
     }

@@ -39,7 +39,7 @@ fn a_user_from_a_vault_is_masked_and_raw_is_a_call_too() {
     assert!(output.stderr.contains("user=\"********\""), "{output}");
     assert!(!output.stderr.contains("x7Kp2Qm9"), "{output}");
 
-    let raw = lab.wexec("run all -i web1, -m raw -a 'echo private-argument'");
+    let raw = lab.wexec("run all -i web1, -u deploy -m raw -a 'echo private-argument'");
     let output = raw.env("WEXEC_LOG", "debug").run();
     let log = &output.assert_code(0).stderr;
     assert!(log.contains("module=\"raw\""), "{output}");

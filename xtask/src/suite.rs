@@ -185,6 +185,11 @@ pub fn lint() -> Result<()> {
             .current_dir(root().join(workspace))
             .run()?;
     }
+    // A macro declares the actions' files, so `cargo fmt` does not find them.
+    Command::new("rustfmt")
+        .args(["--check", "--edition", "2024"])
+        .args(entries(&root().join("host/play/src/actions/plugins"))?)
+        .run()?;
     cargo("clippy --workspace --all-targets -- -D warnings").run()?;
     cargo("clippy --manifest-path fuzz/Cargo.toml --target-dir")
         .arg(target().join("fuzz"))

@@ -74,8 +74,10 @@ fn include_vars(cx: &TaskContext, mut args: Map) -> ActionResult {
         variables = Map::from([(name.as_str().into(), variables.into())]);
     }
     variables.keys().try_for_each(require_name)?;
-    for (name, value) in &mut variables { if merges && let Some(Variable::Written(old) | Variable::Data(old)) =
-            cx.variables().get(&name.to_string())
+    for (name, value) in &mut variables {
+        if merges
+            && let Some(Variable::Written(old) | Variable::Data(old)) =
+                cx.variables().get(&name.to_string())
         {
             *value = merged(&old, value);
         }
@@ -113,7 +115,7 @@ fn merged(old: &Value, new: &Value) -> Value {
 /// Which files of a folder are read.
 struct Selection {
     /// The depth of the search, if it has a limit. 1 is the folder alone.
- depth: Option<NonZeroUsize>,
+    depth: Option<NonZeroUsize>,
     extensions: Vec<String>,
     skips_other_extensions: bool,
     matching: TextPattern,
@@ -126,7 +128,8 @@ impl Selection {
             Ok(pattern) => Ok(pattern),
             Err(error) => fail!("include_vars: '{text}' is no regular expression: {error}"),
         };
-        let ignored = match args.take("ignore_files") { Some(names @ Value::List(_)) => texts_of(&names),
+        let ignored = match args.take("ignore_files") {
+            Some(names @ Value::List(_)) => texts_of(&names),
             Some(names) => Vec::from_iter(names.to_string().split_whitespace().map(String::from)),
             None => Vec::new(),
         };
@@ -151,8 +154,15 @@ impl Selection {
         for entry in walk.max_depth(self.depth.map_or(usize::MAX, NonZeroUsize::get)) {
             let entry = entry.map_err(TaskError::caused_by)?;
             let (kind, path) = (entry.file_type(), entry.path());
-if !kind.is_dir() && entry.depth() == 0 { fail!("{} is not a folder", top.display()); }
-if !kind.is_dir() && self.takes(path)? { if !kind.is_file() { fail!("{} is not a regular file", path.display()); } files.push(entry.into_path()); }
+            if !kind.is_dir() && entry.depth() == 0 {
+                fail!("{} is not a folder", top.display());
+            }
+            if !kind.is_dir() && self.takes(path)? {
+                if !kind.is_file() {
+                    fail!("{} is not a regular file", path.display());
+                }
+                files.push(entry.into_path());
+            }
         }
         // A folder's own files come before those of the folders in it.
         let folder_of = |path: &Path| path.parent().map(|up| up.as_os_str().to_owned());
@@ -176,7 +186,12 @@ if !kind.is_dir() && self.takes(path)? { if !kind.is_file() { fail!("{} is not a
         }
         let extension = path.extension().unwrap_or_default();
         let is_known = self.extensions.iter().any(|known| extension == &**known);
-if !is_known && !self.skips_other_extensions { let (path, known) = (path.display(), self.extensions.join(", ")); fail!("{path} has none of the extensions {known}; add its own to `extensions`, or set `ignore_unknown_extensions`"); }
-Ok(is_known)
+        if !is_known && !self.skips_other_extensions {
+            let (path, known) = (path.display(), self.extensions.join(", "));
+            fail!(
+                "{path} has none of the extensions {known}; add its own to `extensions`, or set `ignore_unknown_extensions`"
+            );
+        }
+        Ok(is_known)
     }
 }

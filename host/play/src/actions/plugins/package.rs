@@ -13,7 +13,6 @@ pub struct Plugin;
 impl ActionPlugin for Plugin {
     fn spec(&self) -> ActionSpec {
         ActionSpec {
-            
             hands_over_to: MANAGERS,
             may_send_ahead: true,
             supports_async: true,
@@ -40,10 +39,14 @@ impl ActionPlugin for Plugin {
             }
         })
     }
+}
 
+fn check_manager(value: &Value) -> Result<()> {
+    match plain_text(value) {
+        None | Some("auto") => Ok(()),
+        Some(_) => module_of(value).map(drop),
     }
-
-fn check_manager(value: &Value) -> Result<()> { match plain_text(value) { None | Some("auto") => Ok(()), Some(_) => module_of(value).map(drop), } }
+}
 
 fn known_manager(cx: &TaskContext, args: &mut Map) -> Result<Option<Value>> {
     let variables = cx.target_variables();

@@ -104,7 +104,8 @@ fn is_refusal(result: &TaskResult) -> bool {
 
 /// Returns a shell line that becomes the first of the programs that is in the search paths.
 fn command(args: &mut Map) -> Result<String> {
-    let quote = |text: &str| (shlex::try_quote(text).map(String::from)).map_err(TaskError::caused_by);
+    let quote =
+        |text: &str| (shlex::try_quote(text).map(String::from)).map_err(TaskError::caused_by);
     let minutes = args.take_duration("pre_reboot_delay", 0)?.as_secs() / 60;
     let message = args
         .take_text("msg")

@@ -43,23 +43,24 @@ pub struct Plugin;
 impl ActionPlugin for Plugin {
     fn spec(&self) -> ActionSpec {
         ActionSpec {
-            
             reads: Some(InputFile::Template),
             diff_shape: DiffShape::ContentOrAttributes,
             may_send_ahead: true,
             needs_route: true,
             limits_diff: true,
-            ..ActionSpec::action("template", PARAMETERS).restricting("output_encoding", check_encoding)
+            ..ActionSpec::action("template", PARAMETERS)
+                .restricting("output_encoding", check_encoding)
         }
     }
 
     fn prepare<'a>(&self, cx: &'a TaskContext, args: Map) -> PrepareResult<'a> {
         Prepared::call(call_of_copy(cx, args)?)
     }
+}
 
-    }
-
-fn check_encoding(value: &Value) -> Result<()> { plain_text(value).map_or(Ok(()), |name| encoding_named(name).map(drop)) }
+fn check_encoding(value: &Value) -> Result<()> {
+    plain_text(value).map_or(Ok(()), |name| encoding_named(name).map(drop))
+}
 
 fn call_of_copy(cx: &TaskContext, mut args: Map) -> Result<Call> {
     args.retain(|_, value| *value != Value::Null);

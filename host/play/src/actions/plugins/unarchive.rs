@@ -26,7 +26,7 @@ impl ActionPlugin for Plugin {
     fn spec(&self) -> ActionSpec {
         ActionSpec {
             own_parameters: &["copy", "decrypt"],
-            
+
             hides_diff: true,
             has_ansible_action: true,
             ..ActionSpec::module("unarchive").restricting("extra_opts", check_options)
@@ -45,18 +45,18 @@ impl ActionPlugin for Plugin {
         let options = take_decrypt(cx, &mut args)?;
         Prepared::call(cx.module_call(&args, options)?)
     }
-
-    }
+}
 
 fn check_options(value: &Value) -> Result<()> {
-        let mut options = words_in(value).filter_map(|word| word.split([',', '=']).next());
-        let mut is_value = false;
-        let unknown = options.find(|option| {
-            let is_option = !std::mem::replace(&mut is_value, *option == "--exclude");
-            is_option
-                && option.starts_with('-')
-                && !option.contains('{')
-                && !EXTRA_OPTS.contains(option)
-        });
-        let advice = "`wexec doc unarchive` lists what is, or run tar with `command`";
-        refuse_value("unarchive", "extra_opts", unknown, advice) }
+    let mut options = words_in(value).filter_map(|word| word.split([',', '=']).next());
+    let mut is_value = false;
+    let unknown = options.find(|option| {
+        let is_option = !std::mem::replace(&mut is_value, *option == "--exclude");
+        is_option
+            && option.starts_with('-')
+            && !option.contains('{')
+            && !EXTRA_OPTS.contains(option)
+    });
+    let advice = "`wexec doc unarchive` lists what is, or run tar with `command`";
+    refuse_value("unarchive", "extra_opts", unknown, advice)
+}

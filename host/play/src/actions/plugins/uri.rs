@@ -17,7 +17,6 @@ pub struct Plugin;
 impl ActionPlugin for Plugin {
     fn spec(&self) -> ActionSpec {
         ActionSpec {
-            
             hides_diff: true,
             ..ActionSpec::module("uri").restricting("url", |it| refuse_scheme("uri", it))
         }
@@ -34,8 +33,6 @@ impl ActionPlugin for Plugin {
             cx.send(&call).await
         })
     }
-
-    
 
     /// Encodes the wide numbers of a `body` as text, which the module sends without losing a digit.
     fn encode(&self, name: &str, value: &Value, args: &Map) -> Result<Option<Json>> {

@@ -183,7 +183,8 @@ fn field(name: &Key, option: &Value, with_choices: bool) -> Result<Field> {
     } else {
         outer
     };
-    let choices = match option.take("choices") { _ if !with_choices => Vec::new(),
+    let choices = match option.take("choices") {
+        _ if !with_choices => Vec::new(),
         Some(Value::Map(described)) => described.keys().map(Key::to_string).collect(),
         other => texts(&other.unwrap_or_default()),
     };
