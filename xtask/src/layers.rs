@@ -70,9 +70,10 @@ fn faults_in(src: &Path) -> Result<Vec<String>> {
                 _ => {}
             }
         }
-        // A lower layer could call such methods without naming this one.
+        // A lower layer could call such methods without naming this one. A type that a macro
+        // declares has no known home.
         for extended in found.inherent_impls {
-            if !homes.get(&extended).is_some_and(|it| it.contains(&layer)) {
+            if homes.get(&extended).is_some_and(|it| !it.contains(&layer)) {
                 faults.push(format!(
                     "{name}: `{extended}` belongs to another layer, so give it no methods here"
                 ));
@@ -221,6 +222,8 @@ mod tests {
         assert_eq!(faults_with("high/a.rs", text), [""; 0]);
         let text =
             "/// See [`crate::high`].\nimpl super::Low {} mod tests { use super::super::*; }";
+        assert_eq!(faults_with("low/a.rs", text), [""; 0]);
+        let text = "declare!(Made); impl Made {}";
         assert_eq!(faults_with("low/a.rs", text), [""; 0]);
     }
 

@@ -9,12 +9,12 @@
 macro_rules! capability {
     ($interface:ident => $view:ident($all:ident) { $($field:ident: $type:ty = $from:expr,)* }) => {
         pub struct $view<'a> {
-            pub(super) call: &'a super::CallContext,
+            pub(super) call: &'a crate::capabilities::CallContext,
             $(pub(super) $field: $type,)*
         }
 
         impl $view<'_> {
-            pub fn of($all: &mut super::State) -> $view<'_> {
+            pub fn of($all: &mut crate::capabilities::State) -> $view<'_> {
                 $view { call: &$all.call, $($field: $from,)* }
             }
         }
@@ -24,12 +24,17 @@ macro_rules! capability {
         }
 
         impl crate::bindings::types::Host for $view<'_> {
-            fn convert_error(&mut self, error: HostError) -> wasmtime::Result<super::GuestError> {
+            fn convert_error(
+                &mut self,
+                error: HostError,
+            ) -> wasmtime::Result<crate::bindings::types::Error> {
                 self.call.convert_error(error)
             }
         }
 
-        pub fn link(linker: &mut super::Linker<super::State>) -> wasmtime::Result<()> {
+        pub fn link(
+            linker: &mut wasmtime::component::Linker<crate::capabilities::State>,
+        ) -> wasmtime::Result<()> {
             crate::bindings::$interface::add_to_linker::<_, $view>(linker, $view::of)
         }
     };
@@ -55,7 +60,7 @@ use wexec_wire::{Limits, Request};
 
 pub use self::context::CallContext;
 pub use self::transfer::KEPT;
-use crate::bindings::types::{self, Error as GuestError};
+use crate::bindings::types;
 use crate::call::Activity;
 
 /// All that an instance holds on the host's side.

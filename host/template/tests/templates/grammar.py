@@ -41,24 +41,66 @@ def rule(leaves, branches):
 RULES = {
     "N": rule(
         NUMBERS.split("|"),
-        "$N + $N;$N - $N;$N * $N;$N // 2;$N % 3;$N / 4;b ** 2 ** a;-$N;+$N;($N);$N|abs;"
-        "($L)|length;($N if $B else $N);$N\u00a0+\n$N;-a ** 2;(a, $N)[1];{'k': $N}.k".split(";"),
+        [
+            "$N + $N",
+            "$N - $N",
+            "$N * $N",
+            "$N // 2",
+            "$N % 3",
+            "$N / 4",
+            "b ** 2 ** a",
+            "-$N",
+            "+$N",
+            "($N)",
+            "$N|abs",
+            "($L)|length",
+            "($N if $B else $N)",
+            "$N\xa0+\n$N",
+            "-a ** 2",
+            "(a, $N)[1]",
+            "{'k': $N}.k",
+        ],
     ),
     "S": rule(
         TEXTS.split("|"),
-        "$S ~ $S;$S ~ ($N);$S|upper;($S)[$I];($S).upper();($S)['upper']();($L)|join($S);"
-        "($S if $B else $S);$S|replace('p', new=$S,);z|default($S);'%s' % ($S,);"
-        "$S|ansible.builtin.trim".split(";"),
+        [
+            "$S ~ $S",
+            "$S ~ ($N)",
+            "$S|upper",
+            "($S)[$I]",
+            "($S).upper()",
+            "($S)['upper']()",
+            "($L)|join($S)",
+            "($S if $B else $S)",
+            "$S|replace('p', new=$S,)",
+            "z|default($S)",
+            "'%s' % ($S,)",
+            "$S|ansible.builtin.trim",
+        ],
     ),
     "L": rule(
         ["l", "[]", "d.n"],
-        "[$N, $S];[$E,];($L)[$I];$L + $L;($N, $N)|list;range(*[1, 3])|list".split(";"),
+        ["[$N, $S]", "[$E,]", "($L)[$I]", "$L + $L", "($N, $N)|list", "range(*[1, 3])|list"],
     ),
     "I": rule([":", "::", "1:", ":-1", "::-1", "0:2:", ":a:b"], ["a:", ":b"]),
     "B": rule(
         ["true", "False", "z is defined", "a is odd", "a is not none"],
-        "$N < $N;$N <= $N != $N;$S == $S;not $B;$B and $B;$B or $B;($B);$N in $L;$N not in $L;"
-        "b is divisibleby 2;a is in l;a is eq($N);a is not in [2];($E) is string".split(";"),
+        [
+            "$N < $N",
+            "$N <= $N != $N",
+            "$S == $S",
+            "not $B",
+            "$B and $B",
+            "$B or $B",
+            "($B)",
+            "$N in $L",
+            "$N not in $L",
+            "b is divisibleby 2",
+            "a is in l",
+            "a is eq($N)",
+            "a is not in [2]",
+            "($E) is string",
+        ],
     ),
     "E": lambda depth: fill(
         ["$N", "$S", "$L", "$B", "$E if $B else $E", "dict(k=$E, **{'m': 1})"], depth + 1
@@ -131,7 +173,7 @@ def outcome(dialect, text):
         if dialect == "expression":
             return ["gives", templar.evaluate_expression(text)]
         return ["gives", templar.template(text, escape_backslashes=dialect == "inline")]
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001
         while error.__cause__ and not isinstance(error, TemplateSyntaxError):
             error = error.__cause__
         if type(error) is TemplateSyntaxError:
