@@ -45,7 +45,6 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - run: rustup component add rust-src && xtask/scripts/rust-target --compile wasm32-wasip2
       - run: cargo xtask modules --check
 
   packages:

@@ -150,10 +150,9 @@ fn check_compiler(committed: &Folder) -> Result<()> {
     ensure!(
         *pinned == found,
         "the built-in modules are built by\n  {pinned}\nand this is\n  {found}\n\
-         Another compiler gives other bytes. To get the first, run this on Debian 12:\n  \
+         Another compiler gives other bytes. To get the first, run\n  \
          export RUSTUP_TOOLCHAIN={version}\n  \
-         rustup toolchain install {version} --component rust-src\n  \
-         xtask/scripts/rust-target --compile {}\n\
+         rustup toolchain install {version} --target {}\n\
          To move all modules to this compiler, run\n  \
          cargo xtask modules --new-compiler",
         components::TARGET
