@@ -346,19 +346,12 @@ fn a_target_without_python_gets_one_sentence() {
 fn what_cannot_run_is_named_with_the_way_forward() {
     let controller = controller!();
     let lab = &controller.0;
-    lab.write("site/library/stat", "#!/bin/sh\n# WANT_JSON\n");
-    lab.write("site/library/binary", b"\x7fELF");
     lab.write("site/library/copy.py", module("", ""));
-    lab.write("site/action_plugins/plugged.py", "");
     let runtime = "plugin_routing: {modules: {round: {redirect: acme.tools.round}, \
         gone: {tombstone: {warning_text: Use another.}}, away: {redirect: acme.other.away}}}";
     lab.write(format!("{TOOLS}/meta/runtime.yml"), runtime);
     let cases = [
-        ("stat", "is a WANT_JSON module"),
-        ("binary", "is a binary module"),
         ("copy", "rename it, or write ansible.builtin.copy"),
-        ("plugged", "/srv/work/site/action_plugins/plugged.py"),
-        ("synchronize", "`synchronize` cannot run: its work is done"),
         ("ansible.windows.win_ping", "PowerShell"),
         ("acme.tools.round", "go round in a circle"),
         ("acme.tools.gone", "removed from acme.tools. Use another."),
@@ -450,7 +443,7 @@ fn only_the_implicit_localhost_uses_the_controllers_python() {
     controller.0.write("site.yml", format!("{PLAY}{tasks}"));
     controller.wexec("trust mine").assert_code(0);
     for (flags, prefix) in [
-        ("", json!(controller.1)),
+        ("", json!(controller.1.canonicalize().unwrap())),
         ("-i localhost, -c local", json!("/usr")),
     ] {
         let output = controller.wexec(&format!("play site.yml --json {flags}"));

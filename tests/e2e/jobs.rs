@@ -111,13 +111,18 @@ fn mistakes_are_refused_and_check_mode_changes_nothing() {
     results[3].assert_says("poll must be a number");
     results[4].assert_says("is not the id of a job");
     results[5].assert_says("must be status or cleanup");
-    for task in [
-        "shell: touch /srv/work/ran, async: 5",
-        "async_status: jid=j1",
-    ] {
-        let task = format!("\n  - {{{task}, vars: {{ansible_async_dir: /tmp/jobs}}}}");
-        let refused = play(&lab, "", &task);
-        (refused.assert_code(2)).assert_says("ansible_async_dir is not supported");
-    }
-    assert!(!lab.exists("ran"));
+}
+
+#[test]
+fn a_job_is_kept_in_the_folder_that_is_chosen() {
+    let lab = lab!();
+    let tasks = "
+  - {command: id -un, async: 30, poll: 0, register: job}
+  - {async_status: 'jid={{ job.ansible_job_id }}', register: state, until: state.finished, retries: 100, delay: 0.1}";
+    let results = play(&lab, "-e ansible_async_dir=/tmp/jobs", tasks)
+        .assert_code(0)
+        .results();
+    let file = results[0]["results_file"].as_str().unwrap();
+    assert!(file.starts_with("/tmp/jobs/") && lab.exists(file), "{file}");
+    assert_eq!(results[1]["stdout"], "deploy");
 }

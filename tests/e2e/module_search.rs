@@ -83,7 +83,7 @@ fn trust_looks_for_a_component_in_the_working_folder() {
 }
 
 #[test]
-fn a_run_refuses_a_built_in_that_an_action_plugin_shadows() {
+fn an_action_plugin_takes_over_a_built_in_name() {
     let lab = lab!();
     lab.write("action_plugins/ping.py", "");
     lab.write("roles/one/action_plugins/debug.py", "");
@@ -93,7 +93,9 @@ fn a_run_refuses_a_built_in_that_an_action_plugin_shadows() {
         lab.write("site.yml", text);
         lab.wexec("play site.yml").run()
     };
-    (play("tasks: [ping: ]").assert_code(2)).assert_says("action_plugins/ping.py");
-    (play("roles: [one]").assert_code(2)).assert_says("action_plugins/debug.py");
+    (play("tasks: [ping: ]").assert_code(2))
+        .assert_says("the action plugin 'ping' is not approved");
+    (play("roles: [one]").assert_code(2))
+        .assert_says("--plugins /srv/work/roles/one/action_plugins");
     play("tasks: [ansible.builtin.ping: ]").assert_code(0);
 }

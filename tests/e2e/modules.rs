@@ -99,9 +99,9 @@ fn every_parameter_of_every_module_is_in_a_case() {
         let cases = Table::read(entry.name).cases;
         let given: BTreeSet<_> = cases.iter().flat_map(parameters).collect();
         for field in &manifest.args.fields {
-            // The engine gives this one, and Ansible takes it only as a variable.
-            let is_variable = field.name == "ansible_python_interpreter";
-            if !is_variable && !field.names().any(|name| given.contains(name)) {
+            // The engine gives these, and Ansible has no such parameters.
+            let is_ours = ["ansible_python_interpreter", "url_path"].contains(&&*field.name);
+            if !is_ours && !field.names().any(|name| given.contains(name)) {
                 missing.push(format!("{}: {}", entry.name, field.name));
             }
         }

@@ -178,13 +178,13 @@ fn what_is_lacking_is_named_with_its_place_before_anything_runs() {
     lab.write(
         "more.yml",
         "- include_tasks: more.yml\n- no_module: {}\n- ping: {dta: 1}\n\
-         - meta: refresh_inventory\n- {debug: {}, with_nothing: [1]}\n",
+         - ping: {}\n- {debug: {}, with_nothing: [1]}\n",
     );
     lab.write("roles/r/tasks/main.yml", "- template: {src: t.j2, dest: t}");
     lab.write("roles/r/defaults/main.yml", "a: 1\nb: '{{ a | in_role }}'");
     lab.write("roles/r/templates/t.j2", "\n\n{{ 1 | in_file }}");
     let output = lab.wexec(PLAY).arg("--syntax-check").run();
-    let parts = "Modules: `no_module` more.yml:2 Parameters: refresh_inventory more.yml:4 `dta` \
+    let parts = "Modules: `no_module` more.yml:2 Parameters: `dta` \
         more.yml:3 Filters: 'in_file' t.j2:3 'in_play' site.yml:4 'in_role' main.yml:2 \
         Tests: 'no_test' site.yml:8 Lookups: 'nothing' more.yml:5";
     assert_in_order(

@@ -21,7 +21,7 @@ fn assert_stopped(lab: &Lab, output: &Output, why: &str) {
 }
 
 #[test]
-fn a_vars_plugin_stops_the_run_wherever_ansible_would_find_it() {
+fn an_unapproved_vars_plugin_stops_the_run_wherever_ansible_would_find_it() {
     let lab = lab!();
     let site = format!("{TOUCH}  - {{include_role: {{name: late}}}}");
     lab.write("roles/late/tasks/main.yml", "- ping:");
@@ -37,9 +37,9 @@ fn a_vars_plugin_stops_the_run_wherever_ansible_would_find_it() {
             &[("site.yml", &site), (&path, "class VarsModule: pass")],
         );
         assert_stopped(&lab, &output, "the vars plugin 'secrets'");
-        output.assert_says(&path);
+        output.assert_says(folder.trim_end_matches("/deep"));
         let check = lab.wexec("play -i a, site.yml --syntax-check").run();
-        check.assert_code(4).assert_says(&path);
+        check.assert_code(4).assert_says("need Ansible");
         let dormant = "class VarsModule:\n  REQUIRES_ENABLED = True";
         play(&lab, &[(&path, dormant)]).assert_code(0);
     }
@@ -61,10 +61,10 @@ fn a_plugin_that_takes_over_a_name_stops_only_a_run_that_uses_the_name() {
     lab.write("strategy_plugins/free.py", "");
     let with = |code: &str| format!("{TOUCH}  - debug: {{msg: \"{{{{ {code} }}}}\"}}");
     for (code, what) in [
-        ("[1] | unique", "the filter 'unique'"),
-        ("[[1]] | map('ansible.legacy.unique')", "own.py"),
-        ("'a' is match('a')", "the test 'match'"),
-        ("lookup('env', 'HOME')", "the lookup 'env'"),
+        ("[1] | unique", "the filter plugin 'unique'"),
+        ("[[1]] | map('ansible.legacy.unique')", "filter_plugins"),
+        ("'a' is match('a')", "the test plugin 'match'"),
+        ("lookup('env', 'HOME')", "the lookup plugin 'env'"),
     ] {
         assert_stopped(&lab, &play(&lab, &[("site.yml", &with(code))]), what);
     }
@@ -79,7 +79,11 @@ fn a_plugin_that_takes_over_a_name_stops_only_a_run_that_uses_the_name() {
         ("site.yml", TOUCH),
         ("group_vars/all", "x: '{{ [1] | unique }}'"),
     ];
-    assert_stopped(&lab, &play(&lab, &in_inventory), "in the variable x");
+    assert_stopped(
+        &lab,
+        &play(&lab, &in_inventory),
+        "the filter plugin 'unique'",
+    );
     (lab.wexec("run all -i web1, -m ping --playbook-dir .").run())
         .assert_says("the connection 'ssh' is a Python plugin");
 }
@@ -191,9 +195,9 @@ fn a_variable_that_could_change_a_result_stops_the_run_before_its_task() {
 #[test]
 fn a_setting_that_stops_a_run_does_not_stop_the_manual() {
     let lab = lab!();
-    let settings = "[defaults]\nvars_plugins_enabled = community.sops.sops";
+    let settings = "[defaults]\nplaybook_vars_root = all";
     let output = play(&lab, &[("site.yml", TOUCH), ("ansible.cfg", settings)]);
-    output.assert_says("ansible.cfg:2: vars_plugins_enabled");
+    output.assert_says("ansible.cfg:2: playbook_vars_root");
     assert!(!lab.exists("touched"), "{output}");
     let manual = lab.wexec("doc ping").env("ANSIBLE_EXECUTABLE", "bash -l");
     manual.run().assert_code(0);
@@ -202,13 +206,12 @@ fn a_setting_that_stops_a_run_does_not_stop_the_manual() {
 #[test]
 fn a_setting_of_one_feature_stops_only_a_run_that_uses_the_feature() {
     let lab = lab!();
-    let settings = "[defaults]\nasync_dir = /tmp/jobs\nvault_encrypt_salt = a
+    let settings = "[defaults]\nvault_encrypt_salt = a
 [paramiko_connection]\nproxy_command = nc %h %p
 [docker_connection]\nprivileged = true
 [privilege_escalation]\nbecome_allow_same_user = true";
     play(&lab, &[("site.yml", TOUCH), ("ansible.cfg", settings)]).assert_code(0);
     for (keyword, why) in [
-        ("async: 5", "ansible.cfg:2: async_dir"),
         ("connection: paramiko", "paramiko_connection.proxy_command"),
         ("connection: docker", "docker_connection.privileged"),
         ("become: true", "become_allow_same_user"),

@@ -28,7 +28,7 @@ fn report(output: &Output) -> Value {
 }
 
 #[test]
-fn a_python_plugin_is_named_with_its_file_its_use_and_the_way_forward() {
+fn without_ansible_a_python_plugin_is_named_with_its_file_and_its_use() {
     let lab = lab!();
     lab.sh("chmod o-w .");
     let plugins = "collections/ansible_collections/acme/tools/plugins";
@@ -37,7 +37,7 @@ fn a_python_plugin_is_named_with_its_file_its_use_and_the_way_forward() {
         &lab,
         &[
             ("ansible.cfg", "[defaults]\ntest_plugins = mine\n"),
-            ("mine/tests.py", &lists("shiny")),
+            ("mine/tests.py", &lists("shiny").replace("filters", "tests")),
             ("roles/late/filter_plugins/many.py", &lists("shout")),
             ("action_plugins/merge.py", ""),
             ("action_plugins/ping.py", ""),
@@ -65,9 +65,9 @@ fn a_python_plugin_is_named_with_its_file_its_use_and_the_way_forward() {
     );
     let check = || lab.wexec("play -i a, site.yml --syntax-check");
     (check().run().assert_code(4))
-        .assert_says("the filter 'shout' is a Python plugin, which wexec does not run: /srv/work/roles/late/filter_plugins/many.py")
-        .assert_says("or keep this play on Ansible, with wexec.core.run\n    at ")
-        .assert_says("'nowhere', and does not run the Python plugins in /srv/work/roles/late/filter_plugins\n")
+        .assert_says(
+            "the filter plugin 'shout' cannot run: Ansible's modules and plugins need Ansible",
+        )
         .assert_says("Tasks: 2 sandboxed, 0 in Python, 9 cannot run");
     let report = report(check().arg("--json").run().assert_code(4));
     let brief = |problem: &Value| {
@@ -193,9 +193,9 @@ fn roles_and_plugins_are_found_in_the_collections_that_came_with_ansible() {
     );
     let check = lab.wexec("play -i a, site.yml --syntax-check");
     let output = check.env("WEXEC_ANSIBLE", venv.to_str().unwrap()).run();
-    (output.assert_code(4))
-        .assert_says("sops/roles/install/")
-        .assert_says("general/plugins/filter/random_mac.py");
+    (output.assert_code(0))
+        .assert_says("community.sops/plugins: 1 use, not approved")
+        .assert_says("community.general/plugins: 1 use, not approved");
 }
 
 #[test]

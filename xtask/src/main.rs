@@ -203,7 +203,6 @@ fn write_manual() -> Result<()> {
 fn bench(names: &[String]) -> Result<()> {
     suite::install_lab()?;
     builtins::build_for_tests()?;
-    run::script("debian-packages").arg("rsync").run()?;
     let venv = ansible::venv()?;
     ansible::install_mitogen(&venv)?;
     // Selecting the whole workspace would change features, and so build wasmtime a second time.

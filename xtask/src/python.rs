@@ -16,6 +16,7 @@ const LINTERS: [&str; 2] = ["ruff==0.17.8", "mypy==2.5.0"];
 const TYPED: &[&str] = &[
     "collection/plugins",
     "guest-python/wexec",
+    "host/play/helper",
     "host/serve/examples",
     "modules/commands/ansible_module/src",
     "host/author/templates/python/src",

@@ -57,6 +57,7 @@ const LAB_PACKAGES: &[&str] = &[
     "python3-psycopg2",
     "python3-venv",
     "rpm",
+    "rsync",
     "sudo",
     "tcsh",
     "unzip",

@@ -11,7 +11,12 @@ use crate::run::{Run, root, target};
 
 const FOLDER: &str = "host/template/tests/templates";
 /// The libraries that the filters in collections.jsonl need.
-const LIBRARIES: [&str; 3] = ["jmespath==1.*", "netaddr==1.*", "passlib==1.7.*"];
+const LIBRARIES: [&str; 4] = [
+    "bcrypt==4.0.*",
+    "jmespath==1.*",
+    "netaddr==1.*",
+    "passlib==1.7.*",
+];
 
 pub fn record(venv: &Path, check: bool) -> Result<()> {
     let folder = root().join(FOLDER);

@@ -1,4 +1,4 @@
-# mypy: disable-error-code="import-not-found", allow-subclassing-any
+# mypy: allow-subclassing-any
 """`wexec.core.run`: one call of a wexec module, through `wexec serve`."""
 
 import os

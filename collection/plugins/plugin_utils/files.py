@@ -1,4 +1,3 @@
-# mypy: disable-error-code="import-not-found"
 """The files on the controller that a task names, found where Ansible would look."""
 
 import base64

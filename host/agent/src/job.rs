@@ -51,11 +51,20 @@ pub fn start(
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.to_string()),
         _ => answer.unwrap_or_else(|_| Err("its process ended at once".to_owned())),
     };
-    Ok(JobFile::find(build, &id.map_err(failed)?)?.unfinished(Status::Changed))
+    Ok(
+        JobFile::find(build, request.job_folder.as_deref(), &id.map_err(failed)?)?
+            .unfinished(Status::Changed),
+    )
 }
 
-pub fn query(build: &Path, id: &str, query: JobQuery, control: &Control) -> Result<Done, String> {
-    let job = JobFile::find(build, id)?;
+pub fn query(
+    build: &Path,
+    chosen: Option<&str>,
+    id: &str,
+    query: JobQuery,
+    control: &Control,
+) -> Result<Done, String> {
+    let job = JobFile::find(build, chosen, id)?;
     if query == JobQuery::Remove {
         return Ok(job.remove());
     }
@@ -131,7 +140,7 @@ fn run(build: &Path, announce: impl Fn(&str)) -> io::Result<()> {
     }
     let sandbox = Sandbox::new(build.to_owned())?;
     let module = load_cached(&sandbox, &build.join(request.module.hex()))?;
-    let (job, _lock) = JobFile::create(build)?;
+    let (job, _lock) = JobFile::create(build, request.job_folder.as_deref())?;
     announce(job.id());
 
     let control = Arc::new(Control::new(request.limits.clone()));

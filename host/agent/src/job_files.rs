@@ -4,11 +4,12 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
-use wexec_manifest::Map;
+use wexec_manifest::{Map, expand_home};
 use wexec_sandbox::cache::entries;
 use wexec_sandbox::private_folder_at;
 use wexec_wire::{Done, Status, Stream};
@@ -25,9 +26,15 @@ pub struct JobFile {
 
 impl JobFile {
     /// Makes a new job of this process. It counts as running while the `File` is open.
-    pub fn create(build: &Path) -> io::Result<(JobFile, File)> {
-        let folder = build.with_file_name(FOLDER);
-        private_folder_at(&folder)?;
+    pub fn create(build: &Path, chosen: Option<&str>) -> io::Result<(JobFile, File)> {
+        let folder = chosen.map_or_else(|| build.with_file_name(FOLDER), expand_home);
+        match chosen {
+            Some(_) => fs::DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(&folder)?,
+            None => private_folder_at(&folder)?,
+        }
         let mut file = tempfile::Builder::new()
             .prefix("j")
             .rand_bytes(12)
@@ -42,14 +49,15 @@ impl JobFile {
     }
 
     /// Returns the file of a job, which need not exist.
-    pub fn find(build: &Path, id: &str) -> Result<JobFile, String> {
+    pub fn find(build: &Path, chosen: Option<&str>, id: &str) -> Result<JobFile, String> {
         let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'.';
         if id.is_empty() || id.starts_with('.') || !id.bytes().all(is_plain) {
             return Err(format!("{id:?} is not the id of a job"));
         }
         let folders = parents(build).into_iter().map(|parent| parent.join(FOLDER));
         let mut paths = folders.filter(|at| is_mine(at)).map(|at| at.join(id));
-        let found = paths.find(|path| path.exists());
+        let chosen = chosen.map(|folder| expand_home(folder).join(id));
+        let found = chosen.or_else(|| paths.find(|path| path.exists()));
         Ok(JobFile {
             id: id.to_owned(),
             path: found.unwrap_or_else(|| build.with_file_name(FOLDER).join(id)),

@@ -116,6 +116,7 @@ mod tests {
         for (kernel, goes_on) in [(wexec_wire::kernel_id(), false), (elsewhere, true)] {
             let file = tempfile::NamedTempFile::new().unwrap();
             let request = Request {
+                job_folder: None,
                 module: Digest::of(b""),
                 args: "{}".to_owned(),
                 check: false,

@@ -41,7 +41,7 @@ pub struct Server {
 enum Work {
     Run(Request),
     StartJob(Request),
-    QueryJob(String, JobQuery),
+    QueryJob(String, Option<String>, JobQuery),
 }
 
 /// The calls and hops that have not ended.
@@ -231,7 +231,13 @@ impl Server {
                 module.load(&self.sandbox, call)?;
                 call.finish(job::start(build, &module.manifest, &request, call)?);
             }
-            Work::QueryJob(id, query) => call.finish(job::query(build, &id, query, &call.control)?),
+            Work::QueryJob(id, folder, query) => call.finish(job::query(
+                build,
+                folder.as_deref(),
+                &id,
+                query,
+                &call.control,
+            )?),
         }
         Ok(())
     }
@@ -284,8 +290,13 @@ impl Server {
                 request,
                 if_fresh,
             } => return register(call, None, if_fresh, Work::StartJob(request)),
-            ToAgent::QueryJob { call, job, query } => {
-                return register(call, None, false, Work::QueryJob(job, query));
+            ToAgent::QueryJob {
+                call,
+                job,
+                folder,
+                query,
+            } => {
+                return register(call, None, false, Work::QueryJob(job, folder, query));
             }
             ToAgent::Queue { calls, kernel } => {
                 let mut calls = calls.into_iter();

@@ -13,6 +13,8 @@ pub enum Exit {
     Other = 1,
     /// A task failed, or the command line is wrong.
     FailedOrMistyped = 2,
+    /// Something changed, or would have, under `--fail-on-change`.
+    Changed = 3,
     /// A host could not be reached, or a file could not be parsed.
     UnreachableOrUnparsed = 4,
     Interrupted = 130,
@@ -40,11 +42,13 @@ pub fn masked(error: anyhow::Error, checker: &Checker) -> anyhow::Error {
 }
 
 impl Exit {
-    pub fn for_summary(summary: &Summary) -> Self {
+    pub fn for_summary(summary: &Summary, fails_on_change: bool) -> Self {
         if summary.unreachable > 0 {
             Self::UnreachableOrUnparsed
         } else if summary.failed > 0 {
             Self::FailedOrMistyped
+        } else if fails_on_change && summary.hosts.values().any(|counts| counts.changed > 0) {
+            Self::Changed
         } else {
             Self::Success
         }

@@ -32,6 +32,9 @@ pub enum LoadError {
     /// The plugin that this file names, and whose name is given, gave a wrong answer.
     #[error("in the inventory {}: {} {}", .0.display(), .1, .2)]
     PluginAnswer(PathBuf, String, #[source] ScriptError),
+    /// A vars plugin failed, as the message says.
+    #[error("{0}")]
+    VarsPlugin(String),
     /// There is no source, and the configuration requires one.
     #[error("there is no inventory, and the setting unparsed_is_failed is on; give one with -i")]
     NoSource,
@@ -79,9 +82,7 @@ pub enum Problem {
     #[error("the setting enable_plugins lacks {0}; add it, or leave out this source")]
     DisabledPlugin(String),
     /// The source names this plugin, which does not exist.
-    #[error(
-        "there is no inventory plugin '{0}'; use a script, or save the output of `ansible-inventory --list --yaml`"
-    )]
+    #[error("there is no inventory plugin '{0}'; install its collection, and Ansible to run it")]
     UnknownPlugin(String),
     /// A script's answer holds a vault that cannot be read.
     #[error(transparent)]

@@ -14,9 +14,11 @@
 //! | `source` | a reader for each kind of source: INI, YAML, scripts and [`Plugins`] |
 //! | `address`, `range` | how a source writes hosts, such as `web[1:3]:2222` |
 //! | `vars_files` | the folders `group_vars` and `host_vars` |
+//! | `vars_plugins` | the other sources of variables, which a [`VarsSource`] runs |
 //! | `variables` | a host's variables, in Ansible's precedence |
 //! | `pattern`, `slice` | choosing hosts, by a pattern or by a [`Slice`] |
 //! | `additions` | what `add_host` and `group_by` change during a run |
+//! | `why` | where a variable is set |
 //! | `listing` | the forms in which `ansible-inventory` shows all of it |
 //!
 //! Variables are returned as they were written. Rendering their templates is the engine's work.
@@ -35,10 +37,14 @@ mod slice;
 mod source;
 mod variables;
 mod vars_files;
+mod vars_plugins;
+mod why;
 
 pub use error::{LoadError, Location, Problem, ScriptError};
 pub use listing::{GraphError, View};
 pub use model::{HostId, Inventory};
 pub use pattern::{PatternError, Selection};
 pub use slice::{Slice, SliceError};
-pub use source::plugin::{Listing, Plugins};
+pub use source::plugin::{Listing, Parsed, Plugins};
+pub use vars_plugins::{Entity, Stage, VarsLayer, VarsSource};
+pub use why::Definition;

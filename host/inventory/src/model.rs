@@ -6,9 +6,10 @@ use std::sync::{Arc, OnceLock};
 use indexmap::{IndexMap, IndexSet};
 use wexec_vars::{InventoryConfig, Key, Map, Value};
 
-use crate::variables::Layers;
+use crate::variables::{Layers, Setter};
 use crate::vars_files::VarsFolders;
-use crate::{Problem, address, error::malformed};
+use crate::why::Trace;
+use crate::{Problem, VarsSource, address, error::malformed};
 
 pub(crate) const LOCAL_NAMES: [&str; 3] = ["localhost", "127.0.0.1", "::1"];
 pub(crate) const PRIORITY: &str = "ansible_group_priority";
@@ -39,11 +40,13 @@ pub struct Inventory {
     /// The folders of variables beside the sources, weakest first.
     pub(crate) folders: Vec<VarsFolders>,
     pub(crate) playbook_folders: Option<VarsFolders>,
+    pub(crate) vars_source: Option<Arc<dyn VarsSource>>,
     /// The variables `inventory_file` and `inventory_dir` of the hosts that are added next.
     pub(crate) source: Arc<Map>,
     pub(crate) names_from_ranges: usize,
     pub(crate) groups_variable: OnceLock<Value>,
     pub(crate) warnings: Vec<String>,
+    pub(crate) trace: Trace,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -53,6 +56,8 @@ pub(crate) struct Host {
     /// The groups that list the host, without their parents. The implicit localhost has none.
     pub groups: IndexSet<GroupId>,
     pub layers: OnceLock<Layers>,
+    /// Whether the sources have dropped it. It keeps its place, so that no other host gets its id.
+    pub is_removed: bool,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -78,7 +83,44 @@ impl Inventory {
     /// Returns the host of exactly this name. The implicit localhost is found once it has been
     /// named.
     pub fn find(&self, name: &str) -> Option<HostId> {
-        self.hosts.get_index_of(name).map(HostId)
+        let (index, _, host) = self.hosts.get_full(name)?;
+        (!host.is_removed).then_some(HostId(index))
+    }
+
+    /// Whether [`Self::replace_with`] has dropped the host.
+    pub fn is_removed(&self, host: HostId) -> bool {
+        self.hosts[host.0].is_removed
+    }
+
+    /// Takes the content of an inventory that has been read anew. Each host keeps its id.
+    pub fn replace_with(&mut self, mut fresh: Inventory) {
+        let listed = std::mem::take(&mut fresh.hosts);
+        for (name, old) in &self.hosts {
+            let is_implicit = old.groups.is_empty() && !old.is_removed;
+            let vars = if is_implicit {
+                old.vars.clone()
+            } else {
+                Arc::default()
+            };
+            fresh.hosts.insert(
+                name.clone(),
+                Host {
+                    vars,
+                    is_removed: !is_implicit,
+                    ..Host::default()
+                },
+            );
+        }
+        let ids = Vec::from_iter(
+            listed
+                .into_iter()
+                .map(|(name, host)| fresh.hosts.insert_full(name, host).0),
+        );
+        for group in fresh.groups.values_mut() {
+            group.hosts = group.hosts.iter().map(|host| HostId(ids[host.0])).collect();
+        }
+        fresh.vars_source = self.vars_source.take().inspect(|source| source.forget());
+        *self = fresh;
     }
 
     /// Returns the host of this name. `localhost`, `127.0.0.1` and `::1` all stand for the first of
@@ -127,10 +169,12 @@ impl Inventory {
             groups: IndexMap::new(),
             folders: Vec::new(),
             playbook_folders: None,
+            vars_source: None,
             source: Arc::default(),
             names_from_ranges: 0,
             groups_variable: OnceLock::new(),
             warnings: Vec::new(),
+            trace: Trace::default(),
         };
         inventory.set_source(Value::Null, Value::Null);
         inventory.ensure_group("all");
@@ -141,6 +185,7 @@ impl Inventory {
     }
 
     pub(crate) fn set_source(&mut self, file: Value, folder: Value) {
+        self.trace.line = None;
         let source = [
             ("inventory_file".into(), file),
             ("inventory_dir".into(), folder),
@@ -223,11 +268,16 @@ impl Inventory {
     }
 
     pub(crate) fn set_host_vars(&mut self, host: HostId, vars: &Arc<Map>) {
+        if self.config.traced.is_some() {
+            (vars.iter()).for_each(|(name, value)| {
+                self.trace(|all| Setter::Host(all.name(host).clone()), name, value)
+            });
+        }
         let own = &mut self.hosts[host.0].vars;
         if own.is_empty() {
             *own = vars.clone();
         } else if !vars.is_empty() {
-            Arc::make_mut(own).extend((**vars).clone());
+            (self.config.hash_behaviour).combine(Arc::make_mut(own), (**vars).clone());
         }
     }
 
@@ -237,12 +287,17 @@ impl Inventory {
         name: Key,
         value: Value,
     ) -> Result<(), Problem> {
+        self.trace(
+            |all| Setter::Group(all.group_name(group).clone()),
+            &name,
+            &value,
+        );
         let group = &mut self.groups[group.0];
         if matches!(&name, Key::Text(name) if &**name == PRIORITY) {
             let priority = value.to_string().parse();
             group.priority = priority.map_err(|_| malformed!("{name} must be a whole number"))?;
         } else {
-            Arc::make_mut(&mut group.vars).insert(name, value);
+            (self.config.hash_behaviour).combine(Arc::make_mut(&mut group.vars), [(name, value)]);
         }
         Ok(())
     }

@@ -8,15 +8,16 @@ use std::sync::Arc;
 use std::thread;
 
 use file_cache::Stamps;
-use wexec_vars::{Loader, Map, Value};
+use wexec_vars::{HashBehaviour, Loader, Map, Value};
 
 use crate::model::{ALL, LOCAL_NAMES};
 use crate::source::sorted_entries;
-use crate::{HostId, Inventory, LoadError};
+use crate::{HostId, Inventory, LoadError, VarsSource};
 
 /// The reason why a file could not be opened, such as a vault without its password.
 pub(crate) type OpenError = Arc<wexec_vars::LoadError>;
-pub(crate) type FileVars = Result<Arc<Map>, OpenError>;
+/// The variables of a host or a group, with their file or folder.
+pub(crate) type FileVars = Result<(Arc<Path>, Arc<Map>), OpenError>;
 
 /// The two folders beside one inventory or playbook.
 #[derive(Debug, Clone)]
@@ -31,6 +32,7 @@ pub(crate) struct VarsFolder {
     path: PathBuf,
     /// The endings to try after a host's or group's name. Only the first file that exists is read.
     endings: Vec<String>,
+    hash_behaviour: HashBehaviour,
     entries: Arc<HashSet<String>>,
     /// The folder's stamps from when it was listed. As in Ansible, a folder that was missing at
     /// first is never read.
@@ -59,6 +61,12 @@ impl Inventory {
         self.playbook_folders = Some(folders);
         self.forget_layers();
         Ok(())
+    }
+
+    /// Has `source` decide from now on what each folder gives.
+    pub fn set_vars_source(&mut self, source: Arc<dyn VarsSource>) {
+        self.vars_source = Some(source);
+        self.forget_layers();
     }
 
     fn forget_layers(&mut self) {
@@ -92,8 +100,16 @@ impl Inventory {
         loader: &Loader,
     ) -> Result<VarsFolders, LoadError> {
         let endings = [&[String::new()], &self.config.vars_endings[..]].concat();
-        let mut groups = VarsFolder::open(beside.join("group_vars"), endings.clone())?;
-        let mut hosts = VarsFolder::open(beside.join("host_vars"), endings)?;
+        let mut groups = VarsFolder::open(
+            beside.join("group_vars"),
+            endings.clone(),
+            self.config.hash_behaviour,
+        )?;
+        let mut hosts = VarsFolder::open(
+            beside.join("host_vars"),
+            endings,
+            self.config.hash_behaviour,
+        )?;
         groups.load_all(self.groups.keys().map(|name| &**name), loader)?;
         let names = self.hosts.keys().map(|name| &**name).chain(LOCAL_NAMES);
         hosts.load_all(names, loader)?;
@@ -106,10 +122,15 @@ impl Inventory {
 }
 
 impl VarsFolder {
-    fn open(path: PathBuf, endings: Vec<String>) -> Result<Self, LoadError> {
+    fn open(
+        path: PathBuf,
+        endings: Vec<String>,
+        hash_behaviour: HashBehaviour,
+    ) -> Result<Self, LoadError> {
         let mut folder = Self {
             path,
             endings,
+            hash_behaviour,
             entries: Arc::default(),
             listed: None,
             loaded: HashMap::new(),
@@ -186,12 +207,12 @@ impl VarsFolder {
         let unread: Vec<_> = unread.filter_map(found).collect();
         let all = parallel_map(&unread, |(_, path)| {
             let (mut vars, mut stamps) = (Map::new(), Stamps::default());
-            let done = read(path, &self.endings, loader, &mut vars, &mut stamps);
+            let done = read(path, self, loader, &mut vars, &mut stamps);
             (done.map(|()| vars), stamps)
         });
-        for ((name, _), (vars, stamps)) in unread.into_iter().zip(all) {
+        for ((name, path), (vars, stamps)) in unread.into_iter().zip(all) {
             let vars = match vars {
-                Ok(vars) => Ok(Arc::new(vars)),
+                Ok(vars) => Ok((path.into(), Arc::new(vars))),
                 Err(LoadError::File(error)) if !error.is_syntax() => Err(error),
                 Err(error) => return Err(error),
             };
@@ -228,7 +249,7 @@ fn parallel_map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) ->
 
 fn read(
     path: &Path,
-    endings: &[String],
+    folder: &VarsFolder,
     loader: &Loader,
     vars: &mut Map,
     stamps: &mut Stamps,
@@ -238,7 +259,9 @@ fn read(
         match loader.value(path)? {
             Value::Null => {}
             Value::List(items) if items.is_empty() => {}
-            Value::Map(map) => vars.extend(Arc::unwrap_or_clone(map)),
+            Value::Map(map) => folder
+                .hash_behaviour
+                .combine(vars, Arc::unwrap_or_clone(map)),
             _ => {
                 let problem = "a file of variables must hold `name: value` lines";
                 return Err(LoadError::at_node(&loader.node(path)?.place, problem));
@@ -249,9 +272,9 @@ fn read(
     for (name, path) in sorted_entries(path)? {
         let ending = name.rfind('.').map_or("", |dot| &name[dot..]);
         let is_wanted =
-            ending.is_empty() || (endings.iter().any(|it| it == ending) && !path.is_dir());
+            ending.is_empty() || (folder.endings.iter().any(|it| it == ending) && !path.is_dir());
         if is_wanted && !name.starts_with('.') && !name.ends_with('~') {
-            read(&path, endings, loader, vars, stamps)?;
+            read(&path, folder, loader, vars, stamps)?;
         }
     }
     Ok(())

@@ -14,6 +14,7 @@
 //! | `model` | the data: plays, steps, tasks, keywords, action specs, results, errors and settings |
 //! | `report` | events, and the masking of secrets on their way to the observer |
 //! | `resolve` | from a name to the module or action that it stands for |
+//! | `plugins` | the helper process in which Ansible's Python plugins run, and their approval |
 //! | `variables` | the precedence of variables, facts, loops, and the rendering of a task |
 //! | `load` | from YAML to plays, roles and tasks |
 //! | `connection` | routes to hosts, the limits of `forks`, and the [`Dispatcher`] that makes calls |
@@ -48,15 +49,16 @@ mod engine;
 mod executor;
 mod load;
 mod model;
+mod plugins;
 mod python;
 mod report;
 mod resolve;
 mod variables;
 
 pub use actions::ActionDoc;
-pub use check::{Assessment, Checker, Finding, Need, Outline, TaskCounts, Topic};
+pub use check::{Assessment, Checker, Explanation, Finding, Need, Outline, TaskCounts, Topic};
 pub use connection::{CallQueue, Dispatcher, OnEvent, Pending};
-pub use engine::{Engine, Library, ModuleSources};
+pub use engine::{Engine, InventoryPlugins, Library};
 pub use model::{
     Connection, ConnectionDefaults, Error, Playbook, Settings, Status, Task, TaskError,
     TaskErrorKind, UnknownConnection,

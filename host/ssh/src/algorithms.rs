@@ -5,7 +5,8 @@ use russh::{Preferred, cipher, kex, mac};
 
 use crate::ErrorKind;
 
-const KEX: &str = "curve25519-sha256,curve25519-sha256@libssh.org,ecdh-sha2-nistp256,\
+/// As in OpenSSH, the exchange that resists a quantum computer comes first.
+const KEX: &str = "mlkem768x25519-sha256,curve25519-sha256,curve25519-sha256@libssh.org,ecdh-sha2-nistp256,\
     ecdh-sha2-nistp384,ecdh-sha2-nistp521,diffie-hellman-group14-sha256,\
     diffie-hellman-group-exchange-sha256,diffie-hellman-group16-sha512,diffie-hellman-group18-sha512";
 const CIPHERS: &str = "aes128-gcm@openssh.com,aes256-gcm@openssh.com,\
@@ -25,6 +26,8 @@ pub struct Allowed {
     /// The allowed signature algorithms. `None` allows all but RSA with SHA-1.
     user_keys: Option<String>,
     authorities: String,
+    /// All names that the settings allow, also those that this client lacks.
+    configured: String,
 }
 
 impl Allowed {
@@ -53,17 +56,18 @@ impl Allowed {
             authorities: setting("casignaturealgorithms")
                 .unwrap_or(SIGNATURES)
                 .to_owned(),
+            configured: ["kexalgorithms", "ciphers", "macs", "hostkeyalgorithms"]
+                .map(|it| setting(it).unwrap_or_default())
+                .join(","),
         };
         let no_host_keys = allowed.host_keys.is_empty() && allowed.host_certificates.is_empty();
-        for (keyword, is_empty, supported) in [
-            ("KexAlgorithms", allowed.kex.is_empty(), KEX),
-            ("Ciphers", allowed.ciphers.is_empty(), CIPHERS),
-            ("HostKeyAlgorithms", no_host_keys, SIGNATURES),
+        for (keyword, is_empty) in [
+            ("KexAlgorithms", allowed.kex.is_empty()),
+            ("Ciphers", allowed.ciphers.is_empty()),
+            ("HostKeyAlgorithms", no_host_keys),
         ] {
             if is_empty {
-                return Err(ErrorKind::Settings(format!(
-                    "the SSH setting {keyword} lists no supported algorithm; add one of {supported}"
-                )));
+                return Err(ErrorKind::Unsupported(keyword));
             }
         }
         Ok(allowed)
@@ -121,6 +125,13 @@ impl Allowed {
         ]
         .into_iter()
         .find(|&hash| self.allows_user_key(&Algorithm::Rsa { hash }, certified))
+    }
+
+    /// Returns whether the `ssh` program would take one of the algorithms in a server's list.
+    pub fn are_any_configured(&self, offered: &str) -> bool {
+        offered
+            .split(',')
+            .any(|name| listed(&self.configured, name))
     }
 
     pub fn allows_authority(&self, signature: &Algorithm) -> bool {

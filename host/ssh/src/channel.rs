@@ -7,6 +7,8 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
+use futures::StreamExt;
+use futures::stream::BoxStream;
 use parking_lot::Mutex;
 use russh::client::Msg;
 use russh::{ChannelMsg, ChannelReadHalf, ChannelWriteHalf};
@@ -41,7 +43,7 @@ impl Channel {
         let stdin = Box::pin(Cancellable::new(Box::pin(channel.make_writer()), closed));
         let stderr = Tail::default();
         let stdout = Box::pin(Stdout {
-            running: Running::new(channel, state),
+            running: Messages::new(channel, state),
             unread: Bytes::new(),
             stderr: stderr.clone(),
             is_tunnel,
@@ -84,7 +86,15 @@ impl Tail {
 
 /// A command without input, whose output and exit status are reported. Dropping it closes the
 /// channel.
-pub struct Running {
+pub struct Running(Source);
+
+enum Source {
+    Channel(Messages),
+    Program(BoxStream<'static, io::Result<Piece>>),
+}
+
+/// What the server says on one channel.
+struct Messages {
     messages: ChannelReadHalf,
     /// The sending half, or `None` once the server has closed the channel.
     control: Option<ChannelWriteHalf<Msg>>,
@@ -102,18 +112,42 @@ pub enum Piece {
 }
 
 impl Running {
-    pub(crate) fn new(channel: russh::Channel<Msg>, state: Arc<SessionState>) -> Running {
+    pub(crate) fn of_channel(channel: russh::Channel<Msg>, state: Arc<SessionState>) -> Running {
+        Running(Source::Channel(Messages::new(channel, state)))
+    }
+
+    pub(crate) fn of_pieces(pieces: BoxStream<'static, io::Result<Piece>>) -> Running {
+        Running(Source::Program(pieces))
+    }
+
+    /// Returns what the command does next, or `None` once it has ended. It fails if the connection
+    /// is lost first.
+    pub async fn next(&mut self) -> io::Result<Option<Piece>> {
+        match &mut self.0 {
+            Source::Channel(messages) => messages.next().await,
+            Source::Program(pieces) => pieces.next().await.transpose(),
+        }
+    }
+
+    /// Asks the server to kill the command, and gives it a moment to.
+    pub async fn kill(self) {
+        if let Source::Channel(messages) = self.0 {
+            messages.kill().await;
+        }
+    }
+}
+
+impl Messages {
+    fn new(channel: russh::Channel<Msg>, state: Arc<SessionState>) -> Messages {
         let (messages, control) = channel.split();
-        Running {
+        Messages {
             messages,
             control: Some(control),
             state,
         }
     }
 
-    /// Returns what the command does next, or `None` once it has ended. It fails if the connection
-    /// is lost first.
-    pub async fn next(&mut self) -> io::Result<Option<Piece>> {
+    async fn next(&mut self) -> io::Result<Option<Piece>> {
         while self.control.is_some() {
             return Ok(Some(match self.message().await? {
                 ChannelMsg::Data { data } => Piece::Stdout(data),
@@ -125,8 +159,7 @@ impl Running {
         Ok(None)
     }
 
-    /// Asks the server to kill the command, and gives it a moment to.
-    pub async fn kill(mut self) {
+    async fn kill(mut self) {
         let killing = async {
             if let Some(control) = &self.control
                 && control.signal(russh::Sig::KILL).await.is_ok()
@@ -154,7 +187,7 @@ impl Running {
 /// A command's stdout, which takes messages straight from the session's queue with no task in
 /// between.
 struct Stdout {
-    running: Running,
+    running: Messages,
     unread: Bytes,
     stderr: Tail,
     /// A tunnel is over at end of file, while a command may still write to stderr.
@@ -182,7 +215,7 @@ impl AsyncRead for Stdout {
     }
 }
 
-impl Drop for Running {
+impl Drop for Messages {
     fn drop(&mut self) {
         if let (Some(control), Ok(runtime)) =
             (self.control.take(), tokio::runtime::Handle::try_current())

@@ -33,7 +33,9 @@ pub enum ErrorKind {
     #[error("{0}")]
     Settings(String),
     /// The named setting is one that wexec does not implement.
-    #[error("the SSH setting {0} is not supported; turn it off for this host")]
+    #[error(
+        "the SSH setting {0} needs the ssh program; install it, or turn the setting off for this host"
+    )]
     Unsupported(&'static str),
     /// The host's name does not resolve.
     #[error("the name does not resolve ({0}); check its spelling, or give an address")]

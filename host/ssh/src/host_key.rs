@@ -1,7 +1,7 @@
 //! Decides whether a server is the host that was meant.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::UNIX_EPOCH;
 
 use file_cache::{FileCache, Stamps};
@@ -83,6 +83,7 @@ impl Verifier {
         &mut self,
         shown: &PublicKeyOrCertificate,
         deadline: &Deadline,
+        warning: &OnceLock<String>,
     ) -> Result<(), ErrorKind> {
         let key = shown.public_key();
         let required = self.settings.required_rsa_size;
@@ -100,11 +101,21 @@ impl Verifier {
         {
             return Ok(());
         }
-        if self.is_known(&self.entries, &key)? {
-            return Ok(());
+        match self.is_known(&self.entries, &key) {
+            Ok(true) => return Ok(()),
+            Ok(false) => {}
+            Err(ErrorKind::ChangedHostKey { key, place, .. })
+                if self.settings.unknown_keys == UnknownKeys::AcceptEvenChanged =>
+            {
+                warning.get_or_init(|| format!(
+                    "the host's key has changed to {key}, unlike {place}; since keys are not checked the login goes on, but with no password, agent or forwarding"
+                ));
+                return Ok(());
+            }
+            Err(changed) => return Err(changed),
         }
         let accepted = match self.settings.unknown_keys {
-            UnknownKeys::Accept => true,
+            UnknownKeys::Accept | UnknownKeys::AcceptEvenChanged => true,
             UnknownKeys::Ask => self.ask(&key, deadline).await,
             UnknownKeys::Refuse => false,
         };

@@ -6,7 +6,8 @@
 //! A login (`login`) takes its settings from `ssh -G` (`config`). It connects directly
 //! (`transport`), through a jump host (`jump`) or through a `ProxyCommand` (`proxy_command`). It
 //! checks the host's key (`host_key`, `known_hosts`), and then proves who the user is (`auth`).
-//! The protocol itself is russh's. [`sign`] and [`Signer`] use the same keys to sign files.
+//! The protocol itself is russh's. Where the settings need what that lacks, the `ssh` program
+//! carries the login instead (`system`). [`sign`] and [`Signer`] use the same keys to sign files.
 //!
 //! Each login is a `tracing` span. No password, passphrase or key is ever logged.
 
@@ -32,6 +33,7 @@ mod prompt;
 mod proxy_command;
 mod session;
 mod signing;
+mod system;
 mod transport;
 
 pub use channel::{Channel, Piece, Running, Tail};

@@ -20,7 +20,8 @@ use crate::host_key::{Trust, Verifier};
 use crate::jump::JumpHosts;
 use crate::prompt::Prompts;
 use crate::proxy_command::{Proxies, ProxyProcess};
-use crate::session::{Handler, SessionState};
+use crate::session::{Carrier, Handler, SessionState};
+use crate::system::has_kerberos_ticket;
 use crate::transport::{self, Cancellable};
 use crate::{Error, ErrorKind, Password, Prompter, Session};
 
@@ -54,10 +55,12 @@ pub struct Login {
     pub identity_files: Vec<PathBuf>,
     /// A password that is tried once, if no key is enough. It is never sent to a jump host.
     pub password: Option<Password>,
+    /// A program that takes the arguments of `ssh`, to make the login in place of this library.
+    pub executable: Option<PathBuf>,
     /// Extra OpenSSH flags, such as `-o` and `-F`.
     pub ssh_args: Vec<String>,
-    /// Whether an unknown host is checked. `Some(false)` accepts an unknown host without asking.
-    /// Otherwise `StrictHostKeyChecking` decides. A changed or revoked key is refused either way.
+    /// Whether an unknown host is checked. `Some(false)` is as `StrictHostKeyChecking no`, which
+    /// decides otherwise: a changed key is then accepted too, but gets no password and no agent.
     pub host_key_checking: Option<bool>,
     /// The time for the connection and the key exchange, not counting time spent in prompts.
     pub connect_timeout: Option<Duration>,
@@ -112,7 +115,7 @@ impl Ssh {
         loop {
             let span = tracing::info_span!("login", host = login.host);
             let began = Instant::now();
-            let outcome = self.login_once(login).instrument(span.clone()).await;
+            let outcome = self.login_somehow(login).instrument(span.clone()).await;
             // An error's message may quote a server or a `ProxyCommand`, so it is not logged.
             tracing::info!(parent: &span, ok = outcome.is_ok(), elapsed = ?began.elapsed(), "login ended");
             match outcome {
@@ -121,6 +124,55 @@ impl Ssh {
             }
             tokio::time::sleep(pause).await;
             pause = (pause * 2 + Duration::from_secs(1)).min(MAX_RETRY_PAUSE);
+        }
+    }
+
+    /// Logs in with the built-in client or, where the settings need more, with the `ssh` program.
+    async fn login_somehow(&self, login: &Login) -> Result<Session, Error> {
+        let by_system = |need: &str| {
+            let ssh = self.resolver.by_system(login, need)?;
+            Some(
+                ssh.map(|ssh| Session::of_system(ssh, &login.host))
+                    .map_err(|kind| Error::new(&login.host, kind)),
+            )
+        };
+        if let Some(session) = login
+            .executable
+            .as_ref()
+            .and_then(|_| by_system("ssh_executable"))
+        {
+            return session;
+        }
+        let error = match self.login_once(login).await {
+            Ok(session) => return Ok(session),
+            Err(error) => error,
+        };
+        let need = Box::pin(self.need_of_system(login, error.kind())).await;
+        need.and_then(by_system).unwrap_or(Err(error))
+    }
+
+    /// Returns what the `ssh` program has with which it may get past this failure.
+    async fn need_of_system(&self, login: &Login, mut failure: &ErrorKind) -> Option<&'static str> {
+        while let ErrorKind::Jump(outer) = failure {
+            failure = outer.kind();
+        }
+        let settings = || async {
+            self.resolver
+                .settings(&self.resolver.query(login).await.ok()?)
+                .await
+                .ok()
+        };
+        match failure {
+            ErrorKind::Unsupported(setting) => Some(setting),
+            ErrorKind::NoCommonAlgorithm { offered, .. } | ErrorKind::WeakCiphers(offered) => {
+                (settings().await?.algorithms.are_any_configured(offered))
+                    .then_some("the server's choice of algorithms")
+            }
+            ErrorKind::Denied { .. } if login.password.is_none() => {
+                (settings().await?.allows_gssapi && has_kerberos_ticket().await)
+                    .then_some("GSSAPIAuthentication")
+            }
+            _ => None,
         }
     }
 
@@ -300,11 +352,13 @@ impl Ssh {
         let limit = authentication_time(settings);
         let clock = Deadline::after(limit);
         let pauses = clock.watch();
+        // As in OpenSSH, a server that may be an impostor gets no password and no agent.
+        let is_doubted = state.warning.get().is_some();
         let authenticator = Authenticator::new(&mut handle, settings, &self.prompts, &clock);
         let authenticate = async {
             tokio::select! {
                 biased;
-                outcome = authenticator.run(&self.keyring) => outcome,
+                outcome = authenticator.run(&self.keyring, is_doubted) => outcome,
                 () = clock.expired() => Err(ErrorKind::AuthenticationTimeout(limit)),
             }
         };
@@ -315,12 +369,16 @@ impl Ssh {
             {
                 Err(ErrorKind::Dropped)
             }
+            Err(ErrorKind::Denied { user, details }) if let Some(doubt) = state.warning.get() => {
+                let details = format!("{doubt}; {details}");
+                Err(ErrorKind::Denied { user, details })
+            }
             Err(denied) => Err(denied),
             Ok(()) => Ok(Session {
-                agent: (settings.forwarded_agent.as_deref())
+                agent: (settings.forwarded_agent.as_deref().filter(|_| !is_doubted))
                     .map(|socket| ForwardedAgent::new(socket, handle.agent_session_binding())),
                 jump_host: None,
-                handle,
+                carrier: Carrier::BuiltIn(handle),
                 state,
                 target: target(settings),
                 environment: settings.environment.clone(),

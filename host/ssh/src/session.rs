@@ -15,6 +15,7 @@ use crate::deadline::Deadline;
 use crate::error::printable;
 use crate::forwarded_agent::ForwardedAgent;
 use crate::host_key::Verifier;
+use crate::system::SystemSsh;
 use crate::{Channel, Error, ErrorKind, Running};
 
 /// How long opening a channel may take. A server may spend long in PAM before it serves the first.
@@ -33,7 +34,7 @@ type Started = (russh::Channel<Msg>, CancellationToken);
 
 /// A login. Dropping it closes the connection and ends its channels.
 pub struct Session {
-    pub(crate) handle: Handle<Handler>,
+    pub(crate) carrier: Carrier,
     pub(crate) state: Arc<SessionState>,
     pub(crate) target: String,
     pub(crate) environment: Vec<(String, String)>,
@@ -44,20 +45,65 @@ pub struct Session {
     pub(crate) _close_on_drop: DropGuard,
 }
 
+/// What speaks the protocol.
+pub(crate) enum Carrier {
+    BuiltIn(Handle<Handler>),
+    System(SystemSsh),
+}
+
 impl Session {
+    pub(crate) fn of_system(ssh: SystemSsh, host: &str) -> Session {
+        let state = Arc::new(SessionState::default());
+        Session {
+            carrier: Carrier::System(ssh),
+            target: host.to_owned(),
+            environment: Vec::new(),
+            agent: None,
+            jump_host: None,
+            is_loopback: false,
+            _close_on_drop: state.ended.clone().drop_guard(),
+            state,
+        }
+    }
+
+    /// Returns what the user should know of this login.
+    pub fn warning(&self) -> Option<&str> {
+        self.state.warning.get().map(String::as_str)
+    }
+
+    fn handle(&self) -> Option<&Handle<Handler>> {
+        match &self.carrier {
+            Carrier::BuiltIn(handle) => Some(handle),
+            Carrier::System(_) => None,
+        }
+    }
+
+    fn not_started<T: ToString>(&self, why: T) -> Error {
+        Error::new(&self.target, ErrorKind::Exec(why.to_string()))
+    }
+
     /// Has the user's shell run `command`. This does not wait for the server's consent: a refusal
     /// comes as an error from the channel's `stdout`.
     pub async fn exec(&self, command: &str) -> Result<Channel, Error> {
+        if let Carrier::System(ssh) = &self.carrier {
+            return ssh.exec(command).map_err(|why| self.not_started(why));
+        }
         let (channel, closed) = self.start_in_time(command).await?;
         Ok(Channel::new(channel, closed, self.state.clone(), false))
     }
 
     /// Works like [`Session::exec`], for a command that gets no input and whose exit status counts.
     pub async fn run(&self, command: &str) -> Result<Running, Error> {
+        if let Carrier::System(ssh) = &self.carrier {
+            return ssh
+                .run(command)
+                .map(Running::of_pieces)
+                .map_err(|why| self.not_started(why));
+        }
         let (channel, _) = self.start_in_time(command).await?;
         // If the connection is lost, reading says so.
         let _ = channel.eof().await;
-        Ok(Running::new(channel, self.state.clone()))
+        Ok(Running::of_channel(channel, self.state.clone()))
     }
 
     async fn start_in_time(&self, command: &str) -> Result<Started, Error> {
@@ -67,7 +113,7 @@ impl Session {
             Ok(Err(_)) => self.state.why_lost(),
             Err(_) => "the server did not answer".into(),
         };
-        Err(Error::new(&self.target, ErrorKind::Exec(why)))
+        Err(self.not_started::<String>(why))
     }
 
     async fn start(&self, command: &str) -> Result<Started, russh::Error> {
@@ -86,8 +132,14 @@ impl Session {
 
     /// Has the server connect to `host` for us.
     pub(crate) async fn tunnel(&self, host: &str, port: u16) -> Result<Channel, ErrorKind> {
-        let opened =
-            (self.handle).channel_open_direct_tcpip(host, port.into(), "127.0.0.1", 65_535);
+        // The program must then carry the login behind this one too.
+        let handle = self.handle().ok_or(ErrorKind::Unsupported("ProxyJump"))?;
+        // As in OpenSSH, a server that may be an impostor forwards nothing.
+        if let Some(doubt) = self.state.warning.get() {
+            let why = format!("the jump host {} is not used: {doubt}", self.target);
+            return Err(ErrorKind::Settings(why));
+        }
+        let opened = handle.channel_open_direct_tcpip(host, port.into(), "127.0.0.1", 65_535);
         match opened.await {
             Ok(channel) => {
                 let closed = self.state.watch(channel.id());
@@ -105,13 +157,14 @@ impl Session {
     }
 
     async fn open(&self) -> Result<russh::Channel<Msg>, russh::Error> {
+        let handle = self.handle().ok_or(russh::Error::Disconnect)?;
         for pause in OPEN_PAUSES {
-            match self.handle.channel_open_session().await {
+            match handle.channel_open_session().await {
                 Err(russh::Error::ChannelOpenFailure(_)) => sleep(pause).await,
                 outcome => return outcome,
             }
         }
-        self.handle.channel_open_session().await
+        handle.channel_open_session().await
     }
 
     /// Returns whether the server has a loopback address, so that bytes cost less than compressing
@@ -122,14 +175,18 @@ impl Session {
 
     /// Returns whether the connection has ended.
     pub fn is_closed(&self) -> bool {
-        self.state.ended.is_cancelled() || self.handle.is_closed()
+        self.state.ended.is_cancelled() || self.handle().is_some_and(Handle::is_closed)
     }
 
     /// Sends what is queued and says goodbye, without waiting for an answer.
     pub async fn close(&self) {
         let goodbye = async {
-            let sent = self.handle.disconnect(Disconnect::ByApplication, "", "");
-            if sent.await.is_ok() {
+            if let Some(handle) = self.handle()
+                && handle
+                    .disconnect(Disconnect::ByApplication, "", "")
+                    .await
+                    .is_ok()
+            {
                 self.state.ended.cancelled().await;
             }
         };
@@ -143,6 +200,8 @@ impl Session {
 pub(crate) struct SessionState {
     /// A token that is cancelled when the connection ends. Cancelling it ends the connection.
     pub ended: CancellationToken,
+    /// Why the host's key is in doubt, though it was accepted.
+    pub warning: OnceLock<String>,
     reason: OnceLock<String>,
     /// The agent, once forwarding has been offered. Until then the server gets none.
     agent: OnceLock<ForwardedAgent>,
@@ -183,7 +242,9 @@ impl client::Handler for Handler {
 
     async fn check_server_key(&mut self, key: &PublicKeyOrCertificate) -> Result<bool, Ended> {
         if let Some(verifier) = &mut self.verifier {
-            let verified = verifier.verify(key, &self.deadline).await;
+            let verified = verifier
+                .verify(key, &self.deadline, &self.state.warning)
+                .await;
             verified.map_err(Ended::Untrusted)?;
         }
         Ok(true)

@@ -41,12 +41,12 @@ pub use wexec_vars::{
     EvalError as Error, EvalErrorKind as ErrorKind, Layered, Variable, Variables,
 };
 
-pub use self::eval::context::Context;
+pub use self::eval::context::{Context, set_nesting_aside};
 pub use self::file_variables::FileVariables;
 pub use self::files::{FILE_KIND, file_candidates, find_file};
 pub use self::library::args::Args;
 pub use self::library::bytes::{Encoding, Errors};
-pub use self::library::python_json;
+pub use self::library::{normal_path, python_json};
 pub use self::needs::Needs;
 pub use self::registry::{PluginKind, Provider, Unsupported};
 pub use self::syntax::file_syntax::FileSyntax;

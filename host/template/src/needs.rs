@@ -7,7 +7,7 @@ use wexec_vars::Value;
 
 use crate::syntax::Dialect;
 use crate::syntax::tree::{Argument, Expr, Name, Statement, StatementKind, Template};
-use crate::{FileSyntax, Result, Templar, Unsupported, library};
+use crate::{Args, Error, FileSyntax, Result, Templar, Unsupported, library};
 
 /// What templates name. Each part comes with whether every rendering gets to it.
 #[derive(Default)]
@@ -80,10 +80,25 @@ impl Templar {
     fn unsupported_in(&self, templates: &[Arc<Template>]) -> Vec<Unsupported> {
         let named = templates.iter().flat_map(|template| &template.plugins);
         let unsupported = named.filter(|(kind, name)| !self.registry.supports(kind, name));
-        Vec::from_iter(unsupported.map(|(kind, name)| Unsupported {
+        let unsupported = unsupported.map(|(kind, name)| Unsupported {
             kind,
             name: name.to_string(),
-        }))
+        });
+        let calls = templates
+            .iter()
+            .flat_map(|template| &template.literal_arguments);
+        let arguments = calls.filter_map(|(name, args)| self.refused_argument(name, args.clone()));
+        unsupported.chain(arguments).collect()
+    }
+
+    fn refused_argument(&self, filter: &str, literals: Args) -> Option<Unsupported> {
+        let why = self.registry.filter(filter)?.check?(literals)
+            .err()
+            .filter(Error::is_unsupported)?;
+        Some(Unsupported {
+            kind: Unsupported::ARGUMENT,
+            name: format!("in the filter '{filter}', {why}"),
+        })
     }
 
     fn needs_of(&self, templates: &[Arc<Template>]) -> Needs {
@@ -93,6 +108,7 @@ impl Templar {
             let unsupported = self.unsupported_in(std::slice::from_ref(template));
             (needs.unsupported).extend(unsupported.iter().map(|it| (it.clone(), false)));
             let mut search = Search {
+                templar: self,
                 unsupported: &unsupported,
                 needs: &mut needs,
                 assigned: HashSet::new(),
@@ -110,6 +126,7 @@ impl Templar {
 
 /// A walk over one template. `is_sure` says whether every rendering gets to the part at hand.
 struct Search<'a> {
+    templar: &'a Templar,
     unsupported: &'a [Unsupported],
     needs: &'a mut Needs,
     /// Names that the template sets itself.
@@ -196,8 +213,11 @@ impl Search<'_> {
             }
             Expr::Filter(name, input, arguments) => {
                 self.uses("filter", name, is_sure);
-                if name.ends_with("password_hash") {
-                    self.uses_named("password hash", arguments, is_sure);
+                if is_sure && !self.unsupported.is_empty() {
+                    let refused = self
+                        .templar
+                        .refused_argument(name, Argument::literals(arguments));
+                    self.needs.unsupported.extend(refused.map(|it| (it, true)));
                 }
                 self.expr(input, is_sure);
                 self.arguments(arguments, is_sure && !matches!(&**name, "default" | "d"));

@@ -38,7 +38,8 @@ impl PluginKind {
         }
     }
 
-    fn named(kind: &str) -> Option<PluginKind> {
+    /// Returns the kind that [`PluginKind::as_str`] names so.
+    pub fn named(kind: &str) -> Option<PluginKind> {
         let mut all = [Self::Filter, Self::Test, Self::Lookup].into_iter();
         all.find(|known| known.as_str() == kind)
     }
@@ -51,6 +52,12 @@ impl PluginKind {
 pub trait Provider: Send + Sync {
     /// Returns whether it has a plugin of this name, which is as the template spells it.
     fn has(&self, kind: PluginKind, name: &str) -> bool;
+
+    /// Returns whether a plugin that it has can run as things stand. The checks before a run take
+    /// one that cannot, such as one that awaits approval, to be lacking.
+    fn is_ready(&self, _kind: PluginKind, _name: &str) -> bool {
+        true
+    }
 
     /// Calls a plugin. The input of a filter or a test is the first of the arguments, as in Python.
     /// A test returns what counts as true or false, and a lookup returns a list.
@@ -65,14 +72,22 @@ pub trait Provider: Send + Sync {
 /// Something that a template names and wexec does not have.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Unsupported {
-    /// One of `filter`, `test`, `lookup` and `password hash`.
+    /// One of `filter`, `test`, `lookup` and [`Unsupported::ARGUMENT`].
     pub kind: &'static str,
-    /// The name as the template spells it.
+    /// The name as the template spells it, or what is wrong with the argument.
     pub name: String,
+}
+
+impl Unsupported {
+    /// The kind of an argument that a filter takes in Ansible, and not here.
+    pub const ARGUMENT: &str = "argument";
 }
 
 impl fmt::Display for Unsupported {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.kind == Self::ARGUMENT {
+            return f.write_str(&self.name);
+        }
         write!(f, "wexec has no {} named '{}'", self.kind, self.name)
     }
 }
@@ -102,7 +117,7 @@ impl<F> Table<F> {
         Table { kind, by_name }
     }
 
-    fn get(&self, name: &str) -> Option<&'static Plugin<F>> {
+    pub fn get(&self, name: &str) -> Option<&'static Plugin<F>> {
         let written = PluginName::new(name);
         let in_collection = || {
             let (collection, short) = name.rsplit_once('.')?;
@@ -154,8 +169,10 @@ impl Registry {
 
     /// Returns whether a template can use this name.
     pub fn supports(&self, kind: &str, name: &str) -> bool {
+        let is_provided =
+            |kind| (self.provider(kind, name)).is_some_and(|it| it.is_ready(kind, name));
         Templar::has(kind, name) && self.overriding_file(kind, name).is_none()
-            || PluginKind::named(kind).is_some_and(|kind| self.provider(kind, name).is_some())
+            || PluginKind::named(kind).is_some_and(is_provided)
     }
 
     fn overriding_file(&self, kind: &str, name: &str) -> Option<PathBuf> {
@@ -175,7 +192,7 @@ impl Templar {
             Some(PluginKind::Filter) => FILTERS.get(name).is_some(),
             Some(PluginKind::Test) => TESTS.get(name).is_some(),
             Some(PluginKind::Lookup) => LOOKUPS.get(name).is_some(),
-            None => kind == "password hash" && library::crypt_scheme(name).is_some(),
+            None => false,
         }
     }
 

@@ -71,7 +71,8 @@ impl Templar {
         self.forbids_programs.store(true, Ordering::Relaxed);
     }
 
-    pub(crate) fn may_start_programs(&self) -> bool {
+    /// Returns false after [`Templar::forbid_programs`].
+    pub fn may_start_programs(&self) -> bool {
         !self.forbids_programs.load(Ordering::Relaxed)
     }
 

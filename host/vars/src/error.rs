@@ -192,7 +192,9 @@ impl EvalError {
 
     /// Adds the defined variable whose name is nearest to that of an undefined one.
     pub fn with_hint(mut self, variables: &dyn Variables) -> Self {
-        if let Problem::Name(wanted, None) = self.0.problem.clone() {
+        if let Problem::Name(wanted, None) = self.0.problem.clone()
+            && variables.wants_hints()
+        {
             let names = variables.names();
             let others = names.iter().filter(|name| **name != wanted);
             let near = wexec_manifest::nearest(&wanted, others.map(|name| &**name));

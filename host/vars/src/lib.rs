@@ -16,6 +16,7 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
+mod combine;
 mod config;
 pub mod configparser;
 mod error;
@@ -33,8 +34,10 @@ mod variables;
 pub mod vault;
 pub mod yaml;
 
+pub use combine::HashBehaviour;
 pub use config::{
     BecomePlugin, Config, ConfigError, FactCaching, Feature, Gathering, InventoryConfig,
+    Precedence, ResultFormat,
 };
 pub use error::{EvalError, EvalErrorKind, Undefined};
 pub use json::JsonError;

@@ -32,6 +32,13 @@ pub struct SplitError {
     position: usize,
 }
 
+impl SplitError {
+    /// Returns whether it is a quote that is never closed.
+    pub fn is_of_quote(&self) -> bool {
+        !self.opening.starts_with('{')
+    }
+}
+
 /// Splits text that the user wrote. A pair whose key `is_key` rejects stays in the free-form text.
 pub fn split_pairs(text: &str, is_key: impl Fn(&str) -> bool) -> Result<Pairs, SplitError> {
     let mut pairs = Pairs::default();
@@ -104,6 +111,8 @@ fn word_end(text: &str, start: usize, comment_end: Option<usize>) -> Result<usiz
                     open => open.filter(|(opening, _)| *opening != mark),
                 };
             }
+            // This is a brace before `{% endraw %}`, since no expression starts with `%`.
+            ([b'{', b'{', b'%', ..], _) => {}
             ([b'{', b'{', ..], _) => blocks.push(("{{", at)),
             ([b'{', b'%', ..], _) => blocks.push(("{%", at)),
             ([b'{', b'#', ..], None) if comment_end > Some(at + 1) => blocks.push(("{#", at)),

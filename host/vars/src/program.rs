@@ -136,6 +136,14 @@ fn end(child: &mut Child, has_own_group: bool) {
     }
 }
 
+/// Kills a process that is not this one's child, and all that it has started.
+pub fn kill_with_descendants(pid: i32) {
+    for member in Pid::from_raw(pid).into_iter().flat_map(family) {
+        // This fails only for what has ended already.
+        let _ = process::kill_process(member, Signal::KILL);
+    }
+}
+
 /// Returns the process and, where /proc tells of them, its descendants.
 fn family(first: Pid) -> Vec<Pid> {
     let pid = |text: &str| Pid::from_raw(text.parse().ok()?);

@@ -23,6 +23,10 @@ pub trait Variables {
     fn allows_volatile(&self) -> bool {
         true
     }
+    /// Returns whether an error about an undefined name suggests another. That takes long.
+    fn wants_hints(&self) -> bool {
+        true
+    }
 }
 
 impl Variables for Map {

@@ -73,6 +73,8 @@ pub enum ToAgent {
         call: Id,
         /// The job's `ansible_job_id`.
         job: String,
+        /// The folder of its file, if that is not the private one.
+        folder: Option<String>,
         /// What to do about the job.
         query: JobQuery,
     },
@@ -197,6 +199,8 @@ pub struct Request {
     pub diff: bool,
     /// The task's `environment`.
     pub env: Vec<(String, String)>,
+    /// The folder of a job's file, if that is not the private one.
+    pub job_folder: Option<String>,
     /// The bounds on the call.
     pub limits: Limits,
     /// The controller's files that the call may read.

@@ -49,8 +49,9 @@ fn known_hosts_is_judged_as_openssh_judges_it() {
 }
 
 #[test]
-fn hashed_names_are_read_and_written_and_a_changed_key_is_never_accepted() {
-    let lab = lab!(Setup::default().ssh_config("HashKnownHosts yes\nStrictHostKeyChecking no"));
+fn hashed_names_are_read_and_written_and_a_changed_key_needs_checking_turned_off() {
+    let lab =
+        lab!(Setup::default().ssh_config("HashKnownHosts yes\nStrictHostKeyChecking accept-new"));
     lab.write(
         KNOWN_HOSTS,
         format!("web1 {}\n", new_key(&lab, "wrong", "")),
@@ -66,6 +67,25 @@ fn hashed_names_are_read_and_written_and_a_changed_key_is_never_accepted() {
         "{after}"
     );
     lab.sh("ssh -oStrictHostKeyChecking=yes deploy@web2 true");
+
+    let unchecked = || ping(&lab, "web1").env("ANSIBLE_HOST_KEY_CHECKING", "false");
+    (unchecked().run().assert_code(0)).assert_says("the host's key has changed");
+    assert_eq!(lab.read(KNOWN_HOSTS), after);
+    let strict = unchecked().env("ANSIBLE_SSH_ARGS", "-oStrictHostKeyChecking=yes");
+    assert_unreachable(&strict.run(), "web1", "known_hosts:1");
+    lab.write("lax", "StrictHostKeyChecking no\n");
+    let through = ping(&lab, "web2").arg("--ssh-extra-args=-F lax -J deploy@web1");
+    assert_unreachable(&through.run(), "web2", "is not used");
+    let by_password = format!(
+        "-eansible_user=asker ansible_password='{}'",
+        wexec_tests::SUDO_PASSWORD
+    );
+    let by_password = ["--ssh-extra-args=-oPubkeyAuthentication=no", &by_password];
+    assert_unreachable(
+        &unchecked().args(by_password).run(),
+        "web1",
+        "key has changed",
+    );
 }
 
 #[test]
@@ -126,7 +146,7 @@ fn a_command_can_vouch_for_a_key_and_a_list_can_revoke_it() {
     let output = ping(&lab, "web1,web2,web3,web4,web5").run();
     output.result("web1").assert_status("ok");
     assert_unreachable(&output, "web2", "revoked at revoked:3");
-    assert_unreachable(&output, "web3", "binary KRL");
+    assert_unreachable(&output, "web3", "revoked by file krl");
     assert_unreachable(&output, "web4", "cannot use RevokedHostKeys absent");
     assert_unreachable(&output, "web5", "KnownHostsCommand failed");
 }

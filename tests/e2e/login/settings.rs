@@ -115,13 +115,15 @@ fn dropbear_serves_keys_and_passwords() {
 
 #[test]
 fn a_server_with_only_cbc_and_a_forward_in_the_arguments_are_refused_with_the_reason() {
-    let lab = lab!(Setup::default().ssh_config("Host web1\n Port 2200\n Ciphers +aes128-cbc"));
+    let lab = lab!(Setup::default().ssh_config("Host web1\n Port 2200"));
     start_sshd(&lab, "-oCiphers=aes128-cbc,3des-cbc");
     assert_unreachable(
         &ping(&lab, "web1").run(),
         "web1",
         "since CBC and RC4 are open to known attacks",
     );
+    let allowed = ping(&lab, "web1").arg("--ssh-extra-args=-oCiphers=+aes128-cbc");
+    allowed.run().assert_code(0);
     let forward = ping(&lab, "web2").arg("--ssh-extra-args=-R 3128:localhost:3128");
     assert_unreachable(&forward.run(), "web2", "RemoteForward is not supported");
 }

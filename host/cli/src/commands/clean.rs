@@ -47,7 +47,7 @@ pub fn clean(flags: CleanFlags) -> Result<Exit> {
             UsageError(format!("clean runs no module; leave out {flag}"))
         );
     }
-    let mut session = Session::open(&flags.session, None)?;
+    let mut session = Session::open(&flags.session, None, false)?;
     ensure!(
         !session.settings.check,
         UsageError("clean has no check mode; leave out --check".into())

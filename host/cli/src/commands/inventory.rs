@@ -9,13 +9,13 @@ use serde_json::ser::PrettyFormatter;
 use serde_json::value::RawValue;
 use serde_json::{Serializer, Value as Json, json};
 use wexec_inventory::View;
-use wexec_play::Library;
+use wexec_play::Settings;
 use wexec_vars::yaml::{self, DumpOptions};
 use wexec_vars::{Config, Origin, Value};
 
 use crate::display;
-use crate::flags::{EngineFlags, HostFlags, settings, vault::VaultFlags};
-use crate::session::inventory::{load, select};
+use crate::flags::{EngineFlags, HostFlags, inventory_sources, settings, vault::VaultFlags};
+use crate::session::inventory::{load, plugins, select};
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("action").required(true).args(["list", "graph", "host"])))]
@@ -54,12 +54,19 @@ pub fn show(flags: InventoryFlags) -> Result<()> {
     let config = Config::load()?;
     display::warnings(&config.warnings);
     let loader = flags.vault.loader(&config)?;
-    let limits = settings::limits(&EngineFlags::default(), &config)?;
-    let folder = (flags.playbook_dir.as_deref()).or(config.playbook_dir.as_deref());
-    let with_vars = !flags.graph || flags.vars;
-    Library::new(folder, &[], &config).check_inventory_plugins(&config, with_vars)?;
-    let folder = folder.unwrap_or(".".as_ref());
-    let mut inventory = load(&flags.hosts, folder, &config, &loader, limits)?;
+    let export = flags.export || config.inventory_config.export;
+    let settings = Settings {
+        limits: settings::limits(&EngineFlags::default(), &config)?,
+        folder: flags.playbook_dir.or(config.playbook_dir.clone()),
+        inventory_sources: inventory_sources(&flags.hosts.inventory, &config),
+        config,
+        ..Settings::default()
+    };
+    let plugins = plugins(&settings, &loader);
+    let mut inventory = load(&settings, &loader, &plugins)?;
+    if !flags.graph || flags.vars {
+        plugins.add_vars_plugins(&mut inventory)?;
+    }
     if inventory.is_empty() {
         display::warning("the inventory is empty; give one with -i");
     }
@@ -71,7 +78,7 @@ pub fn show(flags: InventoryFlags) -> Result<()> {
     let view = View {
         inventory: &inventory,
         hosts: hosts.into_iter().collect(),
-        export: flags.export || config.inventory_config.export,
+        export,
     };
     let text = if flags.graph {
         view.graph(flags.group.as_deref().unwrap_or("all"), flags.vars)?

@@ -16,6 +16,7 @@ mod share;
 mod test;
 mod trust;
 mod vault;
+mod why;
 
 use std::path::PathBuf;
 
@@ -45,6 +46,8 @@ enum Command {
     Play(Box<play::PlayFlags>),
     /// Show an inventory's hosts, groups and variables
     Inventory(Box<inventory::InventoryFlags>),
+    /// Show a host's variable, where it is set, and what it overrides
+    Why(Box<why::WhyFlags>),
     /// Encrypt, decrypt and edit Ansible vaults
     #[command(subcommand)]
     Vault(vault::VaultCommand),
@@ -87,7 +90,7 @@ pub fn execute(Cli { command }: Cli) -> anyhow::Result<Exit> {
     // These may start the user's scripts, which a signal must not leave behind.
     if matches!(
         command,
-        Run(_) | Clean(_) | Play(_) | Inventory(_) | Trust(_)
+        Run(_) | Clean(_) | Play(_) | Inventory(_) | Why(_) | Trust(_)
     ) {
         crate::session::signals::listen()?;
     }
@@ -100,6 +103,7 @@ pub fn execute(Cli { command }: Cli) -> anyhow::Result<Exit> {
         #[cfg(target_os = "linux")]
         Test(flags) => return test::test(&flags),
         Inventory(flags) => inventory::show(*flags)?,
+        Why(flags) => why::why(*flags)?,
         Trust(flags) => trust::trust(flags)?,
         New(flags) => author::new(flags)?,
         Build(flags) => author::build(flags)?,

@@ -35,7 +35,7 @@ pub struct RunFlags {
 pub fn run(flags: RunFlags) -> Result<Exit> {
     let config = Config::load()?;
     let folder = flags.playbook_dir.or(config.playbook_dir);
-    let mut session = Session::open(&flags.session, folder.as_deref())?;
+    let mut session = Session::open(&flags.session, folder.as_deref(), false)?;
     let hosts = select_for_task(&mut session.inventory, &flags.pattern, &flags.session)?;
     if flags.list_hosts {
         let names = hosts.iter().map(|it| session.inventory.name(*it).clone());
@@ -48,8 +48,17 @@ pub fn run(flags: RunFlags) -> Result<Exit> {
         hosts.len(),
         |engine| {
             engine.checker().check_plugins()?;
-            Ok(engine.task(&module, &arguments)?)
+            let task = engine.task(&module, &arguments)?;
+            let playbooks = Vec::from_iter(engine.as_playbook(&task, &flags.pattern)?);
+            engine.checker().preflight(&playbooks)?;
+            Ok((task, playbooks))
         },
-        async |task, engine| Ok(engine.run(task, &hosts).await?),
+        async |(task, playbooks), engine| {
+            let Some(playbook) = playbooks.first() else {
+                return Ok(engine.run(task, &hosts).await?);
+            };
+            engine.approve_python(&playbooks).await?;
+            Ok(engine.play(playbook).await.map(drop)?)
+        },
     )
 }

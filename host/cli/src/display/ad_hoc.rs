@@ -44,7 +44,7 @@ pub fn result(
             // Freeing a large result first keeps it from being in memory beside its text.
             drop(outcome);
             result.retain(|key, _| is_shown(key, verbose));
-            format!("{host} | {label} => {}", pretty(result.into()))
+            format!("{host} | {label} =>{}", options.show(result, pretty))
         }
     };
     let lines = colour(status).apply_to(printable(&lines));

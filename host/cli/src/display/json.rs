@@ -12,6 +12,17 @@ use super::printable;
 pub fn result(host: &str, task: &TaskInfo, outcome: MaskedResult) -> String {
     let mut object = json!({"status": outcome.status.name()});
     object["result"] = outcome.result().into();
+    object["play"] = task.play.as_deref().into();
+    object["file"] = task
+        .place
+        .as_ref()
+        .map(|at| at.path().to_string_lossy())
+        .into();
+    object["line"] = task.place.as_ref().map(|at| at.line()).into();
+    object["duration"] = outcome
+        .duration
+        .map(|time| time.as_micros() as f64 / 1e6)
+        .into();
     line(host, task, object)
 }
 

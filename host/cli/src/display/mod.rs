@@ -18,7 +18,7 @@ mod writer;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
 
@@ -26,7 +26,8 @@ use console::Style;
 use wexec_client::Event as CallEvent;
 use wexec_client::manifest::without_logins;
 use wexec_play::{Event, Observer, Summary};
-use wexec_vars::Config;
+use wexec_vars::yaml::{self, DumpOptions};
+use wexec_vars::{Config, Origin, ResultFormat, Value};
 
 pub use self::escape::{one_line, printable};
 use self::profile::{Profile, Report};
@@ -109,7 +110,10 @@ pub struct DisplayOptions {
     pub verbose: u8,
     /// Whether the output has the form of `ansible-playbook`, and not that of a single task.
     pub is_play: bool,
+    /// Whether a callback plugin shows the run, so that only what it prints is written.
+    pub is_shown_by_plugin: Arc<AtomicBool>,
     pub profile: Option<Arc<Profile>>,
+    result_format: ResultFormat,
     shows_ok: bool,
     shows_skipped: bool,
     diffs: diff::DiffLimits,
@@ -126,7 +130,9 @@ impl DisplayOptions {
             json: flags.json,
             verbose: flags.verbose.max(config.verbosity),
             is_play: false,
+            is_shown_by_plugin: Arc::default(),
             profile: flags.profile.then(Profile::start),
+            result_format: config.result_format,
             shows_ok: config.display_ok_hosts,
             shows_skipped: config.display_skipped_hosts,
             diffs: diff::DiffLimits {
@@ -135,6 +141,25 @@ impl DisplayOptions {
             },
             log_path: config.log_path.clone(),
         }
+    }
+
+    /// Returns what follows `=>` in a result's line. `as_json` is used unless YAML is wanted.
+    fn show(&self, result: wexec_client::Map, as_json: fn(serde_json::Value) -> String) -> String {
+        if self.result_format == ResultFormat::Json || result.is_empty() {
+            return format!(" {}", as_json(result.into()));
+        }
+        let options = DumpOptions {
+            flow_style: Some(false),
+            width: 10_000,
+            allow_unicode: true,
+            prefers_literal: true,
+            ..DumpOptions::default()
+        };
+        let text = yaml::dump(&Value::from_json(&result.into(), Origin::Data), options);
+        text.trim_end_matches("...\n")
+            .lines()
+            .map(|line| format!("\n    {line}"))
+            .collect()
     }
 }
 
@@ -231,8 +256,28 @@ impl Observer for Display {
         terminal.ask(question, echo).ok()
     }
 
+    /// Takes the answer from standard input if there is no terminal, as Ansible does.
+    fn ask_step(&self, question: &str) -> Option<String> {
+        if self.terminal.is_some() {
+            return self.ask(question, true);
+        }
+        self.observe(Event::Notice(question.to_owned()));
+        io::stdin().lines().next()?.ok()
+    }
+
     fn reads_loop_results(&self) -> bool {
         self.is_json
+    }
+}
+
+/// The observer of a command that runs no task.
+pub struct Warnings;
+
+impl Observer for Warnings {
+    fn observe(&self, event: Event) {
+        if let Event::Warning(text) | Event::Notice(text) = event {
+            warning(&text);
+        }
     }
 }
 

@@ -85,7 +85,6 @@ impl PlayFormatter {
                 Some(style(one_line(&line)).cyan().to_string())
             }
             Event::NoHostsLeft => Some(self.banner("NO MORE HOSTS LEFT")),
-            Event::Notice(text) => Some(printable(text)),
             _ => None,
         }
     }
@@ -195,7 +194,7 @@ impl PlayFormatter {
         } else {
             spaced
         };
-        format!(" => {}{below}", show(result.into()))
+        format!(" =>{}{below}", self.options.show(result, show))
     }
 
     pub fn recap(&self, summary: &Summary) -> String {

@@ -105,9 +105,16 @@ impl Writer {
         self.written
     }
 
+    fn is_shown_by_plugin(&self) -> bool {
+        self.options.is_shown_by_plugin.load(Relaxed)
+    }
+
     fn show_waiting(&mut self) {
         let (is_verbose, is_play) = (self.options.verbose > 0, self.options.is_play);
-        if !self.options.json && (is_verbose || is_play && !self.status_line.is_shown()) {
+        if !self.options.json
+            && !self.is_shown_by_plugin()
+            && (is_verbose || is_play && !self.status_line.is_shown())
+        {
             let reminders = self.progress.reminders(is_play);
             self.write(reminders.map(|lines| style(lines).dim().to_string()));
         }
@@ -118,7 +125,7 @@ impl Writer {
         let (json, is_play) = (self.options.json, self.options.is_play);
         let is_verbose = self.options.verbose > 0;
         match &event {
-            Event::PlayStarted { .. } => self.has_played = true,
+            Event::PlayStarted { .. } => self.has_played = is_play,
             Event::HostFinished { host, outcome, .. } if !json => {
                 let shown = self.live_warnings.remove(host).unwrap_or_default();
                 let new = ad_hoc::warnings(outcome).filter(|text| !shown.contains(text));
@@ -156,13 +163,14 @@ impl Writer {
             } if json => Some(json::result(&host, &task, outcome)),
             _ if json && is_play && is_verbose => json::event(&event),
             _ if json => None,
+            Event::Notice(text) => Some(printable(&text)),
+            _ if self.is_shown_by_plugin() => None,
             _ if is_play => self.formatter.format(&event),
             Event::HostFinished {
                 task,
                 host,
                 outcome,
             } => Some(ad_hoc::result(&host, &task, outcome, &self.options)),
-            Event::Notice(text) => Some(printable(&text)),
             _ => None,
         };
         self.write(lines);
@@ -185,7 +193,7 @@ impl Writer {
             }
             summary.unknown_outcomes.extend(unanswered);
         }
-        self.write(self.has_played.then(|| {
+        self.write((self.has_played && !self.is_shown_by_plugin()).then(|| {
             if self.options.json {
                 json::recap(&summary)
             } else {

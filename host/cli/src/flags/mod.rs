@@ -44,18 +44,16 @@ pub struct HostFlags {
     pub limit: Option<String>,
 }
 
-impl HostFlags {
-    /// Returns the inventory sources that `-i` names, or else those of the configuration.
-    pub fn sources(&self, config: &Config) -> Vec<String> {
-        let mut sources = self.inventory.clone();
-        if sources.is_empty() {
-            sources.extend((config.inventory.iter()).map(|path| path.to_string_lossy().into()));
-        }
-        if sources.is_empty() && Path::new(SYSTEM_INVENTORY).exists() {
-            sources.push(SYSTEM_INVENTORY.into());
-        }
-        sources
+/// Returns the inventory sources that `-i` names, or else those of the configuration.
+pub fn inventory_sources(given: &[String], config: &Config) -> Vec<String> {
+    let mut sources = given.to_vec();
+    if sources.is_empty() {
+        sources.extend((config.inventory.iter()).map(|path| path.to_string_lossy().into()));
     }
+    if sources.is_empty() && Path::new(SYSTEM_INVENTORY).exists() {
+        sources.push(SYSTEM_INVENTORY.into());
+    }
+    sources
 }
 
 #[derive(Args)]
@@ -146,4 +144,7 @@ pub struct OutputFlags {
     /// End by showing where the time went: logins, shipping, and the slowest tasks and hosts
     #[arg(long)]
     pub profile: bool,
+    /// Exit with 3 if a task has changed anything, or in check mode would
+    #[arg(long)]
+    pub fail_on_change: bool,
 }

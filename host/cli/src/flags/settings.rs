@@ -19,11 +19,10 @@ pub fn from_flags(flags: &SessionFlags, config: Config, loader: &Loader) -> Resu
         check: engine.check,
         diff: engine.diff || config.diff_always,
         limits: limits(engine, &config)?,
-        extra_vars: extra_vars(&engine.extra_vars, loader)?,
-        connection: connection(&flags.connection, &config)?,
+        extra_vars: extra_vars(&engine.extra_vars, loader, &config)?,
         limit: flags.hosts.limit.clone(),
         slice: flags.slice,
-        inventory_sources: flags.hosts.sources(&config),
+        inventory_sources: super::inventory_sources(&flags.hosts.inventory, &config),
         module_path: engine.module_path.folders(),
         force_handlers: config.force_handlers,
         config,
@@ -31,7 +30,7 @@ pub fn from_flags(flags: &SessionFlags, config: Config, loader: &Loader) -> Resu
     })
 }
 
-fn connection(flags: &ConnectionFlags, config: &Config) -> Result<ConnectionDefaults> {
+pub fn connection(flags: &ConnectionFlags, config: &Config) -> Result<ConnectionDefaults> {
     let either =
         |flag: &Option<String>, key: &Option<String>| flag.as_ref().or(key.as_ref()).cloned();
     let login_password = password(
@@ -101,7 +100,7 @@ fn parsed<T: std::str::FromStr<Err: std::fmt::Display> + Default>(
 
 /// Reads the values of `-e`. Each is `@file`, YAML or JSON in braces, or `key=value` words. A later
 /// value of a variable replaces an earlier one.
-pub fn extra_vars(all: &[String], loader: &Loader) -> Result<Map> {
+pub fn extra_vars(all: &[String], loader: &Loader, config: &Config) -> Result<Map> {
     let mut variables = Map::new();
     for text in all {
         let value = match text.strip_prefix('@') {
@@ -124,7 +123,9 @@ pub fn extra_vars(all: &[String], loader: &Loader) -> Result<Map> {
                 "-e needs a mapping, not {}",
                 value.type_name()
             )))?;
-            variables.extend((*map).clone());
+            config
+                .hash_behaviour
+                .combine(&mut variables, (*map).clone());
         }
     }
     Ok(variables)

@@ -6,7 +6,7 @@ use wexec_client::manifest::Grant;
 use wexec_client::{Approver, Lock, LockError, Module, Namesakes, Unsandboxed};
 
 use super::Terminal;
-use crate::display::one_line;
+use crate::display::{counted, one_line};
 
 /// An approver that accepts what wexec.lock lists, and asks about the rest if it has a terminal.
 pub struct TerminalApprover(pub Option<Arc<Terminal>>);
@@ -73,10 +73,21 @@ pub fn request(module: &Module, lock: &Lock) -> String {
 
 pub fn python_request(code: &Unsandboxed, lock: &Lock) -> String {
     let (name, path) = (one_line(&code.name), one_line(&code.path.to_string_lossy()));
-    let (count, digest) = (code.files.len() - 1, code.digest);
-    let mut text = format!("{name} is {path}, with {count} files of module_utils ({digest}).\n");
+    let (count, digest) = (code.files.len(), code.digest);
+    let (files, power) = if code.is_of_plugins() {
+        (
+            format!("{} of plugins", counted(count, "file")),
+            "on the controller, with your",
+        )
+    } else {
+        (
+            format!("{} files of module_utils", count - 1),
+            "with the login's",
+        )
+    };
+    let mut text = format!("{name} is {path}, with {files} ({digest}).\n");
     if lock.has_changed(code) {
         text += &format!("It differs from the approved `{name}`.\n");
     }
-    text + "It is Python, and runs outside the sandbox with the login's full power.\n"
+    text + &format!("It is Python, and runs outside the sandbox {power} full power.\n")
 }

@@ -1,35 +1,36 @@
 //! Loading the inventory and selecting hosts, with their warnings shown.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use wexec_client::Limits;
 use wexec_inventory::{HostId, Inventory, Selection};
-use wexec_play::ModuleSources;
-use wexec_vars::{Config, Loader};
+use wexec_play::{InventoryPlugins, Settings};
+use wexec_vars::Loader;
 
 use crate::display::{self, StatusLine};
 use crate::flags::{HostFlags, SessionFlags};
 use crate::prompt::{Terminal, approval::TerminalApprover};
 
+pub fn plugins(settings: &Settings, loader: &Arc<Loader>) -> InventoryPlugins {
+    let terminal = Terminal::if_attended(StatusLine::new(false));
+    let approver = Arc::new(TerminalApprover(terminal));
+    InventoryPlugins::new(loader.clone(), Some(approver), settings.clone(), |text| {
+        display::warning(&text)
+    })
+}
+
 /// Loads the inventory, and shows the warnings.
 pub fn load(
-    flags: &HostFlags,
-    playbook_folder: &Path,
-    config: &Config,
+    settings: &Settings,
     loader: &Arc<Loader>,
-    limits: Limits,
+    plugins: &InventoryPlugins,
 ) -> Result<Inventory> {
-    let terminal = Terminal::if_attended(StatusLine::new(false));
-    let modules = ModuleSources {
-        loader: loader.clone(),
-        approver: Some(Arc::new(TerminalApprover(terminal))),
-        limits,
-    };
-    let sources = flags.sources(config);
-    let mut inventory = Inventory::load_with(&config.inventory_config, &sources, loader, &modules)?;
-    inventory.set_playbook_folder(playbook_folder, loader)?;
+    let (config, sources) = (
+        &settings.config.inventory_config,
+        &settings.inventory_sources,
+    );
+    let mut inventory = Inventory::load_with(config, sources, loader, plugins)?;
+    inventory.set_playbook_folder(settings.folder.as_deref().unwrap_or(".".as_ref()), loader)?;
     display::warnings(&[loader.take_warnings(), inventory.take_warnings()].concat());
     Ok(inventory)
 }

@@ -35,30 +35,40 @@ pub struct Session {
     pub inventory: Inventory,
     pub display: DisplayOptions,
     loader: Arc<Loader>,
+    fails_on_change: bool,
 }
 
 impl Session {
     /// Reads the configuration and the inventory, and asks for any passwords.
-    pub fn open(flags: &SessionFlags, folder: Option<&std::path::Path>) -> Result<Session> {
+    pub fn open(
+        flags: &SessionFlags,
+        folder: Option<&std::path::Path>,
+        flush_cache: bool,
+    ) -> Result<Session> {
         let config = Config::load()?;
         display::warnings(&config.warnings);
         let options = DisplayOptions::new(flags.output, &config);
         let loader = flags.vault.loader(&config)?;
-        let limits = settings::limits(&flags.engine, &config)?;
-        let inventory = timed(options.profile.as_deref(), Stage::Inventory, || {
-            let folder = folder.unwrap_or(".".as_ref());
-            inventory::load(&flags.hosts, folder, &config, &loader, limits)
-        })?;
-        let settings = Settings {
+        let mut settings = Settings {
             folder: folder.map(Into::into),
             verbosity: options.verbose,
+            flush_cache,
             ..settings::from_flags(flags, config, &loader)?
         };
+        if options.json {
+            settings.config.stdout_callback = None;
+        }
+        let inventory = timed(options.profile.as_deref(), Stage::Inventory, || {
+            inventory::load(&settings, &loader, &inventory::plugins(&settings, &loader))
+        })?;
+        // The passwords are asked for last, so that a mistake above wastes no typing.
+        settings.connection = settings::connection(&flags.connection, &settings.config)?;
         Ok(Session {
             settings,
             inventory,
             display: options,
             loader,
+            fails_on_change: flags.output.fail_on_change,
         })
     }
 
@@ -104,6 +114,7 @@ impl Session {
             let mut run = pin!(async {
                 let ended = async { work(prepared?, &engine).await }.await;
                 let ended = ended.map_err(|error| masked(error, engine.checker()));
+                engine.finish_callbacks();
                 client.close().await;
                 ended
             });
@@ -138,7 +149,7 @@ impl Session {
                 let count = summary.not_started;
                 display.warn(&format!("not started on {count} of {hosts} hosts"));
             }
-            let exit = Exit::for_summary(&summary);
+            let exit = Exit::for_summary(&summary, self.fails_on_change);
             display.recap(summary, ended.is_ok(), |text| engine.checker().mask(text));
             ended.unwrap_or(Ok(())).map(|()| exit)
         });

@@ -92,8 +92,21 @@ impl Host {
     /// Asks about a job that was started as this route's user. The result's `finished` says
     /// whether the rest is the module's. Asking again is safe, whatever the error.
     pub async fn job(&self, id: &str, query: JobQuery, limits: &Limits) -> Result<Report, Error> {
+        self.job_in(None, id, query, limits).await
+    }
+
+    /// Works like [`Host::job`], for a job that was given a [`Call::job_folder`].
+    pub async fn job_in(
+        &self,
+        folder: Option<String>,
+        id: &str,
+        query: JobQuery,
+        limits: &Limits,
+    ) -> Result<Report, Error> {
         let connection = self.open(&mut drop).await?.connection;
-        let done = connection.query_job(id.to_owned(), query, limits).await;
+        let done = connection
+            .query_job(id.to_owned(), folder, query, limits)
+            .await;
         let done = done.map_err(Disconnect::unreachable)?;
         let report = exchange::report(id, &Secrets::default(), done);
         report.map_err(|what| connection.breach(what).unreachable())

@@ -7,6 +7,7 @@ mod fan_out;
 mod host;
 mod queue;
 mod raw;
+mod relay;
 mod resolve;
 
 pub use self::builder::Builder;

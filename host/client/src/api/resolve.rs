@@ -1,10 +1,12 @@
 //! From a module's name to the module, as `wexec.lock` pins and allows it.
 
+use std::sync::Arc;
+
 use super::Client;
 use crate::module::oci::{self, Reference, RegistryError};
 use crate::module::{Module, ModuleOrigin};
 use crate::outcome::{LockError, ModuleError};
-use crate::trust::{Lock, Pin, Unsandboxed};
+use crate::trust::{Approver, Lock, Pin, Unsandboxed};
 
 /// Whether [`Client::pull`] asks the registry what a pinned tag stands for now.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -19,7 +21,7 @@ impl Client {
     /// Returns a built-in module by its short or fully qualified name, a component by its path, or
     /// one in a registry by `oci://HOST/NAME[:TAG|@DIGEST]`. It blocks while it fetches.
     ///
-    /// If the [`Approver`](crate::Approver) has a lock, that pins the name, and its signers are required.
+    /// If the [`Approver`] has a lock, that pins the name, and its signers are required.
     pub fn module(&self, name: &str) -> Result<Module, ModuleError> {
         if let Some(module) = self.0.modules.lock().get(name) {
             return Ok(module.clone());
@@ -55,13 +57,18 @@ impl Client {
         Ok((module, pin))
     }
 
-    /// Asks the [`Approver`](crate::Approver) about Python code, once for each digest. The engine
+    /// Asks the [`Approver`] about Python code, once for each digest. The engine
     /// that runs the code must heed the answer.
     pub async fn approve_unsandboxed(&self, code: &Unsandboxed) -> Result<bool, ModuleError> {
         self.0.approvals.ask_unsandboxed(code).await
     }
 
-    /// Returns the [`Approver`](crate::Approver)'s lock, as it is now.
+    /// Returns the [`Approver`], for an engine that must ask it without awaiting.
+    pub fn approver(&self) -> Option<Arc<dyn Approver>> {
+        self.0.approvals.approver.clone()
+    }
+
+    /// Returns the [`Approver`]'s lock, as it is now.
     pub fn lock(&self) -> Result<Option<Lock>, LockError> {
         self.0.approvals.lock()
     }

@@ -162,11 +162,18 @@ impl Connection {
     pub async fn query_job(
         &self,
         job: String,
+        folder: Option<String>,
         query: JobQuery,
         limits: &Limits,
     ) -> Result<Done, Disconnect> {
         self.allow_result(limits);
-        (self.ask(|call| ToAgent::QueryJob { call, job, query })).await
+        (self.ask(|call| ToAgent::QueryJob {
+            call,
+            job,
+            folder,
+            query,
+        }))
+        .await
     }
 
     fn allow_result(&self, limits: &Limits) {

@@ -11,7 +11,7 @@ use wexec_wire::Watch;
 use super::{Connected, Link, Opening, Pool, start};
 use crate::agent::Started;
 use crate::connection::Connection;
-use crate::outcome::{ConnectError, Error, OnEvent};
+use crate::outcome::{ConnectError, Error, Event, OnEvent};
 use crate::support::Phase;
 
 /// Why a link could not be opened.
@@ -221,6 +221,12 @@ impl Link {
             return Ok((agent, session));
         }
         let session = self.log_in(cx.pool, login).await?;
+        if let Some(message) = session.warning().map(str::to_owned) {
+            (cx.on_event)(Event::Log {
+                level: wexec_wire::Level::Warning,
+                message,
+            });
+        }
         let agent = start::over_ssh(cx, &login.host, &session).await?;
         Ok((agent, session))
     }

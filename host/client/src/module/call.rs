@@ -22,6 +22,7 @@ pub struct Call {
     pub(crate) check: bool,
     diff: bool,
     pub(crate) is_job: bool,
+    job_folder: Option<String>,
     follows_links: bool,
     env: Vec<(String, String)>,
     pub(crate) limits: Limits,
@@ -73,6 +74,7 @@ impl Call {
             check: false,
             diff: false,
             is_job: false,
+            job_folder: None,
             follows_links: true,
             env: Vec::new(),
             limits: Limits::default(),
@@ -109,6 +111,12 @@ impl Call {
     /// Bounds the whole call, and ends its program when it passes.
     pub fn timeout(mut self, timeout: Duration) -> Call {
         self.limits.timeout = Some(timeout);
+        self
+    }
+
+    /// Has a job keep its file in this folder of the target's, and not in the private one.
+    pub fn job_folder(mut self, folder: Option<String>) -> Call {
+        self.job_folder = folder;
         self
     }
 
@@ -247,6 +255,7 @@ impl Call {
             files.sinks.push(path);
         }
         let request = Request {
+            job_folder: self.job_folder.clone(),
             module: self.module.digest(),
             args: (*self.json).to_owned(),
             check: self.check,

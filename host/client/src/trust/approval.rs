@@ -48,7 +48,7 @@ type Question = (Digest, Vec<Grant>);
 
 /// A client's approver, and what it has said.
 pub struct Approvals {
-    approver: Option<Arc<dyn Approver>>,
+    pub approver: Option<Arc<dyn Approver>>,
     answers: Arc<Mutex<HashMap<Question, Result<bool, LockError>>>>,
     /// A lock that is held while a question is open.
     prompt_lock: Arc<tokio::sync::Mutex<()>>,

@@ -10,17 +10,25 @@ use crate::outcome::{LockError, ModuleError};
 
 const KIND: &str = "python";
 
-/// One of Ansible's modules, with all that it imports. It has the login's full power.
+/// One of Ansible's modules with all that it imports, which has the login's full power; or a folder
+/// of plugins, which has the operator's.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Unsandboxed {
-    /// The module's name.
+    /// The module's name, or one with a `/` for a folder.
     pub name: String,
-    /// Its own file.
+    /// Its own file, or the folder.
     pub path: PathBuf,
     /// The digest of the contents of `files`, and of their names in Python.
     pub digest: Digest,
-    /// Its own file, and those of its `module_utils`.
+    /// Its own file and those of its `module_utils`, or the folder's files.
     pub files: Vec<PathBuf>,
+}
+
+impl Unsandboxed {
+    /// Returns whether it is a folder of plugins.
+    pub fn is_of_plugins(&self) -> bool {
+        self.name.contains('/')
+    }
 }
 
 /// Returns the name and digest of each approval.

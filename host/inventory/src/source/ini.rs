@@ -30,6 +30,7 @@ pub(crate) fn read(inventory: &mut Inventory, path: &Path, bytes: &[u8]) -> Resu
         .flat_map(|line| (line.strip_suffix(b"\r").unwrap_or(line)).split(|byte| *byte == b'\r'));
     for line in lines {
         reader.line += 1;
+        reader.inventory.trace.line = Some(reader.line);
         (reader.read_line(line)).map_err(|problem| (reader.line, problem))?;
     }
     reader.finish()

@@ -1,9 +1,11 @@
 //! Telling what kind of source `-i` names, and reading it.
 
+mod exchange;
 mod ini;
 mod json;
 pub(crate) mod plugin;
 mod script;
+mod toml;
 mod yaml;
 
 use std::ffi::OsStr;
@@ -13,10 +15,11 @@ use std::sync::Arc;
 use std::{fs, io};
 
 use wexec_manifest::{PluginName, expand_home};
+use wexec_vars::yaml::Node;
 use wexec_vars::{InventoryConfig, Loader, Value};
 
 use crate::model::UNGROUPED;
-use crate::{Inventory, LoadError, Location, Plugins, Problem, address};
+use crate::{Inventory, LoadError, Location, Parsed, Plugins, Problem, address};
 
 pub(crate) const TIMEOUT_VARIABLE: &str = "WEXEC_INVENTORY_TIMEOUT";
 const SKIPPED_NAMES: [&str; 3] = ["group_vars", "host_vars", "vars_plugins"];
@@ -128,8 +131,10 @@ impl Inventory {
         if enabled.any(|it| names.contains(&PluginName::new(it).short())) {
             return Ok(());
         }
-        let problem = Problem::DisabledPlugin(names[0].into());
-        Err(LoadError::Syntax(Location::Source(source.into()), problem))
+        Err(wrong_source(
+            source,
+            Problem::DisabledPlugin(names[0].into()),
+        ))
     }
 
     fn add_file(
@@ -142,41 +147,118 @@ impl Inventory {
         let text = |path: &Path| Value::from_os(path);
         self.set_source(text(path), path.parent().map(text).unwrap_or_default());
         let bytes = loader.bytes(path)?;
-        let refuse = |why: &str| Err(LoadError::Syntax(Location::Source(path.into()), why.into()));
+        let format = Format::of(path, &bytes, is_executable);
+        let mut node = None;
+        if format == Format::Yaml {
+            // A pipe cannot be read twice.
+            let read = match str::from_utf8(&bytes) {
+                _ if path.is_file() => loader.node(path),
+                Ok(text) => loader.parse_node(text, path),
+                Err(_) => return Err(wrong_source(path, "this is not UTF-8; convert it to UTF-8")),
+            };
+            if let Ok(node) = &read
+                && let Some(name) = node.get("plugin").and_then(|name| name.as_str())
+            {
+                self.require_plugin(path, &["auto", name])?;
+                return plugin::read(self, node, path, plugins).unwrap_or(Ok(()));
+            }
+            node = Some(read);
+        }
+        // As in Ansible, the enabled plugins are offered the source in their order.
+        // Those of collections take only a file that names them, or one of their own kind.
+        let extension = path.extension().and_then(OsStr::to_str);
+        let only_own = self.require_plugin(path, &[format.plugin()]).is_ok()
+            && (format != Format::Ini || matches!(extension, None | Some("ini")));
+        let (mut own, mut failure) = (None, None);
+        for name in self.config.plugins.clone() {
+            if plugins.can_parse(&name, only_own) {
+                match plugin::parse(self, &name, path, plugins)? {
+                    Parsed::Additions(_) => return Ok(()),
+                    Parsed::Failed(why) => failure = failure.or(Some(why)),
+                    _ => {}
+                }
+            } else if own.is_none() && PluginName::new(&name).short() == format.plugin() {
+                own = Some(self.read(format, path, &bytes, node.take(), loader));
+                if let Some(Ok(())) = own {
+                    let passed_over =
+                        |why| format!("{} is read as {name}, since {why}", path.display());
+                    self.warnings.extend(failure.map(passed_over));
+                    return Ok(());
+                }
+            }
+        }
+        match (failure, own) {
+            (Some(why), _) => Err(LoadError::Plugin(path.into(), why.into())),
+            (None, Some(failed)) => failed,
+            // Packages of Ansible install an /etc/ansible/hosts that has only comments.
+            _ if first_line(&String::from_utf8_lossy(&bytes)).is_none() => Ok(()),
+            _ => Err(wrong_source(
+                path,
+                Problem::DisabledPlugin(format.plugin().into()),
+            )),
+        }
+    }
+
+    fn read(
+        &mut self,
+        format: Format,
+        path: &Path,
+        bytes: &[u8],
+        node: Option<Result<Node, wexec_vars::LoadError>>,
+        loader: &Loader,
+    ) -> Result<(), LoadError> {
+        match (format, node) {
+            (_, Some(node)) => yaml::read(self, &node?),
+            (Format::Script, _) => script::read(self, path, loader),
+            (Format::Toml, _) => {
+                toml::read(self, bytes).map_err(|problem| wrong_source(path, problem))
+            }
+            _ if bytes.starts_with(b"#!/") => Err(wrong_source(
+                path,
+                "this script is not executable; run chmod +x on it",
+            )),
+            _ => ini::read(self, path, bytes).map_err(|(line, problem)| {
+                LoadError::Syntax(Location::Line(path.into(), line), problem)
+            }),
+        }
+    }
+}
+
+/// The kinds of file that the inventory reads itself.
+#[derive(Clone, Copy, PartialEq)]
+enum Format {
+    Script,
+    Toml,
+    Yaml,
+    Ini,
+}
+
+impl Format {
+    fn of(path: &Path, bytes: &[u8], is_executable: bool) -> Format {
         let extension = path.extension().and_then(OsStr::to_str);
         // On some file systems every file is executable, so that alone makes no script.
         let programs: [&[u8]; 3] = [b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe"];
-        if is_executable && programs.iter().any(|start| bytes.starts_with(start)) {
-            self.require_plugin(path, &["script"])?;
-            script::read(self, path, loader)
-        } else if extension == Some("toml") {
-            refuse("TOML inventories are not supported; use INI or YAML")
-        } else if is_yaml(&bytes, extension) {
-            // A pipe cannot be read twice.
-            let node = if path.is_file() {
-                loader.node(path)?
-            } else if let Ok(text) = str::from_utf8(&bytes) {
-                loader.parse_node(text, path)?
-            } else {
-                return refuse("this is not UTF-8; convert it to UTF-8");
-            };
-            match node.get("plugin").and_then(|name| name.as_str()) {
-                Some(name) => self.require_plugin(path, &["auto", name])?,
-                None => self.require_plugin(path, &["yaml"])?,
-            }
-            plugin::read(self, &node, path, plugins).unwrap_or_else(|| yaml::read(self, &node))
-        } else if bytes.starts_with(b"#!/") {
-            refuse("this script is not executable; run chmod +x on it")
-        } else {
-            // Packages of Ansible install an /etc/ansible/hosts that has only comments.
-            if first_line(&String::from_utf8_lossy(&bytes)).is_some() {
-                self.require_plugin(path, &["ini"])?;
-            }
-            ini::read(self, path, &bytes).map_err(|(line, problem)| {
-                LoadError::Syntax(Location::Line(path.into(), line), problem)
-            })
+        match extension {
+            _ if is_executable && programs.iter().any(|it| bytes.starts_with(it)) => Format::Script,
+            Some("toml") => Format::Toml,
+            _ if is_yaml(bytes, extension) => Format::Yaml,
+            _ => Format::Ini,
         }
     }
+
+    /// Returns the name of Ansible's plugin for it.
+    fn plugin(self) -> &'static str {
+        match self {
+            Format::Script => "script",
+            Format::Toml => "toml",
+            Format::Yaml => "yaml",
+            Format::Ini => "ini",
+        }
+    }
+}
+
+fn wrong_source(path: &Path, problem: impl Into<Problem>) -> LoadError {
+    LoadError::Syntax(Location::Source(path.into()), problem.into())
 }
 
 /// Returns the absolute path of a source, with `~` expanded, and without `..` where that names the

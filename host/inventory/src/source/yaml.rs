@@ -44,12 +44,16 @@ impl Reader<'_> {
                     for (name, value) in entries(section, "vars")? {
                         let key = name.as_key();
                         let key = key.ok_or_else(|| wrong(name, "this is no name"))?;
+                        self.inventory.trace.line = Some(name.place.line());
                         (self.inventory.set_group_var(group, key, value.to_value()))
                             .map_err(|problem| wrong(name, problem))?;
                     }
                 }
                 "hosts" => {
                     for (name, vars) in members(section, "hosts")? {
+                        let traced = self.inventory.config.traced.as_deref().zip(vars);
+                        self.inventory.trace.line =
+                            traced.and_then(|(name, vars)| Some(vars.get(name)?.place.line()));
                         let (address, vars) = (text(name)?, host_vars(vars)?);
                         (self.inventory.add_address(address, group, vars))
                             .map_err(|problem| wrong(name, problem))?;

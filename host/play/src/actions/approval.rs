@@ -47,8 +47,7 @@ impl Services {
         let settings = &self.state.settings;
         let mut plain = ModuleIndex::new(self.plugins.specs.clone(), None, &[], &settings.config);
         plain.add_working_folder(&code.name);
-        let (index, modules) = (&plain, &self.client);
-        let found = NameSearch { index, modules }.approvable(&code.name);
+        let found = NameSearch::new(&plain, &self.client).approvable(&code.name);
         if matches!(found, Ok(Approvable::Python(found)) if found.digest == code.digest) {
             return String::new();
         }

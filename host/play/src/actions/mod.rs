@@ -22,7 +22,7 @@ pub(crate) use self::context::{SentAhead, TaskContext};
 pub use self::registry::ActionDoc;
 pub(crate) use self::registry::{ActionRegistry, check_parameter, is_refused};
 pub(crate) use self::secrets::may_have_secrets;
-pub(crate) use self::services::{Services, refuse_async_dir, refuse_other_fact_modules};
+pub(crate) use self::services::{Services, refuse_other_fact_modules};
 use crate::model::{Action, ActionSpec, Result, TaskResult};
 
 /// How an action ended, before `changed_when` and `failed_when` are applied.
@@ -66,6 +66,7 @@ pub(crate) trait ActionPlugin {
     fn prepare<'a>(&self, cx: &'a TaskContext, args: Map) -> PrepareResult<'a> {
         match &cx.task().action {
             Action::Python(module) => Prepared::steps(cx.call_python(module, args)),
+            Action::PythonPlugin(name, _) => Prepared::steps(cx.run_python_action(name, args)),
             _ => Prepared::call(cx.module_call(&args, SourceOptions::default())?),
         }
     }

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use wexec_client::Module;
-use wexec_client::manifest::PluginName;
 use wexec_vars::{Key, Value};
 
 use super::ActionPlugin;
@@ -45,8 +44,22 @@ impl ActionRegistry {
     }
 }
 
-/// Fails if the action or module does not take this parameter.
+/// Fails if the action or module neither takes nor ignores this parameter.
 pub(crate) fn check_parameter(action: &Action, name: &Key, value: &Value) -> Result<()> {
+    if is_ignored(action, name, value) {
+        return Ok(());
+    }
+    require_known(action, name, value)
+}
+
+/// Returns whether Ansible would pass over this parameter without a word.
+pub(crate) fn is_ignored(action: &Action, name: &Key, value: &Value) -> bool {
+    action.spec().ignores_unknown
+        && !matches!(action, Action::Module(module, _) if is_refused(module, name, value))
+        && require_known(action, name, value).is_err()
+}
+
+fn require_known(action: &Action, name: &Key, value: &Value) -> Result<()> {
     let Action::Module(module, spec) = action else {
         return action.spec().check_parameter(name);
     };
@@ -92,7 +105,7 @@ impl ActionDoc {
 
     /// Finds an action by its short or its fully qualified name.
     pub fn named(name: &str) -> Option<ActionDoc> {
-        let name = PluginName::new(name).short();
+        let name = ActionRegistry::built_in().specs.action(name)?.name.clone();
         Self::all().into_iter().find(|action| action.name == name)
     }
 }

@@ -37,7 +37,7 @@ impl Services {
         };
         let whole = task.arguments.whole.iter().map(|given| given.value.clone());
         for arguments in whole.chain([task.arguments.unrendered().into()]) {
-            search.walk(&arguments, Some(parameters));
+            (self.state.helper).paused(|| search.walk(&arguments, Some(parameters)));
         }
         self.reporter.keep_secrets_of(task, &search.found);
     }

@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use wexec_client::Client;
 use wexec_client::manifest::PluginName;
-use wexec_vars::{Feature, Value};
+use wexec_vars::Value;
 
 use super::registry::ActionRegistry;
-use crate::connection::{Dispatcher, Slots, StopSignal, refuse_settings};
+use crate::connection::{Dispatcher, Slots, StopSignal};
 use crate::model::{Result, TaskError};
 use crate::report::Reporter;
 use crate::resolve::Resolver;
@@ -23,7 +23,7 @@ pub(crate) struct Services {
     pub dispatcher: Box<dyn Dispatcher>,
     pub state: Arc<RunState>,
     pub resolver: Rc<Resolver>,
-    pub reporter: Rc<Reporter>,
+    pub reporter: Arc<Reporter>,
     pub plugins: ActionRegistry,
     pub slots: Slots,
     pub stop: StopSignal,
@@ -52,12 +52,4 @@ pub(crate) fn refuse_other_fact_modules(variables: &TaskVars) -> Result<()> {
             "ansible_facts_modules is not supported; run {name} as a task of its own"
         ))),
     }
-}
-
-pub(crate) fn refuse_async_dir(variables: &TaskVars) -> Result<()> {
-    if variables.setting("ansible_async_dir")?.is_none() {
-        return refuse_settings(variables, Feature::Async);
-    }
-    let why = "ansible_async_dir is not supported, since jobs are kept in the user's private folder; remove it";
-    Err(TaskError::unsupported(why))
 }

@@ -1,6 +1,6 @@
 //! The plugins that need no code, since their specs say all that is special about them.
 
-use super::refusals::{refuse_scheme, refuse_true, refuse_value};
+use super::refusals::{refuse_true, refuse_value};
 use crate::model::*;
 
 const ROLE_PARAMETERS: &[&str] = &[
@@ -40,17 +40,12 @@ pub fn plain_specs() -> Vec<ActionSpec> {
         module("apt_repository", |it| it.diff_shape = DiffShape::List),
         module("blockinfile", |it| {
             it.diff_shape = DiffShape::ContentAndAttributes
-        })
-        .restricting("marker", |it| {
-            let empty = words_in(it).find(|marker| marker.is_empty());
-            refuse_value("blockinfile", "marker", empty, "give a marker")
         }),
         module("command", |it| {
             (it.is_command, it.has_ansible_action) = (true, true)
         }),
         module("deb822_repository", hides_diff),
         module("file", |it| it.diff_shape = DiffShape::Attributes),
-        module("get_url", hides_diff).restricting("url", |it| refuse_scheme("get_url", it)),
         module("getent", |it| it.sets = Sets::Facts),
         module("git", hides_diff),
         ActionSpec::module("group").restricting("local", |it| {
@@ -66,9 +61,20 @@ pub fn plain_specs() -> Vec<ActionSpec> {
         module("package_facts", |it| it.sets = Sets::Facts),
         module("service", |it| it.has_ansible_action = true),
         module("service_facts", |it| it.sets = Sets::Facts),
-        module("user", hides_diff).restricting("local", |it| {
-            refuse_true("user", "local", it, "leave it out")
-        }),
+        module("user", hides_diff)
+            .restricting("local", |it| {
+                refuse_true("user", "local", it, "leave it out")
+            })
+            .restricting("ssh_key_passphrase", |it| {
+                // The value is a secret, so it is not quoted.
+                let given = plain_text(it).filter(|text| !text.is_empty()).map(|_| "…");
+                refuse_value(
+                    "user",
+                    "ssh_key_passphrase",
+                    given,
+                    "copy a protected key instead",
+                )
+            }),
     ]
 }
 

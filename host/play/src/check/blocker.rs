@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use wexec_template::Unsupported;
 use wexec_vars::yaml::Span;
 
-use super::plugins::Plugins;
+use super::plugins::Named;
 use crate::model::Task;
 
 /// A file, and a line in it.
@@ -17,10 +17,10 @@ pub(super) fn line_of(place: Option<&Span>) -> Line {
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Blocker {
-    message: String,
+    pub message: String,
     pub line: Line,
-    /// The kind and name of the Python plugin that would explain it.
-    plugin: Option<(&'static str, String)>,
+    /// The Python plugin that is lacking, or lacks approval.
+    pub plugin: Option<Named>,
 }
 
 impl Blocker {
@@ -33,21 +33,21 @@ impl Blocker {
     }
 
     pub fn in_template(lacking: Unsupported, line: Line) -> Blocker {
-        let mut blocker = Blocker::of(&lacking, line);
-        blocker.plugin = Some((lacking.kind, lacking.name));
-        blocker
+        if lacking.kind == Unsupported::ARGUMENT {
+            return Blocker::of(lacking, line);
+        }
+        Blocker::in_plugin((lacking.kind, lacking.name.clone()), lacking, line)
     }
 
     pub fn in_action(message: impl ToString, task: &Task) -> Blocker {
-        let mut blocker = Blocker::of(message, line_of(task.place()));
-        blocker.plugin = Some(("action", task.action_name.to_string()));
-        blocker
+        Blocker::of(message, line_of(task.place()))
     }
 
-    /// Returns the message, and the plugin's file if one explains it. Call this when all is read,
-    /// since any role may hold the plugins of another.
-    pub fn explain(&self, plugins: &mut Plugins) -> (String, Option<PathBuf>) {
-        let explained = (self.plugin.as_ref()).and_then(|(kind, name)| plugins.explain(kind, name));
-        explained.unwrap_or_else(|| (self.message.clone(), None))
+    pub fn in_plugin(plugin: Named, message: impl ToString, line: Line) -> Blocker {
+        let plugin = Some(plugin);
+        Blocker {
+            plugin,
+            ..Blocker::of(message, line)
+        }
     }
 }

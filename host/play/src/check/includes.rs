@@ -81,7 +81,7 @@ impl Scan<'_> {
 
 /// Returns the variables of each item of a plain loop that needs no host, or else those of the
 /// task.
-fn plain_items(task: &Task, variables: &TaskVars) -> Vec<TaskVars> {
+pub(super) fn plain_items(task: &Task, variables: &TaskVars) -> Vec<TaskVars> {
     let loop_ = (task.keywords.loop_.as_ref())
         .filter(|loop_| matches!(loop_.lookup.as_deref(), None | Some("items" | "list")));
     let Some(Ok(items)) = loop_.map(|loop_| variables.render(&loop_.terms)) else {

@@ -41,6 +41,7 @@ impl Changes {
     pub fn add(&mut self, task: &Task) {
         self.names.extend(task.keywords.register.clone());
         self.groups |= task.spec().changes_groups();
+        self.everything |= task.may_be_meta(|it| it == crate::model::MetaAction::RefreshInventory);
         let line = task.arguments.get("cmd").or(task.arguments.get("argv"));
         let mut words = line.into_iter().flat_map(words_in);
         let paths = ["dest", "path"].map(|name| task.arguments.get(name).and_then(Value::as_str));

@@ -1,9 +1,11 @@
 //! The checks that need no host: syntax checks, listings, and the refusals before a run.
 
 mod approval;
+mod assessment;
 mod blocker;
 mod certain;
 mod includes;
+mod inventory;
 mod known;
 mod mime;
 mod outline;
@@ -12,24 +14,28 @@ mod preflight;
 mod scan;
 mod slicing;
 mod templates;
+mod why;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
+use wexec_client::Approver;
 use wexec_inventory::Inventory;
 use wexec_vars::Loader;
 
+pub use self::assessment::{Assessment, Need, TaskCounts};
 pub use self::outline::Outline;
-pub(crate) use self::plugins::check_inventory_plugins;
 use self::scan::Scan;
+pub use self::why::Explanation;
 use crate::actions::ActionRegistry;
 use crate::connection::Lookups;
 use crate::load::Reader;
-use crate::model::{Error, Play, Playbook, Settings, Task, plain_text};
+use crate::model::{Action, Error, Play, Playbook, Settings, Task, TaskError, plain_text};
+use crate::plugins::Helper;
 use crate::report::{Event, Observer, Reporter};
-use crate::resolve::{Approvable, ModuleProvider, Resolver};
+use crate::resolve::{ModuleProvider, Resolver};
 use crate::variables::RunState;
 
 /// What a [`Finding`] is about.
@@ -58,45 +64,21 @@ pub struct Finding {
     pub message: String,
     /// The file, and the line in it.
     pub place: Option<(PathBuf, usize)>,
-    /// The Python plugin that provides what wexec lacks, if one was found.
+    /// The Python plugin that cannot run, if that is what is wrong.
     pub plugin: Option<PathBuf>,
 }
 
-/// Tasks as they are written: each counts once, however often it is reached.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct TaskCounts {
-    /// The tasks that call a component or one of the engine's actions.
-    pub sandboxed: usize,
-    /// The tasks that call a Python module.
-    pub python: usize,
-    /// The tasks with a [`Finding`] in their module, keywords, arguments or template file.
-    pub cannot_run: usize,
-}
-
-/// A module that is not built in, and where tasks call it.
-#[derive(Clone)]
-pub struct Need {
-    /// The module's name.
-    pub name: String,
-    /// The digest of its code.
-    pub digest: String,
-    /// The code that is to be approved.
-    pub code: Approvable,
-    /// One for each task.
-    pub places: Vec<(PathBuf, usize)>,
-}
-
-/// All that [`Checker::assess`] can tell.
-#[derive(Clone, Default)]
-pub struct Assessment {
-    /// What would fail, sorted.
-    pub findings: Vec<Finding>,
-    /// How the tasks would run.
-    pub tasks: TaskCounts,
-    /// The modules that need approval, sorted by name.
-    pub needs: Vec<Need>,
-    /// The includes and `action`s whose names are known only during a run.
-    pub unfollowed: BTreeSet<(PathBuf, usize)>,
+impl Topic {
+    /// Returns the topic of a kind of plugin.
+    fn of(kind: &str) -> Topic {
+        match kind {
+            "action" => Topic::Module,
+            "filter" => Topic::Filter,
+            "test" => Topic::Test,
+            "lookup" => Topic::Lookup,
+            _ => Topic::Other,
+        }
+    }
 }
 
 /// Reads playbooks and looks for what would fail in them. It reaches no host.
@@ -104,15 +86,17 @@ pub struct Checker {
     pub(crate) reader: Reader,
     pub(crate) state: Arc<RunState>,
     pub(crate) resolver: Rc<Resolver>,
-    pub(crate) reporter: Rc<Reporter>,
+    pub(crate) reporter: Arc<Reporter>,
+    /// The number of vars plugins when the inventory was last told of them.
+    vars_plugins: Cell<Option<usize>>,
 }
 
-/// An observer that hands warnings to a function, and drops all other events.
-struct Warnings<F>(F);
+/// An observer that hands warnings, and what plugins print, to a function. It drops all else.
+pub(crate) struct Warnings<F>(pub F);
 
 impl<F: Fn(String) + Send + Sync> Observer for Warnings<F> {
     fn observe(&self, event: Event) {
-        if let Event::Warning(message) = event {
+        if let Event::Warning(message) | Event::Notice(message) = event {
             self.0(message);
         }
     }
@@ -127,21 +111,43 @@ impl Checker {
         settings: Settings,
         on_warning: impl Fn(String) + Send + Sync + 'static,
     ) -> Result<Checker, Error> {
-        let state = RunState::new(settings, Inventory::load(&[], &loader)?, loader);
-        let observer = Arc::new(Warnings(on_warning));
-        Ok(Checker::of_run(state, Box::new(modules), observer))
+        let (inventory, observer) = (
+            Inventory::load(&[], &loader)?,
+            Arc::new(Warnings(on_warning)),
+        );
+        Ok(Checker::of_run(
+            Box::new(modules),
+            None,
+            inventory,
+            loader,
+            settings,
+            observer,
+        ))
     }
 
     pub(crate) fn of_run(
-        state: RunState,
         modules: Box<dyn ModuleProvider>,
+        approver: Option<Arc<dyn Approver>>,
+        inventory: Inventory,
+        loader: Arc<Loader>,
+        settings: Settings,
         observer: Arc<dyn Observer>,
     ) -> Checker {
-        let (state, specs) = (Arc::new(state), ActionRegistry::built_in().specs);
+        let resolver = Rc::new(Resolver::new(
+            ActionRegistry::built_in().specs,
+            modules,
+            &settings,
+        ));
+        let reporter = Arc::new(Reporter::new(observer, loader.clone()));
+        let helper = Helper::new(
+            resolver.index.clone(),
+            &settings,
+            approver,
+            loader.clone(),
+            reporter.clone(),
+        );
+        let state = Arc::new(RunState::new(settings, inventory, loader, helper));
         Lookups::serve(&state);
-        let resolver = Rc::new(Resolver::new(specs, modules, &state.settings));
-        let reporter = Rc::new(Reporter::new(observer, state.loader.clone()));
-
         let reader = Reader {
             state: state.clone(),
             resolver: resolver.clone(),
@@ -152,12 +158,19 @@ impl Checker {
             state,
             resolver,
             reporter,
+            vars_plugins: Cell::default(),
         }
     }
 
     /// Reads a playbook, and all that it imports. `path` may also be the full name of a collection's.
     pub fn load(&self, path: &Path) -> Result<Playbook, Error> {
-        self.reader.playbook(path)
+        let playbook = self.reader.playbook(path)?;
+        // A check goes on, and lists them with all else.
+        if playbook.missing_roles.is_empty() || !self.state.templar.may_start_programs() {
+            return Ok(playbook);
+        }
+        let all = Vec::from_iter(playbook.missing_roles.iter().map(TaskError::to_string));
+        Err(Error::Missing(TaskError::new(all.join("\n"))))
     }
 
     /// Keeps lookups from starting programs. Call it before loading a playbook that is only checked.
@@ -171,37 +184,6 @@ impl Checker {
         let mut found = Scan::of(self, &playbook.plays, false).into_findings();
         found.retain(|finding| matches!(finding.topic, Topic::Module | Topic::Parameter));
         found
-    }
-
-    /// Returns all that is wrong in modules, templates, variables and includes, and how the tasks
-    /// would run.
-    pub fn assess(&self, playbooks: &[Playbook]) -> Assessment {
-        let plays = playbooks.iter().flat_map(|playbook| &playbook.plays);
-        let mut scan = Scan::of(self, plays, true);
-        let (mut tasks, mut needs) = (TaskCounts::default(), BTreeMap::new());
-        for ((path, line, _), seen) in std::mem::take(&mut scan.tasks) {
-            let is_python = (seen.needs.values()).any(|code| matches!(code, Approvable::Python(_)));
-            match seen.has_finding {
-                true => tasks.cannot_run += 1,
-                false if is_python => tasks.python += 1,
-                false => tasks.sandboxed += 1,
-            }
-            for ((name, digest), code) in seen.needs {
-                let need = needs.entry((name.clone(), digest.clone())).or_insert(Need {
-                    name,
-                    digest,
-                    code,
-                    places: Vec::new(),
-                });
-                need.places.push((path.clone(), line));
-            }
-        }
-        Assessment {
-            tasks,
-            needs: needs.into_values().collect(),
-            unfollowed: std::mem::take(&mut scan.unfollowed),
-            findings: scan.into_findings(),
-        }
     }
 
     /// Passes on a warning, masked and in order with the events of the run.
@@ -219,6 +201,12 @@ impl Checker {
         let scan = Scan::of(self, [play], false);
         [play.tasks(), vec![play.setup.clone()], scan.included_tasks].concat()
     }
+}
+
+/// Returns the module that a task's `use` spells out, if it hands the task over to one.
+fn chosen_module(task: &Task, resolver: &Resolver) -> Option<Action> {
+    let name = literal(task, "use").filter(|name| *name != "auto")?;
+    (!task.spec().hands_over_to.is_empty()).then(|| resolver.module(name, &[]))
 }
 
 /// Returns an argument that is plain text.

@@ -10,14 +10,12 @@ use wexec_template::{
 };
 use wexec_vars::{Key, Value};
 
-use super::Checker;
 use super::blocker::{Blocker, Line, line_of};
 use super::certain::{MAX_ITEMS, ReachedTask, Visit};
 use super::known::Known;
-use super::plugins::Plugins;
-
 use super::templates::first_line_with;
-use crate::actions::{check_parameter, is_refused, refuse_async_dir, refuse_other_fact_modules};
+use super::{Checker, chosen_module};
+use crate::actions::{check_parameter, is_refused, refuse_other_fact_modules};
 use crate::connection::route;
 use crate::model::*;
 use crate::variables::{PlayOptions, TaskVars};
@@ -29,6 +27,7 @@ impl Checker {
     /// Fails with all that wexec lacks and that these playbooks are sure to reach, each with its
     /// place. It reaches no host, and runs no lookup that could have an effect.
     pub fn preflight(&self, playbooks: &[Playbook]) -> Result<(), Error> {
+        self.note_overrides();
         let mut check = Preflight {
             checker: self,
             found: BTreeSet::new(),
@@ -50,10 +49,17 @@ impl Checker {
             return Ok(());
         }
 
-        let mut plugins = Plugins::new(self);
+        let helper = &self.state.helper;
         let mut places = BTreeMap::<String, String>::new();
         for blocker in check.found {
-            let (message, _) = blocker.explain(&mut plugins);
+            let message = match &blocker.plugin {
+                Some((kind, name)) => match helper.require(kind, name) {
+                    // It has just been approved, and may have hidden what else its task lacks.
+                    Ok(()) => return self.preflight(playbooks),
+                    Err(why) => why.to_string(),
+                },
+                None => blocker.message,
+            };
             let at = (blocker.line).map(|(path, line)| format!("\n  at {}:{line}", path.display()));
             places.entry(message).or_default().extend(at);
         }
@@ -116,7 +122,11 @@ impl Preflight<'_> {
             check_parameter(&task.action, name, value).is_err()
                 || task.spec().restriction(name).is_some_and(is_refused)
         };
-        matches!(task.action, Action::Unsupported(_))
+        let chosen = chosen_module(task, &self.checker.resolver);
+        matches!(
+            chosen.as_ref().unwrap_or(&task.action),
+            Action::Unsupported(_)
+        ) || unready_action(task, known).is_some()
             || task.arguments.named.iter().any(is_refused)
             || self.loop_lookup(task).is_some()
             || conditions
@@ -164,6 +174,9 @@ impl Preflight<'_> {
         for variables in reached.certain_items(host, MAX_ITEMS) {
             let known = Known::new(&variables, changes);
             found.append(&mut action_blockers(reached, &known));
+            if let Some(Action::Unsupported(error)) = chosen_module(task, &self.checker.resolver) {
+                found.push(Blocker::in_action(error, task));
+            }
             for (source, given) in rendered(task) {
                 found.append(&mut self.blockers(source, &known, &line_of(given.place.as_ref())));
             }
@@ -348,7 +361,7 @@ impl Preflight<'_> {
         }
     }
 
-    /// Checks the connections, the ways to become and the folder for jobs. Few tasks differ from
+    /// Checks the connections and the ways to become. Few tasks differ from
     /// their play in these, so each combination is checked once.
     fn routes(&mut self, reached: &ReachedTask) -> Vec<Blocker> {
         let (task, changes) = (reached.task, reached.changes());
@@ -356,10 +369,8 @@ impl Preflight<'_> {
         if !needs_host || changes.everything || changes.groups {
             return Vec::new();
         }
-        let is_job = task.spec().reads_jobs
-            || (task.keywords.run_async.iter()).any(|it| matches!(it.value, Value::Int(1..)));
         let gathers = task.gathers_facts;
-        let steers = |name: &Key| matches!(name, Key::Text(name) if is_connection_variable(name) || matches!(&**name, "ansible_async_dir" | "ansible_facts_modules"));
+        let steers = |name: &Key| matches!(name, Key::Text(name) if is_connection_variable(name) || &**name == "ansible_facts_modules");
         let scope = &task.scope;
         let keywords = scope.keywords.iter().filter(|(keyword, _)| {
             use Keyword::{Become, BecomeMethod, BecomeUser, Connection, DelegateTo, RemoteUser};
@@ -371,7 +382,7 @@ impl Preflight<'_> {
         let keywords = Vec::from_iter(keywords.map(|(keyword, given)| (keyword, &given.value)));
         let own = scope.vars.iter().chain(&*scope.params);
         let own = Vec::from_iter(own.filter(|(name, _)| steers(name)));
-        let key = format!("{:?}", (is_job, gathers, keywords, own));
+        let key = format!("{:?}", (gathers, keywords, own));
         if self.routes.contains(&key) {
             return Vec::new();
         }
@@ -386,11 +397,7 @@ impl Preflight<'_> {
             if gathers {
                 refuse_other_fact_modules(variables)?;
             }
-            if is_job {
-                refuse_async_dir(worker)
-            } else {
-                Ok(())
-            }
+            Ok(())
         };
         let mut is_fine = true;
         for host in reached.hosts {
@@ -454,6 +461,15 @@ fn rendered(task: &Task) -> impl Iterator<Item = (Source<'_>, &Spanned)> {
     named.chain(others.into_iter().map(|it| (Source::Value(&it.value), it)))
 }
 
+fn unready_action(task: &Task, known: &Known) -> Option<Blocker> {
+    let Action::PythonPlugin(name, _) = &task.action else {
+        return None;
+    };
+    let is_ready = known.variables.state().helper.is_ready("action", name);
+    (!is_ready)
+        .then(|| Blocker::in_plugin(("action", name.to_string()), name, line_of(task.place())))
+}
+
 /// Returns what the task's module or action lacks.
 fn action_blockers(reached: &ReachedTask, known: &Known) -> Vec<Blocker> {
     let task = reached.task;
@@ -464,6 +480,9 @@ fn action_blockers(reached: &ReachedTask, known: &Known) -> Vec<Blocker> {
             return Vec::new();
         }
         return vec![Blocker::in_action(error, task)];
+    }
+    if let Some(blocker) = unready_action(task, known) {
+        return vec![blocker];
     }
     // A name that Ansible does not know either is an ordinary failure, which a playbook may expect.
     let may_be_expected = reached.is_rescuable

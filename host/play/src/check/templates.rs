@@ -8,6 +8,7 @@ use wexec_vars::yaml::{Node, Span};
 use wexec_vars::{Key, Loader, Value};
 
 use super::blocker::{Blocker, Line, line_of};
+use super::includes::plain_items;
 use super::scan::Scan;
 use super::{Topic, literal};
 use crate::model::{InputFile, Play, Scope, Spanned, Task, is_among, plain_text};
@@ -146,7 +147,12 @@ impl Scan<'_> {
             let extension = path.extension().and_then(|extension| extension.to_str());
             if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                 self.variables_in(&path);
-            } else if matches!(extension, Some("yml" | "yaml" | "json"))
+            } else if (matches!(extension, Some("yml" | "yaml" | "json"))
+                || extension.is_none()
+                    && folder
+                        .iter()
+                        .any(|it| it == "group_vars" || it == "host_vars")
+                    && !entry.file_name().to_string_lossy().starts_with('.'))
                 && let Some(node) = self.unread(&path)
             {
                 self.node(&node);
@@ -157,19 +163,24 @@ impl Scan<'_> {
     fn template_file(&mut self, task: &Task) {
         let is_delimiter = |name: &Key| name.to_string().ends_with("_string");
         let has_own_delimiters = task.arguments.named.keys().any(is_delimiter);
-        let (Some(name), false) = (literal(task, "src"), has_own_delimiters) else {
+        let (Some(source), false) = (task.arguments.get("src"), has_own_delimiters) else {
             return;
         };
-        match find_file(&self.search_path(task), "templates", name) {
-            Ok(path) => {
-                let had_found = std::mem::take(&mut self.has_found);
-                match self.templates.get(&path) {
-                    Some(has_finding) => self.has_found = *has_finding,
-                    None => self.read_template(&path, task.place()),
-                }
-                self.templates.insert(path, self.has_found);
-                self.has_found |= had_found;
+        let folders = self.search_path(task);
+        let Some(name) = literal(task, "src") else {
+            // No host need come to such a name, so a file that is not there is no finding.
+            let variables = self.variables.clone().in_scope(&task.scope);
+            for variables in plain_items(task, &variables) {
+                let name = variables.render_value(source).ok();
+                let path =
+                    name.and_then(|it| find_file(&folders, "templates", &it.to_string()).ok());
+                path.into_iter()
+                    .for_each(|path| self.template_at(&path, task.place()));
             }
+            return;
+        };
+        match find_file(&folders, "templates", name) {
+            Ok(path) => self.template_at(&path, task.place()),
             Err(_) if Path::new(name).is_relative() => {
                 let why = format!("there is no template named '{name}'");
                 self.note(Topic::Other, why, task.place());
@@ -177,6 +188,18 @@ impl Scan<'_> {
             // An earlier task may make a file outside the playbook's folders.
             Err(_) => {}
         }
+    }
+
+    fn template_at(&mut self, path: &Path, used_at: Option<&Span>) {
+        if !self.templates.contains_key(path) && path.is_file() {
+            let before = std::mem::take(&mut self.recent);
+            self.read_template(path, used_at);
+            let found = std::mem::replace(&mut self.recent, before);
+            self.templates.insert(path.to_owned(), found);
+        }
+        self.templates
+            .get(path)
+            .inspect(|found| self.recent.add(found));
     }
 
     fn read_template(&mut self, path: &Path, used_at: Option<&Span>) {
@@ -199,16 +222,13 @@ impl Scan<'_> {
     }
 
     fn note_unsupported(&mut self, lacking: Unsupported, line: Line) {
-        let topic = match lacking.kind {
-            "filter" => Topic::Filter,
-            "test" => Topic::Test,
-            "lookup" => Topic::Lookup,
-            _ => Topic::Other,
-        };
-        self.add(topic, Blocker::in_template(lacking, line));
+        match lacking.kind {
+            Unsupported::ARGUMENT => self.add(Topic::Filter, Blocker::of(lacking, line)),
+            kind => self.uses((kind, lacking.name), line),
+        }
     }
 
-    fn node(&mut self, node: &Node) {
+    pub fn node(&mut self, node: &Node) {
         match (node.as_list(), node.as_map()) {
             (Some(items), _) => items.iter().for_each(|item| self.node(item)),
             (_, Some(entries)) => entries.iter().for_each(|(_, value)| self.node(value)),

@@ -34,8 +34,6 @@ pub(crate) type RefusedVariables = [(&'static str, &'static [&'static str], &'st
 const NOT_FOR_SSH: &RefusedVariables = &[
     ("ansible_private_key", &[], "name a key file, or use ssh-agent"),
     ("ansible_ssh_private_key", &[], "name a key file, or use ssh-agent"),
-    ("ansible_ssh_executable", &["ssh", "/usr/bin/ssh"], "put its settings in ssh_config"),
-    ("ansible_ssh_pkcs11_provider", &[], "add the key to ssh-agent"),
 ];
 #[rustfmt::skip]
 const NOT_FOR_PARAMIKO: &RefusedVariables = &[
@@ -203,10 +201,28 @@ impl RouteReader<'_> {
         login.host_key_checking = self
             .bool_variable(KEY_CHECKING)?
             .or(defaults.host_key_checking);
+        let config = &self.host.settings().config;
+        let program = self
+            .text(&["ansible_ssh_executable"], None)?
+            .or(config.ssh_executable.clone());
+        login.executable = (program.filter(|it| !matches!(&**it, "ssh" | "/usr/bin/ssh")))
+            .map(wexec_client::manifest::expand_home);
+        let provider = self
+            .text(&["ansible_ssh_pkcs11_provider"], None)?
+            .or(config.pkcs11_provider.clone());
+        login
+            .ssh_args
+            .extend(provider.map(|path| format!("-oPKCS11Provider={path}")));
         let mut has_own_args = false;
         for (name, default) in SSH_ARGS.into_iter().zip(&defaults.ssh_args) {
             let line = self.text(&[name], None)?.or_else(|| default.clone());
-            has_own_args |= name == SSH_ARGS[0] && line.is_some();
+            if let Some(own) = line.as_ref().filter(|_| name == SSH_ARGS[0]) {
+                has_own_args = true;
+                // Ansible puts these before its own options, and the first value wins.
+                if own.to_ascii_lowercase().contains("stricthostkeychecking") {
+                    login.host_key_checking = None;
+                }
+            }
             login
                 .ssh_args
                 .extend(words(name, line)?.into_iter().flatten());

@@ -2,12 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use wexec_client::{Client, ModuleError};
+use wexec_client::{Client, ModuleError, Unsandboxed};
 use wexec_vars::Config;
 
 use crate::actions::ActionRegistry;
-use crate::check::check_inventory_plugins;
-use crate::model::Error;
+use crate::python::PluginCode;
 use crate::resolve::{Approvable, ModuleIndex, NameSearch};
 
 /// The folders in which modules are found by their short names.
@@ -44,12 +43,21 @@ impl Library {
 
     /// Finds a module as a task would, and returns what must be approved to run it.
     pub fn approvable(&self, modules: &Client, name: &str) -> Result<Approvable, ModuleError> {
-        let index = &self.0;
-        NameSearch { index, modules }.approvable(name)
+        NameSearch::new(&self.0, modules).approvable(name)
     }
 
-    /// Fails if Ansible would run a plugin to list the hosts, or their variables if those are wanted.
-    pub fn check_inventory_plugins(&self, config: &Config, with_vars: bool) -> Result<(), Error> {
-        check_inventory_plugins(&self.0.python.plugins, config, with_vars)
+    /// Returns what must be approved to run the plugins in a folder, or those of an installed
+    /// collection and of the collections that it depends on.
+    pub fn plugins(&self, folder_or_collection: &str) -> Result<Vec<Unsandboxed>, ModuleError> {
+        let python = &self.0.python;
+        let of_collection = python
+            .collection(folder_or_collection)
+            .map(|root| root.join("plugins"));
+        let folder = of_collection.unwrap_or_else(|| folder_or_collection.into());
+        let folders = python.with_dependencies(&std::path::absolute(&folder).unwrap_or(folder));
+        folders
+            .iter()
+            .map(|it| Ok(PluginCode::read(it)?.code))
+            .collect()
     }
 }

@@ -1,24 +1,26 @@
 //! The public face of the crate.
 
+mod constructed;
 mod library;
 mod sources;
 
 use std::cell::RefCell;
 use std::sync::Arc;
 
+use serde_json::json;
 use wexec_client::Client;
 use wexec_inventory::{HostId, Inventory};
-use wexec_vars::Loader;
+use wexec_vars::{Loader, Value};
 
 pub use self::library::Library;
-pub use self::sources::ModuleSources;
+pub use self::sources::InventoryPlugins;
 use crate::actions::{ActionRegistry, Services};
 use crate::check::Checker;
 use crate::connection::{ClientDispatcher, Dispatcher, Slots, StopSignal};
 use crate::executor::PlaybookExecutor;
-use crate::model::{Action, Error, Playbook, Settings, Task, TaskError, is_among};
-use crate::report::{Observer, Summary};
-use crate::variables::{RunState, TaskVars};
+use crate::model::{Action, Control, Error, Playbook, Settings, Task, TaskError, is_among};
+use crate::report::{Event, Observer, Summary};
+use crate::variables::TaskVars;
 
 /// Runs playbooks and tasks on the hosts of an inventory. It stays on the thread that made it.
 pub struct Engine {
@@ -34,8 +36,8 @@ impl Engine {
         settings: Settings,
         observer: Arc<dyn Observer>,
     ) -> Engine {
-        let state = RunState::new(settings, inventory, loader);
-        let checker = Checker::of_run(state, Box::new(client.clone()), observer);
+        let (modules, approver) = (Box::new(client.clone()), client.approver());
+        let checker = Checker::of_run(modules, approver, inventory, loader, settings, observer);
         let services = Services {
             client,
             dispatcher: Box::new(ClientDispatcher),
@@ -47,7 +49,26 @@ impl Engine {
             stop: StopSignal::default(),
             unread_mime_types: RefCell::default(),
         };
-        let executor = PlaybookExecutor::new(services, checker);
+        let (state, observer) = (checker.state.clone(), checker.reporter.observer.clone());
+        let approver = services.client.approver();
+        let load_inventory = move || {
+            let settings = Settings {
+                flush_cache: true,
+                ..state.settings.clone()
+            };
+            let (observer, loader) = (observer.clone(), &state.loader);
+            let on_warning = move |text| observer.observe(Event::Warning(text));
+            let plugins =
+                InventoryPlugins::new(loader.clone(), approver.clone(), settings, on_warning);
+            let (config, sources) = (&state.settings.config, &state.settings.inventory_sources);
+            Ok(Inventory::load_with(
+                &config.inventory_config,
+                sources,
+                loader,
+                &plugins,
+            )?)
+        };
+        let executor = PlaybookExecutor::new(services, checker, load_inventory);
         Engine { executor }
     }
 
@@ -78,6 +99,33 @@ impl Engine {
         Ok(task)
     }
 
+    /// Returns a playbook of this one task, if it is an include or an import, which only a play can
+    /// carry out.
+    pub fn as_playbook(&self, task: &Task, pattern: &str) -> Result<Option<Playbook>, Error> {
+        if matches!(task.spec().control, None | Some(Control::Meta)) {
+            return Ok(None);
+        }
+        let state = &self.checker().state;
+        let path = state
+            .settings
+            .folder
+            .as_deref()
+            .unwrap_or(".".as_ref())
+            .join("(command line)");
+        let tasks =
+            json!([{&*task.action_name: Value::from(task.arguments.unrendered()).to_json()}]);
+        let plays = json!([{"hosts": pattern, "gather_facts": false, "tasks": tasks}]);
+        let node = state.loader.parse_node(&plays.to_string(), &path)?;
+        let playbook = self
+            .checker()
+            .reader
+            .plays(&path, &node, &Default::default())?;
+        match playbook.missing_roles.first() {
+            Some(missing) => Err(Error::Missing(missing.clone())),
+            None => Ok(Some(playbook)),
+        }
+    }
+
     /// Runs one task on each host. Unless its arguments are templates, a mistake in them and a lack
     /// of approval are errors before any login.
     pub async fn run(&self, task: Task, hosts: &[HostId]) -> Result<(), Error> {
@@ -105,6 +153,12 @@ impl Engine {
         }
         if let Action::Python(module) = &task.action {
             services.approved(module).await?;
+        }
+        if let Action::PythonPlugin(name, _) = &task.action {
+            state
+                .helper
+                .require("action", name)
+                .map_err(Error::Unsupported)?;
         }
         let variables = |host| Ok(TaskVars::of_run(state).for_host(host));
         (self.executor.run_on_hosts(&task, hosts, &variables, None)).await?;
@@ -146,6 +200,19 @@ impl Engine {
     pub fn stopper(&self) -> impl Fn() + Send + use<> {
         let stop = self.executor.services.stop.clone();
         move || stop.raise()
+    }
+
+    /// Starts the callback plugins, and returns whether one of them shows the run. What it prints
+    /// comes as [`Event::Notice`](crate::Event). The first playbook starts them otherwise.
+    pub fn start_callbacks(&self) -> bool {
+        let callbacks = &self.executor.callbacks;
+        callbacks.start(&self.checker().state.settings.config);
+        callbacks.has_stdout_plugin.get()
+    }
+
+    /// Gives the recap to the callback plugins, after the last playbook.
+    pub fn finish_callbacks(&self) {
+        self.executor.callbacks.finish(&self.summary());
     }
 
     /// Returns what has happened so far.

@@ -191,7 +191,7 @@ impl<'a> Batch<'a> {
         let mut note = |task: &Task| match &task.action {
             Action::Module(module, _) => modules.push(module.clone()),
             Action::Python(_) => modules.extend(client.module(RUNNER)),
-            Action::Plugin(_) | Action::Unsupported(_) => {}
+            Action::Plugin(_) | Action::PythonPlugin(..) | Action::Unsupported(_) => {}
         };
         if self.options.gathers_facts != Some(false) {
             note(&self.play.setup);
@@ -223,6 +223,9 @@ impl<'a> Batch<'a> {
         let is_started =
             !self.before_start.borrow().contains(&hosts[0]) || settings.starts_in(self.play);
         if !is_started || gatherers.is_empty() || !settings.selects(&self.play.setup.scope.tags) {
+            return Ok(());
+        }
+        if !self.executor.takes_step(&self.play.setup).await? {
             return Ok(());
         }
         let section = Within::default().rest(Remaining::Section(0));
@@ -302,6 +305,8 @@ impl<'a> Batch<'a> {
                     _ if step
                         .task()
                         .is_some_and(|it| !self.is_due(it, hosts[0], within)) => {}
+                    Step::Task(task) | Step::Include(task, _)
+                        if !self.executor.takes_step(task).await? => {}
                     Step::Meta(task) => Box::pin(self.meta(task, &hosts, within)).await?,
                     Step::Task(task) => {
                         self.task(task, &hosts, &steps[index + 1..], within).await?

@@ -1,5 +1,6 @@
 //! One task on many hosts at once.
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use futures::future::OptionFuture;
@@ -13,7 +14,8 @@ use super::results::{Finished, JudgedResult};
 use super::send_ahead::Upcoming;
 use super::task::{RunOnceHosts, TaskExecutor};
 use super::updates::PendingUpdates;
-use crate::model::{Error, Keyword, Result, Status, Task, TaskError, TaskResult};
+use crate::model::{Error, Keyword, Result, Status, Task, TaskError, TaskResult, map_of};
+use crate::plugins::within_task;
 use crate::report::{Event, TaskInfo};
 use crate::variables::TaskVars;
 
@@ -64,7 +66,7 @@ impl PlaybookExecutor {
                         if self.is_stopped() && !self.has_sent_ahead(*host) {
                             TaskResult::from(TaskError::not_started()).into()
                         } else {
-                            on_host.run(variables).await
+                            within_task(pin!(on_host.run(variables))).await
                         }
                     }
                     Err(error) => JudgedResult::new(error.into(), &bare(*host)),
@@ -104,13 +106,33 @@ impl PlaybookExecutor {
         let info = Arc::new(TaskInfo {
             name: self.reporter.mask(&variables.title_of(task)),
             action: task.action_name.clone(),
+            play: self.play_name.borrow().clone(),
             place: task.keywords.place.clone(),
             is_handler: task.keywords.is_handler,
             is_command: task.spec().is_command,
             is_debug: task.spec().is_debug,
             limits_diff: task.spec().limits_diff,
         });
-        let hosts = hosts.iter().map(|host| self.state.name(*host)).collect();
+        let hosts = Vec::from_iter(hosts.iter().map(|host| self.state.name(*host)));
+        if self.callbacks.are_on() {
+            let flag = |keyword, default| {
+                variables
+                    .bool_keyword(keyword)
+                    .ok()
+                    .flatten()
+                    .unwrap_or(default)
+            };
+            let keywords = map_of([
+                (
+                    "check_mode",
+                    flag(Keyword::CheckMode, self.state.settings.check).into(),
+                ),
+                ("diff", flag(Keyword::Diff, self.state.settings.diff).into()),
+                ("ignore_errors", flag(Keyword::IgnoreErrors, false).into()),
+                ("no_log", variables.no_log().into()),
+            ]);
+            self.callbacks.task_started(task, &info, &hosts, keywords);
+        }
         self.reporter.emit(Event::TaskStarted {
             task: info.clone(),
             hosts,

@@ -111,7 +111,7 @@ impl Batch<'_> {
             match self.read(task, inclusion.arguments, scope, variables) {
                 Ok((what, steps)) => {
                     let names = hosts.iter().map(|it| executor.state.name(*it)).collect();
-                    executor.reporter.emit(Event::Included {
+                    executor.emit(Event::Included {
                         what: executor.reporter.mask(&what),
                         hosts: names,
                         label: inclusion.label,

@@ -112,7 +112,7 @@ impl TaskExecutor<'_> {
                 shown.push(outcome.result.clone());
                 registered.push(result);
             }
-            executor.reporter.emit(Event::ItemFinished {
+            executor.emit(Event::ItemFinished {
                 task: self.info.clone(),
                 host: variables.name.clone().unwrap_or_default(),
                 label,

@@ -28,9 +28,11 @@ impl Batch<'_> {
         let action = name.parse().map_err(wrong)?;
         let deciders = match action {
             // For these, the first host decides for all.
-            Meta::EndPlay | Meta::EndBatch | Meta::ClearFacts | Meta::ClearHostErrors => {
-                &hosts[..1]
-            }
+            Meta::EndPlay
+            | Meta::EndBatch
+            | Meta::ClearFacts
+            | Meta::ClearHostErrors
+            | Meta::RefreshInventory => &hosts[..1],
             _ => hosts,
         };
 
@@ -41,9 +43,9 @@ impl Batch<'_> {
             let on_host = TaskExecutor::new(executor, task, &info, host);
             let skipped = self.variables_of(*host).and_then(|variables| {
                 let variables = variables.in_scope(&task.scope);
-                // As in Ansible, the first two take no notice of `when`.
+                // As in Ansible, the first three take no notice of `when`.
                 match action {
-                    Meta::Noop => Ok(None),
+                    Meta::Noop | Meta::RefreshInventory => Ok(None),
                     Meta::ResetConnection => {
                         let (name, route) =
                             (executor.state.name(*host), route(&variables, &variables)?);
@@ -84,6 +86,21 @@ impl Batch<'_> {
                 executor.pass_on_cache_warnings();
             }
             Meta::ClearHostErrors => self.clear_host_errors(),
+            Meta::RefreshInventory if executor.state.settings.slice.is_some() => {
+                let why = "refresh_inventory could give a host to two slices or to none; run without --slice";
+                return Err(Error::Unsupported(task.error(why)));
+            }
+            // An inventory that the embedding program has made itself cannot be read again.
+            Meta::RefreshInventory if executor.state.settings.inventory_sources.is_empty() => {}
+            Meta::RefreshInventory => {
+                executor
+                    .state
+                    .refresh_inventory((executor.load_inventory)()?)?;
+                executor.reporter.warn_all(executor.state.take_warnings());
+                let mut gone = self.in_state(self.matched, HostState::Active);
+                gone.retain(|host| executor.state.inventory().is_removed(*host));
+                self.set_state(&gone, HostState::LeftPlay);
+            }
             Meta::Noop | Meta::ResetConnection => {}
         }
         Ok(())

@@ -18,6 +18,8 @@ impl PlaybookExecutor {
     pub async fn play(&self, playbook: &Playbook) -> Result<bool, Error> {
         self.checker.check_slicing(playbook)?;
         self.checker.check_plugins()?;
+        self.callbacks.start(&self.state.settings.config);
+        self.callbacks.playbook_started(playbook.path());
         for play in &playbook.plays {
             if self.is_stopped() || !Box::pin(self.run_play(play)).await? {
                 return Ok(false);
@@ -42,7 +44,7 @@ impl PlaybookExecutor {
         let hosts = active(&matched);
         if hosts.is_empty() {
             self.pass_over(play);
-            self.reporter.emit(Event::PlayStarted { name, hosts: 0 });
+            self.start_batch(play, &variables, name, 0);
             return Ok(true);
         }
         let options = PlayOptions::of(play, &variables).map_err(Error::Syntax)?;
@@ -57,10 +59,7 @@ impl PlaybookExecutor {
             if members.is_empty() {
                 continue;
             }
-            self.reporter.emit(Event::PlayStarted {
-                name: name.clone(),
-                hosts: members.len(),
-            });
+            self.start_batch(play, &variables, name.clone(), members.len());
             // What an earlier batch has added to these is forgotten.
             variables.set_play_magic("ansible_play_hosts_all", all.clone());
             variables.name_roles(&play.contributions.roles, true);
@@ -77,7 +76,7 @@ impl PlaybookExecutor {
             let is_out = |host: &HostId| self.host_states.borrow().get(*host).is_out();
             let is_wiped_out = members.len() == all_members.len() && members.iter().all(is_out);
             match batch.ending.get() {
-                _ if batch.has_failed_too_much.get() => self.reporter.emit(Event::NoHostsLeft),
+                _ if batch.has_failed_too_much.get() => self.emit(Event::NoHostsLeft),
                 Some(Ending::Play) => break,
                 _ if is_wiped_out || self.is_stopped() => {}
                 _ => continue,
@@ -90,6 +89,15 @@ impl PlaybookExecutor {
             host_states.set(host, HostState::Active);
         }
         Ok(goes_on)
+    }
+
+    fn start_batch(&self, play: &Play, variables: &TaskVars, name: String, hosts: usize) {
+        self.play_name.replace(Some(name.as_str().into()));
+        if self.callbacks.are_on() {
+            let variables = Value::object(variables.clone());
+            (self.callbacks).play_started(play, &name, hosts > 0, variables);
+        }
+        self.emit(Event::PlayStarted { name, hosts });
     }
 
     /// Skips a play without hosts. Other slices may start in it, and then this one starts after it.
@@ -194,7 +202,7 @@ impl PlaybookExecutor {
         let Some(scheme) = options.take_text("encrypt") else {
             return Ok(value);
         };
-        let mut args = wexec_template::Args::from(vec![scheme.trim_end_matches("_crypt").into()]);
+        let mut args = wexec_template::Args::from(vec![scheme.into()]);
         for name in ["salt", "salt_size"] {
             (args.named).extend(options.take(name).map(|value| (name.into(), value)));
         }

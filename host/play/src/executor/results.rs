@@ -63,6 +63,7 @@ impl JudgedResult {
             is_for_display: self.result.is_for_display,
             has_items: self.looped.is_some(),
             has_included: false,
+            duration: None,
             names_place: self.result.names_place && !self.no_log,
             result: self.result.data.clone().into(),
             secrets: executor.reporter.secrets_of(task),
@@ -169,8 +170,9 @@ impl<'a> TaskExecutor<'a> {
     }
 
     /// Tells the observer how the task has ended on this host.
-    pub fn report(&self, outcome: MaskedResult) {
-        self.executor.reporter.emit(Event::HostFinished {
+    pub fn report(&self, mut outcome: MaskedResult) {
+        outcome.duration = Some(self.began.elapsed());
+        self.executor.emit(Event::HostFinished {
             task: self.info.clone(),
             host: self.executor.state.name(self.host),
             outcome,

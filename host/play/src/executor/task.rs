@@ -1,7 +1,7 @@
 //! One item of a task on one host: its condition, its attempts, and the judging of each.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use wexec_inventory::HostId;
 use wexec_vars::Value;
@@ -12,6 +12,7 @@ use super::send_ahead::Upcoming;
 use super::updates::TaskEffects;
 use crate::actions::TaskContext;
 use crate::model::{Keyword, Result, Status, Task, TaskError, TaskErrorKind, TaskResult, seconds};
+use crate::plugins::set_task_timeout;
 use crate::report::{Event, TaskInfo};
 use crate::variables::TaskVars;
 
@@ -24,6 +25,7 @@ pub struct TaskExecutor<'a> {
     pub host: HostId,
     pub recipients: RunOnceHosts<'a>,
     pub upcoming: Option<Upcoming<'a>>,
+    pub began: Instant,
 }
 
 /// A task's own host or, under `run_once`, the others too.
@@ -74,6 +76,7 @@ impl<'a> TaskExecutor<'a> {
             host: *host,
             recipients: RunOnceHosts::of(std::slice::from_ref(host)),
             upcoming: None,
+            began: Instant::now(),
         }
     }
 
@@ -140,6 +143,13 @@ impl<'a> TaskExecutor<'a> {
         variables: &mut TaskVars,
         judged: &mut JudgedResult,
     ) -> Result<TaskResult> {
+        let seconds_allowed = variables
+            .number(Keyword::Timeout)
+            .ok()
+            .flatten()
+            .filter(|it| *it > 0);
+        let timeout = seconds_allowed.map(|seconds| Duration::from_secs(seconds.into()));
+        set_task_timeout(timeout.or(variables.settings().limits.timeout));
         if let Some(skipped) = self.skip(variables)? {
             return Ok(skipped);
         }

@@ -35,13 +35,15 @@ struct Parser<'a> {
     /// The folder of the play's file.
     pub folder: Arc<Path>,
     tasks_read: usize,
+    /// The roles that were not found, and so left out.
+    pub missing_roles: Vec<TaskError>,
 }
 
 /// Reads playbooks, and the files that their includes name. It needs no host and no connection.
 pub(crate) struct Reader {
     pub state: Arc<RunState>,
     pub resolver: Rc<Resolver>,
-    pub reporter: Rc<Reporter>,
+    pub reporter: Arc<Reporter>,
 }
 
 /// What an include has read.
@@ -55,7 +57,7 @@ pub(crate) struct Included {
 impl Reader {
     /// Reads a playbook, and all that it imports. `path` may also be the full name of a collection's.
     pub fn playbook(&self, path: &Path) -> Result<Playbook, Error> {
-        let (mut plays, mut scope) = (Vec::new(), Scope::default());
+        let mut scope = Scope::default();
         let mut path = path.to_owned();
         if !path.exists()
             && let Some(name) = path.to_str()
@@ -63,9 +65,19 @@ impl Reader {
             let parser = Parser::new(self, TaskVars::of_run(&self.state), Path::new(".").into());
             path = parser.collection_playbook(name, &mut scope).unwrap_or(path);
         }
-        read_playbook(self, &path, &scope, &mut plays)?;
+        self.plays(&path, &self.state.loader.node(&path)?, &scope)
+    }
+
+    /// Reads a playbook that has been parsed.
+    pub fn plays(&self, path: &Path, node: &Node, scope: &Scope) -> Result<Playbook, Error> {
+        let mut playbook = Playbook {
+            path: path.to_owned(),
+            plays: Vec::new(),
+            missing_roles: Vec::new(),
+        };
+        read_playbook(self, path, node, scope, &mut playbook)?;
         self.reporter.warn_all(self.state.take_warnings());
-        Ok(Playbook { path, plays })
+        Ok(playbook)
     }
 
     /// Reads what an include names, for running and checking alike. `arguments` are rendered, and
@@ -99,6 +111,9 @@ impl Reader {
             let steps = parser.file(scope.entering(&path, false, place)?, kind)?;
             (path.display().to_string(), steps)
         };
+        if let Some(missing) = parser.missing_roles.into_iter().next() {
+            return Err(Error::Missing(missing));
+        }
         Ok(Included {
             name,
             steps,
@@ -115,6 +130,7 @@ impl<'a> Parser<'a> {
             contributions: RoleContributions::default(),
             folder,
             tasks_read: 0,
+            missing_roles: Vec::new(),
         }
     }
 
@@ -224,7 +240,7 @@ fn unknown_keyword<'k>(
 }
 
 /// Returns the first of `name.yml`, `name.yaml`, `name.json` and `name` that exists.
-fn with_extension(path: PathBuf) -> Option<PathBuf> {
+pub(crate) fn with_extension(path: PathBuf) -> Option<PathBuf> {
     let extended = |extension: &str| {
         let mut name = path.clone().into_os_string();
         name.push(extension);

@@ -49,9 +49,11 @@ impl Parser<'_> {
                     .files
                     .split_at(role.outer_files.min(scope.files.len()));
                 let (entry, inner) = own.split_at(own.len().min(1));
+                // The files are kept with their links resolved, and a role is often behind one.
+                let real = (role.path.canonicalize()).unwrap_or_else(|_| role.path.to_path_buf());
                 // The file by which the role is entered counts as being at the top of its folder.
-                let top = (entry.iter())
-                    .filter_map(|file| file.strip_prefix(&role.path).ok()?.iter().next());
+                let top =
+                    (entry.iter()).filter_map(|file| file.strip_prefix(&real).ok()?.iter().next());
                 let mut outer = beside(outer);
                 outer.retain(|folder| *folder != playbook);
                 [

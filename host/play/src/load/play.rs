@@ -13,7 +13,7 @@ use super::{
     Parser, Reader, entries, list, one_or_many, refuse_other_keywords, spanned, unknown_keyword,
     with_extension,
 };
-use crate::model::{Error, Keyword, Play, Prompt, Scope, Task, TaskError, TaskKeywords};
+use crate::model::{Error, Keyword, Play, Playbook, Prompt, Scope, Task, TaskError, TaskKeywords};
 use crate::variables::{PlayVars, TaskVars};
 
 const OWN: [&str; 19] = [
@@ -50,14 +50,14 @@ const PROMPT_KEYWORDS: [&str; 9] = [
     "unsafe",
 ];
 
-/// Adds a file's plays to `plays`. `outer` has what the `import_playbook` lines before hand down.
+/// Adds a file's plays to `playbook`. `outer` has what the `import_playbook` lines before hand down.
 pub fn read_playbook(
     reader: &Reader,
     path: &Path,
+    node: &Node,
     outer: &Scope,
-    plays: &mut Vec<Play>,
+    playbook: &mut Playbook,
 ) -> Result<(), Error> {
-    let node = reader.state.loader.node(path)?;
     let outer = outer.entering(path, true, None)?;
     let folder = outer.files.last().and_then(|file| file.parent());
     let folder = Arc::<Path>::from(folder.unwrap_or(path));
@@ -65,8 +65,8 @@ pub fn read_playbook(
         let why = format!("{} is empty; a playbook is a list of plays", path.display());
         return Err(Error::Syntax(TaskError::new(why)));
     }
-    (reader.resolver.index.borrow_mut()).add_playbook_folder(&folder);
-    for node in list(&node, "a playbook")? {
+    (reader.resolver.index.write()).add_playbook_folder(&folder);
+    for node in list(node, "a playbook")? {
         reader.state.set_playbook_dir(&folder);
         let mut parser = Parser::new(reader, TaskVars::of_run(&reader.state), folder.clone());
         let entries = entries(node, "a play")?;
@@ -74,7 +74,8 @@ pub fn read_playbook(
             .iter()
             .find(|(name, ..)| PluginName::new(name).short() == "import_playbook")
         else {
-            plays.push(parser.play(node, &outer)?);
+            playbook.plays.push(parser.play(node, &outer)?);
+            playbook.missing_roles.append(&mut parser.missing_roles);
             continue;
         };
         let mut scope = outer.clone();
@@ -98,7 +99,13 @@ pub fn read_playbook(
             let why = format!("there is no playbook {}", imported.display());
             return Err(Error::Missing(TaskError::new(why).at(Some(&file.place))));
         }
-        read_playbook(reader, &imported, &scope, plays)?;
+        read_playbook(
+            reader,
+            &imported,
+            &reader.state.loader.node(&imported)?,
+            &scope,
+            playbook,
+        )?;
     }
     Ok(())
 }

@@ -25,7 +25,8 @@ pub(crate) struct RoleRequest {
     vars: Map,
     /// Whether the role may run again, or `None` to leave that to its `meta`.
     allows_duplicates: Option<bool>,
-    is_private: bool,
+    /// Whether the rest of the play sees its variables, or `None` to leave that to the settings.
+    is_public: Option<bool>,
     is_included: bool,
     is_dependency: bool,
     skips_validation: bool,
@@ -41,7 +42,10 @@ impl RoleRequest {
             name: name.ok_or_else(|| TaskError::new("`name` must say which role"))?,
             from: PARTS.map(|part| arguments.take_text(&format!("{part}_from"))),
             allows_duplicates: Some(arguments.take_bool("allow_duplicates", true)?),
-            is_private: !arguments.take_bool("public", is_static)?,
+            is_public: match arguments.get("public") {
+                None | Some(Value::Null) if is_static => None,
+                _ => Some(arguments.take_bool("public", false)?),
+            },
             is_included: !is_static,
             skips_validation: !arguments.take_bool("rolespec_validate", true)?,
             ..RoleRequest::default()
@@ -59,7 +63,7 @@ impl Parser<'_> {
     ) -> Result<Vec<Step>, Error> {
         let mut scope = outer.clone();
         let mut request = RoleRequest {
-            is_private: needed_by.is_some_and(|role| role.is_private),
+            is_public: needed_by.and_then(|role| role.is_public),
             is_dependency: needed_by.is_some(),
             ..RoleRequest::default()
         };
@@ -109,10 +113,17 @@ impl Parser<'_> {
     ) -> Result<Vec<Step>, Error> {
         self.count(place)?;
         let missing = |why: String| Error::Missing(TaskError::new(why).at(place));
-        let (path, collection) = self
-            .find_role(&request.name, outer)
-            .map_err(|error| Error::Missing(error.at(place)))?;
-        self.reader.resolver.index.borrow_mut().add_beside(&path);
+        let (path, collection) = match self.find_role(&request.name, outer) {
+            Ok(found) => found,
+            Err(error) => {
+                self.missing_roles.push(error.at(place));
+                return Ok(Vec::new());
+            }
+        };
+        let config = &self.reader.state.settings.config;
+        let behaviour = config.hash_behaviour;
+        let is_public = request.is_public.unwrap_or(!config.private_role_vars);
+        self.reader.resolver.index.write().add_beside(&path);
         let mut files = [None, None, None, None];
         for ((file, part), from) in files.iter_mut().zip(PARTS).zip(&request.from) {
             *file = with_extension(path.join(part).join(from.as_deref().unwrap_or("main")));
@@ -131,28 +142,29 @@ impl Parser<'_> {
 
         // A role sees the variables of its dependencies, and they see its own.
         let make_role = |below: &[Arc<Role>]| {
-            let mut role = Role {
+            let role = Role {
                 name: match request.name.rsplit_once('.') {
                     Some((_, short)) if collection.is_some() => short.into(),
                     _ => request.name.as_str().into(),
                 },
                 collection: collection.clone(),
                 path: path.as_path().into(),
-                defaults: (outer.role.iter().flat_map(|role| role.defaults.clone()))
-                    .chain(below.iter().flat_map(|role| role.own_defaults.clone()))
-                    .chain(own_defaults.clone())
-                    .collect(),
-                vars: (outer.role.iter().flat_map(|role| role.vars.clone()))
-                    .chain(below.iter().flat_map(|role| role.own_vars.clone()))
-                    .chain(own_vars.clone())
-                    .collect(),
+                defaults: behaviour.combined(
+                    (outer.role.iter().map(|role| &role.defaults))
+                        .chain(below.iter().map(|role| &role.own_defaults))
+                        .chain([&own_defaults]),
+                ),
+                vars: behaviour.combined(
+                    (outer.role.iter().map(|role| &role.vars))
+                        .chain(below.iter().map(|role| &role.own_vars))
+                        .chain([&own_vars, &request.vars]),
+                ),
                 own_defaults: own_defaults.clone(),
                 own_vars: own_vars.clone(),
                 is_dependency: request.is_dependency,
                 outer_files: outer.files.len(),
                 parent: outer.role.clone(),
             };
-            role.vars.extend(request.vars.clone());
             Arc::new(role)
         };
         let mut scope = Scope {
@@ -175,7 +187,7 @@ impl Parser<'_> {
         let role = make_role(&self.contributions.roles[known_roles..]);
         scope.role = Some(role.clone());
         self.contributions.roles.push(role);
-        if !request.is_private {
+        if is_public {
             self.export(own_defaults, own_vars);
         }
 
@@ -211,12 +223,13 @@ impl Parser<'_> {
     }
 
     fn export(&mut self, defaults: Map, vars: Map) {
+        let behaviour = self.reader.state.settings.config.hash_behaviour;
         if let Some(play) = &self.variables.play {
-            play.role_defaults.write().extend(defaults.clone());
-            play.role_vars.write().extend(vars.clone());
+            behaviour.combine(&mut play.role_defaults.write(), defaults.clone());
+            behaviour.combine(&mut play.role_vars.write(), vars.clone());
         }
-        self.contributions.defaults.extend(defaults);
-        self.contributions.vars.extend(vars);
+        behaviour.combine(&mut self.contributions.defaults, defaults);
+        behaviour.combine(&mut self.contributions.vars, vars);
     }
 
     pub(super) fn add_handlers(&mut self, steps: &[Step]) -> Result<(), Error> {
@@ -296,7 +309,8 @@ impl Parser<'_> {
         children.sort();
         let mut all = Map::new();
         for child in children {
-            all.extend(self.variables_in(Some(&child))?);
+            let behaviour = self.reader.state.settings.config.hash_behaviour;
+            behaviour.combine(&mut all, self.variables_in(Some(&child))?);
         }
         Ok(all)
     }
@@ -304,9 +318,7 @@ impl Parser<'_> {
     /// Returns the role's folder and its collection.
     fn find_role(&self, name: &str, scope: &Scope) -> Result<(PathBuf, Option<Arc<str>>)> {
         let config = &self.reader.state.settings.config;
-        let qualified = name
-            .rsplit_once('.')
-            .filter(|(collection, _)| collection.matches('.').count() == 1 && !name.contains('/'));
+        let qualified = crate::python::split(name).filter(|_| !name.contains('/'));
         let collections = match qualified {
             Some(one) => vec![one],
             None => scope.collections.iter().map(|it| (&**it, name)).collect(),
@@ -314,7 +326,13 @@ impl Parser<'_> {
         let mut candidates = Vec::new();
         for (collection, role) in collections {
             let folders = self.collection_folders(collection, scope).into_iter();
-            let with_role = |folder: PathBuf| folder.join("roles").join(role);
+            let with_role = |folder: PathBuf| {
+                folder.join("roles").join(if role.contains('/') {
+                    role.to_owned()
+                } else {
+                    role.replace('.', "/")
+                })
+            };
             candidates.extend(folders.map(|it| (with_role(it), Some(Arc::from(collection)))));
         }
         let siblings = scope.role.as_ref().and_then(|role| role.path.parent());

@@ -1,6 +1,7 @@
 //! What a task's action is, and what the engine knows of it without running it.
 
 use std::borrow::Cow;
+use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use wexec_client::manifest::{PluginName, nearest};
@@ -27,6 +28,8 @@ pub(crate) enum Action {
     Plugin(Arc<ActionSpec>),
     /// One of Ansible's modules, which runs outside the sandbox.
     Python(PythonModule),
+    /// One of Ansible's action plugins, by its name and its file. It runs on the controller.
+    PythonPlugin(Arc<str>, Arc<Path>),
     /// A name that stands for nothing that wexec can run. The task fails if it is reached.
     Unsupported(ModuleError),
 }
@@ -36,7 +39,9 @@ impl Action {
         static NOTHING_SPECIAL: LazyLock<ActionSpec> = LazyLock::new(ActionSpec::default);
         match self {
             Action::Module(_, spec) | Action::Plugin(spec) => spec,
-            Action::Python(_) | Action::Unsupported(_) => &NOTHING_SPECIAL,
+            Action::Python(_) | Action::PythonPlugin(..) | Action::Unsupported(_) => {
+                &NOTHING_SPECIAL
+            }
         }
     }
 
@@ -60,8 +65,18 @@ impl Action {
             Action::Module(module, _) if self.free_form().is_some() => {
                 module.manifest().args.answering_to(key).is_some()
             }
+            // Nobody knows its parameters, and the line may be a script.
+            Action::Unsupported(_) => false,
             _ => true,
         }
+    }
+
+    /// Returns whether a line holds no argument by name, however its quotes are meant.
+    pub fn is_all_free_form(&self, line: &str) -> bool {
+        let mut keys = line
+            .split_whitespace()
+            .filter_map(|word| Some(word.split_once('=')?.0));
+        self.free_form().is_some() && !keys.any(|key| self.is_key(key))
     }
 
     /// Returns the name of the parameter for which `key` may be an alias.
@@ -79,7 +94,7 @@ impl Action {
     pub fn may_return_facts(&self) -> bool {
         match self {
             Action::Module(module, spec) => !is_built_in(module) || spec.sets == Sets::Facts,
-            other => matches!(other, Action::Python(_)),
+            other => matches!(other, Action::Python(_) | Action::PythonPlugin(..)),
         }
     }
 }
@@ -93,6 +108,8 @@ pub(crate) fn is_built_in(module: &Module) -> bool {
 pub(crate) struct ActionSpec {
     /// The short name of the action, or of the built-in module that the plugin serves.
     pub name: Cow<'static, str>,
+    /// The collection that has the action, if that is not `ansible.builtin`.
+    pub collection: Option<&'static str>,
     /// Further built-in modules that the plugin serves.
     pub other_modules: Names,
     /// Whether the plugin prepares the calls of a built-in module.
@@ -109,6 +126,8 @@ pub(crate) struct ActionSpec {
     pub expressions: Names,
     /// The parameters that the plugin takes for itself, so that its module never sees them.
     pub own_parameters: Names,
+    /// Whether a parameter that it does not know is only warned of, since Ansible ignores it.
+    pub ignores_unknown: bool,
     /// The parameters of which wexec refuses some values, each with its check.
     pub restricted: Vec<(&'static str, ValueCheck)>,
     /// The modules to which it may hand the task over.
@@ -127,8 +146,6 @@ pub(crate) struct ActionSpec {
     pub runs_once: bool,
     /// Whether its task may have `async`.
     pub supports_async: bool,
-    /// Whether it asks about `async` jobs.
-    pub reads_jobs: bool,
     /// Whether it is sure to call a module on the host, so that the route is checked before a run.
     pub needs_route: bool,
     /// Whether it runs a command line, which is split and shown as that of `command` is.
@@ -315,7 +332,12 @@ impl ActionSpecs {
     /// Finds an action by its short or its fully qualified name.
     pub fn action(&self, name: &str) -> Option<&Arc<ActionSpec>> {
         let name = PluginName::new(name).short();
-        self.actions().find(|spec| spec.name == name)
+        let (collection, short) = name.rsplit_once('.').unzip();
+        let is_it = |spec: &&Arc<ActionSpec>| {
+            spec.name == short.unwrap_or(name)
+                && collection.is_none_or(|_| collection == spec.collection)
+        };
+        self.actions().find(is_it)
     }
 
     /// Returns a module's spec. One that is not built in is ordinary, whatever it calls itself.

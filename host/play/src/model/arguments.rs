@@ -1,7 +1,7 @@
 //! A task's arguments, in any of the ways that they can be written.
 
 use wexec_vars::yaml::{Kind, Node, Span};
-use wexec_vars::{Key, Map, Origin, Value, split_pairs};
+use wexec_vars::{Key, Map, Origin, Pairs, Value, split_pairs};
 
 use super::task::{Spanned, Task};
 use super::task_error::{Result, TaskError, fail};
@@ -76,7 +76,15 @@ impl Task {
             _ => Origin::User,
         };
         let as_written = |part: &str| Value::Text(wexec_vars::Text::new(part, origin));
-        let pairs = split_pairs(&text.to_string(), |key| self.action.is_key(key));
+        let line = text.to_string();
+        let pairs = match split_pairs(&line, |key| self.action.is_key(key)) {
+            // A lone apostrophe, as in a script's comment, matters only if arguments must be found.
+            Err(error) if error.is_of_quote() && self.action.is_all_free_form(&line) => Ok(Pairs {
+                free_form: line,
+                ..Pairs::default()
+            }),
+            split => split,
+        };
         let pairs = pairs.map_err(|error| {
             TaskError::new(format!(
                 "in the arguments, {error}; close it, or give the arguments as JSON"

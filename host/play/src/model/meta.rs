@@ -15,6 +15,7 @@ pub(crate) enum MetaAction {
     EndRole,
     ClearFacts,
     ClearHostErrors,
+    RefreshInventory,
     ResetConnection,
 }
 
@@ -22,7 +23,7 @@ impl MetaAction {
     /// The parameter that names the action.
     pub const PARAMETER: &str = "free_form";
 
-    const ALL: [(&str, MetaAction); 9] = [
+    const ALL: [(&str, MetaAction); 10] = [
         ("noop", Self::Noop),
         ("flush_handlers", Self::FlushHandlers),
         ("end_play", Self::EndPlay),
@@ -31,6 +32,7 @@ impl MetaAction {
         ("end_role", Self::EndRole),
         ("clear_facts", Self::ClearFacts),
         ("clear_host_errors", Self::ClearHostErrors),
+        ("refresh_inventory", Self::RefreshInventory),
         ("reset_connection", Self::ResetConnection),
     ];
 
@@ -49,11 +51,6 @@ impl FromStr for MetaAction {
     fn from_str(name: &str) -> Result<Self> {
         if let Some((_, action)) = Self::ALL.iter().find(|(known, _)| *known == name) {
             return Ok(*action);
-        }
-        if name == "refresh_inventory" {
-            fail!(
-                "meta: refresh_inventory is not supported; use add_host, or run the rest as a second playbook"
-            );
         }
         let known = Self::ALL.map(|(name, _)| name).join(", ");
         fail!("meta takes one of {known}, not '{name}'")

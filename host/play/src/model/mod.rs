@@ -40,5 +40,5 @@ pub(crate) use self::task_error::{Result, fail};
 pub use self::task_error::{TaskError, TaskErrorKind};
 pub(crate) use self::updates::{FACTS_GATHERED, InventoryUpdate, VarUpdate};
 pub(crate) use self::values::{
-    Take, map_of, plain_text, require_name, seconds, texts_of, words_in,
+    Take, as_data, map_of, plain_text, require_name, seconds, texts_of, words_in,
 };

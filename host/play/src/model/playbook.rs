@@ -8,11 +8,14 @@ use wexec_vars::Map;
 use super::role::Role;
 use super::scope::Scope;
 use super::task::{Spanned, Task};
+use super::task_error::TaskError;
 
 /// The plays of a playbook, as [`Checker::load`](crate::Checker::load) has read them.
 pub struct Playbook {
     pub(crate) path: PathBuf,
     pub(crate) plays: Vec<Play>,
+    /// The roles that were not found. They are left out, so that all can be reported at once.
+    pub(crate) missing_roles: Vec<TaskError>,
 }
 
 pub(crate) struct Play {

@@ -40,6 +40,8 @@ pub struct Settings {
     pub module_path: Vec<PathBuf>,
     /// Whether each call's answer is awaited before the next is sent.
     pub no_send_ahead: bool,
+    /// Whether the operator is asked before each task. It needs `no_send_ahead`.
+    pub step: bool,
     /// The number of `-v` flags.
     pub verbosity: u8,
     /// The tags of the tasks to run. None means `all`.

@@ -99,3 +99,15 @@ pub(crate) fn plain_text(value: &Value) -> Option<&str> {
 pub(crate) fn words_in(value: &Value) -> impl Iterator<Item = &str> + Clone {
     value.each().iter().filter_map(Value::as_str)
 }
+
+/// Returns a value in which no text is a template.
+pub(crate) fn as_data(value: &Value) -> Value {
+    match value {
+        Value::Text(text) => text.shared().clone().into(),
+        Value::List(items) => items.iter().map(as_data).collect(),
+        Value::Map(map) => {
+            Map::from_iter(map.iter().map(|(key, it)| (key.clone(), as_data(it)))).into()
+        }
+        _ => value.clone(),
+    }
+}

@@ -35,7 +35,7 @@ impl Installation {
         let found = found.or_else(|| Self::beside(program.as_ref()?));
         found.or_else(|| Self::asked(program.as_ref()?)).ok_or_else(|| {
             format!(
-                "Ansible's modules need Ansible on the controller: put `ansible` on PATH, or name its virtual environment in {SETTING}"
+                "Ansible's modules and plugins need Ansible on the controller: put `ansible` on PATH, or name its virtual environment in {SETTING}"
             )
         })
     }

@@ -5,14 +5,17 @@ mod installation;
 mod module;
 mod no_log;
 mod package;
+mod plugin_code;
+mod plugin_search;
 mod plugins;
 mod routing;
 mod search_path;
 
 pub(crate) use self::installation::Installation;
-pub(crate) use self::module::PythonModule;
+pub(crate) use self::module::{NEW_STYLE, OLD_STYLE, PythonModule};
 pub(crate) use self::no_log::NoLog;
 pub(crate) use self::package::Package;
+pub(crate) use self::plugin_code::PluginCode;
 pub(crate) use self::plugins::{PluginFile, files_in};
 pub(crate) use self::routing::{CORE, collection_below, is_plain, split};
 pub(crate) use self::search_path::PythonSearchPath;

@@ -1,4 +1,4 @@
-//! One module's file, and whether it is of a kind that can run.
+//! One module's file, and how it takes its arguments.
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -10,9 +10,13 @@ use wexec_client::ModuleError;
 use super::package::utility;
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
+/// The style of a module that is written against `ansible.module_utils`.
+pub const NEW_STYLE: &str = "new";
+/// The style of a script that reads `key=value` words from a file.
+pub const OLD_STYLE: &str = "old";
 const ELF: &[u8] = b"\x7fELF";
 
-/// A module that is written against `ansible.module_utils`. Cheap to clone.
+/// One of Ansible's modules, which is mostly Python but may be any program. Cheap to clone.
 #[derive(Clone)]
 pub struct PythonModule(pub(super) Arc<Source>);
 
@@ -24,6 +28,7 @@ pub struct Source {
     /// The file's content. It is read once, so that what runs is what was hashed.
     pub bytes: Vec<u8>,
     pub imports: Vec<String>,
+    style: &'static str,
 }
 
 impl PythonModule {
@@ -31,30 +36,44 @@ impl PythonModule {
         let bytes = read_file(path)?;
         let imports = imports(&bytes, entry.rsplit_once('.').unwrap_or_default().0);
         let has = |mark: &[u8]| bytes.windows(mark.len()).any(|part| part == mark);
-        let kind = if bytes.starts_with(ELF) {
-            "a binary module"
+        let style = if bytes.starts_with(ELF) {
+            "want_json"
         } else if imports.iter().any(|name| utility(name).is_some()) {
-            return Ok(PythonModule(Arc::new(Source {
-                name: name.to_owned(),
-                path: path.to_owned(),
-                entry,
-                bytes,
-                imports,
-            })));
+            NEW_STYLE
+        } else if has(b"<<INCLUDE_ANSIBLE_MODULE_JSON_ARGS>>") {
+            "jsonargs"
         } else if has(b"WANT_JSON") {
-            "a WANT_JSON module"
-        } else if has(b"INCLUDE_ANSIBLE_MODULE_JSON_ARGS") {
-            "a JSONARGS module"
+            "want_json"
         } else {
-            "an old-style module"
+            OLD_STYLE
         };
-        Err(ModuleError::Unsupported {
+        if style != NEW_STYLE && !bytes.starts_with(ELF) && shebang(&bytes).is_none() {
+            return Err(ModuleError::Unsupported {
+                name: name.to_owned(),
+                why: format!(
+                    "{} names no interpreter; start it with a line such as #!/bin/sh",
+                    path.display()
+                ),
+            });
+        }
+        Ok(PythonModule(Arc::new(Source {
             name: name.to_owned(),
-            why: format!(
-                "{} is {kind}, and only Python that imports ansible.module_utils runs; port it to AnsibleModule, or run it with `script`",
-                path.display()
-            ),
-        })
+            path: path.to_owned(),
+            entry,
+            bytes,
+            imports,
+            style,
+        })))
+    }
+
+    /// Returns how it takes its arguments, as the parameter `style` of the runner names that.
+    pub fn style(&self) -> &'static str {
+        self.0.style
+    }
+
+    /// Returns the program on its first line, with any options.
+    pub fn shebang(&self) -> Option<&str> {
+        shebang(&self.0.bytes)
     }
 
     /// Returns the full name after any redirect, or the short name of a library's module.

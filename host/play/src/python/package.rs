@@ -33,6 +33,23 @@ pub struct Package {
 }
 
 impl Package {
+    /// Returns the package of a module that imports nothing of Ansible's. It is sent as it is.
+    fn of_program(module: &PythonModule, stamps: Stamps) -> Package {
+        Package {
+            code: Unsandboxed {
+                name: module.name().to_owned(),
+                path: module.path().to_owned(),
+                digest: Digest::of(&[b"program\n", &module.0.bytes[..]].concat()),
+                files: vec![module.path().to_owned()],
+            },
+            version: "2.19.0".to_owned(),
+            files: BTreeMap::new(),
+            stamps,
+            zip: Arc::<[u8]>::from(&module.0.bytes[..]).into(),
+            no_log: OnceLock::new(),
+        }
+    }
+
     pub fn zip(&self) -> Arc<[u8]> {
         let zip = || zip_archive(&self.files).into();
         self.zip.get_or_init(zip).clone()
@@ -79,10 +96,13 @@ impl PythonSearchPath {
             name: module.name().to_owned(),
             why: why.to_owned(),
         };
-        let core = self.installation().map_err(|why| unsupported(why))?;
         let mut stamps = Stamps::default();
         stamps.add(module.path());
         let module = &PythonModule::read(module.name(), module.path(), module.entry().into())?;
+        if module.style() != super::NEW_STYLE {
+            return Ok(Package::of_program(module, stamps));
+        }
+        let core = self.installation().map_err(|why| unsupported(why))?;
         let of_core = core.folder().join("module_utils");
         let own = self.beside.iter().map(|it| it.join("module_utils"));
         let own = own.chain(self.configured_utilities.iter().cloned());

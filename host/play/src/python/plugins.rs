@@ -10,6 +10,8 @@ use super::module::read_file;
 
 /// How far below a folder of the configuration Ansible looks.
 const CONFIGURED_DEPTH: usize = 2;
+/// The name that a file provides if it works out its names when it runs.
+pub const ANY_NAME: &str = "*";
 
 type Pattern = LazyLock<Option<TextPattern>>;
 static KEY: Pattern = LazyLock::new(|| compile(r#"["'](\w+)["']\s*(?::|\]\s*=[^=])"#));
@@ -25,23 +27,48 @@ pub struct PluginFile {
     pub path: PathBuf,
 }
 
-/// Returns those in the `KIND_plugins` folders of a playbook or a role.
-pub fn plugins_beside(folder: &Path) -> Vec<PluginFile> {
-    let mut found = Vec::new();
-    for entry in folder.read_dir().into_iter().flatten().flatten() {
-        let name = entry.file_name();
-        if let Some(kind) = name.to_str().and_then(|it| it.strip_suffix("_plugins")) {
-            found.extend(within(kind, &entry.path(), 0));
-        }
+/// A folder of the user's that holds plugins of one kind.
+#[derive(Debug, Clone)]
+pub struct PluginFolder {
+    pub kind: String,
+    pub path: PathBuf,
+    /// Whether it is beside a playbook or in a role, and not named by the configuration.
+    pub is_beside: bool,
+}
+
+impl PluginFolder {
+    /// Returns the `KIND_plugins` folders of a playbook or a role.
+    pub fn beside(folder: &Path) -> Vec<PluginFolder> {
+        let folder = std::path::absolute(Path::new(".").join(folder)).unwrap_or_default();
+        let entries = folder.read_dir().into_iter().flatten().flatten();
+        Vec::from_iter(entries.filter_map(|entry| {
+            Some(PluginFolder {
+                kind: entry
+                    .file_name()
+                    .to_str()?
+                    .strip_suffix("_plugins")?
+                    .to_owned(),
+                path: entry.path(),
+                is_beside: true,
+            })
+        }))
     }
-    found
+
+    pub fn has_python(&self) -> bool {
+        let files = files_in(&self.path, self.depth());
+        files.iter().any(|it| it.extension() == Some("py".as_ref()))
+    }
+
+    pub fn plugins(&self) -> Vec<PluginFile> {
+        within(&self.kind, &self.path, self.depth())
+    }
+
+    fn depth(&self) -> usize {
+        if self.is_beside { 0 } else { CONFIGURED_DEPTH }
+    }
 }
 
-pub fn configured_plugins(kind: &str, folder: &Path) -> Vec<PluginFile> {
-    within(kind, folder, CONFIGURED_DEPTH)
-}
-
-fn within(kind: &str, folder: &Path, depth: usize) -> Vec<PluginFile> {
+pub fn within(kind: &str, folder: &Path, depth: usize) -> Vec<PluginFile> {
     let mut found = Vec::new();
     for path in files_in(folder, depth) {
         let name = (path.file_name()).and_then(|name| name.to_str()?.strip_suffix(".py"));
@@ -54,8 +81,6 @@ fn within(kind: &str, folder: &Path, depth: usize) -> Vec<PluginFile> {
         };
         let names = match kind {
             "filter" | "test" => listed_names(kind, &source()),
-            // It runs only if `vars_plugins_enabled` names it, and only this name is accepted there.
-            "vars" if name != "host_group_vars" && must_be_enabled(&source()) => Vec::new(),
             _ => vec![name.to_owned()],
         };
         found.extend(names.into_iter().map(|name| PluginFile {
@@ -67,9 +92,23 @@ fn within(kind: &str, folder: &Path, depth: usize) -> Vec<PluginFile> {
     found
 }
 
-fn must_be_enabled(source: &str) -> bool {
-    let mut lines = source.lines();
-    lines.any(|line| line.replace(' ', "").starts_with("REQUIRES_ENABLED=True"))
+impl PluginFile {
+    /// Returns whether this vars or callback plugin runs though no setting names it.
+    pub fn runs_unasked(&self) -> bool {
+        let source = read_file(&self.path).unwrap_or_default();
+        let source = String::from_utf8_lossy(&source)
+            .replace(' ', "")
+            .replace('"', "'");
+        let marks = [
+            "REQUIRES_ENABLED=True",
+            "CALLBACK_NEEDS_ENABLED=True",
+            "CALLBACK_TYPE='stdout'",
+        ];
+        self.name == "host_group_vars"
+            || !source
+                .lines()
+                .any(|line| marks.iter().any(|it| line.starts_with(it)))
+    }
 }
 
 /// Returns the keys of the mapping that `filters()` or `tests()` returns, as the method and the
@@ -106,6 +145,7 @@ fn listed_names(kind: &str, source: &str) -> Vec<String> {
     }
     if names.is_empty() {
         names = [&KEY, &FUNCTION].map(|it| captures(it, source)).concat();
+        names.push(ANY_NAME.to_owned());
     }
     names.sort();
     names.dedup();
@@ -172,7 +212,7 @@ mod tests {
     fn computed_names_may_be_any_key_or_function_but_no_parameter() {
         assert_eq!(
             names(" return globals()"),
-            ["f", "filters", "list", "unique"]
+            ["*", "f", "filters", "list", "unique"]
         );
     }
 }

@@ -91,6 +91,22 @@ impl PythonSearchPath {
     }
 }
 
+/// Returns the name and the folder of the collection that a path is in.
+pub fn collection_of(path: &Path) -> Option<(String, &Path)> {
+    path.ancestors().find_map(|folder| {
+        let namespace = folder.parent().filter(|it| {
+            it.parent()
+                .is_some_and(|it| it.ends_with("ansible_collections"))
+        })?;
+        let name = format!(
+            "{}.{}",
+            namespace.file_name()?.display(),
+            folder.file_name()?.display()
+        );
+        Some((name, folder))
+    })
+}
+
 /// Returns where a collection would be below one of the folders of `collections_path`.
 pub fn collection_below(root: &Path, name: &str) -> PathBuf {
     let below = name.replace('.', "/");

@@ -10,7 +10,7 @@ use wexec_vars::Config;
 
 use super::installation::Installation;
 use super::module::{PythonModule, is_program};
-use super::plugins::{PluginFile, configured_plugins, plugins_beside};
+use super::plugins::{PluginFile, PluginFolder};
 use super::routing::is_plain;
 
 /// Where Python is looked for. Nothing is read until a name needs it.
@@ -18,7 +18,9 @@ use super::routing::is_plain;
 pub struct PythonSearchPath {
     /// The folders of playbooks and roles.
     pub(crate) beside: Vec<PathBuf>,
-    /// The plugins in those folders, and in the configured ones.
+    /// The folders of plugins in those, and the configured ones. Each holds some Python.
+    pub(crate) plugin_folders: Vec<PluginFolder>,
+    /// The plugins in those folders.
     pub(crate) plugins: Vec<PluginFile>,
     pub(super) collections: Vec<PathBuf>,
     pub(super) configured_collections: Vec<PathBuf>,
@@ -32,19 +34,35 @@ pub struct PythonSearchPath {
 pub struct Cache {
     installation: OnceLock<Result<Installation, String>>,
     pub runtimes: Mutex<HashMap<PathBuf, Arc<serde_json::Value>>>,
+    /// The files of the plugins that were found, by the version of the search path, kind and name.
+    pub plugins: Mutex<HashMap<(usize, &'static str, String), PathBuf>>,
     modules: Mutex<HashMap<PathBuf, PythonModule>>,
 }
 
 impl PythonSearchPath {
     pub fn new(config: &Config) -> PythonSearchPath {
-        let of_kind = |(kind, folders): (&&str, &Vec<PathBuf>)| {
-            Vec::from_iter(folders.iter().flat_map(|it| configured_plugins(kind, it)))
-        };
-        PythonSearchPath {
-            plugins: config.plugin_folders.iter().flat_map(of_kind).collect(),
+        let mut search_path = PythonSearchPath {
             configured_collections: config.collections_path.clone(),
             configured_utilities: config.module_utils.clone(),
             ..PythonSearchPath::default()
+        };
+        for (kind, folders) in &config.plugin_folders {
+            for path in folders {
+                search_path.add_plugin_folder(PluginFolder {
+                    kind: (*kind).to_owned(),
+                    path: path.clone(),
+                    is_beside: false,
+                });
+            }
+        }
+        search_path
+    }
+
+    fn add_plugin_folder(&mut self, folder: PluginFolder) {
+        let is_it = |known: &PluginFolder| known.path == folder.path && known.kind == folder.kind;
+        if folder.has_python() && !self.plugin_folders.iter().any(is_it) {
+            self.plugins.extend(folder.plugins());
+            self.plugin_folders.push(folder);
         }
     }
 
@@ -54,7 +72,8 @@ impl PythonSearchPath {
         let name = name.filter(|name| is_plain(name) && !name.contains('.'));
         let is_module = || match path.extension().map(|it| it.to_str().unwrap_or_default()) {
             Some("py") => true,
-            None | Some("sh" | "bash" | "pl" | "rb") => is_program(path),
+            None => path.is_file(),
+            Some("sh" | "bash" | "pl" | "rb") => is_program(path),
             Some(_) => false,
         };
         if let Some(name) = name
@@ -72,7 +91,7 @@ impl PythonSearchPath {
     /// Adds the `module_utils` and the plugins of a playbook or a role.
     pub fn add_beside(&mut self, folder: &Path) {
         self.beside.push(folder.to_owned());
-        self.plugins.extend(plugins_beside(folder));
+        (PluginFolder::beside(folder).into_iter()).for_each(|it| self.add_plugin_folder(it));
     }
 
     pub fn add_collections_beside(&mut self, playbook_folder: &Path) {

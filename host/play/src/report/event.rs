@@ -13,6 +13,8 @@ pub struct TaskInfo {
     pub name: String,
     /// The module or action, as written.
     pub action: Arc<str>,
+    /// The name of its play, if it is in one.
+    pub play: Option<Arc<str>>,
     /// Where the task was written.
     pub place: Option<Span>,
     /// Whether it runs as a handler.
@@ -105,6 +107,11 @@ pub trait Observer: Send + Sync {
     /// answer.
     fn ask(&self, _question: &str, _echo: bool) -> Option<String> {
         None
+    }
+
+    /// Asks whether a task is to run, under [`Settings::step`](crate::Settings).
+    fn ask_step(&self, question: &str) -> Option<String> {
+        self.ask(question, true)
     }
 
     /// Returns whether it reads a loop's `results`. If not, they may be left out, since each item

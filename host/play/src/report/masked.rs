@@ -1,6 +1,7 @@
 //! How a task ended on one host, as it may be shown.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::Value as Json;
 use wexec_client::Secrets;
@@ -28,6 +29,8 @@ pub struct MaskedResult {
     pub has_included: bool,
     /// Whether its message says where in the playbook the failure is.
     pub names_place: bool,
+    /// The time since the task began on this host. An item has none.
+    pub duration: Option<Duration>,
     pub(crate) result: Value,
     pub(crate) secrets: Arc<Secrets>,
     pub(crate) no_log: bool,

@@ -1,9 +1,9 @@
 //! The way from the engine to its observer, on which secrets are masked.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use wexec_client::{Report, Secrets};
 use wexec_vars::Loader;
 
@@ -19,11 +19,12 @@ const MAX_SIGN: usize = 2;
 pub(crate) struct Reporter {
     pub observer: Arc<dyn Observer>,
     loader: Arc<Loader>,
-    secrets: RefCell<Arc<Secrets>>,
+    secrets: Mutex<Arc<Secrets>>,
     /// The loader's secrets when they were last added to `secrets`. It finds more in each vault.
-    from_loader: RefCell<Arc<Secrets>>,
+    from_loader: Mutex<Arc<Secrets>>,
     /// The secrets that are masked only in one task, by its place.
-    secret_words: RefCell<HashMap<Option<String>, Secrets>>,
+    secret_words: Mutex<HashMap<Option<String>, Secrets>>,
+    warned: Mutex<HashSet<String>>,
 }
 
 impl Reporter {
@@ -31,9 +32,10 @@ impl Reporter {
         Reporter {
             observer,
             loader,
-            secrets: RefCell::default(),
-            from_loader: RefCell::default(),
-            secret_words: RefCell::default(),
+            secrets: Mutex::default(),
+            from_loader: Mutex::default(),
+            secret_words: Mutex::default(),
+            warned: Mutex::default(),
         }
     }
 
@@ -52,6 +54,13 @@ impl Reporter {
         self.emit(Event::Warning(message.into()));
     }
 
+    /// Gives a warning that each host would otherwise repeat.
+    pub fn warn_once(&self, message: String) {
+        if self.warned.lock().insert(message.clone()) {
+            self.warn(message);
+        }
+    }
+
     pub fn warn_all(&self, messages: Vec<String>) {
         messages.into_iter().for_each(|message| self.warn(message));
     }
@@ -64,17 +73,17 @@ impl Reporter {
     /// Masks these secrets everywhere from now on.
     pub fn keep_secret(&self, more: &Secrets) {
         if !more.is_empty() {
-            Arc::make_mut(&mut self.secrets.borrow_mut()).extend(more);
+            Arc::make_mut(&mut self.secrets.lock()).extend(more);
         }
     }
 
     pub fn secrets(&self) -> Arc<Secrets> {
         let decrypted = self.loader.secrets();
-        if !Arc::ptr_eq(&decrypted, &self.from_loader.borrow()) {
+        if !Arc::ptr_eq(&decrypted, &self.from_loader.lock()) {
             self.keep_secret(&decrypted);
-            self.from_loader.replace(decrypted);
+            *self.from_loader.lock() = decrypted;
         }
-        self.secrets.borrow().clone()
+        self.secrets.lock().clone()
     }
 
     /// Masks the secrets of a task's arguments from now on. One like `admin` is masked only in that
@@ -83,7 +92,7 @@ impl Reporter {
         let (words, rest) = secrets.partition(|text| is_word(text) || text.len() <= MAX_SIGN);
         self.keep_secret(&rest);
         if !words.is_empty() {
-            let mut by_task = self.secret_words.borrow_mut();
+            let mut by_task = self.secret_words.lock();
             by_task.entry(key(task)).or_default().extend(&words);
         }
     }
@@ -103,7 +112,7 @@ impl Reporter {
 
     /// Returns all that is masked in the task's results.
     pub fn secrets_of(&self, task: &Task) -> Arc<Secrets> {
-        let (mut secrets, by_task) = (self.secrets(), self.secret_words.borrow());
+        let (mut secrets, by_task) = (self.secrets(), self.secret_words.lock());
         if !by_task.is_empty()
             && let Some(words) = by_task.get(&key(task))
         {

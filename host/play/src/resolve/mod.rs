@@ -4,11 +4,12 @@ mod index;
 mod python;
 mod search;
 
-use std::cell::{Cell, Ref, RefCell};
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use parking_lot::{MappedRwLockReadGuard, RwLock, RwLockReadGuard};
 use wexec_client::ModuleError;
 use wexec_client::manifest::PluginName;
 
@@ -19,10 +20,12 @@ pub(crate) use self::search::NameSearch;
 use crate::model::{Action, ActionSpecs, Settings};
 use crate::python::{Package, PythonModule, PythonSearchPath};
 
+/// The folders that are searched. They grow as playbooks and roles are read.
+pub(crate) type SharedIndex = Arc<RwLock<ModuleIndex>>;
+
 /// Resolves the names of one run, and remembers what was costly to find.
 pub(crate) struct Resolver {
-    /// The folders that are searched. They grow as playbooks and roles are read.
-    pub index: RefCell<ModuleIndex>,
+    pub index: SharedIndex,
     /// Whether any name has stood for a Python module.
     pub has_met_python: Cell<bool>,
     modules: Box<dyn ModuleProvider>,
@@ -36,7 +39,9 @@ impl Resolver {
     pub fn new(specs: ActionSpecs, modules: Box<dyn ModuleProvider>, settings: &Settings) -> Self {
         let folder = settings.folder.as_deref();
         Resolver {
-            index: ModuleIndex::new(specs, folder, &settings.module_path, &settings.config).into(),
+            index: Arc::new(
+                ModuleIndex::new(specs, folder, &settings.module_path, &settings.config).into(),
+            ),
             has_met_python: Cell::new(false),
             modules,
             packages: RefCell::default(),
@@ -60,6 +65,11 @@ impl Resolver {
         action
     }
 
+    /// Returns the module that an action plugin means by a name. It may well be the plugin's own.
+    pub fn module(&self, name: &str, collections: &[Arc<str>]) -> Action {
+        self.search(|search| search.without_action_plugins().action(name, collections))
+    }
+
     /// Returns wexec's own action or module of this short name, which no library can override.
     pub fn built_in(&self, name: &str) -> Action {
         self.search(|search| search.find(&format!("{}.{name}", PluginName::BUILTIN)))
@@ -70,8 +80,8 @@ impl Resolver {
         self.search(|search| search.in_libraries(name))
     }
 
-    pub fn python(&self) -> Ref<'_, PythonSearchPath> {
-        Ref::map(self.index.borrow(), |index| &index.python)
+    pub fn python(&self) -> MappedRwLockReadGuard<'_, PythonSearchPath> {
+        RwLockReadGuard::map(self.index.read_recursive(), |index| &index.python)
     }
 
     /// Returns a Python module with its `module_utils`. It is packed again only if its files change.
@@ -88,7 +98,7 @@ impl Resolver {
     }
 
     fn search<T>(&self, find: impl FnOnce(NameSearch) -> T) -> T {
-        let (index, modules) = (&*self.index.borrow(), &*self.modules);
-        find(NameSearch { index, modules })
+        let (index, modules) = (&*self.index.read_recursive(), &*self.modules);
+        find(NameSearch::new(index, modules))
     }
 }

@@ -7,7 +7,7 @@ use wexec_client::ModuleError;
 use wexec_client::manifest::PluginName;
 
 use super::search::NameSearch;
-use crate::model::Action;
+use crate::model::{Action, Sets};
 use crate::python::{CORE, Installation, is_plain, split};
 
 const MAX_REDIRECTS: usize = 32;
@@ -141,9 +141,15 @@ impl NameSearch<'_> {
                 "action"
             };
             let routed = (route["action_plugin"].as_str()).or(of_action["redirect"].as_str());
-            let plugin = file(actions, ".py").map(|path| path.display().to_string());
-            if let Some(plugin) = routed.or(plugin.as_deref()) {
-                return Err(in_plugin(written, plugin));
+            if self.takes_action_plugins && (routed.is_some() || file(actions, ".py").is_some()) {
+                let plugin = routed.unwrap_or(&name);
+                let path = self.index.python.find_plugin("action", plugin);
+                let why =
+                    || unsupported(written, self.index.python.why_no_plugin("action", plugin));
+                return Ok(Some(Action::PythonPlugin(
+                    plugin.into(),
+                    path.ok_or_else(why)?.into(),
+                )));
             }
             if file("modules", ".ps1").is_some() {
                 let why = "it is written in PowerShell, for Windows; leave such hosts to Ansible";
@@ -162,13 +168,31 @@ impl NameSearch<'_> {
         Err(unsupported(written, why))
     }
 
-    /// Fails if the repository has an action plugin of this name, which in Ansible would win.
-    pub fn refuse_own_plugin(&self, name: &str) -> Result<(), ModuleError> {
-        let mut plugins = self.index.python.plugins.iter();
-        match plugins.find(|plugin| plugin.kind == "action" && plugin.name == name) {
-            Some(plugin) => Err(in_plugin(name, &plugin.path.display().to_string())),
-            None => Ok(()),
+    /// Returns the repository's action plugin of this name, which wins over all that is built in.
+    pub fn own_plugin(&self, name: &str) -> Found {
+        let mut plugins = self
+            .index
+            .python
+            .plugins
+            .iter()
+            .filter(|_| self.takes_action_plugins);
+        let Some(plugin) = plugins.find(|it| it.kind == "action" && it.name == name) else {
+            return Ok(None);
+        };
+        // Ansible's engine treats these specially, whichever plugin has the name.
+        if (self.index.specs.action(name))
+            .is_some_and(|it| it.control.is_some() || it.sets != Sets::Nothing)
+        {
+            let why = format!(
+                "{} stands in for an action that is part of the engine; remove it, or write ansible.builtin.{name}",
+                plugin.path.display()
+            );
+            return Err(unsupported(name, why));
         }
+        Ok(Some(Action::PythonPlugin(
+            name.into(),
+            plugin.path.as_path().into(),
+        )))
     }
 
     fn module(&self, name: &str, path: &Path, entry: String) -> Found {
@@ -180,11 +204,4 @@ impl NameSearch<'_> {
 fn unsupported(name: &str, why: String) -> ModuleError {
     let name = PluginName::new(name).short().to_owned();
     ModuleError::Unsupported { name, why }
-}
-
-fn in_plugin(name: &str, plugin: &str) -> ModuleError {
-    let why = format!(
-        "its work is done by an action plugin ({plugin}), which runs only inside Ansible; use other modules, or keep this play in Ansible, where wexec.core.run calls wexec's modules"
-    );
-    unsupported(name, why)
 }

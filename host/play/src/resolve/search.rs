@@ -7,6 +7,7 @@ use wexec_client::{Client, Module, ModuleError};
 
 use super::index::{Approvable, ModuleIndex};
 use crate::model::{Action, is_built_in};
+use crate::python::PluginCode;
 
 /// Where WebAssembly modules come from: built in, from a file, or from a registry.
 pub trait ModuleProvider {
@@ -24,9 +25,26 @@ impl ModuleProvider for Client {
 pub(crate) struct NameSearch<'a> {
     pub index: &'a ModuleIndex,
     pub modules: &'a dyn ModuleProvider,
+    /// Whether an action plugin in Python wins over the module of its name, as it does for a task.
+    pub(super) takes_action_plugins: bool,
 }
 
-impl NameSearch<'_> {
+impl<'a> NameSearch<'a> {
+    pub fn new(index: &'a ModuleIndex, modules: &'a dyn ModuleProvider) -> Self {
+        NameSearch {
+            index,
+            modules,
+            takes_action_plugins: true,
+        }
+    }
+
+    pub fn without_action_plugins(self) -> Self {
+        NameSearch {
+            takes_action_plugins: false,
+            ..self
+        }
+    }
+
     /// Returns what a name that the user wrote stands for, under the `collections` keyword.
     pub fn action(&self, name: &str, collections: &[Arc<str>]) -> Action {
         let resolved = self.index.resolve(name);
@@ -36,13 +54,14 @@ impl NameSearch<'_> {
         let short = PluginName::new(name).without_legacy();
         let find = || {
             if self.index.specs.action(name).is_some() {
-                self.refuse_own_plugin(short)?;
-                return Ok(self.find(name));
+                return Ok(self.own_plugin(short)?.unwrap_or_else(|| self.find(name)));
             }
             if let Some(action) = self.in_collections(name, collections)? {
                 return Ok(action);
             }
-            self.refuse_own_plugin(short)?;
+            if let Some(action) = self.own_plugin(short)? {
+                return Ok(action);
+            }
             if let Some(action) = self.in_libraries(short)? {
                 return Ok(action);
             }
@@ -81,6 +100,10 @@ impl NameSearch<'_> {
         Ok(match self.action(name, &[]) {
             Action::Unsupported(error) => return Err(error),
             Action::Python(module) => Approvable::Python(self.index.python.pack(&module)?.code),
+            Action::PythonPlugin(_, path) => {
+                let folder = self.index.python.folder_to_approve(&path);
+                Approvable::Python(PluginCode::read(&folder)?.code)
+            }
             Action::Module(module, _) if !is_built_in(&module) => Approvable::Component(module),
             Action::Module(..) | Action::Plugin(_) => Approvable::BuiltIn,
         })

@@ -1,9 +1,10 @@
-//! Facts that outlast a run, in the files of ansible-core 2.19's `jsonfile` cache.
+//! Facts that outlast a run: in the files of ansible-core 2.19's `jsonfile` cache, or with a plugin.
 
 use std::fs::{self, DirBuilder};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
@@ -11,6 +12,9 @@ use serde_json::{Value as Json, json};
 use tempfile::NamedTempFile;
 use wexec_template::python_json;
 use wexec_vars::{Config, FactCaching, Key, Map, Origin, Time, Value};
+
+use crate::model::as_data;
+use crate::plugins::{Helper, Request};
 
 /// The key of the facts, which are JSON within a JSON string.
 const PAYLOAD: &str = "__payload__";
@@ -21,6 +25,8 @@ const MAX_BYTES: u64 = 256 << 20;
 pub(crate) struct FactCache {
     /// The folder of the cache, or `None` if facts are kept in memory alone.
     folder: Option<PathBuf>,
+    /// The name of the plugin that keeps the facts instead.
+    plugin: Option<(String, Arc<Helper>)>,
     prefix: String,
     /// The time for which facts stay fresh. Zero means for ever.
     lifetime: Duration,
@@ -30,11 +36,15 @@ pub(crate) struct FactCache {
 }
 
 impl FactCache {
-    pub fn new(config: &Config) -> FactCache {
+    pub fn new(config: &Config, helper: &Arc<Helper>) -> FactCache {
         let is_wanted = config.fact_caching == FactCaching::JsonFile;
         let configured = &config.fact_caching_connection;
         let cache = FactCache {
             folder: if is_wanted { configured.clone() } else { None },
+            plugin: match &config.fact_caching {
+                FactCaching::Plugin(name) => Some((name.clone(), helper.clone())),
+                _ => None,
+            },
             prefix: config.fact_caching_prefix.clone(),
             lifetime: config.fact_caching_timeout,
             began: SystemTime::now(),
@@ -47,10 +57,13 @@ impl FactCache {
     }
 
     pub fn is_on(&self) -> bool {
-        self.folder.is_some()
+        self.folder.is_some() || self.plugin.is_some()
     }
 
     pub fn load(&self, host: &str) -> Option<Map> {
+        if let Some(facts) = self.ask_plugin("get", host, Value::Null) {
+            return facts.as_map().map(Arc::unwrap_or_clone);
+        }
         self.attempt("read", host, |path| {
             let file = fs::metadata(&path)?;
             let age = (self.began.duration_since(file.modified()?)).unwrap_or_default();
@@ -65,6 +78,9 @@ impl FactCache {
     }
 
     pub fn save(&self, host: &str, facts: &Map) {
+        if self.plugin.is_some() {
+            self.ask_plugin("set", host, facts.clone().into());
+        }
         self.attempt("write", host, |path| {
             let mut kept = Map::new();
             for (key, value) in facts {
@@ -90,6 +106,7 @@ impl FactCache {
     }
 
     pub fn remove(&self, host: &str) {
+        self.ask_plugin("delete", host, Value::Null);
         self.attempt("remove", host, fs::remove_file);
     }
 
@@ -99,6 +116,18 @@ impl FactCache {
 
     fn warn(&self, warning: String) {
         self.warnings.lock().push(warning);
+    }
+
+    /// Calls a method of the plugin, if there is one. What it gives is data.
+    fn ask_plugin(&self, method: &str, host: &str, facts: Value) -> Option<Value> {
+        let (name, helper) = self.plugin.as_ref()?;
+        let request = Request::new("cache", [method.into(), host.into(), facts]);
+        let answer = helper
+            .require("cache", name)
+            .and_then(|()| helper.call(request));
+        let failed =
+            |why: &_| self.warn(format!("the cache plugin {name} failed for {host}: {why}"));
+        Some(as_data(&answer.inspect_err(failed).ok()?))
     }
 
     /// Works on a host's file. An error is only a warning, since the run can go on without the cache.
@@ -128,7 +157,7 @@ fn decode(text: &str) -> io::Result<Map> {
     let payload = payload.ok_or_else(|| io::Error::other(format!("it has no {PAYLOAD}")))?;
     let facts = Value::parse_json(payload, Origin::Data).map_err(io::Error::other)?;
     match without_types(&facts) {
-        Value::Map(facts) => Ok(std::sync::Arc::unwrap_or_clone(facts)),
+        Value::Map(facts) => Ok(Arc::unwrap_or_clone(facts)),
         _ => Err(io::Error::other("its facts are not a JSON object")),
     }
 }

@@ -5,6 +5,7 @@ mod loops;
 mod magic;
 mod play;
 mod play_options;
+mod precedence;
 mod render;
 mod state;
 mod task_vars;

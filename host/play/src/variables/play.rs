@@ -63,7 +63,7 @@ impl TaskVars {
     }
 
     /// Adds those of the play's `vars_files` that can be read without a host.
-    fn add_vars_files(&mut self, play: &Play) {
+    pub fn add_vars_files(&mut self, play: &Play) {
         for names in &play.vars_files {
             if let Ok(file) = self.vars_file(names, &play.folder) {
                 self.files = self.files.iter().cloned().chain([file]).collect();

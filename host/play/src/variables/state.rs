@@ -13,6 +13,7 @@ use super::fact_cache::FactCache;
 use super::magic::run_magic;
 use super::play::PlayVars;
 use crate::model::*;
+use crate::plugins::{Helper, TemplatePlugins};
 
 /// What a task has found out so far. Only its own conditions and later items see it.
 #[derive(Clone, Default)]
@@ -30,7 +31,7 @@ pub(super) struct HostVars {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Facts {
+pub(crate) struct Facts {
     /// The facts as the modules named them.
     pub long: Map,
     /// The same without `ansible_`: the variable `ansible_facts`.
@@ -49,6 +50,7 @@ impl Facts {
 pub(crate) struct RunState {
     pub settings: Settings,
     pub templar: Templar,
+    pub helper: Arc<Helper>,
     pub loader: Arc<Loader>,
     pub inventory: RwLock<Inventory>,
     /// The index of the first host that `add_host` makes.
@@ -64,15 +66,22 @@ pub(crate) struct RunState {
     pub(super) host_vars: RwLock<Vec<HostVars>>,
     /// What `delegate_facts` has given to hosts that `add_host` may still make.
     unlisted: Mutex<HashMap<Arc<str>, Vec<VarUpdate>>>,
+    /// What tasks have added to the inventory, which outlasts a refresh.
+    additions: Mutex<Vec<InventoryUpdate>>,
 }
 
 impl RunState {
-    pub fn new(settings: Settings, mut inventory: Inventory, loader: Arc<Loader>) -> RunState {
+    pub fn new(
+        settings: Settings,
+        mut inventory: Inventory,
+        loader: Arc<Loader>,
+        helper: Arc<Helper>,
+    ) -> RunState {
         let localhost = inventory.find_or_implicit("localhost");
         let hosts: Vec<_> = inventory.hosts().chain(localhost).collect();
         let state = RunState {
             first_added: hosts.iter().max().map_or(0, |last| last.index() + 1),
-            fact_cache: FactCache::new(&settings.config),
+            fact_cache: FactCache::new(&settings.config, &helper),
             magic: run_magic(&settings).into(),
             templar: Templar::new(loader.clone()),
             inventory: inventory.into(),
@@ -80,9 +89,12 @@ impl RunState {
             hosts_listed: Mutex::default(),
             host_vars: RwLock::default(),
             unlisted: Mutex::default(),
+            additions: Mutex::default(),
             settings,
             loader,
+            helper,
         };
+        (state.templar).add_provider(TemplatePlugins(state.helper.clone()));
         hosts.into_iter().for_each(|host| state.recall(host));
         state
     }
@@ -99,7 +111,7 @@ impl RunState {
     }
 
     /// Reads a host's facts. Returns `None` if nothing is known of the host.
-    pub(super) fn with_facts<T>(&self, host: HostId, read: impl FnOnce(&Facts) -> T) -> Option<T> {
+    pub fn with_facts<T>(&self, host: HostId, read: impl FnOnce(&Facts) -> T) -> Option<T> {
         let all = self.host_vars.read_recursive();
         let facts = all.get(host.index())?.facts.get_or_init(|| {
             let mut facts = Facts::default();
@@ -175,7 +187,8 @@ impl RunState {
         let entries = |map: &Map| map.clone().into_iter();
         match update {
             VarUpdate::Set(values) => host_vars.set.extend(entries(values)),
-            VarUpdate::Included(values) => host_vars.included.extend(entries(values)),
+            VarUpdate::Included(values) => (self.settings.config.hash_behaviour)
+                .combine(&mut host_vars.included, entries(values)),
             VarUpdate::Facts(facts) => {
                 let mut known = host_vars.facts.take().unwrap_or_default();
                 known.add(facts);
@@ -197,8 +210,27 @@ impl RunState {
         }
     }
 
+    /// Takes an inventory that has been read anew, and adds again what tasks had added.
+    pub fn refresh_inventory(&self, mut fresh: Inventory) -> Result<(), LoadError> {
+        if let Some(folder) = &*self.folder.lock() {
+            fresh.set_playbook_folder(folder, &self.loader)?;
+        }
+        self.inventory.write().replace_with(fresh);
+        let additions = std::mem::take(&mut *self.additions.lock());
+        for addition in additions {
+            if !matches!(addition, InventoryUpdate::Group { host, .. } if self.inventory().is_removed(host))
+            {
+                self.add(addition)?;
+            }
+        }
+        let hosts = Vec::from_iter(self.inventory().hosts());
+        hosts.into_iter().for_each(|host| self.recall(host));
+        Ok(())
+    }
+
     /// Returns the host, if `add_host` has made or changed it.
     pub fn add(&self, addition: InventoryUpdate) -> Result<Option<HostId>, LoadError> {
+        self.additions.lock().push(addition.clone());
         let mut inventory = self.inventory.write();
         match addition {
             InventoryUpdate::Host { name, groups, vars } => {

@@ -12,6 +12,7 @@ use wexec_vars::{Key, Map, Value};
 
 use super::magic::MAGIC_NAMES;
 use super::play::PlayVars;
+use super::precedence::{ABOVE_FACTS, BELOW_FACTS, FACTS};
 use super::state::{Preview, RunState};
 use super::tracker::ReadTracker;
 use crate::model::*;
@@ -33,6 +34,7 @@ pub(crate) struct TaskVars {
     /// Whether a fact counts only where nothing else is set, so that no target can change a route.
     distrusts_facts: bool,
     tracker: Option<Arc<ReadTracker>>,
+    wants_hints: bool,
 }
 
 pub(super) fn into_value(variable: Variable) -> Value {
@@ -53,6 +55,7 @@ impl TaskVars {
             preview: None,
             distrusts_facts: false,
             tracker: None,
+            wants_hints: true,
         }
     }
 
@@ -120,6 +123,14 @@ impl TaskVars {
         }
     }
 
+    /// Returns the same variables for renderings whose errors nobody reads.
+    pub fn without_hints(self) -> TaskVars {
+        TaskVars {
+            wants_hints: false,
+            ..self
+        }
+    }
+
     pub fn tracker(&self) -> Option<&ReadTracker> {
         self.tracker.as_deref()
     }
@@ -172,7 +183,7 @@ impl TaskVars {
 
     /// Returns a connection variable, rendered. No fact can be one.
     pub fn setting(&self, name: &str) -> Result<Option<Value>> {
-        let value = match self.above_facts(name).or_else(|| self.below_facts(name)) {
+        let value = match self.in_layers(&[ABOVE_FACTS, BELOW_FACTS], name) {
             None => return Ok(None),
             Some(Variable::Data(value)) => value,
             Some(Variable::Written(value)) if !value.has_template() => value,
@@ -205,13 +216,12 @@ impl TaskVars {
     }
 
     pub(super) fn ranked(&self, name: &str) -> Option<Variable> {
-        self.above_facts(name).or_else(|| {
-            if self.distrusts_facts {
-                self.below_facts(name).or_else(|| self.fact(name))
-            } else {
-                self.fact(name).or_else(|| self.below_facts(name))
-            }
-        })
+        if self.distrusts_facts {
+            (self.in_layers(&[ABOVE_FACTS, BELOW_FACTS], name))
+                .or_else(|| self.in_layers(&[FACTS], name))
+        } else {
+            self.in_layers(&[ABOVE_FACTS, FACTS, BELOW_FACTS], name)
+        }
     }
 
     /// Returns whether the variable has a value that no `set_fact`, `register` or `include_vars`
@@ -229,46 +239,7 @@ impl TaskVars {
     }
 
     pub(super) fn above_facts(&self, name: &str) -> Option<Variable> {
-        let written = |map: &Map| map.get(name).cloned().map(Variable::Written);
-        let (scope, play) = (self.scope.as_deref(), self.play.as_deref());
-        let host_vars = || {
-            let all = self.state.host_vars.read_recursive();
-            let host_vars = self.host.and_then(|host| all.get(host.index()));
-            (host_vars.and_then(|host_vars| host_vars.set.get(name).cloned()))
-                .map(Variable::Data)
-                .or_else(|| written(&self.preview.as_ref()?.included))
-                .or_else(|| written(&host_vars?.included))
-        };
-        written(&self.state.settings.extra_vars)
-            .or_else(|| written(&scope?.params))
-            .or_else(host_vars)
-            .or_else(|| written(&scope?.vars))
-            .or_else(|| written(&scope?.role.as_ref()?.vars))
-            .or_else(|| written(&play?.role_vars.read_recursive()))
-            .or_else(|| self.files.iter().rev().find_map(|file| written(file)))
-            .or_else(|| written(&play?.vars))
-    }
-
-    fn fact(&self, name: &str) -> Option<Variable> {
-        let is_injected =
-            self.state.settings.config.inject_facts_as_vars || name == "ansible_local";
-        let previewed = (self.preview.as_ref()).and_then(|it| it.facts.long.get(name).cloned());
-        let host_vars = || (self.state).with_facts(self.host?, |it| it.long.get(name).cloned())?;
-        let fact = previewed.or_else(host_vars)?;
-        (is_injected && !is_connection_variable(name)).then_some(Variable::Data(fact))
-    }
-
-    fn below_facts(&self, name: &str) -> Option<Variable> {
-        let of_inventory = match (self.host, &self.name) {
-            (Some(host), _) => self.state.inventory().var(host, name).cloned(),
-            (None, Some(host)) => self.state.inventory().var_of_unlisted(host, name),
-            (None, None) => None,
-        };
-        let (scope, play) = (self.scope.as_deref(), self.play.as_deref());
-        let found = of_inventory
-            .or_else(|| scope?.role.as_ref()?.defaults.get(name).cloned())
-            .or_else(|| play?.role_defaults.read_recursive().get(name).cloned());
-        found.map(Variable::Written)
+        self.in_layers(&[ABOVE_FACTS], name)
     }
 }
 
@@ -287,6 +258,10 @@ impl Variables for TaskVars {
 
     fn allows_volatile(&self) -> bool {
         self.tracker.as_deref().map(ReadTracker::taint).is_none()
+    }
+
+    fn wants_hints(&self) -> bool {
+        self.wants_hints
     }
 
     fn names(&self) -> Vec<Arc<str>> {

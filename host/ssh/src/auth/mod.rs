@@ -72,9 +72,14 @@ impl<'a> Authenticator<'a> {
         }
     }
 
-    pub async fn run(mut self, keyring: &Keyring) -> Result<(), ErrorKind> {
+    pub async fn run(mut self, keyring: &Keyring, keys_only: bool) -> Result<(), ErrorKind> {
         for _ in 0..MAX_STEPS {
-            let mut methods = self.settings.methods.iter().copied();
+            let mut methods = self
+                .settings
+                .methods
+                .iter()
+                .copied()
+                .filter(|it| !keys_only || *it == MethodKind::PublicKey);
             let next =
                 methods.find(|&method| self.server_takes(method) && !self.spent.contains(&method));
             let is_in = match next {

@@ -75,7 +75,9 @@ pub fn refuse_forwarding(flags: &[(char, &str)]) -> Result<(), ErrorKind> {
         let keyword = value.split([' ', '\t', '=']).next().unwrap_or_default();
         for (letter, name) in FORWARDS {
             if flag == letter || (flag == 'o' && keyword.eq_ignore_ascii_case(name)) {
-                return Err(ErrorKind::Unsupported(name));
+                return Err(ErrorKind::Settings(format!(
+                    "the SSH setting {name} is not supported; turn it off for this host"
+                )));
             }
         }
     }

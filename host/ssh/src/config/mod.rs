@@ -19,6 +19,7 @@ use tokio::process::Command;
 use tokio::sync::Semaphore;
 
 use crate::cache::Cache;
+use crate::system::SystemSsh;
 use crate::{ErrorKind, Login};
 use account::Account;
 use outline::{Outline, Prediction};
@@ -123,7 +124,20 @@ impl Resolver {
             .answers
             .get((key, prediction.class.clone()), ask)
             .await?;
+        // The socket's name depends on the host, so an answer for its class cannot tell.
+        if shared && answer.may_have_master() {
+            return Settings::new(&self.ask(ssh, login).await?, login, &ACCOUNT);
+        }
         Settings::new(&answer, login, &ACCOUNT)
+    }
+
+    /// Returns the login as the `ssh` program would make it, if there is such a program.
+    pub fn by_system(&self, login: &Login, need: &str) -> Option<Result<SystemSsh, ErrorKind>> {
+        let program = login
+            .executable
+            .as_deref()
+            .or_else(|| self.ssh.as_deref())?;
+        Some(command_line::checked(login).and_then(|login| SystemSsh::new(program, &login, need)))
     }
 
     fn check_nothing_is_configured(login: &Login) -> Result<(), ErrorKind> {

@@ -48,6 +48,10 @@ fn last_jump(chain: &str, behind: &Login) -> Result<Login, ErrorKind> {
         .iter()
         .flat_map(|file| ["-F", *file, "-oClearAllForwardings=yes"].map(String::from))
         .collect();
+    // A master would hand the whole route to the `ssh` program, which gets no password.
+    if behind.password.is_some() {
+        ssh_args.push("-oControlPath=none".into());
+    }
     let last = chain.rsplit_once(',').map_or(chain, |(earlier, last)| {
         ssh_args.extend(["-J".into(), earlier.into()]);
         last
@@ -90,9 +94,10 @@ mod tests {
         let expected = Login {
             user: Some("ann@corp".into()),
             port: Some(23),
-            ssh_args: ["-F", "file", "-oClearAllForwardings=yes", "-J", "a,b:2"]
+            ssh_args: "-F file -oClearAllForwardings=yes -oControlPath=none -J a,b:2"
+                .split(' ')
                 .map(String::from)
-                .into(),
+                .collect(),
             ..Login::new("::1")
         };
         assert_eq!(

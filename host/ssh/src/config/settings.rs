@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 use std::net::IpAddr;
-use std::path::PathBuf;
+use std::os::unix::fs::FileTypeExt;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use russh::MethodKind;
@@ -14,12 +16,13 @@ use super::tokens::{self, KnownHostsCommand};
 use crate::algorithms::Allowed;
 use crate::{ErrorKind, Login, Password, pattern};
 
-/// Settings that decide where a login goes or whom it trusts, and that are not implemented.
-const UNSUPPORTED: [&str; 4] = [
+/// Settings that only the `ssh` program has.
+const UNSUPPORTED: [&str; 5] = [
     "ProxyUseFdpass",
     "BindInterface",
     "PKCS11Provider",
-    "RemoteCommand",
+    "GSSAPIKeyExchange",
+    "GSSAPIDelegateCredentials",
 ];
 const DEFAULT_KEYS: [&str; 3] = ["~/.ssh/id_rsa", "~/.ssh/id_ecdsa", "~/.ssh/id_ed25519"];
 const DEFAULT_USER_HOSTS: &str = "~/.ssh/known_hosts ~/.ssh/known_hosts2";
@@ -43,6 +46,22 @@ impl SshConfig {
 
     pub fn forget_hostname(&mut self) {
         self.0.remove("hostname");
+    }
+
+    /// Returns whether a `ControlMaster` may be listening for some host. Its socket is in the same
+    /// folder for all hosts, unless that is named by a token too.
+    pub fn may_have_master(&self) -> bool {
+        let folder = self
+            .unless_none("controlpath")
+            .and_then(|path| Path::new(path).parent());
+        let entries = folder
+            .iter()
+            .flat_map(|it| it.read_dir())
+            .flatten()
+            .flatten();
+        entries
+            .flat_map(|entry| entry.file_type())
+            .any(|kind| kind.is_socket())
     }
 
     fn all(&self, keyword: &str) -> impl Iterator<Item = &str> {
@@ -74,6 +93,22 @@ impl SshConfig {
     }
 
     fn refuse_unsupported(&self) -> Result<(), ErrorKind> {
+        if self.is_on("remotecommand") {
+            let why = "the SSH setting RemoteCommand is not supported; turn it off for this host";
+            return Err(ErrorKind::Settings(why.to_owned()));
+        }
+        let prefers_gssapi = self
+            .get("preferredauthentications")
+            .is_some_and(|it| it.starts_with("gssapi"));
+        if prefers_gssapi && self.is_on("gssapiauthentication") {
+            return Err(ErrorKind::Unsupported("GSSAPIAuthentication"));
+        }
+        if self
+            .unless_none("controlpath")
+            .is_some_and(|path| UnixStream::connect(path).is_ok())
+        {
+            return Err(ErrorKind::Unsupported(crate::system::MASTER));
+        }
         let mut names = UNSUPPORTED.into_iter();
         let used = names.find(|name| self.is_on(&name.to_lowercase()));
         used.map_or(Ok(()), |name| Err(ErrorKind::Unsupported(name)))
@@ -147,6 +182,8 @@ pub enum UnknownKeys {
     Refuse,
     Ask,
     Accept,
+    /// It is accepted, and so is one whose key has changed.
+    AcceptEvenChanged,
 }
 
 /// All that one login needs to know, with the defaults filled in and the tokens expanded.
@@ -166,6 +203,7 @@ pub struct Settings {
     pub forwarded_agent: Option<PathBuf>,
 
     pub methods: Vec<MethodKind>,
+    pub allows_gssapi: bool,
     pub password: Option<Password>,
     pub identity_files: Vec<PathBuf>,
     /// Whether someone chose `identity_files`, as opposed to their being OpenSSH's defaults.
@@ -296,6 +334,7 @@ impl Settings {
             },
             agent,
             methods: answer.methods(),
+            allows_gssapi: answer.is_on("gssapiauthentication"),
             password: login.password.clone(),
             bind_address: answer.bind_address()?,
             proxy: Proxy::new(answer, login, &tokens)?,
@@ -310,8 +349,9 @@ impl Settings {
             user_known_hosts: files("userknownhostsfile", DEFAULT_USER_HOSTS),
             global_known_hosts: files("globalknownhostsfile", DEFAULT_GLOBAL_HOSTS),
             unknown_keys: match answer.get("stricthostkeychecking").unwrap_or("ask") {
-                _ if login.host_key_checking == Some(false) => UnknownKeys::Accept,
-                "false" | "no" | "off" | "accept-new" => UnknownKeys::Accept,
+                _ if login.host_key_checking == Some(false) => UnknownKeys::AcceptEvenChanged,
+                "false" | "no" | "off" => UnknownKeys::AcceptEvenChanged,
+                "accept-new" => UnknownKeys::Accept,
                 "ask" if may_prompt => UnknownKeys::Ask,
                 _ => UnknownKeys::Refuse,
             },

@@ -27,6 +27,16 @@ thread_local! {
     static NESTING: Cell<(usize, bool)> = const { Cell::new((0, false)) };
 }
 
+/// Does work during which other templates may be rendered on this thread, as when a
+/// [`Provider`](crate::Provider) leaves its stack to wait.
+pub fn set_nesting_aside<T>(work: impl FnOnce() -> T) -> T {
+    let (start, nesting) = (STACK_START.get(), NESTING.take());
+    let result = work();
+    STACK_START.set(start);
+    NESTING.set(nesting);
+    result
+}
+
 /// A value as the evaluator holds it.
 #[derive(Clone)]
 pub(crate) struct Operand {

@@ -112,6 +112,10 @@ impl Net {
     fn text(self, address: u128) -> String {
         match self.bits {
             32 => Ipv4Addr::from_bits(address as u32).to_string(),
+            // The old form of an IPv4 address within IPv6 keeps its dots.
+            _ if (0x1_0000..=0xffff_ffff).contains(&address) => {
+                format!("::{}", Ipv4Addr::from_bits(address as u32))
+            }
             _ => Ipv6Addr::from_bits(address).to_string(),
         }
     }
@@ -147,8 +151,13 @@ fn wrapped(value: &Value) -> Value {
 }
 
 fn ipaddr(value: &Value, args: Args, bits: Option<u32>) -> Result<Value> {
-    let [query] = args.bind(["query"])?;
+    let [query, version] = args.bind(["query", "version"])?;
     let query = query.text_or("")?;
+    let bits = bits.or(match version.whole_or(0)? {
+        4 => Some(32),
+        6 => Some(128),
+        _ => None,
+    });
     let one = |value: &Value| match Net::parse(&value.clone().defined()?) {
         Some(net) if bits.is_none_or(|bits| bits == net.bits) => answer(net, value, &query),
         _ => Ok(false.into()),
@@ -251,15 +260,73 @@ fn answer(net: Net, value: &Value, query: &str) -> Result<Value> {
     };
     let (is_single, is_tiny) = (net.hostmask() == 0, net.hostmask() <= 1);
     let is_host = is_tiny || net.address != net.first();
-    let margin = u128::from(!is_tiny);
+    let (margin, netmask) = (u128::from(!is_tiny), net.all() ^ net.hostmask());
+    let or_false = |holds: bool, text: String| {
+        if holds {
+            text.into()
+        } else {
+            Value::from(false)
+        }
+    };
+    let both = |address, mask| format!("{} {}", net.text(address), net.text(mask));
     Ok(match query {
         "" => given().into(),
         "address" | "ip" => when(is_host || net.bits == 128, net.text(net.address)),
         "host" => when(is_host, net.with_prefix(net.address)),
-        "address/prefix" | "host/prefix" if is_tiny || (is_host && net.address != net.last()) => {
-            net.with_prefix(net.address).into()
+        "address/prefix" | "host/prefix" | "gateway" | "gw" | "router" | "hostnet" => or_false(
+            is_tiny || is_host && net.address != net.last(),
+            net.with_prefix(net.address),
+        ),
+        "ip/prefix" => when(is_host && !is_single, net.with_prefix(net.address)),
+        "ip_netmask" => when(is_host && !is_single, both(net.address, netmask)),
+        "network_netmask" => both(net.first(), netmask).into(),
+        "network_wildcard" => both(net.first(), net.hostmask()).into(),
+        "type" if is_single || net.address != net.first() => "address".into(),
+        "type" => "network".into(),
+        "size_usable" if is_single => Value::Int(0),
+        "size_usable" => (BigInt::from(net.hostmask() - 2 * margin) + 1u8).into(),
+        "peer" => match (net.hostmask(), net.address & 3) {
+            (1, _) | (3, 1 | 2) => net.text(net.address ^ net.hostmask()).into(),
+            _ => return fail(format!("{value} is no end of a point-to-point link")),
+        },
+        "ipv4" if net.bits == 128 => {
+            let prefix = net.prefix.saturating_sub(96);
+            let short = Net {
+                bits: 32,
+                prefix,
+                ..net
+            };
+            or_false(
+                matches!(net.address >> 32, 0 | 0xffff) && net.prefix >= 96,
+                short.with_prefix(net.address),
+            )
         }
-        "address/prefix" | "host/prefix" => false.into(),
+        "ipv6" if net.bits == 32 => {
+            let long = Net {
+                bits: 128,
+                prefix: net.prefix + 96,
+                ..net
+            };
+            long.with_prefix(0xffff << 32 | net.address).into()
+        }
+        "ipv4" | "ipv6" => value.clone(),
+        "6to4" => {
+            let is_address = is_single || net.address != net.first();
+            match net.bits {
+                32 => or_false(
+                    is_address,
+                    format!(
+                        "2002:{:04x}:{:04x}::1/48",
+                        net.address >> 16,
+                        net.address & 0xffff
+                    ),
+                ),
+                _ => or_false(
+                    is_address && net.address >> 112 == 0x2002,
+                    value.to_string(),
+                ),
+            }
+        }
         "cidr" => net.with_prefix(net.address).into(),
         "net" => when(
             !is_single && net.address == net.first(),
@@ -267,7 +334,7 @@ fn answer(net: Net, value: &Value, query: &str) -> Result<Value> {
         ),
         "subnet" | "network/prefix" => net.with_prefix(net.first()).into(),
         "network" | "network_id" => net.text(net.first()).into(),
-        "netmask" => net.text(net.all() ^ net.hostmask()).into(),
+        "netmask" => net.text(netmask).into(),
         "hostmask" | "wildcard" => net.text(net.hostmask()).into(),
         "broadcast" => when(!is_tiny, net.text(net.last())),
         "prefix" => Value::Int(net.prefix.into()),
@@ -275,11 +342,21 @@ fn answer(net: Net, value: &Value, query: &str) -> Result<Value> {
         "size" => (BigInt::from(net.hostmask()) + 1u8).into(),
         "int" if net.has_prefix => format!("{}/{}", net.address, net.prefix).into(),
         "int" => BigInt::from(net.address).into(),
-        "first_usable" | "last_usable" | "range_usable" if is_single => {
+        "first_usable" | "last_usable" | "range_usable" | "next_usable" | "previous_usable"
+            if is_single =>
+        {
             return fail(format!("{value} is not a network"));
         }
         "first_usable" => net.text(net.first() + margin).into(),
         "last_usable" => net.text(net.last() - margin).into(),
+        "next_usable" => when(
+            net.address < net.last() - margin,
+            net.text(net.address.saturating_add(1)),
+        ),
+        "previous_usable" => when(
+            net.address > net.first() + margin,
+            net.text(net.address.saturating_sub(1)),
+        ),
         "range_usable" => format!(
             "{}-{}",
             net.text(net.first() + margin),
@@ -313,7 +390,7 @@ fn answer(net: Net, value: &Value, query: &str) -> Result<Value> {
                 .nth(index)
                 .map_or(false.into(), |host| net.with_prefix(host).into()),
             (_, Some(network)) => when(network.contains(net), value.to_string()),
-            _ => return unsupported(format!("the query '{query}' is not supported")),
+            _ => return fail(format!("there is no query '{query}'")),
         },
     })
 }

@@ -18,6 +18,7 @@ mod lookups;
 mod mappings;
 pub(crate) mod markup;
 mod numbers;
+mod passwords;
 mod paths;
 mod patterns;
 pub(crate) mod plugin;
@@ -35,10 +36,11 @@ mod versions;
 mod web;
 
 pub use self::containers::{dict, mutator};
-pub use self::digests::{PasswordHashes, crypt_scheme};
 pub use self::format::{brace_format, percent_format};
 pub use self::functions::{Joiner, is_callable};
 pub use self::lookups::calls_lookup;
+pub use self::passwords::PasswordHashes;
+pub use self::paths::normal as normal_path;
 use self::plugin::{Filter, Lookup, Test};
 pub use self::serialize::python_json;
 
@@ -61,6 +63,7 @@ pub const FILTERS: &[&[Filter]] = &[
     mappings::FILTERS,
     markup::FILTERS,
     numbers::FILTERS,
+    passwords::FILTERS,
     paths::FILTERS,
     patterns::FILTERS,
     random::FILTERS,

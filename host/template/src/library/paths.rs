@@ -119,7 +119,8 @@ fn parts(path: &str) -> impl Iterator<Item = &str> {
     path.split('/').filter(|part| !matches!(*part, "" | "."))
 }
 
-fn normal(path: &str) -> String {
+/// Returns a path as Python's `normpath` does.
+pub fn normal(path: &str) -> String {
     let root = match path.len() - path.trim_start_matches('/').len() {
         0 => "",
         2 => "//",

@@ -1,6 +1,7 @@
 //! The entry by which a built-in filter, test or lookup is known.
 
 use super::{FilterFn, LookupFn, TestFn};
+use crate::{Args, Result};
 
 pub type Filter = Plugin<FilterFn>;
 pub type Test = Plugin<TestFn>;
@@ -23,6 +24,8 @@ pub struct Plugin<F> {
     pub takes_undefined: bool,
     /// Whether the parts of its input stay unrendered, or for a lookup those of its result.
     pub is_lazy: bool,
+    /// Fails for arguments that Ansible takes and wexec does not, given those that are spelled out.
+    pub check: Option<fn(Args) -> Result<()>>,
     pub aliases: &'static [&'static str],
     /// The collections besides `ansible.builtin` whose name may stand before its own.
     pub collections: &'static [&'static str],
@@ -36,6 +39,7 @@ impl<F: Copy> Plugin<F> {
             purity: Purity::Pure,
             takes_undefined: false,
             is_lazy: false,
+            check: None,
             aliases: &[],
             collections: &[],
         }
@@ -54,6 +58,11 @@ impl<F: Copy> Plugin<F> {
 
     pub const fn lazy(mut self) -> Self {
         self.is_lazy = true;
+        self
+    }
+
+    pub const fn checked_by(mut self, check: fn(Args) -> Result<()>) -> Self {
+        self.check = Some(check);
         self
     }
 

@@ -83,6 +83,7 @@ fn to_yaml(cx: &Context, value: &Value, args: Args, defaults: DumpOptions) -> Re
         "allow_unicode",
     ])?;
     let options = DumpOptions {
+        prefers_literal: false,
         indent: indent.size_or(defaults.indent)?,
         width: match width.given().as_ref().map(real).transpose()? {
             Some(width) => (if width < 0.0 { i32::MAX } else { width as i32 }) as usize,

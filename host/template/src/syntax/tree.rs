@@ -5,6 +5,7 @@ use std::sync::Arc;
 use wexec_vars::Value;
 
 use super::file_syntax::FileSyntax;
+use crate::Args;
 use crate::ops::Operator;
 
 pub type Name = Arc<str>;
@@ -16,8 +17,10 @@ pub struct Template {
     pub syntax: Arc<FileSyntax>,
     /// Every block, at any depth.
     pub blocks: Vec<Arc<Block>>,
-    /// The kind and name of each filter, test, lookup and password hash that it spells out.
+    /// The kind and name of each filter, test and lookup that it spells out.
     pub plugins: Vec<(&'static str, Name)>,
+    /// Each filter that has arguments, with those of them that are spelled out.
+    pub literal_arguments: Vec<(Name, Args)>,
     pub writes_yaml: bool,
 }
 
@@ -116,6 +119,23 @@ pub enum Argument {
 }
 
 impl Argument {
+    /// Returns the arguments that are spelled out. Each other one is null.
+    pub fn literals(all: &[Argument]) -> Args {
+        let value = |expr: &Expr| match expr {
+            Expr::Constant(value) => value.clone(),
+            _ => Value::Null,
+        };
+        let mut args = Args::default();
+        for argument in all {
+            match argument {
+                Argument::Positional(expr) => args.positional.push(value(expr)),
+                Argument::Named(name, expr) => args.named.push((name.clone(), value(expr))),
+                Argument::Spread(_) | Argument::SpreadNamed(_) => break,
+            }
+        }
+        args
+    }
+
     /// Returns the text, if the argument is a plain string such as a lookup's name.
     pub fn as_literal(&self) -> Option<&Name> {
         match self {

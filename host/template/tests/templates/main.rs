@@ -172,7 +172,7 @@ fn times_are_told_apart_by_their_moment() {
 fn what_wexec_lacks_is_told_from_other_failures() {
     for (expression, is_unsupported) in [
         ("1 | unheard_of", true),
-        ("'a' | password_hash('bcrypt')", true),
+        ("'a' | password_hash('argon2')", true),
         ("'a'.encode('cp1252')", true),
         ("lookup('unheard_of', errors='ignore')", true),
         ("1 / 0", false),

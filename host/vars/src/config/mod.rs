@@ -13,18 +13,31 @@ use std::num::{NonZeroU16, NonZeroUsize};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use wexec_manifest::PluginName;
+
 pub use self::become_plugin::BecomePlugin;
-pub use self::inventory::InventoryConfig;
+pub use self::inventory::{InventoryConfig, Precedence};
 pub use self::refused::Feature;
 use self::settings::Settings;
+use crate::HashBehaviour;
 
 const EXECUTABLE: &str = "ANSIBLE_EXECUTABLE executable";
 
-/// The kinds of plugin that have a search path, and could change a result.
-const PLUGIN_KINDS: [&str; 10] = [
+/// The callbacks for standard output whose lines wexec prints itself.
+const OWN_CALLBACKS: [&str; 5] = [
+    "default",
+    "debug",
+    "ansible.posix.debug",
+    "yaml",
+    "community.general.yaml",
+];
+
+/// The kinds of plugin that have a search path, and that wexec runs or refuses.
+const PLUGIN_KINDS: [&str; 11] = [
     "action",
     "become",
     "cache",
+    "callback",
     "connection",
     "filter",
     "inventory",
@@ -73,14 +86,36 @@ pub enum Gathering {
     Smart,
 }
 
-/// Where facts are kept.
+/// How a task's result is shown.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum ResultFormat {
+    /// As JSON.
+    #[default]
+    Json,
+    /// As YAML.
+    Yaml,
+}
+
+/// Where facts are kept.
+#[derive(Debug, Clone, Default, PartialEq)]
 pub enum FactCaching {
     /// They are kept until the run ends.
     #[default]
     Memory,
     /// They are kept in a file for each host.
     JsonFile,
+    /// They are kept by the cache plugin of this name.
+    Plugin(String),
+}
+
+impl FactCaching {
+    fn named(name: String) -> FactCaching {
+        match PluginName::new(&name).short() {
+            "memory" => FactCaching::Memory,
+            "jsonfile" => FactCaching::JsonFile,
+            _ => FactCaching::Plugin(name),
+        }
+    }
 }
 
 /// The settings, under Ansible's names. `None` and an empty list mean that nothing was set.
@@ -107,15 +142,20 @@ pub struct Config {
     pub roles_path: Vec<PathBuf>,
     pub collections_path: Vec<PathBuf>,
     pub library: Vec<PathBuf>,
-    /// The folders of each kind of plugin, such as `filter`. They are read only to refuse the
-    /// plugins.
+    /// The folders of each kind of plugin, such as `filter`.
     pub plugin_folders: BTreeMap<&'static str, Vec<PathBuf>>,
     pub module_utils: Vec<PathBuf>,
+    pub vars_plugins_enabled: Vec<String>,
+    pub callbacks_enabled: Vec<String>,
+    /// The callback that shows a run, unless wexec does that itself.
+    pub stdout_callback: Option<String>,
 
     /// The target's Python for Ansible's modules, as it was written.
     pub interpreter_python: Option<String>,
     /// The target's temporary folder for Ansible's modules, as it was written.
     pub remote_tmp: Option<String>,
+    /// The target's folder for the files of `async` jobs, as it was written.
+    pub async_dir: Option<String>,
     pub no_target_syslog: bool,
     /// The shell of the module `shell`.
     pub executable: Option<String>,
@@ -136,6 +176,8 @@ pub struct Config {
     pub ask_pass: bool,
     pub connection_password_file: Option<PathBuf>,
     pub ssh_retries: u32,
+    pub ssh_executable: Option<String>,
+    pub pkcs11_provider: Option<String>,
     pub ssh_args: Option<String>,
     pub ssh_common_args: Option<String>,
     pub ssh_extra_args: Option<String>,
@@ -172,6 +214,8 @@ pub struct Config {
     /// The tags to skip, to which `--skip-tags` adds.
     pub skip_tags: Vec<String>,
     pub allow_broken_conditionals: bool,
+    pub hash_behaviour: HashBehaviour,
+    pub private_role_vars: bool,
     /// Whether `duplicate_dict_key` is `error`.
     pub refuses_duplicate_keys: bool,
     pub force_handlers: bool,
@@ -187,6 +231,7 @@ pub struct Config {
     /// The defaults of the lookup `url`, by the names of its options.
     pub url_lookup: BTreeMap<&'static str, String>,
 
+    pub result_format: ResultFormat,
     pub nocolor: bool,
     pub force_color: bool,
     pub display_skipped_hosts: bool,
@@ -242,10 +287,14 @@ impl Config {
     #[rustfmt::skip]
     fn from_settings(mut s: Settings) -> Result<Self, ConfigError> {
         let gathering = [("implicit", Gathering::Implicit), ("explicit", Gathering::Explicit), ("smart", Gathering::Smart)];
-        let caches = [("memory", FactCaching::Memory), ("jsonfile", FactCaching::JsonFile)];
+        let stdout_callback = s.text("ANSIBLE_STDOUT_CALLBACK stdout_callback");
         let duplicates = [("warn", false), ("ignore", false), ("error", true)];
+        let formats = [("json", ResultFormat::Json), ("yaml", ResultFormat::Yaml)];
+        let is_yaml_callback = matches!(stdout_callback.as_deref(), Some("yaml" | "community.general.yaml"));
+        let inventory_config = InventoryConfig::read(&mut s)?;
         let config = Self {
-            inventory_config: InventoryConfig::read(&mut s)?,
+            hash_behaviour: inventory_config.hash_behaviour,
+            inventory_config,
             inventory: s.paths("ANSIBLE_INVENTORY inventory", ',').unwrap_or_default(),
             forks: s.number("ANSIBLE_FORKS forks")?,
             log_path: s.path("ANSIBLE_LOG_PATH log_path"),
@@ -256,12 +305,16 @@ impl Config {
 
             interpreter_python: s.text("ANSIBLE_PYTHON_INTERPRETER interpreter_python"),
             remote_tmp: s.text("ANSIBLE_REMOTE_TMP ANSIBLE_REMOTE_TEMP remote_tmp"),
+            async_dir: s.text("ANSIBLE_ASYNC_DIR async_dir"),
             no_target_syslog: s.boolean("ANSIBLE_NO_TARGET_SYSLOG no_target_syslog")?.unwrap_or(false),
             executable: s.program(EXECUTABLE)?,
             module_name: s.text("module_name"),
             module_args: s.text("ANSIBLE_MODULE_ARGS module_args"),
             playbook_dir: s.path("ANSIBLE_PLAYBOOK_DIR playbook_dir"),
             plugin_folders: PLUGIN_KINDS.map(|kind| (kind, s.plugin_folders(kind))).into(),
+            vars_plugins_enabled: s.list("ANSIBLE_VARS_ENABLED vars_plugins_enabled", "host_group_vars"),
+            callbacks_enabled: s.list("ANSIBLE_CALLBACKS_ENABLED callbacks_enabled", ""),
+            stdout_callback: stdout_callback.filter(|name| !OWN_CALLBACKS.contains(&PluginName::new(name).short())),
 
             remote_user: s.text("ANSIBLE_REMOTE_USER remote_user"),
             remote_port: s.number("ANSIBLE_REMOTE_PORT remote_port")?,
@@ -272,6 +325,8 @@ impl Config {
             ask_pass: s.boolean("ANSIBLE_ASK_PASS ask_pass")?.unwrap_or(false),
             connection_password_file: s.path("ANSIBLE_CONNECTION_PASSWORD_FILE connection_password_file"),
             ssh_retries: s.number("ANSIBLE_SSH_RETRIES ssh_connection.retries connection.retries")?.unwrap_or(0),
+            ssh_executable: s.text("ANSIBLE_SSH_EXECUTABLE ssh_connection.ssh_executable"),
+            pkcs11_provider: s.text("ANSIBLE_PKCS11_PROVIDER ssh_connection.pkcs11_provider"),
             ssh_args: s.take_even_empty("ANSIBLE_SSH_ARGS ssh_connection.ssh_args").map(|found| found.value),
             ssh_common_args: s.text("ANSIBLE_SSH_COMMON_ARGS ssh_connection.ssh_common_args"),
             ssh_extra_args: s.text("ANSIBLE_SSH_EXTRA_ARGS ssh_connection.ssh_extra_args"),
@@ -292,7 +347,7 @@ impl Config {
             become_password_file: s.path("ANSIBLE_BECOME_PASSWORD_FILE become_password_file"),
 
             gathering: s.choice("ANSIBLE_GATHERING gathering", &gathering)?.unwrap_or_default(),
-            fact_caching: s.choice("ANSIBLE_CACHE_PLUGIN fact_caching", &caches)?.unwrap_or_default(),
+            fact_caching: s.text("ANSIBLE_CACHE_PLUGIN fact_caching").map(FactCaching::named).unwrap_or_default(),
             fact_caching_connection: s.path("ANSIBLE_CACHE_PLUGIN_CONNECTION fact_caching_connection"),
             fact_caching_timeout: s.seconds("ANSIBLE_CACHE_PLUGIN_TIMEOUT fact_caching_timeout")?.unwrap_or(Duration::from_secs(86_400)),
             fact_caching_prefix: s.text("ANSIBLE_CACHE_PLUGIN_PREFIX fact_caching_prefix").unwrap_or_default(),
@@ -302,6 +357,7 @@ impl Config {
             run_tags: s.list("ANSIBLE_RUN_TAGS tags.run", ""),
             skip_tags: s.list("ANSIBLE_SKIP_TAGS tags.skip", ""),
             allow_broken_conditionals: s.boolean("ANSIBLE_ALLOW_BROKEN_CONDITIONALS allow_broken_conditionals")?.unwrap_or(false),
+            private_role_vars: s.boolean("ANSIBLE_PRIVATE_ROLE_VARS private_role_vars")?.unwrap_or(false),
             refuses_duplicate_keys: s.choice("ANSIBLE_DUPLICATE_YAML_DICT_KEY duplicate_dict_key", &duplicates)?.unwrap_or(false),
             force_handlers: s.boolean("ANSIBLE_FORCE_HANDLERS force_handlers")?.unwrap_or(false),
             any_errors_fatal: s.boolean("ANSIBLE_ANY_ERRORS_FATAL any_errors_fatal")?.unwrap_or(false),
@@ -313,6 +369,7 @@ impl Config {
             no_log: s.boolean("ANSIBLE_NO_LOG no_log")?.unwrap_or(false),
             url_lookup: URL_LOOKUP.iter().filter_map(|(option, name)| Some((*option, s.text(name)?))).collect(),
 
+            result_format: s.choice("ANSIBLE_CALLBACK_RESULT_FORMAT callback_result_format result_format", &formats)?.or(is_yaml_callback.then_some(ResultFormat::Yaml)).unwrap_or_default(),
             nocolor: s.boolean("ANSIBLE_NOCOLOR nocolor")?.unwrap_or(false),
             force_color: s.boolean("ANSIBLE_FORCE_COLOR force_color")?.unwrap_or(false),
             display_skipped_hosts: s.boolean("ANSIBLE_DISPLAY_SKIPPED_HOSTS display_skipped_hosts")?.unwrap_or(true),

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::{Config, FactCaching, Gathering};
-use crate::Value;
+use crate::{HashBehaviour, Value};
 
 impl Config {
     /// Returns the value of a setting such as `DEFAULT_ROLES_PATH`, or else Ansible's default for
@@ -18,9 +18,10 @@ impl Config {
         Some(match name {
             "ALLOW_BROKEN_CONDITIONALS" => self.allow_broken_conditionals.into(),
             "ANY_ERRORS_FATAL" => self.any_errors_fatal.into(),
-            "CACHE_PLUGIN" => match self.fact_caching {
+            "CACHE_PLUGIN" => match &self.fact_caching {
                 FactCaching::Memory => "memory".into(),
                 FactCaching::JsonFile => "jsonfile".into(),
+                FactCaching::Plugin(name) => name.as_str().into(),
             },
             "CACHE_PLUGIN_CONNECTION" => path(&self.fact_caching_connection),
             "CACHE_PLUGIN_TIMEOUT" => seconds(self.fact_caching_timeout),
@@ -37,7 +38,10 @@ impl Config {
                 Gathering::Explicit => "explicit".into(),
                 Gathering::Smart => "smart".into(),
             },
-            "DEFAULT_HASH_BEHAVIOUR" => "replace".into(),
+            "DEFAULT_HASH_BEHAVIOUR" => match self.hash_behaviour {
+                HashBehaviour::Replace => "replace".into(),
+                HashBehaviour::Merge => "merge".into(),
+            },
             "DEFAULT_HOST_LIST" if self.inventory.is_empty() => {
                 paths(&["/etc/ansible/hosts".into()])
             }
@@ -47,6 +51,7 @@ impl Config {
             "DEFAULT_MODULE_PATH" => paths(&self.library),
             "DEFAULT_NO_LOG" => self.no_log.into(),
             "DEFAULT_PRIVATE_KEY_FILE" => path(&self.private_key_file),
+            "DEFAULT_PRIVATE_ROLE_VARS" => self.private_role_vars.into(),
             "DEFAULT_REMOTE_PORT" => {
                 (self.remote_port).map_or(Value::Null, |port| Value::Int(port.get().into()))
             }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use wexec_manifest::PluginName;
 
-use self::Allowed::{Among, Bool, Exactly, Unless};
+use self::Allowed::{Among, Bool, Unless};
 use super::{ConfigError, Settings};
 
 /// The values that are accepted.
@@ -12,8 +12,6 @@ enum Allowed {
     Bool(bool),
     /// Each of its items is one of these. With none, it must not be set.
     Among(&'static [&'static str]),
-    /// It has exactly these items, in this order.
-    Exactly(&'static [&'static str]),
     /// None of its items is one of these.
     Unless(&'static [&'static str]),
 }
@@ -21,8 +19,6 @@ enum Allowed {
 /// A part of Ansible whose settings cannot change a run that does not use it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Feature {
-    /// Tasks with `async`.
-    Async,
     /// Becoming a user who may be the one that has logged in.
     BecomeSameUser,
     /// Connections to Docker containers.
@@ -33,14 +29,6 @@ pub enum Feature {
     Podman,
 }
 
-const PRECEDENCE: &[&str] = &[
-    "all_inventory",
-    "groups_inventory",
-    "all_plugins_inventory",
-    "all_plugins_play",
-    "groups_plugins_inventory",
-    "groups_plugins_play",
-];
 const UNSET: Allowed = Among(&[]);
 const REMOVE: &str = "remove it";
 const USE_AGENT: &str = "add the key to your ssh-agent, or name a key file";
@@ -51,11 +39,7 @@ const USE_CHDIR: &str = "give the tasks `chdir` instead";
 /// The settings that stop every run, each with its names, its allowed values and what to do instead.
 #[rustfmt::skip]
 const REFUSED: &[(&str, Allowed, &str)] = &[
-    ("ANSIBLE_HASH_BEHAVIOUR hash_behaviour", Among(&["replace"]), "write replace, and merge with the filter `combine`"),
-    ("ANSIBLE_PRECEDENCE precedence", Exactly(PRECEDENCE), REMOVE),
-    ("ANSIBLE_PRIVATE_ROLE_VARS private_role_vars", Bool(false), REMOVE),
     ("ANSIBLE_PLAYBOOK_VARS_ROOT playbook_vars_root", Among(&["top"]), REMOVE),
-    ("ANSIBLE_VARS_ENABLED vars_plugins_enabled", Exactly(&["host_group_vars"]), "wexec runs no vars plugin but host_group_vars, so put the variables in files"),
     ("ANSIBLE_RUN_VARS_PLUGINS run_vars_plugins", Among(&["demand"]), REMOVE),
     ("ANSIBLE_VARS_PLUGIN_STAGE vars_host_group_vars.stage", Among(&["task", "all"]), REMOVE),
 
@@ -72,9 +56,7 @@ const REFUSED: &[(&str, Allowed, &str)] = &[
     ("ANSIBLE_SELINUX_SPECIAL_FS selinux.special_context_filesystems", Among(&["fuse", "nfs", "vboxsf", "ramfs", "9p", "vfat"]), REMOVE),
 
     ("ANSIBLE_SUDO_CHDIR sudo_become_plugin.chdir", UNSET, USE_CHDIR),
-    ("ANSIBLE_SSH_EXECUTABLE ssh_connection.ssh_executable", Among(&["ssh", "/usr/bin/ssh"]), USE_SSH_CONFIG),
     ("ANSIBLE_SSH_AGENT connection.ssh_agent", Among(&["none"]), USE_AGENT),
-    ("ANSIBLE_PKCS11_PROVIDER ssh_connection.pkcs11_provider", UNSET, USE_AGENT),
     ("ANSIBLE_PRIVATE_KEY", UNSET, USE_AGENT),
 
     ("url_lookup.use_gssapi", Bool(false), USE_URI),
@@ -85,7 +67,6 @@ const REFUSED: &[(&str, Allowed, &str)] = &[
 
 #[rustfmt::skip]
 const REFUSED_WHERE_USED: &[(Feature, &str, Allowed, &str)] = &[
-    (Feature::Async, "ANSIBLE_ASYNC_DIR async_dir", Among(&["~/.ansible_async"]), "jobs are kept in the user's private folder, so remove it"),
     (Feature::BecomeSameUser, "ANSIBLE_BECOME_ALLOW_SAME_USER privilege_escalation.become_allow_same_user", Bool(false), "remove it, or name another user to log in as"),
     (Feature::Paramiko, "ANSIBLE_PARAMIKO_PROXY_COMMAND paramiko_connection.proxy_command", UNSET, USE_SSH_CONFIG),
     (Feature::Paramiko, "ANSIBLE_REMOTE_PARAMIKO_PORT paramiko_connection.remote_port", Among(&["22"]), "set remote_port in [defaults]"),
@@ -121,11 +102,7 @@ impl Allowed {
         names: &str,
         instead: &str,
     ) -> Result<(), ConfigError> {
-        let found = match self {
-            Exactly(_) => settings.take_even_empty(names),
-            _ => settings.take(names),
-        };
-        let Some(found) = found else {
+        let Some(found) = settings.take(names) else {
             return Ok(());
         };
         let mut items = found.items(',').map(|item| PluginName::new(item).short());
@@ -135,10 +112,6 @@ impl Allowed {
             Among([]) => Some("this".to_owned()),
             Among(known) => items.find(|it| !known.contains(it)).map(str::to_owned),
             Unless(known) => items.find(|it| known.contains(it)).map(str::to_owned),
-            Exactly(wanted) => {
-                let items = Vec::from_iter(items);
-                (items != *wanted).then(|| format!("[{}]", items.join(", ")))
-            }
         };
         match refused {
             Some(what) => Err(found.error(format!("{what} is not supported; {instead}"))),

@@ -130,12 +130,17 @@ impl Loader {
         if !vault::is_vault(&bytes) {
             return Ok(bytes);
         }
-        let digest: [u8; 32] = Sha256::digest(&bytes).into();
+        self.open_vault(&bytes, path)
+    }
+
+    /// Returns a vault's content, which is masked from now on. Errors call it `path`.
+    pub fn open_vault(&self, bytes: &[u8], path: &Path) -> Result<Vec<u8>, LoadError> {
+        let digest: [u8; 32] = Sha256::digest(bytes).into();
         if let Some(known) = self.plain_bytes.lock().get(&digest) {
             return Ok(known.clone());
         }
         // The lock is not held meanwhile, so that files are decrypted side by side.
-        let plain = self.decrypt(&bytes, path)?;
+        let plain = self.decrypt(bytes, path)?;
         if let Ok(text) = str::from_utf8(&plain) {
             self.vaults.hide(&masking::of_text(text));
         }

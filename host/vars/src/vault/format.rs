@@ -48,6 +48,18 @@ fn keys(password: &[u8], salt: &[u8]) -> (Ctr128BE<Aes256>, Hmac<Sha256>) {
 
 /// Returns a vault: of format 1.2 if there is a label other than `default`, or else of 1.1.
 pub fn encrypt(plain: &[u8], password: &[u8], label: Option<&str>) -> Result<String, VaultError> {
+    let mut salt = [0; 32];
+    getrandom::fill(&mut salt).map_err(VaultError::Random)?;
+    encrypt_with_salt(plain, password, label, &salt)
+}
+
+/// Works as [`encrypt`], but gives the same vault each time, which tells when two are equal.
+pub fn encrypt_with_salt(
+    plain: &[u8],
+    password: &[u8],
+    label: Option<&str>,
+    salt: &[u8],
+) -> Result<String, VaultError> {
     let mut vault = match label.filter(|label| !["", DEFAULT_LABEL].contains(label)) {
         Some(label) if label.contains(|c: char| c == ';' || c.is_control()) => {
             return Err(VaultError::Label);
@@ -55,14 +67,12 @@ pub fn encrypt(plain: &[u8], password: &[u8], label: Option<&str>) -> Result<Str
         Some(label) => format!("$ANSIBLE_VAULT;1.2;AES256;{label}\n"),
         None => "$ANSIBLE_VAULT;1.1;AES256\n".to_owned(),
     };
-    let mut salt = [0; 32];
-    getrandom::fill(&mut salt).map_err(VaultError::Random)?;
-    let (mut cipher, mac) = keys(password, &salt);
+    let (mut cipher, mac) = keys(password, salt);
     let padding = BLOCK - plain.len() % BLOCK;
     let mut data = [plain, &[padding as u8; BLOCK][..padding]].concat();
     cipher.apply_keystream(&mut data);
     let tag = mac.chain_update(&data).finalize().into_bytes();
-    let body = hex::encode([&salt[..], &tag[..], &data].map(hex::encode).join("\n"));
+    let body = hex::encode([salt, &tag[..], &data].map(hex::encode).join("\n"));
     for start in (0..body.len()).step_by(LINE) {
         vault.extend([&body[start..body.len().min(start + LINE)], "\n"]);
     }

@@ -6,7 +6,7 @@ mod keyring;
 use std::path::PathBuf;
 
 pub(crate) use format::HEADER_REACH;
-pub use format::{decrypt, encrypt, is_vault, label};
+pub use format::{decrypt, encrypt, encrypt_with_salt, is_vault, label};
 pub use keyring::{DEFAULT_LABEL, Identity, Keyring};
 
 /// Why a vault cannot be opened or made.

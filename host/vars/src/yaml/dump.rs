@@ -32,6 +32,8 @@ pub struct DumpOptions {
     pub scalar_style: Option<char>,
     /// Whether characters outside ASCII are written without escapes.
     pub allow_unicode: bool,
+    /// Whether text of several lines is written as a block with `|`, where that can hold it.
+    pub prefers_literal: bool,
 }
 
 impl Default for DumpOptions {
@@ -44,6 +46,7 @@ impl Default for DumpOptions {
             explicit_start: false,
             explicit_end: false,
             scalar_style: None,
+            prefers_literal: false,
             allow_unicode: true,
         }
     }
@@ -243,6 +246,7 @@ impl Writer<'_> {
             Some('\'') => ScalarStyle::SingleQuoted,
             Some('|') => ScalarStyle::Literal,
             Some('>') => ScalarStyle::Folded,
+            _ if self.options.prefers_literal && text.contains('\n') => ScalarStyle::Literal,
             _ => ScalarStyle::Plain,
         };
         let is_text = kind == "str";

@@ -82,9 +82,7 @@ fn unsupported_settings_are_named_in_one_line_and_ignored_ones_are_not() {
         load(folder.path(), &[("ANSIBLE_DEBUG", "1")])
             .unwrap()
             .warnings,
-        [
-            "wexec does not support these settings: stdout_callback, callback_whitelist, ANSIBLE_DEBUG"
-        ]
+        ["wexec does not support these settings: callback_whitelist, ANSIBLE_DEBUG"]
     );
     assert!(Config::default().inject_facts_as_vars);
 }
@@ -92,16 +90,12 @@ fn unsupported_settings_are_named_in_one_line_and_ignored_ones_are_not() {
 #[test]
 fn bad_settings_are_refused_with_their_line() {
     for (line, says) in [
-        ("hash_behaviour = merge", "write replace"),
+        ("hash_behaviour = mix", "replace or merge"),
+        ("precedence = all_inventory, hosts", "\"hosts\" is none of"),
         (
             "jinja2_extensions = jinja2.ext.i18n",
             "jinja2.ext.i18n is not supported",
         ),
-        (
-            "vars_plugins_enabled = host_group_vars, community.sops.sops",
-            "community.sops.sops] is not supported",
-        ),
-        ("vars_plugins_enabled =", "[] is not supported"),
         ("playbook_vars_root = all", "all is not supported"),
         (
             "facts_modules = setup, package_facts",
@@ -112,7 +106,7 @@ fn bad_settings_are_refused_with_their_line() {
         ("inventory_ignore_patterns = (", "no regular expression"),
         ("forks = 5 # few", "a comment starts with ;"),
         ("no_log = maybe", "true or false"),
-        ("fact_caching = redis", "memory or jsonfile"),
+        ("callback_result_format = xml", "json or yaml"),
         ("forks", "key = value"),
         ("timeout = 2", "also on line 2"),
     ] {

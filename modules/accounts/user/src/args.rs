@@ -9,8 +9,7 @@ pub use presence::State;
     profile = "it is for Solaris",
     role = "it is for Solaris",
     hidden = "it is for macOS",
-    login_class = "it is for BSD",
-    ssh_key_passphrase = "ssh-keygen would show it on its command line; copy a protected key instead"
+    login_class = "it is for BSD"
 ))]
 pub struct Args {
     /// The login name.
@@ -81,6 +80,9 @@ pub struct Args {
     pub ssh_key_file: Option<String>,
     /// The key's comment. The default is `ansible-generated on HOSTNAME`.
     pub ssh_key_comment: Option<String>,
+    /// Only an empty one, since ssh-keygen would show any other on its command line.
+    #[arg(secret)]
+    pub ssh_key_passphrase: Option<String>,
     /// Remove the home folder and the mail with the account.
     pub remove: bool,
     /// Remove an account that is in use; or replace the SSH key.

@@ -22,6 +22,13 @@ fn user(args: Args) -> Result<Outcome> {
         bail!("`local: true` is not supported; leave it out to use useradd");
     }
     let current = system::user_by_name(&args.name)?;
+    if args
+        .ssh_key_passphrase
+        .as_ref()
+        .is_some_and(|it| !it.is_empty())
+    {
+        bail!("only an empty `ssh_key_passphrase` is supported; copy a protected key instead");
+    }
     let outcome = match args.state {
         State::Absent => remove(&args, current.is_some())?.with("state", "absent"),
         State::Present => keep(&args, current)?.with("state", "present"),

@@ -1,11 +1,12 @@
+mod program;
 mod python;
 mod result;
 
-use std::path::PathBuf;
-
 use wexec_sdk::files::{self, Kind};
+use wexec_sdk::transfer::Item;
 use wexec_sdk::{Map, Outcome, Result, Source, Value, bail, json, task};
 
+use crate::program::Style;
 use crate::python::Python;
 
 /// The verbosity from which a result has its `invocation`, and a failure its traceback.
@@ -17,15 +18,21 @@ const VERBOSITY_OF_DETAILS: u8 = 3;
 /// that the operator names, as `script` does.
 #[derive(wexec_sdk::Args)]
 struct Args {
-    /// A zip file of the module and all that it imports from Ansible.
+    /// A zip file of the module and all that it imports from Ansible, or the module itself if its
+    /// `style` is not `new`.
     package: Source,
+    /// How the module takes its arguments: through `module_utils`, from a file of JSON, in its own
+    /// text, or from a file of `key=value` words.
+    #[arg(default = "new")]
+    style: Style,
     /// The dotted name under which the package holds the module.
     entry: String,
     /// The module's name, as the task has it.
     name: String,
     /// The module's arguments.
     arguments: Option<Map>,
-    /// The Python to use, with any options. By default it is looked for in Ansible's order.
+    /// The Python to use, with any options. By default it is looked for in Ansible's order. For
+    /// a script of another style it is the interpreter, or `python` to look for one.
     interpreter: Option<String>,
     /// The version of the ansible-core that was packed.
     ansible_version: String,
@@ -51,21 +58,31 @@ struct Args {
 )]
 fn ansible_module(args: Args) -> Result<Outcome> {
     let arguments = with_settings(&args)?;
-    let python = Python::find(args.interpreter.as_deref(), &args.name)?;
-    let output = python.launch(&json!({
-        "package": keep(&args.package)?.to_string_lossy(),
-        "entry": args.entry,
-        "profile": args.profile,
-        "arguments": arguments,
-        "marker": result::MARKER,
-    }))?;
+    let (package, interpreter) = (file_of(&args.package)?, args.interpreter.as_deref());
+    let output = if args.style == Style::New {
+        Python::find(interpreter, &args.name)?.launch(&json!({
+            "package": package.keep()?.to_string_lossy(),
+            "entry": args.entry,
+            "profile": args.profile,
+            "arguments": arguments,
+            "marker": result::MARKER,
+        }))?
+    } else {
+        let words = match interpreter {
+            None => Vec::new(),
+            Some(line) => {
+                Python::find(Some(line).filter(|it| *it != "python"), &args.name)?.first()
+            }
+        };
+        program::run(&package, &words, args.style, &arguments)?
+    };
     let with_details = args.verbosity >= VERBOSITY_OF_DETAILS;
     Ok(result::of(&args.name, &output, with_details).with("unsandboxed", true))
 }
 
-fn keep(package: &Source) -> Result<PathBuf> {
-    match package.items()?.first() {
-        Some(item) if item.kind == Kind::File => item.keep(),
+fn file_of(package: &Source) -> Result<Item> {
+    match package.items()?.into_iter().next() {
+        Some(item) if item.kind == Kind::File => Ok(item),
         _ => bail!("the package {} is not a file", package.path().display()),
     }
 }

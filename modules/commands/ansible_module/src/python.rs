@@ -42,6 +42,11 @@ impl<'a> Python<'a> {
         Ok(Python { choices, module })
     }
 
+    /// Returns the words that start the first choice.
+    pub fn first(mut self) -> Vec<String> {
+        self.choices.swap_remove(0)
+    }
+
     /// The request holds the task's arguments, so it goes by stdin.
     pub fn launch(&self, request: &Value) -> Result<Output> {
         let mut failures = Vec::new();

@@ -87,9 +87,9 @@ impl Block<'_> {
         };
         for marker in [&begin, &end] {
             text_file::require_one_line("marker", marker)?;
-            if marker.is_empty() || body.lines().any(|line| line == marker) {
+            if !args.marker.is_empty() && body.lines().any(|line| line == marker) {
                 bail!(
-                    "the marker `{marker}` is empty or a line of the block, so the block could not be found again; choose another `marker`"
+                    "the marker `{marker}` is a line of the block, so the block could not be found again; choose another `marker`"
                 );
             }
         }
@@ -134,6 +134,13 @@ impl Block<'_> {
 
     /// The last pair of markers. One without a partner claims none of the user's lines.
     fn find<'t>(&self, text: &'t [u8]) -> Option<(Line<'t>, Line<'t>)> {
+        // As in Ansible, an empty marker is the last blank line, so the block is added each time.
+        if self.args.marker.is_empty() {
+            return lines(text)
+                .filter(|line| line.content().is_empty())
+                .last()
+                .map(|line| (line, line));
+        }
         let (mut open, mut pair) = (None, None);
         for line in lines(text) {
             match open {

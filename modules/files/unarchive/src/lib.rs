@@ -3,6 +3,7 @@ mod compare;
 mod links;
 mod options;
 mod pieces;
+mod transform;
 mod unpack;
 
 use std::path::PathBuf;
@@ -37,7 +38,7 @@ struct Args {
     keep_newer: bool,
     /// Report the entries in `files`.
     list_files: bool,
-    /// Any of `--strip-components`, `--exclude`, `--wildcards`, `--no-same-owner`,
+    /// Any of `--strip-components`, `--transform`, `--exclude`, `--wildcards`, `--no-same-owner`,
     /// `--no-same-permissions`, `--skip-old-files`, `--overwrite`, `--keep-directory-symlink`, `-j`,
     /// and names to unpack.
     extra_opts: Vec<String>,

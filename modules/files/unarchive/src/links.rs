@@ -11,7 +11,7 @@ use wexec_sdk::{Result, bail, files};
 
 use crate::Args;
 use crate::archive::{Archive, Kind};
-use crate::options::{Options, confined, path_of};
+use crate::options::{Options, path_of};
 
 /// The longest path, which is Linux's `PATH_MAX`.
 const MAX_PATH_BYTES: usize = 4096;
@@ -64,7 +64,7 @@ pub fn require_confined(args: &Args, archive: &mut Archive) -> Result<()> {
         match &entry.kind {
             Kind::Folder => folders.extend([name]),
             Kind::HardLink(source) if !entry.name.is_empty() => {
-                let source = confined(options.stripped(source))?;
+                let source = options.linked_path(source)?;
                 folders.extend(source.parent().map(Path::to_owned));
             }
             _ => {}

@@ -8,12 +8,14 @@ use wildcard::Wildcard;
 
 use crate::Args;
 use crate::archive::{Entry, Kind};
+use crate::transform::{Scope, Transform};
 
 #[derive(Default)]
 pub struct Options {
     include: Vec<Included>,
     exclude: Vec<Wildcard>,
     strip: usize,
+    transforms: Vec<Transform>,
     junk_paths: bool,
     pub no_same_owner: bool,
     pub no_same_permissions: bool,
@@ -49,6 +51,9 @@ impl Options {
                         Error::new(format!("{name} in `extra_opts` needs a number"))
                     })?;
                 }
+                "--transform" | "--xform" => {
+                    options.transforms.extend(Transform::parse_all(value()?)?)
+                }
                 "--exclude" => exclude.push(value()?.to_owned()),
                 "--no-same-owner" => options.no_same_owner = true,
                 "--no-same-permissions" => options.no_same_permissions = true,
@@ -56,7 +61,10 @@ impl Options {
                 "--keep-directory-symlink" => options.keep_directory_symlink = true,
                 "-j" => options.junk_paths = true,
                 // These ask for what is always so.
-                "--wildcards" | "--overwrite" | "--show-stored-names" => {}
+                "--wildcards"
+                | "--overwrite"
+                | "--show-stored-names"
+                | "--show-transformed-names" => {}
                 _ if !word.starts_with('-') => include.push(word.clone()),
                 _ => bail!(
                     "{name} in `extra_opts` is not supported; `wexec doc unarchive` lists what is, or run tar with `command`"
@@ -95,20 +103,38 @@ impl Options {
             return Ok(None);
         }
         let path = self.path(entry)?;
-        entry.name = self.stripped(&entry.name).to_vec();
+        entry.name = self.renamed(&entry.name, Scope::Entry)?;
+        if let Kind::Link(target) = &mut entry.kind {
+            *target = self.transformed(target, Scope::SymlinkTarget)?;
+        }
         Ok(path)
     }
 
     /// The path below `dest` that the entry has if it is chosen.
     pub fn path(&self, entry: &Entry) -> Result<Option<PathBuf>> {
-        let path = confined(self.stripped(&entry.name))?;
+        let path = confined(&self.renamed(&entry.name, Scope::Entry)?)?;
         if self.junk_paths && entry.accounts.is_none() {
             return Ok(path.file_name().map(PathBuf::from));
         }
         Ok(Some(path))
     }
 
-    pub fn stripped<'a>(&self, name: &'a [u8]) -> &'a [u8] {
+    /// The path below `dest` of the entry that a hard link names.
+    pub fn linked_path(&self, name: &[u8]) -> Result<PathBuf> {
+        confined(&self.renamed(name, Scope::HardLinkTarget)?)
+    }
+
+    fn renamed(&self, name: &[u8], scope: Scope) -> Result<Vec<u8>> {
+        Ok(self.stripped(&self.transformed(name, scope)?).to_vec())
+    }
+
+    fn transformed(&self, name: &[u8], scope: Scope) -> Result<Vec<u8>> {
+        (self.transforms.iter()).try_fold(name.to_vec(), |name, transform| {
+            transform.apply(name, scope)
+        })
+    }
+
+    fn stripped<'a>(&self, name: &'a [u8]) -> &'a [u8] {
         let mut rest = name;
         for _ in 0..self.strip {
             let start = rest.iter().take_while(|byte| **byte == b'/').count();
@@ -137,7 +163,7 @@ fn covers(pattern: &Wildcard, name: &str) -> bool {
 }
 
 /// A name as a relative path that does not climb.
-pub fn confined(name: &[u8]) -> Result<PathBuf> {
+fn confined(name: &[u8]) -> Result<PathBuf> {
     let path = path_of(name);
     if path.components().any(|part| part == Component::ParentDir) {
         bail!("the entry {} has `..` in its name", path.display());

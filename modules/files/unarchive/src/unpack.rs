@@ -9,7 +9,7 @@ use wexec_sdk::files::{self, Attributes, Metadata, Replace, Time};
 use wexec_sdk::{Result, bail, system, task};
 
 use crate::archive::{Account, Entry, Kind};
-use crate::options::{Options, confined, path_of};
+use crate::options::{Options, path_of};
 use crate::{Args, compare};
 
 /// A larger file goes through scratch, a piece of this size at a time.
@@ -127,7 +127,7 @@ impl<'a> Unpacker<'a> {
             }
             Kind::Link(text) => self.put_link(&path, &path_of(text), attributes, modified),
             Kind::HardLink(target) => {
-                let source = self.dest.join(confined(options.stripped(target))?);
+                let source = self.dest.join(options.linked_path(target)?);
                 // The host would follow a symbolic link, to wherever it leads.
                 if let Ok(text) = files::read_link(&source) {
                     return self.put_link(&path, &text, attributes, modified);

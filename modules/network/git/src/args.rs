@@ -8,10 +8,7 @@ use wexec_sdk::Value;
 #[derive(wexec_sdk::Args)]
 #[args(
     exclusive = ["accept_hostkey", "accept_newhostkey"],
-    required_if(name = "archive_prefix", needs = ["archive"]),
-    refused(
-        separate_git_dir = "clone with the command module; this one can then update the checkout"
-    )
+    required_if(name = "archive_prefix", needs = ["archive"])
 )]
 pub struct Args {
     /// The repository's address.
@@ -42,6 +39,8 @@ pub struct Args {
     pub update: bool,
     /// Keep a repository with no working tree.
     pub bare: bool,
+    /// Keep the repository in this folder, and not in `dest/.git`. One that is elsewhere is moved.
+    pub separate_git_dir: Option<PathBuf>,
     /// Check out submodules too.
     #[arg(default = true)]
     pub recursive: bool,

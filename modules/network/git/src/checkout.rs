@@ -6,8 +6,8 @@ use wexec_sdk::{Result, bail, files, task};
 
 use crate::args::Args;
 use crate::program::Git;
-use crate::signature;
 use crate::target::{Kind, Target};
+use crate::{git_dir, signature};
 
 pub struct Checkout<'a> {
     pub args: &'a Args,
@@ -32,6 +32,7 @@ impl Checkout<'_> {
                 .iter()
                 .map(|path| format!("--reference={path}")),
         );
+        options.extend(args.separate_git_dir.as_deref().map(git_dir::option));
         // A bare repository keeps the remote's default branch, if it fetches that.
         let is_narrow = self.depth().is_some() || args.single_branch;
         if target.kind != Kind::Commit && (is_narrow || !args.bare) {

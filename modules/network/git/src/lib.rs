@@ -1,6 +1,7 @@
 mod archive;
 mod args;
 mod checkout;
+mod git_dir;
 mod program;
 mod signature;
 mod target;
@@ -16,7 +17,7 @@ use program::Git;
 use target::{Kind, Target};
 
 #[wexec_sdk::module(
-    write = ["{dest}", "{archive}"],
+    write = ["{dest}", "{archive}", "{separate_git_dir}"],
     run = ["git", "{executable}", "sh -c"],
     probe = [
         "git config --get", "git ls-remote", "git rev-parse", "git status", "git submodule status",
@@ -42,6 +43,10 @@ fn git(mut args: Args) -> Result<Outcome> {
     }
     if !args.verify_commit && !args.gpg_allowlist.is_empty() {
         task::warn("no signature is checked: `gpg_allowlist` needs verify_commit=true");
+    }
+    (args.separate_git_dir).take_if(|folder| folder.as_os_str().is_empty());
+    if args.bare && args.separate_git_dir.is_some() {
+        bail!("a bare repository cannot have a `separate_git_dir`");
     }
     let archive = Archive::wanted(&args)?;
     // git disregards `depth` for a plain path.
@@ -110,6 +115,9 @@ fn create(
         if !was_there {
             files::remove(dest)?;
         }
+        if let Some(folder) = &args.separate_git_dir {
+            files::remove_all(folder)?;
+        }
         return Err(error);
     }
     checkout.update_submodules()?;
@@ -125,7 +133,16 @@ fn update(
 ) -> Result<Outcome> {
     let pack = || archive.map_or(Ok(false), |archive| archive.pack(git));
     let before = git.commit("HEAD")?;
-    let report = |changed| Outcome::new(changed).with("before", before.clone());
+    let wanted = args.separate_git_dir.as_deref();
+    let left = wanted.map(|it| git_dir::relocate(git, it)).transpose()?;
+    let report = |changed| {
+        let outcome = match left.clone().flatten().zip(wanted) {
+            None => Outcome::new(changed),
+            Some((left, wanted)) => (Outcome::new(true).with("git_dir_before", left))
+                .with("git_dir_now", wanted.to_string_lossy()),
+        };
+        outcome.with("before", before.clone())
+    };
     if !args.update {
         return Ok(report(pack()?).with("after", before.clone()));
     }

@@ -4,6 +4,7 @@ pub mod listing;
 mod syntax_check;
 
 use std::path::PathBuf;
+use std::sync::atomic::Ordering;
 
 use anyhow::{Result, bail};
 use clap::Args;
@@ -41,6 +42,9 @@ pub struct PlayFlags {
     /// Wait for each call's answer before sending the next
     #[arg(long)]
     no_send_ahead: bool,
+    /// Ask before each task
+    #[arg(long)]
+    step: bool,
     /// List the hosts of each play, and run nothing
     #[arg(long, conflicts_with = "json")]
     list_hosts: bool,
@@ -65,7 +69,7 @@ impl PlayFlags {
 
 pub fn play(flags: PlayFlags) -> Result<Exit> {
     let folder = std::path::absolute(&flags.playbooks[0])?.with_file_name("");
-    let mut session = Session::open(&flags.session, Some(&folder))?;
+    let mut session = Session::open(&flags.session, Some(&folder), flags.flush_cache)?;
     let settings = &mut session.settings;
     let joined = |configured: &[String], given: &[String]| {
         Vec::from_iter(configured.iter().chain(given).map(|tag| tag.trim().into()))
@@ -75,13 +79,14 @@ pub fn play(flags: PlayFlags) -> Result<Exit> {
     settings.start_at_task = flags.start_at_task.clone();
     settings.force_handlers |= flags.force_handlers;
     settings.per_slice = flags.per_slice;
-    settings.no_send_ahead = flags.no_send_ahead;
-    settings.flush_cache = flags.flush_cache;
+    settings.no_send_ahead = flags.no_send_ahead || flags.step;
+    settings.step = flags.step;
     settings.module_path = module_path(&flags.playbooks[1..], settings.module_path.clone());
     session.display.is_play = true;
     if let Some(limit) = &flags.session.hosts.limit {
         require_hosts(&mut session.inventory, limit)?;
     }
+    let is_shown_by_plugin = session.display.is_shown_by_plugin.clone();
     let hosts = session.inventory.hosts().count();
     let read = |engine: &Engine| {
         let checker = engine.checker();
@@ -111,6 +116,7 @@ pub fn play(flags: PlayFlags) -> Result<Exit> {
             return Ok(());
         };
         engine.approve_python(&playbooks).await?;
+        is_shown_by_plugin.store(engine.start_callbacks(), Ordering::Relaxed);
         engine.skip_unread_mime_types(&playbooks);
         for playbook in &playbooks {
             if !engine.play(playbook).await? {
@@ -169,7 +175,7 @@ fn describe(flags: &PlayFlags, engine: &Engine, playbooks: &[Playbook]) -> Resul
         return Ok(display::print(&out)?);
     }
     let mut assessment = engine.checker().assess(playbooks);
-    (assessment.findings).extend(engine.checker().unasked_plugins(playbooks));
+    (assessment.findings).extend(engine.checker().unsupported_plugins(playbooks));
     let check = syntax_check::Check::new(&flags.playbooks, &assessment)?;
     display::print(&if flags.session.output.json {
         format!("{}\n", check.json())

@@ -47,8 +47,12 @@ impl<'a> Check<'a> {
         ] {
             let needs = (self.needs.iter()).filter(|(need, _)| is_python(need) == of_python);
             let line = |(need, approval): &(&Need, Approval)| {
-                let (name, tasks) = (&need.name, counted(need.places.len(), "task"));
-                one_line(&format!("{name}: {tasks}, {}", approval.names().1))
+                let uses = match (kind_of(need), need.places.len()) {
+                    ("plugins", 0) => "every run".to_owned(),
+                    ("plugins", count) => counted(count, "use"),
+                    (_, count) => counted(count, "task"),
+                };
+                one_line(&format!("{}: {uses}, {}", need.name, approval.names().1))
             };
             out += &section(title, needs.map(line));
         }
@@ -88,7 +92,7 @@ impl<'a> Check<'a> {
         let modules = self.needs.iter().map(|(need, approval)| {
             json!({
                 "name": need.name,
-                "kind": if is_python(need) { "python" } else { "component" },
+                "kind": kind_of(need),
                 "digest": need.digest,
                 "approval": approval.names().0,
                 "places": Value::from_iter(need.places.iter().map(place)),
@@ -103,6 +107,14 @@ impl<'a> Check<'a> {
             "modules": Value::from_iter(modules),
             "unfollowed": Value::from_iter(self.assessment.unfollowed.iter().map(place)),
         })
+    }
+}
+
+fn kind_of(need: &Need) -> &'static str {
+    match &need.code {
+        Approvable::Python(code) if code.is_of_plugins() => "plugins",
+        Approvable::Python(_) => "python",
+        _ => "component",
     }
 }
 

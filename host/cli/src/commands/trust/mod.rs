@@ -2,6 +2,7 @@
 
 mod playbooks;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
@@ -14,11 +15,14 @@ use crate::flags::search::{self, SearchFlags};
 use crate::prompt::approval::{python_request, request};
 
 #[derive(Args)]
-#[command(group = ArgGroup::new("approved").args(["modules", "playbook"]).multiple(true))]
+#[command(group = ArgGroup::new("approved").args(["modules", "playbook", "plugins"]).multiple(true))]
 pub struct TrustFlags {
     /// A module's name, the path of a .wasm file, or oci://…
-    #[arg(required_unless_present_any = ["signer", "playbook"], value_name = "MODULE")]
+    #[arg(required_unless_present_any = ["signer", "playbook", "plugins"], value_name = "MODULE")]
     modules: Vec<String>,
+    /// Approve the Python plugins in this folder, or of this collection; may be repeated
+    #[arg(long, value_name = "FOLDER")]
+    plugins: Vec<String>,
     /// Withdraw the approval of other modules with the same name
     #[arg(long, requires = "approved")]
     replace: bool,
@@ -64,13 +68,18 @@ pub fn trust(flags: TrustFlags) -> Result<()> {
             }
         }
     }
-    for need in flags.playbooks.needs(&flags.search)? {
-        match need.code {
+    for name in &flags.plugins {
+        python.extend((flags.search.with_working_folder(library.clone(), name)).plugins(name)?);
+    }
+    for code in flags.playbooks.needs(&flags.search)? {
+        match code {
             Approvable::Component(it) if it.manifest().may_need_approval() => modules.push(it),
             Approvable::Python(code) => python.push(code),
             Approvable::Component(_) | Approvable::BuiltIn => {}
         }
     }
+    let mut seen = HashSet::new();
+    python.retain(|code| seen.insert((code.name.clone(), code.digest)));
     if !flags.playbooks.playbook.is_empty() && modules.is_empty() && python.is_empty() {
         report += "No module that was found needs approval.\n";
     }

@@ -4,19 +4,22 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use wexec_play::{Checker, Need, Settings};
+use wexec_play::{Approvable, Checker, Settings};
 use wexec_vars::Config;
 
 use crate::display::{self, at, counted};
 use crate::exit::masked;
 use crate::flags::search::{self, SearchFlags};
-use crate::flags::{settings::extra_vars, vault::VaultFlags};
+use crate::flags::{inventory_sources, settings::extra_vars, vault::VaultFlags};
 
 #[derive(Args)]
 pub struct PlaybookFlags {
-    /// Approve every module that this playbook's tasks call; may be repeated
+    /// Approve every module and plugin that this playbook needs; may be repeated
     #[arg(long, value_name = "FILE")]
     pub playbook: Vec<PathBuf>,
+    /// Also approve the plugins that this inventory needs [default: the configured one]
+    #[arg(short, long, requires = "playbook")]
+    inventory: Vec<String>,
     /// Set variables that the names of its imports and includes use; may be repeated
     #[arg(short, long, value_name = "VARS", requires = "playbook")]
     extra_vars: Vec<String>,
@@ -25,9 +28,9 @@ pub struct PlaybookFlags {
 }
 
 impl PlaybookFlags {
-    /// Returns the modules that the playbooks call, and warns of includes that it cannot follow. It
-    /// reads no inventory, and starts no lookup's program.
-    pub fn needs(&self, search: &SearchFlags) -> Result<Vec<Need>> {
+    /// Returns the modules and plugins that the playbooks need, and warns of includes that it cannot
+    /// follow. It runs no plugin, no inventory script and no lookup's program.
+    pub fn needs(&self, search: &SearchFlags) -> Result<Vec<Approvable>> {
         let Some((first, others)) = self.playbook.split_first() else {
             return Ok(Vec::new());
         };
@@ -36,7 +39,8 @@ impl PlaybookFlags {
         let settings = Settings {
             folder: Some(std::path::absolute(first)?.with_file_name("")),
             module_path: crate::commands::play::module_path(others, search.folders()),
-            extra_vars: extra_vars(&self.extra_vars, &loader)?,
+            extra_vars: extra_vars(&self.extra_vars, &loader, &config)?,
+            inventory_sources: inventory_sources(&self.inventory, &config),
             config,
             ..Settings::default()
         };
@@ -59,6 +63,10 @@ impl PlaybookFlags {
                 "approval does not mend {problems}; see `wexec play --syntax-check`"
             ));
         }
-        Ok(assessment.needs)
+        let mut needs = Vec::from_iter(assessment.needs.into_iter().map(|need| need.code));
+        for folder in checker.plugin_folders() {
+            needs.push(Approvable::Python(checker.plugin_code(&folder)?));
+        }
+        Ok(needs)
     }
 }

@@ -106,7 +106,7 @@ impl TaskContext<'_> {
     }
 
     /// Logs in to the host that does the work, unless the run is interrupted first.
-    pub(super) async fn connected(&self) -> Result<Host> {
+    pub async fn connected(&self) -> Result<Host> {
         let (host, services) = (self.target()?, self.services);
         if !host.is_connected() {
             let login = async {

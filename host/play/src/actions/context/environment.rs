@@ -12,7 +12,7 @@ use crate::variables::TaskVars;
 
 impl TaskContext<'_> {
     /// Returns the variables of the task's programs, outermost first.
-    pub(super) fn environment(&self) -> Result<Vec<(String, String)>> {
+    pub fn environment(&self) -> Result<Vec<(String, String)>> {
         let mut environment = Vec::new();
         for given in &self.task.scope.environment {
             if let Value::Map(entries) = &given.value {

@@ -7,7 +7,6 @@ use wexec_vars::Value;
 
 use super::TaskContext;
 use crate::actions::ActionResult;
-use crate::actions::services::refuse_async_dir;
 use crate::model::{Keyword, Result, TaskError, TaskErrorKind, seconds};
 
 /// How long after a job's timeout its result is still awaited.
@@ -25,8 +24,12 @@ impl TaskContext<'_> {
             .map(Duration::from_secs_f64))
     }
 
-    pub fn refuse_async_dir(&self) -> Result<()> {
-        refuse_async_dir(self.target_variables()).map_err(|error| error.at(self.task.place()))
+    /// Returns the folder that is chosen for jobs' files, unless it is Ansible's default.
+    fn async_dir(&self) -> Result<Option<String>> {
+        let chosen = self.setting_or("ansible_async_dir", &self.settings().config.async_dir)?;
+        Ok(chosen
+            .map(|it| it.to_string())
+            .filter(|it| it != "~/.ansible_async"))
     }
 
     /// Starts the call as a job that may take `allowed`, and waits for it unless `poll` is zero.
@@ -36,7 +39,6 @@ impl TaskContext<'_> {
         call: &Call,
         mut allowed: Duration,
     ) -> ActionResult {
-        self.refuse_async_dir()?;
         let poll = &self.task.keywords.poll;
         let poll = (self.variables).typed(poll, "poll must be a number of seconds", seconds)?;
         let waits = poll != Some(0.0);
@@ -45,7 +47,12 @@ impl TaskContext<'_> {
         {
             allowed = allowed.min(Duration::from_secs(timeout.into()));
         }
-        let started = self.dispatch(host, &call.clone().as_job(allowed)).await?;
+        let started = self
+            .dispatch(
+                host,
+                &call.clone().as_job(allowed).job_folder(self.async_dir()?),
+            )
+            .await?;
         match started.data.get("ansible_job_id").map(Value::to_string) {
             Some(id) if waits => self.wait_for_job(&id, allowed).await,
             _ => Ok(started),
@@ -91,7 +98,7 @@ impl TaskContext<'_> {
     pub async fn ask_about(&self, id: &str, query: JobQuery) -> ActionResult {
         let host = self.connected().await?;
         let limits = &self.settings().limits;
-        let mut result = self.receive(host.job(id, query, limits).await?);
+        let mut result = self.receive(host.job_in(self.async_dir()?, id, query, limits).await?);
         for stream in ["stdout", "stderr"] {
             result.data.entry(stream.into()).or_insert("".into());
         }

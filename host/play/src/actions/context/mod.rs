@@ -6,6 +6,7 @@ mod jobs;
 mod json;
 mod module_defaults;
 mod python;
+mod python_action;
 mod registered_diff;
 
 use std::path::PathBuf;
@@ -20,9 +21,10 @@ use wexec_vars::{Map, Value};
 
 pub(crate) use self::calls::SourceOptions;
 pub(crate) use self::json::{has_only_wide_numbers, is_beyond_json, not_utf8};
+use super::registry::is_ignored;
 use super::services::{Services, refuse_other_fact_modules};
 use super::{ActionPlugin, ActionResult, PrepareResult, Prepared};
-use crate::model::{Action, Keyword, Result, Settings, Task, TaskError, fail};
+use crate::model::{Action, Keyword, Result, Scope, Settings, Task, TaskError, fail};
 use crate::report::{Reporter, TaskInfo};
 use crate::resolve::Resolver;
 use crate::variables::{RunState, TaskVars};
@@ -83,7 +85,19 @@ impl<'a> TaskContext<'a> {
         if self.task.gathers_facts {
             refuse_other_fact_modules(self.variables)?;
         }
-        self.plugin().arguments(self, defaults)
+        let mut arguments = self.plugin().arguments(self, defaults)?;
+        arguments.retain(|name, value| {
+            let is_ignored = is_ignored(&self.task.action, name, value);
+            if is_ignored && self.variables.tracker().is_none() {
+                let place = self.task.place().map(|place| format!(" at {place}"));
+                let (action, place) = (&self.task.action_name, place.unwrap_or_default());
+                (self.reporter()).warn_once(format!(
+                    "{action}{place} has no parameter `{name}`, and ignores it"
+                ));
+            }
+            !is_ignored
+        });
+        Ok(arguments)
     }
 
     /// Checks the rendered arguments, and has the task's plugin work out what to do with them.
@@ -180,6 +194,33 @@ impl<'a> TaskContext<'a> {
         self.delegate.unwrap_or(self.variables)
     }
 
+    pub fn is_delegated(&self) -> bool {
+        self.delegate.is_some()
+    }
+
+    /// Returns the context in which the task's own host does the work, whatever `delegate_to` says.
+    pub fn for_own_host(&self) -> TaskContext<'a> {
+        TaskContext {
+            delegate: None,
+            ..*self
+        }
+    }
+
+    /// Does work in a context that keeps the login's user, whatever `become` says.
+    pub async fn without_become<T>(&self, work: impl AsyncFnOnce(&TaskContext) -> T) -> T {
+        let mut scope = Scope::clone(&self.task.scope);
+        Arc::make_mut(&mut scope.params).insert("ansible_become".into(), false.into());
+        let scope = Arc::new(scope);
+        let in_scope = |variables: &TaskVars| variables.clone().in_scope(&scope);
+        let (variables, delegate) = (in_scope(self.variables), self.delegate.map(in_scope));
+        let cx = TaskContext {
+            variables: &variables,
+            delegate: delegate.as_ref(),
+            ..*self
+        };
+        work(&cx).await
+    }
+
     pub fn state(&self) -> &'a RunState {
         self.variables.state()
     }
@@ -205,7 +246,7 @@ impl<'a> TaskContext<'a> {
         Ok(is_check.unwrap_or(self.settings().check))
     }
 
-    fn is_diff(&self) -> Result<bool> {
+    pub fn is_diff(&self) -> Result<bool> {
         let is_diff = self.variables.bool_keyword(Keyword::Diff)?;
         Ok(is_diff.unwrap_or(self.settings().diff))
     }

@@ -37,6 +37,7 @@ impl TaskContext<'_> {
             == match &self.task.action {
                 Action::Module(module, _) => module.name(),
                 Action::Python(module) => module.name(),
+                Action::PythonPlugin(name, _) => name,
                 other => &other.spec().name,
             }
     }
@@ -48,6 +49,9 @@ impl TaskContext<'_> {
                 let (collection, short) = name.rsplit_once('.').unwrap_or(("", name));
                 short == module.name() && (collection.is_empty() || module.is_in(collection))
             }
+            Action::Plugin(spec) => spec
+                .collection
+                .is_some_and(|it| name == format!("{it}.{}", spec.name)),
             Action::Python(module) if !name.contains('/') => {
                 let named = self.resolver().action(name, &self.task.scope.collections);
                 matches!(named, Action::Python(named) if named.path() == module.path())
@@ -62,17 +66,18 @@ impl TaskContext<'_> {
         };
         let members =
             || Ok::<_, TaskError>(self.resolver().python().group(group)?.unwrap_or_default());
+        let has_member = |name: &str| {
+            let (members, legacy) = (members()?, format!("{}.{name}", PluginName::LEGACY));
+            let names = [name, &self.task.action_name, &legacy];
+            Ok::<_, TaskError>(names.iter().any(|name| members.contains(*name)))
+        };
         Ok(match &self.task.action {
             Action::Module(module, _) if Module::is_built_in_action_group(group) => {
                 module.is_in_action_group(group)
             }
             Action::Module(..) => members()?.iter().any(|member| self.is_named(member)),
-            Action::Python(module) => {
-                let (members, name) = (members()?, module.name());
-                let legacy = format!("{}.{name}", PluginName::LEGACY);
-                let names = [name, &self.task.action_name, &legacy];
-                names.iter().any(|name| members.contains(*name))
-            }
+            Action::Python(module) => has_member(module.name())?,
+            Action::PythonPlugin(name, _) => has_member(name)?,
             _ => false,
         })
     }

@@ -6,7 +6,7 @@ use super::TaskContext;
 use crate::actions::ActionResult;
 use crate::connection::{RefusedVariables, refuse_variables};
 use crate::model::{Result, TaskError, TaskErrorKind, map_of};
-use crate::python::{PythonModule, RUNNER, UNSANDBOXED};
+use crate::python::{NEW_STYLE, OLD_STYLE, PythonModule, RUNNER, UNSANDBOXED};
 use crate::variables::TaskVars;
 
 /// The variable, and the parameter that built-in modules take it as.
@@ -20,7 +20,7 @@ const NOT_FOR_PYTHON: &RefusedVariables = &[
 
 impl TaskContext<'_> {
     /// Runs a Python module on the target, through the built-in module that launches it.
-    pub async fn call_python(&self, module: &PythonModule, arguments: Map) -> ActionResult {
+    pub async fn call_python(&self, module: &PythonModule, mut arguments: Map) -> ActionResult {
         let package = match self.services.approved(module).await {
             Ok(package) => package,
             Err(_) if self.services.stop.is_raised() => return Err(TaskError::not_started()),
@@ -31,9 +31,13 @@ impl TaskContext<'_> {
         let (variables, settings) = (self.target_variables(), self.settings());
         let config = &settings.config;
         let interpreter = match module.own_interpreter() {
+            _ if module.style() != NEW_STYLE => self.interpreter_of_script(module)?,
             Some(own) => Some(own.into()),
             None => self.interpreter()?,
         };
+        if module.style() == OLD_STYLE {
+            (arguments.values_mut()).for_each(|value| *value = value.to_string().into());
+        }
         let remote_tmp = self.setting_or("ansible_remote_tmp", &config.remote_tmp)?;
         let shell = self.setting_or("ansible_shell_executable", &config.executable)?;
         let is_quiet = variables.setting("ansible_no_target_syslog")?;
@@ -41,6 +45,7 @@ impl TaskContext<'_> {
         refuse_variables(variables, NOT_FOR_PYTHON)?;
         let mut given = map_of([
             ("package", module.name().into()),
+            ("style", module.style().into()),
             ("entry", module.entry().into()),
             ("name", (&*self.task.action_name).into()),
             ("arguments", arguments.into()),
@@ -60,6 +65,26 @@ impl TaskContext<'_> {
     fn interpreter(&self) -> Result<Option<Value>> {
         let set = self.setting_or(INTERPRETER, &self.settings().config.interpreter_python)?;
         Ok(set.or_else(|| self.controller_python(self.target_variables())))
+    }
+
+    /// Returns what runs a script: `ansible_NAME_interpreter`, or else its first line.
+    fn interpreter_of_script(&self, module: &PythonModule) -> Result<Option<Value>> {
+        let Some(line) = module.shebang() else {
+            return Ok(None);
+        };
+        let (program, options) = line.split_once(' ').unwrap_or((line, ""));
+        let chosen = match program.rsplit('/').next().unwrap_or(program) {
+            "python" => match self.interpreter()? {
+                None => return Ok(Some("python".into())),
+                set => set,
+            },
+            name => self
+                .target_variables()
+                .setting(&format!("ansible_{name}_interpreter"))?,
+        };
+        Ok(Some(chosen.map_or(line.into(), |it| {
+            format!("{it} {options}").trim_end().into()
+        })))
     }
 
     /// Renders the arguments of a built-in module whose result depends on the host's Python.

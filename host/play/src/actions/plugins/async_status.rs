@@ -9,7 +9,6 @@ pub struct Plugin;
 impl ActionPlugin for Plugin {
     fn spec(&self) -> ActionSpec {
         ActionSpec {
-            reads_jobs: true,
             needs_route: true,
             ..ActionSpec::action("async_status", &["jid", "mode"])
         }
@@ -31,6 +30,5 @@ async fn async_status(cx: &TaskContext<'_>, mut args: Map) -> ActionResult {
             fail!("async_status: `mode` must be status or cleanup, not '{other}'");
         }
     };
-    cx.refuse_async_dir()?;
     cx.ask_about(&id, query).await
 }

@@ -12,6 +12,7 @@ impl ActionPlugin for Plugin {
     fn spec(&self) -> ActionSpec {
         ActionSpec {
             hides_diff: true,
+            ignores_unknown: true,
             has_ansible_action: true,
             ..ActionSpec::module("fetch")
         }

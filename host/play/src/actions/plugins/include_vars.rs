@@ -79,7 +79,7 @@ fn include_vars(cx: &TaskContext, mut args: Map) -> ActionResult {
             && let Some(Variable::Written(old) | Variable::Data(old)) =
                 cx.variables().get(&name.to_string())
         {
-            *value = merged(&old, value);
+            *value = wexec_vars::HashBehaviour::Merge.over(old, value.clone());
         }
     }
     let has_vault = files.iter().any(|path| Loader::is_vault(path));
@@ -98,18 +98,6 @@ fn read(cx: &TaskContext, files: &[PathBuf]) -> Result<Map> {
         variables.extend((*cx.variables().read_vars_file(path)?).clone());
     }
     Ok(variables)
-}
-
-fn merged(old: &Value, new: &Value) -> Value {
-    let (Value::Map(old), Value::Map(new)) = (old, new) else {
-        return new.clone();
-    };
-    let mut all = (**old).clone();
-    for (key, value) in new.iter() {
-        let entry = all.entry(key.clone()).or_default();
-        *entry = merged(entry, value);
-    }
-    Value::Map(Arc::new(all))
 }
 
 /// Which files of a folder are read.

@@ -31,6 +31,7 @@ plugins! {
     debug;
     fail;
     fetch;
+    get_url;
     group_by;
     include_vars;
     k8s;
@@ -45,6 +46,7 @@ plugins! {
     setup;
     shell;
     stat;
+    synchronize;
     template;
     templated;
     unarchive;

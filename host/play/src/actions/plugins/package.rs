@@ -7,6 +7,10 @@ use super::*;
 
 /// The modules among which it chooses. A fact comes from the target, so it can name no other.
 const MANAGERS: &[&str] = &["apt", "dnf", "dnf5", "yum"];
+/// Those that only Ansible has.
+const IN_PYTHON: &[&str] = &[
+    "apk", "apt_rpm", "opkg", "pacman", "portage", "swupd", "urpmi", "xbps", "zypper",
+];
 
 pub struct Plugin;
 
@@ -61,10 +65,11 @@ fn known_manager(cx: &TaskContext, args: &mut Map) -> Result<Option<Value>> {
 /// Returns the name of the manager's module.
 fn module_of(manager: &Value) -> Result<&str> {
     let name = PluginName::new(manager.as_str().unwrap_or_default()).short();
-    if MANAGERS.contains(&name) {
+    let name = name.strip_prefix("community.general.").unwrap_or(name);
+    if MANAGERS.contains(&name) || IN_PYTHON.contains(&name) {
         return Ok(name);
     }
-    let (manager, known) = (manager.repr(), MANAGERS.join(", "));
+    let (manager, known) = (manager.repr(), [MANAGERS, IN_PYTHON].concat().join(", "));
     Err(TaskError::unsupported(format!(
         "package: there is no module for the package manager {manager}; `use` may be {known}"
     )))
@@ -73,8 +78,11 @@ fn module_of(manager: &Value) -> Result<&str> {
 fn hand_over<'a>(cx: &'a TaskContext, manager: &Value, args: Map) -> PrepareResult<'a> {
     let name = module_of(manager)?;
     // As in Ansible, a library's Python module comes first. It still needs approval to run.
-    let action = cx.resolver().in_libraries(name)?;
-    let action = action.unwrap_or_else(|| cx.resolver().built_in(name));
+    let action = match cx.resolver().in_libraries(name)? {
+        Some(own) => own,
+        None if MANAGERS.contains(&name) => cx.resolver().built_in(name),
+        None => cx.resolver().module(name, &[]),
+    };
     cx.hand_over(name, action, args)
 }
 

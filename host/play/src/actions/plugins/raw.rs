@@ -10,6 +10,7 @@ impl ActionPlugin for Plugin {
         ActionSpec {
             free_form: Some("cmd"),
             is_command: true,
+            ignores_unknown: true,
             ..ActionSpec::action("raw", &["cmd", "executable"])
         }
     }

@@ -5,18 +5,21 @@ use crate::actions::refusals::refuse_value;
 use crate::actions::vaulted::take_decrypt;
 
 /// The options of tar and unzip that `unarchive` takes.
-const EXTRA_OPTS: [&str; 12] = [
+const EXTRA_OPTS: [&str; 15] = [
     "--exclude",
     "--keep-directory-symlink",
     "--no-same-owner",
     "--no-same-permissions",
     "--overwrite",
     "--show-stored-names",
+    "--show-transformed-names",
     "--skip-old-files",
     "--strip",
     "--strip-component",
     "--strip-components",
+    "--transform",
     "--wildcards",
+    "--xform",
     "-j",
 ];
 

@@ -77,6 +77,7 @@ impl Setup {
     fn begin(self, target: Box<dyn Target>, cache: &Path) -> State {
         let mut state = State::idle(&self.limits);
         let request = Request {
+            job_folder: None,
             module: Digest::of(b""),
             args: "{}".to_owned(),
             check: self.check,

@@ -1,5 +1,6 @@
 //! Lookups: what `lookup`, `query` and `with_*` can ask the controller for.
 
+mod csvfile;
 mod engine;
 mod files;
 mod filetree;
@@ -23,6 +24,7 @@ pub const LOOKUPS: &[Lookup] = &[
     Lookup::volatile("filetree", filetree::filetree).within(&["community.general"]),
     Lookup::volatile("first_found", files::first_found),
     Lookup::volatile("template", files::template),
+    Lookup::volatile("csvfile", csvfile::csvfile),
     Lookup::volatile("ini", ini::ini),
     Lookup::volatile("password", password::password),
     Lookup::volatile("pipe", programs::pipe),

@@ -6,6 +6,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use super::inline_options;
+use crate::library::passwords::Scheme;
 use crate::library::random::Random;
 use crate::{Args, Context, Error, Result, fail, ops};
 use wexec_vars::{Map, Value};
@@ -19,21 +20,26 @@ pub fn password(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
         let (name, options) = inline_options(
             &ops::text(term)?,
             &args,
-            &["length", "chars", "encrypt", "seed"],
+            &["length", "chars", "encrypt", "ident", "seed"],
         )?;
         let scheme = options
             .get("encrypt")
             .filter(|scheme| **scheme != Value::Null);
         let mut line = generate(&options)?;
-        if scheme.is_some() {
-            line += &format!(
-                " salt={}",
-                pick(
-                    &format!("{LETTERS}{DIGITS}./").chars().collect::<Vec<_>>(),
-                    16,
-                    None
-                )?
-            );
+        let kind = scheme
+            .map(|name| Scheme::named(&ops::text(name)?))
+            .transpose()?;
+        let ident = options
+            .get("ident")
+            .filter(|it| **it != Value::Null)
+            .map(ops::text)
+            .transpose()?;
+        if let Some(kind) = kind {
+            let characters = Vec::from_iter(format!("{LETTERS}{DIGITS}./").chars());
+            line += &format!(" salt={}", pick(&characters, kind.salt_size(), None)?);
+            if kind == Scheme::Bcrypt {
+                line += &format!(" ident={}", ident.as_deref().unwrap_or("2b"));
+            }
         }
         if name != "/dev/null" {
             let folder = cx
@@ -48,22 +54,30 @@ pub fn password(cx: &mut Context, args: Args) -> Result<Vec<Value>> {
             line = cx.templar().read(&path)?.trim_end().to_owned();
         }
         let (plain, salt) = line.rsplit_once(" salt=").unwrap_or((&line, ""));
-        passwords.push(match scheme {
+        passwords.push(match scheme.zip(kind) {
             None => plain.into(),
-            Some(scheme) => {
+            Some((scheme, kind)) => {
                 // A file that was made without `encrypt` has no salt, and the hash must not vary.
                 let derived =
                     wexec_manifest::Digest::of(format!("{name} {plain}").as_bytes()).hex();
-                let salt = salt
-                    .split(' ')
-                    .next()
-                    .filter(|salt| !salt.is_empty())
-                    .unwrap_or(&derived[..16]);
-                let args = vec![
-                    ops::text(scheme)?.trim_end_matches("_crypt").into(),
-                    salt.into(),
-                ];
-                cx.filter("password_hash", plain.into(), args.into())?
+                let (salt, kept) = salt.split_once(" ident=").unwrap_or((salt, ""));
+                let salt = if salt.is_empty() {
+                    &derived[..kind.salt_size()]
+                } else {
+                    salt
+                };
+                let ident = match ident {
+                    Some(given) if !kept.is_empty() && given != kept => {
+                        return fail(format!(
+                            "{name} was saved with the ident {kept}, not {given}"
+                        ));
+                    }
+                    given => given.or((!kept.is_empty()).then(|| kept.to_owned())),
+                };
+                let mut args = Args::from(vec![scheme.clone(), salt.into()]);
+                args.named
+                    .extend(ident.map(|ident| ("ident".into(), ident.into())));
+                cx.filter("ansible.builtin.password_hash", plain.into(), args)?
             }
         });
     }

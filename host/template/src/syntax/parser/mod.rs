@@ -43,6 +43,7 @@ pub fn parse(tokens: &[Token], dialect: &Dialect, syntax: &Arc<FileSyntax>) -> P
             syntax: syntax.clone(),
             blocks: Vec::new(),
             plugins: Vec::new(),
+            literal_arguments: Vec::new(),
             writes_yaml: false,
         },
         block_names: HashSet::new(),

@@ -5,6 +5,7 @@ use wexec_vars::Value;
 
 use super::Parser;
 use crate::library;
+use crate::registry::FILTERS;
 use crate::syntax::lexer::Kind;
 use crate::syntax::tree::{Argument, Expr, Name};
 use crate::syntax::{Parsed, literals};
@@ -238,9 +239,11 @@ impl Parser<'_> {
     /// Parses what follows `|`.
     pub(super) fn filter(&mut self) -> Parsed<(Name, Vec<Argument>)> {
         let (name, arguments) = (self.plugin_name("filter")?, self.arguments()?);
+        if !arguments.is_empty() && FILTERS.get(&name).is_some_and(|it| it.check.is_some()) {
+            (self.template.literal_arguments).push((name.clone(), Argument::literals(&arguments)));
+        }
         match PluginName::new(&name).short() {
             "map" => self.note_plugin("filter", arguments.first()),
-            "password_hash" => self.note_plugin("password hash", arguments.first()),
             "select" | "reject" => self.note_plugin("test", arguments.first()),
             "selectattr" | "rejectattr" => self.note_plugin("test", arguments.get(1)),
             "to_yaml" | "to_nice_yaml" => self.template.writes_yaml = true,

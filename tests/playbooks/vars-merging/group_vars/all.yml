@@ -1,0 +1,1 @@
+{conf: {file: 1, list: [2]}, rank: all}

@@ -1,0 +1,1 @@
+{conf: {deep: {web: 1}}, rank: file, second: file}

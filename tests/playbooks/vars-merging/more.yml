@@ -1,0 +1,1 @@
+conf: {deep: {included: 1}}

@@ -1,0 +1,1 @@
+conf: {extra: 1}

@@ -1,0 +1,1 @@
+conf: {deep: {extra: 2}}
