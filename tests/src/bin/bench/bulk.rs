@@ -92,6 +92,34 @@ pub fn copy_large() -> Result<Finding> {
     against_rsync(scratch.path(), 1)
 }
 
+/// Whole runs, each of which sends many small files and a large one into a new folder.
+pub fn synchronize() -> Result<Finding> {
+    let scratch = scratch()?;
+    fill(&scratch.path().join("source"), 5000 / DIVISOR, 2000)?;
+    write_noise(&scratch.path().join("source/large"), (1 << 28) / DIVISOR)?;
+    env::set_current_dir(scratch.path())?;
+    let (scratch, mut our_turn, mut their_turn) = (scratch.path().display(), 0, 0);
+    let ours = async || {
+        our_turn += 1;
+        let task = json!({"src": "source", "dest": format!("{scratch}/ours{our_turn}/")});
+        let arguments = format!("run all -i web1, -u deploy -m synchronize -a {task}");
+        run(built::wexec(), &arguments, "")
+    };
+    let theirs = async || {
+        their_turn += 1;
+        let flags = "-F --delay-updates --compress --archive --out-format=%i%n%L";
+        let arguments = format!("{flags} source deploy@web1:{scratch}/theirs{their_turn}/");
+        run("rsync", &arguments, "")
+    };
+    let (ours, theirs) = block_on(race(3, ours, theirs))?;
+    run("diff", &format!("-rq source ours{our_turn}/source"), "")?;
+    Ok(Finding::ratio(
+        ("synchronize", ours),
+        ("rsync", theirs),
+        1.1,
+    ))
+}
+
 /// Whole runs, each of which copies `source` into a new folder.
 fn against_rsync(scratch: &Path, turns: usize) -> Result<Finding> {
     rustix::fs::syncfs(File::open(scratch)?)?;

@@ -11,6 +11,7 @@ mod interfaces;
 mod inventory;
 mod measure;
 mod modules;
+mod plugins;
 mod python;
 mod race;
 mod rebuild;
@@ -51,10 +52,13 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("engine", engine::against_ansible),
     ("growth", engine::growth),
     ("features", features::growth),
+    ("filter-call", plugins::warm_call),
+    ("filter-play", plugins::against_ansible),
     ("lineinfile", bulk::lineinfile),
     ("find", bulk::find),
     ("copy-small", bulk::copy_small),
     ("copy-large", bulk::copy_large),
+    ("synchronize", bulk::synchronize),
     ("rebuild", rebuild::against_a_cold_build),
     ("vcenters", vcenters::side_by_side),
     ("vcenter-runs", vcenters::without_a_hang),
